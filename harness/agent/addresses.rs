@@ -1,0 +1,45 @@
+//! The lab's own addresses. They come from the ranges reserved for documentation, and exist only inside it.
+
+use std::net::Ipv4Addr;
+
+use ipnet::Ipv4Net;
+
+pub const OUTSIDE: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 51, 100, 0), 24);
+/// The outside's router, and public DNS.
+pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 1);
+pub const OUTSIDE_CLIENT: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 2);
+pub const PEBBLE: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 3);
+pub const FRONTENDS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(203, 0, 113, 0), 24);
+/// kind's defaults.
+pub const PODS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 244, 0, 0), 16);
+const SERVICES: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 96, 0, 0), 16);
+pub const CLUSTER_DNS: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 10);
+pub const CONTROL_PORT: u16 = 7070;
+
+pub(super) fn is_in_lab(address: Ipv4Addr, node_subnet: Ipv4Net) -> bool {
+    address.is_loopback()
+        || [OUTSIDE, FRONTENDS, PODS, SERVICES, node_subnet].iter().any(|range| range.contains(&address))
+}
+
+/// Hands addresses out in turn, so that a freed one rests before it is used again.
+pub(super) struct Pool {
+    addresses: Vec<Ipv4Addr>,
+    next: usize,
+}
+
+impl Pool {
+    pub fn new(addresses: impl Iterator<Item = Ipv4Addr>) -> Self {
+        Self { addresses: addresses.collect(), next: 0 }
+    }
+
+    pub fn take(&mut self, is_used: impl Fn(Ipv4Addr) -> bool) -> anyhow::Result<Ipv4Addr> {
+        for _ in 0..self.addresses.len() {
+            let address = self.addresses[self.next % self.addresses.len()];
+            self.next += 1;
+            if !is_used(address) {
+                return Ok(address);
+            }
+        }
+        anyhow::bail!("all {} addresses of this kind are in use", self.addresses.len())
+    }
+}

@@ -1,0 +1,188 @@
+//! What the harness can ask of the agent. A `scope` is a scenario's namespace, and owns what is made in its name.
+
+use std::fmt;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use ipnet::Ipv4Net;
+use serde::{Deserialize, Serialize};
+
+use crate::balancer::Faults;
+use crate::client::Request;
+use crate::pki::mint::Identity;
+use crate::provider::Provider;
+use crate::provider::plan::Entrance;
+use crate::provider::settings::Settings;
+use crate::topology::Frontend;
+
+/// The comment on each says what it answers, if anything.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Command {
+    /// The agent's address on the nodes' subnet, as an `Ipv4Net`.
+    Hello,
+    FollowCluster {
+        kubeconfig: String,
+        default_provider: Option<Provider>,
+    },
+    /// Routes a node or machine to the outside and to the other nodes' pods.
+    Attach {
+        scope: Option<String>,
+        hosts: Vec<Host>,
+    },
+    /// Gives a container that has no network an address outside, and answers with it.
+    Plug {
+        scope: Option<String>,
+        name: String,
+        pid: u32,
+        address: Option<Ipv4Addr>,
+    },
+    SetLink {
+        host: String,
+        link: Link,
+    },
+
+    SetRecord {
+        scope: String,
+        name: String,
+        view: Option<View>,
+        target: DnsTarget,
+    },
+    Delegate {
+        scope: String,
+        zone: String,
+        server: Ipv4Addr,
+    },
+
+    StoreCertificate {
+        scope: String,
+        id: String,
+        identity: Identity,
+    },
+    /// `backends` holds the names by which the frontend's backends were attached.
+    SetFrontend {
+        scope: String,
+        name: String,
+        provider: Provider,
+        settings: Settings,
+        frontend: Frontend,
+        backends: Vec<String>,
+    },
+    /// The resource versions of the Service and of its namespace when they were last reconciled, if they were.
+    Reconciled {
+        scope: String,
+        name: String,
+    },
+    /// `Vec<Snapshot>`.
+    Snapshots {
+        scope: Option<String>,
+        name: Option<String>,
+    },
+    SetFaults {
+        scope: String,
+        name: String,
+        faults: Faults,
+    },
+
+    /// An `Exchange`.
+    Fetch {
+        from: Vantage,
+        request: Request,
+    },
+    /// An `Exchange`, whose connection stays open as the scope's one held connection.
+    Hold {
+        scope: String,
+        from: Vantage,
+        request: Request,
+        keepalive: Option<Duration>,
+    },
+    /// An `Exchange` over the held connection.
+    Reuse {
+        scope: String,
+        request: Request,
+    },
+    /// Whether the held connection was closed or reset.
+    HasEnded {
+        scope: String,
+    },
+
+    /// The API VIP and the ingress VIP.
+    ReserveVips {
+        scope: String,
+    },
+    /// Runs keepalived on these nodes and on no others. The first has the highest priority.
+    HoldVip {
+        vip: Ipv4Addr,
+        nodes: Vec<String>,
+    },
+    /// The names of the nodes that have the address.
+    VipHolders {
+        vip: Ipv4Addr,
+        nodes: Vec<String>,
+    },
+    /// Runs the reverse proxy for challenges on these nodes and on no others.
+    ProxyChallenges {
+        scope: String,
+        nodes: Vec<String>,
+        api: Ipv4Addr,
+        ingress: Ipv4Addr,
+        port: u16,
+    },
+
+    Release {
+        scope: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Host {
+    pub name: String,
+    pub pid: u32,
+    pub address: Ipv4Addr,
+    pub pod_subnet: Option<Ipv4Net>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Link {
+    Up,
+    Silent,
+    Refusing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum View {
+    Public,
+    Cluster,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum DnsTarget {
+    Address(Ipv4Addr),
+    /// Whatever address that balancer has at the time.
+    Balancer {
+        scope: String,
+        name: String,
+        entrance: Entrance,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Vantage {
+    Outside,
+    /// The network namespace of the pod with this address.
+    Pod {
+        node: String,
+        address: Ipv4Addr,
+    },
+    /// A node or a machine.
+    Host(String),
+}
+
+impl fmt::Display for Vantage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Outside => f.write_str("outside client"),
+            Self::Pod { .. } => f.write_str("pod"),
+            Self::Host(name) => f.write_str(name.rsplit('/').next().unwrap_or(name)),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Runs a plan, on sockets or in the kernel. It knows no provider by name.
+
+mod checks;
+mod flows;
+pub mod http;
+pub mod kernel;
+pub mod record;
+mod relay;
+mod route;
+mod ruleset;
+mod running;
+mod tcp;
+
+pub use route::Faults;
+pub use running::{Balancer, Certificates, Placement};
+
+#[cfg(test)]
+mod tests;

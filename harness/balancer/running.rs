@@ -1,0 +1,278 @@
+//! A balancer's life: start it, change its plan, look at it, stop it.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use anyhow::{Context, Result, ensure};
+use ipnet::Ipv4Net;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::checks::{Check, Subject};
+use super::kernel::{self, Kernel};
+use super::record::{BackendHealth, Snapshot};
+use super::route::{Faults, Member, Route, Shared};
+use super::tcp;
+use crate::pki::mint::Identity;
+use crate::pki::tls;
+use crate::provider::plan::{Backend, Entrance, Listener, Mode, Plan};
+
+/// The certificate store, by id.
+pub type Certificates = HashMap<String, Identity>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Placement {
+    /// Any free ports of this address. Pass-through listeners only probe, since they need a router.
+    Loopback(IpAddr),
+    /// On a router that these addresses are routed to.
+    Router { frontend: Ipv4Addr, private_endpoint: Ipv4Addr, backend_subnet: Ipv4Net },
+}
+
+pub struct Balancer {
+    name: String,
+    placement: Placement,
+    plan: Plan,
+    shared: Arc<Shared>,
+    routes: Vec<Arc<Route>>,
+    checks: Vec<Check>,
+    sockets: HashMap<(Entrance, u16), Socket>,
+    kernel: Option<Kernel>,
+    open_by_backend: HashMap<String, Arc<AtomicUsize>>,
+}
+
+struct Socket {
+    address: SocketAddr,
+    route: watch::Sender<Arc<Route>>,
+    task: AbortOnDropHandle<()>,
+}
+
+impl Balancer {
+    /// It does nothing until it is given a plan.
+    pub fn new(name: &str, placement: Placement) -> Self {
+        Self {
+            name: name.to_owned(),
+            placement,
+            plan: Plan::default(),
+            shared: Arc::default(),
+            routes: Vec::new(),
+            checks: Vec::new(),
+            sockets: HashMap::new(),
+            kernel: None,
+            open_by_backend: HashMap::new(),
+        }
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Where a proxying listener can be reached.
+    pub fn socket(&self, entrance: Entrance, port: u16) -> Option<SocketAddr> {
+        self.sockets.get(&(entrance, port)).map(|socket| socket.address)
+    }
+
+    /// Open connections and known health outlive the change. A plan with an unknown certificate changes nothing.
+    pub async fn apply(&mut self, plan: Plan, certificates: &Certificates) -> Result<()> {
+        let acceptor = |name: &str| {
+            tls::server(
+                certificates.get(name).with_context(|| format!("there is no certificate `{name}` in the store"))?,
+            )
+        };
+        let acceptors = plan
+            .listeners
+            .iter()
+            .map(|listener| listener.mode.certificate().map(acceptor).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        self.follow_probes(&plan);
+        let mut routes = Vec::new();
+        for (listener, tls) in plan.listeners.iter().zip(acceptors) {
+            routes.push(Arc::new(Route {
+                listener: listener.clone(),
+                members: plan.backends.iter().map(|backend| self.member(listener, backend)).collect(),
+                algorithm: plan.algorithm,
+                access: plan.access.clone(),
+                all_down: plan.all_down,
+                tls: tls.map(Into::into),
+                turn: AtomicUsize::new(0),
+                shared: self.shared.clone(),
+            }));
+        }
+        (self.plan, self.routes) = (plan, routes);
+        self.follow_routes().await
+    }
+
+    pub async fn set_faults(&mut self, faults: Faults) -> Result<()> {
+        let needs_sockets = faults.split_header || !faults.latency.is_zero();
+        ensure!(
+            !needs_sockets || !self.sockets.is_empty(),
+            "a pass-through balancer can neither delay connections nor split a header"
+        );
+        self.shared.faults.send_replace(faults);
+        self.follow_routes().await
+    }
+
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let frontend = self.routes.iter().filter(|route| route.listener.entrance == Entrance::Frontend);
+        let health = frontend.flat_map(|route| {
+            route.members.iter().map(|member| BackendHealth {
+                port: route.listener.port,
+                backend: member.name.clone(),
+                is_up: member.is_up(),
+                last: member.state.as_ref().and_then(|state| state.borrow().last.clone()),
+            })
+        });
+        let health = health.collect();
+        let flows = match &self.kernel {
+            Some(kernel) => kernel.flows(&self.plan).await?,
+            None => Vec::new(),
+        };
+        let records = self.shared.recorder.lock();
+        Ok(Snapshot {
+            name: self.name.clone(),
+            address: self.address(Entrance::Frontend),
+            plan: self.plan.clone(),
+            health,
+            changes: records.changes.iter().cloned().collect(),
+            probes: records.probes.iter().cloned().collect(),
+            connections: records.connections.iter().cloned().chain(flows).collect(),
+        })
+    }
+
+    /// # Errors
+    /// If one of its tasks had panicked, or the kernel's state could not be removed.
+    pub async fn stop(mut self) -> Result<()> {
+        for check in std::mem::take(&mut self.checks) {
+            end(check.task).await?;
+        }
+        self.routes.clear();
+        self.follow_routes().await
+    }
+
+    fn address(&self, entrance: Entrance) -> IpAddr {
+        match (self.placement, entrance) {
+            (Placement::Loopback(address), _) => address,
+            (Placement::Router { frontend, .. }, Entrance::Frontend) => frontend.into(),
+            (Placement::Router { private_endpoint, .. }, Entrance::PrivateEndpoint) => private_endpoint.into(),
+        }
+    }
+
+    fn follow_probes(&mut self, plan: &Plan) {
+        let mut old = std::mem::take(&mut self.checks);
+        for (listener, backend) in
+            plan.listeners.iter().flat_map(|listener| plan.backends.iter().map(move |backend| (listener, backend)))
+        {
+            let Some(probe) = listener.probe.clone().filter(|_| self.check(listener, backend).is_none()) else {
+                continue;
+            };
+            let sharers = plan
+                .listeners
+                .iter()
+                .filter(|other| other.probe == listener.probe && other.entrance == listener.entrance);
+            let ports = sharers.map(|other| other.port).collect();
+            let subject = Subject { socket: backend.socket(probe.target), probe, backend: backend.name.clone(), ports };
+            let check = match old.iter().position(|check| check.subject == subject) {
+                Some(unchanged) => old.swap_remove(unchanged),
+                None => {
+                    let before = self
+                        .routes
+                        .iter()
+                        .filter(|route| route.listener.port == listener.port)
+                        .flat_map(|route| &route.members);
+                    let known =
+                        before.filter(|member| member.name == backend.name).find_map(|member| member.state.as_ref());
+                    Check::start(
+                        subject,
+                        known.map(|state| state.borrow().health).unwrap_or_default(),
+                        self.shared.clone(),
+                    )
+                }
+            };
+            self.checks.push(check);
+        }
+    }
+
+    fn check(&self, listener: &Listener, backend: &Backend) -> Option<&Check> {
+        self.checks.iter().find(|check| {
+            Some(&check.subject.probe) == listener.probe.as_ref() && check.subject.backend == backend.name
+        })
+    }
+
+    fn member(&mut self, listener: &Listener, backend: &Backend) -> Member {
+        Member {
+            name: backend.name.clone(),
+            socket: backend.socket(listener.target),
+            state: self.check(listener, backend).map(|check| check.state.clone()),
+            open: self.open_by_backend.entry(backend.name.clone()).or_default().clone(),
+        }
+    }
+
+    async fn follow_routes(&mut self) -> Result<()> {
+        let (forwarded, proxied): (Vec<_>, Vec<_>) =
+            self.routes.iter().cloned().partition(|route| matches!(route.listener.mode, Mode::Packets(_)));
+        let key = |route: &Route| (route.listener.entrance, route.listener.port);
+        let gone: Vec<Socket> = self
+            .sockets
+            .extract_if(|at, _| !proxied.iter().any(|route| key(route) == *at))
+            .map(|(_, socket)| socket)
+            .collect();
+        for socket in gone {
+            end(socket.task).await?;
+        }
+        if let Placement::Router { frontend, private_endpoint, backend_subnet } = self.placement {
+            let has = |entrance: Entrance| proxied.iter().any(|route| route.listener.entrance == entrance);
+            kernel::own_addresses(&[
+                (frontend, has(Entrance::Frontend)),
+                (private_endpoint, has(Entrance::PrivateEndpoint)),
+            ])
+            .await?;
+            if !forwarded.is_empty() {
+                self.kernel
+                    .get_or_insert_with(|| Kernel::start(frontend, backend_subnet, self.shared.clone()))
+                    .load(forwarded)
+                    .await?;
+            } else if let Some(kernel) = self.kernel.take() {
+                kernel.stop().await?;
+            }
+        }
+        for route in proxied {
+            match self.sockets.get(&key(&route)) {
+                Some(socket) => drop(socket.route.send_replace(route)),
+                None => drop(self.sockets.insert(key(&route), self.listen(route)?)),
+            }
+        }
+        Ok(())
+    }
+
+    fn listen(&self, route: Arc<Route>) -> Result<Socket> {
+        let port = if matches!(self.placement, Placement::Loopback(_)) { 0 } else { route.listener.port };
+        let wanted = SocketAddr::new(self.address(route.listener.entrance), port);
+        let listener = bind(wanted).with_context(|| format!("cannot listen on {wanted}"))?;
+        let address = listener.local_addr()?;
+        let (route, current) = watch::channel(route);
+        Ok(Socket {
+            address,
+            route,
+            task: AbortOnDropHandle::new(tokio::spawn(tcp::accept_forever(listener, current))),
+        })
+    }
+}
+
+fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    // Accepted sockets inherit it, which saves a call for each.
+    socket.set_nodelay(true)?;
+    socket.bind(address)?;
+    socket.listen(4096)
+}
+
+async fn end(task: AbortOnDropHandle<()>) -> Result<()> {
+    task.abort();
+    match task.await {
+        Err(error) if error.is_panic() => Err(error).context("a task of the balancer had failed"),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,127 @@
+//! `lblab probe` and `lblab inspect`: the lab's prober and certificate rules, without a lab.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use http::Uri;
+use serde_json::json;
+use time::OffsetDateTime;
+
+use super::exit::{Exit, Format};
+use crate::input::{Problem, read_limited};
+use crate::pki::{Chain, Profile, judge};
+use crate::probe::{self, Outcome, Verdict};
+use crate::provider::Provider;
+use crate::provider::plan::{self, ProbeTls};
+use crate::proxy_protocol::Preamble;
+
+#[derive(clap::Args)]
+pub struct Probe {
+    /// https://HOST:PORT/PATH, http://… or tcp://HOST:PORT
+    url: Uri,
+    /// A provider, or strict for Azure's probe with the strict certificate rules
+    #[arg(long = "as", value_name = "PROVIDER", default_value = "azure")]
+    prober: String,
+    /// Send a PROXY header of this version first
+    #[arg(long, value_parser = ["v1", "v2"])]
+    proxy: Option<String>,
+    /// Default: the provider's
+    #[arg(long, value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Inspect {
+    /// PEM or DER, the leaf first; - for standard input
+    #[arg(value_name = "CHAIN")]
+    path: PathBuf,
+    #[arg(long = "as", value_enum, default_value_t = Profile::Azure)]
+    profile: Profile,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+impl Probe {
+    pub async fn run(self) -> Result<Exit> {
+        let (probe, port) = self.plan()?;
+        let host = self.url.host().unwrap_or_default().trim_matches(['[', ']']);
+        let found =
+            tokio::time::timeout(probe.timeout, tokio::net::lookup_host((host, port))).await.ok().and_then(Result::ok);
+        // The balancers probe over IPv4 where they can.
+        let verdict = match found.and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6)) {
+            Some(address) => probe::send(&probe, address).await,
+            None => Verdict::new(Outcome::Failed, format!("{host} has no address")),
+        };
+        let is_healthy = verdict.outcome == Outcome::Passed;
+        let text = format!("{}: {}", if is_healthy { "healthy" } else { "unhealthy" }, verdict.reason);
+        let Verdict { outcome, reason, status, rejections } = verdict;
+        let json = json!({"url": self.url.to_string(), "as": self.prober, "healthy": is_healthy, "outcome": outcome, "reason": reason, "status": status, "rejections": rejections});
+        self.format.print(text, &json).map(|()| Exit::passed_if(is_healthy))
+    }
+
+    fn plan(&self) -> Result<(plan::Probe, u16), Problem> {
+        let (scheme, is_strict) = (self.url.scheme_str(), self.prober == "strict");
+        let port = match (scheme, self.url.port_u16()) {
+            (Some("http" | "https" | "tcp"), Some(port)) => port,
+            _ if self.url.authority().is_some_and(|authority| authority.as_str() != authority.host())
+                && scheme.is_some() =>
+            {
+                0
+            }
+            (Some("http"), None) => 80,
+            (Some("https"), None) => 443,
+            _ => 0,
+        };
+        if port == 0 {
+            return Err(Problem::new(
+                &self.url,
+                "write https://HOST:PORT/PATH, http://HOST:PORT/PATH or tcp://HOST:PORT",
+            ));
+        }
+        let provider = Provider::from_str(if is_strict { "azure" } else { &self.prober }, false).ok();
+        let probe = provider.and_then(|provider| {
+            provider.http_probe(self.url.path_and_query().map_or("/", |path| path.as_str()), scheme == Some("https"))
+        });
+        let mut probe = probe.ok_or_else(|| {
+            Problem::new("--as", format!("`{}` is neither strict nor a provider that has probes", self.prober))
+        })?;
+        probe.http = probe.http.filter(|_| scheme != Some("tcp"));
+        if let Some(tls) = probe.http.as_mut().and_then(|http| http.tls.as_mut()).filter(|_| is_strict) {
+            *tls = ProbeTls::Judged(Profile::Strict);
+        }
+        probe.timeout = self.timeout.unwrap_or(probe.timeout);
+        probe.preamble = self
+            .proxy
+            .as_ref()
+            .map_or(Preamble::Omit, |version| if version == "v1" { Preamble::V1 } else { Preamble::PLAIN_V2 });
+        Ok((probe, port))
+    }
+}
+
+impl Inspect {
+    pub fn run(self) -> Result<Exit> {
+        let chain =
+            Chain::parse(&read_limited(&self.path, 1)?).map_err(|cause| Problem::new(self.path.display(), cause))?;
+        let rejections = judge(&chain, self.profile, OffsetDateTime::now_utc());
+        let mut text = String::new();
+        for (index, certificate) in chain.certificates().iter().enumerate() {
+            let [skid, akid] = [&certificate.skid, &certificate.akid]
+                .map(|id| id.as_ref().map_or("none".to_owned(), ToString::to_string));
+            let (subject, issuer) = (certificate.subject.escape_debug(), certificate.issuer.escape_debug());
+            text += &format!(
+                "certificate {}: {subject}\n  issuer: {issuer}\n  SKID: {skid}\n  AKID: {akid}\n  signature: {}\n",
+                index + 1,
+                certificate.signature_algorithm
+            );
+        }
+        text.extend(rejections.iter().map(|rejection| format!("rejected: {rejection}\n")));
+        text += if rejections.is_empty() { "accepted" } else { "" };
+        let json = json!({"as": self.profile, "accepted": rejections.is_empty(), "certificates": chain.certificates(), "rejections": rejections});
+        self.format.print(text, &json).map(|()| Exit::passed_if(rejections.is_empty()))
+    }
+}

@@ -1,0 +1,114 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::exit::{Exit, say};
+use super::{authoring, certificates, check, doctor, labs, matrix, merge, plain_balancer, run};
+use crate::steps::Vocabulary;
+
+/// Cucumber scenarios for cloud load balancers in front of real kind clusters with cert-manager
+#[derive(Parser)]
+#[command(name = "lblab", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run features
+    Run(run::Run),
+    /// Say what a cloud would build from manifests, and what would break. Needs no Docker
+    Check(check::Check),
+    /// Send one health probe as a provider does
+    Probe(certificates::Probe),
+    /// Judge a certificate chain in a file
+    Inspect(certificates::Inspect),
+
+    /// Find mistakes in features and what they name, without a lab
+    Lint {
+        /// Feature files or folders. Default: ./features, or else builtin:
+        paths: Vec<PathBuf>,
+    },
+    /// List every step, with its meaning and an example
+    Steps(authoring::Steps),
+    /// Print the JSON Schema of topology files
+    Schema,
+    /// Start a suite in a folder
+    Init { folder: PathBuf },
+
+    /// Start a lab and leave it running, for kubectl, helm and later runs
+    Up(labs::Up),
+    /// Send a request in a running lab
+    Request(labs::Request),
+    /// Show a running lab's load balancers
+    Balancers(labs::Balancers),
+    /// Point a host name at a Service's load balancer in a running lab
+    Dns(labs::Dns),
+    /// Load images into a running lab's nodes
+    Load(labs::Load),
+    /// Remove labs
+    Down {
+        /// Default: every lab that no run is using
+        names: Vec<String>,
+    },
+
+    /// Check that this machine can run labs
+    Doctor(doctor::Doctor),
+    /// Pull or build the lab's images
+    Images(labs::Images),
+    /// Print a GitHub Actions matrix as JSON
+    Matrix(matrix::Matrix),
+    /// Merge the reports of several runs
+    Merge(merge::Merge),
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+
+    #[command(hide = true)]
+    Agent {
+        #[arg(long, env = "LBLAB_AGENT_TOKEN", hide_env_values = true)]
+        token: String,
+    },
+    #[command(hide = true)]
+    Balance(plain_balancer::Balance),
+}
+
+impl Command {
+    pub async fn run(self, vocabulary: Rc<Vocabulary>) -> Result<Exit> {
+        match self {
+            Self::Run(command) => command.run(vocabulary).await,
+            Self::Check(command) => command.run(),
+            Self::Probe(command) => command.run().await,
+            Self::Inspect(command) => command.run(),
+            Self::Lint { paths } => authoring::lint(&paths, &vocabulary),
+            Self::Steps(command) => command.run(&vocabulary),
+            Self::Schema => authoring::schema().map(say).map(|()| Exit::Passed),
+            Self::Init { folder } => authoring::init(&folder),
+            Self::Up(command) => command.run().await,
+            Self::Request(command) => command.run().await,
+            Self::Balancers(command) => command.run().await,
+            Self::Dns(command) => command.run().await,
+            Self::Load(command) => command.run().await,
+            Self::Down { names } => labs::down(&names).await,
+            Self::Doctor(command) => command.run().await,
+            Self::Images(command) => command.run().await,
+            Self::Matrix(command) => command.run(&vocabulary),
+            Self::Merge(command) => command.run(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "lblab", &mut script);
+                say(String::from_utf8(script)?);
+                Ok(Exit::Passed)
+            }
+            Self::Agent { token } => crate::agent::serve(token).await.map(|()| Exit::Passed),
+            Self::Balance(command) => command.run().await,
+        }
+    }
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 passed; 1 a scenario, probe or check failed; 2 bad input or usage; \
+    3 the lab could not be set up; 4 nothing was selected; 130 and 143 after SIGINT and SIGTERM.";

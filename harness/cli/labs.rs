@@ -1,0 +1,271 @@
+//! Commands for a lab that stays: `up`, `down`, and those that use it by hand. Also `images`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
+
+use super::exit::{Exit, Format, Interrupt, complain, say};
+use crate::agent::command::{Command, DnsTarget, Vantage};
+use crate::balancer::record::Snapshot;
+use crate::input::{Problem, Text, yaml};
+use crate::lab::docker::Docker;
+use crate::lab::source::{Component, Source};
+use crate::lab::state::{self, Folder};
+use crate::lab::{Lab, Labs, images};
+use crate::provider::Provider;
+use crate::provider::plan::Entrance;
+use crate::scenario::picture::Path;
+use crate::topology::{Cluster, Topology};
+
+#[derive(clap::Args)]
+pub struct Up {
+    /// The cloud of namespaces that have no lblab.test/provider label
+    #[arg(long)]
+    provider: Option<Provider>,
+    /// Take the nodes, versions and values from this topology's `cluster`
+    #[arg(long, value_name = "FILE")]
+    topology: Option<PathBuf>,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    #[command(flatten)]
+    source: Source,
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// Needed only when several labs are up
+    #[arg(long, env = "LBLAB_LAB", value_name = "NAME")]
+    lab: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Request {
+    url: http::Uri,
+    /// outside, pod, or a node's name
+    #[arg(long, default_value = "outside")]
+    from: String,
+    /// NAME: VALUE
+    #[arg(long = "header", short = 'H')]
+    headers: Vec<String>,
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(clap::Args)]
+pub struct Balancers {
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(clap::Args)]
+pub struct Dns {
+    /// A host name, or *.DOMAIN
+    host: String,
+    /// [NAMESPACE/]SERVICE
+    service: String,
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(clap::Args)]
+pub struct Load {
+    #[arg(required = true, value_name = "IMAGE")]
+    images: Vec<String>,
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(clap::Args)]
+pub struct Images {
+    /// Default: all
+    #[arg(value_enum)]
+    components: Vec<Component>,
+    /// Only print their names
+    #[arg(long)]
+    list: bool,
+    #[command(flatten)]
+    source: Source,
+}
+
+impl Up {
+    pub async fn run(self) -> Result<Exit> {
+        let topology = match &self.topology {
+            Some(path) => yaml::parse(&Text::read(path, 1)?)?,
+            None => Topology::default(),
+        };
+        topology.validate().map_err(|cause| Problem::new(self.topology.unwrap_or_default().display(), cause))?;
+        let (interrupt, labs) = (Interrupt::listen()?, Labs::new(self.source, complain));
+        let start = async {
+            labs.sweep(&Docker::connect().await?).await?;
+            let lab = labs.start(&topology.cluster, self.provider.or(topology.provider)).await?;
+            lab.keep().map(|()| lab)
+        };
+        let started = interrupt.token.run_until_cancelled(start).await;
+        labs.close().await?;
+        if let Some(lab) = started.transpose()? {
+            let (kubeconfig, acme) = (lab.folder.kubeconfig().display().to_string(), Lab::acme_server());
+            let text = format!(
+                "export KUBECONFIG={} LBLAB_LAB={}\n# ACME server: {acme}, with skipTLSVerify: true\n\
+                 # Next: lblab load, dns, request, balancers and down",
+                shlex::try_quote(&kubeconfig)?,
+                lab.name()
+            );
+            self.format
+                .print(text, &serde_json::json!({"name": lab.name(), "kubeconfig": kubeconfig, "acmeServer": acme}))?;
+        }
+        Ok(interrupt.exit_or(Exit::Passed).await)
+    }
+}
+
+pub async fn down(names: &[String]) -> Result<Exit> {
+    let docker = Docker::connect().await?;
+    let (free, busy) = state::survey(&docker).await?;
+    let is_meant = |name: &String| names.is_empty() || names.contains(name);
+    if let Some(unknown) =
+        names.iter().find(|name| !busy.contains(name) && free.iter().all(|folder| folder.name != **name))
+    {
+        return Err(Problem::new(unknown, "there is no such lab").into());
+    }
+    for folder in free.iter().filter(|folder| is_meant(&folder.name)) {
+        folder.remove(&docker).await?;
+        say(format!("removed {}", folder.name));
+    }
+    let left: Vec<&String> = busy.iter().filter(|name| is_meant(name)).collect();
+    left.iter().for_each(|name| complain(&format!("left {name}: a run is using it")));
+    Ok(Exit::passed_if(names.is_empty() || left.is_empty()))
+}
+
+impl Which {
+    async fn lab(&self) -> Result<Lab> {
+        let names =
+            state::folder_names().into_iter().filter(|name| self.lab.as_ref().is_none_or(|wanted| wanted == name));
+        let mut folders: Vec<Folder> = names.map(|name| Folder::visit(&name)).filter(Folder::is_kept).collect();
+        let Some(folder) = folders.pop() else { bail!("no such lab is up; `lblab up` starts one") };
+        if let Some(other) = folders.first() {
+            return Err(Problem::new(
+                "--lab",
+                format!("several labs are up, such as {} and {}, so name one", folder.name, other.name),
+            )
+            .into());
+        }
+        let kept = folder.kept().context("another version of lblab made this lab")?;
+        Lab::resume(Docker::connect().await?, Arc::new(folder), kept).await
+    }
+}
+
+impl Request {
+    pub async fn run(self) -> Result<Exit> {
+        let header = |line: &String| {
+            line.split_once(':')
+                .map(|(name, value)| (name.to_owned(), value.trim().to_owned()))
+                .ok_or(Problem::new(line, "write NAME: VALUE"))
+        };
+        let headers = self.headers.iter().map(header).collect::<Result<_, _>>()?;
+        if !matches!(self.url.scheme_str(), Some("http" | "https")) {
+            return Err(Problem::new(&self.url, "a URL starts with http:// or https://").into());
+        }
+        let lab = self.which.lab().await?;
+        let from = match self.from.as_str() {
+            "outside" => Vantage::Outside,
+            "pod" => lab.pod_vantage().await?,
+            node => lab
+                .node_container(node)
+                .map(|_| Vantage::Host(node.to_owned()))
+                .map_err(|cause| Problem::new("--from", cause))?,
+        };
+        let request = crate::client::Request {
+            headers,
+            ..crate::client::Request::get(self.url.to_string(), Duration::from_secs(5))
+        };
+        let exchange = lab.agent.fetch(from.clone(), request).await?;
+        say(Path::of(&from, &exchange, &snapshots(&lab).await?).to_string());
+        if let Ok(response) = &exchange.result {
+            say(response
+                .headers
+                .iter()
+                .map(|(name, value)| format!("{name}: {value}\n"))
+                .chain(["\n".to_owned(), response.body.clone()])
+                .collect::<String>());
+        }
+        Ok(Exit::passed_if(exchange.is_success()))
+    }
+}
+
+impl Balancers {
+    pub async fn run(self) -> Result<Exit> {
+        let snapshots = snapshots(&self.which.lab().await?).await?;
+        let describe = |snapshot: &Snapshot| {
+            let listeners: String = snapshot.plan.listeners.iter().map(|listener| format!("  {listener}\n")).collect();
+            let health = snapshot.describe_health().replace("; port ", "\n  port ");
+            format!(
+                "{} at {}, {} connections on record\n{listeners}  {health}\n",
+                snapshot.name,
+                snapshot.address,
+                snapshot.connections.len()
+            )
+        };
+        let text = if snapshots.is_empty() {
+            "there are no load balancers".to_owned()
+        } else {
+            snapshots.iter().map(describe).collect()
+        };
+        self.format.print(text, &snapshots).map(|()| Exit::Passed)
+    }
+}
+
+impl Dns {
+    pub async fn run(self) -> Result<Exit> {
+        let (scope, name) = self.service.split_once('/').unwrap_or(("default", &self.service));
+        let target =
+            DnsTarget::Balancer { scope: scope.to_owned(), name: name.to_owned(), entrance: Entrance::Frontend };
+        self.which
+            .lab()
+            .await?
+            .agent
+            .tell(Command::SetRecord { scope: scope.to_owned(), name: self.host.clone(), view: None, target })
+            .await?;
+        say(format!("{} leads to the load balancer of {scope}/{name}, whenever it has one", self.host));
+        Ok(Exit::Passed)
+    }
+}
+
+impl Load {
+    pub async fn run(self) -> Result<Exit> {
+        let lab = self.which.lab().await?;
+        for image in &self.images {
+            lab.load_image(image).await?;
+            say(format!("loaded {}", images::name_in_nodes(image)));
+        }
+        Ok(Exit::Passed)
+    }
+}
+
+impl Images {
+    pub async fn run(self) -> Result<Exit> {
+        let (cluster, interrupt) = (Cluster::default(), Interrupt::listen()?);
+        let obtain = async {
+            if !self.list {
+                Docker::connect().await?;
+            }
+            for component in if self.components.is_empty() { Component::value_variants() } else { &self.components } {
+                say(if self.list {
+                    self.source.image(*component, &cluster)
+                } else {
+                    images::obtain(&self.source, *component, &cluster).await?
+                });
+            }
+            anyhow::Ok(())
+        };
+        interrupt.token.run_until_cancelled(obtain).await.transpose()?;
+        Ok(interrupt.exit_or(Exit::Passed).await)
+    }
+}
+
+async fn snapshots(lab: &Lab) -> Result<Vec<Snapshot>> {
+    lab.agent.ask(Command::Snapshots { scope: None, name: None }).await
+}

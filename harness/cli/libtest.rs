@@ -1,0 +1,74 @@
+//! Speaks `cargo test`'s protocol. The scenarios run first, side by side in one lab, and are then reported as tests.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::Result;
+use clap::Parser;
+use libtest_mimic::{Arguments, Completion, Trial};
+
+use super::exit::Exit;
+use super::run::Run;
+use crate::lab::docker::Docker;
+use crate::report::Status;
+use crate::steps::Vocabulary;
+use crate::suite::{self, Case};
+
+pub async fn test(arguments: Arguments, features: PathBuf, vocabulary: Rc<Vocabulary>) -> Result<Exit> {
+    // Its options come from the environment.
+    let run = Run::try_parse_from(["run"])?;
+    let cases = suite::load(&[features], &vocabulary)?;
+    let names = test_names(&cases);
+    let is_wanted = |name: &String| !arguments.list && !arguments.is_filtered_out(&Trial::test(name, || Ok(())));
+    let wanted: Vec<(&String, &Case)> = names.iter().zip(&cases).filter(|(name, _)| is_wanted(name)).collect();
+
+    let requires_all = std::env::var("LBLAB_REQUIRE_ALL").is_ok_and(|value| value == "1");
+    let lacks_docker =
+        !requires_all && wanted.iter().any(|(_, case)| case.needs_cluster) && Docker::connect().await.is_err();
+    let (mut verdicts, mut runnable) = (HashMap::new(), Vec::new());
+    for (name, case) in wanted {
+        let missing = case.programs.iter().find(|program| !requires_all && which::which(program).is_err());
+        let reason = match (case.unmet_need(&run.source), missing) {
+            (Some(need), _) => format!("needs {need}"),
+            (_, Some(program)) => format!("needs {program} on the PATH"),
+            _ if case.needs_cluster && lacks_docker => "needs Docker, and no engine answers".to_owned(),
+            _ => {
+                runnable.push((name, case.clone()));
+                continue;
+            }
+        };
+        verdicts.insert(name.clone(), Ok(Completion::ignored_with(reason)));
+    }
+
+    let mut exit = Exit::Passed;
+    if !runnable.is_empty() {
+        let (names, cases): (Vec<_>, Vec<_>) = runnable.into_iter().unzip();
+        let results;
+        (results, exit) = run.execute(cases, vocabulary).await?;
+        verdicts.extend(names.into_iter().cloned().zip(results.scenarios.iter().map(|outcome| match outcome.status {
+            Status::Passed => Ok(Completion::Completed),
+            Status::Failed => Err(outcome.failure()),
+            Status::NotRun => Err(format!("not run: {}", results.why_not_run(outcome))),
+        })));
+    }
+    let trial = |name: String| {
+        let verdict = verdicts.remove(&name).unwrap_or(Err("not run".to_owned()));
+        Trial::ignorable_test(name, move || verdict.map_err(Into::into))
+    };
+    let conclusion = libtest_mimic::run(&arguments, names.into_iter().map(trial).collect());
+    Ok(if exit == Exit::Passed { Exit::passed_if(!conclusion.has_failed()) } else { exit })
+}
+
+/// Rows of an outline may share a name, and tests may not.
+fn test_names(cases: &[Case]) -> Vec<String> {
+    let mut seen = HashMap::<String, usize>::new();
+    let name = |case: &Case| {
+        let name = format!("{}::{}", case.file.trim_start_matches("features/").trim_end_matches(".feature"), case.name);
+        match *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
+            1 => name,
+            count => format!("{name} #{count}"),
+        }
+    };
+    cases.iter().map(name).collect()
+}

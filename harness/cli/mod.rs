@@ -1,0 +1,17 @@
+//! The commands, and the entry points for a user's own binary.
+
+mod authoring;
+mod certificates;
+mod check;
+mod commands;
+mod doctor;
+mod exit;
+mod labs;
+mod libtest;
+mod matrix;
+mod merge;
+mod plain_balancer;
+mod run;
+mod suite;
+
+pub use suite::Suite;

@@ -1,0 +1,62 @@
+//! lblab as a library: the same commands, or `cargo test`, with steps of your own.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use clap::Parser;
+
+use super::commands::Cli;
+use super::exit::Exit;
+use super::libtest;
+use crate::steps::{Step, Vocabulary};
+
+/// The built-in vocabulary, and any steps that you add.
+///
+/// A lab runs a copy of your binary as its agent, so end `main` with [`Suite::main`] or [`Suite::test`], and do
+/// nothing before that which needs your machine.
+#[derive(Default)]
+pub struct Suite {
+    steps: Vec<Step>,
+}
+
+impl Suite {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn step(mut self, step: Step) -> Self {
+        self.steps.push(step);
+        self
+    }
+
+    /// The `lblab` command line.
+    pub fn main(self) -> ExitCode {
+        let cli = Cli::parse();
+        self.block_on(async |vocabulary| cli.command.run(vocabulary).await)
+    }
+
+    /// A test target with `harness = false`, in which every scenario under `features` is a test.
+    ///
+    /// Scenarios that this machine cannot run are ignored with the reason, or fail if `LBLAB_REQUIRE_ALL` is 1.
+    pub fn test(self, features: impl Into<PathBuf>) -> ExitCode {
+        if std::env::var_os("LBLAB_AGENT_TOKEN").is_some() {
+            return self.main();
+        }
+        let (arguments, features) = (libtest_mimic::Arguments::from_args(), features.into());
+        self.block_on(async |vocabulary| libtest::test(arguments, features, vocabulary).await)
+    }
+
+    fn block_on(self, command: impl AsyncFnOnce(Rc<Vocabulary>) -> anyhow::Result<Exit>) -> ExitCode {
+        // kube asks rustls for the process's provider, which a user's other dependencies can make ambiguous.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let vocabulary = Rc::new(Vocabulary::with(self.steps));
+        let ended = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+            let ended = runtime.block_on(Box::pin(command(vocabulary)));
+            // A name lookup that a probe gave up on must not hold the exit.
+            runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+            ended
+        });
+        ended.unwrap_or_else(|error| Exit::reporting(&error)).into()
+    }
+}

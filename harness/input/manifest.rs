@@ -1,0 +1,224 @@
+//! Kubernetes objects as people keep them, with the line of every field.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+use serde_saphyr::Spanned;
+
+use super::{Problem, Text, files_under, yaml};
+
+/// One object, and where it was written.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub object: Value,
+    pub file: Arc<str>,
+    lines: Arc<Lines>,
+}
+
+/// Reads a file, standard input, or the YAML and JSON files of a folder.
+pub fn read_manifests(path: &Path) -> Result<Vec<Manifest>, Problem> {
+    let mut manifests = Vec::new();
+    for file in files_under(path, &["yaml", "yml", "json"])? {
+        manifests.extend(Manifest::parse(&Text::read(&file, LIMIT_MIB)?)?);
+    }
+    Ok(manifests)
+}
+
+impl Manifest {
+    /// Splits a stream into its objects and opens `List`s. Documents that are no objects, such as values files, stay.
+    pub fn parse(text: &Text) -> Result<Vec<Self>, Problem> {
+        let file: Arc<str> = text.name.as_str().into();
+        let mut manifests = Vec::new();
+        for document in yaml::parse_stream::<Spanned<Node>>(text)? {
+            let (object, lines) = locate(document);
+            Self::collect(&file, object, lines, &mut manifests);
+        }
+        Ok(manifests)
+    }
+
+    /// An object that lblab made, and so has no lines.
+    pub fn rendered(file: &str, object: Value) -> Self {
+        Self { object, file: file.into(), lines: Arc::new(Lines { line: 1, below: Vec::new() }) }
+    }
+
+    pub fn kind(&self) -> &str {
+        self.text("/kind").unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name").unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.text("/metadata/namespace")
+    }
+
+    pub fn text(&self, pointer: &str) -> Option<&str> {
+        self.object.pointer(pointer)?.as_str()
+    }
+
+    /// The line of the field at `path`, or of its nearest parent that exists.
+    pub fn line_of(&self, path: &[&str]) -> usize {
+        let mut lines = &*self.lines;
+        for key in path {
+            match lines.below.iter().rfind(|(name, _)| &**name == *key) {
+                Some((_, deeper)) => lines = deeper,
+                None => break,
+            }
+        }
+        lines.line
+    }
+
+    pub fn problem(&self, path: &[&str], cause: impl fmt::Display) -> Problem {
+        Problem::new(&self.file, cause).at(self.line_of(path))
+    }
+
+    fn collect(file: &Arc<str>, mut object: Value, mut lines: Lines, into: &mut Vec<Self>) {
+        let is_list = object["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && object["items"].is_array();
+        if is_list {
+            object = object["items"].take();
+            lines =
+                lines.below.into_iter().rfind(|(key, _)| &**key == "items").map(|(_, items)| items).unwrap_or_default();
+        }
+        match object {
+            Value::Null => {}
+            Value::Array(items) => {
+                for (item, (_, lines)) in items.into_iter().zip(lines.below) {
+                    Self::collect(file, item, lines, into);
+                }
+            }
+            object => into.push(Self { object, file: file.clone(), lines: Arc::new(lines) }),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+struct Lines {
+    line: usize,
+    below: Vec<(Box<str>, Lines)>,
+}
+
+/// A value with the lines of what it holds. Its own line is its parent's to tell.
+struct Node(Value, Vec<(Box<str>, Lines)>);
+
+fn locate(node: Spanned<Node>) -> (Value, Lines) {
+    let Node(value, below) = node.value;
+    (value, Lines { line: node.referenced.line() as usize, below })
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NodeVisitor)
+    }
+}
+
+struct NodeVisitor;
+
+macro_rules! scalars {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Node, E> {
+            Ok(Node(value.into(), Vec::new()))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for NodeVisitor {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a YAML value")
+    }
+
+    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node(Value::Null, Vec::new()))
+    }
+
+    fn visit_none<E: serde::de::Error>(self) -> Result<Node, E> {
+        self.visit_unit()
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
+        let (mut items, mut below) = (Vec::new(), Vec::new());
+        while let Some(item) = access.next_element()? {
+            let (value, lines) = locate(item);
+            below.push((items.len().to_string().into(), lines));
+            items.push(value);
+        }
+        Ok(Node(Value::Array(items), below))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
+        let (mut fields, mut below) = (Map::new(), Vec::new());
+        while let Some((key, Node(value, deeper))) = access.next_entry::<Spanned<String>, Node>()? {
+            below.push((key.value.as_str().into(), Lines { line: key.referenced.line() as usize, below: deeper }));
+            fields.insert(key.value, value);
+        }
+        Ok(Node(Value::Object(fields), below))
+    }
+}
+
+const LIMIT_MIB: u64 = 32;
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn parse(raw: &str) -> Result<Vec<Manifest>, Problem> {
+        Manifest::parse(&Text::new("in.yaml", raw))
+    }
+
+    #[test]
+    fn lists_are_opened_and_fields_keep_their_lines() {
+        let found =
+            parse("# comment\n---\n---\nkind: List\nitems:\n- kind: A\n- kind: B\n  metadata:\n    name: b\n").unwrap();
+        assert_eq!(found.iter().map(Manifest::kind).collect::<Vec<_>>(), ["A", "B"]);
+        assert_eq!(found[1].line_of(&["metadata", "name"]), 9);
+        assert_eq!(found[1].line_of(&["metadata", "absent"]), 8);
+    }
+
+    #[test]
+    fn a_file_from_windows_reads_as_a_clean_one() {
+        let clean = "kind: A\ndata:\n  text: |\n    grüße\n    b\n---\nkind: B\n";
+        let objects = |raw: &str| parse(raw).unwrap().into_iter().map(|found| found.object).collect::<Vec<_>>();
+        assert_eq!(objects(&format!("\u{feff}{}", clean.replace('\n', "\r\n"))), objects(clean));
+    }
+
+    #[test]
+    fn a_tab_and_a_template_are_named_as_the_cause() {
+        let tab = parse("kind: A\nmetadata:\n\tname: a\n").unwrap_err();
+        assert_eq!(tab.line, Some(3));
+        assert!(tab.to_string().contains("tab"), "{tab}");
+        let template = parse("kind: A\n{{- if .Values.x }}\nb: c\n").unwrap_err();
+        assert!(template.to_string().contains("helm template"), "{template}");
+    }
+
+    #[test]
+    fn deep_nesting_and_alias_bombs_are_refused() {
+        assert!(parse(&format!("a: {}{}", "[".repeat(100), "]".repeat(100))).is_err());
+        let levels: String =
+            (1..10).map(|n| format!("l{n}: &l{n} [{}]\n", format!("*l{}, ", n - 1).repeat(9))).collect();
+        assert!(parse(&format!("l0: &l0 x\n{levels}")).is_err());
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_text_survives_as_a_json_string(text in "\\PC{0,40}") {
+            let object = serde_json::json!({"kind": "A", "data": text});
+            prop_assert_eq!(&parse(&object.to_string()).unwrap()[0].object, &object);
+        }
+
+        #[test]
+        fn noise_never_panics(raw in "[a-c:&*\\[\\]{}|>#!\"' \t\n-]{0,60}") {
+            let _ = parse(&raw);
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Reads the files that people write, and says where they are wrong.
+
+mod manifest;
+mod problem;
+mod text;
+pub mod yaml;
+
+pub use manifest::{Manifest, read_manifests};
+pub use problem::{Problem, Problems, nearest};
+pub use text::{Text, files_under, read_limited};

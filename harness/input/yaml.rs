@@ -1,0 +1,84 @@
+//! YAML, within the limits that the manual states.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, Options, UserMessageFormatter};
+
+use super::{Problem, Text, nearest};
+
+/// Reads a file of lblab's own: one document, in which `no` is text and a key stands once.
+pub fn parse<T: DeserializeOwned>(text: &Text) -> Result<T, Problem> {
+    let mut options = limited();
+    options.strict_booleans = true;
+    serde_saphyr::from_str_with_options(&text.body, options).map_err(|error| explain(text, &error))
+}
+
+/// Reads a stream as kubectl does: `no` is a boolean, and the last of two equal keys wins.
+pub(super) fn parse_stream<T: DeserializeOwned>(text: &Text) -> Result<Vec<T>, Problem> {
+    let mut options = limited();
+    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+    serde_saphyr::from_multiple_with_options(&text.body, options).map_err(|error| explain(text, &error))
+}
+
+/// Sets the field at a dotted path, making the objects on the way. A backslash keeps a dot in a key.
+pub fn set(root: &mut Value, path: &str, value: Value) {
+    let protected = path.replace("\\.", "\0");
+    let field = protected.split('.').fold(root, |parent, key| {
+        if !parent.is_object() {
+            *parent = Value::Object(Default::default());
+        }
+        &mut parent[key.replace('\0', ".")]
+    });
+    *field = value;
+}
+
+/// Rewrites every string in a value. Done after parsing, the new text cannot change the structure.
+pub fn rewrite_strings<E>(value: &mut Value, rewrite: &mut impl FnMut(&str) -> Result<String, E>) -> Result<(), E> {
+    match value {
+        Value::String(text) => *text = rewrite(text)?,
+        Value::Array(items) => items.iter_mut().try_for_each(|item| rewrite_strings(item, rewrite))?,
+        Value::Object(fields) => fields.values_mut().try_for_each(|field| rewrite_strings(field, rewrite))?,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// For serde's "unknown field `a`, expected one of b, c", the one that was probably meant.
+pub fn meant_instead(message: &str) -> Option<String> {
+    let (_, rest) = message.split_once("unknown field `").or_else(|| message.split_once("unknown variant `"))?;
+    let (written, expected) = rest.split_once('`')?;
+    let candidates = expected.split(|c: char| !c.is_alphanumeric() && c != '-');
+    nearest(written, candidates).map(|meant| format!("did you mean `{meant}`?"))
+}
+
+fn limited() -> Options {
+    serde_saphyr::options! {
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_depth: 64,
+            max_aliases: 10_000,
+            enforce_alias_anchor_ratio: false,
+            // The size limit of the file bounds these.
+            max_documents: usize::MAX,
+            max_events: usize::MAX,
+            max_nodes: usize::MAX,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 200_000 },
+    }
+}
+
+fn explain(text: &Text, error: &serde_saphyr::Error) -> Problem {
+    let message = error.render_with_formatter(&UserMessageFormatter);
+    let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+    let problem = Problem::new(&text.name, cause).hint(meant_instead(cause));
+    let Some(line) = error.location().map(|place| place.line() as usize) else { return problem };
+    let written = text.body.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    let problem = problem.at(line);
+    if written.contains("{{") {
+        problem.hint("this looks like a Helm template: pipe `helm template` into lblab instead".to_owned())
+    } else if written.trim_start_matches(' ').starts_with('\t') {
+        problem.hint("YAML is indented with spaces, and this line starts with a tab".to_owned())
+    } else {
+        problem
+    }
+}

@@ -1,0 +1,50 @@
+//! The harness's end of the agent's control API.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+use tokio::net::TcpSocket;
+
+use crate::agent::command::{Command, Vantage};
+use crate::client::{self, Dialer, Exchange, Failure, Request};
+
+#[derive(Clone)]
+pub struct AgentClient {
+    pub port: u16,
+    pub token: String,
+}
+
+impl AgentClient {
+    pub async fn ask<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
+        let request = Request {
+            method: "POST".to_owned(),
+            headers: vec![("authorization".to_owned(), format!("Bearer {}", self.token))],
+            body: serde_json::to_string(&command)?,
+            ..Request::get("http://agent/", Duration::from_secs(120))
+        };
+        let response = client::fetch(self, &request).await.result.context("the lab's agent does not answer")?;
+        ensure!(response.status == 200, "{}", response.body.trim_end());
+        Ok(serde_json::from_str(&response.body)?)
+    }
+
+    pub async fn tell(&self, command: Command) -> Result<()> {
+        self.ask(command).await
+    }
+
+    pub async fn fetch(&self, from: Vantage, request: Request) -> Result<Exchange> {
+        self.ask(Command::Fetch { from, request }).await
+    }
+}
+
+impl Dialer for AgentClient {
+    async fn resolve(&self, _: &str, _: u16) -> Result<SocketAddr, Failure> {
+        Ok((Ipv4Addr::LOCALHOST, self.port).into())
+    }
+
+    fn socket(&self, _: SocketAddr) -> io::Result<TcpSocket> {
+        TcpSocket::new_v4()
+    }
+}

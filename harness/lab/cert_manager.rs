@@ -1,0 +1,119 @@
+//! cert-manager, installed with Helm under the official chart's values whichever chart it is.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+
+use super::helm::helm;
+use super::kubernetes::{Kubernetes, Reference, text};
+use super::source::Component;
+use super::state::Folder;
+use super::{Lab, Recipe};
+use crate::wait::eventually;
+
+pub const NAMESPACE: &str = "cert-manager";
+
+pub fn controller() -> Reference {
+    Reference::new("Deployment", NAMESPACE, "cert-manager")
+}
+
+/// Returns when the objects exist. [`Lab::cert_manager_is_ready`] waits for the rest.
+pub(super) async fn install(folder: &Folder, recipe: &Recipe) -> Result<()> {
+    let install = helm(&folder.kubeconfig()).args([
+        "install",
+        "--namespace",
+        NAMESPACE,
+        "--create-namespace",
+        "--values=-",
+        "cert-manager",
+    ]);
+    install
+        .args(recipe.source.chart(&recipe.cluster))
+        .input(values(recipe).to_string())
+        .run()
+        .await
+        .map(drop)
+        .context("cert-manager cannot be installed")
+}
+
+/// The images that the values name, the user's own among them.
+pub(super) fn images(recipe: &Recipe) -> Vec<String> {
+    let values = values(recipe);
+    let image = |(pointer, _): &(&str, Component)| {
+        let image = &values.pointer(pointer).unwrap_or(&Value::Null)["image"];
+        format!("{}:{}", text(&image["repository"]), text(&image["tag"]))
+    };
+    PARTS.iter().map(image).collect()
+}
+
+impl Lab {
+    /// Ready means that both webhooks answer, which also shows that the injector has done its work.
+    pub async fn cert_manager_is_ready(&self) -> Result<()> {
+        let deployments = ["cert-manager", "cert-manager-webhook", "cert-manager-cainjector"]
+            .map(|name| Reference::new("Deployment", NAMESPACE, name));
+        try_join_all(deployments.iter().map(|at| self.kubernetes.rolled_out(at, PATIENCE))).await?;
+        eventually("cert-manager's webhooks answer", PATIENCE, async || webhooks_answer(&self.kubernetes).await).await
+    }
+
+    /// The CRDs stay, and with them every Certificate.
+    pub async fn reinstall_cert_manager(&self) -> Result<()> {
+        helm(&self.folder.kubeconfig()).args(["uninstall", "--namespace", NAMESPACE, "cert-manager"]).run().await?;
+        let gone = async || {
+            Ok(ensure!(self.kubernetes.list("Pod", NAMESPACE, "").await?.is_empty(), "its pods are still there"))
+        };
+        eventually("cert-manager is gone", PATIENCE, gone).await?;
+        install(&self.folder, &self.recipe).await?;
+        self.cert_manager_is_ready().await
+    }
+}
+
+/// A request that is no request must be refused by the validating webhook, after the mutating one has let it by.
+async fn webhooks_answer(kubernetes: &Kubernetes) -> Result<()> {
+    let request = json!({
+        "apiVersion": "cert-manager.io/v1", "kind": "CertificateRequest", "metadata": {"name": "ready", "namespace": NAMESPACE},
+        "spec": {"request": "bm8=", "issuerRef": {"name": "none"}},
+    });
+    match kubernetes.dry_run(&request).await {
+        Err(refusal) if refusal.to_string().contains("denied the request") => Ok(()),
+        Err(other) => Err(other),
+        Ok(_) => anyhow::bail!("no webhook was called"),
+    }
+}
+
+fn values(recipe: &Recipe) -> Value {
+    let mut values = json!({"crds": {"enabled": true}, "startupapicheck": {"enabled": false}, "webhook": {}, "cainjector": {}, "acmesolver": {}});
+    for (pointer, component) in PARTS {
+        let (image, part) =
+            (recipe.source.image(component, &recipe.cluster), values.pointer_mut(pointer).expect("it is there"));
+        let (repository, tag) = image.rsplit_once(':').unwrap_or_default();
+        part["image"] = json!({"repository": repository, "tag": tag});
+        // On the control plane it can start before the workers join, and outlives the faults that scenarios give them.
+        if component != Component::Acmesolver {
+            part["nodeSelector"] = json!({"lblab.test/node": "control-plane"});
+            part["tolerations"] = json!([{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]);
+        }
+    }
+    values["cainjector"]["extraArgs"] = json!(["--leader-elect=false"]);
+    json_patch::merge(&mut values, &Value::Object(recipe.cluster.cert_manager.values.clone()));
+    // A self check holds a worker for 8 s, and the retry period also paces failed HTTP-01 checks.
+    let ours = [
+        "--leader-elect=false",
+        "--concurrent-workers=30",
+        "--dns01-check-retry-period=1s",
+        "--kube-api-qps=200",
+        "--kube-api-burst=400",
+    ];
+    values["extraArgs"] =
+        ours.into_iter().map(Value::from).chain(super::kubernetes::items(&values["extraArgs"]).cloned()).collect();
+    values
+}
+
+const PARTS: [(&str, Component); 4] = [
+    ("", Component::Controller),
+    ("/webhook", Component::Webhook),
+    ("/cainjector", Component::Cainjector),
+    ("/acmesolver", Component::Acmesolver),
+];
+const PATIENCE: Duration = Duration::from_mins(4);

@@ -1,0 +1,203 @@
+//! The lab's containers and network. All that we make carries our label, and nothing else is touched.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use testcontainers::bollard::models::{HostConfig, NetworkCreateRequest, PortBinding};
+use testcontainers::bollard::query_parameters::{
+    ListContainersOptionsBuilder, ListNetworksOptionsBuilder, RemoveContainerOptionsBuilder,
+};
+use testcontainers::core::IntoContainerPort;
+use testcontainers::runners::AsyncRunner;
+use testcontainers::{CopyTargetOptions, GenericImage, ImageExt, ReuseDirective, bollard};
+
+use crate::embedded::cache;
+use crate::process::Program;
+use crate::wait::eventually;
+
+#[derive(Clone)]
+pub struct Docker(bollard::Docker);
+
+#[derive(Default)]
+pub struct Container {
+    pub name: String,
+    pub image: String,
+    pub entrypoint: Option<&'static str>,
+    pub args: Vec<String>,
+    pub env: Vec<(&'static str, String)>,
+    pub files: Vec<(&'static str, Vec<u8>)>,
+    pub network: Network,
+    /// Privileged, in the engine's process namespace, and with this port published on loopback.
+    pub agent_port: Option<u16>,
+}
+
+#[derive(Default)]
+pub enum Network {
+    /// The agent plugs it into the outside.
+    #[default]
+    None,
+    Lab,
+    Of(String),
+}
+
+/// A running container.
+pub struct Running {
+    pub pid: u32,
+    pub address: Option<Ipv4Addr>,
+    published: HashMap<String, Option<Vec<PortBinding>>>,
+}
+
+/// kind needs the `docker` program anyway, and it knows the user's credentials.
+pub fn cli(args: impl IntoIterator<Item: AsRef<OsStr>>) -> Program {
+    Program::new("docker").args(args)
+}
+
+impl Docker {
+    pub async fn connect() -> Result<Self> {
+        let reach = async {
+            let client = testcontainers::core::client::docker_client_instance().await?.negotiate_version().await?;
+            anyhow::Ok(Self(client))
+        };
+        let reached =
+            tokio::time::timeout(Duration::from_secs(10), reach).await.unwrap_or_else(|late| Err(late.into()));
+        reached.context("no Docker engine answers")
+    }
+
+    pub async fn create_network(&self, lab: &str) -> Result<()> {
+        let labels = HashMap::from([
+            (LAB_LABEL.to_owned(), lab.to_owned()),
+            (CACHE_LABEL.to_owned(), cache().display().to_string()),
+        ]);
+        self.0
+            .create_network(NetworkCreateRequest { name: lab.to_owned(), labels: Some(labels), ..Default::default() })
+            .await?;
+        Ok(())
+    }
+
+    /// The labs that were made with this cache folder, and so by this user on this machine.
+    pub async fn labs(&self) -> Result<Vec<String>> {
+        let filter = HashMap::from([("label", vec![format!("{CACHE_LABEL}={}", cache().display())])]);
+        let networks = self.0.list_networks(Some(ListNetworksOptionsBuilder::new().filters(&filter).build())).await?;
+        Ok(networks.into_iter().filter_map(|network| network.name).collect())
+    }
+
+    pub async fn start(&self, lab: &str, container: Container) -> Result<Running> {
+        let Container { name, image, entrypoint, args, env, files, network, agent_port } = container;
+        let (repository, tag) = image.rsplit_once(':').context("the image has no tag")?;
+        let mut image = GenericImage::new(repository, tag);
+        image = entrypoint.into_iter().fold(image, GenericImage::with_entrypoint);
+        image = agent_port.into_iter().fold(image, |image, port| image.with_exposed_port(port.tcp()));
+        let network = match network {
+            Network::None => "none".to_owned(),
+            Network::Lab => lab.to_owned(),
+            Network::Of(other) => format!("container:{other}"),
+        };
+        let configure = move |host: &mut HostConfig| {
+            // Left alone, testcontainers publishes ports on every address.
+            let on_loopback = PortBinding { host_ip: Some("127.0.0.1".to_owned()), host_port: None };
+            host.port_bindings =
+                agent_port.map(|port| HashMap::from([(format!("{port}/tcp"), Some(vec![on_loopback]))]));
+            (host.publish_all_ports, host.network_mode) = (Some(false), Some(network.clone()));
+            (host.privileged, host.pid_mode) = (Some(agent_port.is_some()), agent_port.map(|_| "host".to_owned()));
+        };
+        // A lab can outlive this process, so containers go by their label and not when a handle is dropped.
+        let mut request =
+            image.with_container_name(&name).with_label(LAB_LABEL, lab).with_reuse(ReuseDirective::Always);
+        request = request.with_user("0").with_cmd(args).with_host_config_modifier(configure);
+        request = env.into_iter().fold(request, |request, (name, value)| request.with_env_var(name, value));
+        request = files.into_iter().fold(request, |request, (path, bytes)| {
+            request.with_copy_to(CopyTargetOptions::new(path).with_mode(0o755), bytes)
+        });
+        request.start().await.with_context(|| format!("the container {name} cannot be started"))?;
+        self.running(&name).await
+    }
+
+    /// An error says how it ended, with its last lines.
+    pub async fn running(&self, name: &str) -> Result<Running> {
+        let details = self
+            .0
+            .inspect_container(name, None)
+            .await
+            .with_context(|| format!("the container {name} cannot be inspected"))?;
+        let (state, settings) = (details.state.unwrap_or_default(), details.network_settings.unwrap_or_default());
+        let Some(pid) = state.pid.and_then(|pid| u32::try_from(pid).ok()).filter(|pid| *pid > 0) else {
+            let log = logs(name, "15").await.unwrap_or_default();
+            anyhow::bail!(
+                "the container {name} has stopped (exit code {}):\n{}",
+                state.exit_code.unwrap_or_default(),
+                log.trim_end()
+            );
+        };
+        let address =
+            settings.networks.unwrap_or_default().into_values().find_map(|endpoint| endpoint.ip_address?.parse().ok());
+        Ok(Running { pid, address, published: settings.ports.unwrap_or_default() })
+    }
+
+    pub async fn remove_container(&self, name: &str) -> Result<()> {
+        match self
+            .0
+            .remove_container(name, Some(RemoveContainerOptionsBuilder::new().force(true).v(true).build()))
+            .await
+        {
+            Err(bollard::errors::Error::DockerResponseServerError { status_code: 404, .. }) => Ok(()),
+            other => Ok(other?),
+        }
+    }
+
+    /// Goes on until nothing is left, since the engine may still be creating what an interrupted start asked for.
+    pub async fn remove_lab(&self, lab: &str) -> Result<()> {
+        self.0.ping().await.context("no Docker engine answers")?;
+        let remove = async || {
+            let containers = self.containers(lab).await?;
+            futures::future::try_join_all(containers.iter().map(|id| self.remove_container(id))).await?;
+            if self.labs().await?.iter().any(|name| name == lab) {
+                self.0.remove_network(lab).await?;
+            }
+            Ok(anyhow::ensure!(self.containers(lab).await?.is_empty(), "more containers appeared"))
+        };
+        eventually(&format!("the lab {lab} is removed"), Duration::from_secs(90), remove).await
+    }
+
+    async fn containers(&self, lab: &str) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        for label in [LAB_LABEL, "io.x-k8s.kind.cluster"] {
+            let filter = HashMap::from([("label", vec![format!("{label}={lab}")])]);
+            let found = self
+                .0
+                .list_containers(Some(ListContainersOptionsBuilder::new().all(true).filters(&filter).build()))
+                .await?;
+            ids.extend(found.into_iter().filter_map(|container| container.id));
+        }
+        Ok(ids)
+    }
+}
+
+impl Running {
+    pub fn host_port(&self, port: u16) -> Result<u16> {
+        let bindings = self.published.get(&format!("{port}/tcp")).and_then(Option::as_ref);
+        bindings
+            .and_then(|bindings| bindings.first()?.host_port.as_ref()?.parse().ok())
+            .with_context(|| format!("port {port} is not published"))
+    }
+}
+
+pub async fn logs(container: &str, lines: &str) -> Result<String> {
+    let output = cli(["logs", "--tail", lines, container]).output().await?;
+    Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+}
+
+/// Works on an image that holds nothing but its entry point.
+pub async fn write_file(container: &str, path: &str, contents: &str) -> Result<()> {
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+    header.set_size(contents.len() as u64);
+    header.set_mode(0o644);
+    header.set_mtime(crate::client::now_ms() / 1000);
+    archive.append_data(&mut header, path.trim_start_matches('/'), contents.as_bytes())?;
+    cli(["cp", "-", &format!("{container}:/")]).input(archive.into_inner()?).run().await.map(drop)
+}
+
+const LAB_LABEL: &str = "test.lblab.lab";
+const CACHE_LABEL: &str = "test.lblab.cache";

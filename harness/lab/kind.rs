@@ -1,0 +1,74 @@
+//! The kind program. The crate of that name is unrelated.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::Recipe;
+use super::docker::{Docker, cli};
+use super::source::Component;
+use super::state::Folder;
+use crate::process::Program;
+use crate::wait::eventually;
+
+pub async fn create(folder: &Folder, recipe: &Recipe) -> Result<()> {
+    let create = Program::new("kind").args([
+        "create",
+        "cluster",
+        "--retain",
+        "--config=-",
+        "--name",
+        &folder.name,
+        "--kubeconfig",
+    ]);
+    let create = create.args([folder.path().join("kind-kubeconfig")]).input(config(recipe).to_string());
+    let create =
+        create.env("KIND_EXPERIMENTAL_PROVIDER", "docker").env("KIND_EXPERIMENTAL_DOCKER_NETWORK", &folder.name);
+    create.within(Duration::from_mins(10)).run().await.map(drop)
+}
+
+/// Writes the host's kubeconfig and answers with the agent's, as soon as the control plane has one. kind gives its
+/// own only after the workers have joined, and the add-ons need not wait for that.
+pub async fn early_kubeconfig(docker: &Docker, folder: &Folder) -> Result<String> {
+    let node = format!("{}-control-plane", folder.name);
+    let read = async || {
+        let running = docker.running(&node).await?;
+        let config = cli(["exec", &node, "cat", "/etc/kubernetes/admin.conf"]).run().await?;
+        ensure!(config.contains("client-key-data") && config.ends_with('\n'), "admin.conf is not whole yet");
+        Ok((running, config))
+    };
+    let (running, config) = eventually("the control plane has a kubeconfig", Duration::from_mins(5), read).await?;
+    let by_name = format!("https://{node}:6443");
+    std::fs::write(
+        folder.kubeconfig(),
+        config.replace(&by_name, &format!("https://127.0.0.1:{}", running.host_port(6443)?)),
+    )?;
+    Ok(running.address.map_or(config.clone(), |address| config.replace(&by_name, &format!("https://{address}:6443"))))
+}
+
+fn config(recipe: &Recipe) -> Value {
+    let (has_own_cni, mut patches) = recipe.source.kind_patches();
+    // One control plane needs no election, and a throwaway etcd no disk.
+    patches.push(json!({
+        "kind": "ClusterConfiguration",
+        "etcd": {"local": {"extraArgs": {"unsafe-no-fsync": "true"}}},
+        "controllerManager": {"extraArgs": {"leader-elect": "false", "kube-api-qps": "200", "kube-api-burst": "400"}},
+        "scheduler": {"extraArgs": {"leader-elect": "false"}},
+    }));
+    // A node is ready only once it has seen its pod subnet, which it looks for at this pace.
+    patches.push(
+        json!({"kind": "KubeletConfiguration", "nodeStatusUpdateFrequency": "2s", "nodeStatusReportFrequency": "5m"}),
+    );
+    let node = |name: &String| {
+        let role = if name == "control-plane" { "control-plane" } else { "worker" };
+        json!({"role": role, "image": recipe.source.image(Component::Node, &recipe.cluster), "labels": {"lblab.test/node": name}})
+    };
+    json!({
+        "kind": "Cluster",
+        "apiVersion": "kind.x-k8s.io/v1alpha4",
+        "networking": {"disableDefaultCNI": has_own_cni},
+        "kubeadmConfigPatches": patches.iter().map(Value::to_string).collect::<Vec<_>>(),
+        "nodes": recipe.cluster.node_names().iter().map(node).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,119 @@
+//! Hosts on the nodes' subnet that are not nodes.
+
+use std::net::Ipv4Addr;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::Lab;
+use super::docker::{self, Container, Network, cli};
+use super::source::Component;
+use crate::agent::command::{Command, Host};
+use crate::pki::mint::{Flaw, Identity, KeyType, mint};
+use crate::topology::{Machine, Program};
+
+pub const HTTPS_PORT: u16 = 6443;
+
+impl Lab {
+    /// `host` is the name by which the agent will know it.
+    pub async fn start_machine(
+        &self,
+        scope: &str,
+        host: String,
+        container: String,
+        machine: &Machine,
+    ) -> Result<Ipv4Addr> {
+        let base = Container { name: container, network: Network::Lab, ..Container::default() };
+        let (component, container) = match machine.runs {
+            Program::Nothing => {
+                (Component::Tools, Container { entrypoint: Some("sleep"), args: vec!["infinity".to_owned()], ..base })
+            }
+            Program::Nginx => {
+                let config = format!(
+                    "daemon off; master_process off; error_log stderr; events {{}} http {{ access_log off;\n{}\n}}\n",
+                    machine.servers
+                );
+                let args = vec!["-c".to_owned(), "/lblab/nginx.conf".to_owned()];
+                (
+                    Component::Nginx,
+                    Container {
+                        entrypoint: Some("nginx"),
+                        args,
+                        files: vec![("/lblab/nginx.conf", config.into())],
+                        ..base
+                    },
+                )
+            }
+            Program::HttpsServer => {
+                let args = [
+                    "--global.checkNewVersion=false",
+                    "--global.sendAnonymousUsage=false",
+                    // Go's own line about a failed handshake shows only at this level.
+                    "--log.level=DEBUG",
+                    "--log.noColor=true",
+                    "--ping.manualRouting=true",
+                    "--providers.file.directory=/lblab",
+                    "--providers.providersThrottleDuration=100ms",
+                    &format!("--entryPoints.https.address=:{HTTPS_PORT}"),
+                ];
+                let routes = routes(&mint(Flaw::None, KeyType::Ecdsa, &["machine.test".to_owned()])?);
+                (
+                    Component::Traefik,
+                    Container { args: args.map(str::to_owned).into(), files: vec![(ROUTES, routes.into())], ..base },
+                )
+            }
+        };
+        let running = self.start_container(component, container).await?;
+        let address = running.address.context("the machine has no address")?;
+        self.agent
+            .tell(Command::Attach {
+                scope: Some(scope.to_owned()),
+                hosts: vec![Host { name: host, pid: running.pid, address, pod_subnet: None }],
+            })
+            .await?;
+        Ok(address)
+    }
+
+    /// Real certbot, standalone, on a machine's network. Answers with whether it succeeded, and what it said.
+    pub async fn run_certbot(
+        &self,
+        container: String,
+        machine: String,
+        host: &str,
+        port: u16,
+    ) -> Result<(bool, String)> {
+        let flags =
+            "certonly --standalone --non-interactive --agree-tos --register-unsafely-without-email --no-verify-ssl";
+        let mut args: Vec<String> = flags.split(' ').map(str::to_owned).collect();
+        args.extend([
+            format!("--server={}", Self::acme_server()),
+            format!("--http-01-port={port}"),
+            format!("--domain={host}"),
+        ]);
+        let certbot = Container {
+            name: container.clone(),
+            entrypoint: Some("certbot"),
+            args,
+            network: Network::Of(machine),
+            ..Container::default()
+        };
+        self.start_container(Component::Tools, certbot).await?;
+        let status = cli(["wait", &container]).run().await?;
+        Ok((status.trim() == "0", docker::logs(&container, "all").await?))
+    }
+}
+
+/// The server takes the new chain up by itself, a moment later.
+pub async fn serve_chain(container: &str, identity: &Identity) -> Result<()> {
+    docker::write_file(container, ROUTES, &routes(identity)).await
+}
+
+fn routes(identity: &Identity) -> String {
+    json!({
+        "http": {"routers": {"all": {"rule": "PathPrefix(`/`)", "service": "ping@internal", "tls": {}}}},
+        "tls": {"stores": {"default": {"defaultCertificate": {"certFile": identity.chain_pem, "keyFile": identity.key_pem}}}},
+    })
+    .to_string()
+}
+
+const ROUTES: &str = "/lblab/routes.yaml";

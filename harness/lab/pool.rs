@@ -1,0 +1,107 @@
+//! The labs of one run: one for each kind of cluster, taken warm where one fits exactly.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow};
+
+use super::docker::Docker;
+use super::running::agent_digest;
+use super::source::Source;
+use super::state::{self, Folder};
+use super::{Lab, Recipe};
+use crate::provider::Provider;
+use crate::topology::Cluster;
+
+pub struct Labs {
+    source: Source,
+    tell: Box<dyn Fn(&str)>,
+    /// Those that this run made, from before their first container on.
+    made: RefCell<Vec<(Docker, Arc<Folder>)>>,
+}
+
+impl Labs {
+    pub fn new(source: Source, tell: impl Fn(&str) + 'static) -> Self {
+        Self { source, tell: Box::new(tell), made: RefCell::default() }
+    }
+
+    pub fn made(&self, lab: &Lab) -> bool {
+        self.made.borrow().iter().any(|(_, folder)| folder.name == lab.name())
+    }
+
+    /// Starts a lab whether or not a warm one would do.
+    pub async fn start(&self, cluster: &Cluster, default_provider: Option<Provider>) -> Result<Lab> {
+        let (docker, started) = (Docker::connect().await?, Instant::now());
+        let recipe = Recipe { source: self.source.clone(), cluster: self.source.complete(cluster), default_provider };
+        let folder = Arc::new(Folder::create()?);
+        self.made.borrow_mut().push((docker.clone(), folder.clone()));
+        let versions = (self.source.kubernetes_of(cluster), self.source.cert_manager_of(cluster));
+        (self.tell)(&format!(
+            "starting the lab {} (Kubernetes {}, cert-manager {})",
+            folder.name, versions.0, versions.1
+        ));
+        let lab = Lab::start(docker, folder, recipe).await?;
+        (self.tell)(&format!("the lab {} is ready after {} s", lab.name(), started.elapsed().as_secs()));
+        Ok(lab)
+    }
+
+    /// Removes every lab that this run made and did not keep.
+    pub async fn close(&self) -> Result<()> {
+        let made = self.made.take();
+        let removals =
+            made.iter().filter(|(_, folder)| !folder.is_kept()).map(|(docker, folder)| folder.remove(docker));
+        futures::future::join_all(removals).await.into_iter().collect()
+    }
+
+    /// Removes the labs of runs that were killed, and those whose agent has stopped. Answers with the warm ones.
+    pub async fn sweep(&self, docker: &Docker) -> Result<Vec<Folder>> {
+        let ((free, busy), mut warm) = (state::survey(docker).await?, Vec::new());
+        for name in busy.iter().filter(|name| Folder::visit(name).is_kept()) {
+            (self.tell)(&format!("not using the lab {name}: another run has it"));
+        }
+        for folder in free {
+            if folder.is_kept() && docker.running(&format!("{}-agent", folder.name)).await.is_ok() {
+                warm.push(folder);
+            } else {
+                (self.tell)(&format!("removing what is left of the lab {}", folder.name));
+                folder.remove(docker).await?;
+            }
+        }
+        Ok(warm)
+    }
+
+    /// The cluster has its versions filled in.
+    pub async fn for_cluster(&self, cluster: &Cluster) -> Result<Lab> {
+        self.source.ensure_it_has(cluster)?;
+        let docker = Docker::connect().await?;
+        for folder in self.sweep(&docker).await? {
+            let name = folder.name.clone();
+            let same_images = |other: &Source| {
+                Source { kubernetes: self.source.kubernetes, cert_manager: self.source.cert_manager, ..other.clone() }
+                    == self.source
+            };
+            let resumed = match folder.kept() {
+                Some(kept) if kept.recipe.cluster != *cluster => Err(anyhow!("it has other versions, nodes or values")),
+                Some(kept) if !same_images(&kept.recipe.source) => Err(anyhow!("its images come from elsewhere")),
+                Some(kept) if kept.agent_digest == agent_digest()? => Self::resume(docker.clone(), folder, kept).await,
+                _ => Err(anyhow!("another build of lblab made it")),
+            };
+            (self.tell)(&match &resumed {
+                Ok(_) => format!("using the warm lab {name}"),
+                Err(reason) => format!("not using the lab {name}: {reason:#}"),
+            });
+            if resumed.is_ok() {
+                return resumed;
+            }
+        }
+        self.start(cluster, None).await
+    }
+
+    async fn resume(docker: Docker, folder: Folder, kept: state::Kept) -> Result<Lab> {
+        anyhow::ensure!(!folder.is_disturbed(), "a run was killed while it had a fault in place");
+        let lab = Lab::resume(docker, Arc::new(folder), kept).await?;
+        lab.is_alive().await?;
+        Ok(lab)
+    }
+}

@@ -1,0 +1,127 @@
+//! A lab that is up.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, ensure};
+use ipnet::Ipv4Net;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+
+use super::AgentClient;
+use super::docker::{Container, Docker, Running};
+use super::kubernetes::Kubernetes;
+use super::source::{Component, Source};
+use super::state::{Folder, Kept};
+use crate::agent::addresses::CONTROL_PORT;
+use crate::agent::command::Command;
+use crate::embedded::digest;
+use crate::provider::Provider;
+use crate::topology::Cluster;
+
+/// All that makes one lab differ from another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub source: Source,
+    pub cluster: Cluster,
+    /// For namespaces that name no provider.
+    pub default_provider: Option<Provider>,
+}
+
+pub struct Lab {
+    pub recipe: Recipe,
+    pub folder: Arc<Folder>,
+    pub docker: Docker,
+    pub kubernetes: Kubernetes,
+    pub agent: AgentClient,
+    /// The agent's address, and the nodes' subnet.
+    pub network: Ipv4Net,
+    /// Held by a scenario that uses literal host names, other namespaces, or objects without one.
+    pub shared_names: Arc<tokio::sync::Mutex<()>>,
+    pub(super) loaded_images: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
+    /// Nodes that a scenario has stopped.
+    pub(super) resting: Mutex<HashSet<String>>,
+}
+
+impl Lab {
+    pub(super) fn new(
+        recipe: Recipe,
+        folder: Arc<Folder>,
+        docker: Docker,
+        kubernetes: Kubernetes,
+        agent: AgentClient,
+        network: Ipv4Net,
+    ) -> Self {
+        let (shared_names, loaded_images, resting) = Default::default();
+        Self { recipe, folder, docker, kubernetes, agent, network, shared_names, loaded_images, resting }
+    }
+
+    /// Takes up a lab that an earlier command left running.
+    pub async fn resume(docker: Docker, folder: Arc<Folder>, kept: Kept) -> Result<Self> {
+        let port = docker.running(&format!("{}-agent", folder.name)).await?.host_port(CONTROL_PORT)?;
+        let agent = AgentClient { port, token: kept.token };
+        let (network, kubernetes) =
+            (agent.ask(Command::Hello).await?, Kubernetes::connect(&folder.kubeconfig()).await?);
+        Ok(Self::new(kept.recipe, folder, docker, kubernetes, agent, network))
+    }
+
+    /// From now on only `lblab down` removes it.
+    pub fn keep(&self) -> Result<()> {
+        self.folder.keep(&Kept {
+            recipe: self.recipe.clone(),
+            agent_digest: agent_digest()?,
+            token: self.agent.token.clone(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.folder.name
+    }
+
+    pub fn container(&self, part: &str) -> String {
+        format!("{}-{part}", self.name())
+    }
+
+    pub fn node_names(&self) -> Vec<String> {
+        self.recipe.cluster.node_names()
+    }
+
+    pub fn image(&self, component: Component) -> String {
+        self.recipe.source.image(component, &self.recipe.cluster)
+    }
+
+    /// Starts a container of a component's image, which is fetched if need be.
+    pub async fn start_container(&self, component: Component, container: Container) -> Result<Running> {
+        let image = super::images::obtain(&self.recipe.source, component, &self.recipe.cluster).await?;
+        self.docker.start(self.name(), Container { image, ..container }).await
+    }
+
+    /// An error names the part that has died.
+    pub async fn is_alive(&self) -> Result<()> {
+        for part in ["agent".to_owned(), "pebble".to_owned()].into_iter().chain(self.node_names()) {
+            let was_resting = self.resting.lock().unwrap().contains(&part);
+            let running = self.docker.running(&self.container(&part)).await;
+            if !was_resting && !self.resting.lock().unwrap().contains(&part) {
+                running.context("the lab has died")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The program that runs as the agent: this very one, unless it cannot run in a Linux container.
+pub(super) fn agent_program() -> Result<Vec<u8>> {
+    let named = std::env::var_os("LBLAB_AGENT").map(PathBuf::from);
+    ensure!(
+        named.is_some() || cfg!(target_os = "linux"),
+        "the agent runs on Linux: set LBLAB_AGENT to a Linux build of this version of lblab"
+    );
+    // Unlike the program's path, this still leads to it after a rebuild.
+    let path = named.unwrap_or_else(|| "/proc/self/exe".into());
+    std::fs::read(&path).with_context(|| format!("the agent's program {} cannot be read", path.display()))
+}
+
+pub(super) fn agent_digest() -> Result<String> {
+    Ok(digest([&agent_program()?[..], crate::embedded::RECIPES.digest().as_bytes()]))
+}

@@ -1,0 +1,157 @@
+//! Brings a lab up, with every part started as early as it can be.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::try_join_all;
+use ipnet::Ipv4Net;
+use serde_json::json;
+
+use super::docker::{Container, Docker, Network};
+use super::kubernetes::{Kubernetes, Reference};
+use super::running::agent_program;
+use super::source::Component;
+use super::state::Folder;
+use super::{AgentClient, Lab, Recipe, cert_manager, images, kind};
+use crate::agent::addresses::{CONTROL_PORT, GATEWAY, PEBBLE};
+use crate::agent::command::{Command, Vantage};
+use crate::client::Request;
+use crate::pki::mint::{Flaw, KeyType, mint};
+use crate::wait::eventually;
+
+impl Lab {
+    /// Whatever happens, the caller removes the lab through its folder.
+    pub async fn start(docker: Docker, folder: Arc<Folder>, recipe: Recipe) -> Result<Self> {
+        for program in ["docker", "kind", "helm"] {
+            which::which(program)
+                .with_context(|| format!("{program} is not on the PATH; `lblab doctor` says how to get it"))?;
+        }
+        let needed = [Component::Node, Component::Tools, Component::Pebble];
+        try_join_all(needed.map(|component| images::obtain(&recipe.source, component, &recipe.cluster))).await?;
+        docker.create_network(&folder.name).await?;
+
+        let add_ons = async {
+            let (agent, network) = start_agent(&docker, &folder.name, &recipe).await?;
+            let kubeconfig = kind::early_kubeconfig(&docker, &folder).await?;
+            let kubernetes = Kubernetes::connect(&folder.kubeconfig()).await?;
+            let lab = Self::new(recipe.clone(), folder.clone(), docker.clone(), kubernetes, agent, network);
+            lab.start_pebble().await?;
+            lab.prepare_control_plane().await?;
+            lab.agent.tell(Command::FollowCluster { kubeconfig, default_provider: recipe.default_provider }).await?;
+            let images = cert_manager::images(&recipe);
+            try_join_all(images.iter().map(|image| lab.load_image(image))).await?;
+            cert_manager::install(&folder, &recipe).await?;
+            anyhow::Ok(lab)
+        };
+        let ((), lab) = tokio::try_join!(kind::create(&folder, &recipe), add_ons)?;
+        lab.attach_nodes().await?;
+        tokio::try_join!(lab.cert_manager_is_ready(), lab.system_is_ready(), lab.pebble_is_ready())?;
+        Ok(lab)
+    }
+
+    async fn start_pebble(&self) -> Result<()> {
+        let identity = mint(Flaw::None, KeyType::Ecdsa, &[PEBBLE.to_string()])?;
+        let config = json!({"pebble": {
+            "listenAddress": "0.0.0.0:14000", "certificate": "/lblab/chain.pem", "privateKey": "/lblab/key.pem",
+            "httpPort": 80, "tlsPort": 443, "retryAfter": {"authz": 1, "order": 1},
+        }});
+        let container = Container {
+            name: self.container("pebble"),
+            args: ["-config", "/lblab/pebble.json", "-dnsserver", &format!("{GATEWAY}:53")].map(str::to_owned).into(),
+            // Pebble misbehaves at random by design. A renewal must validate afresh, or it would hide the outage.
+            env: [("PEBBLE_VA_NOSLEEP", "1"), ("PEBBLE_WFE_NONCEREJECT", "0"), ("PEBBLE_AUTHZREUSE", "0")]
+                .map(|(name, value)| (name, value.to_owned()))
+                .into(),
+            files: vec![
+                ("/lblab/pebble.json", config.to_string().into()),
+                ("/lblab/chain.pem", identity.chain_pem.into()),
+                ("/lblab/key.pem", identity.key_pem.into()),
+            ],
+            ..Container::default()
+        };
+        let pid = self.start_container(Component::Pebble, container).await?.pid;
+        self.agent
+            .ask::<std::net::Ipv4Addr>(Command::Plug {
+                scope: None,
+                name: "pebble".to_owned(),
+                pid,
+                address: Some(PEBBLE),
+            })
+            .await
+            .map(drop)
+    }
+
+    pub async fn pebble_is_ready(&self) -> Result<()> {
+        let look = async || {
+            let exchange =
+                self.agent.fetch(Vantage::Outside, Request::get(Self::acme_server(), Duration::from_secs(3))).await?;
+            Ok(ensure!(exchange.is_success(), "{exchange}"))
+        };
+        eventually("Pebble answers", PATIENCE, look).await
+    }
+
+    pub fn acme_server() -> String {
+        format!("https://{PEBBLE}:14000/dir")
+    }
+
+    /// Points CoreDNS at the agent, which forwards nothing, and gives our ingresses their rights.
+    async fn prepare_control_plane(&self) -> Result<()> {
+        // kubeadm makes kube-proxy last.
+        let last = Reference::new("DaemonSet", "kube-system", "kube-proxy");
+        eventually("kubeadm has finished", PATIENCE, async || self.kubernetes.get(&last).await).await?;
+        // No cache, so that a scenario's change of a record acts at once.
+        let corefile = format!(
+            ".:53 {{\n errors\n health\n ready\n kubernetes cluster.local in-addr.arpa ip6.arpa\n forward . {}\n}}\n",
+            self.network.addr()
+        );
+        self.kubernetes
+            .patch(&Reference::new("ConfigMap", "kube-system", "coredns"), json!({"data": {"Corefile": corefile}}))
+            .await?;
+        let pod = json!({
+            "nodeSelector": {"lblab.test/node": "control-plane"},
+            "containers": [{"name": "coredns", "readinessProbe": {"periodSeconds": 1, "failureThreshold": 30}, "livenessProbe": null}],
+        });
+        let dns = json!({"spec": {"replicas": 1, "template": {"spec": pod}}});
+        self.kubernetes.patch(&Reference::new("Deployment", "kube-system", "coredns"), dns).await?;
+        for manifest in
+            crate::input::Manifest::parse(&crate::input::Text::new("roles.yaml", include_str!("roles.yaml")))?
+        {
+            self.kubernetes.apply(&manifest.object).await?;
+        }
+        Ok(())
+    }
+
+    async fn system_is_ready(&self) -> Result<()> {
+        for (kind, name) in [("Deployment", "coredns"), ("DaemonSet", "kube-proxy")] {
+            self.kubernetes.rolled_out(&Reference::new(kind, "kube-system", name), PATIENCE).await?;
+        }
+        self.nodes_are_ready().await
+    }
+}
+
+async fn start_agent(docker: &Docker, lab: &str, recipe: &Recipe) -> Result<(AgentClient, Ipv4Net)> {
+    let mut secret = [0; 16];
+    aws_lc_rs::rand::fill(&mut secret)?;
+    let (name, token) = (format!("{lab}-agent"), hex::encode(secret));
+    let container = Container {
+        name: name.clone(),
+        image: recipe.source.image(Component::Tools, &recipe.cluster),
+        entrypoint: Some("/usr/local/bin/lblab"),
+        args: vec!["agent".to_owned()],
+        env: vec![("LBLAB_AGENT_TOKEN", token.clone())],
+        files: vec![("/usr/local/bin/lblab", agent_program()?)],
+        network: Network::Lab,
+        agent_port: Some(CONTROL_PORT),
+    };
+    let agent = AgentClient { port: docker.start(lab, container).await?.host_port(CONTROL_PORT)?, token };
+    // An agent that has exited ends the wait at once, with its log.
+    let greet = async || match docker.running(&name).await {
+        Ok(_) => agent.ask(Command::Hello).await.map(Ok),
+        Err(exited) => Ok(Err(exited)),
+    };
+    let network = eventually("the agent answers", PATIENCE, greet).await??;
+    Ok((agent, network))
+}
+
+const PATIENCE: Duration = Duration::from_mins(4);

@@ -1,0 +1,202 @@
+//! A Vault server of one scenario's own, outside the cluster: PKI, AppRole, TLS, and data that survives a restart.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
+use super::Lab;
+use super::docker::{self, Container, cli};
+use super::kubernetes::text;
+use super::source::Component;
+use crate::agent::command::{Command, DnsTarget, Vantage};
+use crate::client::Request;
+use crate::pki::mint::{Flaw, KeyType, mint};
+use crate::wait::eventually;
+
+pub const SIGNING_PATH: &str = "pki/sign/lblab";
+
+pub struct Vault {
+    pub url: String,
+    pub ca_pem: String,
+    pub role_id: String,
+    pub secret_id: String,
+    pub container: String,
+    lab: Arc<Lab>,
+    scope: String,
+    address: Option<Ipv4Addr>,
+    unseal_key: String,
+    root_token: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Settings {
+    /// The role's cap on a certificate's life.
+    max_ttl: String,
+    token_ttl: String,
+    /// How far a certificate's start is set back.
+    backdate: String,
+    /// What the AppRole's policy lets it update.
+    policy_path: String,
+}
+
+/// One answer in Vault's audit log.
+pub struct Audited {
+    pub at: OffsetDateTime,
+    pub path: String,
+    pub error: String,
+    /// Tells tokens apart without showing them.
+    pub accessor: String,
+    pub token_life: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_ttl: "2160h".to_owned(),
+            token_ttl: "1h".to_owned(),
+            backdate: "1s".to_owned(),
+            policy_path: SIGNING_PATH.to_owned(),
+        }
+    }
+}
+
+impl Vault {
+    pub async fn start(
+        lab: Arc<Lab>,
+        scope: &str,
+        container: String,
+        host: String,
+        settings: Settings,
+    ) -> Result<Self> {
+        let identity = mint(Flaw::None, KeyType::Ecdsa, std::slice::from_ref(&host))?;
+        let url = format!("https://{host}:8200");
+        let config = json!({
+            "storage": {"file": {"path": "/lblab/data"}},
+            "listener": {"tcp": {"address": "0.0.0.0:8200", "tls_cert_file": "/lblab/chain.pem", "tls_key_file": "/lblab/key.pem"}},
+            "api_addr": url, "disable_mlock": true, "disable_clustering": true,
+        });
+        let server = Container {
+            name: container.clone(),
+            entrypoint: Some("vault"),
+            args: vec!["server".to_owned(), "-config=/lblab/vault.json".to_owned()],
+            env: vec![("HOME", "/lblab".to_owned())],
+            files: vec![
+                ("/lblab/vault.json", config.to_string().into()),
+                ("/lblab/chain.pem", identity.chain_pem.clone().into()),
+                ("/lblab/key.pem", identity.key_pem.into()),
+            ],
+            ..Container::default()
+        };
+        lab.start_container(Component::Vault, server).await?;
+        let (role_id, secret_id, unseal_key, root_token) = Default::default();
+        let (scope, ca_pem) = (scope.to_owned(), identity.chain_pem);
+        let mut vault =
+            Self { url, ca_pem, role_id, secret_id, container, lab, scope, address: None, unseal_key, root_token };
+        vault.plug(Some(host)).await?;
+
+        let keys = vault.post("sys/init", json!({"secret_shares": 1, "secret_threshold": 1})).await?;
+        (vault.unseal_key, vault.root_token) =
+            (text(&keys["keys"][0]).to_owned(), text(&keys["root_token"]).to_owned());
+        vault.unseal().await?;
+        let Settings { max_ttl, token_ttl, backdate, policy_path } = settings;
+        let policy = json!({"path": {policy_path: {"capabilities": ["update"]}}});
+        for (path, body) in [
+            ("sys/audit/stdout", json!({"type": "file", "options": {"file_path": "stdout"}})),
+            ("sys/mounts/pki", json!({"type": "pki", "config": {"max_lease_ttl": "87600h"}})),
+            (
+                "pki/root/generate/internal",
+                json!({"common_name": "lblab Vault root", "key_type": "ec", "ttl": "87600h"}),
+            ),
+            (
+                "pki/roles/lblab",
+                json!({"allow_any_name": true, "require_cn": false, "key_type": "any", "max_ttl": max_ttl, "not_before_duration": backdate}),
+            ),
+            ("sys/policies/acl/lblab", json!({"policy": policy.to_string()})),
+            ("sys/auth/approle", json!({"type": "approle"})),
+            (
+                "auth/approle/role/lblab",
+                json!({"token_policies": ["lblab"], "token_ttl": token_ttl, "token_max_ttl": token_ttl, "role_id": "lblab"}),
+            ),
+        ] {
+            vault.post(path, body).await?;
+        }
+        vault.role_id = "lblab".to_owned();
+        vault.secret_id =
+            text(&vault.post("auth/approle/role/lblab/secret-id", json!({})).await?["data"]["secret_id"]).to_owned();
+        Ok(vault)
+    }
+
+    pub async fn stop(&self) -> Result<()> {
+        cli(["stop", &self.container]).run().await.map(drop)
+    }
+
+    pub async fn restore(&mut self) -> Result<()> {
+        cli(["start", &self.container]).run().await?;
+        self.plug(None).await?;
+        self.unseal().await
+    }
+
+    pub async fn audit_log(&self) -> Result<Vec<Audited>> {
+        let entry = |line: &str| {
+            let entry: Value = serde_json::from_str(line).ok().filter(|entry: &Value| entry["type"] == "response")?;
+            let auth = &entry["auth"];
+            Some(Audited {
+                at: OffsetDateTime::parse(text(&entry["time"]), &Rfc3339).ok()?,
+                path: text(&entry["request"]["path"]).to_owned(),
+                error: text(&entry["error"]).to_owned() + text(&entry["response"]["data"]["error"]),
+                accessor: text(&auth["accessor"]).to_owned(),
+                token_life: Duration::from_secs(auth["token_ttl"].as_u64().unwrap_or_default()),
+            })
+        };
+        Ok(docker::logs(&self.container, "all").await?.lines().filter_map(entry).collect())
+    }
+
+    async fn plug(&mut self, name_it: Option<String>) -> Result<()> {
+        let (pid, scope) = (self.lab.docker.running(&self.container).await?.pid, self.scope.clone());
+        let address = self
+            .lab
+            .agent
+            .ask(Command::Plug { scope: Some(scope.clone()), name: self.container.clone(), pid, address: self.address })
+            .await?;
+        self.address = Some(address);
+        if let Some(name) = name_it {
+            self.lab
+                .agent
+                .tell(Command::SetRecord { scope, name, view: None, target: DnsTarget::Address(address) })
+                .await?;
+        }
+        self.answers("sys/seal-status").await
+    }
+
+    async fn unseal(&self) -> Result<()> {
+        self.post("sys/unseal", json!({"key": self.unseal_key})).await?;
+        self.answers("sys/health").await
+    }
+
+    async fn answers(&self, path: &str) -> Result<()> {
+        let look = async || {
+            self.lab.docker.running(&self.container).await?;
+            self.call(Request::get(format!("{}/v1/{path}", self.url), Duration::from_secs(5))).await
+        };
+        eventually("Vault answers", Duration::from_secs(90), look).await.map(drop)
+    }
+
+    async fn post(&self, path: &str, body: Value) -> Result<Value> {
+        let request = Request::get(format!("{}/v1/{path}", self.url), Duration::from_secs(60));
+        let headers = vec![("x-vault-token".to_owned(), self.root_token.clone())];
+        self.call(Request { method: "POST".to_owned(), headers, body: body.to_string(), ..request }).await
+    }
+
+    async fn call(&self, request: Request) -> Result<Value> {
+        let exchange = self.lab.agent.fetch(Vantage::Outside, request).await?;
+        ensure!(exchange.is_success(), "{} gives {exchange}", exchange.url);
+        Ok(serde_json::from_str(&exchange.result?.body).unwrap_or_default())
+    }
+}

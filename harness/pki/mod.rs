@@ -1,0 +1,9 @@
+//! Certificate chains: make them, parse them, judge them. No I/O.
+
+mod chain;
+pub(crate) mod mint;
+mod rules;
+pub(crate) mod tls;
+
+pub use chain::{Certificate, Chain, KeyId, Unreadable};
+pub use rules::{Profile, Rejection, Rule, judge};

@@ -1,0 +1,77 @@
+//! Something about a Service that its owner should know.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub cause: String,
+    pub fix: String,
+    /// The annotation that it is about, if one.
+    pub annotation: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantNames, strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Code {
+    ProxyHairpin,
+    ProxyNotExpected,
+    ProxyNotSent,
+    ProxyUnsupported,
+    ProxyUntrusted,
+    ProbeGetsProxy,
+    ProbeWillFail,
+    PlainHttpToTlsPort,
+    TlsBypassed,
+    HostnameOnPassThrough,
+    RejectedValue,
+    IgnoredValue,
+    UnquotedValue,
+    MisspeltAnnotation,
+    ForeignAnnotation,
+    NotSimulated,
+    UnknownProvider,
+}
+
+impl Finding {
+    pub fn error(code: Code, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { code, severity: Severity::Error, cause: cause.into(), fix: fix.into(), annotation: None }
+    }
+
+    pub fn warning(code: Code, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(code, cause, fix) }
+    }
+
+    pub fn about(self, annotation: impl Into<String>) -> Self {
+        Self { annotation: Some(annotation.into()), ..self }
+    }
+}
+
+impl Code {
+    /// The built-in feature that shows the outage which this finding predicts.
+    pub fn proof(self) -> Option<&'static str> {
+        Some(match self {
+            Self::ProxyHairpin => "features/digitalocean/hairpin.feature",
+            Self::ProxyNotExpected | Self::ProxyNotSent => "features/hetzner/proxy-mismatch.feature",
+            Self::ProxyUnsupported | Self::HostnameOnPassThrough => "features/digitalocean/network-type.feature",
+            Self::ProxyUntrusted => "features/digitalocean/trusted-addresses.feature",
+            Self::ProbeGetsProxy => "features/digitalocean/health-checks.feature",
+            Self::ProbeWillFail => "features/azure/service-probes.feature",
+            Self::PlainHttpToTlsPort | Self::TlsBypassed => "features/digitalocean/tls-termination.feature",
+            Self::RejectedValue => "features/digitalocean/controller.feature",
+            _ => return None,
+        })
+    }
+}

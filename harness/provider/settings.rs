@@ -1,0 +1,113 @@
+//! What a topology can say about the cloud itself.
+
+use std::fmt;
+use std::num::NonZeroU32;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::plan::AllDown;
+use crate::proxy_protocol::Preamble;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Settings {
+    /// The cloud controller's version, such as v1.20.0. Default: the newest that lblab knows.
+    #[schemars(with = "Option<String>")]
+    pub controller: Option<Version>,
+    /// How many times faster than the provider's the probe intervals and idle timeouts run. Default: 1.
+    pub speed: Option<NonZeroU32>,
+    /// Azure: the controller's shared health probe mode.
+    pub shared_health_probe: bool,
+    /// Behaviour that no source confirms.
+    pub assume: Assumptions,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Assumptions {
+    /// Hetzner: the PROXY version that the balancer sends.
+    pub proxy_version: ProxyVersion,
+    /// Hetzner, Scaleway, Octavia, Brightbox: probes carry the header when connections do.
+    pub probes_carry_proxy: bool,
+    /// Hetzner: removing the PROXY annotation leaves the balancer as it was.
+    pub absent_annotation_keeps_proxy: bool,
+    /// What a proxying TCP listener does when no backend is healthy.
+    pub all_down: AllDown,
+    /// DigitalOcean, Hetzner: the idle timeout covers TCP listeners as well as HTTP ones.
+    pub tcp_idle_timeout: bool,
+    /// DigitalOcean: the API refuses PROXY on the REGIONAL_NETWORK type, instead of ignoring it.
+    pub network_type_rejects_proxy: bool,
+    /// DigitalOcean: the status codes that pass an HTTP probe. `?` stands for a digit.
+    pub passing_statuses: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ProxyVersion {
+    V1,
+    V2,
+}
+
+/// `v1.2.3`, with the `v` and the last part optional.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Version(pub u32, pub u32, pub u32);
+
+impl Settings {
+    pub fn controller_is_before(&self, version: Version) -> bool {
+        self.controller.is_some_and(|controller| controller < version)
+    }
+
+    pub fn probe_preamble(&self, on_connections: Preamble) -> Preamble {
+        if self.assume.probes_carry_proxy { on_connections } else { Preamble::Omit }
+    }
+}
+
+impl Default for Assumptions {
+    fn default() -> Self {
+        Self {
+            proxy_version: ProxyVersion::V2,
+            probes_carry_proxy: true,
+            absent_annotation_keeps_proxy: true,
+            all_down: AllDown::Close,
+            tcp_idle_timeout: false,
+            network_type_rejects_proxy: false,
+            passing_statuses: vec!["2??".to_owned(), "3??".to_owned()],
+        }
+    }
+}
+
+impl FromStr for Version {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts: Result<Vec<u32>, _> = text.strip_prefix('v').unwrap_or(text).split('.').map(str::parse).collect();
+        match parts.as_deref() {
+            Ok(&[major, minor]) => Ok(Self(major, minor, 0)),
+            Ok(&[major, minor, patch]) => Ok(Self(major, minor, patch)),
+            _ => Err(format!("`{text}` is no version such as v1.21.0")),
+        }
+    }
+}
+
+impl TryFrom<String> for Version {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Version> for String {
+    fn from(version: Version) -> Self {
+        version.to_string()
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "v{}.{}.{}", self.0, self.1, self.2)
+    }
+}

@@ -1,0 +1,197 @@
+use clap::ValueEnum;
+use proptest::prelude::*;
+
+use super::catalogue::IpMode;
+use super::plan::{Mode, Plan, Target};
+use super::selector::Selector;
+use super::service::{Node, Service, TrafficPolicy};
+use super::settings::Settings;
+use super::*;
+use crate::proxy_protocol::Preamble;
+
+const DO: &str = "service.beta.kubernetes.io/do-loadbalancer-";
+const HZ: &str = "load-balancer.hetzner.cloud/";
+const AZ: &str = "service.beta.kubernetes.io/";
+
+fn service(prefix: &str, annotations: &[(&str, &str)]) -> Service {
+    let annotations = annotations.iter().map(|(key, value)| (format!("{prefix}{key}"), value.to_string()));
+    Service::standing_for("web", annotations.collect(), &[80, 443])
+}
+
+fn build(
+    provider: Provider,
+    service: &Service,
+    controller: Option<&str>,
+    previous: Option<&Plan>,
+) -> (Result<Outcome, Finding>, Vec<Finding>) {
+    let settings = Settings { controller: controller.map(|version| version.parse().unwrap()), ..Settings::default() };
+    let mut nodes = ["a", "b"].map(|name| Node::unlabelled(name, [192, 0, 2, 1].into(), None));
+    nodes[1].labels.insert("pool".into(), "edge".into());
+    provider.build(&Input { service, nodes: &nodes, previous, settings: &settings })
+}
+
+fn built(provider: Provider, service: &Service, controller: Option<&str>) -> Outcome {
+    build(provider, service, controller, None).0.unwrap()
+}
+
+fn first_probe(provider: Provider, service: &Service, controller: Option<&str>) -> String {
+    built(provider, service, controller).plan.listeners[0].probe.as_ref().unwrap().to_string()
+}
+
+#[test]
+fn digitalocean_probes_follow_the_controller_generation() {
+    let proxy = service(DO, &[("type", "REGIONAL"), ("enable-proxy-protocol", "true")]);
+    let probe = |controller| first_probe(Provider::Digitalocean, &proxy, Some(controller));
+    assert_eq!(probe("v0.1.50"), "TCP on the nodePort of 80, PROXY v1, every 3s");
+    assert_eq!(probe("v0.1.53"), "HTTP GET /healthz on kube-proxy's port 10256, PROXY v1, every 3s");
+    assert_eq!(probe("v0.1.54"), "HTTP GET /healthz on kube-proxy's port 10256, no PROXY header, every 3s");
+}
+
+#[test]
+fn digitalocean_passes_through_by_default_from_v0_1_61() {
+    let mode =
+        |controller| built(Provider::Digitalocean, &service(DO, &[]), Some(controller)).plan.listeners[0].mode.clone();
+    assert_eq!(mode("v0.1.60"), Mode::Tcp(Preamble::Omit));
+    assert!(matches!(mode("v0.1.61"), Mode::Packets(_)));
+}
+
+#[test]
+fn hetzner_keeps_proxy_when_the_annotation_goes_but_not_the_status() {
+    let before = built(Provider::Hetzner, &service(HZ, &[("uses-proxyprotocol", "true")]), None);
+    assert_eq!(before.status, Status::Address(Some(IpMode::Proxy)));
+    let after = build(Provider::Hetzner, &service(HZ, &[]), None, Some(&before.plan)).0.unwrap();
+    assert_eq!((after.plan, after.status), (before.plan, Status::Address(Some(IpMode::Vip))));
+}
+
+#[test]
+fn hetzner_probes_follow_the_protocol_only_once_customised() {
+    assert!(first_probe(Provider::Hetzner, &service(HZ, &[("protocol", "HTTP")]), None).starts_with("TCP"));
+    let customised = service(HZ, &[("protocol", "http"), ("health-check-interval", "1m")]);
+    assert_eq!(
+        first_probe(Provider::Hetzner, &customised, None),
+        "HTTP GET / on the nodePort of 80, no PROXY header, every 1m"
+    );
+}
+
+#[test]
+fn hetzner_selects_nodes_by_label() {
+    for (selector, names) in
+        [("pool=edge", "b"), ("pool notin (edge, x)", "a"), ("!pool", "a"), ("pool,pool!=edge", "")]
+    {
+        let plan = built(Provider::Hetzner, &service(HZ, &[("node-selector", selector)]), None).plan;
+        assert_eq!(plan.backends.iter().map(|backend| backend.name.as_str()).collect::<String>(), names, "{selector}");
+    }
+}
+
+#[test]
+fn azure_takes_the_probe_protocol_from_the_port_then_app_protocol_then_the_service() {
+    let mut web = service(AZ, &[("azure-load-balancer-health-probe-protocol", "Https")]);
+    assert!(first_probe(Provider::Azure, &web, None).starts_with("HTTPS GET / "));
+    web.ports[0].app_protocol = Some("http".into());
+    assert!(first_probe(Provider::Azure, &web, None).starts_with("HTTP GET / "));
+    web.annotations.insert(format!("{AZ}port_80_health-probe_protocol"), "tcp".into());
+    assert!(first_probe(Provider::Azure, &web, None).starts_with("TCP"));
+    web.policy = TrafficPolicy::Local { health_check_node_port: 31000 };
+    assert_eq!(
+        built(Provider::Azure, &web, None).plan.listeners[0].probe.as_ref().unwrap().target,
+        Target::HealthCheckNodePort(31000)
+    );
+}
+
+#[test]
+fn values_that_a_controller_refuses_are_errors() {
+    for (provider, prefix, annotations) in [
+        (Provider::Digitalocean, DO, &[("enable-proxy-protocol", "yes")][..]),
+        (Provider::Digitalocean, DO, &[("type", "regional")]),
+        (Provider::Digitalocean, DO, &[("type", "REGIONAL"), ("http-ports", "80, 81")]),
+        (Provider::Digitalocean, DO, &[("type", "REGIONAL"), ("protocol", "https")]),
+        (Provider::Digitalocean, DO, &[("type", "REGIONAL"), ("http-ports", "80"), ("tls-ports", "80")]),
+        (Provider::Hetzner, HZ, &[("health-check-interval", "15")]),
+        (Provider::Hetzner, HZ, &[("health-check-interval", "15 seconds")]),
+        (Provider::Hetzner, HZ, &[("node-selector", "a in b")]),
+        (Provider::Azure, AZ, &[("azure-load-balancer-tcp-idle-timeout", "240")]),
+        (Provider::Azure, AZ, &[("port_80_health-probe_interval", "60")]),
+        (Provider::Azure, AZ, &[("azure-pls-create", "true")]),
+        (Provider::Aws, AZ, &[("aws-load-balancer-proxy-protocol", "true")]),
+    ] {
+        let refusal = build(provider, &service(prefix, annotations), None, None).0.unwrap_err();
+        assert_eq!(refusal.code, Code::RejectedValue, "{annotations:?}");
+    }
+}
+
+#[test]
+fn values_that_mislead_are_warnings() {
+    for (provider, prefix, annotation, code, says) in [
+        (Provider::Azure, AZ, ("azure-load-balancer-internal", "True"), Code::IgnoredValue, "public"),
+        (
+            Provider::Azure,
+            AZ,
+            ("port_80_health-probe_protocl", "http"),
+            Code::MisspeltAnnotation,
+            "port_80_health-probe_protocol?",
+        ),
+        (Provider::Digitalocean, DO, ("override-health-check", "false"), Code::IgnoredValue, "any value"),
+        (Provider::Digitalocean, DO, ("enable-backend-keepalive", "true"), Code::NotSimulated, "keepalive"),
+        (Provider::Hetzner, HZ, ("use-proxy-protocol", "true"), Code::MisspeltAnnotation, "uses-proxyprotocol?"),
+        (
+            Provider::Hetzner,
+            "loadbalancer.hetzner.cloud/",
+            ("hostname", "a"),
+            Code::MisspeltAnnotation,
+            "load-balancer.hetzner",
+        ),
+        (Provider::Hetzner, DO, ("hostname", "a"), Code::ForeignAnnotation, "digitalocean"),
+        (Provider::Aws, AZ, ("aws-load-balancer-ssl-cert", "a"), Code::NotSimulated, "ssl-cert"),
+    ] {
+        let (outcome, findings) = build(provider, &service(prefix, &[annotation]), None, None);
+        assert!(outcome.is_ok());
+        assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), [code], "{annotation:?}");
+        assert!(format!("{} {}", findings[0].cause, findings[0].fix).contains(says), "{findings:?}");
+    }
+}
+
+fn annotated_services() -> impl Strategy<Value = Service> {
+    let names = prop::sample::select(vec![
+        format!("{DO}type"),
+        format!("{DO}enable-proxy-protocol"),
+        format!("{DO}http-ports"),
+        format!("{DO}hostname"),
+        format!("{DO}healthcheck-port"),
+        format!("{DO}override-health-check"),
+        format!("{DO}allow-rules"),
+        format!("{HZ}uses-proxyprotocol"),
+        format!("{HZ}protocol"),
+        format!("{HZ}health-check-retries"),
+        format!("{HZ}health-check-timeout"),
+        format!("{AZ}port_80_health-probe_port"),
+        format!("{AZ}port_é_"),
+        format!("{AZ}azure-load-balancer-health-probe-num-of-probe"),
+        format!("{AZ}scw-loadbalancer-proxy-protocol-v2"),
+    ]);
+    let values = prop_oneof!["(true|false|REGIONAL|http|80|0|5s|\\*)", "\\PC{0,8}"];
+    prop::collection::btree_map(names, values, 0..5)
+        .prop_map(|annotations| Service::standing_for("web", annotations, &[80, 443]))
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn a_second_reconcile_changes_nothing_and_every_probe_can_run(
+        web in annotated_services(),
+        provider in prop::sample::select(Provider::value_variants()),
+    ) {
+        if let Ok(first) = build(provider, &web, None, None).0 {
+            prop_assert_eq!(&build(provider, &web, None, Some(&first.plan)).0.unwrap(), &first);
+            for probe in first.plan.sped_up(1000).listeners.iter().filter_map(|listener| listener.probe.as_ref()) {
+                prop_assert!(probe.rise > 0 && probe.fall > 0 && !probe.interval.is_zero() && !probe.timeout.is_zero());
+            }
+        }
+    }
+
+    #[test]
+    fn a_selector_and_its_negation_never_agree(key in "[a-c]", value in "[x-z]", labels in prop::collection::btree_map("[a-c]", "[x-z]", 0..3)) {
+        let matches = |text: String| Selector::parse(&text).unwrap().matches(&labels);
+        prop_assert_ne!(matches(format!("{key}={value}")), matches(format!("{key} notin ({value})")));
+    }
+}

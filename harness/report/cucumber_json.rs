@@ -1,0 +1,40 @@
+//! Cucumber's classic JSON, which reporting tools read.
+
+use serde_json::{Value, json};
+
+use super::{Outcome, Results, Status, StepOutcome};
+
+pub fn render(results: &Results) -> Value {
+    let feature = |scenarios: Vec<&Outcome>| {
+        let Outcome { file, feature, .. } = scenarios[0];
+        let elements: Vec<Value> = scenarios.iter().copied().map(scenario).collect();
+        json!({"uri": file, "id": file, "keyword": "Feature", "name": feature, "line": 1, "elements": elements})
+    };
+    results.by_feature().into_iter().map(feature).collect()
+}
+
+fn scenario(outcome: &Outcome) -> Value {
+    json!({
+        "id": format!("{};{}", outcome.file, outcome.line),
+        "type": "scenario", "keyword": "Scenario", "name": outcome.name, "line": outcome.line,
+        "tags": outcome.tags.iter().map(|tag| json!({"name": format!("@{tag}"), "line": outcome.line})).collect::<Vec<_>>(),
+        "steps": outcome.steps.iter().map(step).collect::<Vec<_>>(),
+    })
+}
+
+fn step(step: &StepOutcome) -> Value {
+    let status = match step.status {
+        Status::Passed => "passed",
+        Status::Failed => "failed",
+        Status::NotRun => "skipped",
+    };
+    let mut result = json!({"status": status, "duration": step.duration_ms * 1_000_000});
+    step.error.iter().for_each(|error| result["error_message"] = error.as_str().into());
+    let mut rendered =
+        json!({"keyword": format!("{} ", step.keyword), "name": step.text, "line": step.line, "result": result});
+    if !step.rows.is_empty() {
+        rendered["rows"] = step.rows.iter().map(|cells| json!({"cells": cells})).collect();
+    }
+    step.doc_string.iter().for_each(|text| rendered["doc_string"] = json!({"value": text, "line": step.line + 1}));
+    rendered
+}

@@ -1,0 +1,25 @@
+//! One page that needs no network and no script.
+
+use minijinja::Environment;
+use minijinja::value::Serde;
+use serde_json::{Value, json};
+
+use super::diagram::Diagram;
+use super::{Outcome, Results, Status};
+
+pub fn render(results: &Results) -> anyhow::Result<String> {
+    let scenario = |outcome: &Outcome| {
+        let paths: Vec<String> = outcome.picture.paths.iter().map(ToString::to_string).collect();
+        let why_not_run = (outcome.status == Status::NotRun).then(|| results.why_not_run(outcome));
+        json!({"outcome": outcome, "diagram": Diagram::of(outcome), "paths": paths, "whyNotRun": why_not_run})
+    };
+    let mut features = results.by_feature();
+    features.sort_by_key(|scenarios| scenarios.iter().all(|outcome| outcome.status != Status::Failed));
+    let features: Vec<Vec<Value>> =
+        features.into_iter().map(|scenarios| scenarios.into_iter().map(scenario).collect()).collect();
+    let is_green = results.count(Status::Passed) == results.scenarios.len() && results.trouble.is_none();
+    let page =
+        json!({"summary": results.to_string(), "isGreen": is_green, "trouble": results.trouble, "features": features});
+    // The name's extension is what turns escaping on.
+    Ok(Environment::new().render_named_str("report.html", include_str!("report.html"), Serde(&page))?)
+}

@@ -1,0 +1,12 @@
+//! A run's outcomes, and every report that is derived from them.
+
+mod console;
+mod cucumber_json;
+mod diagram;
+mod github;
+mod html;
+mod junit;
+mod outcome;
+
+pub use console::Console;
+pub use outcome::{Outcome, Results, Status, StepOutcome};

@@ -1,0 +1,136 @@
+//! What became of each scenario. `results.json` holds exactly this, so that shards can be merged.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{cucumber_json, github, html, junit};
+use crate::provider::Provider;
+use crate::scenario::picture::Picture;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Results {
+    pub scenarios: Vec<Outcome>,
+    /// Why the run ended early, if it did.
+    pub trouble: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Outcome {
+    pub feature: String,
+    pub file: String,
+    pub line: usize,
+    pub name: String,
+    pub tags: Vec<String>,
+    pub provider: Option<Provider>,
+    pub needs_cluster: bool,
+    pub status: Status,
+    pub started_ms: u64,
+    pub duration_ms: u64,
+    pub steps: Vec<StepOutcome>,
+    pub explanation: Vec<String>,
+    pub notes: Vec<String>,
+    /// A folder, relative to the reports.
+    pub evidence: Option<String>,
+    pub picture: Picture,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StepOutcome {
+    pub keyword: String,
+    pub text: String,
+    pub line: usize,
+    pub rows: Vec<Vec<String>>,
+    pub doc_string: Option<String>,
+    pub status: Status,
+    pub duration_ms: u64,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Passed,
+    Failed,
+    #[default]
+    NotRun,
+}
+
+impl Results {
+    pub fn count(&self, status: Status) -> usize {
+        self.scenarios.iter().filter(|outcome| outcome.status == status).count()
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let files = [
+            ("results.json", serde_json::to_string(self)?),
+            ("junit.xml", junit::render(self)?),
+            ("cucumber.json", cucumber_json::render(self).to_string()),
+            ("report.html", html::render(self)?),
+            ("summary.md", github::summary(self)),
+        ];
+        let written = std::fs::create_dir_all(folder)
+            .and_then(|()| files.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text)));
+        written.with_context(|| format!("the reports cannot be written to {}", folder.display()))
+    }
+
+    /// Commands that make GitHub Actions mark each failed step's line.
+    pub fn annotations(&self) -> String {
+        github::annotations(self)
+    }
+
+    /// Scenarios in their order, grouped by feature file.
+    pub(super) fn by_feature(&self) -> Vec<Vec<&Outcome>> {
+        let mut groups: Vec<Vec<&Outcome>> = Vec::new();
+        for outcome in &self.scenarios {
+            match groups.iter_mut().rfind(|group| group[0].file == outcome.file) {
+                Some(group) => group.push(outcome),
+                None => groups.push(vec![outcome]),
+            }
+        }
+        groups
+    }
+
+    pub fn why_not_run(&self, outcome: &Outcome) -> String {
+        outcome
+            .explanation
+            .first()
+            .or(self.trouble.as_ref())
+            .cloned()
+            .unwrap_or_else(|| "the run was stopped".to_owned())
+    }
+}
+
+impl fmt::Display for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed, {} failed", self.count(Status::Passed), self.count(Status::Failed))?;
+        match self.count(Status::NotRun) {
+            0 => Ok(()),
+            count => write!(f, ", {count} not run"),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn failed_step(&self) -> Option<&StepOutcome> {
+        self.steps.iter().find(|step| step.status == Status::Failed)
+    }
+
+    /// The failed step, its error, and what the lab saw.
+    pub fn failure(&self) -> String {
+        let step = self.failed_step().into_iter().flat_map(|step| {
+            [
+                format!("{}:{}: {} {}", self.file, step.line, step.keyword, step.text),
+                step.error.clone().unwrap_or_default(),
+            ]
+        });
+        step.chain(self.explanation.clone())
+            .chain(self.evidence.iter().map(|folder| format!("evidence: {folder}")))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+}

@@ -1,0 +1,84 @@
+//! A baremetal scenario's two VIPs, and what carries port 80 from the one to the other.
+
+use std::net::Ipv4Addr;
+
+use anyhow::Result;
+use futures::future::try_join_all;
+
+use crate::agent::command::Command;
+use crate::lab::{Lab, docker};
+use crate::provider::baremetal::{Redirect, Vips, unit};
+use crate::topology::Baremetal;
+
+pub struct Metal {
+    pub vips: Vips,
+    pub nodes: Baremetal,
+    /// API nodes on which a step has stopped keepalived.
+    pub retired: Vec<String>,
+    pub redirect: Option<Redirect>,
+    scope: String,
+}
+
+impl Metal {
+    pub(super) async fn start(lab: &Lab, scope: String, nodes: Baremetal) -> Result<Self> {
+        let [api, ingress] = lab.agent.ask(Command::ReserveVips { scope: scope.clone() }).await?;
+        let metal = Self { vips: Vips { api, ingress }, nodes, retired: Vec::new(), redirect: None, scope };
+        metal.run_daemons(lab).await?;
+        Ok(metal)
+    }
+
+    /// What a real node would start at boot by itself, apart from the unit.
+    pub async fn run_daemons(&self, lab: &Lab) -> Result<()> {
+        let serving = self.nodes.api_nodes.iter().filter(|node| !self.retired.contains(node)).cloned().collect();
+        lab.agent.tell(Command::HoldVip { vip: self.vips.api, nodes: serving }).await?;
+        lab.agent.tell(Command::HoldVip { vip: self.vips.ingress, nodes: self.nodes.ingress_nodes.clone() }).await?;
+        let (nodes, port) = match self.redirect {
+            Some(Redirect::ReverseProxy { port }) => (self.nodes.api_nodes.clone(), port),
+            _ => (Vec::new(), 0),
+        };
+        lab.agent
+            .tell(Command::ProxyChallenges {
+                scope: self.scope.clone(),
+                nodes,
+                api: self.vips.api,
+                ingress: self.vips.ingress,
+                port,
+            })
+            .await
+    }
+
+    pub async fn holders(&self, lab: &Lab, vip: Ipv4Addr) -> Result<Vec<String>> {
+        lab.agent.ask(Command::VipHolders { vip, nodes: lab.node_names() }).await
+    }
+
+    /// The operator's table, named for the scenario so that several can share a node.
+    pub fn table(&self) -> String {
+        format!("crtmgr_http01_{}", self.scope)
+    }
+
+    pub async fn install_redirect(&mut self, lab: &Lab, redirect: Redirect) -> Result<()> {
+        self.redirect = Some(redirect);
+        let (table, [rules, unit_file]) = (self.table(), self.files());
+        let install = async |node: &String| {
+            docker::write_file(&lab.container(node), &rules, &redirect.ruleset(&table, self.vips)).await?;
+            docker::write_file(&lab.container(node), &unit_file, &unit(&table, &rules, self.vips.ingress)).await?;
+            lab.on_node(node, &["systemctl", "enable", "--now", &table]).await?;
+            lab.on_node(node, &["systemctl", "reload", &table]).await
+        };
+        try_join_all(self.nodes.api_nodes.iter().map(install)).await?;
+        self.run_daemons(lab).await
+    }
+
+    pub async fn remove_redirect(&self, lab: &Lab) -> Result<()> {
+        let (table, [rules, unit_file]) = (self.table(), self.files());
+        let remove = async |node: &String| {
+            lab.on_node(node, &["systemctl", "disable", "--now", &table]).await?;
+            lab.on_node(node, &["rm", &rules, &unit_file]).await
+        };
+        try_join_all(self.nodes.api_nodes.iter().filter(|_| self.redirect.is_some()).map(remove)).await.map(drop)
+    }
+
+    fn files(&self) -> [String; 2] {
+        [format!("/etc/{}.nft", self.table()), format!("/etc/systemd/system/{}.service", self.table())]
+    }
+}

@@ -1,0 +1,222 @@
+//! A scenario's share of a lab: its namespace, its names, its containers, and their removal.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use tokio::sync::OwnedMutexGuard;
+
+use super::baremetal::Metal;
+use super::undo::Undo;
+use crate::agent::addresses::{GATEWAY, OUTSIDE_CLIENT, PODS};
+use crate::agent::command::{Command, DnsTarget, View};
+use crate::agent::{PROVIDER_LABEL, SETTINGS_ANNOTATION};
+use crate::balancer::record::Snapshot;
+use crate::input::Manifest;
+use crate::lab::Lab;
+use crate::lab::kubernetes::{Reference, text};
+use crate::lab::source::Component;
+use crate::lab::vault::Vault;
+use crate::topology::{Site, Topology};
+use crate::wait::eventually;
+
+pub struct Stage {
+    pub lab: Arc<Lab>,
+    pub site: Site,
+    pub started: Instant,
+    /// The topology as it was last deployed.
+    pub deployed: Option<Topology>,
+    /// The newest form of every object that the scenario has applied.
+    pub applied: Vec<Manifest>,
+    /// What the user should be told although nothing failed.
+    pub notes: BTreeSet<String>,
+    pub vault: Option<Vault>,
+    pub metal: Option<Metal>,
+    /// Where each name leads. The empty name stands for all the others.
+    pub(super) places: HashMap<String, DnsTarget>,
+    pub(super) containers: Vec<String>,
+    /// Objects that the namespace's deletion does not take along.
+    pub(super) strays: Vec<Reference>,
+    pub(super) undo: Vec<Undo>,
+    pub(super) is_alone: bool,
+    claimed_hosts: HashSet<String>,
+    shared_names: Option<OwnedMutexGuard<()>>,
+}
+
+impl Stage {
+    pub(super) fn new(lab: Arc<Lab>, is_alone: bool) -> Self {
+        let (mut site, id) = (Site::sample(), format!("s{:07x}", fastrand::u32(..1 << 28)));
+        site.set("domain", format!("{id}.example.test"));
+        site.set("namespace", id);
+        site.set("nodeSubnet", lab.network.trunc());
+        site.set("podSubnet", PODS);
+        site.set("balancerSource", lab.network.addr());
+        site.set("outsideClient", OUTSIDE_CLIENT);
+        site.set("publicDns", GATEWAY);
+        site.set("acmeServer", Lab::acme_server());
+        for (name, component) in [
+            ("image.nginx", Component::Nginx),
+            ("image.traefik", Component::Traefik),
+            ("image.haproxy", Component::Haproxy),
+        ] {
+            site.set(name, lab.image(component));
+        }
+        Self {
+            lab,
+            site,
+            started: Instant::now(),
+            deployed: None,
+            applied: Vec::new(),
+            notes: BTreeSet::new(),
+            vault: None,
+            metal: None,
+            places: HashMap::new(),
+            containers: Vec::new(),
+            strays: Vec::new(),
+            undo: Vec::new(),
+            is_alone,
+            claimed_hosts: HashSet::new(),
+            shared_names: None,
+        }
+    }
+
+    pub fn scope(&self) -> String {
+        self.site.namespace().to_owned()
+    }
+
+    /// An object in the scenario's namespace.
+    pub fn own(&self, kind: &str, name: &str) -> Reference {
+        Reference::new(kind, self.site.namespace(), name)
+    }
+
+    pub fn container(&self, part: &str) -> String {
+        self.lab.container(&format!("{}-{part}", self.scope()))
+    }
+
+    /// A name for a container that is about to be made, and that will go with the scenario.
+    pub fn new_container(&mut self, part: &str) -> String {
+        self.containers.push(self.container(part));
+        self.container(part)
+    }
+
+    /// The name by which the agent knows a machine or a node.
+    pub fn host_name(&self, name: &str) -> String {
+        if self.containers.contains(&self.container(name)) {
+            format!("{}/{name}", self.scope())
+        } else {
+            name.to_owned()
+        }
+    }
+
+    pub async fn snapshots(&self, name: Option<String>) -> Result<Vec<Snapshot>> {
+        let mut snapshots = Vec::new();
+        for scope in self.namespaces() {
+            snapshots.extend(
+                self.lab
+                    .agent
+                    .ask::<Vec<Snapshot>>(Command::Snapshots { scope: Some(scope), name: name.clone() })
+                    .await?,
+            );
+        }
+        Ok(snapshots)
+    }
+
+    /// Where one of the scenario's short names leads.
+    pub fn place(&self, name: &str) -> Option<DnsTarget> {
+        self.places.get(name).cloned()
+    }
+
+    pub async fn set_record(&mut self, host: &str, view: Option<View>, target: DnsTarget) -> Result<()> {
+        self.claim_host(host).await?;
+        self.publish(host, view, target).await
+    }
+
+    /// Makes a literal name this scenario's, leading to its ingress. The scenario's own names are that already.
+    pub async fn claim_host(&mut self, host: &str) -> Result<()> {
+        let is_literal =
+            !self.site.owns_host(host) && host.parse::<Ipv4Addr>().is_err() && !host.ends_with(".cluster.local");
+        if is_literal && self.claimed_hosts.insert(host.to_owned()) {
+            self.hold_shared_names().await;
+            if let Some(target) = self.place("") {
+                self.publish(host, None, target).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the lab back as it was. With `keeps_objects`, only what would disturb other scenarios is undone.
+    pub async fn close(mut self, keeps_objects: bool) -> Result<()> {
+        let undone = self.undo_all().await;
+        if keeps_objects {
+            return undone;
+        }
+        let lab = self.lab.clone();
+        if self.shared_names.is_some() {
+            self.finish_challenges().await?;
+        }
+        for at in self.strays.iter().chain([&Reference::new("Namespace", "", &self.scope())]) {
+            lab.kubernetes.delete(at).await?;
+        }
+        for scope in self.namespaces() {
+            lab.agent.tell(Command::Release { scope }).await?;
+        }
+        futures::future::try_join_all(self.containers.iter().map(|name| lab.docker.remove_container(name))).await?;
+        // The next scenario may want these names. Nobody waits for our own namespace.
+        for at in &self.strays {
+            let gone = async || Ok(ensure!(lab.kubernetes.find(at).await?.is_none(), "it is still there"));
+            eventually(&format!("{at} is gone"), PATIENCE, gone).await?;
+        }
+        undone
+    }
+
+    /// The scenario's namespace, and those that its manifests made.
+    pub fn namespaces(&self) -> Vec<String> {
+        let others = self.strays.iter().filter(|at| at.kind == "Namespace").map(|at| at.name.clone());
+        [self.scope()].into_iter().chain(others).collect()
+    }
+
+    pub(super) async fn label_namespace(&self, topology: &Topology) -> Result<()> {
+        for name in self.namespaces() {
+            // A label that names no provider keeps the lab's default from applying.
+            let provider = topology.provider.map_or("none".to_owned(), |provider| provider.to_string());
+            let metadata = json!({"name": name, "labels": {PROVIDER_LABEL: provider}, "annotations": {SETTINGS_ANNOTATION: serde_json::to_string(&topology.cloud)?}});
+            self.lab.kubernetes.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn publish(&self, host: &str, view: Option<View>, target: DnsTarget) -> Result<()> {
+        self.lab.agent.tell(Command::SetRecord { scope: self.scope(), name: host.to_owned(), view, target }).await
+    }
+
+    /// One lock for all such names, so that two scenarios can never wait for each other.
+    pub(super) async fn hold_shared_names(&mut self) {
+        if self.shared_names.is_none() {
+            self.shared_names = Some(self.lab.shared_names.clone().lock_owned().await);
+        }
+    }
+
+    /// cert-manager works on one Challenge a host name across all namespaces, so ours must be gone before the next's.
+    async fn finish_challenges(&self) -> Result<()> {
+        let kubernetes = &self.lab.kubernetes;
+        let finish = async || {
+            for namespace in self.namespaces() {
+                for kind in ["Ingress", "Certificate", "Challenge"] {
+                    let objects = kubernetes.list(kind, &namespace, "").await?;
+                    for object in &objects {
+                        kubernetes.delete(&Reference::new(kind, &namespace, text(&object["metadata"]["name"]))).await?;
+                    }
+                    ensure!(kind != "Challenge" || objects.is_empty(), "{} are left", objects.len());
+                }
+            }
+            Ok(())
+        };
+        eventually("the scenario's Challenges are gone", PATIENCE, finish).await
+    }
+}
+
+/// For the lab's own work. A scenario's shorter patience is for its assertions.
+pub(super) const PATIENCE: Duration = Duration::from_mins(3);

@@ -1,0 +1,162 @@
+//! What a step was given: the values in its line, and its table or doc string.
+
+use std::fmt;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use regex::Regex;
+use serde_json::Value;
+
+use super::phrase::STRING;
+use crate::input::{Manifest, Text, yaml};
+use crate::lab::kubernetes::Reference;
+use crate::topology::Site;
+
+/// Values are counted from 0 in the order of the phrase's placeholders and choices. One that is left out is empty.
+#[derive(Clone, Debug, Default)]
+pub struct Args {
+    pub(crate) values: Vec<String>,
+    pub(crate) rows: Vec<Vec<String>>,
+    /// Padded with empty lines, so that its lines have their numbers in the feature file.
+    pub(crate) document: Option<Text>,
+}
+
+pub(crate) enum Pattern {
+    Text(String),
+    Regex(Regex),
+}
+
+impl Args {
+    /// # Panics
+    /// If the phrase has no such value.
+    pub fn text(&self, index: usize) -> &str {
+        &self.values[index]
+    }
+
+    /// # Errors
+    /// If the value is no number of that type.
+    pub fn number<T: std::str::FromStr>(&self, index: usize) -> Result<T> {
+        self.text(index).parse().map_err(|_| anyhow!("`{}` does not fit here", self.text(index)))
+    }
+
+    /// # Errors
+    /// If the value is no duration.
+    pub fn duration(&self, index: usize) -> Result<Duration> {
+        Ok(humantime::parse_duration(self.text(index))?)
+    }
+
+    /// The rows of a table of names and values.
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.rows.iter().filter_map(|row| Some((row.first()?.as_str(), row.get(1)?.as_str())))
+    }
+
+    pub fn doc_string(&self) -> Option<&str> {
+        self.document.as_ref().map(|text| text.body.trim_start_matches('\n'))
+    }
+
+    pub(crate) fn has(&self, index: usize) -> bool {
+        !self.text(index).is_empty()
+    }
+
+    pub(crate) fn optional_duration(&self, index: usize) -> Result<Option<Duration>> {
+        self.has(index).then(|| self.duration(index)).transpose()
+    }
+
+    pub(crate) fn pattern(&self, index: usize) -> Result<Pattern> {
+        Pattern::parse(self.text(index))
+    }
+
+    /// The name in words such as `the "api" load balancer`, or nothing.
+    pub(crate) fn name_within(&self, index: usize) -> String {
+        quoted_within(self.text(index))
+    }
+
+    /// An `{object}`. Its name is empty if any of its kind will do.
+    pub(crate) fn object(&self, index: usize, own_namespace: &str) -> Reference {
+        let words = self.text(index);
+        let mut strings = QUOTED.find_iter(words).map(|found| unquote(found.as_str()));
+        let name = if words.starts_with("the ") { strings.next() } else { None };
+        Reference::new(
+            words.split(' ').nth(1).unwrap_or_default(),
+            &strings.next().unwrap_or(own_namespace.to_owned()),
+            &name.unwrap_or_default(),
+        )
+    }
+
+    pub(crate) fn document(&self) -> Result<&Text> {
+        self.document.as_ref().context("this step needs a doc string")
+    }
+
+    pub(crate) fn manifests(&self) -> Result<Vec<Manifest>> {
+        Ok(Manifest::parse(self.document()?)?)
+    }
+
+    /// Lays a table of dotted paths and YAML values over an object.
+    pub(crate) fn set_within(&self, object: &mut Value) -> Result<()> {
+        for (path, written) in self.pairs() {
+            yaml::set(object, path, yaml::parse(&Text::new(path, written))?);
+        }
+        Ok(())
+    }
+
+    /// A doc string is left alone: its variables are filled in after it is parsed.
+    pub(crate) fn expanded(&self, site: &Site) -> Result<Self> {
+        let mut args = self.clone();
+        for text in args.values.iter_mut().chain(args.rows.iter_mut().flatten()) {
+            *text = site.expand(text).map_err(|cause| anyhow!(cause))?;
+        }
+        Ok(args)
+    }
+}
+
+impl Pattern {
+    pub fn parse(written: &str) -> Result<Self> {
+        match written.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
+            Some(source) => Ok(Self::Regex(regex::RegexBuilder::new(source).multi_line(true).build()?)),
+            None => Ok(Self::Text(unquote(written))),
+        }
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        match self {
+            Self::Text(wanted) => text.contains(wanted),
+            Self::Regex(regex) => regex.is_match(text),
+        }
+    }
+
+    /// For a field's value, where "1" must not be found in "10".
+    pub fn describes(&self, text: &str) -> bool {
+        if let Self::Text(wanted) = self { wanted == text } else { self.is_in(text) }
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => write!(f, "\"{text}\""),
+            Self::Regex(regex) => write!(f, "/{regex}/"),
+        }
+    }
+}
+
+pub(crate) fn quoted_within(words: &str) -> String {
+    QUOTED.find(words).map(|found| unquote(found.as_str())).unwrap_or_default()
+}
+
+/// A backslash escapes only a quote or itself, so that paths and patterns need no doubling.
+pub(super) fn unquote(quoted: &str) -> String {
+    let mut characters = quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default().chars().peekable();
+    std::iter::from_fn(|| {
+        let character = characters.next()?;
+        Some(characters.next_if(|next| character == '\\' && "\\\"'".contains(*next)).unwrap_or(character))
+    })
+    .collect()
+}
+
+/// kubectl's `{.a}` and `.a` are the standard's `$.a`.
+pub(super) fn json_path(written: &str) -> String {
+    format!("${}", written.trim_matches(['{', '}']).trim_start_matches('$'))
+}
+
+pub(super) static QUOTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(STRING).expect("it is a constant"));

@@ -1,0 +1,86 @@
+//! Issuers other than Vault.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use super::certificates::rendered;
+use super::{Args, Step};
+use crate::input::Manifest;
+use crate::lab::Lab;
+use crate::lab::name_server::KEY_NAME;
+use crate::scenario::World;
+use crate::scenario::compose::OURS;
+use crate::wait::eventually;
+
+pub fn steps() -> Vec<Step> {
+    vec![
+        Step::new("a self-signed issuer {label}", async |world, args| issuer(world, args.text(0), json!({"selfSigned": {}})).await)
+            .on_cluster()
+            .means("Makes an Issuer, and waits until it is ready.", r#"Given a self-signed issuer "self""#),
+        Step::new("a CA issuer {label} signed by {label}( with the settings:)", authority).on_cluster().means(
+            "Makes a CA Certificate of that name from the other issuer, and an Issuer on it. Chain them for intermediates.",
+            r#"Given a CA issuer "root" signed by "self""#,
+        ),
+    ]
+}
+
+/// The scenario's Issuer for Pebble and this kind of challenge, made when it is first asked for.
+pub async fn acme(world: &mut World, challenge: &str) -> Result<&'static str> {
+    let name = if challenge == "HTTP-01" { "http01" } else { "dns01" };
+    if world.stage()?.applied.iter().any(|manifest| manifest.kind() == "Issuer" && manifest.name() == name) {
+        return Ok(name);
+    }
+    let solver = if challenge == "HTTP-01" { http01(world).await? } else { dns01(world).await? };
+    let acme = json!({"server": Lab::acme_server(), "privateKeySecretRef": {"name": format!("{name}-account")}, "solvers": [solver]});
+    world.stage_mut()?.apply(vec![rendered("Issuer", name, json!({"acme": acme}))]).await?;
+    Ok(name)
+}
+
+pub async fn issuer(world: &mut World, name: &str, spec: Value) -> Result<()> {
+    world.stage_mut()?.apply(vec![rendered("Issuer", name, spec)]).await?;
+    world.run(&format!("the Issuer \"{name}\" has the condition \"Ready\"")).await
+}
+
+pub fn secret(name: &str, data: Value) -> Manifest {
+    Manifest::rendered(
+        OURS,
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}),
+    )
+}
+
+async fn authority(world: &mut World, args: &Args) -> Result<()> {
+    let (name, secret) = (args.text(0), format!("{}-tls", args.text(0)));
+    let mut spec = json!({"isCA": true, "commonName": name, "secretName": secret, "issuerRef": {"name": args.text(1)}, "privateKey": {"algorithm": "ECDSA"}});
+    args.set_within(&mut spec)?;
+    world.stage_mut()?.apply(vec![rendered("Certificate", name, spec)]).await?;
+    world.run(&format!("the certificate for \"{name}\" is issued")).await?;
+    issuer(world, name, json!({"ca": {"secretName": secret}})).await
+}
+
+/// The self check can pass without the balancer, and Pebble validates only once, so the balancer must be up first.
+async fn http01(world: &World) -> Result<Value> {
+    let class = &world.topology.ingress.as_ref().context("HTTP-01 needs a topology with an ingress")?.class;
+    let serving = async || {
+        let snapshot = world.snapshot("").await?;
+        Ok(ensure!(
+            snapshot.health.iter().any(|health| health.port == 80 && health.is_up),
+            "{}",
+            snapshot.describe_health()
+        ))
+    };
+    if world.topology.baremetal.is_none() {
+        eventually("the load balancer has a healthy backend on port 80", world.patience, serving).await?;
+    }
+    Ok(json!({"http01": {"ingress": {"ingressClassName": class, "serviceType": "ClusterIP"}}}))
+}
+
+async fn dns01(world: &mut World) -> Result<Value> {
+    let stage = world.stage_mut()?;
+    let (container, zone) = (stage.new_container("bind"), stage.site.domain().to_owned());
+    let (server, key) = stage.lab.start_name_server(&stage.scope(), container, &zone).await?;
+    stage.apply(vec![secret("tsig", json!({"key": key}))]).await?;
+    Ok(json!({"dns01": {"rfc2136": {
+        "nameserver": format!("{server}:53"), "tsigKeyName": KEY_NAME, "tsigAlgorithm": "HMACSHA256",
+        "tsigSecretSecretRef": {"name": "tsig", "key": "key"},
+    }}}))
+}

@@ -1,0 +1,56 @@
+//! Steps about the scenario itself.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::{Args, Step};
+use crate::check::Report;
+use crate::provider::Severity;
+use crate::scenario::World;
+
+pub fn steps() -> Vec<Step> {
+    vec![
+        Step::new("lblab check reports the [error|warning] {finding}", async |world, args| {
+            let report = world.check().await?;
+            let is_there = report.findings().any(|finding| finding.severity.to_string() == args.text(0) && finding.code.to_string() == args.text(1));
+            Ok(ensure!(is_there, "expected: the {} {}\nlast seen: {}", args.text(0), args.text(1), describe(&report)))
+        })
+        .means("Checks all that the scenario has applied, so that the prediction and the lab must agree.", r#"Then lblab check reports the error "proxy-hairpin""#),
+        Step::new("lblab check reports no error", async |world, _| {
+            let report = world.check().await?;
+            ensure!(!report.services.is_empty(), "the scenario has no LoadBalancer Service to check");
+            Ok(ensure!(report.count(Severity::Error) == 0, "expected: no error\nlast seen: {}", describe(&report)))
+        })
+        .means("Warnings are allowed.", "Then lblab check reports no error"),
+        Step::new("every wait gives up after {duration}", async |world, args| args.duration(0).map(|patience| world.patience = patience))
+            .means("For the assertions that follow. The default is 2 minutes.", "Given every wait gives up after 30s"),
+        Step::new(Step::EXPECT_FAILURE, expect_failure).means(
+            "Runs a step with a wait of one second, and passes only if that fails and says why. It shows that an assertion can fail.",
+            r#"Then the step 'the response status is 500' fails with "status 200""#,
+        ),
+    ]
+}
+
+impl Step {
+    pub(crate) const EXPECT_FAILURE: &'static str = "the step {string} fails with {pattern}";
+}
+
+async fn expect_failure(world: &mut World, args: &Args) -> Result<()> {
+    let patience = std::mem::replace(&mut world.patience, Duration::from_secs(1));
+    let outcome = world.run(args.text(0)).await;
+    world.patience = patience;
+    match outcome {
+        Ok(()) => bail!("expected: `{}` fails\nlast seen: it passed", args.text(0)),
+        Err(error) => Ok(ensure!(
+            args.pattern(1)?.is_in(&format!("{error:#}")),
+            "expected: a failure with {}\nlast seen: {error:#}",
+            args.text(1)
+        )),
+    }
+}
+
+fn describe(report: &Report) -> String {
+    let findings: Vec<String> = report.findings().map(ToString::to_string).collect();
+    if findings.is_empty() { "no findings".to_owned() } else { findings.join("\n") }
+}

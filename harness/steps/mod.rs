@@ -1,0 +1,30 @@
+//! The Gherkin vocabulary: a file a topic. Each step is thin, and carries its own documentation.
+
+mod args;
+mod balancers;
+mod baremetal;
+mod certificates;
+mod chains;
+mod challenges;
+mod connections;
+mod dns;
+mod faults;
+mod issuers;
+mod load;
+mod logs;
+mod loopback;
+mod meta;
+mod objects;
+mod phrase;
+mod requests;
+mod step;
+mod topology;
+mod vault;
+mod vocabulary;
+
+pub use args::Args;
+pub(crate) use args::quoted_within;
+pub(crate) use phrase::PLACEHOLDERS;
+pub use step::Step;
+pub(crate) use step::{Body, Needs};
+pub(crate) use vocabulary::Vocabulary;

@@ -1,0 +1,102 @@
+//! A real Vault, and what its own audit log says was done.
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, json};
+
+use super::issuers::{issuer, secret};
+use super::{Args, Step};
+use crate::lab::vault::{Audited, SIGNING_PATH, Settings, Vault};
+use crate::scenario::World;
+use crate::wait::{eventually, throughout};
+
+pub fn steps() -> Vec<Step> {
+    vec![
+        Step::new("a Vault issuer {label}( with the settings:)", start)
+            .on_cluster()
+            .linted(|args, _| settings(args).map(drop))
+            .means(
+                "Starts a Vault for this scenario, with PKI, AppRole and TLS, and an Issuer with its `caBundle`. \
+             Settings: `maxTtl`, `tokenTtl`, `backdate`, `policyPath`.",
+                "Given a Vault issuer \"vault\" with the settings:\n  | maxTtl | 45s |",
+            ),
+        Step::new("Vault has signed exactly {int} certificate(s), and no more for {duration}", async |world, args| {
+            let (count, what): (usize, _) = (args.number(0)?, format!("Vault has signed exactly {}", args.text(0)));
+            let signed = async || anyhow::Ok(successes(world, SIGNING_PATH).await?.len());
+            eventually(&what, world.patience, async || {
+                signed().await.and_then(|signed| Ok(ensure!(signed >= count, "{signed}")))
+            })
+            .await?;
+            throughout(&what, args.duration(1)?, async || {
+                signed().await.and_then(|signed| Ok(ensure!(signed == count, "it has signed {signed}")))
+            })
+            .await
+        })
+        .on_cluster()
+        .means("Counts in Vault's audit log.", "Then Vault has signed exactly 1 certificate, and no more for 10s"),
+        Step::new("Vault has seen at most {int} logins", async |world, args| {
+            let logins = successes(world, LOGIN_PATH).await?.len();
+            Ok(ensure!(
+                (1..=args.number(0)?).contains(&logins),
+                "expected: 1 to {} logins\nlast seen: {logins}",
+                args.text(0)
+            ))
+        })
+        .on_cluster()
+        .means("And at least one.", "Then Vault has seen at most 6 logins"),
+        Step::new("Vault's last signing used a login made after the first token had expired", fresh_login)
+            .on_cluster()
+            .means(
+                "Compares the tokens of the first and the last signing.",
+                "Then Vault's last signing used a login made after the first token had expired",
+            ),
+        Step::new("Vault is [stopped|restored]", async |world, args| {
+            let vault = world.stage_mut()?.vault.as_mut().context(NO_VAULT)?;
+            if args.text(0) == "stopped" { vault.stop().await } else { vault.restore().await }
+        })
+        .on_cluster()
+        .means("Stops its process; or starts and unseals it, with its data.", "When Vault is stopped"),
+    ]
+}
+
+async fn start(world: &mut World, args: &Args) -> Result<()> {
+    let stage = world.stage_mut()?;
+    ensure!(stage.vault.is_none(), "a scenario has one Vault");
+    let container = stage.new_container("vault");
+    let vault =
+        Vault::start(stage.lab.clone(), &stage.scope(), container, stage.site.host("vault"), settings(args)?).await?;
+    let auth = json!({"appRole": {"path": "approle", "roleId": vault.role_id, "secretRef": {"name": "approle", "key": "secretId"}}});
+    let spec = json!({"vault": {"server": vault.url, "path": SIGNING_PATH, "caBundle": BASE64_STANDARD.encode(&vault.ca_pem), "auth": auth}});
+    stage.apply(vec![secret("approle", json!({"secretId": vault.secret_id}))]).await?;
+    stage.vault = Some(vault);
+    issuer(world, args.text(0), spec).await
+}
+
+fn settings(args: &Args) -> Result<Settings> {
+    Ok(serde_json::from_value(
+        args.pairs().map(|(name, value)| (name.to_owned(), value.into())).collect::<Map<_, _>>().into(),
+    )?)
+}
+
+async fn fresh_login(world: &mut World, _: &Args) -> Result<()> {
+    let (logins, signings) = (successes(world, LOGIN_PATH).await?, successes(world, SIGNING_PATH).await?);
+    let login_of = |signing: Option<&Audited>| {
+        logins.iter().find(|login| Some(&login.accessor) == signing.map(|signing| &signing.accessor))
+    };
+    let (first, last) =
+        login_of(signings.first()).zip(login_of(signings.last())).context("Vault has signed nothing")?;
+    let (apart, life) = (last.at - first.at, first.token_life);
+    Ok(ensure!(
+        !life.is_zero() && apart >= life,
+        "expected: a login after the first token's {life:?}\nlast seen: one {apart:.1} after the first"
+    ))
+}
+
+async fn successes(world: &World, path: &str) -> Result<Vec<Audited>> {
+    let mut log = world.stage()?.vault.as_ref().context(NO_VAULT)?.audit_log().await?;
+    log.retain(|entry| entry.path == path && entry.error.is_empty());
+    Ok(log)
+}
+
+const LOGIN_PATH: &str = "auth/approle/login";
+const NO_VAULT: &str = "no step has made a Vault issuer";

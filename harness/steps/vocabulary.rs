@@ -1,0 +1,126 @@
+//! All the steps: finding the one that a line means, and running it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::args::QUOTED;
+use super::step::Action;
+use super::{Args, Needs, Step};
+use super::{balancers, baremetal, certificates, chains, challenges, connections, dns, faults, issuers};
+use super::{load, logs, loopback, meta, objects, requests, topology, vault};
+use crate::scenario::World;
+use crate::topology::Site;
+
+pub struct Vocabulary {
+    pub steps: Vec<Step>,
+    /// Features repeat their lines, so each is matched once.
+    known: RefCell<HashMap<String, (usize, Vec<String>)>>,
+}
+
+impl Vocabulary {
+    pub fn with(own: Vec<Step>) -> Self {
+        let topics = [
+            ("Topologies", topology::steps()),
+            ("Certificates", certificates::steps()),
+            ("Issuers", issuers::steps()),
+            ("ACME challenges", challenges::steps()),
+            ("Requests", requests::steps()),
+            ("Many requests", load::steps()),
+            ("Open connections", connections::steps()),
+            ("Load balancers", balancers::steps()),
+            ("Kubernetes objects", objects::steps()),
+            ("Logs", logs::steps()),
+            ("DNS", dns::steps()),
+            ("Faults", faults::steps()),
+            ("Chains", chains::steps()),
+            ("Vault", vault::steps()),
+            ("Baremetal", baremetal::steps()),
+            ("Without a cluster", loopback::steps()),
+            ("About the scenario", meta::steps()),
+        ];
+        let built_in =
+            topics.into_iter().flat_map(|(topic, steps)| steps.into_iter().map(move |step| step.under(topic)));
+        Self { steps: built_in.chain(own).collect(), known: RefCell::default() }
+    }
+
+    /// The step, and the values in the line. An error holds the nearest step, or what is wrong with a value.
+    pub fn find(&self, line: &str) -> Result<(&Step, Vec<String>)> {
+        if let Some((index, values)) = self.known.borrow().get(line) {
+            return Ok((&self.steps[*index], values.clone()));
+        }
+        let mut matches =
+            self.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step, step.captures(line)?)));
+        let Some((index, step, captures)) = matches.next() else {
+            bail!("no step reads `{line}`\n  hint: the nearest is `{}`", self.nearest(line))
+        };
+        if let Some((_, other, _)) = matches.next() {
+            bail!("two steps read this line: `{}` and `{}`", step.phrase, other.phrase);
+        }
+        let mut values = Vec::new();
+        for (slot, matched) in step.compiled().1.iter().zip(captures.iter().skip(1)) {
+            let written = matched.map_or("", |matched| matched.as_str());
+            let value = slot.map_or(written.to_owned(), |placeholder| placeholder.value(written));
+            if let Some(placeholder) = slot.filter(|_| !written.is_empty()) {
+                let sample = Site::sample().expand(&value).map_err(anyhow::Error::msg)?;
+                (placeholder.check)(&sample)
+                    .with_context(|| format!("{written} is no good {{{}}}", placeholder.name))?;
+            }
+            values.push(value);
+        }
+        self.known.borrow_mut().insert(line.to_owned(), (index, values.clone()));
+        Ok((step, values))
+    }
+
+    pub fn reads(&self, line: &str) -> bool {
+        self.steps.iter().any(|step| step.captures(line).is_some())
+    }
+
+    fn nearest(&self, line: &str) -> &'static str {
+        let shape = |text: &str| QUOTED.replace_all(text, "\"\"").into_owned();
+        let line = shape(line);
+        let likeness = |step: &Step| {
+            let example =
+                step.example.lines().next().and_then(|example| example.split_once(' ')).map_or("", |(_, words)| words);
+            [example, step.phrase]
+                .map(|known| strsim::sorensen_dice(&line, &shape(known)))
+                .into_iter()
+                .fold(0.0, f64::max)
+        };
+        self.steps
+            .iter()
+            .map(|step| (likeness(step), step.phrase))
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map_or("", |(_, phrase)| phrase)
+    }
+}
+
+impl World {
+    /// Runs a step that takes no table or doc string, written without its Given, When or Then.
+    ///
+    /// # Errors
+    /// If there is no such step, or it fails.
+    pub async fn run(&mut self, line: &str) -> Result<()> {
+        ensure!(!line.ends_with(':'), "`{line}` takes a table or a doc string, so it cannot be run from another step");
+        Box::pin(self.run_with(line, Args::default())).await
+    }
+
+    pub(crate) async fn run_with(&mut self, line: &str, body: Args) -> Result<()> {
+        let vocabulary = self.setting.vocabulary.clone();
+        let (step, values) = vocabulary.find(line)?;
+        let args = Args { values, ..body };
+        let Action::Act(act) = &step.action else {
+            step.edit_topology(&mut self.topology, &self.setting.library, &args)?;
+            return if self.is_deployed() { self.deploy().await } else { Ok(()) };
+        };
+        match step.needs {
+            Needs::Nothing | Needs::Loopback => {}
+            Needs::Namespace => self.open().await?,
+            Needs::Balancer | Needs::Deployment if self.is_deployed() => {}
+            Needs::Balancer | Needs::Deployment => self.deploy().await?,
+        }
+        let args = args.expanded(&self.site())?;
+        act(self, &args).await
+    }
+}

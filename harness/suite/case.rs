@@ -1,0 +1,28 @@
+//! One scenario, ready to run: outlines expanded, backgrounds in front, and its needs known.
+
+use crate::steps::Args;
+use crate::topology::{Library, Topology};
+
+#[derive(Clone)]
+pub struct Case {
+    pub feature: String,
+    pub file: String,
+    pub line: usize,
+    pub name: String,
+    /// Its own, its rule's and its feature's, without the `@`.
+    pub tags: Vec<String>,
+    pub lines: Vec<Line>,
+    pub library: Library,
+    /// As it stands after the last step.
+    pub topology: Topology,
+    pub needs_cluster: bool,
+    pub is_alone: bool,
+    pub programs: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Line {
+    pub step: gherkin::Step,
+    /// The table or doc string.
+    pub body: Args,
+}

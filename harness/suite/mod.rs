@@ -1,0 +1,12 @@
+//! Feature files: read them, lint them, choose among their scenarios, and run those through Cucumber.
+
+mod case;
+mod gherkin_file;
+mod lint;
+mod runner;
+mod selection;
+
+pub use case::Case;
+pub use lint::load;
+pub use runner::{Keep, Options, run};
+pub use selection::{ProviderChoice, Selection, Shard};

@@ -1,0 +1,4 @@
+# Traefik answers /healthz for any host, as ingress-nginx does.
+http:
+  routers:
+    health: {rule: "Path(`/healthz`)", priority: 1, service: ping@internal}

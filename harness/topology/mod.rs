@@ -1,0 +1,11 @@
+//! Topologies: what a scenario runs against, and the manifests that it stands for. No cluster is needed.
+
+mod files;
+mod render;
+mod schema;
+mod site;
+
+pub use files::Library;
+pub use render::{ingress_route, render};
+pub use schema::*;
+pub use site::Site;

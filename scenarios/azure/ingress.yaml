@@ -1,0 +1,4 @@
+provider: azure
+cloud: {speed: 10}
+ingress:
+  kind: nginx

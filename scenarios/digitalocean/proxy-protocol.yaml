@@ -1,0 +1,11 @@
+# The proxying type sends PROXY v1, and nginx demands it.
+provider: digitalocean
+cloud: {speed: 10}
+ingress:
+  kind: nginx
+  config:
+    use-proxy-protocol: "true"
+  service:
+    annotations:
+      service.beta.kubernetes.io/do-loadbalancer-type: REGIONAL
+      service.beta.kubernetes.io/do-loadbalancer-enable-proxy-protocol: "true"
