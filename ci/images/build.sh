@@ -24,14 +24,11 @@ remove_builder
 search_path='ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin'
 image() { echo "lblab.test/$1:$tag"; }
 
-# alone IMAGE PROGRAM NAME [CHANGE]: an image that holds one static program, as the official ones do.
-alone() {
-  mkdir -p "$work/alone/usr/local/bin" "$work/alone/tmp"
-  chmod 1777 "$work/alone/tmp"
-  cp --dereference "$2" "$work/alone/usr/local/bin/$3"
-  tar -C "$work/alone" -c . |
-    docker import --change "$search_path" --change "ENTRYPOINT [\"$3\"]" --change "${4:-USER 0}" - "$1"
-  rm -r "$work/alone"
+# launcher PART: an image that holds the launcher and nothing else, as cert-manager's official ones do.
+launcher() {
+  install -D "$cache/cert-manager/launcher" "$work/$1/usr/local/bin/$1"
+  tar -C "$work/$1" -c . |
+    docker import --change "$search_path" --change "ENTRYPOINT [\"$1\"]" --change 'USER 1000' - "$(image "$1")"
 }
 
 # on_debian IMAGE ENTRYPOINT [FOLDER]: Debian, with the folder's files laid over it.
@@ -53,16 +50,13 @@ pod_parts=(traefik nginx haproxy controller webhook cainjector acmesolver)
 build_programs() {
   local part
   docker import --change "$search_path" "$cache/debian/root.tar" "$(image tools)"
-  for part in kube-apiserver kube-controller-manager kube-scheduler coredns traefik vault; do
-    alone "$(image "$part")" "$bin/$part" "$part"
+  for part in kube-apiserver kube-controller-manager kube-scheduler kube-proxy coredns traefik vault; do
+    install -D "$bin/$part" "$work/$part/usr/local/bin/$part"
+    on_debian "$(image "$part")" "[\"$part\"]" "$work/$part"
   done
-  for part in controller webhook cainjector acmesolver; do
-    alone "$(image "$part")" "$cache/cert-manager/launcher" "$part" 'USER 1000'
-  done
+  for part in controller webhook cainjector acmesolver; do launcher "$part"; done
   for part in etcd pebble nginx haproxy; do on_debian "$(image "$part")" "[\"$part\"]"; done
   on_debian "$(image pause)" '["sleep","infinity"]'
-  install -D "$bin/kube-proxy" "$work/proxy/usr/local/bin/kube-proxy"
-  on_debian "$(image kube-proxy)" '["kube-proxy"]' "$work/proxy"
 }
 
 build_node() {

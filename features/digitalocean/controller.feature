@@ -30,7 +30,8 @@ Feature: The cloud controller follows a Service
     When I delete the Service "ingress"
     Then the Service "ingress" does not exist
     And the load balancer does not exist
-    And the request fails with no DNS answer
+    When an outside client requests "http://shop/"
+    Then the request fails with no DNS answer
 
   Scenario: An annotation that lblab does not simulate raises a warning that names it
     Given the ingress Service has the annotations:

@@ -109,7 +109,7 @@ table ip {table} {{
     tcp flags & (syn | ack) != syn goto expired
 {admit}    ct mark 0 drop
   }}
-  chain flow {{
+  chain track {{
     meta l4proto != tcp drop
     ct state new jump admit
     ct state != new meta l4proto tcp {FLOW} != @live goto expired
@@ -119,7 +119,7 @@ table ip {table} {{
   chain steer {{
     type filter hook prerouting priority mangle;
     ip daddr {frontend} ct state invalid drop
-    {ours} goto flow
+    {ours} goto track
   }}
   chain translate {{
     type nat hook prerouting priority dstnat;

@@ -195,3 +195,17 @@ proptest! {
         prop_assert_ne!(matches(format!("{key}={value}")), matches(format!("{key} notin ({value})")));
     }
 }
+
+#[test]
+fn the_feature_that_a_finding_names_shows_that_finding() {
+    for code in <Code as strum::VariantArray>::VARIANTS {
+        if let Some(feature) = code.proof() {
+            let text = std::fs::read_to_string(format!("{}/{feature}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+            assert!(
+                text.lines()
+                    .any(|line| line.contains("lblab check reports the") && line.ends_with(&format!("\"{code}\""))),
+                "{code}"
+            );
+        }
+    }
+}

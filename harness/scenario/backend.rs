@@ -19,6 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::balancer::http::{answer_requests, plain};
 use crate::pki::mint::Identity;
 use crate::pki::tls;
+use crate::process::Group;
 use crate::proxy_protocol::{self, Header};
 
 /// Each answers as the lab's echo application does, and stops when it is dropped.
@@ -30,7 +31,7 @@ pub struct Backend {
 
 enum Server {
     Ours { state: Arc<Mutex<State>>, _task: AbortOnDropHandle<()> },
-    Program { folder: TempDir, _child: Child },
+    Program { _group: Group, _child: Child, folder: TempDir },
 }
 
 #[derive(Default)]
@@ -67,7 +68,7 @@ impl Backend {
             .concat();
         Self::program(name, at, "nginx", &["-p", ".", "-e", "stderr", "-c", "config"], |address| {
             format!(
-                r#"daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+                r#"daemon off; pid nginx.pid; error_log stderr; events {{}}
                 http {{ access_log off; {folders} server {{ listen {address} {listen};
                 return 200 "backend: {name}\nclient: {client}addr\nclient-port: {client}port\n"; }} }}"#
             )
@@ -124,8 +125,12 @@ impl Backend {
         let log = std::fs::File::create(folder.path().join("log"))?;
         let mut command = Command::new(program);
         command.args(args).current_dir(&folder).env("NGINX", "0;").stdin(Stdio::from(OwnedFd::from(listener)));
-        let child = command.stdout(log.try_clone()?).stderr(log).kill_on_drop(true).spawn()?;
-        Ok(Self { name: name.to_owned(), address, server: Server::Program { folder, _child: child } })
+        let child = command.stdout(log.try_clone()?).stderr(log).process_group(0).spawn()?;
+        Ok(Self {
+            name: name.to_owned(),
+            address,
+            server: Server::Program { _group: Group(child.id()), _child: child, folder },
+        })
     }
 }
 

@@ -61,9 +61,9 @@ impl World {
 
     pub(crate) fn new(setting: Setting) -> Self {
         Self {
+            patience: Duration::from_secs(if setting.lab.is_some() { 120 } else { 20 }),
             setting,
             topology: Topology::default(),
-            patience: Duration::from_secs(120),
             stage: None,
             rig: Rig::default(),
             traffic: Traffic::default(),

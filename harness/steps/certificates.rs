@@ -13,7 +13,7 @@ use crate::pki::mint::Identity;
 use crate::scenario::compose::OURS;
 use crate::scenario::{Stage, World};
 use crate::topology::{IngressKind, ingress_route};
-use crate::wait::{eventually, throughout};
+use crate::wait::{eventually, gave_up, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -132,11 +132,17 @@ async fn issued(world: &mut World, args: &Args) -> Result<()> {
     let look = async || {
         let certificate = find(world.stage()?, name).await?;
         let is_done = condition(&certificate, "Ready")["status"] == "True" && revision(&certificate) >= least;
-        ensure!(is_done, "{}", describe(world.stage()?, &certificate).await?);
-        Ok(revision(&certificate))
+        if is_done { Ok(revision(&certificate)) } else { bail!("it is not") }
     };
-    let reached =
-        eventually(&format!("the certificate for \"{name}\" is {}", args.text(1)), world.patience, look).await?;
+    let what = format!("the certificate for \"{name}\" is {}", args.text(1));
+    // A description takes several lists, which would slow a busy API server if every look made one.
+    let reached = match eventually(&what, world.patience, look).await {
+        Ok(reached) => reached,
+        Err(_) => {
+            let state = async { describe(world.stage()?, &find(world.stage()?, name).await?).await }.await;
+            return Err(gave_up(&what, state.unwrap_or_else(|error| format!("{error:#}")), world.patience));
+        }
+    };
     world.revisions.insert(name.to_owned(), reached);
     Ok(())
 }

@@ -29,7 +29,7 @@ pub fn steps() -> Vec<Step> {
             Ok(())
         })
         .linted(|args, library| from_file(args, library).map(drop))
-        .means("Reads PEM or DER from `scenarios`.", r#"Given the chain in the file "chains/openssl-sound.pem""#),
+        .means("Reads PEM or DER from `scenarios`.", r#"Given the chain in the file "chains/shop.pem""#),
         Step::new(
             "the chain issued for {name}( followed by the current certificate of {name})",
             async |world, args| {

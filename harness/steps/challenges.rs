@@ -15,7 +15,7 @@ use crate::wait::{eventually, throughout};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::new("the Challenge for {name} is stuck with {pattern}", stuck).on_cluster().means(
-            "Waits for that reason, then sees the Challenge keep it for 12 s, which is longer than a passing self check takes.",
+            "Waits for that reason, sees the Challenge stay pending for 12 s, which is longer than a passing self check takes, and then finds the reason again.",
             r#"Then the Challenge for "shop" is stuck with "EOF""#,
         ),
         Step::new("{client} requests the challenge URL of {name}", async |world, args| {
@@ -58,18 +58,16 @@ pub fn steps() -> Vec<Step> {
 
 async fn stuck(world: &mut World, args: &Args) -> Result<()> {
     let (name, reason) = (args.text(0), args.pattern(1)?);
-    let look = async || {
+    let is_pending = async |with_reason: bool| {
         let status = &find(world, name).await?["status"];
-        Ok(ensure!(
-            status["state"] == "pending" && reason.is_in(text(&status["reason"])),
-            "it is {}: {}",
-            text(&status["state"]),
-            text(&status["reason"])
-        ))
+        let (state, why) = (text(&status["state"]), text(&status["reason"]));
+        Ok(ensure!(state == "pending" && (!with_reason || reason.is_in(why)), "it is {state}: {why}"))
     };
     let what = format!("the Challenge for \"{name}\" is stuck with {reason}");
-    eventually(&what, world.patience, &look).await?;
-    throughout(&what, Duration::from_secs(12), &look).await
+    eventually(&what, world.patience, async || is_pending(true).await).await?;
+    // In between, a busy cert-manager may report that it made its solver twice and has cleaned up.
+    throughout(&what, Duration::from_secs(12), async || is_pending(false).await).await?;
+    eventually(&what, world.patience, async || is_pending(true).await).await
 }
 
 async fn find(world: &World, name: &str) -> Result<Value> {

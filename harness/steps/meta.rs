@@ -24,7 +24,7 @@ pub fn steps() -> Vec<Step> {
         })
         .means("Warnings are allowed.", "Then lblab check reports no error"),
         Step::new("every wait gives up after {duration}", async |world, args| args.duration(0).map(|patience| world.patience = patience))
-            .means("For the assertions that follow. The default is 2 minutes.", "Given every wait gives up after 30s"),
+            .means("For the assertions that follow. The default is 2 minutes, and 20 s on loopback.", "Given every wait gives up after 30s"),
         Step::new(Step::EXPECT_FAILURE, expect_failure).means(
             "Runs a step with a wait of one second, and passes only if that fails and says why. It shows that an assertion can fail.",
             r#"Then the step 'the response status is 500' fails with "status 200""#,

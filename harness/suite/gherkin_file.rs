@@ -132,6 +132,8 @@ fn uneven_tables(text: &Text) -> Vec<Problem> {
                 let first = *width.get_or_insert(cells);
                 if !row.ends_with('|') {
                     problems.push(text.problem(index + 1, "this row does not end with `|`"));
+                } else if row.replace("\\n", "").contains('\\') {
+                    problems.push(text.problem(index + 1, "a backslash in a cell must be doubled"));
                 } else if cells != first {
                     let problem =
                         text.problem(index + 1, format!("this row has {cells} cells, and the first has {first}"));

@@ -1,0 +1,8 @@
+provider: digitalocean
+cloud: {speed: 10}
+ingress: {kind: own, name: shop-edge, class: shop}
+charts:
+  - release: shop
+    chart: ../charts/shop
+    values:
+      images: {nginx: "${lab.image.nginx}", traefik: "${lab.image.traefik}"}

@@ -1,0 +1,73 @@
+Feature: Every assertion that needs no cluster can fail
+
+  Scenario: Requests, samples and connections
+    Given the "hetzner/plain" topology
+    And a backend "a" on loopback
+    And the load balancer has 1 healthy backend
+    And the certificate store holds "other"
+    When an outside client requests "http://shop/"
+    Then the step 'the response status is 404' fails with "last seen: status 200"
+    And the step 'the response body has "absent"' fails with "backend: a"
+    And the step 'the response header "Location" has "x"' fails with "(absent)"
+    And the step 'the request is redirected 1 time' fails with "redirects to []"
+    And the step 'the request fails with a timeout' fails with "last seen: status 200"
+    And the step 'the request takes at least 5s' fails with /last seen: [0-9]+ ms/
+    And the step 'the client is seen with its own address' fails with "client-port"
+    And the step "the client is seen with a node's address" fails with "client: 127.0.0.1"
+    And the step 'the request bypassed the load balancer' fails with 'balancer "ingress" → a'
+    And the step 'the served certificate is the stored "other"' fails with "no certificate"
+    And the step 'I take the chain that was served' fails with "a TLS handshake"
+    When an outside client requests "http://a/"
+    Then the step 'the request went through the load balancer' fails with "DNS 127.0.0.1 → status 200"
+    And the step "the client is seen with the balancer's address" fails with "client-port"
+
+    When an outside client sends 3 requests to "http://shop/"
+    Then the step 'some of the requests succeed' fails with "3 of 3"
+    And the step 'all of the requests fail with a timeout' fails with "0 of 3"
+    And the step 'none of the requests are answered with "backend"' fails with "3 of 3"
+
+    When an outside client keeps a connection to "http://shop/" open
+    Then the step 'the open connection is ended by the other side' fails with "it is still open"
+    And the step 'a request on the open connection fails with a timeout' fails with "status 200"
+
+  Scenario: Steady traffic
+    Given the "hetzner/plain" topology
+    And a backend "a" on loopback
+    And an outside client starts steady traffic to "http://shop/"
+    Then the step 'some steady requests fail with "closed"' fails with "× status 200"
+    When the load balancer resets connections
+    Then the step 'no steady request has failed' fails with "× a closed connection"
+    And the step 'the steady traffic recovers' fails with "× a closed connection"
+
+  Scenario: A connection that has ended
+    Given the "hetzner/plain" topology
+    And the topology has the settings:
+      | cloud.assume.tcpIdleTimeout | true |
+    And a backend "a" on loopback
+    And the load balancer has 1 healthy backend
+    And an outside client keeps a connection to "http://shop/" open
+    Then the step 'the open connection hears nothing for 20s' fails with "it was closed or reset"
+    And the step 'a request on the open connection succeeds' fails with "a closed connection"
+
+  Scenario: Balancers and logs
+    Given the "digitalocean/proxy-protocol" topology
+    And a backend "a" on loopback
+    And the load balancer has 1 healthy backend
+    Then the step 'the load balancer has 0 healthy backends' fails with "a is up"
+    And the step 'the load balancer finds every backend down with "status"' fails with "a is up"
+    And the step 'the load balancer sends PROXY v1 on its probes' fails with "last seen: no PROXY header"
+    And the step 'the load balancer has ended a connection as denied' fails with "only {}"
+    And the step 'the backend "a" logs "anything"' fails with "0 lines"
+    And the step 'lblab check reports no error' fails with "proxy-hairpin"
+    And the step 'lblab check reports the warning "proxy-hairpin"' fails with "error[proxy-hairpin]"
+
+  Scenario: Chains and platforms
+    Given a chain with the flaw "expired"
+    And this Infrastructure object:
+      """
+      status: {platformStatus: {type: AWS}}
+      """
+    Then the step 'the strict profile accepts the chain' fails with "expired at"
+    And the step 'the azure profile rejects the chain for "expired"' fails with "it is accepted"
+    And the step 'the strict profile rejects the chain for "expired" with "SKID"' fails with "expired at"
+    And the step 'the HTTP-01 proxy would be Ready' fails with "the platform is AWS"

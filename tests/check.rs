@@ -1,0 +1,181 @@
+//! `lblab check`, on manifests as people have them.
+
+mod common;
+
+use common::{Folder, LBLAB, Ran, in_checkout};
+use serde_json::{Value, json};
+
+const NGINX: &str = include_str!("fixtures/ingress-nginx.yaml");
+const TRAEFIK: &str = include_str!("fixtures/traefik.yaml");
+const PROXY_LINE: &str = "    service.beta.kubernetes.io/do-loadbalancer-enable-proxy-protocol: \"true\"\n";
+
+fn check(manifests: &str, options: &str) -> Ran {
+    common::run(&mut Folder::new().command(LBLAB, &format!("check - {options}")), manifests)
+}
+
+/// Each as `severity code line`.
+fn findings(manifests: &str, options: &str) -> Vec<String> {
+    let ran = check(manifests, &format!("{options} --format json"));
+    let report = ran.json();
+    let all = report["services"].as_array().unwrap().iter().flat_map(|service| service["findings"].as_array().unwrap());
+    let found: Vec<String> = all
+        .map(|one| format!("{} {} {}", one["severity"].as_str().unwrap(), one["code"].as_str().unwrap(), one["line"]))
+        .collect();
+    ran.exits(found.iter().any(|finding| finding.starts_with("error")).into());
+    found
+}
+
+fn edited(manifests: &str, from: &str, to: &str) -> String {
+    assert!(manifests.contains(from), "{from}");
+    manifests.replace(from, to)
+}
+
+fn cured() -> String {
+    edited(
+        NGINX,
+        PROXY_LINE,
+        &format!("{PROXY_LINE}    service.beta.kubernetes.io/do-loadbalancer-hostname: lb.example.com\n"),
+    )
+}
+
+#[test]
+fn the_report_says_what_is_built_and_what_breaks() {
+    insta::assert_snapshot!(check(NGINX, "").exits(1).out);
+}
+
+#[test]
+fn sound_manifests_give_no_finding() {
+    let dns01 = "---\n{kind: ClusterIssuer, spec: {acme: {solvers: [{dns01: {}}]}}}\n";
+    assert_eq!(findings(&cured(), ""), [""; 0]);
+    assert_eq!(findings(TRAEFIK, ""), [""; 0]);
+    assert_eq!(findings(TRAEFIK, "--controller v1.20.0"), [""; 0]);
+    assert_eq!(findings(&format!("{NGINX}{dns01}"), ""), ["warning proxy-hairpin 17"]);
+}
+
+#[test]
+fn an_ingress_that_is_not_in_the_input_is_not_guessed_at() {
+    let service_alone = NGINX.split("---\n").nth(1).unwrap();
+    assert_eq!(findings(service_alone, ""), ["warning proxy-hairpin 8"]);
+    let elsewhere = NGINX.replacen("namespace: ingress-nginx", "namespace: other", 1);
+    assert_eq!(findings(&elsewhere, ""), ["warning proxy-hairpin 17"]);
+}
+
+#[test]
+fn each_mistake_is_found_on_its_line() {
+    let tls = "    service.beta.kubernetes.io/do-loadbalancer-certificate-id: a\n    service.beta.kubernetes.io/do-loadbalancer-hostname";
+    for (manifests, expected) in [
+        (edited(&cured(), "use-proxy-protocol: \"true\"", "a: b"), &["error proxy-not-expected 17"][..]),
+        (
+            edited(&cured(), "enable-proxy-protocol: \"true\"", "enable-proxy-protocol: \"false\""),
+            &["error proxy-not-sent 17"],
+        ),
+        (edited(NGINX, "REGIONAL", "REGIONAL_NETWORK"), &["error proxy-unsupported 17"]),
+        (edited(NGINX, "REGIONAL", "regional"), &["error rejected-value 16"]),
+        (edited(&cured(), ": \"true\"", ": true"), &["error unquoted-value 17", "error unquoted-value 8"]),
+        (
+            edited(&cured(), "enable-proxy-protocol", "enable-proxyprotocol"),
+            &["error proxy-not-sent 17", "warning misspelt-annotation 17"],
+        ),
+        (
+            edited(&cured(), "    service.beta.kubernetes.io/do-loadbalancer-hostname", tls),
+            &["error plain-http-to-tls-port 25"],
+        ),
+        (edited(TRAEFIK, "10.0.0.0/8", "10.0.0.2/32"), &["error proxy-untrusted 12"]),
+        (
+            edited(TRAEFIK, "            - --entryPoints.web.proxyProtocol.trustedIPs=10.0.0.0/8\n", ""),
+            &["error proxy-not-expected 8"],
+        ),
+        (edited(TRAEFIK, "location: nbg1", "health-check-http-path: /ping"), &["warning ignored-value 7"]),
+    ] {
+        assert_eq!(findings(&manifests, ""), expected, "{manifests}");
+    }
+}
+
+#[test]
+fn the_same_manifests_on_another_cloud_have_other_troubles() {
+    let plain = edited(&edited(NGINX, "Local", "Cluster"), "use-proxy-protocol: \"true\"", "a: b");
+    let foreign = ["warning foreign-annotation 17", "warning foreign-annotation 16"];
+    assert_eq!(findings(&plain, "--provider azure"), [&["error probe-will-fail 23"][..], &foreign].concat());
+    let catch_all = "---\n{kind: Ingress, spec: {defaultBackend: {service: {name: a}}}}\n";
+    assert_eq!(findings(&format!("{plain}{catch_all}"), "--provider azure"), foreign);
+    assert_eq!(
+        findings("{kind: Service, metadata: {name: a}, spec: {type: LoadBalancer}}", ""),
+        ["warning unknown-provider 1"]
+    );
+}
+
+#[test]
+fn json_lists_folders_and_windows_files_read_alike() {
+    let objects: Vec<Value> = serde_saphyr::from_multiple(NGINX).unwrap();
+    let folder = Folder::new();
+    folder.write(
+        "list.json",
+        serde_json::to_string_pretty(&json!({"kind": "List", "items": objects})).unwrap().replace("  ", "\t"),
+    );
+    folder.write("windows.yaml", format!("\u{feff}# Grüße\n---\n{NGINX}\n---\n\n").replace('\n', "\r\n"));
+    for (index, document) in NGINX.split("---\n").enumerate() {
+        folder
+            .write(&format!("split/deep/{index}.yml"), document)
+            .write("split/values.yaml", "replicas: 2\n")
+            .write("split/notes.txt", ": {");
+    }
+    for path in ["list.json", "windows.yaml", "split"] {
+        folder.lblab(&format!("check {path}")).exits(1).says("error[proxy-hairpin]").says("errors: 1, warnings: 0");
+    }
+}
+
+#[test]
+fn bad_input_exits_2_and_no_service_exits_4() {
+    check("kind: Service\nmetadata:\n  name: [a\n", "").exits(2).says("(standard input):");
+    check(&edited(NGINX, "port: 80,", "port: eighty,"), "").exits(2).says(":18: this Service is malformed");
+    Folder::new()
+        .write("a.yaml", b"kind: A\nname: caf\xe9\n")
+        .lblab("check a.yaml")
+        .exits(2)
+        .says("a.yaml:2: this is not UTF-8");
+    Folder::new().write("a.yaml", vec![b'#'; 33 << 20]).lblab("check a.yaml").exits(2).says("limit of 32 MiB");
+    check("", "").exits(4).says("no LoadBalancer Service");
+}
+
+/// The scenarios themselves run `lblab check` on what they applied, beside what the lab showed. This sees to it that
+/// none forgets to, and that each finding's feature does show it.
+#[test]
+fn every_outage_and_cure_with_a_service_holds_the_check_to_the_lab() {
+    let without_services = [
+        "azure/idle",
+        "azure/internal-hairpin",
+        "azure/key-identifiers",
+        "baremetal/",
+        "ca-renewal",
+        "certbot",
+        "skipped-webhook",
+        "vault",
+    ];
+    let mut held = 0;
+    for entry in walkdir::WalkDir::new(in_checkout("features"))
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|entry| entry.file_type().is_file())
+    {
+        let feature = gherkin::Feature::parse_path(entry.path(), Default::default()).unwrap();
+        let scenarios = feature.scenarios.iter().chain(feature.rules.iter().flat_map(|rule| &rule.scenarios));
+        for scenario in
+            scenarios.filter(|_| !without_services.iter().any(|name| entry.path().to_str().unwrap().contains(name)))
+        {
+            if scenario
+                .tags
+                .iter()
+                .chain(scenario.examples.iter().flat_map(|examples| &examples.tags))
+                .any(|tag| tag == "outage" || tag == "cure")
+            {
+                assert!(
+                    scenario.steps.iter().any(|step| step.value.starts_with("lblab check reports")),
+                    "{}",
+                    scenario.name
+                );
+                held += 1;
+            }
+        }
+    }
+    assert!(held > 40, "{held}");
+}

@@ -1,0 +1,5 @@
+//! Every scenario of the catalogue, as a test.
+
+fn main() -> std::process::ExitCode {
+    lblab::Suite::new().test("features")
+}

@@ -1,0 +1,96 @@
+//! The reports of a run with a pass and a failure, read as their readers read them.
+
+mod common;
+
+use common::{Folder, LBLAB, trial};
+
+const NASTY: &str = r#"<script>&""#;
+
+const FEATURE: &str = r#"Feature: Reports <b>
+  Background:
+    Given the "hetzner/plain" topology
+    And a backend "a" on loopback
+    And the load balancer has 1 healthy backend
+    When an outside client requests "http://shop/"
+
+  Scenario: It passes
+    Then the response status is 200
+
+  Scenario: <script>&"
+    Given every wait gives up after 1s
+    Then the response body has "</pre><img src=x>]]>"
+    And the response status is 200
+"#;
+
+fn main() {
+    let tests = vec![
+        trial("a_failure_explains_itself_in_every_report", || None, a_failure_explains_itself_in_every_report),
+        trial("shards_merge_into_one_report", || None, shards_merge_into_one_report),
+        trial("chromium_shows_users_text_as_text", || browser().is_none().then(|| "Chromium".into()), chromium_shows_users_text_as_text),
+    ];
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), tests).exit()
+}
+
+fn suite() -> Folder {
+    let folder = Folder::new();
+    folder.write("features/a.feature", FEATURE);
+    folder
+}
+
+/// Each case's name, and whether it failed.
+fn junit(xml: &str) -> Vec<(String, bool)> {
+    let document = roxmltree::Document::parse(xml).unwrap();
+    let cases = document.descendants().filter(|node| node.has_tag_name("testcase"));
+    cases.map(|case| (case.attribute("name").unwrap().to_owned(), case.children().any(|child| child.has_tag_name("failure")))).collect()
+}
+
+fn a_failure_explains_itself_in_every_report() {
+    let folder = suite();
+    common::run(folder.command(LBLAB, "run --out out").env("GITHUB_ACTIONS", "true"), "")
+        .exits(1)
+        .says("features/a.feature:13: Then the response body has")
+        .says("| expected: http://shop.scenario.example.test/ from the outside client: a body with")
+        .says("| last seen: status 200")
+        .says("→ DNS 127.0.0.1 → balancer \"ingress\" → a → status 200")
+        .says("port 80 a is up (connected)")
+        .says("\n::error file=features/a.feature,line=13,title=<script>&\"::")
+        .says("1 passed, 1 failed");
+    assert_eq!(junit(&folder.read("out/junit.xml")), [("It passes".to_owned(), false), (NASTY.to_owned(), true)]);
+
+    let cucumber: serde_json::Value = serde_json::from_str(&folder.read("out/cucumber.json")).unwrap();
+    let statuses: Vec<_> = cucumber[0]["elements"][1]["steps"].as_array().unwrap().iter().map(|step| step["result"]["status"].as_str().unwrap()).collect();
+    assert_eq!(statuses[4..], ["passed", "failed", "skipped"]);
+    assert!(folder.read("out/summary.md").contains(r#"#### \<script\>\&\""#));
+    let results: serde_json::Value = serde_json::from_str(&folder.read("out/results.json")).unwrap();
+    assert!(folder.read(&format!("out/{}/balancers.json", results["scenarios"][1]["evidence"].as_str().unwrap())).contains("GET / HTTP/1.1"));
+}
+
+fn shards_merge_into_one_report() {
+    let folder = suite();
+    folder.lblab("run --name passes --repeat 2 --out one").exits(0).says("2 passed");
+    folder.lblab("run --name script --out two").exits(1);
+    folder.lblab("merge two one --out all").exits(1).says("2 passed, 1 failed");
+    let names: Vec<String> = junit(&folder.read("all/junit.xml")).into_iter().map(|(name, _)| name).collect();
+    assert_eq!(names, ["It passes (run 1)", "It passes (run 2)", NASTY]);
+    assert_eq!(std::fs::read_dir(folder.path("all/evidence")).unwrap().count(), 1);
+    folder.lblab("merge one absent").exits(2);
+}
+
+fn browser() -> Option<std::path::PathBuf> {
+    ["google-chrome", "chromium"].into_iter().find_map(|name| which::which(name).ok())
+}
+
+fn chromium_shows_users_text_as_text() {
+    let folder = suite();
+    folder.lblab("run --out out").exits(1);
+    let quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
+    let as_root = if folder.run("id", "-u").out.trim() == "0" { "--no-sandbox" } else { "" };
+    let line = format!("{quiet} {as_root} --user-data-dir=profile --dump-dom 'file://{}'", folder.path("out/report.html").display());
+    let page = folder.run(browser().unwrap(), &line).exits(0).out;
+    for text in ["&lt;script&gt;&amp;\"", "&lt;/pre&gt;&lt;img src=x&gt;", "Reports &lt;b&gt;", "<svg", "class=\"lane\"", "<details class=\"failed\" open"] {
+        assert!(page.contains(text), "{text} is not in the page");
+    }
+    for markup in ["<script", "<img", "<link", "src=\"", "href=\"http", "url("] {
+        assert!(!page.contains(markup), "{markup} is in the page");
+    }
+}
