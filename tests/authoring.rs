@@ -36,15 +36,30 @@ fn with(from: &str, to: &str) -> String {
 fn a_feature_runs_the_same_however_it_is_saved() {
     let tabs = SOUND.replace("\n      ", "\n\t\t\t").replace("\n    ", "\n\t\t").replace("\n  ", "\n\t");
     let padded = format!("# note\n\n{}", SOUND.replace("\n", "  \n").replace("\"\"\"  ", "\"\"\""));
-    for saved in [SOUND.to_owned(), format!("\u{feff}{}", SOUND.replace('\n', "\r\n")), tabs, padded, SOUND.trim_end().to_owned()] {
-        Folder::new().write("a.feature", &saved).lblab("run a.feature").exits(0).says("Größe: Ein Test ✓").says("1 passed, 0 failed");
+    for saved in [
+        SOUND.to_owned(),
+        format!("\u{feff}{}", SOUND.replace('\n', "\r\n")),
+        tabs,
+        padded,
+        SOUND.trim_end().to_owned(),
+    ] {
+        Folder::new()
+            .write("a.feature", &saved)
+            .lblab("run a.feature")
+            .exits(0)
+            .says("Größe: Ein Test ✓")
+            .says("1 passed, 0 failed");
     }
 }
 
 #[test]
 fn mistakes_are_named_with_their_line() {
     for (feature, place, says) in [
-        (with("the response body has", "the responce body has"), 15, "the nearest is `the response body has {pattern}`"),
+        (
+            with("the response body has", "the responce body has"),
+            15,
+            "the nearest is `the response body has {pattern}`",
+        ),
         (with("\"http://shop/\"", "\"shop\""), 13, "is no good {url}"),
         (with("\"x-note: a | b\"", "/(/"), 15, "is no good {pattern}"),
         (with("\"x-note: a | b\"", "\"${lab.domian}\""), 15, "did you mean ${lab.domain}?"),
@@ -52,7 +67,11 @@ fn mistakes_are_named_with_their_line() {
         (with("provider: hetzner", "provider: hetzer"), 5, "did you mean `hetzner`?"),
         (with("kind: direct", "replicas: 3"), 8, "each needs a worker"),
         (with("a backend \"a\" on loopback", "the \"hetzner/plane\" topology"), 10, "did you mean \"hetzner/plain\"?"),
-        (with("a backend \"a\" on loopback", "the topology has the settings:\n      | cloud.sped | 1 |"), 10, "did you mean `speed`?"),
+        (
+            with("a backend \"a\" on loopback", "the topology has the settings:\n      | cloud.sped | 1 |"),
+            10,
+            "did you mean `speed`?",
+        ),
         (with("a backend \"a\" on loopback", "a chain with the flaw \"expird\""), 10, "did you mean `expired`?"),
         (with("a backend \"a\" on loopback", "I apply the file \"absent.yaml\""), 10, "there is no `absent.yaml`"),
         (with("    Then the", "    And the"), 12, "has no `Then`"),
@@ -69,10 +88,26 @@ fn mistakes_are_named_with_their_line() {
 fn what_the_gherkin_crate_would_lose_is_an_error() {
     let second = "\n  Scenario: Two\n    Then the strict profile accepts the chain\n";
     for (feature, place, says) in [
-        (format!("Feature: A\n  Scenario: One\n    Gvien a chain with the flaw \"gap\"\n    Then the strict profile accepts the chain\n"), 3, "did you mean `Given`?"),
-        (format!("Feature: A\n  Scenaro: One\n    Then the azure profile accepts the chain\n{second}"), 2, "did you mean `Scenario:`?"),
+        (
+            format!(
+                "Feature: A\n  Scenario: One\n    Gvien a chain with the flaw \"gap\"\n    Then the strict profile accepts the chain\n"
+            ),
+            3,
+            "did you mean `Given`?",
+        ),
+        (
+            format!("Feature: A\n  Scenaro: One\n    Then the azure profile accepts the chain\n{second}"),
+            2,
+            "did you mean `Scenario:`?",
+        ),
         (with("b |\n", "b |\n      | x-more | c | lost |\n"), 15, "this row has 3 cells, and the first has 2"),
-        (format!("Feature: A\n  Scenario Outline: One\n    Then the <p> profile accepts the chain\n    Examples:\n      | p |\n{second}"), 4, "have no rows"),
+        (
+            format!(
+                "Feature: A\n  Scenario Outline: One\n    Then the <p> profile accepts the chain\n    Examples:\n      | p |\n{second}"
+            ),
+            4,
+            "have no rows",
+        ),
         ("Feature: A\n".to_owned(), 1, "has no scenario"),
     ] {
         lint(&feature).exits(2).says(&format!("a.feature:{place}: ")).says(says);
@@ -82,10 +117,24 @@ fn what_the_gherkin_crate_would_lose_is_an_error() {
 #[test]
 fn a_topology_file_is_read_as_saved_and_blamed_by_its_own_line() {
     let folder = Folder::new();
-    folder.write("features/deep/a.feature", "Feature: A\n  Scenario: B\n    Given the \"mine\" topology\n    Then lblab check reports no error\n");
-    folder.write("scenarios/mine.yaml", "\u{feff}# für uns\r\n---\r\nprovider: azure\r\n\r\ningress: {}\r\n").lblab("run").exits(0);
-    folder.write("scenarios/mine.yaml", "provider: azure\nmanifests: [gone]\n").lblab("lint").exits(2).says("scenarios/mine.yaml:2: there is no scenarios/gone");
-    folder.write("scenarios/mine.yaml", "provider: azure\n---\nprovider: aws\n").lblab("run").exits(2).says("scenarios/mine.yaml:");
+    folder.write(
+        "features/deep/a.feature",
+        "Feature: A\n  Scenario: B\n    Given the \"mine\" topology\n    Then lblab check reports no error\n",
+    );
+    folder
+        .write("scenarios/mine.yaml", "\u{feff}# für uns\r\n---\r\nprovider: azure\r\n\r\ningress: {}\r\n")
+        .lblab("run")
+        .exits(0);
+    folder
+        .write("scenarios/mine.yaml", "provider: azure\nmanifests: [gone]\n")
+        .lblab("lint")
+        .exits(2)
+        .says("scenarios/mine.yaml:2: there is no scenarios/gone");
+    folder
+        .write("scenarios/mine.yaml", "provider: azure\n---\nprovider: aws\n")
+        .lblab("run")
+        .exits(2)
+        .says("scenarios/mine.yaml:");
     assert!(!folder.read("lblab-out/junit.xml").contains("aws"));
 }
 
@@ -104,11 +153,19 @@ fn every_example_in_the_step_reference_passes_lint_as_its_own_step() {
     let mut feature = "Feature: Examples\n".to_owned();
     for step in folder.lblab("steps --format json").json().as_array().unwrap() {
         assert!(!step["meaning"].as_str().unwrap().is_empty(), "{step}");
-        let prelude = "Given the \"azure/api-servers\" topology\nAnd the topology has the settings:\n| ingress.kind | nginx |";
-        feature += &format!("Scenario: An example\n{prelude}\n{}\nThen lblab check reports no error\n", step["example"].as_str().unwrap());
+        let prelude =
+            "Given the \"azure/api-servers\" topology\nAnd the topology has the settings:\n| ingress.kind | nginx |";
+        feature += &format!(
+            "Scenario: An example\n{prelude}\n{}\nThen lblab check reports no error\n",
+            step["example"].as_str().unwrap()
+        );
     }
     let root = in_checkout("harness/pki/sha1-chain.pem");
-    folder.write("scenarios/chains/shop.pem", std::fs::read(root).unwrap()).write("a.feature", feature).lblab("lint a.feature").exits(0);
+    folder
+        .write("scenarios/chains/shop.pem", std::fs::read(root).unwrap())
+        .write("a.feature", feature)
+        .lblab("lint a.feature")
+        .exits(0);
 }
 
 #[test]
@@ -124,7 +181,8 @@ fn the_outage_index_names_real_features_and_every_incident() {
     let index = std::fs::read_to_string(in_checkout("docs/outages.md")).unwrap();
     let linked: BTreeSet<&str> = index.split("(../").skip(1).filter_map(|rest| rest.split(')').next()).collect();
     let outages = Folder::new().lblab("run --list --tags @outage").exits(0).out;
-    let shown: BTreeSet<String> = outages.lines().map(|line| format!("features/{}", line.split(':').nth(1).unwrap())).collect();
+    let shown: BTreeSet<String> =
+        outages.lines().map(|line| format!("features/{}", line.split(':').nth(1).unwrap())).collect();
     assert_eq!(linked, shown.iter().map(String::as_str).collect());
     for id in "DO-1 DO-2 DO-3 DO-4 HZ-1 HZ-2 HZ-4 AZ-1 AZ-3 AZ-4 AZ-6 AZ-7 BM-5 ANY-5 ANY-6".split(' ') {
         for form in ["outage", "cure"] {
@@ -136,11 +194,26 @@ fn the_outage_index_names_real_features_and_every_incident() {
 #[test]
 fn the_matrix_covers_each_scenario_once_and_honours_versions() {
     let folder = Folder::new();
-    let list = |options: &str| folder.lblab(&format!("run builtin:hetzner builtin:certificates --list {options}")).exits(0).out.lines().map(str::to_owned).collect::<Vec<_>>();
-    let matrix = folder.lblab("matrix builtin:hetzner builtin:certificates --kubernetes 1.29.14,1.34.3 --shards 3").exits(0).json();
+    let list = |options: &str| {
+        folder
+            .lblab(&format!("run builtin:hetzner builtin:certificates --list {options}"))
+            .exits(0)
+            .out
+            .lines()
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    let matrix = folder
+        .lblab("matrix builtin:hetzner builtin:certificates --kubernetes 1.29.14,1.34.3 --shards 3")
+        .exits(0)
+        .json();
     for version in ["v1.29.14", "v1.34.3"] {
         let jobs = matrix["include"].as_array().unwrap().iter().filter(|job| job["kubernetes"] == version);
-        let mut covered: Vec<String> = jobs.flat_map(|job| list(&format!("--kubernetes {version} --provider {} --shard {}", job["provider"], job["shard"]))).collect();
+        let mut covered: Vec<String> = jobs
+            .flat_map(|job| {
+                list(&format!("--kubernetes {version} --provider {} --shard {}", job["provider"], job["shard"]))
+            })
+            .collect();
         let mut all = list(&format!("--kubernetes {version}"));
         covered.sort();
         all.sort();
@@ -152,7 +225,9 @@ fn the_matrix_covers_each_scenario_once_and_honours_versions() {
 #[test]
 fn usage_errors_exit_2_and_an_empty_selection_4() {
     let folder = Folder::new();
-    for line in ["run --shard 3/2", "run --name (", "run --provider gcp", "run --repeat 0", "run absent.feature", "frobnicate"] {
+    for line in
+        ["run --shard 3/2", "run --name (", "run --provider gcp", "run --repeat 0", "run absent.feature", "frobnicate"]
+    {
         folder.lblab(line).exits(2);
     }
     folder.lblab("run --name 'no such scenario'").exits(4);
@@ -163,9 +238,18 @@ fn usage_errors_exit_2_and_an_empty_selection_4() {
 #[test]
 fn doctor_names_what_is_missing_and_how_to_get_it() {
     let folder = Folder::new();
-    let bare = |line: &str| common::run(folder.command(common::LBLAB, line).env("PATH", "").env("DOCKER_HOST", "unix:///nonexistent"), "");
-    bare("doctor").exits(3).says("MISSING  Docker engine").says("MISSING  kind: it is not on the PATH").says("go install sigs.k8s.io/kind");
-    bare("run builtin:hetzner --images upstream").exits(3).says("no Docker engine answers").says("0 passed, 0 failed, ");
+    let bare = |line: &str| {
+        common::run(folder.command(common::LBLAB, line).env("PATH", "").env("DOCKER_HOST", "unix:///nonexistent"), "")
+    };
+    bare("doctor")
+        .exits(3)
+        .says("MISSING  Docker engine")
+        .says("MISSING  kind: it is not on the PATH")
+        .says("go install sigs.k8s.io/kind");
+    bare("run builtin:hetzner --images upstream")
+        .exits(3)
+        .says("no Docker engine answers")
+        .says("0 passed, 0 failed, ");
     bare("run builtin:hetzner --images packages --kubernetes 1.31.0").exits(3).says("packages give only Kubernetes");
     bare("run builtin:loopback --name 'HAProxy reads our v1$'").exits(3).says("haproxy is not on the PATH");
 }

@@ -26,7 +26,11 @@ fn main() {
     let tests = vec![
         trial("a_failure_explains_itself_in_every_report", || None, a_failure_explains_itself_in_every_report),
         trial("shards_merge_into_one_report", || None, shards_merge_into_one_report),
-        trial("chromium_shows_users_text_as_text", || browser().is_none().then(|| "Chromium".into()), chromium_shows_users_text_as_text),
+        trial(
+            "chromium_shows_users_text_as_text",
+            || browser().is_none().then(|| "Chromium".into()),
+            chromium_shows_users_text_as_text,
+        ),
     ];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), tests).exit()
 }
@@ -41,7 +45,11 @@ fn suite() -> Folder {
 fn junit(xml: &str) -> Vec<(String, bool)> {
     let document = roxmltree::Document::parse(xml).unwrap();
     let cases = document.descendants().filter(|node| node.has_tag_name("testcase"));
-    cases.map(|case| (case.attribute("name").unwrap().to_owned(), case.children().any(|child| child.has_tag_name("failure")))).collect()
+    cases
+        .map(|case| {
+            (case.attribute("name").unwrap().to_owned(), case.children().any(|child| child.has_tag_name("failure")))
+        })
+        .collect()
 }
 
 fn a_failure_explains_itself_in_every_report() {
@@ -58,11 +66,20 @@ fn a_failure_explains_itself_in_every_report() {
     assert_eq!(junit(&folder.read("out/junit.xml")), [("It passes".to_owned(), false), (NASTY.to_owned(), true)]);
 
     let cucumber: serde_json::Value = serde_json::from_str(&folder.read("out/cucumber.json")).unwrap();
-    let statuses: Vec<_> = cucumber[0]["elements"][1]["steps"].as_array().unwrap().iter().map(|step| step["result"]["status"].as_str().unwrap()).collect();
+    let statuses: Vec<_> = cucumber[0]["elements"][1]["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|step| step["result"]["status"].as_str().unwrap())
+        .collect();
     assert_eq!(statuses[4..], ["passed", "failed", "skipped"]);
     assert!(folder.read("out/summary.md").contains(r#"#### \<script\>\&\""#));
     let results: serde_json::Value = serde_json::from_str(&folder.read("out/results.json")).unwrap();
-    assert!(folder.read(&format!("out/{}/balancers.json", results["scenarios"][1]["evidence"].as_str().unwrap())).contains("GET / HTTP/1.1"));
+    assert!(
+        folder
+            .read(&format!("out/{}/balancers.json", results["scenarios"][1]["evidence"].as_str().unwrap()))
+            .contains("GET / HTTP/1.1")
+    );
 }
 
 fn shards_merge_into_one_report() {
@@ -85,9 +102,19 @@ fn chromium_shows_users_text_as_text() {
     folder.lblab("run --out out").exits(1);
     let quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
     let as_root = if folder.run("id", "-u").out.trim() == "0" { "--no-sandbox" } else { "" };
-    let line = format!("{quiet} {as_root} --user-data-dir=profile --dump-dom 'file://{}'", folder.path("out/report.html").display());
+    let line = format!(
+        "{quiet} {as_root} --user-data-dir=profile --dump-dom 'file://{}'",
+        folder.path("out/report.html").display()
+    );
     let page = folder.run(browser().unwrap(), &line).exits(0).out;
-    for text in ["&lt;script&gt;&amp;\"", "&lt;/pre&gt;&lt;img src=x&gt;", "Reports &lt;b&gt;", "<svg", "class=\"lane\"", "<details class=\"failed\" open"] {
+    for text in [
+        "&lt;script&gt;&amp;\"",
+        "&lt;/pre&gt;&lt;img src=x&gt;",
+        "Reports &lt;b&gt;",
+        "<svg",
+        "class=\"lane\"",
+        "<details class=\"failed\" open",
+    ] {
         assert!(page.contains(text), "{text} is not in the page");
     }
     for markup in ["<script", "<img", "<link", "src=\"", "href=\"http", "url("] {

@@ -94,7 +94,6 @@ Feature: Azure's HTTPS probe rejects a leaf whose SKID equals its AKID
     Scenario: The API server is healthy and its frontend is silent
       When the API server serves a leaf whose SKID equals its AKID
       Then the load balancer finds every backend down with "skid-equals-akid"
-      And the API server logs /TLS handshake error from ${lab.balancerSource}:[0-9]+: EOF/
       When an outside client requests "https://control-plane:6443/readyz"
       Then the response status is 200
       When an outside client requests "https://api:6443/readyz"

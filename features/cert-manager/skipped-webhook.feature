@@ -3,6 +3,7 @@ Feature: The mutating webhook is skipped
   On OVHcloud every CertificateRequest was denied. The thread only guesses at the cause: the API server calls the
   validating webhook without the mutating one, which fills in who asked. That guess gives the same errors here. The
   cure that the thread confirms is a restart of the control plane and a reinstall of cert-manager.
+  Source: https://github.com/cert-manager/cert-manager/issues/4418
 
   Background:
     Given a self-signed issuer "self"
@@ -28,7 +29,7 @@ Feature: The mutating webhook is skipped
     And I request a certificate for "two" from the "ca" issuer
     And I request a certificate for "three" from the "vault" issuer
     And I request a certificate for "four" over DNS-01
-    Then the Certificate "one" has an event with /spec.username: Forbidden.*spec.groups: Forbidden.*spec.extra: Forbidden/
+    Then the Certificate "one" has an event with /spec.uid: Forbidden.*spec.username: Forbidden.*spec.groups: Forbidden/
     And the Certificate "two" has an event with "spec.username: Forbidden"
     And the Certificate "three" has an event with "spec.username: Forbidden"
     And the Certificate "four" has an event with "spec.username: Forbidden"

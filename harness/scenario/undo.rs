@@ -119,7 +119,10 @@ impl Stage {
 
     /// The API server watches the file, and needs no restart.
     pub async fn serve_from_api_server(&self, leaf_pem: &str) -> Result<()> {
-        docker::write_file(&self.lab.container("control-plane"), API_SERVER_CERTIFICATE, leaf_pem).await?;
+        // In place: if the file were replaced, the server could lose its watch for a minute.
+        let write =
+            docker::cli(["exec", "--interactive", &self.lab.container("control-plane"), "tee", API_SERVER_CERTIFICATE]);
+        write.input(leaf_pem).run().await?;
         self.until_served(&format!("https://{}:6443/readyz", self.lab.host("control-plane").await?.address), leaf_pem)
             .await
     }

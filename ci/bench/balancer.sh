@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# Our balancer beside HAProxy: one thread each, PROXY v2, the same nginx behind and the same wrk in front.
+
+# Fixed ports below the ephemeral range, so that the load's own sockets never take them.
+backend_port=18080
+haproxy_port=18081
+
+start_backend() {
+  head -c 8M /dev/zero >bulk
+  cat >nginx.conf <<CONFIG
+daemon off; master_process off; pid nginx.pid; error_log stderr; events { worker_connections $(($(ulimit -n) - 50)); }
+http {
+  access_log off; sendfile on; keepalive_requests 1000000;
+  client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+  server { listen 127.0.0.1:$backend_port proxy_protocol backlog=8192; root .; location = / { return 200; } }
+}
+CONFIG
+  nginx -p . -e stderr -c nginx.conf &
+  undo+=("kill $!")
+}
+
+# Each sets `port` and `proxy`, the process id.
+start_haproxy() {
+  cat >haproxy.cfg <<CONFIG
+global
+  nbthread 1
+  maxconn $((held + 10))
+listen send
+  mode tcp
+  timeout connect 10s
+  timeout client 60s
+  timeout server 60s
+  bind 127.0.0.1:$haproxy_port
+  server only 127.0.0.1:$backend_port send-proxy-v2
+CONFIG
+  haproxy -db -f haproxy.cfg &
+  proxy=$! port=$haproxy_port
+}
+
+start_lblab() {
+  rm -f announced
+  TOKIO_WORKER_THREADS=1 lblab balance "$backend_port" >announced 2>/dev/null &
+  proxy=$!
+  timeout 10 sh -c 'until [ -s announced ]; do sleep 0.05; done'
+  read -r port <announced
+}
+
+# load PATH WRK-OPTION…: requests a second. Any lost connection spoils the run.
+load() {
+  wrk --threads 1 --timeout 20s "${@:2}" "http://127.0.0.1:$port$1" >wrk.log
+  ! grep -E 'Socket errors|Non-2xx' wrk.log >&2 || die "connections were lost"
+  awk '/^Requests.sec/ { print $2 }' wrk.log
+}
+
+bench_balancer() {
+  local which port proxy held
+  ulimit -n "$(ulimit -Hn)"
+  # A proxy needs two descriptors a connection.
+  held=$((($(ulimit -n) - 200) / 2))
+  [ $held -le 10000 ] || held=10000
+  say "holding $held connections"
+  start_backend
+  for _ in 1 2 3 4 5; do
+    for which in lblab haproxy; do
+      "start_$which"
+      undo+=("kill $proxy")
+      timeout 10 bash -c "until (: </dev/tcp/127.0.0.1/$port && : </dev/tcp/127.0.0.1/$backend_port) 2>/dev/null; do sleep 0.05; done"
+      load / --connections 32 --duration 2s --header 'Connection: close' >>"$which.connections"
+      load /bulk --connections 4 --duration 2s >>"$which.throughput"
+      load / --connections $held --duration 3s >/dev/null
+      awk '/^VmHWM/ { print $2 }' "/proc/$proxy/status" >>"$which.memory"
+      kill "$proxy"
+      wait "$proxy" || true
+      unset 'undo[-1]'
+    done
+  done
+  say "lblab has $(tail -n 1 announced)"
+  ratio connections "$(median <lblab.connections)" "$(median <haproxy.connections)" "a second"
+  ratio throughput "$(median <lblab.throughput)" "$(median <haproxy.throughput)" "files of 8 MiB a second"
+  ratio memory "$(median <lblab.memory)" "$(median <haproxy.memory)" KiB
+}

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Every figure is a ratio to a baseline measured in the same run. docs/performance.md has the methods.
+# Usage: ci/lab bench [verdict] [suite] [balancer] [growth]
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=ci/images/common.sh
+. "$here/../images/common.sh"
+# shellcheck source=ci/bench/labs.sh
+. "$here/labs.sh"
+# shellcheck source=ci/bench/balancer.sh
+. "$here/balancer.sh"
+# shellcheck source=ci/bench/growth.sh
+. "$here/growth.sh"
+
+work=$(mktemp -d)
+undo=()
+clean_up() {
+  local command
+  for command in "${undo[@]}"; do eval "$command" >/dev/null 2>&1 || true; done
+  rm -rf "$work"
+}
+trap clean_up EXIT
+cd "$work"
+
+since() { awk -v start="$1" -v now="$EPOCHREALTIME" 'BEGIN { printf "%.3f\n", now - start }'; }
+median() { sort -g | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'; }
+quotient() { awk -v a="$1" -v b="$2" 'BEGIN { printf "%.2f\n", a / b }'; }
+
+# ratio NAME OURS BASELINE UNIT
+ratio() {
+  say "$1: $2 beside $3 $4"
+  echo "$1 $(quotient "$2" "$3")" >>"$work/ratios"
+}
+
+[ $# -gt 0 ] || set -- verdict suite balancer growth
+for name in "$@"; do
+  declare -F "bench_$name" >/dev/null || die "the benchmarks are verdict, suite, balancer and growth"
+  "bench_$name"
+done
+cat "$work/ratios"
