@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 /// Polls until `look` succeeds. Its error is what it saw instead.
 pub async fn eventually<T>(what: &str, patience: Duration, mut look: impl AsyncFnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + patience;
-    let (mut last, mut pause) = (anyhow!("nothing yet"), Duration::from_millis(20));
+    let (mut last, mut pause) = (anyhow!("nothing yet"), Duration::from_millis(40));
     // The first look is always finished, so that even a short wait has something to report.
     let mut cutoff = deadline + Duration::from_secs(20);
     while let Ok(seen) = timeout_at(cutoff, look()).await {
@@ -20,7 +20,7 @@ pub async fn eventually<T>(what: &str, patience: Duration, mut look: impl AsyncF
             break;
         }
         sleep(pause).await;
-        (cutoff, pause) = (deadline, (pause * 2).min(SLOWEST_POLL));
+        (cutoff, pause) = (deadline, (pause * 3 / 2).min(SLOWEST_POLL));
     }
     Err(gave_up(what, format!("{last:#}"), patience))
 }
@@ -48,7 +48,7 @@ pub async fn throughout(what: &str, window: Duration, mut look: impl AsyncFnMut(
     }
 }
 
-const SLOWEST_POLL: Duration = Duration::from_millis(500);
+const SLOWEST_POLL: Duration = Duration::from_secs(1);
 
 #[cfg(test)]
 mod tests {

@@ -4,7 +4,7 @@ mod common;
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use common::{Folder, LBLAB, Ran, Running, in_checkout, trial};
@@ -139,11 +139,7 @@ fn two_runs_do_not_collide() {
     for run in [&mut first, &mut second] {
         run.line_after("pass ");
     }
-    first
-        .folder
-        .lblab(&format!("down {}", first.folder.read("log").split(' ').nth(3).unwrap()))
-        .exits(1)
-        .says("a run is using it");
+    Folder::new().lblab(&format!("down {}", first.lab())).exits(1).says("a run is using it");
     first.signal(Signal::SIGINT);
     first.ended().exits(130).says("1 passed, 0 failed, 1 not run");
     assert!(first.folder.read("lblab-out/report.html").contains("Quick"));

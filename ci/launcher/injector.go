@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/cert-manager/cert-manager/pkg/controller/cainjector"
 )
@@ -19,7 +21,10 @@ func runInjector(ctx context.Context) error {
 	}
 	// The injector takes its field manager from the user agent, and cannot patch without one.
 	cluster.UserAgent = "cert-manager-cainjector/lblab"
-	manager, err := ctrl.NewManager(cluster, ctrl.Options{})
+	// It hears of a Secret through one cache. If it read the Secret from another, that one could lag, and the
+	// injection would be lost for good.
+	uncached := &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}
+	manager, err := ctrl.NewManager(cluster, ctrl.Options{Client: client.Options{Cache: uncached}})
 	if err != nil {
 		return err
 	}

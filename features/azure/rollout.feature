@@ -20,7 +20,7 @@ Feature: An ingress pod stops before the probe notices
     And an outside client starts steady traffic to "http://shop/"
     When I roll the Deployment "ingress"
     Then some steady requests fail with /refused|closed|timeout|status 502/
-    And the load balancer has ended a connection as backend-unreachable
+    And a steady request failed while the load balancer held every backend healthy
     And the steady traffic recovers
     And lblab check reports no error
 

@@ -87,7 +87,7 @@ pub async fn holders(hosts: &Hosts, vip: Ipv4Addr, nodes: Vec<String>) -> Result
 impl Keepalived {
     fn start(node_pid: u32, vip: Ipv4Addr, priority: u8) -> Result<Self> {
         let files = TempDir::new()?;
-        std::fs::write(files.path().join("conf"), keepalived_config(vip, priority))?;
+        std::fs::write(files.path().join("use-file"), keepalived_config(vip, priority))?;
         let mut command = Command::new("nsenter");
         command.args([
             &Netns::of_process(node_pid).flag(),
@@ -97,8 +97,9 @@ impl Keepalived {
             "--log-console",
             "--no-syslog",
         ]);
-        for (flag, file) in [("--use-file", "conf"), ("--pid", "main.pid"), ("--vrrp_pid", "vrrp.pid")] {
-            command.arg(flag).arg(files.path().join(file));
+        // It locks the process id files of the parts that it does not run too, so each copy needs its own.
+        for flag in ["use-file", "pid", "vrrp_pid", "checkers_pid", "bfd_pid"] {
+            command.arg(format!("--{flag}")).arg(files.path().join(flag));
         }
         let child = command.stdin(Stdio::null()).process_group(0).spawn()?;
         Ok(Self { group: Group(child.id()), child, _files: files })

@@ -17,7 +17,9 @@ use crate::suite::{self, Case};
 
 pub async fn test(arguments: Arguments, features: PathBuf, vocabulary: Rc<Vocabulary>) -> Result<Exit> {
     // Its options come from the environment.
-    let run = Run::try_parse_from(["run"])?;
+    let mut run = Run::try_parse_from(["run"])?;
+    // One `cargo test` can have several suites, whose reports must not replace each other.
+    run.out.push(features.file_name().unwrap_or_default());
     let cases = suite::load(&[features], &vocabulary)?;
     let names = test_names(&cases);
     let is_wanted = |name: &String| !arguments.list && !arguments.is_filtered_out(&Trial::test(name, || Ok(())));

@@ -22,15 +22,18 @@ pub struct Run {
     /// Run every scenario N times, to find flakes
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
     repeat: u16,
-    /// How many scenarios run side by side. Default: six a core, and 24 at most
+    /// How many scenarios run side by side. Default: five a core, and 24 at most
     #[arg(long, short, env = "LBLAB_JOBS", value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// How long an assertion waits. Default: 2m, and 20s on loopback
+    #[arg(long, env = "LBLAB_WAIT", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    wait: Option<std::time::Duration>,
     /// When to leave the lab and the scenario's objects in place
     #[arg(long, value_enum, default_value_t = Keep::Never)]
     keep: Keep,
     /// The folder for reports and evidence
     #[arg(long, env = "LBLAB_OUT", value_name = "DIR", default_value = "lblab-out")]
-    out: PathBuf,
+    pub(super) out: PathBuf,
     /// Print the selected scenarios instead of running them
     #[arg(long)]
     list: bool,
@@ -70,10 +73,10 @@ impl Run {
             .map_err(|error| Problem::new(self.out.display(), format!("cannot be made: {error}")))?;
         let interrupt = Interrupt::listen()?;
         let jobs = self.jobs.map_or_else(
-            || std::thread::available_parallelism().map_or(6, |cores| 6 * cores.get()).min(24),
+            || std::thread::available_parallelism().map_or(5, |cores| 5 * cores.get()).min(24),
             usize::from,
         );
-        let options = Options { source: self.source, jobs, keep: self.keep, out: self.out.clone() };
+        let options = Options { source: self.source, jobs, wait: self.wait, keep: self.keep, out: self.out.clone() };
         let (scenarios, trouble) = suite::run(cases, vocabulary, options, interrupt.token.clone()).await;
         let results = Results { scenarios, trouble };
         results.write(&self.out)?;

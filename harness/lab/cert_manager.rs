@@ -21,14 +21,7 @@ pub fn controller() -> Reference {
 
 /// Returns when the objects exist. [`Lab::cert_manager_is_ready`] waits for the rest.
 pub(super) async fn install(folder: &Folder, recipe: &Recipe) -> Result<()> {
-    let install = helm(&folder.kubeconfig()).args([
-        "install",
-        "--namespace",
-        NAMESPACE,
-        "--create-namespace",
-        "--values=-",
-        "cert-manager",
-    ]);
+    let install = helm(&folder.kubeconfig()).args(["install", "--namespace", NAMESPACE, "--values=-", "cert-manager"]);
     install
         .args(recipe.source.chart(&recipe.cluster))
         .input(values(recipe).to_string())

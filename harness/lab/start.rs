@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 use ipnet::Ipv4Net;
 use serde_json::json;
 
-use super::docker::{Container, Docker, Network};
+use super::docker::{Container, Docker, Network, cli};
 use super::kubernetes::{Kubernetes, Reference};
 use super::running::agent_program;
 use super::source::Component;
@@ -95,11 +95,16 @@ impl Lab {
         format!("https://{PEBBLE}:14000/dir")
     }
 
-    /// Points CoreDNS at the agent, which forwards nothing, and gives our ingresses their rights.
+    /// Points CoreDNS at the agent, which forwards nothing, and applies the lab's own objects.
     async fn prepare_control_plane(&self) -> Result<()> {
         // kubeadm makes kube-proxy last.
         let last = Reference::new("DaemonSet", "kube-system", "kube-proxy");
         eventually("kubeadm has finished", PATIENCE, async || self.kubernetes.get(&last).await).await?;
+        // Without a request it would be starved on a busy machine, and Services would lag by many seconds.
+        let proxy = json!({"containers": [{"name": "kube-proxy", "resources": {"requests": {"cpu": "100m"}}}]});
+        self.kubernetes.patch(&last, json!({"spec": {"template": {"spec": proxy}}})).await?;
+        // Every scenario waits on the control plane, so it comes before the workers when CPU is short.
+        cli(["update", "--cpu-shares=3072", &self.container("control-plane")]).run().await?;
         // No cache, so that a scenario's change of a record acts at once.
         let corefile = format!(
             ".:53 {{\n errors\n health\n ready\n kubernetes cluster.local in-addr.arpa ip6.arpa\n forward . {}\n}}\n",
@@ -115,7 +120,7 @@ impl Lab {
         let dns = json!({"spec": {"replicas": 1, "template": {"spec": pod}}});
         self.kubernetes.patch(&Reference::new("Deployment", "kube-system", "coredns"), dns).await?;
         for manifest in
-            crate::input::Manifest::parse(&crate::input::Text::new("roles.yaml", include_str!("roles.yaml")))?
+            crate::input::Manifest::parse(&crate::input::Text::new("add-ons.yaml", include_str!("add-ons.yaml")))?
         {
             self.kubernetes.apply(&manifest.object).await?;
         }

@@ -112,7 +112,7 @@ impl Vault {
             ("sys/mounts/pki", json!({"type": "pki", "config": {"max_lease_ttl": "87600h"}})),
             (
                 "pki/root/generate/internal",
-                json!({"common_name": "lblab Vault root", "key_type": "ec", "ttl": "87600h"}),
+                json!({"common_name": "lblab Vault root", "key_type": "ec", "ttl": "87600h", "not_before_duration": "8760h"}),
             ),
             (
                 "pki/roles/lblab",

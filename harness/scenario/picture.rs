@@ -63,8 +63,9 @@ pub enum Way {
 
 impl World {
     pub(crate) async fn picture(&self) -> Picture {
-        let snapshots = self.snapshots().await.unwrap_or_default();
+        // In this order, so that the records are no older than the requests.
         let seen = self.traffic.seen.lock().unwrap().clone();
+        let snapshots = self.snapshots().await.unwrap_or_default();
         Picture {
             paths: seen.iter().map(|(from, exchange)| Path::of(from, exchange, &snapshots)).collect(),
             balancers: snapshots.into_iter().map(Into::into).collect(),

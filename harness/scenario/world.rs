@@ -46,6 +46,7 @@ pub struct Setting {
     pub lab: Option<Arc<Lab>>,
     /// No other scenario runs meanwhile.
     pub is_alone: bool,
+    pub patience: Duration,
 }
 
 impl World {
@@ -61,7 +62,7 @@ impl World {
 
     pub(crate) fn new(setting: Setting) -> Self {
         Self {
-            patience: Duration::from_secs(if setting.lab.is_some() { 120 } else { 20 }),
+            patience: setting.patience,
             setting,
             topology: Topology::default(),
             stage: None,

@@ -59,6 +59,12 @@ pub fn steps() -> Vec<Step> {
         })
         .on_balancer()
         .means("Waits for such a failure since counting started. Its text is a `{failure}`, or `status 400`.", r#"Then some steady requests fail with "status 400""#),
+        Step::new("a steady request failed while {balancer} held every backend healthy", failed_unnoticed)
+            .on_balancer()
+            .means(
+                "Sets the failures' times beside the balancer's record of health: it had not noticed yet.",
+                "Then a steady request failed while the load balancer held every backend healthy",
+            ),
         Step::new("the steady traffic recovers", async |world, _| recovers(world).await)
             .on_balancer()
             .means("Waits for twenty new successes in a row, and starts counting anew.", "Then the steady traffic recovers"),
@@ -91,6 +97,19 @@ fn share(world: &World, args: &Args, counts: impl Fn(&Exchange) -> bool) -> Resu
         sample.len(),
         tally(sample)
     ))
+}
+
+async fn failed_unnoticed(world: &mut World, args: &Args) -> Result<()> {
+    let (results, snapshot) = (steady(world)?, world.snapshot(&args.name_within(0)).await?);
+    let was_unnoticed = |failed: &Exchange| {
+        snapshot.health.iter().all(|health| {
+            let mut changes = snapshot.changes.iter().filter(|change| change.at_ms <= failed.started_ms);
+            let last = changes.rfind(|change| change.backend == health.backend && change.ports.contains(&health.port));
+            last.is_some_and(|change| change.is_up)
+        })
+    };
+    let is_so = results.iter().filter(|exchange| !exchange.is_success()).any(was_unnoticed);
+    Ok(ensure!(is_so, "expected: a failure while every backend was up\nlast seen: none among {}", tally(&results)))
 }
 
 async fn recovers(world: &World) -> Result<()> {

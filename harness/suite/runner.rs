@@ -27,6 +27,7 @@ use crate::steps::Vocabulary;
 pub struct Options {
     pub source: Source,
     pub jobs: usize,
+    pub wait: Option<Duration>,
     pub keep: Keep,
     pub out: PathBuf,
 }
@@ -153,6 +154,7 @@ impl Run {
                     vocabulary: run.vocabulary.clone(),
                     lab: lab.clone(),
                     is_alone: case.is_alone,
+                    patience: run.options.wait.unwrap_or(Duration::from_secs(if lab.is_some() { 120 } else { 20 })),
                 };
                 slot.0 = Some(Playing { run: run.clone(), index, next_line: 0, world: World::new(setting) });
                 std::future::ready(()).boxed_local()

@@ -89,6 +89,7 @@ fn controller(ingress: &Ingress, topology: &Topology) -> Vec<Value> {
         "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": ingress.class},
         "spec": {"controller": "traefik.io/ingress-controller"},
     })];
+    objects.push(ingress_route(&format!("{name}-ready"), &ingress.class, &[READY_HOST.to_owned()], None));
     let mut containers = vec![traefik(ingress, topology.baremetal.is_some())];
     if ingress.kind == IngressKind::Nginx {
         let switch =
@@ -182,8 +183,10 @@ fn traefik(ingress: &Ingress, on_host: bool) -> Value {
     }
     if !on_host {
         args.push("--entryPoints.health.address=:10254".to_owned());
-        let probe = json!({"httpGet": {"port": 10254, "path": "/healthz"}, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 30});
-        container["readinessProbe"] = probe;
+        // Through a route that an Ingress gives, so that no traffic comes before Traefik has read the Ingresses.
+        let request = json!({"port": 10254, "path": "/", "httpHeaders": [{"name": "Host", "value": READY_HOST}]});
+        container["startupProbe"] =
+            json!({"httpGet": request, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 180});
     }
     container["args"] = args.into();
     container
@@ -203,5 +206,6 @@ fn config_map(name: &str, data: Value) -> Value {
 }
 
 const ACCOUNT: &str = "lblab-ingress";
+const READY_HOST: &str = "lblab-ready.${lab.domain}";
 const PROXY_KEY: &str = "use-proxy-protocol";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";

@@ -35,6 +35,7 @@ Feature: Every assertion that needs no cluster can fail
     And a backend "a" on loopback
     And an outside client starts steady traffic to "http://shop/"
     Then the step 'some steady requests fail with "closed"' fails with "× status 200"
+    And the step 'a steady request failed while the load balancer held every backend healthy' fails with "none among"
     When the load balancer resets connections
     Then the step 'no steady request has failed' fails with "× a closed connection"
     And the step 'the steady traffic recovers' fails with "× a closed connection"

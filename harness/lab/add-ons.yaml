@@ -20,3 +20,15 @@ kind: ClusterRoleBinding
 metadata: {name: lblab-ingress-classes}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lblab-ingress-classes}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts"}]
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: cert-manager}
+---
+# A pod that requests no CPU gets almost none while the API server is busy, and a busy run then stalls on cert-manager.
+apiVersion: v1
+kind: LimitRange
+metadata: {name: cpu-share, namespace: cert-manager}
+spec:
+  limits:
+    - {type: Container, defaultRequest: {cpu: 200m}}
