@@ -5,6 +5,14 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio::time::{Instant, sleep, timeout_at};
 
+/// Like `ensure!`, but a value: `Ok` if the condition holds, and otherwise an error with this message.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if $condition { anyhow::Ok(()) } else { Err(anyhow::anyhow!($($message)+)) }
+    };
+}
+pub(crate) use require;
+
 /// Polls until `look` succeeds. Its error is what it saw instead.
 pub async fn eventually<T>(what: &str, patience: Duration, mut look: impl AsyncFnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + patience;
@@ -52,7 +60,7 @@ const SLOWEST_POLL: Duration = Duration::from_secs(1);
 
 #[cfg(test)]
 mod tests {
-    use anyhow::{bail, ensure};
+    use anyhow::bail;
 
     use super::*;
 
@@ -68,7 +76,7 @@ mod tests {
         let started = Instant::now();
         let calm_for = async |seconds| {
             throughout("calm", Duration::from_secs(5), async || {
-                Ok(ensure!(started.elapsed().as_secs() < seconds, "storm"))
+                require!(started.elapsed().as_secs() < seconds, "storm")
             })
             .await
         };

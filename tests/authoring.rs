@@ -89,9 +89,7 @@ fn what_the_gherkin_crate_would_lose_is_an_error() {
     let second = "\n  Scenario: Two\n    Then the strict profile accepts the chain\n";
     for (feature, place, says) in [
         (
-            format!(
-                "Feature: A\n  Scenario: One\n    Gvien a chain with the flaw \"gap\"\n    Then the strict profile accepts the chain\n"
-            ),
+            "Feature: A\n  Scenario: One\n    Gvien a chain with the flaw \"gap\"\n    Then the strict profile accepts the chain\n".to_string(),
             3,
             "did you mean `Given`?",
         ),

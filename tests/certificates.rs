@@ -157,6 +157,7 @@ fn inspect_gives_one_verdict_however_the_chain_is_saved() {
 fn inspect_knows_openssls_signatures() {
     for (key, signing, code) in [
         ("rsa:2048", "-sha512", 0),
+        ("rsa:1024", "", 0),
         ("rsa:2048", "-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest", 0),
         ("rsa:2048", "-sigopt rsa_padding_mode:pss", 0),
         ("ec -pkeyopt ec_paramgen_curve:P-384", "-sha384", 0),

@@ -134,6 +134,11 @@ fn bad_input_exits_2_and_no_service_exits_4() {
         .exits(2)
         .says("a.yaml:2: this is not UTF-8");
     Folder::new().write("a.yaml", vec![b'#'; 33 << 20]).lblab("check a.yaml").exits(2).says("limit of 32 MiB");
+    check(&format!("a: {}{}", "[".repeat(60), "]".repeat(60)), "").exits(4);
+    check(&format!("a: {}{}", "[".repeat(100_000), "]".repeat(100_000)), "").exits(2);
+    check(&format!("a: {}{}", "[".repeat(70), "]".repeat(70)), "").exits(2).says("(standard input):1: ").says("epth");
+    let bomb: String = (1..10).map(|n| format!("l{n}: &l{n} [{}]\n", format!("*l{}, ", n - 1).repeat(9))).collect();
+    check(&format!("l0: &l0 x\n{bomb}"), "").exits(2).says("alias");
     check("", "").exits(4).says("no LoadBalancer Service");
 }
 

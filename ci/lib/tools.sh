@@ -36,6 +36,6 @@ install_tools() {
   export PATH=$cache/tools/bin:$cache/nginx/usr/sbin:$PATH:/usr/sbin
   from_apt haproxy:haproxy openssl:openssl
   command -v nginx >/dev/null || cached "$cache/nginx" 1 "unpacking nginx from apt" unpack_nginx
-  command -v kind >/dev/null && command -v helm >/dev/null && command -v kubectl >/dev/null ||
+  hash kind helm kubectl 2>/dev/null ||
     from_conda "$cache/tools" kubernetes-kind=0.31.0 kubernetes-helm=4.2.0 kubernetes-client=1.34.3
 }

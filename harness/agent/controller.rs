@@ -77,7 +77,7 @@ pub async fn run(
     let (changed, node_changes) = futures::channel::mpsc::unbounded();
     let node_events =
         watcher(Api::<core::Node>::all(client.clone()), watcher::Config::default()).backoff(Steady).reflect(writer);
-    let follow_nodes = node_events.for_each(|_| std::future::ready(changed.unbounded_send(()).unwrap_or_default()));
+    let follow_nodes = node_events.map(|_| Ok(())).forward(changed);
 
     let controller =
         Controller::new(Api::<core::Service>::all(client.clone()), watcher::Config::default()).trigger_backoff(Steady);
@@ -99,7 +99,7 @@ pub async fn run(
             },
             reconciler,
         );
-    tokio::join!(follow_nodes, reconciles.for_each(|_| std::future::ready(())));
+    let _ = tokio::join!(follow_nodes, reconciles.for_each(|_| std::future::ready(())));
 }
 
 impl Reconciler {

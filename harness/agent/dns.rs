@@ -16,10 +16,13 @@ use super::command::{DnsTarget, View};
 
 pub struct Dns {
     cloud: Arc<Cloud>,
-    /// A record without a view is in both. The first part of each value is its scope.
-    records: Mutex<HashMap<(String, Option<View>), (String, DnsTarget)>>,
-    zones: Mutex<HashMap<String, (String, Ipv4Addr)>>,
+    /// A record without a view is in both.
+    records: Scoped<(String, Option<View>), DnsTarget>,
+    zones: Scoped<String, Ipv4Addr>,
 }
+
+/// Each value with the scope that owns it.
+type Scoped<Key, Value> = Mutex<HashMap<Key, (String, Value)>>;
 
 impl Dns {
     pub fn new(cloud: Arc<Cloud>) -> Self {

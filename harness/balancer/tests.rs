@@ -8,7 +8,7 @@ use super::record::End;
 use super::*;
 use crate::provider::plan::{Algorithm, AllDown, Backend, Entrance, Listener, Mode, Plan, Target};
 use crate::proxy_protocol::{self, Preamble};
-use crate::wait::eventually;
+use crate::wait::{eventually, require};
 
 struct Rig {
     balancer: Balancer,
@@ -55,7 +55,7 @@ impl Rig {
 
     async fn recorded(&self, index: usize, end: End) {
         let look = async || {
-            Ok(anyhow::ensure!(self.balancer.snapshot().await?.connections.get(index).map(|one| one.end) == Some(end)))
+            require!(self.balancer.snapshot().await?.connections.get(index).map(|one| one.end) == Some(end), "not yet")
         };
         eventually("the end is recorded", Duration::from_secs(20), look).await.unwrap();
     }

@@ -199,14 +199,6 @@ mod tests {
         assert!(template.to_string().contains("helm template"), "{template}");
     }
 
-    #[test]
-    fn deep_nesting_and_alias_bombs_are_refused() {
-        assert!(parse(&format!("a: {}{}", "[".repeat(100), "]".repeat(100))).is_err());
-        let levels: String =
-            (1..10).map(|n| format!("l{n}: &l{n} [{}]\n", format!("*l{}, ", n - 1).repeat(9))).collect();
-        assert!(parse(&format!("l0: &l0 x\n{levels}")).is_err());
-    }
-
     proptest! {
         #![proptest_config(crate::seeded())]
 

@@ -69,13 +69,17 @@ fn limited() -> Options {
 
 fn explain(text: &Text, error: &serde_saphyr::Error) -> Problem {
     let message = error.render_with_formatter(&UserMessageFormatter);
-    let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+    let cause = message.split_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
     let problem = Problem::new(&text.name, cause).hint(meant_instead(cause));
     let Some(line) = error.location().map(|place| place.line() as usize) else { return problem };
     let written = text.body.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let problem = problem.at(line);
-    if written.contains("{{") {
+    if cause.contains("too complex") {
+        problem.hint("the limits are 64 levels of nesting, and 10,000 aliases that expand to 200,000 items".to_owned())
+    } else if written.contains("{{") {
         problem.hint("this looks like a Helm template: pipe `helm template` into lblab instead".to_owned())
+    } else if written.contains('\u{a0}') {
+        problem.hint("this line has a no-break space, which YAML does not take for a space".to_owned())
     } else if written.trim_start_matches(' ').starts_with('\t') {
         problem.hint("YAML is indented with spaces, and this line starts with a tab".to_owned())
     } else {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use super::kubernetes::{Kubernetes, Reference, text};
 use super::source::Component;
 use super::state::Folder;
 use super::{Lab, Recipe};
-use crate::wait::eventually;
+use crate::wait::{eventually, require};
 
 pub const NAMESPACE: &str = "cert-manager";
 
@@ -53,9 +53,8 @@ impl Lab {
     /// The CRDs stay, and with them every Certificate.
     pub async fn reinstall_cert_manager(&self) -> Result<()> {
         helm(&self.folder.kubeconfig()).args(["uninstall", "--namespace", NAMESPACE, "cert-manager"]).run().await?;
-        let gone = async || {
-            Ok(ensure!(self.kubernetes.list("Pod", NAMESPACE, "").await?.is_empty(), "its pods are still there"))
-        };
+        let gone =
+            async || require!(self.kubernetes.list("Pod", NAMESPACE, "").await?.is_empty(), "its pods are still there");
         eventually("cert-manager is gone", PATIENCE, gone).await?;
         install(&self.folder, &self.recipe).await?;
         self.cert_manager_is_ready().await

@@ -16,7 +16,7 @@ use testcontainers::{CopyTargetOptions, GenericImage, ImageExt, ReuseDirective, 
 
 use crate::embedded::cache;
 use crate::process::Program;
-use crate::wait::eventually;
+use crate::wait::{eventually, require};
 
 #[derive(Clone)]
 pub struct Docker(bollard::Docker);
@@ -156,7 +156,7 @@ impl Docker {
             if self.labs().await?.iter().any(|name| name == lab) {
                 self.0.remove_network(lab).await?;
             }
-            Ok(anyhow::ensure!(self.containers(lab).await?.is_empty(), "more containers appeared"))
+            require!(self.containers(lab).await?.is_empty(), "more containers appeared")
         };
         eventually(&format!("the lab {lab} is removed"), Duration::from_secs(90), remove).await
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use ipnet::Ipv4Net;
 use serde_json::json;
@@ -18,7 +18,7 @@ use crate::agent::addresses::{CONTROL_PORT, GATEWAY, PEBBLE};
 use crate::agent::command::{Command, Vantage};
 use crate::client::Request;
 use crate::pki::mint::{Flaw, KeyType, mint};
-use crate::wait::eventually;
+use crate::wait::{eventually, require};
 
 impl Lab {
     /// Whatever happens, the caller removes the lab through its folder.
@@ -86,7 +86,7 @@ impl Lab {
         let look = async || {
             let exchange =
                 self.agent.fetch(Vantage::Outside, Request::get(Self::acme_server(), Duration::from_secs(3))).await?;
-            Ok(ensure!(exchange.is_success(), "{exchange}"))
+            require!(exchange.is_success(), "{exchange}")
         };
         eventually("Pebble answers", PATIENCE, look).await
     }

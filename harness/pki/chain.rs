@@ -7,6 +7,7 @@ use time::OffsetDateTime;
 use x509_parser::error::X509Error;
 use x509_parser::objects::{oid_registry, oid2sn};
 use x509_parser::prelude::{FromDer, GeneralName, ParsedExtension, X509Certificate};
+use x509_parser::public_key::PublicKey;
 use x509_parser::signature_algorithm::SignatureAlgorithm;
 
 /// One or more certificates in the order they were sent or saved, the leaf first.
@@ -115,7 +116,15 @@ impl Chain {
 impl Certificate {
     /// Whether `issuer`'s key made this signature. `None` for an algorithm that cannot be checked.
     pub fn is_signed_by(&self, issuer: &Self) -> Option<bool> {
-        match self.x509().verify_signature(Some(issuer.x509().public_key())) {
+        let (own, issuer) = (self.x509(), issuer.x509());
+        // The verifier calls these wrong, where it only does not take them.
+        let has_small_key = matches!(issuer.public_key().parsed(), Ok(PublicKey::RSA(key)) if key.key_size() < 2048);
+        let has_odd_salt = matches!(
+            SignatureAlgorithm::try_from(&own.signature_algorithm),
+            Ok(SignatureAlgorithm::RSASSA_PSS(parameters)) if ![32, 48, 64].contains(&parameters.salt_length())
+        );
+        match own.verify_signature(Some(issuer.public_key())) {
+            Err(_) if has_small_key || has_odd_salt => None,
             Ok(()) => Some(true),
             Err(X509Error::SignatureUnsupportedAlgorithm) => None,
             Err(_) => Some(false),

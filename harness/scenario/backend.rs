@@ -31,7 +31,7 @@ pub struct Backend {
 
 enum Server {
     Ours { state: Arc<Mutex<State>>, _task: AbortOnDropHandle<()> },
-    Program { _group: Group, _child: Child, folder: TempDir },
+    Program { _group: Group, _child: Box<Child>, folder: TempDir },
 }
 
 #[derive(Default)]
@@ -129,7 +129,7 @@ impl Backend {
         Ok(Self {
             name: name.to_owned(),
             address,
-            server: Server::Program { _group: Group(child.id()), _child: child, folder },
+            server: Server::Program { _group: Group(child.id()), _child: Box::new(child), folder },
         })
     }
 }
@@ -160,7 +160,9 @@ async fn converse(mut stream: TcpStream, name: &str, expects_proxy: bool, state:
         std::future::ready(plain(StatusCode::OK, format!("{facts}path: {}\n{headers}", request.uri())))
     };
     answer_requests(&mut stream, None, answer).await;
-    Ok(stream.shutdown().await.unwrap_or_default())
+    // A prober does not wait for this.
+    let _ = stream.shutdown().await;
+    Ok(())
 }
 
 /// A byte at a time, so that nothing of the request is taken along.

@@ -11,7 +11,7 @@ use crate::input::Manifest;
 use crate::lab::kubernetes::{Reference, condition, text};
 use crate::provider::plan::Entrance;
 use crate::topology::Topology;
-use crate::wait::eventually;
+use crate::wait::{eventually, require};
 
 impl Stage {
     /// Returns when the workloads run and the cloud has seen the Services. Health is for steps to wait for.
@@ -76,10 +76,10 @@ impl Stage {
                 .map_err(|error| manifest.problem(&[], format!("{error:#}")))?;
             if at.kind == "CustomResourceDefinition" {
                 let served = async || {
-                    Ok(ensure!(
+                    require!(
                         condition(&self.lab.kubernetes.get(&at).await?, "Established")["status"] == "True",
                         "not yet"
-                    ))
+                    )
                 };
                 eventually(&format!("{at} is established"), PATIENCE, served).await?;
             }
@@ -105,7 +105,7 @@ impl Stage {
                 [service, namespace].map(|object| text(&object["metadata"]["resourceVersion"]).to_owned());
             let seen: Option<(String, String)> =
                 self.lab.agent.ask(Command::Reconciled { scope: at.namespace.clone(), name: at.name.clone() }).await?;
-            Ok(ensure!(seen == Some((service, namespace)), "it has seen an older version, or none"))
+            require!(seen == Some((service, namespace)), "it has seen an older version, or none")
         };
         eventually(&format!("the cloud controller has seen {at}"), PATIENCE, seen).await
     }

@@ -21,7 +21,7 @@ use crate::lab::kubernetes::{Reference, text};
 use crate::lab::source::Component;
 use crate::lab::vault::Vault;
 use crate::topology::{Site, Topology};
-use crate::wait::eventually;
+use crate::wait::{eventually, require};
 
 pub struct Stage {
     pub lab: Arc<Lab>,
@@ -166,7 +166,7 @@ impl Stage {
         futures::future::try_join_all(self.containers.iter().map(|name| lab.docker.remove_container(name))).await?;
         // The next scenario may want these names. Nobody waits for our own namespace.
         for at in &self.strays {
-            let gone = async || Ok(ensure!(lab.kubernetes.find(at).await?.is_none(), "it is still there"));
+            let gone = async || require!(lab.kubernetes.find(at).await?.is_none(), "it is still there");
             eventually(&format!("{at} is gone"), PATIENCE, gone).await?;
         }
         undone

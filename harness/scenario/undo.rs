@@ -8,6 +8,7 @@ use super::stage::PATIENCE;
 use crate::agent::command::{Command, Link};
 use crate::lab::docker;
 use crate::lab::kubernetes::Reference;
+use crate::wait::require;
 
 pub const API_SERVER_CERTIFICATE: &str = "/etc/kubernetes/pki/apiserver.crt";
 
@@ -132,7 +133,7 @@ impl Stage {
         let look = async || {
             let request = crate::client::Request::get(url, std::time::Duration::from_secs(5));
             let exchange = self.lab.agent.fetch(crate::agent::command::Vantage::Outside, request).await?;
-            Ok(ensure!(exchange.chain_pem.as_ref() == Some(&wanted), "another chain, and {exchange}"))
+            require!(exchange.chain_pem.as_ref() == Some(&wanted), "another chain, and {exchange}")
         };
         crate::wait::eventually(&format!("{url} serves the new chain"), PATIENCE, look).await
     }

@@ -1,6 +1,6 @@
 //! What a balancer holds and has seen.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::{Args, Step};
 use crate::agent::command::Command;
@@ -8,7 +8,7 @@ use crate::balancer::record::Snapshot;
 use crate::pki::mint::{Flaw, KeyType, mint};
 use crate::probe::Outcome;
 use crate::scenario::World;
-use crate::wait::eventually;
+use crate::wait::{eventually, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -24,11 +24,11 @@ pub fn steps() -> Vec<Step> {
                 down.all(|backend| failing(snapshot, &backend.name).next().is_some())
             };
             look(world, args, format!("has {count} healthy backends"), |snapshot| {
-                Ok(ensure!(
+                require!(
                     snapshot.healthy_backends().len() == count && is_decided(snapshot),
                     "{}",
                     snapshot.describe_health()
-                ))
+                )
             })
             .await
         })
@@ -56,7 +56,7 @@ pub fn steps() -> Vec<Step> {
                             && meant
                                 .iter()
                                 .all(|backend| failing(snapshot, &backend.name).any(|why| reason.is_in(why)));
-                        Ok(ensure!(is_so, "{}", snapshot.describe_health()))
+                        require!(is_so, "{}", snapshot.describe_health())
                     },
                 )
                 .await
@@ -80,7 +80,7 @@ pub fn steps() -> Vec<Step> {
                             .map(|connection| connection.preamble),
                     };
                     let sent = last.map_or("nothing yet".to_owned(), |preamble| preamble.to_string());
-                    Ok(ensure!(sent == args.text(1), "{sent}"))
+                    require!(sent == args.text(1), "{sent}")
                 })
                 .await
             },
@@ -93,7 +93,7 @@ pub fn steps() -> Vec<Step> {
                 look(world, args, format!("has ended a connection as {}", args.text(1)), |snapshot| {
                     let ends: std::collections::BTreeSet<String> =
                         snapshot.connections.iter().map(|connection| connection.end.to_string()).collect();
-                    Ok(ensure!(ends.contains(args.text(1)), "only {ends:?}"))
+                    require!(ends.contains(args.text(1)), "only {ends:?}")
                 })
                 .await
             },
@@ -102,9 +102,8 @@ pub fn steps() -> Vec<Step> {
         .means("Names the cause from the balancer's side.", "Then the load balancer has ended a connection as denied"),
         Step::new("{balancer} does not exist", async |world, args| {
             let name = world.balancer_name(&args.name_within(0))?;
-            let gone = async || {
-                Ok(ensure!(world.snapshots().await?.iter().all(|snapshot| snapshot.name != name), "it exists"))
-            };
+            let gone =
+                async || require!(world.snapshots().await?.iter().all(|snapshot| snapshot.name != name), "it exists");
             eventually(&format!("there is no load balancer \"{name}\""), world.patience, gone).await
         })
         .on_cluster()

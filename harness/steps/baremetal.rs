@@ -8,7 +8,7 @@ use crate::input::yaml;
 use crate::provider::baremetal::{Redirect, validate};
 use crate::scenario::World;
 use crate::scenario::baremetal::Metal;
-use crate::wait::eventually;
+use crate::wait::{eventually, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -31,7 +31,7 @@ pub fn steps() -> Vec<Step> {
         Step::new("the [API|ingress] VIP is held by the node {string}", async |world, args| {
             let (lab, metal) = (&world.stage()?.lab, metal(world)?);
             let vip = if args.text(0) == "API" { metal.vips.api } else { metal.vips.ingress };
-            let look = async || metal.holders(lab, vip).await.and_then(|holders| Ok(ensure!(holders == [args.text(1)], "it is held by {holders:?}")));
+            let look = async || metal.holders(lab, vip).await.and_then(|holders| require!(holders == [args.text(1)], "it is held by {holders:?}"));
             eventually(&format!("the {} VIP is held by {} alone", args.text(0), args.text(1)), world.patience, look).await
         })
         .on_cluster()
@@ -55,7 +55,7 @@ pub fn steps() -> Vec<Step> {
         Step::new("the HTTP-01 proxy would be [Ready|Degraded]( with {pattern})", async |world, args| {
             let state = validate(&infrastructure(world)?).map_or_else(|why| format!("Degraded: {why}"), |()| "Ready".to_owned());
             let is_so = state.starts_with(args.text(0)) && (!args.has(1) || args.pattern(1)?.is_in(&state));
-            Ok(ensure!(is_so, "expected: {} {}\nlast seen: {state}", args.text(0), args.text(1)))
+            require!(is_so, "expected: {} {}\nlast seen: {state}", args.text(0), args.text(1))
         })
         .means("Runs the operator's platform validation, which installing does too.", r#"Then the HTTP-01 proxy would be Degraded with "only BareMetal""#),
     ]

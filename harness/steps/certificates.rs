@@ -1,6 +1,6 @@
 //! cert-manager's Certificates.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use time::OffsetDateTime;
@@ -13,7 +13,7 @@ use crate::pki::mint::Identity;
 use crate::scenario::compose::OURS;
 use crate::scenario::{Stage, World};
 use crate::topology::{IngressKind, ingress_route};
-use crate::wait::{eventually, gave_up, throughout};
+use crate::wait::{eventually, gave_up, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -41,7 +41,7 @@ pub fn steps() -> Vec<Step> {
             let (name, least) = (args.text(0), wanted_revision(world, args));
             let still = async || {
                 let certificate = find(world.stage()?, name).await?;
-                Ok(ensure!(revision(&certificate) < least, "it has reached revision {}", revision(&certificate)))
+                require!(revision(&certificate) < least, "it has reached revision {}", revision(&certificate))
             };
             throughout(&format!("the certificate for \"{name}\" is not {}", args.text(1)), args.duration(2)?, still).await
         })
@@ -51,7 +51,7 @@ pub fn steps() -> Vec<Step> {
             let (name, cause) = (args.text(0), args.pattern(1)?);
             let look = async || {
                 let state = describe(world.stage()?, &find(world.stage()?, name).await?).await?;
-                Ok(ensure!(cause.is_in(&state), "{state}"))
+                require!(cause.is_in(&state), "{state}")
             };
             eventually(&format!("the certificate for \"{name}\" is held up by {cause}"), world.patience, look).await
         })

@@ -1,6 +1,6 @@
 //! Certificate chains: mint or read one, serve it, judge it.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use time::OffsetDateTime;
 
 use super::{Args, Step, certificates};
@@ -11,6 +11,7 @@ use crate::pki::{Chain, Profile, Rejection, judge};
 use crate::scenario::World;
 use crate::scenario::undo::{API_SERVER_CERTIFICATE, Undo};
 use crate::topology::Library;
+use crate::wait::require;
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -51,9 +52,7 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::new("I take the chain that was served", async |world, _| {
             let exchange = world
-                .expect("a TLS handshake".to_owned(), |exchange| {
-                    Ok(ensure!(exchange.chain_pem.is_some(), "{exchange}"))
-                })
+                .expect("a TLS handshake".to_owned(), |exchange| require!(exchange.chain_pem.is_some(), "{exchange}"))
                 .await?;
             world.chain = exchange.chain_pem.map(|chain_pem| Identity { chain_pem, key_pem: String::new() });
             Ok(())
@@ -62,7 +61,7 @@ pub fn steps() -> Vec<Step> {
         .means("Takes it from a handshake of the request.", "When I take the chain that was served"),
         Step::new("the [azure|strict] profile accepts the chain", async |world, args| {
             let rejections = rejections(world, args)?;
-            Ok(ensure!(rejections.is_empty(), "expected: the chain is accepted\nlast seen: {}", describe(&rejections)))
+            require!(rejections.is_empty(), "expected: the chain is accepted\nlast seen: {}", describe(&rejections))
         })
         .means("The same rules as `lblab inspect`.", "Then the strict profile accepts the chain"),
         Step::new("the [azure|strict] profile rejects the chain for {rule}( with {pattern})", async |world, args| {
@@ -71,13 +70,13 @@ pub fn steps() -> Vec<Step> {
                 rejection.rule.to_string() == args.text(1)
                     && wording.as_ref().is_none_or(|wording| wording.is_in(&rejection.cause))
             };
-            Ok(ensure!(
+            require!(
                 rejections.iter().any(is_it),
                 "expected: a rejection for {} {}\nlast seen: {}",
                 args.text(1),
                 args.text(2),
                 describe(&rejections)
-            ))
+            )
         })
         .means(
             "The pattern is looked for in the rejection's cause.",

@@ -10,7 +10,7 @@ use crate::lab::kubernetes::text;
 use crate::provider::plan::Mode;
 use crate::scenario::World;
 use crate::scenario::picture::{ACME_SERVER, INSIDE, kind_of_client};
-use crate::wait::{eventually, throughout};
+use crate::wait::{eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -28,13 +28,13 @@ pub fn steps() -> Vec<Step> {
         Step::new("[the self check|the ACME server's validation] went through {balancer}", async |world, args| {
             let client = if args.text(0) == "the self check" { INSIDE } else { ACME_SERVER };
             let seen = challenge_requests(world, &args.name_within(1), client).await?;
-            Ok(ensure!(seen > 0, "expected: {} went through the load balancer\nlast seen: it has no record of one", args.text(0)))
+            require!(seen > 0, "expected: {} went through the load balancer\nlast seen: it has no record of one", args.text(0))
         })
         .on_cluster()
         .means("The balancer has a record of a challenge request from that side.", "Then the self check went through the load balancer"),
         Step::new("{balancer} never saw the self check", async |world, args| {
             let seen = challenge_requests(world, &args.name_within(0), INSIDE).await?;
-            Ok(ensure!(seen == 0, "expected: the load balancer never saw the self check\nlast seen: it has {seen} records of it"))
+            require!(seen == 0, "expected: the load balancer never saw the self check\nlast seen: it has {seen} records of it")
         })
         .on_cluster()
         .means("It has no record of a challenge request from inside the cluster.", "Then the load balancer never saw the self check"),
@@ -49,7 +49,7 @@ pub fn steps() -> Vec<Step> {
         Step::new("certbot [succeeds|fails] with {pattern}", async |world, args| {
             let (succeeded, said) = world.certbot.as_ref().context("no step has run certbot")?;
             let is_so = *succeeded == (args.text(0) == "succeeds") && args.pattern(1)?.is_in(said);
-            Ok(ensure!(is_so, "expected: certbot {} with {}\nlast seen: {said}", args.text(0), args.text(1)))
+            require!(is_so, "expected: certbot {} with {}\nlast seen: {said}", args.text(0), args.text(1))
         })
         .on_cluster()
         .means("Checks its exit status and its output.", r#"Then certbot succeeds with "Successfully received certificate""#),
@@ -61,7 +61,7 @@ async fn stuck(world: &mut World, args: &Args) -> Result<()> {
     let is_pending = async |with_reason: bool| {
         let status = &find(world, name).await?["status"];
         let (state, why) = (text(&status["state"]), text(&status["reason"]));
-        Ok(ensure!(state == "pending" && (!with_reason || reason.is_in(why)), "it is {state}: {why}"))
+        require!(state == "pending" && (!with_reason || reason.is_in(why)), "it is {state}: {why}")
     };
     let what = format!("the Challenge for \"{name}\" is stuck with {reason}");
     eventually(&what, world.patience, async || is_pending(true).await).await?;

@@ -1,10 +1,8 @@
 //! One connection that stays open while other things happen.
 
-use anyhow::ensure;
-
 use super::Step;
 use super::requests::fails_with;
-use crate::wait::{eventually, throughout};
+use crate::wait::{eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -21,7 +19,7 @@ pub fn steps() -> Vec<Step> {
             r#"Given an outside client keeps a connection to "http://shop/" open"#,
         ),
         Step::new("the open connection hears nothing for {duration}", async |world, args| {
-            let quiet = async || Ok(ensure!(!world.held_has_ended().await?, "it was closed or reset"));
+            let quiet = async || require!(!world.held_has_ended().await?, "it was closed or reset");
             throughout("the open connection hears nothing", args.duration(0)?, quiet).await
         })
         .on_balancer()
@@ -30,7 +28,7 @@ pub fn steps() -> Vec<Step> {
             "When the open connection hears nothing for 8s",
         ),
         Step::new("the open connection is ended by the other side", async |world, _| {
-            let ended = async || Ok(ensure!(world.held_has_ended().await?, "it is still open"));
+            let ended = async || require!(world.held_has_ended().await?, "it is still open");
             eventually("the open connection is closed or reset", world.patience, ended).await
         })
         .on_balancer()
@@ -40,20 +38,16 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::new("a request on the open connection succeeds", async |world, _| {
             let exchange = world.reuse().await?;
-            Ok(ensure!(
+            require!(
                 exchange.is_success(),
                 "expected: a request on the open connection succeeds\nlast seen: {exchange}"
-            ))
+            )
         })
         .on_balancer()
         .means("Sends the first request again, once.", "Then a request on the open connection succeeds"),
         Step::new("a request on the open connection fails with {failure}", async |world, args| {
             let exchange = world.reuse().await?;
-            Ok(ensure!(
-                fails_with(&exchange, args.text(0).parse()?),
-                "expected: {}\nlast seen: {exchange}",
-                args.text(0)
-            ))
+            require!(fails_with(&exchange, args.text(0).parse()?), "expected: {}\nlast seen: {exchange}", args.text(0))
         })
         .on_balancer()
         .means("The same, expecting that failure.", "Then a request on the open connection fails with a timeout"),

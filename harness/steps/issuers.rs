@@ -1,6 +1,6 @@
 //! Issuers other than Vault.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::certificates::rendered;
@@ -10,7 +10,7 @@ use crate::lab::Lab;
 use crate::lab::name_server::KEY_NAME;
 use crate::scenario::World;
 use crate::scenario::compose::OURS;
-use crate::wait::eventually;
+use crate::wait::{eventually, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -62,11 +62,11 @@ async fn http01(world: &World) -> Result<Value> {
     let class = &world.topology.ingress.as_ref().context("HTTP-01 needs a topology with an ingress")?.class;
     let serving = async || {
         let snapshot = world.snapshot("").await?;
-        Ok(ensure!(
+        require!(
             snapshot.health.iter().any(|health| health.port == 80 && health.is_up),
             "{}",
             snapshot.describe_health()
-        ))
+        )
     };
     if world.topology.baremetal.is_none() {
         eventually("the load balancer has a healthy backend on port 80", world.patience, serving).await?;

@@ -9,7 +9,7 @@ use super::requests::{fails_with, is_seen_as_itself};
 use super::{Args, Step};
 use crate::client::Exchange;
 use crate::scenario::World;
-use crate::wait::eventually;
+use crate::wait::{eventually, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -53,7 +53,7 @@ pub fn steps() -> Vec<Step> {
             let wanted = args.pattern(0)?;
             let look = async || {
                 let results = steady(world)?;
-                Ok(ensure!(results.iter().any(|exchange| !exchange.is_success() && wanted.is_in(&exchange.to_string())), "{}", tally(&results)))
+                require!(results.iter().any(|exchange| !exchange.is_success() && wanted.is_in(&exchange.to_string())), "{}", tally(&results))
             };
             eventually(&format!("some steady requests fail with {wanted}"), world.patience, look).await
         })
@@ -72,7 +72,7 @@ pub fn steps() -> Vec<Step> {
             let enough = steady(world)?.len() + IN_A_ROW;
             let more = async || steady(world).and_then(|results| if results.len() >= enough { Ok(results) } else { anyhow::bail!("{}", tally(&results)) });
             let results = eventually("twenty more steady requests", world.patience.max(std::time::Duration::from_secs(30)), more).await?;
-            Ok(ensure!(results.iter().all(Exchange::is_success), "expected: no steady request fails\nlast seen: {}", tally(&results)))
+            require!(results.iter().all(Exchange::is_success), "expected: no steady request fails\nlast seen: {}", tally(&results))
         })
         .on_balancer()
         .means("Waits for twenty more, then checks all since counting started.", "Then no steady request has failed"),
@@ -90,13 +90,13 @@ fn share(world: &World, args: &Args, counts: impl Fn(&Exchange) -> bool) -> Resu
     } else {
         "some"
     };
-    Ok(ensure!(
+    require!(
         found == args.text(0),
         "expected: {} of them\nlast seen: {count} of {}, among {}",
         args.text(0),
         sample.len(),
         tally(sample)
-    ))
+    )
 }
 
 async fn failed_unnoticed(world: &mut World, args: &Args) -> Result<()> {
@@ -109,7 +109,7 @@ async fn failed_unnoticed(world: &mut World, args: &Args) -> Result<()> {
         })
     };
     let is_so = results.iter().filter(|exchange| !exchange.is_success()).any(was_unnoticed);
-    Ok(ensure!(is_so, "expected: a failure while every backend was up\nlast seen: none among {}", tally(&results)))
+    require!(is_so, "expected: a failure while every backend was up\nlast seen: none among {}", tally(&results))
 }
 
 async fn recovers(world: &World) -> Result<()> {

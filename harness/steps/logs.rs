@@ -6,7 +6,7 @@ use super::{Args, Step};
 use crate::lab::kubernetes::Reference;
 use crate::lab::{cert_manager, docker};
 use crate::scenario::World;
-use crate::wait::{eventually, throughout};
+use crate::wait::{eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -84,12 +84,12 @@ async fn judge(world: &World, args: &Args, verb: usize, read: impl AsyncFn() -> 
     ensure!(window.is_none(), "a line that was logged stays logged, so only `does not log` takes a duration");
     let look = async || {
         let log = read().await?;
-        Ok(ensure!(
+        require!(
             wanted.is_in(&log),
             "{} lines, the last of them {:?}",
             log.lines().count(),
             log.lines().last().unwrap_or_default()
-        ))
+        )
     };
     eventually(&what, world.patience, look).await
 }

@@ -8,19 +8,20 @@ use super::{Args, Step};
 use crate::check::Report;
 use crate::provider::Severity;
 use crate::scenario::World;
+use crate::wait::require;
 
 pub fn steps() -> Vec<Step> {
     vec![
         Step::new("lblab check reports the [error|warning] {finding}", async |world, args| {
             let report = world.check().await?;
             let is_there = report.findings().any(|finding| finding.severity.to_string() == args.text(0) && finding.code.to_string() == args.text(1));
-            Ok(ensure!(is_there, "expected: the {} {}\nlast seen: {}", args.text(0), args.text(1), describe(&report)))
+            require!(is_there, "expected: the {} {}\nlast seen: {}", args.text(0), args.text(1), describe(&report))
         })
         .means("Checks all that the scenario has applied, so that the prediction and the lab must agree.", r#"Then lblab check reports the error "proxy-hairpin""#),
         Step::new("lblab check reports no error", async |world, _| {
             let report = world.check().await?;
             ensure!(!report.services.is_empty(), "the scenario has no LoadBalancer Service to check");
-            Ok(ensure!(report.count(Severity::Error) == 0, "expected: no error\nlast seen: {}", describe(&report)))
+            require!(report.count(Severity::Error) == 0, "expected: no error\nlast seen: {}", describe(&report))
         })
         .means("Warnings are allowed.", "Then lblab check reports no error"),
         Step::new("every wait gives up after {duration}", async |world, args| args.duration(0).map(|patience| world.patience = patience))
@@ -42,11 +43,11 @@ async fn expect_failure(world: &mut World, args: &Args) -> Result<()> {
     world.patience = patience;
     match outcome {
         Ok(()) => bail!("expected: `{}` fails\nlast seen: it passed", args.text(0)),
-        Err(error) => Ok(ensure!(
+        Err(error) => require!(
             args.pattern(1)?.is_in(&format!("{error:#}")),
             "expected: a failure with {}\nlast seen: {error:#}",
             args.text(1)
-        )),
+        ),
     }
 }
 

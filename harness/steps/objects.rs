@@ -1,6 +1,6 @@
 //! Any Kubernetes object: apply, change and delete it, and wait for what it shows.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use jsonpath_rust::JsonPath;
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use crate::input::{Manifest, read_manifests, yaml};
 use crate::lab::kubernetes::{Reference, condition, describe_conditions, text};
 use crate::scenario::{World, compose};
 use crate::topology::{Chart, Library, Site};
-use crate::wait::{eventually, throughout};
+use crate::wait::{eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -80,7 +80,7 @@ pub fn steps() -> Vec<Step> {
         Step::new("{object} has the condition {string}( for {duration})", async |world, args| {
             let (kind, status) = args.text(1).split_once('=').unwrap_or((args.text(1), "True"));
             let what = format!("has the condition {kind}={status}");
-            watch(world, args, what, 2, |object| Ok(ensure!(condition(object, kind)["status"] == status, "{}", describe_conditions(object)))).await
+            watch(world, args, what, 2, |object| require!(condition(object, kind)["status"] == status, "{}", describe_conditions(object))).await
         })
         .on_cluster()
         .means("Waits for `Ready` or `Ready=False`, say. With a duration, it must then hold for that long.", r#"Then the Issuer "http01" has the condition "Ready""#),
@@ -88,7 +88,7 @@ pub fn steps() -> Vec<Step> {
             let wanted = args.pattern(1)?;
             watch(world, args, format!("has {wanted} at {}", args.text(2)), 3, |object| {
                 let values = values_at(object, args.text(2))?;
-                Ok(ensure!(values.iter().any(|value| wanted.describes(value)), "{values:?}"))
+                require!(values.iter().any(|value| wanted.describes(value)), "{values:?}")
             })
             .await
         })
@@ -97,7 +97,7 @@ pub fn steps() -> Vec<Step> {
         Step::new("{object} has nothing at {path}( for {duration})", async |world, args| {
             watch(world, args, format!("has nothing at {}", args.text(1)), 2, |object| {
                 let values = values_at(object, args.text(1))?;
-                Ok(ensure!(values.is_empty(), "{values:?}"))
+                require!(values.is_empty(), "{values:?}")
             })
             .await
         })
@@ -110,14 +110,14 @@ pub fn steps() -> Vec<Step> {
                 let events = world.stage()?.lab.kubernetes.list("Event", &at.namespace, "").await?;
                 let about = events.iter().filter(|event| event["involvedObject"]["kind"] == *at.kind && (at.name.is_empty() || event["involvedObject"]["name"] == *at.name));
                 let lines: Vec<String> = about.map(|event| format!("{} {}: {}", text(&event["type"]), text(&event["reason"]), text(&event["message"]))).collect();
-                Ok(ensure!(lines.iter().any(|line| wanted.is_in(line)), "{lines:#?}"))
+                require!(lines.iter().any(|line| wanted.is_in(line)), "{lines:#?}")
             };
             eventually(&format!("{} has an event with {wanted}", args.text(0)), world.patience, look).await
         })
         .on_cluster()
         .means("An event reads `Warning Reason: message`.", r#"Then the Service "ingress" has an event with "SyncLoadBalancerFailed""#),
         Step::new("{object} does not exist( for {duration})", async |world, args| {
-            let look = async || Ok(ensure!(candidates(world, args).await?.is_empty(), "it exists"));
+            let look = async || require!(candidates(world, args).await?.is_empty(), "it exists");
             wait_then_hold(world, &format!("{} does not exist", args.text(0)), args.optional_duration(1)?, look).await
         })
         .on_cluster()
@@ -128,7 +128,7 @@ pub fn steps() -> Vec<Step> {
             object["metadata"]["namespace"] = stage.scope().into();
             let look = async || match stage.lab.kubernetes.dry_run(&object).await {
                 Ok(_) => bail!("it is accepted"),
-                Err(refusal) => Ok(ensure!(wanted.is_in(&refusal.to_string()), "{refusal}")),
+                Err(refusal) => require!(wanted.is_in(&refusal.to_string()), "{refusal}"),
             };
             eventually(&format!("the object is refused with {wanted}"), world.patience, look).await
         })

@@ -1,6 +1,6 @@
 //! A step's phrase: words, `{placeholders}`, `(optional parts)` and `[one|of|these]`.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use jsonpath_rust::JsonPath;
 use regex::Regex;
 use strum::VariantNames;
@@ -11,6 +11,7 @@ use crate::input::nearest;
 use crate::pki::Rule;
 use crate::pki::mint::Flaw;
 use crate::provider::Code;
+use crate::wait::require;
 
 pub struct Placeholder {
     pub name: &'static str,
@@ -41,7 +42,7 @@ pub static PLACEHOLDERS: [Placeholder; 16] = [
         name: "duration",
         meaning: "Such as `500ms`, `10s` or `2 minutes`; an hour at most.",
         regex: "[0-9]+ ?[a-z]+",
-        check: |text| Ok(ensure!(humantime::parse_duration(text)?.as_secs() <= 3600, "the limit is an hour")),
+        check: |text| require!(humantime::parse_duration(text)?.as_secs() <= 3600, "the limit is an hour"),
     },
     Placeholder {
         name: "pattern",
@@ -65,17 +66,17 @@ pub static PLACEHOLDERS: [Placeholder; 16] = [
         name: "label",
         meaning: "A string of lowercase letters, digits and hyphens.",
         regex: "STRING",
-        check: |text| Ok(ensure!(crate::topology::is_label(text), "use lowercase letters, digits and inner hyphens")),
+        check: |text| require!(crate::topology::is_label(text), "use lowercase letters, digits and inner hyphens"),
     },
     Placeholder {
         name: "url",
         meaning: "A string such as `\"https://shop/path\"`. Its host is read as in `{names}`.",
         regex: "STRING",
         check: |text| {
-            Ok(ensure!(
+            require!(
                 matches!(text.parse::<http::Uri>()?.scheme_str(), Some("http" | "https")),
                 "a URL starts with http:// or https://"
-            ))
+            )
         },
     },
     Placeholder {
@@ -187,7 +188,7 @@ fn any(_: &str) -> Result<()> {
 
 fn host(name: &str) -> Result<()> {
     let is_host = name.trim_start_matches("*.").to_lowercase().split('.').all(crate::topology::is_label);
-    Ok(ensure!(is_host, "`{name}` is no host name; write a name with other letters in its xn-- form"))
+    require!(is_host, "`{name}` is no host name; write a name with other letters in its xn-- form")
 }
 
 fn one_of(text: &str, known: &[&'static str]) -> Result<()> {

@@ -14,6 +14,7 @@ use crate::scenario::World;
 use crate::scenario::compose::OURS;
 use crate::scenario::picture::{Path, Way};
 use crate::topology::ingress_route;
+use crate::wait::require;
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -54,27 +55,27 @@ pub fn steps() -> Vec<Step> {
             let what = format!("the header {name} with {wanted}");
             world.expect(what, move |exchange| {
                 let value = answered(exchange)?.header(&name);
-                Ok(ensure!(value.is_some_and(|value| wanted.is_in(value)), "{name}: {}, and {exchange}", value.unwrap_or("(absent)")))
+                require!(value.is_some_and(|value| wanted.is_in(value)), "{name}: {}, and {exchange}", value.unwrap_or("(absent)"))
             }).await.map(drop)
         })
         .on_balancer()
         .means("The header's name may be in any case.", r#"Then the response header "Location" has "https://""#),
         Step::new("the request is redirected {int} time(s)", async |world, args| {
             let hops: usize = args.number(0)?;
-            world.expect(format!("{hops} redirects"), move |exchange| Ok(ensure!(exchange.redirects.len() == hops, "redirects to {:?}", exchange.redirects))).await.map(drop)
+            world.expect(format!("{hops} redirects"), move |exchange| require!(exchange.redirects.len() == hops, "redirects to {:?}", exchange.redirects)).await.map(drop)
         })
         .on_balancer()
         .means("Counts the hops of a request that follows redirects.", "Then the request is redirected 1 time"),
         Step::new("the request fails with {failure}", async |world, args| {
             let kind: FailureKind = args.text(0).parse()?;
-            world.expect(kind.to_string(), move |exchange| Ok(ensure!(fails_with(exchange, kind), "{exchange}"))).await.map(drop)
+            world.expect(kind.to_string(), move |exchange| require!(fails_with(exchange, kind), "{exchange}")).await.map(drop)
         })
         .on_balancer()
         .means("A request times out after 3 s. A closed connection is an end or a reset before the answer.", "Then the request fails with a timeout"),
         Step::new("the request takes at least {duration}", async |world, args| {
             let least = args.duration(0)?.as_millis();
             let took = |exchange: &Exchange| u128::from(exchange.ended_ms - exchange.started_ms);
-            world.expect(format!("{least} ms or more"), move |exchange| Ok(ensure!(took(exchange) >= least, "{} ms", took(exchange)))).await.map(drop)
+            world.expect(format!("{least} ms or more"), move |exchange| require!(took(exchange) >= least, "{} ms", took(exchange))).await.map(drop)
         })
         .on_balancer()
         .means("There is no step for the opposite, which would fail on a busy machine.", "Then the request takes at least 300ms"),
@@ -127,7 +128,7 @@ fn answered(exchange: &Exchange) -> Result<&Response> {
 }
 
 async fn expect_response(world: &mut World, what: String, meets: impl Fn(&Response) -> bool + 'static) -> Result<()> {
-    world.expect(what, move |exchange| Ok(ensure!(meets(answered(exchange)?), "{exchange}"))).await.map(drop)
+    world.expect(what, move |exchange| require!(meets(answered(exchange)?), "{exchange}")).await.map(drop)
 }
 
 async fn seen_with(world: &mut World, whose: &str) -> Result<()> {
@@ -144,7 +145,7 @@ async fn seen_with(world: &mut World, whose: &str) -> Result<()> {
             }
             _ => false,
         };
-        Ok(ensure!(is_so, "{exchange}"))
+        require!(is_so, "{exchange}")
     };
     world.expect(what, meets).await.map(drop)
 }
@@ -170,12 +171,12 @@ async fn served(world: &mut World, which: &str, name: &str) -> Result<()> {
         let served = Chain::parse(
             exchange.chain_pem.as_ref().with_context(|| format!("no certificate, and {exchange}"))?.as_bytes(),
         )?;
-        Ok(ensure!(
+        require!(
             served.to_pem() == wanted.to_pem(),
             "a certificate for {} {:?}",
             served.leaf().subject,
             served.leaf().dns_names
-        ))
+        )
     };
     world.expect(format!("the certificate \"{name}\""), meets).await.map(drop)
 }
@@ -184,13 +185,13 @@ async fn went(world: &mut World, args: &Args) -> Result<()> {
     let from = world.traffic.current.as_ref().context("no step has made a request yet")?.from.clone();
     let is_so = async |exchange: &Exchange| {
         let path = Path::of(&from, exchange, &[world.snapshot(&args.name_within(1)).await?]);
-        Ok(ensure!(
+        require!(
             matches!(
                 (&path.way, args.text(0)),
                 (Way::Through { .. }, "went through") | (Way::Bypassed { .. }, "bypassed")
             ),
             "{path}"
-        ))
+        )
     };
     world.expect_also(&format!("it {} the load balancer", args.text(0)), is_so).await.map(drop)
 }

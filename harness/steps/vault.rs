@@ -8,7 +8,7 @@ use super::issuers::{issuer, secret};
 use super::{Args, Step};
 use crate::lab::vault::{Audited, SIGNING_PATH, Settings, Vault};
 use crate::scenario::World;
-use crate::wait::{eventually, throughout};
+use crate::wait::{eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -24,11 +24,11 @@ pub fn steps() -> Vec<Step> {
             let (count, what): (usize, _) = (args.number(0)?, format!("Vault has signed exactly {}", args.text(0)));
             let signed = async || anyhow::Ok(successes(world, SIGNING_PATH).await?.len());
             eventually(&what, world.patience, async || {
-                signed().await.and_then(|signed| Ok(ensure!(signed >= count, "{signed}")))
+                signed().await.and_then(|signed| require!(signed >= count, "{signed}"))
             })
             .await?;
             throughout(&what, args.duration(1)?, async || {
-                signed().await.and_then(|signed| Ok(ensure!(signed == count, "it has signed {signed}")))
+                signed().await.and_then(|signed| require!(signed == count, "it has signed {signed}"))
             })
             .await
         })
@@ -36,11 +36,11 @@ pub fn steps() -> Vec<Step> {
         .means("Counts in Vault's audit log.", "Then Vault has signed exactly 1 certificate, and no more for 10s"),
         Step::new("Vault has seen at most {int} logins", async |world, args| {
             let logins = successes(world, LOGIN_PATH).await?.len();
-            Ok(ensure!(
+            require!(
                 (1..=args.number(0)?).contains(&logins),
                 "expected: 1 to {} logins\nlast seen: {logins}",
                 args.text(0)
-            ))
+            )
         })
         .on_cluster()
         .means("And at least one.", "Then Vault has seen at most 6 logins"),
@@ -86,10 +86,10 @@ async fn fresh_login(world: &mut World, _: &Args) -> Result<()> {
     let (first, last) =
         login_of(signings.first()).zip(login_of(signings.last())).context("Vault has signed nothing")?;
     let (apart, life) = (last.at - first.at, first.token_life);
-    Ok(ensure!(
+    require!(
         !life.is_zero() && apart >= life,
         "expected: a login after the first token's {life:?}\nlast seen: one {apart:.1} after the first"
-    ))
+    )
 }
 
 async fn successes(world: &World, path: &str) -> Result<Vec<Audited>> {
