@@ -37,7 +37,7 @@ Feature: Other reasons for a self check that never passes
         | --acme-http01-solver-image | ${lab.image.nginx} |
       When I request a certificate for "shop" over HTTP-01
       Then the certificate for "shop" is held up by /solver pod .* with the image .*nginx.*: CreateContainerConfigError/
-      And the certificate for "shop" is held up by /Challenge .* is pending: .*wrong status code/
+      And the certificate for "shop" is held up by /Challenge .* is pending: .*HTTP-01 challenge propagation/
       When I restore the Deployment "cert-manager" in the namespace "cert-manager"
       And I delete the Certificate "shop"
       And a Challenge does not exist

@@ -22,10 +22,10 @@ pub struct Run {
     /// Run every scenario N times, to find flakes
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
     repeat: u16,
-    /// How many scenarios run side by side. Default: five a core, and 24 at most
+    /// How many scenarios run side by side. Default: four a core, and 24 at most
     #[arg(long, short, env = "LBLAB_JOBS", value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// How long an assertion waits. Default: 2m, and 20s on loopback
+    /// How long an assertion waits. Default: 3m, and 20s on loopback
     #[arg(long, env = "LBLAB_WAIT", value_name = "DURATION", value_parser = humantime::parse_duration)]
     wait: Option<std::time::Duration>,
     /// When to leave the lab and the scenario's objects in place
@@ -73,7 +73,7 @@ impl Run {
             .map_err(|error| Problem::new(self.out.display(), format!("cannot be made: {error}")))?;
         let interrupt = Interrupt::listen()?;
         let jobs = self.jobs.map_or_else(
-            || std::thread::available_parallelism().map_or(5, |cores| 5 * cores.get()).min(24),
+            || std::thread::available_parallelism().map_or(4, |cores| 4 * cores.get()).min(24),
             usize::from,
         );
         let options = Options { source: self.source, jobs, wait: self.wait, keep: self.keep, out: self.out.clone() };

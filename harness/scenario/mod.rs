@@ -12,5 +12,5 @@ pub mod traffic;
 pub mod undo;
 mod world;
 
-pub use stage::Stage;
+pub use stage::{Removal, Stage};
 pub use world::{Setting, World};

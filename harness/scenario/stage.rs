@@ -46,6 +46,14 @@ pub struct Stage {
     shared_names: Option<OwnedMutexGuard<()>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Removal {
+    Nothing,
+    /// For a lab that goes with the run. Deleting a namespace costs the API server more than most scenarios do.
+    WhatRuns,
+    Everything,
+}
+
 impl Stage {
     pub(super) fn new(lab: Arc<Lab>, is_alone: bool) -> Self {
         let (mut site, id) = (Site::sample(), format!("s{:07x}", fastrand::u32(..1 << 28)));
@@ -147,17 +155,27 @@ impl Stage {
         Ok(())
     }
 
-    /// Puts the lab back as it was. With `keeps_objects`, only what would disturb other scenarios is undone.
-    pub async fn close(mut self, keeps_objects: bool) -> Result<()> {
+    /// Undoes what would disturb other scenarios, and removes as much more as is asked.
+    pub async fn close(mut self, removal: Removal) -> Result<()> {
         let undone = self.undo_all().await;
-        if keeps_objects {
+        if removal == Removal::Nothing {
             return undone;
         }
         let lab = self.lab.clone();
         if self.shared_names.is_some() {
             self.finish_challenges().await?;
         }
-        for at in self.strays.iter().chain([&Reference::new("Namespace", "", &self.scope())]) {
+        let is_inert = |kind: &str| {
+            ["ConfigMap", "Secret", "ServiceAccount", "RoleBinding", "IngressClass", "Issuer"].contains(&kind)
+        };
+        let own: Vec<Reference> = match removal {
+            Removal::WhatRuns => {
+                let active = self.applied.iter().filter(|manifest| !is_inert(manifest.kind()));
+                active.map(|manifest| Reference::to(&manifest.object)).collect()
+            }
+            _ => vec![Reference::new("Namespace", "", &self.scope())],
+        };
+        for at in own.iter().chain(&self.strays) {
             lab.kubernetes.delete(at).await?;
         }
         for scope in self.namespaces() {

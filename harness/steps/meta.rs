@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::{Args, Step};
 use crate::check::Report;
 use crate::provider::Severity;
 use crate::scenario::World;
-use crate::wait::require;
+use crate::wait::{eventually, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -25,7 +25,7 @@ pub fn steps() -> Vec<Step> {
         })
         .means("Warnings are allowed.", "Then lblab check reports no error"),
         Step::new("every wait gives up after {duration}", async |world, args| args.duration(0).map(|patience| world.patience = patience))
-            .means("For the assertions that follow. The default is 2 minutes, and 20 s on loopback.", "Given every wait gives up after 30s"),
+            .means("For the assertions that follow. The default is 3 minutes, and 20 s on loopback.", "Given every wait gives up after 30s"),
         Step::new(Step::EXPECT_FAILURE, expect_failure).means(
             "Runs a step with a wait of one second, and passes only if that fails and says why. It shows that an assertion can fail.",
             r#"Then the step 'the response status is 500' fails with "status 200""#,
@@ -37,18 +37,17 @@ impl Step {
     pub(crate) const EXPECT_FAILURE: &'static str = "the step {string} fails with {pattern}";
 }
 
+/// Passing even once fails at once. Failing for another reason is a state to wait out, like any other.
 async fn expect_failure(world: &mut World, args: &Args) -> Result<()> {
+    let (line, reason) = (args.text(0), args.pattern(1)?);
     let patience = std::mem::replace(&mut world.patience, Duration::from_secs(1));
-    let outcome = world.run(args.text(0)).await;
+    let has_failed = async || match world.run(line).await {
+        Ok(()) => Ok(false),
+        Err(error) => require!(reason.is_in(&format!("{error:#}")), "{error:#}").map(|()| true),
+    };
+    let has_failed = eventually(&format!("a failure with {reason}"), patience, has_failed).await;
     world.patience = patience;
-    match outcome {
-        Ok(()) => bail!("expected: `{}` fails\nlast seen: it passed", args.text(0)),
-        Err(error) => require!(
-            args.pattern(1)?.is_in(&format!("{error:#}")),
-            "expected: a failure with {}\nlast seen: {error:#}",
-            args.text(1)
-        ),
-    }
+    require!(has_failed?, "expected: `{line}` fails\nlast seen: it passed")
 }
 
 fn describe(report: &Report) -> String {

@@ -21,7 +21,7 @@ use crate::client::now_ms;
 use crate::lab::source::Source;
 use crate::lab::{Lab, Labs};
 use crate::report::{Console, Outcome, Status, StepOutcome};
-use crate::scenario::{Setting, World};
+use crate::scenario::{Removal, Setting, World};
 use crate::steps::Vocabulary;
 
 pub struct Options {
@@ -154,7 +154,7 @@ impl Run {
                     vocabulary: run.vocabulary.clone(),
                     lab: lab.clone(),
                     is_alone: case.is_alone,
-                    patience: run.options.wait.unwrap_or(Duration::from_secs(if lab.is_some() { 120 } else { 20 })),
+                    patience: run.options.wait.unwrap_or(Duration::from_secs(if lab.is_some() { 180 } else { 20 })),
                 };
                 slot.0 = Some(Playing { run: run.clone(), index, next_line: 0, world: World::new(setting) });
                 std::future::ready(()).boxed_local()
@@ -283,12 +283,14 @@ impl Playing {
         {
             let keeps = run.keeps(!passed) && !run.stop.is_cancelled();
             notes.extend(keeps.then(|| format!("kept the namespace {}", stage.scope())));
-            let (lab, closing) = (stage.lab.clone(), stage.close(keeps));
-            closed = if run.labs.made(&lab) {
-                run.stop.run_until_cancelled(closing).await.unwrap_or(Ok(()))
-            } else {
-                closing.await
-            };
+            let is_ours = run.labs.made(&stage.lab);
+            let closing = stage.close(match is_ours && run.options.keep == Keep::Never {
+                _ if keeps => Removal::Nothing,
+                true => Removal::WhatRuns,
+                false => Removal::Everything,
+            });
+            closed =
+                if is_ours { run.stop.run_until_cancelled(closing).await.unwrap_or(Ok(())) } else { closing.await };
         }
         if let Err(error) = closed {
             run.give_up(format!("\"{}\" could not be cleaned up after: {error:#}", case.name));
