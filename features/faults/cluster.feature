@@ -17,15 +17,11 @@ Feature: Faults in the lab, and their undoing
       | stopped | started     |
 
   Scenario: An issuance waits for Pebble, and goes on when it is back
-    Given Pebble is stopped
-    When I request a certificate for "shop" over DNS-01
-    Then the certificate for "shop" is held up by /Issuer dns01: Ready=False.*connection refused/
+    Given the "digitalocean/traefik" topology
+    And Pebble is stopped
+    When I request a certificate for "shop" over HTTP-01
+    Then the certificate for "shop" is held up by /Issuer http01: Ready=False.*connection refused/
     When Pebble is restored
-    # An edit spares the wait for cert-manager's back-off, which has grown to a minute by now.
-    And I patch the Issuer "dns01" with:
-      """
-      spec: {acme: {email: ops@example.test}}
-      """
     Then the certificate for "shop" is issued
 
   Scenario: A pass-through balancer resets and black-holes flows
