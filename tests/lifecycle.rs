@@ -162,7 +162,7 @@ fn orphans_are_cleared() {
     let before = inventory();
     for by_next_run in [false, true] {
         let mut killed = Run::start("");
-        killed.until_container("control-plane");
+        ["control-plane", "worker$", "worker2", "agent"].into_iter().for_each(|part| killed.until_container(part));
         killed.signal(Signal::SIGKILL);
         killed.child.0.wait().unwrap();
         assert_ne!(inventory(), before);

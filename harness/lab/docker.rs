@@ -13,13 +13,17 @@ use testcontainers::bollard::query_parameters::{
 use testcontainers::core::IntoContainerPort;
 use testcontainers::runners::AsyncRunner;
 use testcontainers::{CopyTargetOptions, GenericImage, ImageExt, ReuseDirective, bollard};
+use tokio_util::task::TaskTracker;
 
 use crate::embedded::cache;
 use crate::process::Program;
 use crate::wait::{eventually, require};
 
 #[derive(Clone)]
-pub struct Docker(bollard::Docker);
+pub struct Docker {
+    client: bollard::Docker,
+    creations: TaskTracker,
+}
 
 #[derive(Default)]
 pub struct Container {
@@ -59,11 +63,21 @@ impl Docker {
     pub async fn connect() -> Result<Self> {
         let reach = async {
             let client = testcontainers::core::client::docker_client_instance().await?.negotiate_version().await?;
-            anyhow::Ok(Self(client))
+            anyhow::Ok(Self { client, creations: TaskTracker::new() })
         };
         let reached =
             tokio::time::timeout(Duration::from_secs(10), reach).await.unwrap_or_else(|late| Err(late.into()));
         reached.context("no Docker engine answers")
+    }
+
+    /// The engine goes on creating what an abandoned request asked for, and a removal meanwhile would miss it. So this
+    /// runs to its end even if its caller is dropped, and [`Self::remove_lab`] waits for it.
+    pub async fn uninterrupted(&self, creation: impl Future<Output = Result<()>> + Send + 'static) -> Result<()> {
+        self.creations.spawn(creation).await?
+    }
+
+    pub async fn has_container(&self, name: &str) -> bool {
+        self.client.inspect_container(name, None).await.is_ok()
     }
 
     pub async fn create_network(&self, lab: &str) -> Result<()> {
@@ -71,16 +85,18 @@ impl Docker {
             (LAB_LABEL.to_owned(), lab.to_owned()),
             (CACHE_LABEL.to_owned(), cache().display().to_string()),
         ]);
-        self.0
-            .create_network(NetworkCreateRequest { name: lab.to_owned(), labels: Some(labels), ..Default::default() })
-            .await?;
-        Ok(())
+        let (client, request) = (
+            self.client.clone(),
+            NetworkCreateRequest { name: lab.to_owned(), labels: Some(labels), ..Default::default() },
+        );
+        self.uninterrupted(async move { Ok(client.create_network(request).await.map(drop)?) }).await
     }
 
     /// The labs that were made with this cache folder, and so by this user on this machine.
     pub async fn labs(&self) -> Result<Vec<String>> {
         let filter = HashMap::from([("label", vec![format!("{CACHE_LABEL}={}", cache().display())])]);
-        let networks = self.0.list_networks(Some(ListNetworksOptionsBuilder::new().filters(&filter).build())).await?;
+        let networks =
+            self.client.list_networks(Some(ListNetworksOptionsBuilder::new().filters(&filter).build())).await?;
         Ok(networks.into_iter().filter_map(|network| network.name).collect())
     }
 
@@ -111,14 +127,16 @@ impl Docker {
         request = files.into_iter().fold(request, |request, (path, bytes)| {
             request.with_copy_to(CopyTargetOptions::new(path).with_mode(0o755), bytes)
         });
-        request.start().await.with_context(|| format!("the container {name} cannot be started"))?;
+        self.uninterrupted(async move { Ok(request.start().await.map(drop)?) })
+            .await
+            .with_context(|| format!("the container {name} cannot be started"))?;
         self.running(&name).await
     }
 
     /// An error says how it ended, with its last lines.
     pub async fn running(&self, name: &str) -> Result<Running> {
         let details = self
-            .0
+            .client
             .inspect_container(name, None)
             .await
             .with_context(|| format!("the container {name} cannot be inspected"))?;
@@ -138,7 +156,7 @@ impl Docker {
 
     pub async fn remove_container(&self, name: &str) -> Result<()> {
         match self
-            .0
+            .client
             .remove_container(name, Some(RemoveContainerOptionsBuilder::new().force(true).v(true).build()))
             .await
         {
@@ -147,14 +165,16 @@ impl Docker {
         }
     }
 
-    /// Goes on until nothing is left, since the engine may still be creating what an interrupted start asked for.
+    /// Goes on until nothing is left, since the kind of a killed run may still be at work.
     pub async fn remove_lab(&self, lab: &str) -> Result<()> {
-        self.0.ping().await.context("no Docker engine answers")?;
+        self.creations.close();
+        self.creations.wait().await;
+        self.client.ping().await.context("no Docker engine answers")?;
         let remove = async || {
             let containers = self.containers(lab).await?;
             futures::future::try_join_all(containers.iter().map(|id| self.remove_container(id))).await?;
             if self.labs().await?.iter().any(|name| name == lab) {
-                self.0.remove_network(lab).await?;
+                self.client.remove_network(lab).await?;
             }
             require!(self.containers(lab).await?.is_empty(), "more containers appeared")
         };
@@ -166,7 +186,7 @@ impl Docker {
         for label in [LAB_LABEL, "io.x-k8s.kind.cluster"] {
             let filter = HashMap::from([("label", vec![format!("{label}={lab}")])]);
             let found = self
-                .0
+                .client
                 .list_containers(Some(ListContainersOptionsBuilder::new().all(true).filters(&filter).build()))
                 .await?;
             ids.extend(found.into_iter().filter_map(|container| container.id));

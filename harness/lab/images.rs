@@ -66,12 +66,13 @@ impl Lab {
         if name != image {
             cli(["tag", "--", image, &name]).run().await?;
         }
-        let archive = tempfile::NamedTempFile::new_in(self.folder.path())?;
-        cli(["save", "--output"]).args([archive.path()]).args(["--", &name]).within(LONG).run().await?;
+        let scratch = tempfile::tempdir_in(self.folder.path())?;
+        let archive = scratch.path().join("image.tar");
+        cli(["save", "--output"]).args([&archive]).args(["--", &name]).within(LONG).run().await?;
         // `kind load` imports all platforms, and fails on an archive that holds only the host's.
         let import = async |node: &String| {
             let command = cli(["exec", "--interactive", node, "ctr", "--namespace=k8s.io", "images", "import", "-"]);
-            command.input_file(archive.reopen()?).within(LONG).run().await
+            command.input_file(std::fs::File::open(&archive)?).within(LONG).run().await
         };
         try_join_all(containers.iter().map(import)).await.map(drop)
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use super::Recipe;
 use super::docker::{Docker, cli};
@@ -12,7 +13,7 @@ use super::state::Folder;
 use crate::process::Program;
 use crate::wait::eventually;
 
-pub async fn create(folder: &Folder, recipe: &Recipe) -> Result<()> {
+pub async fn create(docker: &Docker, folder: &Folder, recipe: &Recipe) -> Result<()> {
     let create = Program::new("kind").args([
         "create",
         "cluster",
@@ -25,7 +26,26 @@ pub async fn create(folder: &Folder, recipe: &Recipe) -> Result<()> {
     let create = create.args([folder.path().join("kind-kubeconfig")]).input(config(recipe).to_string());
     let create =
         create.env("KIND_EXPERIMENTAL_PROVIDER", "docker").env("KIND_EXPERIMENTAL_DOCKER_NETWORK", &folder.name);
-    create.within(Duration::from_mins(10)).run().await.map(drop)
+
+    // If this is dropped, kind is ended, but only once the engine has all the containers that it asks for.
+    let (abandoned, engine) = (CancellationToken::new(), docker.clone());
+    let _on_drop = abandoned.clone().drop_guard();
+    let nodes: Vec<String> = recipe.cluster.node_names().iter().map(|node| format!("{}-{node}", folder.name)).collect();
+    let can_be_ended = async move {
+        abandoned.cancelled().await;
+        for node in nodes {
+            while !engine.has_container(&node).await {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    };
+    let run = async move {
+        tokio::select! {
+            ended = create.within(Duration::from_mins(10)).run() => ended.map(drop),
+            () = can_be_ended => Ok(()),
+        }
+    };
+    docker.uninterrupted(run).await
 }
 
 /// Writes the host's kubeconfig and answers with the agent's, as soon as the control plane has one. kind gives its

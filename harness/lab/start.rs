@@ -44,7 +44,7 @@ impl Lab {
             cert_manager::install(&folder, &recipe).await?;
             anyhow::Ok(lab)
         };
-        let ((), lab) = tokio::try_join!(kind::create(&folder, &recipe), add_ons)?;
+        let ((), lab) = tokio::try_join!(kind::create(&docker, &folder, &recipe), add_ons)?;
         lab.attach_nodes().await?;
         tokio::try_join!(lab.cert_manager_is_ready(), lab.system_is_ready(), lab.pebble_is_ready())?;
         Ok(lab)
