@@ -217,10 +217,8 @@ fn a_warm_lab_serves() {
     folder.lblab(&format!("load {local} {traefik} --lab {name}")).exits(0);
     folder.run("docker", &format!("rmi {local}")).exits(0);
     let chart = in_checkout("scenarios/charts/shop");
-    let values = format!("--set images.nginx={local},images.traefik={traefik}");
-    folder
-        .run("helm", &format!("--kubeconfig {kubeconfig} install shop '{}' {values} --wait", chart.display()))
-        .exits(0);
+    let values = format!("--set images.nginx={local},images.traefik={traefik},acmeServer={}", up["acmeServer"]);
+    folder.run("helm", &format!("--kubeconfig {kubeconfig} install shop '{}' {values}", chart.display())).exits(0);
     folder.lblab(&format!("dns shop.example.com shop-edge --lab {name}")).exits(0);
     let request = |from: &str| folder.lblab(&format!("request http://shop.example.com/ --from {from} --lab {name}"));
     until("the shop answers", || Some(request("outside")).filter(|ran| ran.code == Some(0)))

@@ -11,7 +11,7 @@ kind: Issuer
 metadata: {name: letsencrypt}
 spec:
   acme:
-    server: https://acme-v02.api.letsencrypt.org/directory
+    server: {{ quote .Values.acmeServer }}
     privateKeySecretRef: {name: letsencrypt-account}
     solvers:
       - http01:
