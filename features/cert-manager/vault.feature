@@ -25,6 +25,7 @@ Feature: Certificates from Vault
       | secretName | something-else |
     Then the certificate for "shop" is issued
     And the step "Vault has signed exactly 1 certificate, and no more for 60s" fails with /it has signed [0-9]+/
+    And the step "Vault has signed exactly 1 distinct request, and no more for 60s" fails with /it has signed [0-9]+/
     And the Certificate "shop" has an event with "Renewing certificate as renewal was scheduled"
 
   Scenario: A short-lived certificate renews unprompted and once, with a fresh login
@@ -48,6 +49,7 @@ Feature: Certificates from Vault
   @ANY-5 @outage @cure @cert-manager>=1.16
   Scenario: A renewal waits while Vault is down, and finishes by itself when it is back
     Up to cert-manager 1.15.0 it stayed pending for good: https://github.com/cert-manager/cert-manager/issues/4620
+    A retry that is already queued can send the renewal's request a second time, so requests are counted.
 
     Given a Vault issuer "vault"
     And I request a certificate for "shop" from the "vault" issuer
@@ -59,4 +61,4 @@ Feature: Certificates from Vault
     And the certificate for "shop" is not renewed for 2s
     When Vault is restored
     Then the certificate for "shop" is renewed
-    And Vault has signed exactly 2 certificates, and no more for 1s
+    And Vault has signed exactly 2 distinct requests, and no more for 1s

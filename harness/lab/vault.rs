@@ -54,6 +54,8 @@ pub struct Audited {
     /// Tells tokens apart without showing them.
     pub accessor: String,
     pub token_life: Duration,
+    /// Tells signing requests apart, in the same way.
+    pub csr: String,
 }
 
 impl Default for Settings {
@@ -153,6 +155,7 @@ impl Vault {
                 error: text(&entry["error"]).to_owned() + text(&entry["response"]["data"]["error"]),
                 accessor: text(&auth["accessor"]).to_owned(),
                 token_life: Duration::from_secs(auth["token_ttl"].as_u64().unwrap_or_default()),
+                csr: text(&entry["request"]["data"]["csr"]).to_owned(),
             })
         };
         Ok(docker::logs(&self.container, "all").await?.lines().filter_map(entry).collect())

@@ -1,5 +1,7 @@
 //! A real Vault, and what its own audit log says was done.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, json};
@@ -21,19 +23,20 @@ pub fn steps() -> Vec<Step> {
                 "Given a Vault issuer \"vault\" with the settings:\n  | maxTtl | 45s |",
             ),
         Step::new("Vault has signed exactly {int} certificate(s), and no more for {duration}", async |world, args| {
-            let (count, what): (usize, _) = (args.number(0)?, format!("Vault has signed exactly {}", args.text(0)));
-            let signed = async || anyhow::Ok(successes(world, SIGNING_PATH).await?.len());
-            eventually(&what, world.patience, async || {
-                signed().await.and_then(|signed| require!(signed >= count, "{signed}"))
-            })
-            .await?;
-            throughout(&what, args.duration(1)?, async || {
-                signed().await.and_then(|signed| require!(signed == count, "it has signed {signed}"))
-            })
-            .await
+            signs_exactly(world, args, <[Audited]>::len).await
         })
         .on_cluster()
         .means("Counts in Vault's audit log.", "Then Vault has signed exactly 1 certificate, and no more for 10s"),
+        Step::new("Vault has signed exactly {int} distinct request(s), and no more for {duration}", async |world, args| {
+            let distinct = |signings: &[Audited]| signings.iter().map(|signing| &signing.csr).collect::<HashSet<_>>().len();
+            signs_exactly(world, args, distinct).await
+        })
+        .on_cluster()
+        .means(
+            "The same, but a signing request that was sent twice counts once. cert-manager may do that after a retry, \
+             when it looks again before its cache has the answer.",
+            "Then Vault has signed exactly 2 distinct requests, and no more for 5s",
+        ),
         Step::new("Vault has seen at most {int} logins", async |world, args| {
             let logins = successes(world, LOGIN_PATH).await?.len();
             require!(
@@ -76,6 +79,15 @@ fn settings(args: &Args) -> Result<Settings> {
     Ok(serde_json::from_value(
         args.pairs().map(|(name, value)| (name.to_owned(), value.into())).collect::<Map<_, _>>().into(),
     )?)
+}
+
+async fn signs_exactly(world: &World, args: &Args, count: fn(&[Audited]) -> usize) -> Result<()> {
+    let (wanted, what): (usize, _) = (args.number(0)?, format!("Vault has signed exactly {}", args.text(0)));
+    let signed = async || anyhow::Ok(count(&successes(world, SIGNING_PATH).await?));
+    let has_enough = async || signed().await.and_then(|signed| require!(signed >= wanted, "{signed}"));
+    eventually(&what, world.patience, has_enough).await?;
+    let has_no_more = async || signed().await.and_then(|signed| require!(signed == wanted, "it has signed {signed}"));
+    throughout(&what, args.duration(1)?, has_no_more).await
 }
 
 async fn fresh_login(world: &mut World, _: &Args) -> Result<()> {
