@@ -27,10 +27,14 @@ pub fn steps() -> Vec<Step> {
         })
         .on_cluster()
         .means("Counts in Vault's audit log.", "Then Vault has signed exactly 1 certificate, and no more for 10s"),
-        Step::new("Vault has signed exactly {int} distinct request(s), and no more for {duration}", async |world, args| {
-            let distinct = |signings: &[Audited]| signings.iter().map(|signing| &signing.csr).collect::<HashSet<_>>().len();
-            signs_exactly(world, args, distinct).await
-        })
+        Step::new(
+            "Vault has signed exactly {int} distinct request(s), and no more for {duration}",
+            async |world, args| {
+                let distinct =
+                    |signings: &[Audited]| signings.iter().map(|signing| &signing.csr).collect::<HashSet<_>>().len();
+                signs_exactly(world, args, distinct).await
+            },
+        )
         .on_cluster()
         .means(
             "The same, but a signing request that was sent twice counts once. cert-manager may do that after a retry, \
