@@ -14,7 +14,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_util::either::Either;
 
@@ -83,7 +83,11 @@ async fn answer(route: &Route, mut request: Request<Incoming>, client: SocketAdd
         None => failed(End::NoBackend, StatusCode::SERVICE_UNAVAILABLE),
         Some(lease) => {
             add_forwarded_headers(&mut request, route, client);
-            let exchange = async { forward(request, route.connect(lease.0, client, frontend).await.ok()?).await.ok() };
+            let exchange = async {
+                let (mut backend, header) = route.connect(lease.0, client, frontend).await.ok()?;
+                backend.write_all(&header).await.ok()?;
+                forward(request, backend).await.ok()
+            };
             match tokio::time::timeout(route.listener.idle_timeout.unwrap_or(Duration::MAX), exchange).await {
                 Ok(Some(response)) => (End::Closed, response),
                 Ok(None) => failed(End::BackendUnreachable, StatusCode::BAD_GATEWAY),

@@ -16,15 +16,21 @@ use tokio::time::Instant;
 use super::record::{End, Entry};
 
 /// One side's end of data is passed on as a half-close, and its reset as a reset.
-pub async fn relay(client: &mut TcpStream, backend: &mut TcpStream, idle: Option<Duration>, entry: &Entry<'_>) -> End {
-    let (mut inward, mut outward) = (Flow::default(), Flow::default());
+pub async fn relay(
+    client: &mut TcpStream,
+    backend: &mut TcpStream,
+    header: Vec<u8>,
+    idle: Option<Duration>,
+    entry: &Entry<'_>,
+) -> End {
+    let (mut inward, mut outward) = (Flow { header, ..Flow::default() }, Flow::default());
     let mut timer = idle.map(|idle| (idle, Box::pin(tokio::time::sleep(idle))));
     let mut first = Some(entry);
     let end = poll_fn(|cx| {
         let mut moved = false;
         let sent = inward.poll(cx, client, backend, outward.has_ended, |bytes| {
             moved = true;
-            first.take().inspect(|entry| entry.opened_with(bytes));
+            first.take_if(|_| !bytes.is_empty()).inspect(|entry| entry.opened_with(bytes));
         });
         let answered = outward.poll(cx, backend, client, inward.has_ended, |_| moved = true);
         match (sent, answered, &mut timer) {
@@ -51,6 +57,8 @@ pub async fn relay(client: &mut TcpStream, backend: &mut TcpStream, idle: Option
 /// One direction.
 #[derive(Default)]
 struct Flow {
+    /// Goes out at once, in one packet with whatever the sender has said by then, as HAProxy's does.
+    header: Vec<u8>,
     /// What the receiver had no room for.
     unsent: Bytes,
     has_ended: bool,
@@ -75,13 +83,17 @@ impl Flow {
             self.unsent = Bytes::new();
             ready!(SCRATCH.with_borrow_mut(|scratch| {
                 let mut buffer = ReadBuf::new(scratch);
-                ready!(Pin::new(&mut *from).poll_read(cx, &mut buffer))?;
+                let header = std::mem::take(&mut self.header);
+                buffer.put_slice(&header);
+                if Pin::new(&mut *from).poll_read(cx, &mut buffer)?.is_pending() && header.is_empty() {
+                    return Poll::Pending;
+                }
                 let bytes = buffer.filled();
                 if bytes.is_empty() {
                     self.has_ended = true;
                     return if is_last { Poll::Ready(Ok(())) } else { Pin::new(&mut *to).poll_shutdown(cx) };
                 }
-                saw(bytes);
+                saw(&bytes[header.len()..]);
                 let written =
                     if let Poll::Ready(written) = Pin::new(&mut *to).poll_write(cx, bytes)? { written } else { 0 };
                 self.unsent = Bytes::copy_from_slice(&bytes[written..]);

@@ -73,22 +73,27 @@ impl Route {
         self.shared.recorder.connection(client, self.listener.port, self.listener.mode.preamble(), backend, end)
     }
 
-    /// Connects to a member and sends the header, in one write unless a fault says otherwise.
-    pub async fn connect(&self, member: &Member, client: SocketAddr, frontend: SocketAddr) -> io::Result<TcpStream> {
+    /// Connects to a member, and answers with the header that is to be sent first, in one write. Under the fault that
+    /// splits it, that is its second half.
+    pub async fn connect(
+        &self,
+        member: &Member,
+        client: SocketAddr,
+        frontend: SocketAddr,
+    ) -> io::Result<(TcpStream, Vec<u8>)> {
         let Faults { latency, split_header, .. } = *self.shared.faults.borrow();
         if !latency.is_zero() {
             tokio::time::sleep(latency).await;
         }
         let mut stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(member.socket)).await??;
         stream.set_nodelay(true)?;
-        let header = self.listener.mode.preamble().for_client(client, frontend);
-        let (first, second) = header.split_at(if split_header { header.len() / 2 } else { header.len() });
-        stream.write_all(first).await?;
-        if !second.is_empty() {
+        let mut header = self.listener.mode.preamble().for_client(client, frontend);
+        if split_header && !header.is_empty() {
+            stream.write_all(&header[..header.len() / 2]).await?;
+            header.drain(..header.len() / 2);
             tokio::time::sleep(SPLIT_GAP).await;
-            stream.write_all(second).await?;
         }
-        Ok(stream)
+        Ok((stream, header))
     }
 }
 

@@ -53,10 +53,10 @@ async fn serve(route: Arc<Route>, mut stream: TcpStream, client: SocketAddr) {
         return;
     };
     let entry = route.record(client, Some(&lease), End::Open);
-    let Ok(mut backend) = Box::pin(route.connect(lease.0, client, frontend)).await else {
+    let Ok((mut backend, header)) = Box::pin(route.connect(lease.0, client, frontend)).await else {
         return entry.end(End::BackendUnreachable);
     };
-    entry.end(relay::relay(&mut stream, &mut backend, route.listener.idle_timeout, &entry).await);
+    entry.end(relay::relay(&mut stream, &mut backend, header, route.listener.idle_timeout, &entry).await);
 }
 
 async fn swallow(mut stream: TcpStream) {

@@ -86,6 +86,19 @@ async fn a_half_close_is_passed_on_and_the_answer_still_comes_back() {
 }
 
 #[tokio::test]
+async fn what_a_client_says_before_the_backend_is_reached_follows_the_header() {
+    let rig = rig(1, |plan| plan.listeners[0].mode = Mode::Tcp(Preamble::V1)).await;
+    // Blocking calls, so that the balancer cannot run before all is said.
+    let mut client = std::net::TcpStream::connect(rig.front).unwrap();
+    std::io::Write::write_all(&mut client, b"GET /early HTTP/1.0\r\n").unwrap();
+    client.shutdown(std::net::Shutdown::Write).unwrap();
+    let received = rest_of(&mut rig.backends[0].accept().await.unwrap().0).await;
+    let header = proxy_protocol::read(&received).unwrap().unwrap();
+    assert_eq!(&received[header.length..], b"GET /early HTTP/1.0\r\n");
+    assert_eq!(rig.balancer.snapshot().await.unwrap().connections[0].request_line, "GET /early HTTP/1.0");
+}
+
+#[tokio::test]
 async fn more_than_the_sockets_hold_arrives_whole_in_both_directions() {
     let rig = rig(1, |_| {}).await;
     let (mut client, mut backend, _) = rig.connect().await;
