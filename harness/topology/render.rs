@@ -1,9 +1,12 @@
 //! The manifests of lblab's own ingresses and of the echo application.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use super::{Ingress, IngressKind, NamedPort, PortSpec, Topology};
 use crate::check::CONFIG_MAP_ANNOTATION;
+use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 
 /// The name of the echo application's objects.
 const APP: &str = "echo";
@@ -84,7 +87,7 @@ fn service(ingress: &Ingress) -> Value {
 
 fn controller(ingress: &Ingress, topology: &Topology) -> Vec<Value> {
     let name = &ingress.name;
-    let mut files = json!({"health.yaml": include_str!("health.yaml")});
+    let mut files = json!({"traefik.yaml": include_str!("traefik.yaml"), "default.pem": DEFAULT_IDENTITY.chain_pem, "default.key": DEFAULT_IDENTITY.key_pem});
     let mut objects = vec![json!({
         "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": ingress.class},
         "spec": {"controller": "traefik.io/ingress-controller"},
@@ -150,7 +153,7 @@ fn traefik(ingress: &Ingress, on_host: bool) -> Value {
         "--global.checkNewVersion=false".to_owned(),
         "--global.sendAnonymousUsage=false".to_owned(),
         "--ping.manualRouting=true".to_owned(),
-        "--providers.file.filename=/etc/lblab/health.yaml".to_owned(),
+        "--providers.file.filename=/etc/lblab/traefik.yaml".to_owned(),
         "--providers.file.watch=false".to_owned(),
         "--providers.providersThrottleDuration=100ms".to_owned(),
         "--providers.kubernetesIngress.namespaces=${lab.namespace}".to_owned(),
@@ -204,6 +207,10 @@ fn deployment(name: &str, mut pod: Value) -> Value {
 fn config_map(name: &str, data: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
 }
+
+/// Without one, Traefik makes an RSA key whenever a route changes. Nothing trusts it, so a ConfigMap can hold the key.
+static DEFAULT_IDENTITY: LazyLock<Identity> =
+    LazyLock::new(|| mint(Flaw::None, KeyType::Ecdsa, &["default.invalid".to_owned()]).expect("its input is constant"));
 
 const ACCOUNT: &str = "lblab-ingress";
 const READY_HOST: &str = "lblab-ready.${lab.domain}";

@@ -2,3 +2,7 @@
 http:
   routers:
     health: {rule: "Path(`/healthz`)", priority: 1, service: ping@internal}
+tls:
+  stores:
+    default:
+      defaultCertificate: {certFile: /etc/lblab/default.pem, keyFile: /etc/lblab/default.key}
