@@ -76,8 +76,12 @@ impl Docker {
         self.creations.spawn(creation).await?
     }
 
-    pub async fn has_container(&self, name: &str) -> bool {
-        self.client.inspect_container(name, None).await.is_ok()
+    pub async fn ensure_it_answers(&self) -> Result<()> {
+        self.client.ping().await.map(drop).context("no Docker engine answers")
+    }
+
+    pub async fn ensure_exists(&self, container: &str) -> Result<()> {
+        Ok(self.client.inspect_container(container, None).await.map(drop)?)
     }
 
     pub async fn create_network(&self, lab: &str) -> Result<()> {
@@ -169,7 +173,7 @@ impl Docker {
     pub async fn remove_lab(&self, lab: &str) -> Result<()> {
         self.creations.close();
         self.creations.wait().await;
-        self.client.ping().await.context("no Docker engine answers")?;
+        self.ensure_it_answers().await?;
         let remove = async || {
             let containers = self.containers(lab).await?;
             futures::future::try_join_all(containers.iter().map(|id| self.remove_container(id))).await?;

@@ -34,14 +34,14 @@ pub async fn create(docker: &Docker, folder: &Folder, recipe: &Recipe) -> Result
     let can_be_ended = async move {
         abandoned.cancelled().await;
         for node in nodes {
-            while !engine.has_container(&node).await {
-                tokio::time::sleep(Duration::from_millis(100)).await;
-            }
+            let engine = engine.clone();
+            let _ =
+                eventually("kind has made the node", PATIENCE, async move || engine.ensure_exists(&node).await).await;
         }
     };
     let run = async move {
         tokio::select! {
-            ended = create.within(Duration::from_mins(10)).run() => ended.map(drop),
+            ended = create.within(PATIENCE).run() => ended.map(drop),
             () = can_be_ended => Ok(()),
         }
     };
@@ -92,3 +92,5 @@ fn config(recipe: &Recipe) -> Value {
         "nodes": recipe.cluster.node_names().iter().map(node).collect::<Vec<_>>(),
     })
 }
+
+const PATIENCE: Duration = Duration::from_mins(10);

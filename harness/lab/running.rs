@@ -103,7 +103,10 @@ impl Lab {
             let was_resting = self.resting.lock().unwrap().contains(&part);
             let running = self.docker.running(&self.container(&part)).await;
             if !was_resting && !self.resting.lock().unwrap().contains(&part) {
-                running.context("the lab has died")?;
+                if let Err(cause) = running {
+                    let cause = self.docker.ensure_it_answers().await.err().unwrap_or(cause);
+                    return Err(cause.context("the lab has died"));
+                }
             }
         }
         Ok(())

@@ -1,6 +1,8 @@
 //! Labs from the outside: interruption, collision, death, warmth, mirrors and installation. These need Docker.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod relay;
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
@@ -10,11 +12,13 @@ use std::time::{Duration, Instant};
 use common::{Folder, LBLAB, Ran, Running, in_checkout, trial};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use relay::Relay;
 
 fn main() {
-    let tests: [(&str, fn()); 6] = [
+    let tests: [(&str, fn()); 7] = [
         ("a_signal_while_the_lab_starts_leaves_nothing", a_signal_while_the_lab_starts_leaves_nothing),
         ("two_runs_do_not_collide_and_end_cleanly_on_a_signal_or_a_dead_agent", two_runs_do_not_collide),
+        ("a_dead_node_or_engine_ends_the_run_with_the_cause", a_dead_node_or_engine_ends_the_run),
         ("the_orphans_of_a_killed_run_are_cleared_and_only_those", orphans_are_cleared),
         ("a_warm_lab_serves_hands_and_runs_but_no_other_configuration", a_warm_lab_serves),
         ("upstream_images_are_pulled_through_a_mirror", upstream_images_are_pulled_through_a_mirror),
@@ -82,10 +86,15 @@ struct Run {
 
 impl Run {
     fn start(options: &str) -> Self {
+        Self::start_with(options, None)
+    }
+
+    fn start_with(options: &str, engine: Option<&Relay>) -> Self {
         let folder = Folder::new();
         folder.write("features/waiting.feature", WAITING).write("tmp/marker", "");
         let log = std::fs::File::create(folder.path("log")).unwrap();
         let mut command = folder.command(LBLAB, &format!("run {options}"));
+        command.envs(engine.map(|relay| ("DOCKER_HOST", relay.address())));
         let child =
             command.env("TMPDIR", folder.path("tmp")).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         Self { folder, child: Running(child) }
@@ -152,6 +161,26 @@ fn two_runs_do_not_collide() {
         .exits(3)
         .says(&format!("the lab has died: the container {agent} has stopped"))
         .says("1 passed, 0 failed, 1 not run");
+    assert_eq!(inventory(), before);
+}
+
+/// The endless scenario would wait for longer than this test does, so only the death can have ended these runs.
+fn a_dead_node_or_engine_ends_the_run() {
+    let (before, relay) = (inventory(), Relay::start());
+    let (mut loses_node, mut loses_engine) = (Run::start(""), Run::start_with("", Some(&relay)));
+    for run in [&mut loses_node, &mut loses_engine] {
+        run.line_after("pass ");
+    }
+    let node = format!("{}-worker2", loses_node.lab());
+    loses_node.folder.run("docker", &format!("kill {node}")).exits(0);
+    drop(relay);
+    for (run, cause) in [
+        (&mut loses_node, format!("the container {node} has stopped")),
+        (&mut loses_engine, "no Docker engine answers".to_owned()),
+    ] {
+        run.ended().exits(3).says(&format!("the lab has died: {cause}")).says("1 passed, 0 failed, 1 not run");
+    }
+    Folder::new().lblab(&format!("down {}", loses_engine.lab())).exits(0).says("removed");
     assert_eq!(inventory(), before);
 }
 
