@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::input::Manifest;
+use crate::input::json::items;
 
 pub struct Index<'a> {
     by_label: HashMap<(Scope<'a>, &'a str, &'a str), Vec<&'a Manifest>>,
@@ -71,10 +72,6 @@ impl<'a> Index<'a> {
 /// The pod that a workload describes.
 pub fn pod(workload: &Manifest) -> &Value {
     if workload.kind() == "Pod" { &workload.object } else { &workload.object["spec"]["template"] }
-}
-
-pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn labels(map: &Value) -> impl Iterator<Item = (&str, &str)> {

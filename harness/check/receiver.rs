@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
-use super::index::{Index, items, pod};
+use super::index::{Index, pod};
 use crate::input::Manifest;
+use crate::input::json::items;
 use crate::provider::go_bool;
 use crate::provider::service::Port;
 

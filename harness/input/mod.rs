@@ -1,5 +1,6 @@
 //! Reads the files that people write, and says where they are wrong.
 
+pub mod json;
 mod manifest;
 mod problem;
 mod text;

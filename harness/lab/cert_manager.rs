@@ -7,10 +7,11 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use super::helm::helm;
-use super::kubernetes::{Kubernetes, Reference, text};
+use super::kubernetes::{Kubernetes, Reference};
 use super::source::Component;
 use super::state::Folder;
 use super::{Lab, Recipe};
+use crate::input::json::{items, text};
 use crate::wait::{eventually, require};
 
 pub const NAMESPACE: &str = "cert-manager";
@@ -97,8 +98,7 @@ fn values(recipe: &Recipe) -> Value {
         "--kube-api-qps=200",
         "--kube-api-burst=400",
     ];
-    values["extraArgs"] =
-        ours.into_iter().map(Value::from).chain(super::kubernetes::items(&values["extraArgs"]).cloned()).collect();
+    values["extraArgs"] = ours.into_iter().map(Value::from).chain(items(&values["extraArgs"]).cloned()).collect();
     values
 }
 

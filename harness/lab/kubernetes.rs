@@ -13,6 +13,7 @@ use kube::discovery::{Discovery, Scope};
 use kube::{Api, Client};
 use serde_json::Value;
 
+use crate::input::json::{items, text};
 use crate::input::nearest;
 use crate::wait::eventually;
 
@@ -227,14 +228,6 @@ impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} \"{}\"", self.kind, self.name)
     }
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 /// `Null` if the object has no such condition.

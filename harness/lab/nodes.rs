@@ -10,8 +10,9 @@ use time::format_description::well_known::Rfc3339;
 use super::Lab;
 use super::cert_manager;
 use super::docker::cli;
-use super::kubernetes::{Reference, condition, describe_conditions, describe_pod, items, text};
+use super::kubernetes::{Reference, condition, describe_conditions, describe_pod};
 use crate::agent::command::{Command, Host, Vantage};
+use crate::input::json::{items, text};
 use crate::wait::eventually;
 
 impl Lab {

@@ -12,10 +12,10 @@ use time::format_description::well_known::Rfc3339;
 
 use super::Lab;
 use super::docker::{self, Container, cli};
-use super::kubernetes::text;
 use super::source::Component;
 use crate::agent::command::{Command, DnsTarget, Vantage};
 use crate::client::Request;
+use crate::input::json::text;
 use crate::pki::mint::{Flaw, KeyType, mint};
 use crate::wait::eventually;
 

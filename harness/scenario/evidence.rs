@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::picture::Picture;
 use super::{Stage, World};
-use crate::lab::kubernetes::text;
+use crate::input::json::text;
 use crate::lab::{cert_manager, docker};
 use crate::pki::Chain;
 

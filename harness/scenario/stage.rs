@@ -16,8 +16,9 @@ use crate::agent::command::{Command, DnsTarget, View};
 use crate::agent::{PROVIDER_LABEL, SETTINGS_ANNOTATION};
 use crate::balancer::record::Snapshot;
 use crate::input::Manifest;
+use crate::input::json::text;
 use crate::lab::Lab;
-use crate::lab::kubernetes::{Reference, text};
+use crate::lab::kubernetes::Reference;
 use crate::lab::source::Component;
 use crate::lab::vault::Vault;
 use crate::topology::{Site, Topology};
@@ -165,13 +166,10 @@ impl Stage {
         if self.shared_names.is_some() {
             self.finish_challenges().await?;
         }
-        let is_inert = |kind: &str| {
-            ["ConfigMap", "Secret", "ServiceAccount", "RoleBinding", "IngressClass", "Issuer"].contains(&kind)
-        };
         let own: Vec<Reference> = match removal {
             Removal::WhatRuns => {
-                let active = self.applied.iter().filter(|manifest| !is_inert(manifest.kind()));
-                active.map(|manifest| Reference::to(&manifest.object)).collect()
+                let active = self.applied.iter().filter(|manifest| !INERT_KINDS.contains(&manifest.kind()));
+                active.map(|manifest| Reference::to(&manifest.object)).filter(|at| !self.strays.contains(at)).collect()
             }
             _ => vec![Reference::new("Namespace", "", &self.scope())],
         };
@@ -235,6 +233,9 @@ impl Stage {
         eventually("the scenario's Challenges are gone", PATIENCE, finish).await
     }
 }
+
+/// These cost nothing while they wait for the lab's end. A kind that is missing here is merely deleted sooner.
+const INERT_KINDS: [&str; 6] = ["ConfigMap", "Secret", "ServiceAccount", "RoleBinding", "IngressClass", "Issuer"];
 
 /// For the lab's own work. A scenario's shorter patience is for its assertions.
 pub(super) const PATIENCE: Duration = Duration::from_mins(3);

@@ -8,7 +8,8 @@ use time::format_description::well_known::Rfc3339;
 
 use super::{Args, Step, issuers};
 use crate::input::Manifest;
-use crate::lab::kubernetes::{Reference, condition, describe_conditions, describe_pod, items, text};
+use crate::input::json::{items, text};
+use crate::lab::kubernetes::{Reference, condition, describe_conditions, describe_pod};
 use crate::pki::mint::Identity;
 use crate::scenario::compose::OURS;
 use crate::scenario::{Stage, World};

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{Args, Step};
-use crate::lab::kubernetes::text;
+use crate::input::json::text;
 use crate::provider::plan::Mode;
 use crate::scenario::World;
 use crate::scenario::picture::{ACME_SERVER, INSIDE, kind_of_client};

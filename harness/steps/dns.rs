@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::{Args, Step};
 use crate::agent::command::{DnsTarget, View};
-use crate::lab::kubernetes::text;
+use crate::input::json::text;
 use crate::scenario::World;
 
 pub fn steps() -> Vec<Step> {
