@@ -11,30 +11,31 @@ make_input() {
   for copy in $(seq $((10 * $1))); do printf '%s\n---\n' "${manifests//traefik/traefik$copy}"; done >"manifests-$1.yaml"
 }
 
-# measure ARGS…: the medians of seconds and of KiB.
+# measure SIZE TIMES COMMAND PATH: notes the mean seconds of so many runs, and their peak KiB. N in the path is the size.
 measure() {
-  local start
-  rm -f seconds kibibytes
-  for _ in 1 2 3 4 5; do
-    start=$EPOCHREALTIME
-    command time --format %M --append --output kibibytes lblab "$@" >/dev/null
-    since "$start" >>seconds
+  local start=$EPOCHREALTIME
+  for _ in $(seq "$2"); do
+    command time --format %M --append --output "$3-$1.KiB" lblab "$3" "${4/N/$1}" >/dev/null
   done
-  echo "$(median <seconds) $(median <kibibytes)"
+  awk -v all="$(since "$start")" -v times="$2" 'BEGIN { print all / times }' >>"$3-$1.s"
 }
 
 bench_growth() {
-  local command small large
+  local pair command path unit small large
   make_input 100
   make_input 1000
-  for command in "check manifests-N.yaml" "lint features-N"; do
-    read -ra small <<<"${command/N/100}"
-    read -ra large <<<"${command/N/1000}"
-    read -ra small <<<"$(measure "${small[@]}")"
-    read -ra large <<<"$(measure "${large[@]}")"
-    say "${command% *}: ${small[0]} s and ${small[1]} KiB, then ${large[0]} s and ${large[1]} KiB"
-    quotient "${large[0]}" "${small[0]}" >>growth
-    quotient "${large[1]}" "${small[1]}" >>growth
+  for pair in "check manifests-N.yaml" "lint features-N"; do
+    read -r command path <<<"$pair"
+    # Both sizes get the same share of each round, and so of the machine's slow moments.
+    for _ in 1 2 3 4 5; do
+      measure 100 10 "$command" "$path"
+      measure 1000 1 "$command" "$path"
+    done
+    for unit in s KiB; do
+      small=$(median <"$command-100.$unit") large=$(median <"$command-1000.$unit")
+      say "$command: $small $unit, then $large $unit"
+      quotient "$large" "$small" >>growth
+    done
   done
   ratio growth "$(sort -g growth | tail -n 1)" 1 "at worst"
 }

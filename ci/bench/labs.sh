@@ -8,37 +8,43 @@ time_to_verdict() {
     while read -r line; do [[ $line != pass* ]] || since "$start"; done
 }
 
-# What a person would type, one step after another. It leaves out the agent and Pebble, which favours it.
-stock_set_up() {
-  local name=$1 part image node values=() patches='' chart=(oci://quay.io/jetstack/charts/cert-manager)
-  if [ "${LBLAB_IMAGES:-}" = packages ]; then
-    chart=("$LBLAB_CACHE/packages/chart")
-    patches='networking: {disableDefaultCNI: true}
+# The three stock_ steps are what a person would type. They leave out the agent and Pebble, which favours them.
+stock_create() {
+  local patches=''
+  [ "${LBLAB_IMAGES:-}" != packages ] || patches='networking: {disableDefaultCNI: true}
 kubeadmConfigPatches:
   - "{kind: KubeletConfiguration, cgroupDriver: cgroupfs}"
   - "{kind: ClusterConfiguration, etcd: {local: {imageTag: 3.5.16-0}}}"'
-  fi
-  kind create cluster --name "$name" --kubeconfig stock.kubeconfig --image "$(lblab images --list node)" --wait 5m --config - <<CONFIG
+  kind create cluster --name "$1" --kubeconfig stock.kubeconfig --image "$(lblab images --list node)" --wait 5m --config - <<CONFIG
 kind: Cluster
 apiVersion: kind.x-k8s.io/v1alpha4
 nodes: [{role: control-plane}, {role: worker}, {role: worker}]
 $patches
 CONFIG
+}
+
+stock_load() {
+  local part
   for part in controller webhook cainjector acmesolver nginx traefik; do
-    image=$(lblab images --list "$part")
-    docker save --output image.tar "$image"
-    for node in $(kind get nodes --name "$name"); do
-      docker exec --interactive "$node" ctr --namespace k8s.io images import - <image.tar
-    done
-    values+=(--set "${part#controller}.image.repository=${image%:*},${part#controller}.image.tag=${image##*:}")
+    docker save --output image.tar "$(lblab images --list "$part")"
+    kind load image-archive --name "$1" image.tar
   done
-  values=("${values[@]/#.image/image}")
-  helm --kubeconfig stock.kubeconfig install cert-manager "${chart[@]}" --namespace cert-manager --create-namespace \
-    --set crds.enabled=true,startupapicheck.enabled=false "${values[@]/,.image/,image}" --wait
+}
+
+stock_install() {
+  local part image key values=() chart=oci://quay.io/jetstack/charts/cert-manager
+  [ "${LBLAB_IMAGES:-}" != packages ] || chart=$LBLAB_CACHE/packages/chart
+  for part in controller webhook cainjector acmesolver; do
+    image=$(lblab images --list "$part")
+    if [ $part = controller ]; then key=image; else key=$part.image; fi
+    values+=(--set "$key.repository=${image%:*}" --set-string "$key.tag=${image##*:}")
+  done
+  helm --kubeconfig stock.kubeconfig install cert-manager "$chart" --namespace cert-manager --create-namespace \
+    --set crds.enabled=true,startupapicheck.enabled=false "${values[@]}" --wait
 }
 
 bench_verdict() {
-  local cold warm lab start stock name=lblab-stock-$$
+  local cold warm lab start step stock name=lblab-stock-$$
   lblab images >/dev/null
   cold=$(time_to_verdict)
   lab=$(lblab up | grep -o 'LBLAB_LAB=.*' | cut -d= -f2)
@@ -48,7 +54,10 @@ bench_verdict() {
 
   undo+=("kind delete cluster --name $name --kubeconfig stock.kubeconfig")
   start=$EPOCHREALTIME
-  quietly stock_set_up "$name"
+  for step in create load install; do
+    quietly "stock_$step" "$name"
+    say "stock: $step has ended at $(since "$start") s"
+  done
   # The scenario's own steps come on top, and take what they take on a warm lab.
   stock=$(awk -v a="$(since "$start")" -v b="$warm" 'BEGIN { print a + b }')
   kind delete cluster --name "$name" --kubeconfig stock.kubeconfig
