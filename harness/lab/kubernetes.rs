@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, LogParams, Patch, PatchParams, PostParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -15,7 +15,6 @@ use serde_json::Value;
 
 use crate::input::json::{items, text};
 use crate::input::nearest;
-use crate::wait::eventually;
 
 pub struct Kubernetes {
     client: Client,
@@ -144,32 +143,6 @@ impl Kubernetes {
         };
         let labels: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={}", text(value))).collect();
         self.list("Pod", &at.namespace, &labels.join(",")).await
-    }
-
-    /// Waits until the workload runs only its newest pods, all ready. Other kinds have nothing to wait for.
-    pub async fn rolled_out(&self, at: &Reference, patience: Duration) -> Result<()> {
-        let (wanted, counts) = match at.kind.as_str() {
-            "Deployment" | "StatefulSet" => ("/spec/replicas", ["updatedReplicas", "availableReplicas"]),
-            "DaemonSet" => ("/status/desiredNumberScheduled", ["updatedNumberScheduled", "numberAvailable"]),
-            _ => return Ok(()),
-        };
-        let look = async || {
-            let object = self.get(at).await?;
-            let (status, wanted) = (&object["status"], object.pointer(wanted).and_then(Value::as_u64).unwrap_or(0));
-            ensure!(
-                status["observedGeneration"] == object["metadata"]["generation"],
-                "its controller has not seen it yet"
-            );
-            let pods = self.pods_of(at).await?;
-            if counts.iter().any(|count| status[count].as_u64().unwrap_or(0) != wanted) || pods.len() as u64 != wanted {
-                let conditions = items(&status["conditions"])
-                    .filter(|condition| condition["type"] == "ReplicaFailure")
-                    .map(|condition| text(&condition["message"]).to_owned());
-                bail!("{}", pods.iter().map(describe_pod).chain(conditions).collect::<Vec<_>>().join("; "));
-            }
-            Ok(())
-        };
-        eventually(&format!("{at} is rolled out"), patience, look).await
     }
 
     async fn api(&self, at: &Reference) -> Result<Api<DynamicObject>> {

@@ -11,6 +11,7 @@ pub mod machines;
 pub mod name_server;
 mod nodes;
 mod pool;
+mod rollout;
 mod running;
 pub mod source;
 mod start;
