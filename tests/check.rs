@@ -69,7 +69,10 @@ fn each_mistake_is_found_on_its_line() {
             edited(&cured(), "enable-proxy-protocol: \"true\"", "enable-proxy-protocol: \"false\""),
             &["error proxy-not-sent 17"],
         ),
-        (edited(NGINX, "REGIONAL", "REGIONAL_NETWORK"), &["error proxy-unsupported 17"]),
+        (
+            edited(NGINX, "REGIONAL", "REGIONAL_NETWORK"),
+            &["error proxy-unsupported 17", "warning stops-before-probe 23"],
+        ),
         (edited(NGINX, "REGIONAL", "regional"), &["error rejected-value 16"]),
         (edited(&cured(), ": \"true\"", ": true"), &["error unquoted-value 17", "error unquoted-value 8"]),
         (
@@ -102,6 +105,17 @@ fn the_same_manifests_on_another_cloud_have_other_troubles() {
         findings("{kind: Service, metadata: {name: a}, spec: {type: LoadBalancer}}", ""),
         ["warning unknown-provider 1"]
     );
+}
+
+#[test]
+fn a_pod_that_outlasts_its_signal_ends_the_warning_about_rollouts() {
+    let warns = |more: &str| {
+        findings(&format!("{NGINX}{more}\n"), "--provider azure").iter().any(|one| one.contains("stops-before-probe"))
+    };
+    assert!(warns("            - --shutdown-grace-period=0"));
+    assert!(warns("          lifecycle: {preStop: {exec: {command: [/wait-shutdown]}}}"));
+    assert!(!warns("            - --shutdown-grace-period=15"));
+    assert!(!warns("          lifecycle: {preStop: {sleep: {seconds: 15}}}"));
 }
 
 #[test]

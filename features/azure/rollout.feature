@@ -1,8 +1,7 @@
 @AZ-6
 Feature: An ingress pod stops before the probe notices
 
-  Under traffic policy Local the balancer learns of a stopping pod only through its probe. The fault lies in timing,
-  which a check of the manifests does not judge.
+  Under traffic policy Local the balancer learns of a stopping pod only through its probe.
   Source: https://github.com/Azure/aks-app-routing-operator/pull/365
 
   Background:
@@ -22,7 +21,7 @@ Feature: An ingress pod stops before the probe notices
     Then some steady requests fail with /refused|closed|timeout|status 502/
     And a steady request failed while the load balancer held every backend healthy
     And the steady traffic recovers
-    And lblab check reports no error
+    And lblab check reports the warning "stops-before-probe"
 
   @cure
   Scenario: A preStop delay that outlasts the probe loses none
@@ -34,3 +33,4 @@ Feature: An ingress pod stops before the probe notices
     When I roll the Deployment "ingress"
     Then no steady request has failed
     And lblab check reports no error
+    And the step 'lblab check reports the warning "stops-before-probe"' fails with "no findings"

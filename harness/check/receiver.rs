@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::index::{Index, pod};
 use crate::input::Manifest;
@@ -21,6 +21,8 @@ pub struct Receiver<'a> {
     /// Its answers to a request for an unknown host, if they can be told.
     pub answers: Option<Answers>,
     pub config_map: Option<&'a Manifest>,
+    /// Its pod is in the input, and nothing there delays its end.
+    pub stops_at_once: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,13 +50,17 @@ impl<'a> Receiver<'a> {
                 &port.target,
             );
         };
+        let stops_at_once = !items(&pod(workload)["spec"]["containers"]).any(delays_its_end);
+        Self::in_workload(workload, port, index).map(|receiver| Self { stops_at_once, ..receiver })
+    }
+
+    fn in_workload(workload: &'a Manifest, port: &Port, index: &Index<'a>) -> Option<Self> {
         let pod = pod(workload);
         if let Some(name) = pod["metadata"]["annotations"][CONFIG_MAP_ANNOTATION].as_str() {
             return Self::ingress_nginx(index.config_map(workload, name)?, &port.target);
         }
         items(&pod["spec"]["containers"]).find_map(|container| {
-            let args: Vec<&str> =
-                items(&container["command"]).chain(items(&container["args"])).filter_map(Value::as_str).collect();
+            let args = arguments(container);
             let is_ingress_nginx = args
                 .iter()
                 .copied()
@@ -85,6 +91,7 @@ impl<'a> Receiver<'a> {
             proxy_off: set("false"),
             answers: Some(Answers { healthy_path: Some("/healthz"), otherwise: 404 }),
             config_map: Some(config_map),
+            stops_at_once: false,
         })
     }
 
@@ -123,8 +130,26 @@ impl<'a> Receiver<'a> {
             // Routes from a file, or a ping that is routed by hand, may answer anything.
             answers: (!has("--providers.file") && !has("--ping.manualrouting")).then_some(answers),
             config_map: None,
+            stops_at_once: false,
         })
     }
+}
+
+fn arguments(container: &Value) -> Vec<&str> {
+    items(&container["command"]).chain(items(&container["args"])).filter_map(Value::as_str).collect()
+}
+
+fn delays_its_end(container: &Value) -> bool {
+    let hook = &container["lifecycle"]["preStop"];
+    // ingress-nginx's own hook signals the controller at once, and then only waits for it.
+    let hook_waits = hook.is_object() && hook["exec"]["command"] != json!(["/wait-shutdown"]);
+    let is_delay = |argument: &&str| {
+        let (flag, value) = argument.split_once('=').unwrap_or((argument, ""));
+        let flag = flag.to_lowercase();
+        (flag == "--shutdown-grace-period" || flag.ends_with(".requestacceptgracetimeout"))
+            && !["0", "0s"].contains(&value)
+    };
+    hook_waits || arguments(container).iter().any(is_delay)
 }
 
 fn container_port(container: &Value, target: &IntOrString) -> Option<i64> {

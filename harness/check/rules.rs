@@ -31,6 +31,7 @@ impl Meeting<'_> {
                 self.tls(listener),
                 self.delivery(listener),
                 self.probe(listener),
+                self.rollout(listener),
             ];
             for finding in found.into_iter().flatten() {
                 let cause_is_known = findings
@@ -184,6 +185,17 @@ impl Meeting<'_> {
             (None, _) => "make the probe tcp, by its annotation or by removing appProtocol".to_owned(),
         };
         fails(Code::ProbeWillFail, format!("gets {} from {program}", answers.otherwise), fix)
+    }
+
+    /// A proxying balancer may try another node, so only pass-through is known to lose these connections.
+    fn rollout(&self, listener: &Listener) -> Option<Finding> {
+        let program = self.receiver(listener.port).filter(|receiver| receiver.stops_at_once)?.program;
+        let cause = format!(
+            "under traffic policy Local only the probe notices that a pod is gone, and {program} stops at once, so connections fail in every rollout"
+        );
+        let fix = "give its container a preStop sleep that outlasts the probe, such as 15 seconds";
+        (self.service.policy != TrafficPolicy::Cluster && matches!(listener.mode, Mode::Packets(_)))
+            .then(|| Finding::warning(Code::StopsBeforeProbe, cause, fix))
     }
 
     fn receiver(&self, port: u16) -> Option<&Receiver<'_>> {

@@ -47,3 +47,10 @@ Feature: Every assertion that needs a cluster can fail
       status: {platformStatus: {type: None}}
       """
     Then the step 'the HTTP-01 proxy is installed as DNAT and masquerade' fails with "Degraded"
+
+  Scenario: On certbot, and on an object that is accepted
+    Given the "digitalocean/certbot" topology
+    And the load balancer has 1 healthy backend
+    When certbot on the machine "web" asks for "shop" on port 80
+    Then the step 'certbot succeeds with "Detail"' fails with /(?s)last seen: .*Detail/
+    And the step 'certbot fails with "Successfully"' fails with /(?s)last seen: .*Detail/
