@@ -102,11 +102,10 @@ impl Lab {
         for part in ["agent".to_owned(), "pebble".to_owned()].into_iter().chain(self.node_names()) {
             let was_resting = self.resting.lock().unwrap().contains(&part);
             let running = self.docker.running(&self.container(&part)).await;
-            if !was_resting && !self.resting.lock().unwrap().contains(&part) {
-                if let Err(cause) = running {
-                    let cause = self.docker.ensure_it_answers().await.err().unwrap_or(cause);
-                    return Err(cause.context("the lab has died"));
-                }
+            let is_resting = was_resting || self.resting.lock().unwrap().contains(&part);
+            if let (Err(cause), false) = (running, is_resting) {
+                let cause = self.docker.ensure_it_answers().await.err().unwrap_or(cause);
+                return Err(cause.context("the lab has died"));
             }
         }
         Ok(())
