@@ -2,6 +2,8 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
 use hickory_proto::op::{Message, Query};
@@ -69,8 +71,24 @@ impl Dialer for Place {
     }
 
     fn socket(&self, _: SocketAddr) -> io::Result<TcpSocket> {
-        self.netns.enter(TcpSocket::new_v4)
+        let socket = self.netns.enter(TcpSocket::new_v4)?;
+        bind_next_port(&socket).map(|()| socket)
     }
+}
+
+/// The kernel reuses a port within seconds. A pass-through balancer still has an unanswered flow for two minutes, and
+/// would send the new connection the way of the old one. These ports are neither ephemeral nor node ports.
+fn bind_next_port(socket: &TcpSocket) -> io::Result<()> {
+    const PORTS: Range<u16> = 11_000..30_000;
+    static TURN: AtomicUsize = AtomicUsize::new(0);
+    for _ in PORTS {
+        let port = PORTS.start + (TURN.fetch_add(1, Relaxed) % PORTS.len()) as u16;
+        match socket.bind((Ipv4Addr::UNSPECIFIED, port).into()) {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
+            other => return other,
+        }
+    }
+    Err(io::ErrorKind::AddrInUse.into())
 }
 
 /// Connecting a datagram socket sends nothing, and picks the namespace's own address as the source.
