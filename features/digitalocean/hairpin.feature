@@ -91,12 +91,18 @@ Feature: The PROXY hairpin on DigitalOcean
     And lblab check reports no error
 
   Rule: A renewal validates again
+    Pebble now and then reuses an account's valid authorization, whatever it is told. A new account has none.
 
     Background:
       Given the ingress Service has the annotations:
         | service.beta.kubernetes.io/do-loadbalancer-hostname | lb.example.test |
       And I request a certificate for "shop" over HTTP-01
       And the certificate for "shop" is issued
+      And I patch the Issuer "http01" with:
+        """
+        spec: {acme: {privateKeySecretRef: {name: second-account}}}
+        """
+      And the Issuer "http01" has "2" at ".status.conditions[?(@.status=='True')].observedGeneration"
 
     @outage
     Scenario: A renewal gets stuck as a first issuance does

@@ -2,6 +2,7 @@ Feature: Turning PROXY off for each renewal
 
   This way out of the hairpin works, at a price. The balancer and the ingress cannot be switched at the same moment,
   so requests fail twice. And it must be done again for the next renewal.
+  That one uses a new ACME account, since Pebble now and then reuses an old account's authorization.
 
   @outage
   Scenario: Requests fail in each window of mismatch, and the next renewal sticks again
@@ -32,7 +33,12 @@ Feature: Turning PROXY off for each renewal
       | use-proxy-protocol | true |
     Then the steady traffic recovers
 
-    When I force a renewal of the certificate for "shop"
+    When I patch the Issuer "http01" with:
+      """
+      spec: {acme: {privateKeySecretRef: {name: second-account}}}
+      """
+    And the Issuer "http01" has "2" at ".status.conditions[?(@.status=='True')].observedGeneration"
+    And I force a renewal of the certificate for "shop"
     Then the Challenge for "shop" is stuck with /EOF|connection reset/
     And lblab check reports the error "proxy-hairpin"
 

@@ -60,6 +60,7 @@ impl Lab {
             name: self.container("pebble"),
             args: ["-config", "/lblab/pebble.json", "-dnsserver", &format!("{GATEWAY}:53")].map(str::to_owned).into(),
             // Pebble misbehaves at random by design. A renewal must validate afresh, or it would hide the outage.
+            // Even at 0 it reuses one authorization in a hundred.
             env: [("PEBBLE_VA_NOSLEEP", "1"), ("PEBBLE_WFE_NONCEREJECT", "0"), ("PEBBLE_AUTHZREUSE", "0")]
                 .map(|(name, value)| (name, value.to_owned()))
                 .into(),
