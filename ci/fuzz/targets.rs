@@ -53,7 +53,8 @@ fn check_chain(bytes: &[u8]) -> bool {
 
 fn headers() -> Vec<Vec<u8>> {
     let preambles = [Preamble::V1, Preamble::PLAIN_V2, Preamble::V2(Extras { checksum: true, link_id: Some(7) })];
-    let sockets = ["192.0.2.1:40000", "[2001:db8::1]:443"].map(|socket| socket.parse().unwrap());
+    let longest = "[2001:1db8:1111:2222:3333:4444:5555:6666]:65535";
+    let sockets = ["192.0.2.1:40000", "[2001:db8::1]:443", longest].map(|socket| socket.parse().unwrap());
     let of = |preamble: Preamble| sockets.map(|at| [preamble.for_client(at, at), preamble.for_probe(at, at)]).concat();
     preambles.into_iter().flat_map(of).chain([b"PROXY UNKNOWN\r\nGET /".to_vec()]).collect()
 }
