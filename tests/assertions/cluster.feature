@@ -48,7 +48,7 @@ Feature: Every assertion that needs a cluster can fail
       """
     Then the step 'the HTTP-01 proxy is installed as DNAT and masquerade' fails with "Degraded"
 
-  Scenario: On certbot, and on an object that is accepted
+  Scenario: On certbot
     Given the "digitalocean/certbot" topology
     And the load balancer has 1 healthy backend
     When certbot on the machine "web" asks for "shop" on port 80
