@@ -22,6 +22,7 @@ Feature: An ingress pod stops before the probe notices
     And a steady request failed while the load balancer held every backend healthy
     And the steady traffic recovers
     And lblab check reports the warning "stops-before-probe"
+    And lblab check reports no error
 
   @cure
   Scenario: A preStop delay that outlasts the probe loses none

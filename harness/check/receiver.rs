@@ -21,8 +21,6 @@ pub struct Receiver<'a> {
     /// Its answers to a request for an unknown host, if they can be told.
     pub answers: Option<Answers>,
     pub config_map: Option<&'a Manifest>,
-    /// Its pod is in the input, and nothing there delays its end.
-    pub stops_at_once: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,11 +48,6 @@ impl<'a> Receiver<'a> {
                 &port.target,
             );
         };
-        let stops_at_once = !items(&pod(workload)["spec"]["containers"]).any(delays_its_end);
-        Self::in_workload(workload, port, index).map(|receiver| Self { stops_at_once, ..receiver })
-    }
-
-    fn in_workload(workload: &'a Manifest, port: &Port, index: &Index<'a>) -> Option<Self> {
         let pod = pod(workload);
         if let Some(name) = pod["metadata"]["annotations"][CONFIG_MAP_ANNOTATION].as_str() {
             return Self::ingress_nginx(index.config_map(workload, name)?, &port.target);
@@ -91,7 +84,6 @@ impl<'a> Receiver<'a> {
             proxy_off: set("false"),
             answers: Some(Answers { healthy_path: Some("/healthz"), otherwise: 404 }),
             config_map: Some(config_map),
-            stops_at_once: false,
         })
     }
 
@@ -130,9 +122,13 @@ impl<'a> Receiver<'a> {
             // Routes from a file, or a ping that is routed by hand, may answer anything.
             answers: (!has("--providers.file") && !has("--ping.manualrouting")).then_some(answers),
             config_map: None,
-            stops_at_once: false,
         })
     }
+}
+
+/// Nothing in the workload's pod delays its end.
+pub fn stops_at_once(workload: &Manifest) -> bool {
+    !items(&pod(workload)["spec"]["containers"]).any(delays_its_end)
 }
 
 fn arguments(container: &Value) -> Vec<&str> {

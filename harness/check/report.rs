@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::index::Index;
-use super::receiver::Receiver;
+use super::receiver::{Receiver, stops_at_once};
 use super::rules::Meeting;
 use crate::input::{Manifest, Problem};
 use crate::provider::service::Service;
@@ -139,9 +139,16 @@ fn check_service<'a>(
         )],
         Some((_, (Err(refusal), others))) => [refusal].into_iter().chain(others).collect(),
         Some((provider, (Ok(outcome), mut findings))) => {
-            let Index { has_catch_all, self_check_is_safe, .. } = *index;
-            Meeting { provider, service, outcome: &outcome, receivers: &receivers, has_catch_all, self_check_is_safe }
-                .judge(&mut findings);
+            let meeting = Meeting {
+                provider,
+                service,
+                outcome: &outcome,
+                receivers: &receivers,
+                pods_stop_at_once: index.selected_by(manifest).is_some_and(stops_at_once),
+                has_catch_all: index.has_catch_all,
+                self_check_is_safe: index.self_check_is_safe,
+            };
+            meeting.judge(&mut findings);
             checked.status = Some(outcome.status.to_string());
             checked.listeners.extend(outcome.plan.listeners.iter().map(|listener| Described {
                 port: listener.port,

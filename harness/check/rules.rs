@@ -13,6 +13,8 @@ pub struct Meeting<'a> {
     pub outcome: &'a Outcome,
     /// By Service port.
     pub receivers: &'a [(u16, Receiver<'a>)],
+    /// False where the pods are not in the input.
+    pub pods_stop_at_once: bool,
     pub has_catch_all: bool,
     pub self_check_is_safe: bool,
 }
@@ -189,7 +191,7 @@ impl Meeting<'_> {
 
     /// A proxying balancer may try another node, so only pass-through is known to lose these connections.
     fn rollout(&self, listener: &Listener) -> Option<Finding> {
-        let program = self.receiver(listener.port).filter(|receiver| receiver.stops_at_once)?.program;
+        let program = self.receiver(listener.port).filter(|_| self.pods_stop_at_once)?.program;
         let cause = format!(
             "under traffic policy Local only the probe notices that a pod is gone, and {program} stops at once, so connections fail in every rollout"
         );
