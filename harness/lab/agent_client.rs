@@ -10,6 +10,7 @@ use tokio::net::TcpSocket;
 
 use crate::agent::command::{Command, Vantage};
 use crate::client::{self, Dialer, Exchange, Failure, Request};
+use crate::wait::{eventually, require};
 
 #[derive(Clone)]
 pub struct AgentClient {
@@ -36,6 +37,15 @@ impl AgentClient {
 
     pub async fn fetch(&self, from: Vantage, request: Request) -> Result<Exchange> {
         self.ask(Command::Fetch { from, request }).await
+    }
+
+    /// Waits until one of the lab's servers answers an outside client with success.
+    pub async fn wait_for(&self, server: &str, url: &str, patience: Duration) -> Result<()> {
+        let look = async || {
+            let exchange = self.fetch(Vantage::Outside, Request::get(url, Duration::from_secs(5))).await?;
+            require!(exchange.is_success(), "{exchange}")
+        };
+        eventually(&format!("{server} answers"), patience, look).await
     }
 }
 

@@ -9,11 +9,9 @@ use serde_json::json;
 use super::Lab;
 use super::docker::{self, Container, Network, cli};
 use super::source::Component;
-use crate::agent::command::{Command, Host, Vantage};
-use crate::client::Request;
+use crate::agent::command::{Command, Host};
 use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 use crate::topology::{Machine, Program};
-use crate::wait::{eventually, require};
 
 pub const HTTPS_PORT: u16 = 6443;
 
@@ -75,19 +73,11 @@ impl Lab {
             })
             .await?;
         if machine.runs == Program::HttpsServer {
-            self.serves_https(address).await?;
+            // Traefik accepts connections before it has its routes, and drops them, so a TCP probe passes too early.
+            let url = format!("https://{address}:{HTTPS_PORT}/");
+            self.agent.wait_for("the machine's server", &url, Duration::from_mins(3)).await?;
         }
         Ok(address)
-    }
-
-    /// Traefik accepts connections before it has its routes, and drops them, so a TCP probe passes too early.
-    async fn serves_https(&self, address: Ipv4Addr) -> Result<()> {
-        let look = async || {
-            let request = Request::get(format!("https://{address}:{HTTPS_PORT}/"), Duration::from_secs(5));
-            let exchange = self.agent.fetch(Vantage::Outside, request).await?;
-            require!(exchange.is_success(), "{exchange}")
-        };
-        eventually("the machine's server answers", Duration::from_mins(3), look).await
     }
 
     /// Real certbot, standalone, on a machine's network. Answers with whether it succeeded, and what it said.

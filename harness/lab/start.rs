@@ -15,10 +15,9 @@ use super::source::Component;
 use super::state::Folder;
 use super::{AgentClient, Lab, Recipe, cert_manager, images, kind};
 use crate::agent::addresses::{CONTROL_PORT, GATEWAY, PEBBLE};
-use crate::agent::command::{Command, Vantage};
-use crate::client::Request;
+use crate::agent::command::Command;
 use crate::pki::mint::{Flaw, KeyType, mint};
-use crate::wait::{eventually, require};
+use crate::wait::eventually;
 
 impl Lab {
     /// Whatever happens, the caller removes the lab through its folder.
@@ -84,12 +83,7 @@ impl Lab {
     }
 
     pub async fn pebble_is_ready(&self) -> Result<()> {
-        let look = async || {
-            let exchange =
-                self.agent.fetch(Vantage::Outside, Request::get(Self::acme_server(), Duration::from_secs(3))).await?;
-            require!(exchange.is_success(), "{exchange}")
-        };
-        eventually("Pebble answers", PATIENCE, look).await
+        self.agent.wait_for("Pebble", &Self::acme_server(), PATIENCE).await
     }
 
     pub fn acme_server() -> String {

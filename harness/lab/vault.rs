@@ -17,7 +17,6 @@ use crate::agent::command::{Command, DnsTarget, Vantage};
 use crate::client::Request;
 use crate::input::json::text;
 use crate::pki::mint::{Flaw, KeyType, mint};
-use crate::wait::eventually;
 
 pub const SIGNING_PATH: &str = "pki/sign/lblab";
 
@@ -184,20 +183,16 @@ impl Vault {
     }
 
     async fn answers(&self, path: &str) -> Result<()> {
-        let look = async || {
-            self.lab.docker.running(&self.container).await?;
-            self.call(Request::get(format!("{}/v1/{path}", self.url), Duration::from_secs(5))).await
-        };
-        eventually("Vault answers", Duration::from_secs(90), look).await.map(drop)
+        let answered =
+            self.lab.agent.wait_for("Vault", &format!("{}/v1/{path}", self.url), Duration::from_secs(90)).await;
+        // If it has exited, its log is the better explanation.
+        self.lab.docker.running(&self.container).await.and(answered)
     }
 
     async fn post(&self, path: &str, body: Value) -> Result<Value> {
         let request = Request::get(format!("{}/v1/{path}", self.url), Duration::from_secs(60));
         let headers = vec![("x-vault-token".to_owned(), self.root_token.clone())];
-        self.call(Request { method: "POST".to_owned(), headers, body: body.to_string(), ..request }).await
-    }
-
-    async fn call(&self, request: Request) -> Result<Value> {
+        let request = Request { method: "POST".to_owned(), headers, body: body.to_string(), ..request };
         let exchange = self.lab.agent.fetch(Vantage::Outside, request).await?;
         ensure!(exchange.is_success(), "{} gives {exchange}", exchange.url);
         Ok(serde_json::from_str(&exchange.result?.body).unwrap_or_default())
