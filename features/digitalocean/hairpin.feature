@@ -98,11 +98,7 @@ Feature: The PROXY hairpin on DigitalOcean
         | service.beta.kubernetes.io/do-loadbalancer-hostname | lb.example.test |
       And I request a certificate for "shop" over HTTP-01
       And the certificate for "shop" is issued
-      And I patch the Issuer "http01" with:
-        """
-        spec: {acme: {privateKeySecretRef: {name: second-account}}}
-        """
-      And the Issuer "http01" has "2" at ".status.conditions[?(@.status=='True')].observedGeneration"
+      And the Issuer "http01" moves to a new ACME account
 
     @outage
     Scenario: A renewal gets stuck as a first issuance does

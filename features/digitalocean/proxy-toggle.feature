@@ -33,11 +33,7 @@ Feature: Turning PROXY off for each renewal
       | use-proxy-protocol | true |
     Then the steady traffic recovers
 
-    When I patch the Issuer "http01" with:
-      """
-      spec: {acme: {privateKeySecretRef: {name: second-account}}}
-      """
-    And the Issuer "http01" has "2" at ".status.conditions[?(@.status=='True')].observedGeneration"
+    When the Issuer "http01" moves to a new ACME account
     And I force a renewal of the certificate for "shop"
     Then the Challenge for "shop" is stuck with /EOF|connection reset/
     And lblab check reports the error "proxy-hairpin"

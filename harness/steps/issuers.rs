@@ -1,12 +1,14 @@
 //! Issuers other than Vault.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::certificates::rendered;
+use super::objects::named;
 use super::{Args, Step};
 use crate::input::Manifest;
 use crate::lab::Lab;
+use crate::lab::kubernetes::{condition, describe_conditions};
 use crate::lab::name_server::KEY_NAME;
 use crate::scenario::World;
 use crate::scenario::compose::OURS;
@@ -20,6 +22,10 @@ pub fn steps() -> Vec<Step> {
         Step::new("a CA issuer {label} signed by {label}( with the settings:)", authority).on_cluster().means(
             "Makes a CA Certificate of that name from the other issuer, and an Issuer on it. Chain them for intermediates.",
             r#"Given a CA issuer "root" signed by "self""#,
+        ),
+        Step::new("{object} moves to a new ACME account", new_account).on_cluster().means(
+            "Waits until it is registered. Pebble reuses one in a hundred of an account's authorizations, so do this before a renewal that must have a Challenge.",
+            r#"Given the Issuer "http01" moves to a new ACME account"#,
         ),
     ]
 }
@@ -55,6 +61,21 @@ async fn authority(world: &mut World, args: &Args) -> Result<()> {
     world.stage_mut()?.apply(vec![rendered("Certificate", name, spec)]).await?;
     world.run(&format!("the certificate for \"{name}\" is issued")).await?;
     issuer(world, name, json!({"ca": {"secretName": secret}})).await
+}
+
+async fn new_account(world: &mut World, args: &Args) -> Result<()> {
+    let (at, patience, stage) = (named(world, args)?, world.patience, world.stage_mut()?);
+    let before = stage.lab.kubernetes.get(&at).await?;
+    ensure!(before["spec"]["acme"].is_object(), "{at} is not an ACME issuer");
+    let key = json!({"name": format!("account-{:08x}", fastrand::u32(..))});
+    stage.patch(&at, json!({"spec": {"acme": {"privateKeySecretRef": key}}})).await?;
+    let registered = async || {
+        let issuer = stage.lab.kubernetes.get(&at).await?;
+        let ready = condition(&issuer, "Ready");
+        let is_current = ready["observedGeneration"] == issuer["metadata"]["generation"];
+        require!(is_current && ready["status"] == "True", "{}", describe_conditions(&issuer))
+    };
+    eventually(&format!("{at} has registered its new account"), patience, registered).await
 }
 
 /// The self check can pass without the balancer, and Pebble validates only once, so the balancer must be up first.

@@ -170,7 +170,7 @@ fn chart(args: &Args, library: &Library) -> Result<Chart> {
     })
 }
 
-fn named(world: &World, args: &Args) -> Result<Reference> {
+pub fn named(world: &World, args: &Args) -> Result<Reference> {
     Some(args.object(0, &world.stage()?.scope()))
         .filter(|at| !at.name.is_empty())
         .context("this step needs an object with a name")

@@ -36,6 +36,7 @@ Feature: Every assertion that needs a cluster can fail
     And the step "Vault's last signing used a login made after the first token had expired" fails with "after the first"
     When an outside client gets "shop" over HTTPS
     Then the step 'the served certificate is the one issued for "blog"' fails with "shop."
+    And the step 'the Issuer "vault" moves to a new ACME account' fails with "is not an ACME issuer"
 
   Scenario: On baremetal
     Given the "baremetal/vips" topology
