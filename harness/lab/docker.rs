@@ -77,7 +77,22 @@ impl Docker {
     }
 
     pub async fn ensure_it_answers(&self) -> Result<()> {
-        self.client.ping().await.map(drop).context("no Docker engine answers")
+        let answer = match tokio::time::timeout(LONGEST_SILENCE, self.client.ping()).await {
+            Ok(answer) => answer.map_err(anyhow::Error::from),
+            Err(_) => Err(anyhow::anyhow!("it has been silent for {} s", LONGEST_SILENCE.as_secs())),
+        };
+        answer.map(drop).context("no Docker engine answers")
+    }
+
+    /// Waits until a ping fails, and gives the cause. Other requests cannot reveal a frozen engine, because a working
+    /// one may hold them for minutes too.
+    pub async fn stops_answering(&self) -> anyhow::Error {
+        loop {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            if let Err(cause) = self.ensure_it_answers().await {
+                return cause;
+            }
+        }
     }
 
     pub async fn ensure_exists(&self, container: &str) -> Result<()> {
@@ -223,5 +238,6 @@ pub async fn write_file(container: &str, path: &str, contents: &str) -> Result<(
     cli(["cp", "-", &format!("{container}:/")]).input(archive.into_inner()?).run().await.map(drop)
 }
 
+const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 const LAB_LABEL: &str = "test.lblab.lab";
 const CACHE_LABEL: &str = "test.lblab.cache";

@@ -99,13 +99,21 @@ impl Lab {
 
     /// An error names the part that has died.
     pub async fn is_alive(&self) -> Result<()> {
+        let verdict = tokio::select! {
+            verdict = self.containers_run() => verdict,
+            cause = self.docker.stops_answering() => Err(cause),
+        };
+        verdict.context("the lab has died")
+    }
+
+    async fn containers_run(&self) -> Result<()> {
         for part in ["agent".to_owned(), "pebble".to_owned()].into_iter().chain(self.node_names()) {
             let was_resting = self.resting.lock().unwrap().contains(&part);
             let running = self.docker.running(&self.container(&part)).await;
             let is_resting = was_resting || self.resting.lock().unwrap().contains(&part);
             if let (Err(cause), false) = (running, is_resting) {
-                let cause = self.docker.ensure_it_answers().await.err().unwrap_or(cause);
-                return Err(cause.context("the lab has died"));
+                self.docker.ensure_it_answers().await?;
+                return Err(cause);
             }
         }
         Ok(())

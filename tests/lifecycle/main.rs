@@ -15,10 +15,11 @@ use nix::unistd::Pid;
 use relay::Relay;
 
 fn main() {
-    let tests: [(&str, fn()); 7] = [
+    let tests: [(&str, fn()); 8] = [
         ("a_signal_while_the_lab_starts_leaves_nothing", a_signal_while_the_lab_starts_leaves_nothing),
         ("two_runs_do_not_collide_and_end_cleanly_on_a_signal_or_a_dead_agent", two_runs_do_not_collide),
         ("a_dead_node_or_engine_ends_the_run_with_the_cause", a_dead_node_or_engine_ends_the_run),
+        ("a_frozen_engine_ends_the_run_with_the_cause", a_frozen_engine_ends_the_run),
         ("the_orphans_of_a_killed_run_are_cleared_and_only_those", orphans_are_cleared),
         ("a_warm_lab_serves_hands_and_runs_but_no_other_configuration", a_warm_lab_serves),
         ("upstream_images_are_pulled_through_a_mirror", upstream_images_are_pulled_through_a_mirror),
@@ -181,6 +182,19 @@ fn a_dead_node_or_engine_ends_the_run() {
         run.ended().exits(3).says(&format!("the lab has died: {cause}")).says("1 passed, 0 failed, 1 not run");
     }
     Folder::new().lblab(&format!("down {}", loses_engine.lab())).exits(0).says("removed");
+    assert_eq!(inventory(), before);
+}
+
+fn a_frozen_engine_ends_the_run() {
+    let (before, relay) = (inventory(), Relay::start());
+    let mut run = Run::start_with("", Some(&relay));
+    run.line_after("pass ");
+    let _frozen = relay.freeze();
+    let ran = run.ended();
+    Folder::new().lblab(&format!("down {}", run.lab())).exits(0).says("removed");
+    ran.exits(3)
+        .says("the lab has died: no Docker engine answers: it has been silent")
+        .says("1 passed, 0 failed, 1 not run");
     assert_eq!(inventory(), before);
 }
 
