@@ -52,30 +52,49 @@ load() {
   awk '/^Requests.sec/ { print $2 }' wrk.log
 }
 
+# measure_proxy PROXY WHAT: one figure of a fresh proxy, added to the file PROXY.WHAT.
+measure_proxy() {
+  local port proxy
+  "start_$1"
+  undo+=("kill $proxy")
+  timeout 10 bash -c "until (: </dev/tcp/127.0.0.1/$port && : </dev/tcp/127.0.0.1/$backend_port) 2>/dev/null; do sleep 0.05; done"
+  case $2 in
+  connections) load / --connections 32 --duration 1s --header 'Connection: close' ;;
+  throughput) load /bulk --connections 4 --duration 1s ;;
+  memory)
+    load / --connections "$held" --duration 3s >/dev/null
+    awk '/^VmHWM/ { print $2 }' "/proc/$proxy/status"
+    ;;
+  esac >>"$1.$2"
+  kill "$proxy"
+  wait "$proxy" || true
+  unset 'undo[-1]'
+}
+
+# compare_proxies WHAT ROUNDS UNIT: the round with the median ratio. A machine's speed drifts by more than the proxies
+# differ, so only neighbours in time are compared, and they take turns at going first.
+compare_proxies() {
+  local round which order ours theirs
+  for round in $(seq "$2"); do
+    if ((round % 2)); then order=(lblab haproxy); else order=(haproxy lblab); fi
+    for which in "${order[@]}"; do measure_proxy "$which" "$1"; done
+  done
+  paste "lblab.$1" "haproxy.$1" | awk '{ printf "%.2f %s\n", $1 / $2, $0 }' | sort -g >rounds
+  say "$1 by round: $(cut -d' ' -f1 rounds | xargs)"
+  read -r _ ours theirs < <(sed -n "$((($2 + 1) / 2))p" rounds)
+  ratio "$1" "$ours" "$theirs" "$3"
+}
+
 bench_balancer() {
-  local which port proxy held
+  local held
   ulimit -n "$(ulimit -Hn)"
   # A proxy needs two descriptors a connection.
   held=$((($(ulimit -n) - 200) / 2))
   [ $held -le 10000 ] || held=10000
-  say "holding $held connections"
   start_backend
-  for _ in 1 2 3 4 5; do
-    for which in lblab haproxy; do
-      "start_$which"
-      undo+=("kill $proxy")
-      timeout 10 bash -c "until (: </dev/tcp/127.0.0.1/$port && : </dev/tcp/127.0.0.1/$backend_port) 2>/dev/null; do sleep 0.05; done"
-      load / --connections 32 --duration 2s --header 'Connection: close' >>"$which.connections"
-      load /bulk --connections 4 --duration 2s >>"$which.throughput"
-      load / --connections $held --duration 3s >/dev/null
-      awk '/^VmHWM/ { print $2 }' "/proc/$proxy/status" >>"$which.memory"
-      kill "$proxy"
-      wait "$proxy" || true
-      unset 'undo[-1]'
-    done
-  done
+  compare_proxies connections 31 "a second"
+  compare_proxies throughput 11 "files of 8 MiB a second"
+  say "holding $held connections"
+  compare_proxies memory 5 KiB
   say "lblab has $(tail -n 1 announced)"
-  ratio connections "$(median <lblab.connections)" "$(median <haproxy.connections)" "a second"
-  ratio throughput "$(median <lblab.throughput)" "$(median <haproxy.throughput)" "files of 8 MiB a second"
-  ratio memory "$(median <lblab.memory)" "$(median <haproxy.memory)" KiB
 }
