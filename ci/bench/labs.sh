@@ -66,10 +66,11 @@ bench_verdict() {
 }
 
 bench_suite() {
-  local start=$EPOCHREALTIME together
-  quietly lblab run builtin:
+  # The reports outlast the benchmark: they say where the time went, or why a scenario failed.
+  local start=$EPOCHREALTIME together out=${here:?}/../../lblab-out/bench
+  quietly lblab run builtin: --out "$out/together"
   together=$(since "$start")
   start=$EPOCHREALTIME
-  quietly lblab run builtin: --jobs 1
+  quietly lblab run builtin: --jobs 1 --out "$out/in-turn"
   ratio suite "$together" "$(since "$start")" s
 }
