@@ -81,7 +81,7 @@ compare_proxies() {
   done
   paste "lblab.$1" "haproxy.$1" | awk '{ printf "%.2f %s\n", $1 / $2, $0 }' | sort -g >rounds
   say "$1 by round: $(cut -d' ' -f1 rounds | xargs)"
-  read -r _ ours theirs < <(sed -n "$((($2 + 1) / 2))p" rounds)
+  read -r _ ours theirs < <(median <rounds)
   ratio "$1" "$ours" "$theirs" "$3"
 }
 
