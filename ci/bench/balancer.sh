@@ -45,30 +45,39 @@ start_lblab() {
   read -r port <announced
 }
 
-# load PATH WRK-OPTION…: requests a second. Any lost connection spoils the run.
+declare -A port_of process_of
+
+start_proxy() {
+  local port proxy
+  "start_$1"
+  undo+=("kill $proxy")
+  port_of[$1]=$port process_of[$1]=$proxy
+  timeout 10 bash -c "until (: </dev/tcp/127.0.0.1/$port && : </dev/tcp/127.0.0.1/$backend_port) 2>/dev/null; do sleep 0.05; done"
+}
+
+# The proxy that was started last must be stopped first.
+stop_proxy() {
+  kill "${process_of[$1]}"
+  wait "${process_of[$1]}" || true
+  unset 'undo[-1]'
+}
+
+# load PROXY PATH WRK-OPTION…: requests a second. Any lost connection spoils the run.
 load() {
-  wrk --threads 1 --timeout 20s "${@:2}" "http://127.0.0.1:$port$1" >wrk.log
+  wrk --threads 1 --timeout 20s "${@:3}" "http://127.0.0.1:${port_of[$1]}$2" >wrk.log
   ! grep -E 'Socket errors|Non-2xx' wrk.log >&2 || die "connections were lost"
   awk '/^Requests.sec/ { print $2 }' wrk.log
 }
 
-# measure_proxy PROXY WHAT: one figure of a fresh proxy, added to the file PROXY.WHAT.
-measure_proxy() {
-  local port proxy
-  "start_$1"
-  undo+=("kill $proxy")
-  timeout 10 bash -c "until (: </dev/tcp/127.0.0.1/$port && : </dev/tcp/127.0.0.1/$backend_port) 2>/dev/null; do sleep 0.05; done"
-  case $2 in
-  connections) load / --connections 32 --duration 1s --header 'Connection: close' ;;
-  throughput) load /bulk --connections 4 --duration 1s ;;
-  memory)
-    load / --connections "$held" --duration 3s >/dev/null
-    awk '/^VmHWM/ { print $2 }' "/proc/$proxy/status"
-    ;;
-  esac >>"$1.$2"
-  kill "$proxy"
-  wait "$proxy" || true
-  unset 'undo[-1]'
+measure_connections() { load "$1" / --connections 32 --duration 1s --header 'Connection: close'; }
+measure_throughput() { load "$1" /bulk --connections 4 --duration 1s; }
+
+# A process has only one peak, so each round needs a fresh one.
+measure_memory() {
+  start_proxy "$1"
+  load "$1" / --connections "$held" --duration 3s >/dev/null
+  awk '/^VmHWM/ { print $2 }' "/proc/${process_of[$1]}/status"
+  stop_proxy "$1"
 }
 
 # compare_proxies WHAT ROUNDS UNIT: the round with the median ratio. A machine's speed drifts by more than the proxies
@@ -77,7 +86,7 @@ compare_proxies() {
   local round which order ours theirs
   for round in $(seq "$2"); do
     if ((round % 2)); then order=(lblab haproxy); else order=(haproxy lblab); fi
-    for which in "${order[@]}"; do measure_proxy "$which" "$1"; done
+    for which in "${order[@]}"; do "measure_$1" "$which" >>"$which.$1"; done
   done
   paste "lblab.$1" "haproxy.$1" | awk '{ printf "%.2f %s\n", $1 / $2, $0 }' | sort -g >rounds
   say "$1 by round: $(cut -d' ' -f1 rounds | xargs)"
@@ -92,8 +101,14 @@ bench_balancer() {
   held=$((($(ulimit -n) - 200) / 2))
   [ $held -le 10000 ] || held=10000
   start_backend
+  # Started once: each start of lblab takes a new port, and the connections to so many would fill the kernel's
+  # connection tracking table, which then drops packets.
+  start_proxy lblab
+  start_proxy haproxy
   compare_proxies connections 31 "a second"
   compare_proxies throughput 11 "files of 8 MiB a second"
+  stop_proxy haproxy
+  stop_proxy lblab
   say "holding $held connections"
   compare_proxies memory 5 KiB
   say "lblab has $(tail -n 1 announced)"
