@@ -14,8 +14,8 @@ macro_rules! require {
 pub(crate) use require;
 
 /// Polls until `look` succeeds. Its error is what it saw instead.
-pub async fn eventually<T>(what: &str, patience: Duration, mut look: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + patience;
+pub async fn eventually<T>(what: &str, timeout: Duration, mut look: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + timeout;
     let (mut last, mut pause) = (anyhow!("nothing yet"), Duration::from_millis(40));
     // The first look is always finished, so that even a short wait has something to report.
     let mut cutoff = deadline + Duration::from_secs(20);
@@ -30,11 +30,11 @@ pub async fn eventually<T>(what: &str, patience: Duration, mut look: impl AsyncF
         sleep(pause).await;
         (cutoff, pause) = (deadline, (pause * 3 / 2).min(SLOWEST_POLL));
     }
-    Err(gave_up(what, format!("{last:#}"), patience))
+    Err(gave_up(what, format!("{last:#}"), timeout))
 }
 
-pub fn gave_up(what: &str, last_seen: String, patience: Duration) -> anyhow::Error {
-    anyhow!("expected: {what}\nlast seen: {last_seen}\ngave up after {}", humantime::format_duration(patience))
+pub fn gave_up(what: &str, last_seen: String, timeout: Duration) -> anyhow::Error {
+    anyhow!("expected: {what}\nlast seen: {last_seen}\ngave up after {}", humantime::format_duration(timeout))
 }
 
 /// Polls for the whole window, and fails as soon as `look` does.

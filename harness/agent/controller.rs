@@ -22,7 +22,7 @@ use super::dns::Dns;
 use crate::provider::plan::Backend;
 use crate::provider::service::{Node, Service};
 use crate::provider::settings::Settings;
-use crate::provider::{Code, Input, Outcome, Provider, Status};
+use crate::provider::{Code, Input, Provider, Provisioned, Status};
 
 /// On a namespace, these choose the provider and its settings for the Services in it.
 pub const PROVIDER_LABEL: &str = "lblab.test/provider";
@@ -161,11 +161,13 @@ impl Reconciler {
             self.tell(object, "Warning", "NotSimulated", &finding.cause).await;
         }
         let applied = match built {
-            Ok(outcome) => self.cloud.apply(key, outcome.plan.clone()).await.map(|address| (address, outcome)),
+            Ok(provisioned) => {
+                self.cloud.apply(key, provisioned.plan.clone()).await.map(|address| (address, provisioned))
+            }
             Err(refusal) => Err(anyhow!(refusal.cause)),
         };
         match applied {
-            Ok((address, outcome)) => self.publish(key, address, outcome).await?,
+            Ok((address, provisioned)) => self.publish(key, address, provisioned).await?,
             Err(error) => {
                 self.tell(
                     object,
@@ -181,9 +183,9 @@ impl Reconciler {
         Ok(true)
     }
 
-    async fn publish(&self, key: &Key, address: Ipv4Addr, outcome: Outcome) -> Result<()> {
+    async fn publish(&self, key: &Key, address: Ipv4Addr, provisioned: Provisioned) -> Result<()> {
         let id = format!("lb-{}", address.to_string().replace('.', "-"));
-        let entry = match outcome.status {
+        let entry = match provisioned.status {
             Status::Address(None) => json!({"ip": address}),
             Status::Address(Some(mode)) => json!({"ip": address, "ipMode": mode}),
             Status::Hostname(name) => json!({"hostname": name}),
@@ -193,8 +195,11 @@ impl Reconciler {
                 json!({"hostname": name})
             }
         };
-        let annotations: serde_json::Map<_, _> =
-            outcome.write_back.into_iter().map(|(name, value)| (name, value.unwrap_or(id.clone()).into())).collect();
+        let annotations: serde_json::Map<_, _> = provisioned
+            .write_back
+            .into_iter()
+            .map(|(name, value)| (name, value.unwrap_or(id.clone()).into()))
+            .collect();
         self.write_status(
             key,
             json!({"metadata": {"annotations": annotations}, "status": {"loadBalancer": {"ingress": [entry]}}}),

@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::record::{HealthChange, ProbeSent};
 use super::route::Shared;
 use crate::client::now_ms;
-use crate::probe::{self, Health, Outcome, Verdict};
+use crate::probe::{self, Health, ProbeResult, Verdict};
 use crate::provider::plan::Probe;
 
 /// Listeners with the same probe of the same backend share one.
@@ -50,8 +50,11 @@ async fn keep_probing(subject: Subject, mut health: Health, publish: watch::Send
     loop {
         ticks.tick().await;
         let is_forced = shared.faults.borrow().failing_probes.contains(&backend);
-        let verdict =
-            if is_forced { Verdict::new(Outcome::Failed, "made to fail") } else { probe::send(&probe, socket).await };
+        let verdict = if is_forced {
+            Verdict::new(ProbeResult::Failed, "made to fail")
+        } else {
+            probe::send(&probe, socket).await
+        };
         health.observe(&probe, verdict.outcome);
         shared.recorder.probe(ProbeSent {
             at_ms: now_ms(),

@@ -10,13 +10,13 @@ use crate::provider::plan::{Algorithm, AllDown, Backend, Entrance, Listener, Mod
 use crate::proxy_protocol::{self, Preamble};
 use crate::wait::{eventually, require};
 
-struct Rig {
+struct Loopback {
     balancer: Balancer,
     front: SocketAddr,
     backends: Vec<TcpListener>,
 }
 
-async fn rig(backend_count: usize, adjust: impl FnOnce(&mut Plan)) -> Rig {
+async fn loopback(backend_count: usize, adjust: impl FnOnce(&mut Plan)) -> Loopback {
     let address = Ipv4Addr::LOCALHOST.into();
     let backends =
         futures::future::try_join_all((0..backend_count).map(|_| TcpListener::bind((address, 0)))).await.unwrap();
@@ -41,10 +41,10 @@ async fn rig(backend_count: usize, adjust: impl FnOnce(&mut Plan)) -> Rig {
     adjust(&mut plan);
     let mut balancer = Balancer::new("test", Placement::Loopback(address));
     balancer.apply(plan, &Certificates::new()).await.unwrap();
-    Rig { front: balancer.socket(Entrance::Frontend, 80).unwrap(), balancer, backends }
+    Loopback { front: balancer.socket(Entrance::Frontend, 80).unwrap(), balancer, backends }
 }
 
-impl Rig {
+impl Loopback {
     /// The client's end, the backend's end, and which backend it is.
     async fn connect(&self) -> (TcpStream, TcpStream, usize) {
         let client = TcpStream::connect(self.front).await.unwrap();
@@ -69,39 +69,39 @@ async fn rest_of(stream: &mut TcpStream) -> Vec<u8> {
 
 #[tokio::test]
 async fn a_half_close_is_passed_on_and_the_answer_still_comes_back() {
-    let rig = rig(1, |plan| plan.listeners[0].mode = Mode::Tcp(Preamble::PLAIN_V2)).await;
-    let (mut client, mut backend, _) = rig.connect().await;
+    let loopback = loopback(1, |plan| plan.listeners[0].mode = Mode::Tcp(Preamble::PLAIN_V2)).await;
+    let (mut client, mut backend, _) = loopback.connect().await;
     client.write_all(b"GET /a?secret HTTP/1.0\r\n").await.unwrap();
     client.shutdown().await.unwrap();
     let received = rest_of(&mut backend).await;
     let header = proxy_protocol::read(&received).unwrap().unwrap();
-    assert_eq!(header.addresses, Some((client.local_addr().unwrap(), rig.front)));
+    assert_eq!(header.addresses, Some((client.local_addr().unwrap(), loopback.front)));
     assert_eq!(&received[header.length..], b"GET /a?secret HTTP/1.0\r\n");
     backend.write_all(b"late answer").await.unwrap();
     drop(backend);
     assert_eq!(rest_of(&mut client).await, b"late answer");
-    rig.recorded(0, End::Closed).await;
-    assert_eq!(rig.balancer.snapshot().await.unwrap().connections[0].request_line, "GET /a");
-    rig.balancer.stop().await.unwrap();
+    loopback.recorded(0, End::Closed).await;
+    assert_eq!(loopback.balancer.snapshot().await.unwrap().connections[0].request_line, "GET /a");
+    loopback.balancer.stop().await.unwrap();
 }
 
 #[tokio::test]
 async fn what_a_client_says_before_the_backend_is_reached_follows_the_header() {
-    let rig = rig(1, |plan| plan.listeners[0].mode = Mode::Tcp(Preamble::V1)).await;
+    let loopback = loopback(1, |plan| plan.listeners[0].mode = Mode::Tcp(Preamble::V1)).await;
     // Blocking calls, so that the balancer cannot run before all is said.
-    let mut client = std::net::TcpStream::connect(rig.front).unwrap();
+    let mut client = std::net::TcpStream::connect(loopback.front).unwrap();
     std::io::Write::write_all(&mut client, b"GET /early HTTP/1.0\r\n").unwrap();
     client.shutdown(std::net::Shutdown::Write).unwrap();
-    let received = rest_of(&mut rig.backends[0].accept().await.unwrap().0).await;
+    let received = rest_of(&mut loopback.backends[0].accept().await.unwrap().0).await;
     let header = proxy_protocol::read(&received).unwrap().unwrap();
     assert_eq!(&received[header.length..], b"GET /early HTTP/1.0\r\n");
-    assert_eq!(rig.balancer.snapshot().await.unwrap().connections[0].request_line, "GET /early HTTP/1.0");
+    assert_eq!(loopback.balancer.snapshot().await.unwrap().connections[0].request_line, "GET /early HTTP/1.0");
 }
 
 #[tokio::test]
 async fn more_than_the_sockets_hold_arrives_whole_in_both_directions() {
-    let rig = rig(1, |_| {}).await;
-    let (mut client, mut backend, _) = rig.connect().await;
+    let loopback = loopback(1, |_| {}).await;
+    let (mut client, mut backend, _) = loopback.connect().await;
     let mut data = vec![0; 24 << 20];
     fastrand::Rng::with_seed(1).fill(&mut data);
     let send_then_read = async |stream: &mut TcpStream| {
@@ -116,8 +116,8 @@ async fn more_than_the_sockets_hold_arrives_whole_in_both_directions() {
 
 #[tokio::test]
 async fn a_backends_reset_reaches_the_client_as_one() {
-    let rig = rig(1, |_| {}).await;
-    let (mut client, mut backend, _) = rig.connect().await;
+    let loopback = loopback(1, |_| {}).await;
+    let (mut client, mut backend, _) = loopback.connect().await;
     client.write_u8(1).await.unwrap();
     backend.read_u8().await.unwrap();
     socket2::SockRef::from(&backend).set_linger(Some(Duration::ZERO)).unwrap();
@@ -128,46 +128,46 @@ async fn a_backends_reset_reaches_the_client_as_one() {
 #[tokio::test]
 async fn least_connections_fills_the_gap_where_round_robin_takes_turns() {
     for (algorithm, expected) in [(Algorithm::RoundRobin, 0), (Algorithm::LeastConnections, 1)] {
-        let rig = rig(2, |plan| plan.algorithm = algorithm).await;
-        let (first, second) = (rig.connect().await, rig.connect().await);
+        let loopback = loopback(2, |plan| plan.algorithm = algorithm).await;
+        let (first, second) = (loopback.connect().await, loopback.connect().await);
         assert_eq!((first.2, second.2), (0, 1));
         drop(second);
-        rig.recorded(1, End::Closed).await;
-        assert_eq!(rig.connect().await.2, expected, "{algorithm:?}");
+        loopback.recorded(1, End::Closed).await;
+        assert_eq!(loopback.connect().await.2, expected, "{algorithm:?}");
     }
 }
 
 #[tokio::test]
 async fn an_idle_connection_is_closed() {
-    let rig = rig(1, |plan| plan.listeners[0].idle_timeout = Some(Duration::from_millis(50))).await;
-    let (mut client, _backend, _) = rig.connect().await;
+    let loopback = loopback(1, |plan| plan.listeners[0].idle_timeout = Some(Duration::from_millis(50))).await;
+    let (mut client, _backend, _) = loopback.connect().await;
     assert_eq!(rest_of(&mut client).await, b"");
-    rig.recorded(0, End::Idle).await;
+    loopback.recorded(0, End::Idle).await;
 }
 
 #[tokio::test]
 async fn with_no_backend_the_assumption_decides_between_closing_and_hanging() {
     for (all_down, is_closed) in [(AllDown::Close, true), (AllDown::Hang, false)] {
-        let rig = rig(0, |plan| plan.all_down = all_down).await;
-        let mut client = TcpStream::connect(rig.front).await.unwrap();
-        rig.recorded(0, End::NoBackend).await;
-        let patience = Duration::from_millis(if is_closed { 20_000 } else { 100 });
-        assert_eq!(tokio::time::timeout(patience, rest_of(&mut client)).await.is_ok(), is_closed);
+        let loopback = loopback(0, |plan| plan.all_down = all_down).await;
+        let mut client = TcpStream::connect(loopback.front).await.unwrap();
+        loopback.recorded(0, End::NoBackend).await;
+        let timeout = Duration::from_millis(if is_closed { 20_000 } else { 100 });
+        assert_eq!(tokio::time::timeout(timeout, rest_of(&mut client)).await.is_ok(), is_closed);
     }
 }
 
 #[tokio::test]
 async fn an_open_connection_outlives_a_change_of_plan_and_a_bad_plan_changes_nothing() {
-    let mut rig = rig(1, |_| {}).await;
-    let (mut client, mut backend, _) = rig.connect().await;
-    let mut plan = rig.balancer.plan().clone();
+    let mut loopback = loopback(1, |_| {}).await;
+    let (mut client, mut backend, _) = loopback.connect().await;
+    let mut plan = loopback.balancer.plan().clone();
     plan.listeners[0].mode = Mode::Tcp(Preamble::V1);
-    rig.balancer.apply(plan.clone(), &Certificates::new()).await.unwrap();
+    loopback.balancer.apply(plan.clone(), &Certificates::new()).await.unwrap();
     plan.listeners[0].mode = Mode::Http { preamble: Preamble::Omit, certificate: Some("absent".into()) };
-    assert!(rig.balancer.apply(plan, &Certificates::new()).await.unwrap_err().to_string().contains("absent"));
+    assert!(loopback.balancer.apply(plan, &Certificates::new()).await.unwrap_err().to_string().contains("absent"));
     client.write_u8(7).await.unwrap();
     assert_eq!(backend.read_u8().await.unwrap(), 7);
-    assert_eq!(rig.connect().await.1.read_u8().await.unwrap(), b'P');
+    assert_eq!(loopback.connect().await.1.read_u8().await.unwrap(), b'P');
 }
 
 #[test]

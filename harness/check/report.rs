@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::index::Index;
 use super::receiver::{Receiver, stops_at_once};
-use super::rules::Meeting;
+use super::rules::PortRules;
 use crate::input::{Manifest, Problem};
 use crate::provider::service::Service;
 use crate::provider::settings::Settings;
@@ -138,19 +138,19 @@ fn check_service<'a>(
             "pass --provider",
         )],
         Some((_, (Err(refusal), others))) => [refusal].into_iter().chain(others).collect(),
-        Some((provider, (Ok(outcome), mut findings))) => {
-            let meeting = Meeting {
+        Some((provider, (Ok(provisioned), mut findings))) => {
+            let rules = PortRules {
                 provider,
                 service,
-                outcome: &outcome,
+                provisioned: &provisioned,
                 receivers: &receivers,
                 pods_stop_at_once: index.selected_by(manifest).is_some_and(stops_at_once),
                 has_catch_all: index.has_catch_all,
                 self_check_is_safe: index.self_check_is_safe,
             };
-            meeting.judge(&mut findings);
-            checked.status = Some(outcome.status.to_string());
-            checked.listeners.extend(outcome.plan.listeners.iter().map(|listener| Described {
+            rules.judge(&mut findings);
+            checked.status = Some(provisioned.status.to_string());
+            checked.listeners.extend(provisioned.plan.listeners.iter().map(|listener| Described {
                 port: listener.port,
                 description: listener.to_string(),
                 probe: listener.probe.as_ref().map(ToString::to_string),

@@ -5,12 +5,12 @@ use ipnet::IpNet;
 use super::receiver::{Expects, Receiver};
 use crate::provider::plan::{Entrance, Listener, Mode, Probe, Target};
 use crate::provider::service::{Service, TrafficPolicy};
-use crate::provider::{Code, Finding, Outcome, Provider, Severity};
+use crate::provider::{Code, Finding, Provider, Provisioned, Severity};
 
-pub struct Meeting<'a> {
+pub struct PortRules<'a> {
     pub provider: Provider,
     pub service: &'a Service,
-    pub outcome: &'a Outcome,
+    pub provisioned: &'a Provisioned,
     /// By Service port.
     pub receivers: &'a [(u16, Receiver<'a>)],
     /// False where the pods are not in the input.
@@ -19,10 +19,10 @@ pub struct Meeting<'a> {
     pub self_check_is_safe: bool,
 }
 
-impl Meeting<'_> {
+impl PortRules<'_> {
     /// Adds to the provider's findings. Ports with the same trouble share one finding.
     pub fn judge(&self, findings: &mut Vec<Finding>) {
-        let listeners = &self.outcome.plan.listeners;
+        let listeners = &self.provisioned.plan.listeners;
         // With Private Link, the private endpoint is the way in that the ingress is set up for.
         let has_endpoint = listeners.iter().any(|listener| listener.entrance == Entrance::PrivateEndpoint);
         let used = |listener: &&Listener| has_endpoint == (listener.entrance == Entrance::PrivateEndpoint);
@@ -97,7 +97,7 @@ impl Meeting<'_> {
     fn hairpin(&self, listener: &Listener) -> Option<Finding> {
         if !(listener.mode.preamble().is_sent()
             && listener.entrance == Entrance::Frontend
-            && self.outcome.status.is_captured())
+            && self.provisioned.status.is_captured())
         {
             return None;
         }
@@ -130,7 +130,7 @@ impl Meeting<'_> {
                     format!("point the targetPort of {port} at the ingress's plain HTTP port"),
                 ))
             }
-            _ if listener.mode.certificate().is_some() && self.outcome.status.is_captured() => {
+            _ if listener.mode.certificate().is_some() && self.provisioned.status.is_captured() => {
                 let cause = format!(
                     "TLS on port {port} ends at the balancer, which in-cluster clients bypass: they meet plain HTTP"
                 );
@@ -143,7 +143,7 @@ impl Meeting<'_> {
     fn delivery(&self, listener: &Listener) -> Option<Finding> {
         let cause =
             "the balancer forwards packets addressed to itself, and with no address in the status no node accepts them";
-        (matches!(listener.target, Target::Floating(_)) && !self.outcome.status.is_captured())
+        (matches!(listener.target, Target::Floating(_)) && !self.provisioned.status.is_captured())
             .then(|| Finding::error(Code::HostnameOnPassThrough, cause, "remove the hostname annotation"))
     }
 

@@ -13,7 +13,7 @@ use time::OffsetDateTime;
 use super::exit::{Exit, Format};
 use crate::input::{Problem, read_limited};
 use crate::pki::{Chain, Profile, judge};
-use crate::probe::{self, Outcome, Verdict};
+use crate::probe::{self, ProbeResult, Verdict};
 use crate::provider::Provider;
 use crate::provider::plan::{self, ProbeTls};
 use crate::proxy_protocol::Preamble;
@@ -55,9 +55,9 @@ impl Probe {
         // The balancers probe over IPv4 where they can.
         let verdict = match found.and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6)) {
             Some(address) => probe::send(&probe, address).await,
-            None => Verdict::new(Outcome::Failed, format!("{host} has no address")),
+            None => Verdict::new(ProbeResult::Failed, format!("{host} has no address")),
         };
-        let is_healthy = verdict.outcome == Outcome::Passed;
+        let is_healthy = verdict.outcome == ProbeResult::Passed;
         let text = format!("{}: {}", if is_healthy { "healthy" } else { "unhealthy" }, verdict.reason);
         let Verdict { outcome, reason, status, rejections } = verdict;
         let json = json!({"url": self.url.to_string(), "as": self.prober, "healthy": is_healthy, "outcome": outcome, "reason": reason, "status": status, "rejections": rejections});

@@ -17,7 +17,7 @@ use crate::lab::state::{self, Folder};
 use crate::lab::{Lab, Labs, images};
 use crate::provider::Provider;
 use crate::provider::plan::Entrance;
-use crate::scenario::picture::Path;
+use crate::scenario::traffic_report::Path;
 use crate::topology::{Cluster, Topology};
 
 #[derive(clap::Args)]

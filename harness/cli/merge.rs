@@ -32,7 +32,7 @@ impl Merge {
                 copy(&folder.join(&name), &self.out.join(&name))?;
             }
             merged.scenarios.extend(results.scenarios);
-            merged.trouble = merged.trouble.or(results.trouble);
+            merged.lab_error = merged.lab_error.or(results.lab_error);
         }
         merged.scenarios.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         merged.write(&self.out)?;

@@ -77,8 +77,8 @@ impl Run {
             usize::from,
         );
         let options = Options { source: self.source, jobs, wait: self.wait, keep: self.keep, out: self.out.clone() };
-        let (scenarios, trouble) = suite::run(cases, vocabulary, options, interrupt.token.clone()).await;
-        let results = Results { scenarios, trouble };
+        let (scenarios, lab_error) = suite::run(cases, vocabulary, options, interrupt.token.clone()).await;
+        let results = Results { scenarios, lab_error };
         results.write(&self.out)?;
 
         let mut reasons: Vec<String> = results
@@ -87,7 +87,7 @@ impl Run {
             .filter(|one| one.status == Status::NotRun)
             .map(|one| results.why_not_run(one))
             .collect();
-        reasons.extend(results.trouble.clone());
+        reasons.extend(results.lab_error.clone());
         reasons.into_iter().collect::<std::collections::BTreeSet<_>>().iter().for_each(|reason| complain(reason));
         if std::env::var_os("GITHUB_ACTIONS").is_some() {
             say(results.annotations());
@@ -101,7 +101,7 @@ impl Run {
 /// A scenario that could not run is never counted as passed.
 pub(super) fn exit_of(results: &Results) -> Exit {
     match results.count(Status::Failed) {
-        _ if results.trouble.is_some() => Exit::NoLab,
+        _ if results.lab_error.is_some() => Exit::NoLab,
         0 if results.count(Status::NotRun) > 0 => Exit::NoLab,
         failed => Exit::passed_if(failed == 0),
     }

@@ -32,7 +32,7 @@ impl Manifest {
     pub fn parse(text: &Text) -> Result<Vec<Self>, Problem> {
         let file: Arc<str> = text.name.as_str().into();
         let mut manifests = Vec::new();
-        for document in yaml::parse_stream::<Spanned<Node>>(text)? {
+        for document in yaml::parse_stream::<Spanned<Located>>(text)? {
             let (object, lines) = locate(document);
             Self::collect(&file, object, lines, &mut manifests);
         }
@@ -102,31 +102,31 @@ struct Lines {
 }
 
 /// A value with the lines of what it holds. Its own line is its parent's to tell.
-struct Node(Value, Vec<(Box<str>, Lines)>);
+struct Located(Value, Vec<(Box<str>, Lines)>);
 
-fn locate(node: Spanned<Node>) -> (Value, Lines) {
-    let Node(value, below) = node.value;
+fn locate(node: Spanned<Located>) -> (Value, Lines) {
+    let Located(value, below) = node.value;
     (value, Lines { line: node.referenced.line() as usize, below })
 }
 
-impl<'de> Deserialize<'de> for Node {
+impl<'de> Deserialize<'de> for Located {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(NodeVisitor)
+        deserializer.deserialize_any(LocatedVisitor)
     }
 }
 
-struct NodeVisitor;
+struct LocatedVisitor;
 
 macro_rules! scalars {
     ($($method:ident: $type:ty),*) => {$(
-        fn $method<E>(self, value: $type) -> Result<Node, E> {
-            Ok(Node(value.into(), Vec::new()))
+        fn $method<E>(self, value: $type) -> Result<Located, E> {
+            Ok(Located(value.into(), Vec::new()))
         }
     )*};
 }
 
-impl<'de> Visitor<'de> for NodeVisitor {
-    type Value = Node;
+impl<'de> Visitor<'de> for LocatedVisitor {
+    type Value = Located;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a YAML value")
@@ -134,31 +134,31 @@ impl<'de> Visitor<'de> for NodeVisitor {
 
     scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
 
-    fn visit_unit<E>(self) -> Result<Node, E> {
-        Ok(Node(Value::Null, Vec::new()))
+    fn visit_unit<E>(self) -> Result<Located, E> {
+        Ok(Located(Value::Null, Vec::new()))
     }
 
-    fn visit_none<E: serde::de::Error>(self) -> Result<Node, E> {
+    fn visit_none<E: serde::de::Error>(self) -> Result<Located, E> {
         self.visit_unit()
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Located, A::Error> {
         let (mut items, mut below) = (Vec::new(), Vec::new());
         while let Some(item) = access.next_element()? {
             let (value, lines) = locate(item);
             below.push((items.len().to_string().into(), lines));
             items.push(value);
         }
-        Ok(Node(Value::Array(items), below))
+        Ok(Located(Value::Array(items), below))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Located, A::Error> {
         let (mut fields, mut below) = (Map::new(), Vec::new());
-        while let Some((key, Node(value, deeper))) = access.next_entry::<Spanned<String>, Node>()? {
+        while let Some((key, Located(value, deeper))) = access.next_entry::<Spanned<String>, Located>()? {
             below.push((key.value.as_str().into(), Lines { line: key.referenced.line() as usize, below: deeper }));
             fields.insert(key.value, value);
         }
-        Ok(Node(Value::Object(fields), below))
+        Ok(Located(Value::Object(fields), below))
     }
 }
 

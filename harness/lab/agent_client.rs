@@ -40,12 +40,12 @@ impl AgentClient {
     }
 
     /// Waits until one of the lab's servers answers an outside client with success.
-    pub async fn wait_for(&self, server: &str, url: &str, patience: Duration) -> Result<()> {
+    pub async fn wait_for(&self, server: &str, url: &str, timeout: Duration) -> Result<()> {
         let look = async || {
             let exchange = self.fetch(Vantage::Outside, Request::get(url, Duration::from_secs(5))).await?;
             require!(exchange.is_success(), "{exchange}")
         };
-        eventually(&format!("{server} answers"), patience, look).await
+        eventually(&format!("{server} answers"), timeout, look).await
     }
 }
 

@@ -47,8 +47,8 @@ impl Lab {
     pub async fn cert_manager_is_ready(&self) -> Result<()> {
         let deployments = ["cert-manager", "cert-manager-webhook", "cert-manager-cainjector"]
             .map(|name| Reference::new("Deployment", NAMESPACE, name));
-        try_join_all(deployments.iter().map(|at| self.kubernetes.rolled_out(at, PATIENCE))).await?;
-        eventually("cert-manager's webhooks answer", PATIENCE, async || webhooks_answer(&self.kubernetes).await).await
+        try_join_all(deployments.iter().map(|at| self.kubernetes.rolled_out(at, TIMEOUT))).await?;
+        eventually("cert-manager's webhooks answer", TIMEOUT, async || webhooks_answer(&self.kubernetes).await).await
     }
 
     /// The CRDs stay, and with them every Certificate.
@@ -56,13 +56,13 @@ impl Lab {
         helm(&self.folder.kubeconfig()).args(["uninstall", "--namespace", NAMESPACE, "cert-manager"]).run().await?;
         let gone =
             async || require!(self.kubernetes.list("Pod", NAMESPACE, "").await?.is_empty(), "its pods are still there");
-        eventually("cert-manager is gone", PATIENCE, gone).await?;
+        eventually("cert-manager is gone", TIMEOUT, gone).await?;
         install(&self.folder, &self.recipe).await?;
         self.cert_manager_is_ready().await
     }
 }
 
-/// A request that is no request must be refused by the validating webhook, after the mutating one has let it by.
+/// An invalid CSR must pass the mutating webhook and fail the validating one.
 async fn webhooks_answer(kubernetes: &Kubernetes) -> Result<()> {
     let request = json!({
         "apiVersion": "cert-manager.io/v1", "kind": "CertificateRequest", "metadata": {"name": "ready", "namespace": NAMESPACE},
@@ -108,4 +108,4 @@ const PARTS: [(&str, Component); 4] = [
     ("/cainjector", Component::Cainjector),
     ("/acmesolver", Component::Acmesolver),
 ];
-const PATIENCE: Duration = Duration::from_mins(4);
+const TIMEOUT: Duration = Duration::from_mins(4);

@@ -36,12 +36,12 @@ pub async fn create(docker: &Docker, folder: &Folder, recipe: &Recipe) -> Result
         for node in nodes {
             let engine = engine.clone();
             let _ =
-                eventually("kind has made the node", PATIENCE, async move || engine.ensure_exists(&node).await).await;
+                eventually("kind has made the node", TIMEOUT, async move || engine.ensure_exists(&node).await).await;
         }
     };
     let run = async move {
         tokio::select! {
-            ended = create.within(PATIENCE).run() => ended.map(drop),
+            ended = create.within(TIMEOUT).run() => ended.map(drop),
             () = can_be_ended => Ok(()),
         }
     };
@@ -93,4 +93,4 @@ fn config(recipe: &Recipe) -> Value {
     })
 }
 
-const PATIENCE: Duration = Duration::from_mins(10);
+const TIMEOUT: Duration = Duration::from_mins(10);

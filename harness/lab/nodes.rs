@@ -70,7 +70,7 @@ impl Lab {
         let booted = OffsetDateTime::now_utc().truncate_to_second();
         cli(["start", &container]).run().await?;
         self.resting.lock().unwrap().remove(node);
-        let host = eventually(&format!("the node {node} is back"), PATIENCE, async || self.host(node).await).await?;
+        let host = eventually(&format!("the node {node} is back"), TIMEOUT, async || self.host(node).await).await?;
         self.agent.tell(Command::Attach { scope: None, hosts: vec![host] }).await?;
         // The pods' old statuses say ready too, until the kubelet replaces them.
         let restarted = async || {
@@ -96,14 +96,14 @@ impl Lab {
             }
             Ok(())
         };
-        eventually(&format!("the pods on {node} run again"), PATIENCE, restarted).await?;
+        eventually(&format!("the pods on {node} run again"), TIMEOUT, restarted).await?;
         self.nodes_are_ready().await?;
         self.cert_manager_is_ready().await
     }
 
     pub(super) async fn attach_nodes(&self) -> Result<()> {
         let names = self.node_names();
-        let hosts = eventually("the nodes have their subnets", PATIENCE, async || {
+        let hosts = eventually("the nodes have their subnets", TIMEOUT, async || {
             try_join_all(names.iter().map(|name| self.host(name))).await
         })
         .await?;
@@ -123,8 +123,8 @@ impl Lab {
             }
             Ok(())
         };
-        eventually("every node is ready", PATIENCE, look).await
+        eventually("every node is ready", TIMEOUT, look).await
     }
 }
 
-const PATIENCE: Duration = Duration::from_mins(4);
+const TIMEOUT: Duration = Duration::from_mins(4);

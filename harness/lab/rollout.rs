@@ -18,11 +18,10 @@ enum Progress {
 impl Kubernetes {
     /// Waits until the workload runs only its newest pods, all ready. Other kinds have nothing to wait for.
     ///
-    /// Pods are replaced one after another, so each replacement gets the whole patience.
-    pub async fn rolled_out(&self, at: &Reference, patience: Duration) -> Result<()> {
+    /// Pods are replaced one after another, so each replacement gets the whole timeout.
+    pub async fn rolled_out(&self, at: &Reference, timeout: Duration) -> Result<()> {
         let (what, mut known) = (format!("{at} is rolled out"), 0);
-        while let Progress::Updated(count) =
-            eventually(&what, patience, async || self.progress(at, known).await).await?
+        while let Progress::Updated(count) = eventually(&what, timeout, async || self.progress(at, known).await).await?
         {
             known = count;
         }

@@ -83,7 +83,7 @@ impl Lab {
     }
 
     pub async fn pebble_is_ready(&self) -> Result<()> {
-        self.agent.wait_for("Pebble", &Self::acme_server(), PATIENCE).await
+        self.agent.wait_for("Pebble", &Self::acme_server(), TIMEOUT).await
     }
 
     pub fn acme_server() -> String {
@@ -94,7 +94,7 @@ impl Lab {
     async fn prepare_control_plane(&self) -> Result<()> {
         // kubeadm makes kube-proxy last.
         let last = Reference::new("DaemonSet", "kube-system", "kube-proxy");
-        eventually("kubeadm has finished", PATIENCE, async || self.kubernetes.get(&last).await).await?;
+        eventually("kubeadm has finished", TIMEOUT, async || self.kubernetes.get(&last).await).await?;
         // Without a request it would be starved on a busy machine, and Services would lag by many seconds.
         let proxy = json!({"containers": [{"name": "kube-proxy", "resources": {"requests": {"cpu": "100m"}}}]});
         self.kubernetes.patch(&last, json!({"spec": {"template": {"spec": proxy}}})).await?;
@@ -124,7 +124,7 @@ impl Lab {
 
     async fn system_is_ready(&self) -> Result<()> {
         for (kind, name) in [("Deployment", "coredns"), ("DaemonSet", "kube-proxy")] {
-            self.kubernetes.rolled_out(&Reference::new(kind, "kube-system", name), PATIENCE).await?;
+            self.kubernetes.rolled_out(&Reference::new(kind, "kube-system", name), TIMEOUT).await?;
         }
         self.nodes_are_ready().await
     }
@@ -150,8 +150,8 @@ async fn start_agent(docker: &Docker, lab: &str, recipe: &Recipe) -> Result<(Age
         Ok(_) => agent.ask(Command::Hello).await.map(Ok),
         Err(exited) => Ok(Err(exited)),
     };
-    let network = eventually("the agent answers", PATIENCE, greet).await??;
+    let network = eventually("the agent answers", TIMEOUT, greet).await??;
     Ok((agent, network))
 }
 
-const PATIENCE: Duration = Duration::from_mins(4);
+const TIMEOUT: Duration = Duration::from_mins(4);

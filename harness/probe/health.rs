@@ -1,6 +1,6 @@
 //! Turns a row of verdicts into up or down.
 
-use super::Outcome;
+use super::ProbeResult;
 use crate::provider::plan::Probe;
 
 /// A new backend is down until its probes say otherwise.
@@ -11,13 +11,13 @@ pub struct Health {
 }
 
 impl Health {
-    pub fn observe(&mut self, probe: &Probe, outcome: Outcome) {
-        let passed = outcome == Outcome::Passed;
+    pub fn observe(&mut self, probe: &Probe, outcome: ProbeResult) {
+        let passed = outcome == ProbeResult::Passed;
         self.contrary_in_a_row = if passed == self.is_up { 0 } else { self.contrary_in_a_row + 1 };
         let needed = match outcome {
-            Outcome::Passed | Outcome::Failed if probe.answers_act_at_once => 1,
-            Outcome::Passed => probe.rise,
-            Outcome::Failed | Outcome::TimedOut => probe.fall,
+            ProbeResult::Passed | ProbeResult::Failed if probe.answers_act_at_once => 1,
+            ProbeResult::Passed => probe.rise,
+            ProbeResult::Failed | ProbeResult::TimedOut => probe.fall,
         };
         if self.contrary_in_a_row >= needed {
             *self = Self { is_up: passed, contrary_in_a_row: 0 };
@@ -37,9 +37,9 @@ mod tests {
             health.observe(
                 &probe,
                 match outcome {
-                    '+' => Outcome::Passed,
-                    '-' => Outcome::Failed,
-                    _ => Outcome::TimedOut,
+                    '+' => ProbeResult::Passed,
+                    '-' => ProbeResult::Failed,
+                    _ => ProbeResult::TimedOut,
                 },
             );
             if health.is_up { 'U' } else { 'd' }

@@ -4,4 +4,4 @@ mod health;
 mod prober;
 
 pub use health::Health;
-pub use prober::{Outcome, Verdict, send};
+pub use prober::{ProbeResult, Verdict, send};

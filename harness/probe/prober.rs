@@ -18,7 +18,7 @@ use crate::provider::plan::{HttpProbe, Probe, ProbeTls};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
-    pub outcome: Outcome,
+    pub outcome: ProbeResult,
     pub reason: String,
     pub status: Option<u16>,
     pub rejections: Vec<Rejection>,
@@ -26,7 +26,7 @@ pub struct Verdict {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum ProbeResult {
     Passed,
     Failed,
     TimedOut,
@@ -38,19 +38,20 @@ pub async fn send(probe: &Probe, backend: SocketAddr) -> Verdict {
     let attempt = tokio::time::timeout(probe.timeout, attempt(probe, backend, rejections.clone())).await;
     if let Some(rejections) = rejections.get() {
         let reason = rejections.iter().map(Rejection::to_string).collect::<Vec<_>>().join("\n");
-        return Verdict { rejections: rejections.clone(), ..Verdict::new(Outcome::Failed, reason) };
+        return Verdict { rejections: rejections.clone(), ..Verdict::new(ProbeResult::Failed, reason) };
     }
     match attempt {
-        Err(_) => {
-            Verdict::new(Outcome::TimedOut, format!("no answer within {}", humantime::format_duration(probe.timeout)))
-        }
-        Ok(Err(failure)) => Verdict::new(Outcome::Failed, failure),
+        Err(_) => Verdict::new(
+            ProbeResult::TimedOut,
+            format!("no answer within {}", humantime::format_duration(probe.timeout)),
+        ),
+        Ok(Err(failure)) => Verdict::new(ProbeResult::Failed, failure),
         Ok(Ok(verdict)) => verdict,
     }
 }
 
 impl Verdict {
-    pub fn new(outcome: Outcome, reason: impl ToString) -> Self {
+    pub fn new(outcome: ProbeResult, reason: impl ToString) -> Self {
         Self { outcome, reason: reason.to_string(), status: None, rejections: Vec::new() }
     }
 }
@@ -62,7 +63,7 @@ async fn attempt(
 ) -> Result<Verdict, Failure> {
     let mut stream = TcpStream::connect(backend).await?;
     stream.write_all(&probe.preamble.for_probe(stream.local_addr()?, backend)).await?;
-    let Some(http) = &probe.http else { return Ok(Verdict::new(Outcome::Passed, "connected")) };
+    let Some(http) = &probe.http else { return Ok(Verdict::new(ProbeResult::Passed, "connected")) };
     let config = match http.tls {
         None => None,
         Some(ProbeTls::AnyCertificate) => Some(tls::client(rustls::ALL_VERSIONS, |_| true)),
@@ -89,9 +90,9 @@ async fn attempt(
     };
     let status = sender.send_request(request(http, backend)?).await?.status().as_u16();
     let verdict = match http.passes(status) {
-        true => Verdict::new(Outcome::Passed, format!("status {status}")),
+        true => Verdict::new(ProbeResult::Passed, format!("status {status}")),
         false => {
-            Verdict::new(Outcome::Failed, format!("status {status}, and only {} passes", http.passing.join(" or ")))
+            Verdict::new(ProbeResult::Failed, format!("status {status}, and only {} passes", http.passing.join(" or ")))
         }
     };
     Ok(Verdict { status: Some(status), ..verdict })

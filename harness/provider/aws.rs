@@ -4,7 +4,7 @@ use super::annotations::{Coverage, Reader, Vocabulary};
 use super::catalogue::Cloud;
 use super::plan::Probe;
 use super::service::TrafficPolicy;
-use super::{Finding, Input, Outcome, Status, plain_proxy};
+use super::{Finding, Input, Provisioned, Status, plain_proxy};
 use crate::proxy_protocol::{Extras, Preamble};
 
 pub static CLOUD: Cloud = Cloud {
@@ -22,7 +22,7 @@ pub static CLOUD: Cloud = Cloud {
     http_probe: plain_proxy::http_probe,
 };
 
-fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
+fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Provisioned, Finding> {
     let attributes = read.text("target-group-attributes").unwrap_or_default();
     let preamble = match read.one_of("proxy-protocol", &["*"])?.is_some()
         || attributes.contains("proxy_protocol_v2.enabled=true")
@@ -45,5 +45,5 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
         }
         probe.preamble = preamble;
     }
-    Ok(Outcome::new(plan, Status::OwnHostname))
+    Ok(Provisioned::new(plan, Status::OwnHostname))
 }

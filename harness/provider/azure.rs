@@ -7,7 +7,7 @@ use super::catalogue::Cloud;
 use super::plan::{Entrance, HttpProbe, Listener, Mode, Packets, Probe, ProbeTls, Target};
 use super::service::{Port, TrafficPolicy};
 use super::settings::{Settings, Version};
-use super::{Finding, Input, Outcome, Status};
+use super::{Finding, Input, Provisioned, Status};
 use crate::pki::Profile;
 use crate::proxy_protocol::{Extras, Preamble};
 
@@ -37,7 +37,7 @@ pub static CLOUD: Cloud = Cloud {
     http_probe,
 };
 
-fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
+fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Provisioned, Finding> {
     let internal = read.text(INTERNAL) == Some("true");
     if !internal && read.text(INTERNAL) != Some("false") {
         read.misleads(INTERNAL, "which silently gives a public frontend", "use exactly \"true\"");
@@ -86,7 +86,7 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
         }
         plan.access.allow = allowed;
     }
-    Ok(Outcome::new(plan, Status::Address(None)))
+    Ok(Provisioned::new(plan, Status::Address(None)))
 }
 
 /// What the Private Link service puts before a connection, if there is one.

@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Vips {
+pub struct VipAddresses {
     pub api: Ipv4Addr,
     pub ingress: Ipv4Addr,
 }
@@ -53,7 +53,7 @@ pub fn validate(infrastructure: &Value) -> Result<(), Degraded> {
 
 impl Redirect {
     /// The table is declared, deleted and rebuilt, so loading it twice is safe.
-    pub fn ruleset(self, table: &str, Vips { api, ingress }: Vips) -> String {
+    pub fn ruleset(self, table: &str, VipAddresses { api, ingress }: VipAddresses) -> String {
         let destination = match self {
             // The operator redirects to a local port. Naming the VIP lets scenarios share a node.
             Self::ReverseProxy { port } => format!("{api}:{port}"),

@@ -2,7 +2,7 @@
 
 use super::annotations::{Coverage, Reader, Vocabulary};
 use super::catalogue::Cloud;
-use super::{Code, Finding, Input, Outcome, Status, plain_proxy};
+use super::{Code, Finding, Input, Provisioned, Status, plain_proxy};
 use crate::proxy_protocol::Preamble;
 
 pub static CLOUD: Cloud = Cloud {
@@ -20,7 +20,7 @@ pub static CLOUD: Cloud = Cloud {
     http_probe: plain_proxy::http_probe,
 };
 
-fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
+fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Provisioned, Finding> {
     let version = read.one_of(PROXY, &["v1", "v2", "v2-ssl", "v2-ssl-cn"])?;
     if version.is_some_and(|version| version.contains("ssl")) {
         let cause = format!("{} asks for SSL TLVs, and the lab sends version 2 without them", read.key(PROXY));
@@ -28,7 +28,7 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
     }
     let preamble =
         version.map_or(Preamble::Omit, |version| if version == "v1" { Preamble::V1 } else { Preamble::PLAIN_V2 });
-    Ok(Outcome::new(plain_proxy::plan(input, |_| preamble)?, Status::OwnHostname))
+    Ok(Provisioned::new(plain_proxy::plan(input, |_| preamble)?, Status::OwnHostname))
 }
 
 const PROXY: &str = "listener-proxy-protocol";

@@ -47,7 +47,7 @@ pub struct Input<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
+pub struct Provisioned {
     pub plan: Plan,
     pub status: Status,
     /// Annotations that the controller adds to the Service. `None` stands for the balancer's id.
@@ -75,7 +75,7 @@ pub enum IpMode {
 /// One provider's rules.
 pub(super) struct Cloud {
     pub vocabulary: Vocabulary,
-    pub build: fn(&Input<'_>, &mut Reader<'_>) -> Result<Outcome, Finding>,
+    pub build: fn(&Input<'_>, &mut Reader<'_>) -> Result<Provisioned, Finding>,
     /// How to make it send PROXY.
     pub proxy_switch: &'static str,
     /// How to keep in-cluster traffic on the balancer.
@@ -86,7 +86,7 @@ pub(super) struct Cloud {
 
 impl Provider {
     /// What the cloud builds, or the error with which its controller refuses; and what else is worth knowing.
-    pub fn build(self, input: &Input<'_>) -> (Result<Outcome, Finding>, Vec<Finding>) {
+    pub fn build(self, input: &Input<'_>) -> (Result<Provisioned, Finding>, Vec<Finding>) {
         let Some(cloud) = self.cloud() else {
             let cause = "baremetal has no cloud controller, so a LoadBalancer Service stays pending";
             return (
@@ -95,10 +95,10 @@ impl Provider {
             );
         };
         let mut reader = Reader::new(&cloud.vocabulary, &input.service.annotations);
-        let built = (cloud.build)(input, &mut reader).map(|mut outcome| {
-            outcome.plan.all_down = input.settings.assume.all_down;
-            outcome.plan = outcome.plan.sped_up(input.settings.speed.map_or(1, u32::from));
-            outcome
+        let built = (cloud.build)(input, &mut reader).map(|mut provisioned| {
+            provisioned.plan.all_down = input.settings.assume.all_down;
+            provisioned.plan = provisioned.plan.sped_up(input.settings.speed.map_or(1, u32::from));
+            provisioned
         });
         let mut findings = reader.finish();
         findings.extend(self.strangers(input.service));
@@ -182,7 +182,7 @@ impl Input<'_> {
     }
 }
 
-impl Outcome {
+impl Provisioned {
     pub(super) fn new(plan: Plan, status: Status) -> Self {
         Self { plan, status, write_back: Vec::new() }
     }

@@ -9,7 +9,7 @@ use super::catalogue::Cloud;
 use super::plan::{Entrance, HttpProbe, Listener, Mode, Packets, Probe, Target};
 use super::service::{Port, Service};
 use super::settings::{Settings, Version};
-use super::{Code, Finding, Input, Outcome, Status, plain_proxy};
+use super::{Code, Finding, Input, Provisioned, Status, plain_proxy};
 use crate::proxy_protocol::Preamble;
 
 pub static CLOUD: Cloud = Cloud {
@@ -33,7 +33,7 @@ pub static CLOUD: Cloud = Cloud {
     http_probe,
 };
 
-fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
+fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Provisioned, Finding> {
     let default = if input.settings.controller_is_before(NETWORK_BY_DEFAULT) { "REGIONAL" } else { "REGIONAL_NETWORK" };
     let kind = read.one_of("type", &["REGIONAL", "REGIONAL_NETWORK"])?.unwrap_or(default);
     let wants_proxy = read.go_bool("enable-proxy-protocol")?.unwrap_or(false);
@@ -54,7 +54,7 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
         None => Status::Address(None),
     };
     let write_back = vec![(ID_ANNOTATION.to_owned(), None), (read.key("type"), Some(kind.to_owned()))];
-    Ok(Outcome { plan, status, write_back })
+    Ok(Provisioned { plan, status, write_back })
 }
 
 fn proxying(input: &Input<'_>, read: &mut Reader<'_>, preamble: Preamble) -> Result<Vec<Listener>, Finding> {

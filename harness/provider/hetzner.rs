@@ -8,7 +8,7 @@ use super::plan::{Algorithm, Entrance, HttpProbe, Listener, Mode, Probe, Target}
 use super::selector::Selector;
 use super::service::Port;
 use super::settings::{ProxyVersion, Settings, Version};
-use super::{Code, Finding, Input, Outcome, Status, plain_proxy};
+use super::{Code, Finding, Input, Provisioned, Status, plain_proxy};
 use crate::proxy_protocol::Preamble;
 
 pub static CLOUD: Cloud = Cloud {
@@ -32,7 +32,7 @@ pub static CLOUD: Cloud = Cloud {
     http_probe,
 };
 
-fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
+fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Provisioned, Finding> {
     validate_the_rest(read)?;
     let asked = read.go_bool("uses-proxyprotocol")?;
     let preamble = preamble(input, asked);
@@ -87,7 +87,7 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
         None if input.settings.controller_is_before(SETS_IP_MODE) => Status::Address(None),
         None => Status::proxy_if(asked == Some(true)),
     };
-    Ok(Outcome::new(plan, status))
+    Ok(Provisioned::new(plan, status))
 }
 
 /// The controller sends no value for a missing annotation, so the balancer keeps what it had.

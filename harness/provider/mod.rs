@@ -19,7 +19,7 @@ pub mod service;
 pub mod settings;
 
 pub use annotations::go_bool;
-pub use catalogue::{Input, Outcome, Provider, Status};
+pub use catalogue::{Input, Provider, Provisioned, Status};
 pub use finding::{Code, Finding, Severity};
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use super::annotations::{Coverage, Reader, Vocabulary};
 use super::catalogue::Cloud;
-use super::{Finding, Input, Outcome, Status, plain_proxy};
+use super::{Finding, Input, Provisioned, Status, plain_proxy};
 use crate::proxy_protocol::Preamble;
 
 pub static CLOUD: Cloud = Cloud {
@@ -20,7 +20,7 @@ pub static CLOUD: Cloud = Cloud {
     http_probe: plain_proxy::http_probe,
 };
 
-fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
+fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Provisioned, Finding> {
     // OVHcloud's earlier key, which is read only where Octavia's own is absent.
     let earlier = input.service.annotations.get("service.beta.kubernetes.io/ovh-loadbalancer-proxy-protocol");
     let preamble = match read.text("proxy-protocol").or(earlier.map(String::as_str)) {
@@ -36,5 +36,5 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
         Some(name) => Status::Hostname(name.to_owned()),
         None => Status::proxy_if(preamble.is_sent()),
     };
-    Ok(Outcome::new(plain_proxy::plan(input, |_| preamble)?, status))
+    Ok(Provisioned::new(plain_proxy::plan(input, |_| preamble)?, status))
 }

@@ -2,7 +2,7 @@
 
 use super::annotations::{Coverage, Reader, Vocabulary, go_bool, port_list};
 use super::catalogue::Cloud;
-use super::{Finding, Input, Outcome, Status, plain_proxy};
+use super::{Finding, Input, Provisioned, Status, plain_proxy};
 use crate::proxy_protocol::Preamble;
 
 pub static CLOUD: Cloud = Cloud {
@@ -20,7 +20,7 @@ pub static CLOUD: Cloud = Cloud {
     http_probe: plain_proxy::http_probe,
 };
 
-fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
+fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Provisioned, Finding> {
     let ports = |value: &str| match go_bool(value).or((value == "*").then_some(true)) {
         Some(all) => Some(input.service.ports.iter().filter(|_| all).map(|port| port.number).collect()),
         None => port_list(value),
@@ -39,5 +39,5 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Outcome, Finding> {
         (Some(true), _) => Status::OwnHostname,
         (_, mode) => Status::proxy_if(mode.map_or(all_use_proxy, |mode| mode == "Proxy")),
     };
-    Ok(Outcome::new(plan, status))
+    Ok(Provisioned::new(plan, status))
 }

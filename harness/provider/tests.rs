@@ -23,14 +23,14 @@ fn build(
     service: &Service,
     controller: Option<&str>,
     previous: Option<&Plan>,
-) -> (Result<Outcome, Finding>, Vec<Finding>) {
+) -> (Result<Provisioned, Finding>, Vec<Finding>) {
     let settings = Settings { controller: controller.map(|version| version.parse().unwrap()), ..Settings::default() };
     let mut nodes = ["a", "b"].map(|name| Node::unlabelled(name, [192, 0, 2, 1].into(), None));
     nodes[1].labels.insert("pool".into(), "edge".into());
     provider.build(&Input { service, nodes: &nodes, previous, settings: &settings })
 }
 
-fn built(provider: Provider, service: &Service, controller: Option<&str>) -> Outcome {
+fn built(provider: Provider, service: &Service, controller: Option<&str>) -> Provisioned {
     build(provider, service, controller, None).0.unwrap()
 }
 
@@ -143,8 +143,8 @@ fn values_that_mislead_are_warnings() {
         (Provider::Hetzner, DO, ("hostname", "a"), Code::ForeignAnnotation, "digitalocean"),
         (Provider::Aws, AZ, ("aws-load-balancer-ssl-cert", "a"), Code::NotSimulated, "ssl-cert"),
     ] {
-        let (outcome, findings) = build(provider, &service(prefix, &[annotation]), None, None);
-        assert!(outcome.is_ok());
+        let (provisioned, findings) = build(provider, &service(prefix, &[annotation]), None, None);
+        assert!(provisioned.is_ok());
         assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), [code], "{annotation:?}");
         assert!(format!("{} {}", findings[0].cause, findings[0].fix).contains(says), "{findings:?}");
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Outcome, Status};
+use super::{ScenarioResult, Status};
 
 pub struct Console(ProgressBar);
 
@@ -25,7 +25,7 @@ impl Console {
         self.0.suspend(|| drop(writeln!(std::io::stdout(), "{line}")));
     }
 
-    pub fn show(&self, outcome: &Outcome) {
+    pub fn show(&self, outcome: &ScenarioResult) {
         self.0.inc(1);
         let (verdict, details) = match outcome.status {
             Status::Passed => ("pass", outcome.notes.join("\n")),

@@ -2,18 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::{Outcome, Results, Status, StepOutcome};
+use super::{Results, ScenarioResult, Status, StepResult};
 
 pub fn render(results: &Results) -> Value {
-    let feature = |scenarios: Vec<&Outcome>| {
-        let Outcome { file, feature, .. } = scenarios[0];
+    let feature = |scenarios: Vec<&ScenarioResult>| {
+        let ScenarioResult { file, feature, .. } = scenarios[0];
         let elements: Vec<Value> = scenarios.iter().copied().map(scenario).collect();
         json!({"uri": file, "id": file, "keyword": "Feature", "name": feature, "line": 1, "elements": elements})
     };
     results.by_feature().into_iter().map(feature).collect()
 }
 
-fn scenario(outcome: &Outcome) -> Value {
+fn scenario(outcome: &ScenarioResult) -> Value {
     json!({
         "id": format!("{};{}", outcome.file, outcome.line),
         "type": "scenario", "keyword": "Scenario", "name": outcome.name, "line": outcome.line,
@@ -22,7 +22,7 @@ fn scenario(outcome: &Outcome) -> Value {
     })
 }
 
-fn step(step: &StepOutcome) -> Value {
+fn step(step: &StepResult) -> Value {
     let status = match step.status {
         Status::Passed => "passed",
         Status::Failed => "failed",

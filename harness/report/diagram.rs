@@ -1,20 +1,20 @@
-//! Lays out a scenario's picture: clients, balancers and backends in three columns, and health along time.
+//! Lays out a scenario's traffic report: clients, balancers and backends in three columns, and health along time.
 
 use serde::Serialize;
 
-use super::Outcome;
-use crate::scenario::picture::{BalancerPicture, Way};
+use super::ScenarioResult;
+use crate::scenario::traffic_report::{BalancerReport, Way};
 
 #[derive(Default, Serialize)]
 pub struct Diagram {
     height: usize,
-    boxes: Vec<Node>,
+    boxes: Vec<Label>,
     arrows: Vec<Arrow>,
     lanes: Vec<Lane>,
 }
 
 #[derive(Serialize)]
-struct Node {
+struct Label {
     column: usize,
     row: usize,
     label: String,
@@ -46,9 +46,9 @@ struct Span {
 }
 
 impl Diagram {
-    pub fn of(outcome: &Outcome) -> Self {
+    pub fn of(outcome: &ScenarioResult) -> Self {
         let mut diagram = Self::default();
-        for balancer in &outcome.picture.balancers {
+        for balancer in &outcome.traffic.balancers {
             let middle = diagram.node(1, &balancer.name, balancer.address.to_string(), "balancer");
             for (client, count) in &balancer.clients {
                 let from = diagram.node(0, client, String::new(), "client");
@@ -63,7 +63,7 @@ impl Diagram {
             }
             diagram.lanes.extend(lanes(balancer, outcome));
         }
-        for path in &outcome.picture.paths {
+        for path in &outcome.traffic.paths {
             let (column, target, label) = match &path.way {
                 Way::Through { .. } => continue,
                 Way::Bypassed { .. } => (2, "the Service's pods".to_owned(), "bypass, by kube-proxy"),
@@ -90,16 +90,16 @@ impl Diagram {
 
     /// The column and row of the box with this label, which is added if it is new.
     fn node(&mut self, column: usize, label: &str, detail: String, class: &'static str) -> (usize, usize) {
-        let others: Vec<&Node> = self.boxes.iter().filter(|node| node.column == column).collect();
+        let others: Vec<&Label> = self.boxes.iter().filter(|node| node.column == column).collect();
         let row = others.iter().position(|node| node.label == label).unwrap_or(others.len());
         if row == others.len() {
-            self.boxes.push(Node { column, row, label: label.to_owned(), detail, class });
+            self.boxes.push(Label { column, row, label: label.to_owned(), detail, class });
         }
         (column, row)
     }
 }
 
-fn lanes(balancer: &BalancerPicture, outcome: &Outcome) -> Vec<Lane> {
+fn lanes(balancer: &BalancerReport, outcome: &ScenarioResult) -> Vec<Lane> {
     let percent = |at_ms: u64| {
         (100.0 * at_ms.saturating_sub(outcome.started_ms) as f64 / outcome.duration_ms.max(1) as f64).min(100.0)
     };

@@ -4,7 +4,7 @@ use super::{Results, Status};
 
 pub fn summary(results: &Results) -> String {
     let mut summary = format!("### lblab: {results}\n\n");
-    results.trouble.iter().for_each(|trouble| summary += &format!("{}\n\n", as_text(trouble)));
+    results.lab_error.iter().for_each(|lab_error| summary += &format!("{}\n\n", as_text(lab_error)));
     summary += "| Feature | Passed | Failed | Not run |\n|---|--:|--:|--:|\n";
     for scenarios in results.by_feature() {
         let [passed, failed, not_run] = [Status::Passed, Status::Failed, Status::NotRun]

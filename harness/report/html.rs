@@ -5,11 +5,11 @@ use minijinja::value::Serde;
 use serde_json::{Value, json};
 
 use super::diagram::Diagram;
-use super::{Outcome, Results, Status};
+use super::{Results, ScenarioResult, Status};
 
 pub fn render(results: &Results) -> anyhow::Result<String> {
-    let scenario = |outcome: &Outcome| {
-        let paths: Vec<String> = outcome.picture.paths.iter().map(ToString::to_string).collect();
+    let scenario = |outcome: &ScenarioResult| {
+        let paths: Vec<String> = outcome.traffic.paths.iter().map(ToString::to_string).collect();
         let why_not_run = (outcome.status == Status::NotRun).then(|| results.why_not_run(outcome));
         json!({"outcome": outcome, "diagram": Diagram::of(outcome), "paths": paths, "whyNotRun": why_not_run})
     };
@@ -17,9 +17,8 @@ pub fn render(results: &Results) -> anyhow::Result<String> {
     features.sort_by_key(|scenarios| scenarios.iter().all(|outcome| outcome.status != Status::Failed));
     let features: Vec<Vec<Value>> =
         features.into_iter().map(|scenarios| scenarios.into_iter().map(scenario).collect()).collect();
-    let is_green = results.count(Status::Passed) == results.scenarios.len() && results.trouble.is_none();
-    let page =
-        json!({"summary": results.to_string(), "isGreen": is_green, "trouble": results.trouble, "features": features});
+    let is_green = results.count(Status::Passed) == results.scenarios.len() && results.lab_error.is_none();
+    let page = json!({"summary": results.to_string(), "isGreen": is_green, "lab_error": results.lab_error, "features": features});
     // The name's extension is what turns escaping on.
     Ok(Environment::new().render_named_str("report.html", include_str!("report.html"), Serde(&page))?)
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Outcome, Results, Status};
+use super::{Results, ScenarioResult, Status};
 
 pub fn render(results: &Results) -> anyhow::Result<String> {
     let mut report = Report::new("lblab");
@@ -16,7 +16,7 @@ pub fn render(results: &Results) -> anyhow::Result<String> {
     Ok(report.to_string()?)
 }
 
-fn case(results: &Results, outcome: &Outcome) -> TestCase {
+fn case(results: &Results, outcome: &ScenarioResult) -> TestCase {
     let unsuccessful = |kind: NonSuccessKind, text: String| {
         let mut status = TestCaseStatus::non_success(kind);
         status.set_message(text.lines().next().unwrap_or_default()).set_description(text.as_str());

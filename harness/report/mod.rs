@@ -6,7 +6,7 @@ mod diagram;
 mod github;
 mod html;
 mod junit;
-mod outcome;
+mod results;
 
 pub use console::Console;
-pub use outcome::{Outcome, Results, Status, StepOutcome};
+pub use results::{Results, ScenarioResult, Status, StepResult};

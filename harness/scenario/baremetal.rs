@@ -7,11 +7,11 @@ use futures::future::try_join_all;
 
 use crate::agent::command::Command;
 use crate::lab::{Lab, docker};
-use crate::provider::baremetal::{Redirect, Vips, unit};
+use crate::provider::baremetal::{Redirect, VipAddresses, unit};
 use crate::topology::Baremetal;
 
-pub struct Metal {
-    pub vips: Vips,
+pub struct Vips {
+    pub addresses: VipAddresses,
     pub nodes: Baremetal,
     /// API nodes on which a step has stopped keepalived.
     pub retired: Vec<String>,
@@ -19,19 +19,21 @@ pub struct Metal {
     scope: String,
 }
 
-impl Metal {
+impl Vips {
     pub(super) async fn start(lab: &Lab, scope: String, nodes: Baremetal) -> Result<Self> {
         let [api, ingress] = lab.agent.ask(Command::ReserveVips { scope: scope.clone() }).await?;
-        let metal = Self { vips: Vips { api, ingress }, nodes, retired: Vec::new(), redirect: None, scope };
-        metal.run_daemons(lab).await?;
-        Ok(metal)
+        let vips = Self { addresses: VipAddresses { api, ingress }, nodes, retired: Vec::new(), redirect: None, scope };
+        vips.run_daemons(lab).await?;
+        Ok(vips)
     }
 
     /// What a real node would start at boot by itself, apart from the unit.
     pub async fn run_daemons(&self, lab: &Lab) -> Result<()> {
         let serving = self.nodes.api_nodes.iter().filter(|node| !self.retired.contains(node)).cloned().collect();
-        lab.agent.tell(Command::HoldVip { vip: self.vips.api, nodes: serving }).await?;
-        lab.agent.tell(Command::HoldVip { vip: self.vips.ingress, nodes: self.nodes.ingress_nodes.clone() }).await?;
+        lab.agent.tell(Command::HoldVip { vip: self.addresses.api, nodes: serving }).await?;
+        lab.agent
+            .tell(Command::HoldVip { vip: self.addresses.ingress, nodes: self.nodes.ingress_nodes.clone() })
+            .await?;
         let (nodes, port) = match self.redirect {
             Some(Redirect::ReverseProxy { port }) => (self.nodes.api_nodes.clone(), port),
             _ => (Vec::new(), 0),
@@ -40,8 +42,8 @@ impl Metal {
             .tell(Command::ProxyChallenges {
                 scope: self.scope.clone(),
                 nodes,
-                api: self.vips.api,
-                ingress: self.vips.ingress,
+                api: self.addresses.api,
+                ingress: self.addresses.ingress,
                 port,
             })
             .await
@@ -60,8 +62,8 @@ impl Metal {
         self.redirect = Some(redirect);
         let (table, [rules, unit_file]) = (self.table(), self.files());
         let install = async |node: &String| {
-            docker::write_file(&lab.container(node), &rules, &redirect.ruleset(&table, self.vips)).await?;
-            docker::write_file(&lab.container(node), &unit_file, &unit(&table, &rules, self.vips.ingress)).await?;
+            docker::write_file(&lab.container(node), &rules, &redirect.ruleset(&table, self.addresses)).await?;
+            docker::write_file(&lab.container(node), &unit_file, &unit(&table, &rules, self.addresses.ingress)).await?;
             lab.on_node(node, &["systemctl", "enable", "--now", &table]).await?;
             lab.on_node(node, &["systemctl", "reload", &table]).await
         };

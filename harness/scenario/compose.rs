@@ -7,17 +7,17 @@ use serde_json::Value;
 
 use crate::input::{Manifest, read_manifests};
 use crate::lab::{Lab, helm, images};
-use crate::topology::{self, Chart, Site, Topology};
+use crate::topology::{self, Chart, Topology, Variables};
 
 /// Without a lab, charts are rendered for no cluster in particular.
-pub async fn topology(topology: &Topology, site: &Site, lab: Option<&Lab>) -> Result<Vec<Manifest>> {
+pub async fn topology(topology: &Topology, variables: &Variables, lab: Option<&Lab>) -> Result<Vec<Manifest>> {
     let mut manifests: Vec<Manifest> =
         topology::render(topology).into_iter().map(|object| Manifest::rendered(OURS, object)).collect();
     for path in &topology.manifests {
         manifests.extend(read_manifests(path)?);
     }
     for one in &topology.charts {
-        manifests.extend(chart(one, site, lab).await?);
+        manifests.extend(chart(one, variables, lab).await?);
     }
     for ingress in topology.ingresses() {
         let service =
@@ -34,19 +34,19 @@ pub async fn topology(topology: &Topology, site: &Site, lab: Option<&Lab>) -> Re
             ),
         }
     }
-    expand(manifests, site)
+    expand(manifests, variables)
 }
 
-pub async fn chart(chart: &Chart, site: &Site, lab: Option<&Lab>) -> Result<Vec<Manifest>> {
+pub async fn chart(chart: &Chart, variables: &Variables, lab: Option<&Lab>) -> Result<Vec<Manifest>> {
     let mut chart = chart.clone();
-    chart.values.values_mut().try_for_each(|value| site.expand_within(value)).map_err(|cause| anyhow!(cause))?;
+    chart.values.values_mut().try_for_each(|value| variables.expand_within(value)).map_err(|cause| anyhow!(cause))?;
     let kubeconfig = lab.map_or(Path::new("/dev/null").to_owned(), |lab| lab.folder.kubeconfig());
-    helm::template(&chart, &kubeconfig, site.namespace(), lab.and_then(|lab| lab.recipe.cluster.kubernetes)).await
+    helm::template(&chart, &kubeconfig, variables.namespace(), lab.and_then(|lab| lab.recipe.cluster.kubernetes)).await
 }
 
-pub fn expand(mut manifests: Vec<Manifest>, site: &Site) -> Result<Vec<Manifest>> {
+pub fn expand(mut manifests: Vec<Manifest>, variables: &Variables) -> Result<Vec<Manifest>> {
     for manifest in &mut manifests {
-        site.expand_within(&mut manifest.object).map_err(|cause| manifest.problem(&[], cause))?;
+        variables.expand_within(&mut manifest.object).map_err(|cause| manifest.problem(&[], cause))?;
         if manifest.kind().is_empty() || manifest.name().is_empty() || manifest.text("/apiVersion").is_none() {
             return Err(manifest.problem(&[], "an object needs an apiVersion, a kind and a metadata.name").into());
         }

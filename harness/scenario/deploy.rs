@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 
-use super::baremetal::Metal;
-use super::stage::PATIENCE;
-use super::{Stage, compose};
+use super::baremetal::Vips;
+use super::cluster::TIMEOUT;
+use super::{ClusterScenario, compose};
 use crate::agent::command::{Command, DnsTarget};
 use crate::input::Manifest;
 use crate::input::json::text;
@@ -14,22 +14,22 @@ use crate::provider::plan::Entrance;
 use crate::topology::Topology;
 use crate::wait::{eventually, require};
 
-impl Stage {
+impl ClusterScenario {
     /// Returns when the workloads run and the cloud has seen the Services. Health is for steps to wait for.
     pub(super) async fn deploy(&mut self, topology: &Topology) -> Result<()> {
         if self.deployed.as_ref() == Some(topology) {
             return Ok(());
         }
         self.label_namespace(topology).await?;
-        if let Some(nodes) = topology.baremetal.as_ref().filter(|_| self.metal.is_none()) {
-            let metal = Metal::start(&self.lab, self.scope(), nodes.clone()).await?;
-            self.site.set("apiVip", metal.vips.api);
-            self.site.set("ingressVip", metal.vips.ingress);
-            self.metal = Some(metal);
+        if let Some(nodes) = topology.baremetal.as_ref().filter(|_| self.vips.is_none()) {
+            let vips = Vips::start(&self.lab, self.scope(), nodes.clone()).await?;
+            self.variables.set("apiVip", vips.addresses.api);
+            self.variables.set("ingressVip", vips.addresses.ingress);
+            self.vips = Some(vips);
         }
         self.start_machines(topology).await?;
         try_join_all(topology.images.iter().map(|image| self.lab.load_image(image))).await?;
-        let manifests = compose::topology(topology, &self.site, Some(&self.lab)).await?;
+        let manifests = compose::topology(topology, &self.variables, Some(&self.lab)).await?;
         self.publish_names(topology, &manifests).await?;
         self.deployed = Some(topology.clone());
         self.apply(manifests).await?;
@@ -82,7 +82,7 @@ impl Stage {
                         "not yet"
                     )
                 };
-                eventually(&format!("{at} is established"), PATIENCE, served).await?;
+                eventually(&format!("{at} is established"), TIMEOUT, served).await?;
             }
             known.map(|known| self.applied.remove(known));
             self.applied.push(manifest);
@@ -94,7 +94,7 @@ impl Stage {
     pub async fn settled(&self, at: &Reference) -> Result<()> {
         let kubernetes = &self.lab.kubernetes;
         if at.kind != "Service" || self.deployed.as_ref().is_none_or(|topology| topology.provider.is_none()) {
-            return kubernetes.rolled_out(at, PATIENCE).await;
+            return kubernetes.rolled_out(at, TIMEOUT).await;
         }
         let seen = async || {
             let Some(service) = kubernetes.find(at).await? else { return Ok(()) };
@@ -108,7 +108,7 @@ impl Stage {
                 self.lab.agent.ask(Command::Reconciled { scope: at.namespace.clone(), name: at.name.clone() }).await?;
             require!(seen == Some((service, namespace)), "it has seen an older version, or none")
         };
-        eventually(&format!("the cloud controller has seen {at}"), PATIENCE, seen).await
+        eventually(&format!("the cloud controller has seen {at}"), TIMEOUT, seen).await
     }
 
     /// Fits an object to the lab, and gets ready what it needs: its namespace, its images and its host names.
@@ -130,12 +130,12 @@ impl Stage {
         if !self.namespaces().contains(&at.namespace)
             && at.kind != "Namespace"
             && !is_shared
-            && !self.strays.contains(&at)
+            && !self.unowned_objects.contains(&at)
         {
             self.hold_shared_names().await;
             let is_free = lab.kubernetes.find(&at).await?.is_none() || at.kind == "IngressClass";
             ensure!(is_free, "{at} belongs to the lab; a @serial scenario can patch it");
-            self.strays.push(at.clone());
+            self.unowned_objects.push(at.clone());
         }
         if let Some(server) = compose::point_at_pebble(&mut manifest.object) {
             self.notes.insert(format!("{at} was pointed at Pebble instead of {server}"));
@@ -151,7 +151,7 @@ impl Stage {
         }
         if at.kind == "Pod" {
             let account = Reference::new("ServiceAccount", &at.namespace, "default");
-            eventually("the namespace has its service account", PATIENCE, async || lab.kubernetes.get(&account).await)
+            eventually("the namespace has its service account", TIMEOUT, async || lab.kubernetes.get(&account).await)
                 .await?;
         }
         Ok(at)
@@ -165,7 +165,7 @@ impl Stage {
         self.hold_shared_names().await;
         let at = Reference::new("Namespace", "", name);
         if self.lab.kubernetes.find(&at).await?.is_none() {
-            self.strays.push(at);
+            self.unowned_objects.push(at);
             self.label_namespace(&self.deployed.clone().unwrap_or_default()).await?;
         }
         Ok(())
@@ -183,7 +183,7 @@ impl Stage {
             self.lab.start_machine(&scope, self.host_name(name), container.clone(), machine)
         });
         let addresses = try_join_all(starts).await?;
-        self.places.extend(
+        self.dns_targets.extend(
             new.into_iter().zip(addresses).map(|((name, ..), address)| (name.clone(), DnsTarget::Address(address))),
         );
         Ok(())
@@ -194,21 +194,21 @@ impl Stage {
             let service = manifests.iter().find(|manifest| manifest.kind() == "Service" && manifest.name() == name);
             let namespace = service.and_then(Manifest::namespace).filter(|namespace| *namespace != "default");
             DnsTarget::Balancer {
-                scope: namespace.unwrap_or(self.site.namespace()).to_owned(),
+                scope: namespace.unwrap_or(self.variables.namespace()).to_owned(),
                 name: name.to_owned(),
                 entrance,
             }
         };
         let names = topology.ingresses().map(|ingress| &ingress.name).chain(topology.frontends.keys());
-        self.places.extend(names.map(|name| (name.clone(), balancer(name, Entrance::Frontend))));
+        self.dns_targets.extend(names.map(|name| (name.clone(), balancer(name, Entrance::Frontend))));
         if let Some(main) = topology.ingress.iter().map(|ingress| &ingress.name).chain(topology.frontends.keys()).next()
         {
-            self.places.insert(String::new(), balancer(main, Entrance::Frontend));
-            self.places.insert("private-endpoint".to_owned(), balancer(main, Entrance::PrivateEndpoint));
+            self.dns_targets.insert(String::new(), balancer(main, Entrance::Frontend));
+            self.dns_targets.insert("private-endpoint".to_owned(), balancer(main, Entrance::PrivateEndpoint));
         }
-        if let Some(metal) = &self.metal {
-            let vips = [("", metal.vips.ingress), ("ingress", metal.vips.ingress), ("api", metal.vips.api)];
-            self.places.extend(vips.map(|(name, vip)| (name.to_owned(), DnsTarget::Address(vip))));
+        if let Some(vips) = &self.vips {
+            let vips = [("", vips.addresses.ingress), ("ingress", vips.addresses.ingress), ("api", vips.addresses.api)];
+            self.dns_targets.extend(vips.map(|(name, vip)| (name.to_owned(), DnsTarget::Address(vip))));
         }
         for node in topology
             .frontends
@@ -216,10 +216,10 @@ impl Stage {
             .flat_map(|frontend| &frontend.backends)
             .filter(|name| !topology.machines.contains_key(*name))
         {
-            self.places.insert(node.clone(), DnsTarget::Address(self.lab.host(node).await?.address));
+            self.dns_targets.insert(node.clone(), DnsTarget::Address(self.lab.host(node).await?.address));
         }
-        for (name, target) in &self.places {
-            self.publish(&self.site.host(if name.is_empty() { "*" } else { name }), None, target.clone()).await?;
+        for (name, target) in &self.dns_targets {
+            self.publish(&self.variables.host(if name.is_empty() { "*" } else { name }), None, target.clone()).await?;
         }
         Ok(())
     }

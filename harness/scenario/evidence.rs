@@ -8,20 +8,21 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 use serde_json::Value;
 
-use super::picture::Picture;
-use super::{Stage, World};
+use super::traffic_report::TrafficReport;
+use super::{ClusterScenario, World};
 use crate::input::json::text;
 use crate::lab::{cert_manager, docker};
 use crate::pki::Chain;
 
 impl World {
     /// The last request's path, the probes' verdicts, and what `lblab check` says of the Services.
-    pub(crate) async fn explain(&self, picture: &Picture) -> Vec<String> {
-        let mut lines: Vec<String> = picture.paths.last().map(|path| format!("path: {path}")).into_iter().collect();
+    pub(crate) async fn explain(&self, traffic_report: &TrafficReport) -> Vec<String> {
+        let mut lines: Vec<String> =
+            traffic_report.paths.last().map(|path| format!("path: {path}")).into_iter().collect();
         for snapshot in self.snapshots().await.unwrap_or_default() {
             lines.push(format!("balancer \"{}\": {}", snapshot.name, snapshot.describe_health()));
         }
-        for balancer in picture.balancers.iter().filter(|balancer| !balancer.health.is_empty()) {
+        for balancer in traffic_report.balancers.iter().filter(|balancer| !balancer.health.is_empty()) {
             let counts: Vec<String> =
                 balancer.clients.iter().map(|(client, count)| format!("{count} ({client})")).collect();
             lines.push(format!(
@@ -45,21 +46,21 @@ impl World {
             serde_json::to_string_pretty(&self.snapshots().await.unwrap_or_default())?,
         )];
         files.extend(
-            self.rig
+            self.loopback
                 .backends
                 .iter()
                 .map(|backend| (format!("{}.log", backend.name), backend.log().unwrap_or_default())),
         );
         files.extend(self.chain.iter().map(|identity| ("chain.pem".to_owned(), identity.chain_pem.clone())));
-        if let Some(stage) = &self.stage {
-            files.extend(stage.evidence().await);
+        if let Some(cluster) = &self.cluster {
+            files.extend(cluster.evidence().await);
         }
         std::fs::create_dir_all(folder)?;
         files.iter().try_for_each(|(name, contents)| Ok(std::fs::write(folder.join(name), redact(contents))?))
     }
 }
 
-impl Stage {
+impl ClusterScenario {
     async fn evidence(&self) -> Vec<(String, String)> {
         let kubernetes = &self.lab.kubernetes;
         let list = async |kind: &str| {

@@ -2,15 +2,15 @@
 
 pub mod backend;
 pub mod baremetal;
+mod cluster;
 pub mod compose;
 mod deploy;
 mod evidence;
-pub mod picture;
-pub mod rig;
-mod stage;
+pub mod loopback;
 pub mod traffic;
+pub mod traffic_report;
 pub mod undo;
 mod world;
 
-pub use stage::{Removal, Stage};
+pub use cluster::{ClusterScenario, Removal};
 pub use world::{Setting, World};

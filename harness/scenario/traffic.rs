@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::World;
-use super::rig::Switchboard;
+use super::loopback::LoopbackDialer;
 use crate::agent::command::{Command, Vantage};
 use crate::client::{self, Exchange, Request, Session};
 use crate::lab::AgentClient;
@@ -41,7 +41,7 @@ pub struct Sending {
 #[derive(Clone)]
 enum Wire {
     Lab(AgentClient),
-    Loopback(Switchboard),
+    Loopback(LoopbackDialer),
 }
 
 pub struct Steady {
@@ -55,19 +55,19 @@ impl World {
     pub(crate) async fn sending(&mut self, client: &str, url: &str) -> Result<Sending> {
         let (scheme, rest) = url.split_once("://").context("a URL starts with http:// or https://")?;
         let (name, rest) = rest.split_at(rest.find([':', '/', '?']).unwrap_or(rest.len()));
-        let host = self.site().host(name);
+        let host = self.variables().host(name);
         let name = crate::steps::quoted_within(client);
-        let (from, wire) = match &mut self.stage {
-            None if client == "an outside client" => (Vantage::Outside, Wire::Loopback(self.rig.switchboard())),
+        let (from, wire) = match &mut self.cluster {
+            None if client == "an outside client" => (Vantage::Outside, Wire::Loopback(self.loopback.dialer())),
             None => bail!("on loopback there is only an outside client"),
-            Some(stage) => {
-                stage.claim_host(&host).await?;
+            Some(cluster) => {
+                cluster.claim_host(&host).await?;
                 let from = match client {
                     "an outside client" => Vantage::Outside,
-                    "a pod" => stage.lab.pod_vantage().await?,
-                    _ => Vantage::Host(stage.host_name(&name)),
+                    "a pod" => cluster.lab.pod_vantage().await?,
+                    _ => Vantage::Host(cluster.host_name(&name)),
                 };
-                (from, Wire::Lab(stage.lab.agent.clone()))
+                (from, Wire::Lab(cluster.lab.agent.clone()))
             }
         };
         let request = Request::get(format!("{scheme}://{host}{rest}"), Duration::from_secs(3));
@@ -75,7 +75,7 @@ impl World {
     }
 
     /// Makes this the request that later steps speak of.
-    pub(crate) fn speak_of(&mut self, sending: Sending) {
+    pub(crate) fn set_request(&mut self, sending: Sending) {
         (self.traffic.current, self.traffic.expectations) = (Some(sending), Vec::new());
     }
 
@@ -117,7 +117,7 @@ impl World {
         let thrice = async || Ok(futures::try_join!(once(), once(), once())?.2);
         eventually(
             &format!("{} from the {}: {}", sending.request.url, sending.from, wanted.join(", and ")),
-            self.patience,
+            self.timeout,
             thrice,
         )
         .await
@@ -125,14 +125,14 @@ impl World {
 
     pub(crate) async fn hold(&mut self, sending: Sending, keepalive: Option<Duration>) -> Result<()> {
         let (scope, request) = (
-            self.site().namespace().to_owned(),
+            self.variables().namespace().to_owned(),
             Request { timeout: Duration::from_secs(10), ..sending.request.clone() },
         );
         let (exchange, session) = match &sending.wire {
             Wire::Lab(agent) => {
                 (agent.ask(Command::Hold { scope, from: sending.from.clone(), request, keepalive }).await?, None)
             }
-            Wire::Loopback(switchboard) => Session::open(switchboard, &request, keepalive).await,
+            Wire::Loopback(dialer) => Session::open(dialer, &request, keepalive).await,
         };
         let exchange = sending.note(exchange);
         self.traffic.held = Some((sending, session));
@@ -140,7 +140,7 @@ impl World {
     }
 
     pub(crate) async fn reuse(&mut self) -> Result<Exchange> {
-        let scope = self.site().namespace().to_owned();
+        let scope = self.variables().namespace().to_owned();
         let exchange = match self.traffic.held.as_mut().context(NOT_HELD)? {
             (sending, Some(session)) => session.again(&sending.request).await,
             (Sending { wire: Wire::Lab(agent), request, .. }, None) => {
@@ -155,7 +155,7 @@ impl World {
         match self.traffic.held.as_ref().context(NOT_HELD)? {
             (_, Some(session)) => Ok(session.has_ended()),
             (Sending { wire: Wire::Lab(agent), .. }, None) => {
-                agent.ask(Command::HasEnded { scope: self.site().namespace().to_owned() }).await
+                agent.ask(Command::HasEnded { scope: self.variables().namespace().to_owned() }).await
             }
             _ => bail!(NOT_HELD),
         }
@@ -166,7 +166,7 @@ impl Sending {
     pub async fn send(&self) -> Result<Exchange> {
         Ok(self.note(match &self.wire {
             Wire::Lab(agent) => agent.fetch(self.from.clone(), self.request.clone()).await?,
-            Wire::Loopback(switchboard) => client::fetch(switchboard, &self.request).await,
+            Wire::Loopback(dialer) => client::fetch(dialer, &self.request).await,
         }))
     }
 

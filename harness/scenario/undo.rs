@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::Stage;
-use super::stage::PATIENCE;
+use super::ClusterScenario;
+use super::cluster::TIMEOUT;
 use crate::agent::command::{Command, Link};
 use crate::lab::docker;
 use crate::lab::kubernetes::Reference;
@@ -22,7 +22,7 @@ pub enum Undo {
     ApiServerCertificate(String),
 }
 
-impl Stage {
+impl ClusterScenario {
     /// Call before the change. A second change of the same thing keeps the first note.
     pub fn will_undo(&mut self, undo: Undo) -> Result<()> {
         ensure!(self.is_alone, "this changes the whole lab, so tag the scenario @serial");
@@ -69,7 +69,7 @@ impl Stage {
 
     fn owns(&self, object: &Value) -> bool {
         let at = Reference::to(object);
-        self.namespaces().contains(&at.namespace) || self.strays.contains(&at)
+        self.namespaces().contains(&at.namespace) || self.unowned_objects.contains(&at)
     }
 
     pub(super) async fn undo_all(&mut self) -> Result<()> {
@@ -80,8 +80,8 @@ impl Stage {
         if outcome.is_ok() && self.is_alone && self.lab.folder.is_disturbed() {
             self.lab.folder.set_disturbed(false)?;
         }
-        match &self.metal {
-            Some(metal) => outcome.and(metal.remove_redirect(&self.lab).await),
+        match &self.vips {
+            Some(vips) => outcome.and(vips.remove_redirect(&self.lab).await),
             None => outcome,
         }
     }
@@ -96,7 +96,7 @@ impl Stage {
                         .patch(at, serde_json::to_value(json_patch::diff(&essence(now), &essence(before.clone())))?)
                         .await?;
                 }
-                lab.kubernetes.rolled_out(at, PATIENCE).await
+                lab.kubernetes.rolled_out(at, TIMEOUT).await
             }
             Undo::Reconnect(node) => {
                 lab.agent.tell(Command::SetLink { host: node.clone(), link: Link::Up }).await?;
@@ -104,8 +104,8 @@ impl Stage {
             }
             Undo::StartNode(node) => {
                 lab.start_node(node).await?;
-                match &self.metal {
-                    Some(metal) => metal.run_daemons(lab).await,
+                match &self.vips {
+                    Some(vips) => vips.run_daemons(lab).await,
                     None => Ok(()),
                 }
             }
@@ -135,7 +135,7 @@ impl Stage {
             let exchange = self.lab.agent.fetch(crate::agent::command::Vantage::Outside, request).await?;
             require!(exchange.chain_pem.as_ref() == Some(&wanted), "another chain, and {exchange}")
         };
-        crate::wait::eventually(&format!("{url} serves the new chain"), PATIENCE, look).await
+        crate::wait::eventually(&format!("{url} serves the new chain"), TIMEOUT, look).await
     }
 }
 

@@ -6,25 +6,25 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::rig::Rig;
+use super::loopback::Loopback;
 use super::traffic::Traffic;
-use super::{Stage, compose};
+use super::{ClusterScenario, compose};
 use crate::agent::command::Command;
 use crate::balancer::Faults;
 use crate::balancer::record::Snapshot;
 use crate::check::{self, Report};
 use crate::lab::Lab;
 use crate::pki::mint::Identity;
-use crate::topology::{Library, Site, Topology};
+use crate::topology::{Library, Topology, Variables};
 
 /// One scenario's state. A step of your own gets it, and can run other steps on it.
 pub struct World {
     pub(crate) setting: Setting,
     pub(crate) topology: Topology,
     /// How long a wait lasts.
-    pub(crate) patience: Duration,
-    pub(crate) stage: Option<Stage>,
-    pub(crate) rig: Rig,
+    pub(crate) timeout: Duration,
+    pub(crate) cluster: Option<ClusterScenario>,
+    pub(crate) loopback: Loopback,
     pub(crate) traffic: Traffic,
     pub(crate) faults: HashMap<String, Faults>,
     /// The chain that steps speak of. Its key is empty if it was only read.
@@ -46,27 +46,27 @@ pub struct Setting {
     pub lab: Option<Arc<Lab>>,
     /// No other scenario runs meanwhile.
     pub is_alone: bool,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 impl World {
     /// The scenario's namespace, once a step has used the cluster.
     pub fn namespace(&self) -> Option<&str> {
-        self.stage.as_ref().map(|stage| stage.site.namespace())
+        self.cluster.as_ref().map(|cluster| cluster.variables.namespace())
     }
 
     /// The lab's kubeconfig, once a step has used the cluster.
     pub fn kubeconfig(&self) -> Option<std::path::PathBuf> {
-        self.stage.as_ref().map(|stage| stage.lab.folder.kubeconfig())
+        self.cluster.as_ref().map(|cluster| cluster.lab.folder.kubeconfig())
     }
 
     pub(crate) fn new(setting: Setting) -> Self {
         Self {
-            patience: setting.patience,
+            timeout: setting.timeout,
             setting,
             topology: Topology::default(),
-            stage: None,
-            rig: Rig::default(),
+            cluster: None,
+            loopback: Loopback::default(),
             traffic: Traffic::default(),
             faults: HashMap::new(),
             chain: None,
@@ -79,10 +79,13 @@ impl World {
 
     /// Gives the scenario its namespace, if it has none yet.
     pub(crate) async fn open(&mut self) -> Result<()> {
-        if self.stage.is_none() {
+        if self.cluster.is_none() {
             let lab =
                 self.setting.lab.clone().context("this step needs a cluster, and its definition does not say so")?;
-            self.stage.insert(Stage::new(lab, self.setting.is_alone)).label_namespace(&self.topology).await?;
+            self.cluster
+                .insert(ClusterScenario::new(lab, self.setting.is_alone))
+                .label_namespace(&self.topology)
+                .await?;
         }
         Ok(())
     }
@@ -90,26 +93,26 @@ impl World {
     /// Makes the lab, or the loopback balancer, match the topology as it now stands.
     pub(crate) async fn deploy(&mut self) -> Result<()> {
         if self.setting.lab.is_none() {
-            return self.rig.follow(&self.topology, &self.stored).await;
+            return self.loopback.follow(&self.topology, &self.stored).await;
         }
         self.open().await?;
-        self.stage.as_mut().context("it was just opened")?.deploy(&self.topology).await
+        self.cluster.as_mut().context("it was just opened")?.deploy(&self.topology).await
     }
 
     pub(crate) fn is_deployed(&self) -> bool {
-        self.stage.as_ref().map_or(self.rig.balancer.is_some(), |stage| stage.deployed.is_some())
+        self.cluster.as_ref().map_or(self.loopback.balancer.is_some(), |cluster| cluster.deployed.is_some())
     }
 
-    pub(crate) fn stage(&self) -> Result<&Stage> {
-        self.stage.as_ref().context("this needs a cluster")
+    pub(crate) fn cluster(&self) -> Result<&ClusterScenario> {
+        self.cluster.as_ref().context("this needs a cluster")
     }
 
-    pub(crate) fn stage_mut(&mut self) -> Result<&mut Stage> {
-        self.stage.as_mut().context("this needs a cluster")
+    pub(crate) fn cluster_mut(&mut self) -> Result<&mut ClusterScenario> {
+        self.cluster.as_mut().context("this needs a cluster")
     }
 
-    pub(crate) fn site(&self) -> Site {
-        self.stage.as_ref().map_or_else(Site::sample, |stage| stage.site.clone())
+    pub(crate) fn variables(&self) -> Variables {
+        self.cluster.as_ref().map_or_else(Variables::sample, |cluster| cluster.variables.clone())
     }
 
     /// An empty name means the ingress's balancer, or the only frontend.
@@ -124,8 +127,8 @@ impl World {
     }
 
     pub(crate) async fn snapshots(&self) -> Result<Vec<Snapshot>> {
-        match (&self.stage, &self.rig.balancer) {
-            (Some(stage), _) => stage.snapshots(None).await,
+        match (&self.cluster, &self.loopback.balancer) {
+            (Some(cluster), _) => cluster.snapshots(None).await,
             (None, Some(balancer)) => Ok(vec![balancer.snapshot().await?]),
             (None, None) => Ok(Vec::new()),
         }
@@ -133,8 +136,8 @@ impl World {
 
     pub(crate) async fn snapshot(&self, name: &str) -> Result<Snapshot> {
         let name = self.balancer_name(name)?;
-        let found = match &self.stage {
-            Some(stage) => stage.snapshots(Some(name.clone())).await?,
+        let found = match &self.cluster {
+            Some(cluster) => cluster.snapshots(Some(name.clone())).await?,
             None => self.snapshots().await?,
         };
         found.into_iter().next().with_context(|| format!("there is no load balancer \"{name}\""))
@@ -144,9 +147,13 @@ impl World {
         let name = self.balancer_name(name)?;
         let faults = self.faults.entry(name.clone()).or_default();
         change(faults);
-        match (&self.stage, &mut self.rig.balancer) {
-            (Some(stage), _) => {
-                stage.lab.agent.tell(Command::SetFaults { scope: stage.scope(), name, faults: faults.clone() }).await
+        match (&self.cluster, &mut self.loopback.balancer) {
+            (Some(cluster), _) => {
+                cluster
+                    .lab
+                    .agent
+                    .tell(Command::SetFaults { scope: cluster.scope(), name, faults: faults.clone() })
+                    .await
             }
             (None, Some(balancer)) => balancer.set_faults(faults.clone()).await,
             (None, None) => bail!("no load balancer is running"),
@@ -155,9 +162,9 @@ impl World {
 
     /// `lblab check` on all that the scenario has applied, or before that on its topology.
     pub(crate) async fn check(&self) -> Result<Report> {
-        let manifests = match &self.stage {
-            Some(stage) if self.is_deployed() => stage.applied.clone(),
-            _ => compose::topology(&self.topology, &self.site(), None).await?,
+        let manifests = match &self.cluster {
+            Some(cluster) if self.is_deployed() => cluster.applied.clone(),
+            _ => compose::topology(&self.topology, &self.variables(), None).await?,
         };
         Ok(check::check(&manifests, self.topology.provider, &self.topology.cloud)?)
     }

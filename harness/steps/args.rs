@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::phrase::STRING;
 use crate::input::{Manifest, Text, yaml};
 use crate::lab::kubernetes::Reference;
-use crate::topology::Site;
+use crate::topology::Variables;
 
 /// Values are counted from 0 in the order of the phrase's placeholders and choices. One that is left out is empty.
 #[derive(Clone, Debug, Default)]
@@ -101,10 +101,10 @@ impl Args {
     }
 
     /// A doc string is left alone: its variables are filled in after it is parsed.
-    pub(crate) fn expanded(&self, site: &Site) -> Result<Self> {
+    pub(crate) fn expanded(&self, variables: &Variables) -> Result<Self> {
         let mut args = self.clone();
         for text in args.values.iter_mut().chain(args.rows.iter_mut().flatten()) {
-            *text = site.expand(text).map_err(|cause| anyhow!(cause))?;
+            *text = variables.expand(text).map_err(|cause| anyhow!(cause))?;
         }
         Ok(args)
     }

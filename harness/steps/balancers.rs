@@ -6,7 +6,7 @@ use super::{Args, Step};
 use crate::agent::command::Command;
 use crate::balancer::record::Snapshot;
 use crate::pki::mint::{Flaw, KeyType, mint};
-use crate::probe::Outcome;
+use crate::probe::ProbeResult;
 use crate::scenario::World;
 use crate::wait::{eventually, require};
 
@@ -104,7 +104,7 @@ pub fn steps() -> Vec<Step> {
             let name = world.balancer_name(&args.name_within(0))?;
             let gone =
                 async || require!(world.snapshots().await?.iter().all(|snapshot| snapshot.name != name), "it exists");
-            eventually(&format!("there is no load balancer \"{name}\""), world.patience, gone).await
+            eventually(&format!("there is no load balancer \"{name}\""), world.timeout, gone).await
         })
         .on_cluster()
         .means("The cloud has deleted it, or never made it.", "Then the load balancer does not exist"),
@@ -117,10 +117,10 @@ pub fn steps() -> Vec<Step> {
             }
             world.open().await?;
             world
-                .stage()?
+                .cluster()?
                 .lab
                 .agent
-                .tell(Command::StoreCertificate { scope: world.stage()?.scope(), id, identity })
+                .tell(Command::StoreCertificate { scope: world.cluster()?.scope(), id, identity })
                 .await
         })
         .means(
@@ -134,11 +134,11 @@ pub fn steps() -> Vec<Step> {
 fn failing<'a>(snapshot: &'a Snapshot, backend: &'a str) -> impl Iterator<Item = &'a str> {
     let down = snapshot.health.iter().filter(move |health| health.backend == backend && !health.is_up);
     down.filter_map(|health| health.last.as_ref())
-        .filter(|verdict| verdict.outcome != Outcome::Passed)
+        .filter(|verdict| verdict.outcome != ProbeResult::Passed)
         .map(|verdict| verdict.reason.as_str())
 }
 
 async fn look(world: &World, args: &Args, what: String, judge: impl Fn(&Snapshot) -> Result<()>) -> Result<()> {
     let name = args.name_within(0);
-    eventually(&format!("{} {what}", args.text(0)), world.patience, async || judge(&world.snapshot(&name).await?)).await
+    eventually(&format!("{} {what}", args.text(0)), world.timeout, async || judge(&world.snapshot(&name).await?)).await
 }

@@ -7,7 +7,7 @@ use super::{Args, Step};
 use crate::input::yaml;
 use crate::provider::baremetal::{Redirect, validate};
 use crate::scenario::World;
-use crate::scenario::baremetal::Metal;
+use crate::scenario::baremetal::Vips;
 use crate::wait::{eventually, require};
 
 pub fn steps() -> Vec<Step> {
@@ -17,10 +17,10 @@ pub fn steps() -> Vec<Step> {
             "When the HTTP-01 proxy is installed as DNAT and masquerade",
         ),
         Step::new("the HTTP-01 proxy is removed", async |world, _| {
-            let (lab, metal) = (world.stage()?.lab.clone(), metal_mut(world)?);
-            metal.remove_redirect(&lab).await?;
-            metal.redirect = None;
-            metal.run_daemons(&lab).await
+            let (lab, vips) = (world.cluster()?.lab.clone(), vips_mut(world)?);
+            vips.remove_redirect(&lab).await?;
+            vips.redirect = None;
+            vips.run_daemons(&lab).await
         })
         .on_cluster()
         .means("Stops the unit, and deletes it.", "When the HTTP-01 proxy is removed"),
@@ -29,19 +29,19 @@ pub fn steps() -> Vec<Step> {
             "Then every API node has the proxy's rules 1 time",
         ),
         Step::new("the [API|ingress] VIP is held by the node {string}", async |world, args| {
-            let (lab, metal) = (&world.stage()?.lab, metal(world)?);
-            let vip = if args.text(0) == "API" { metal.vips.api } else { metal.vips.ingress };
-            let look = async || metal.holders(lab, vip).await.and_then(|holders| require!(holders == [args.text(1)], "it is held by {holders:?}"));
-            eventually(&format!("the {} VIP is held by {} alone", args.text(0), args.text(1)), world.patience, look).await
+            let (lab, vips) = (&world.cluster()?.lab, vips(world)?);
+            let vip = if args.text(0) == "API" { vips.addresses.api } else { vips.addresses.ingress };
+            let look = async || vips.holders(lab, vip).await.and_then(|holders| require!(holders == [args.text(1)], "it is held by {holders:?}"));
+            eventually(&format!("the {} VIP is held by {} alone", args.text(0), args.text(1)), world.timeout, look).await
         })
         .on_cluster()
         .means("Looks at the nodes' addresses.", r#"Then the API VIP is held by the node "control-plane""#),
         Step::new("keepalived for the API VIP is [stopped|started] on the node {string}", async |world, args| {
-            let (lab, metal, node) = (world.stage()?.lab.clone(), metal_mut(world)?, args.text(1).to_owned());
-            ensure!(metal.nodes.api_nodes.contains(&node), "the API nodes are {}", metal.nodes.api_nodes.join(", "));
-            metal.retired.retain(|retired| *retired != node);
-            metal.retired.extend((args.text(0) == "stopped").then_some(node));
-            metal.run_daemons(&lab).await
+            let (lab, vips, node) = (world.cluster()?.lab.clone(), vips_mut(world)?, args.text(1).to_owned());
+            ensure!(vips.nodes.api_nodes.contains(&node), "the API nodes are {}", vips.nodes.api_nodes.join(", "));
+            vips.retired.retain(|retired| *retired != node);
+            vips.retired.extend((args.text(0) == "stopped").then_some(node));
+            vips.run_daemons(&lab).await
         })
         .on_cluster()
         .means("Stopping it on the holder makes the VIP fail over.", r#"When keepalived for the API VIP is stopped on the node "control-plane""#),
@@ -70,19 +70,19 @@ async fn install(world: &mut World, args: &Args) -> Result<()> {
         _ => Redirect::Dnat,
     };
     ensure!(!matches!(redirect, Redirect::ReverseProxy { port: ..1024 }), "the port is from 1024 to 65535");
-    let lab = world.stage()?.lab.clone();
-    metal_mut(world)?.install_redirect(&lab, redirect).await
+    let lab = world.cluster()?.lab.clone();
+    vips_mut(world)?.install_redirect(&lab, redirect).await
 }
 
 async fn count_rules(world: &mut World, args: &Args) -> Result<()> {
-    let (lab, metal, times) = (&world.stage()?.lab, metal(world)?, args.number::<usize>(0)?);
-    for node in &metal.nodes.api_nodes {
+    let (lab, vips, times) = (&world.cluster()?.lab, vips(world)?, args.number::<usize>(0)?);
+    for node in &vips.nodes.api_nodes {
         let dnats = lab
             .on_node(node, &["nft", "list", "ruleset", "inet"])
             .await?
-            .matches(&format!("ip daddr {} tcp dport 80 dnat", metal.vips.api))
+            .matches(&format!("ip daddr {} tcp dport 80 dnat", vips.addresses.api))
             .count();
-        let accepts = lab.on_node(node, &["iptables", "-w", "-S", "FORWARD"]).await?.matches(&metal.table()).count();
+        let accepts = lab.on_node(node, &["iptables", "-w", "-S", "FORWARD"]).await?.matches(&vips.table()).count();
         ensure!(
             (dnats, accepts) == (times, 2 * times),
             "expected: the rules {times} times\nlast seen: {node} has {dnats} DNAT rules and {accepts} accepts"
@@ -93,7 +93,7 @@ async fn count_rules(world: &mut World, args: &Args) -> Result<()> {
 
 fn infrastructure(world: &World) -> Result<serde_json::Value> {
     let of_the_lab = || {
-        let vips = metal(world)?.vips;
+        let vips = vips(world)?.addresses;
         Ok(
             json!({"status": {"platformStatus": {"type": "BareMetal", "baremetal": {"apiServerInternalIPs": [vips.api], "ingressIPs": [vips.ingress]}}}}),
         )
@@ -101,12 +101,12 @@ fn infrastructure(world: &World) -> Result<serde_json::Value> {
     world.infrastructure.clone().map_or_else(of_the_lab, Ok)
 }
 
-fn metal(world: &World) -> Result<&Metal> {
-    world.stage()?.metal.as_ref().context(NOT_BAREMETAL)
+fn vips(world: &World) -> Result<&Vips> {
+    world.cluster()?.vips.as_ref().context(NOT_BAREMETAL)
 }
 
-fn metal_mut(world: &mut World) -> Result<&mut Metal> {
-    world.stage_mut()?.metal.as_mut().context(NOT_BAREMETAL)
+fn vips_mut(world: &mut World) -> Result<&mut Vips> {
+    world.cluster_mut()?.vips.as_mut().context(NOT_BAREMETAL)
 }
 
 const NOT_BAREMETAL: &str = "the topology is not baremetal";

@@ -12,7 +12,7 @@ use crate::input::json::{items, text};
 use crate::lab::kubernetes::{Reference, condition, describe_conditions, describe_pod};
 use crate::pki::mint::Identity;
 use crate::scenario::compose::OURS;
-use crate::scenario::{Stage, World};
+use crate::scenario::{ClusterScenario, World};
 use crate::topology::{IngressKind, ingress_route};
 use crate::wait::{eventually, gave_up, require, throughout};
 
@@ -41,7 +41,7 @@ pub fn steps() -> Vec<Step> {
         Step::new("the certificate for {name} is not [issued|renewed] for {duration}", async |world, args| {
             let (name, least) = (args.text(0), wanted_revision(world, args));
             let still = async || {
-                let certificate = find(world.stage()?, name).await?;
+                let certificate = find(world.cluster()?, name).await?;
                 require!(revision(&certificate) < least, "it has reached revision {}", revision(&certificate))
             };
             throughout(&format!("the certificate for \"{name}\" is not {}", args.text(1)), args.duration(2)?, still).await
@@ -51,10 +51,10 @@ pub fn steps() -> Vec<Step> {
         Step::new("the certificate for {name} is held up by {pattern}", async |world, args| {
             let (name, cause) = (args.text(0), args.pattern(1)?);
             let look = async || {
-                let state = describe(world.stage()?, &find(world.stage()?, name).await?).await?;
+                let state = describe(world.cluster()?, &find(world.cluster()?, name).await?).await?;
                 require!(cause.is_in(&state), "{state}")
             };
-            eventually(&format!("the certificate for \"{name}\" is held up by {cause}"), world.patience, look).await
+            eventually(&format!("the certificate for \"{name}\" is held up by {cause}"), world.timeout, look).await
         })
         .on_cluster()
         .means(
@@ -69,7 +69,7 @@ pub fn steps() -> Vec<Step> {
             "Restarts the controller with more flags, until the scenario ends.",
             "Given cert-manager runs with the flags:\n  | --acme-http01-solver-nameservers | ${lab.publicDns}:53 |",
         ),
-        Step::new("cert-manager is reinstalled", async |world, _| world.stage()?.lab.reinstall_cert_manager().await)
+        Step::new("cert-manager is reinstalled", async |world, _| world.cluster()?.lab.reinstall_cert_manager().await)
             .needs(super::Needs::Namespace)
             .disruptive()
             .means("Uninstalls and installs it with Helm. Its CRDs, and so its objects, stay.", "When cert-manager is reinstalled"),
@@ -77,10 +77,10 @@ pub fn steps() -> Vec<Step> {
 }
 
 /// By its name, or else by a host that it is for.
-pub async fn find(stage: &Stage, name: &str) -> Result<Value> {
-    let host = stage.site.host(name);
-    for namespace in stage.namespaces() {
-        let certificates = stage.lab.kubernetes.list("Certificate", &namespace, "").await?;
+pub async fn find(cluster: &ClusterScenario, name: &str) -> Result<Value> {
+    let host = cluster.variables.host(name);
+    for namespace in cluster.namespaces() {
+        let certificates = cluster.lab.kubernetes.list("Certificate", &namespace, "").await?;
         let named = certificates.iter().find(|certificate| certificate["metadata"]["name"] == name);
         if let Some(found) = named.or(certificates
             .iter()
@@ -93,11 +93,11 @@ pub async fn find(stage: &Stage, name: &str) -> Result<Value> {
 }
 
 /// What the Certificate's Secret holds.
-pub async fn identity(stage: &Stage, name: &str) -> Result<Identity> {
-    let certificate = find(stage, name).await?;
+pub async fn identity(cluster: &ClusterScenario, name: &str) -> Result<Identity> {
+    let certificate = find(cluster, name).await?;
     let secret =
         Reference::new("Secret", text(&certificate["metadata"]["namespace"]), text(&certificate["spec"]["secretName"]));
-    let secret = stage.lab.kubernetes.get(&secret).await?;
+    let secret = cluster.lab.kubernetes.get(&secret).await?;
     let field = |key: &str| anyhow::Ok(String::from_utf8(BASE64_STANDARD.decode(text(&secret["data"][key]))?)?);
     Ok(Identity { chain_pem: field("tls.crt")?, key_pem: field("tls.key")? })
 }
@@ -112,7 +112,7 @@ pub fn rendered(kind: &str, name: &str, spec: Value) -> Manifest {
 
 async fn request(world: &mut World, args: &Args, issuer: &str) -> Result<()> {
     let names: Vec<&str> = args.text(0).split(',').map(str::trim).collect();
-    let hosts: Vec<String> = names.iter().map(|name| world.site().host(name)).collect();
+    let hosts: Vec<String> = names.iter().map(|name| world.variables().host(name)).collect();
     let name = names[0].to_lowercase().replace('*', "wildcard");
     let mut spec = json!({"secretName": format!("{name}-tls"), "dnsNames": hosts, "issuerRef": {"name": issuer}, "privateKey": {"algorithm": "ECDSA"}});
     args.set_within(&mut spec)?;
@@ -125,23 +125,23 @@ async fn request(world: &mut World, args: &Args, issuer: &str) -> Result<()> {
         Manifest::rendered(OURS, ingress_route(&name, &ingress.class, &hosts, spec["secretName"].as_str()))
     });
     let manifests = route.chain([rendered("Certificate", &name, spec.clone())]).collect();
-    world.stage_mut()?.apply(manifests).await
+    world.cluster_mut()?.apply(manifests).await
 }
 
 async fn issued(world: &mut World, args: &Args) -> Result<()> {
     let (name, least) = (args.text(0), wanted_revision(world, args));
     let look = async || {
-        let certificate = find(world.stage()?, name).await?;
+        let certificate = find(world.cluster()?, name).await?;
         let is_done = condition(&certificate, "Ready")["status"] == "True" && revision(&certificate) >= least;
         if is_done { Ok(revision(&certificate)) } else { bail!("it is not") }
     };
     let what = format!("the certificate for \"{name}\" is {}", args.text(1));
     // A description takes several lists, which would slow a busy API server if every look made one.
-    let reached = match eventually(&what, world.patience, look).await {
+    let reached = match eventually(&what, world.timeout, look).await {
         Ok(reached) => reached,
         Err(_) => {
-            let state = async { describe(world.stage()?, &find(world.stage()?, name).await?).await }.await;
-            return Err(gave_up(&what, state.unwrap_or_else(|error| format!("{error:#}")), world.patience));
+            let state = async { describe(world.cluster()?, &find(world.cluster()?, name).await?).await }.await;
+            return Err(gave_up(&what, state.unwrap_or_else(|error| format!("{error:#}")), world.timeout));
         }
     };
     world.revisions.insert(name.to_owned(), reached);
@@ -149,7 +149,7 @@ async fn issued(world: &mut World, args: &Args) -> Result<()> {
 }
 
 async fn renew(world: &mut World, args: &Args) -> Result<()> {
-    let certificate = find(world.stage()?, args.text(0)).await?;
+    let certificate = find(world.cluster()?, args.text(0)).await?;
     world.revisions.insert(args.text(0).to_owned(), revision(&certificate));
     let mut conditions: Vec<Value> = items(&certificate["status"]["conditions"])
         .filter(|condition| condition["type"] != "Issuing")
@@ -161,22 +161,22 @@ async fn renew(world: &mut World, args: &Args) -> Result<()> {
         "lastTransitionTime": OffsetDateTime::now_utc().truncate_to_second().format(&Rfc3339)?,
     }));
     let at = Reference { kind: "Certificate".to_owned(), ..Reference::to(&certificate) };
-    world.stage()?.lab.kubernetes.patch_status(&at, json!({"status": {"conditions": conditions}})).await
+    world.cluster()?.lab.kubernetes.patch_status(&at, json!({"status": {"conditions": conditions}})).await
 }
 
 async fn set_flags(world: &mut World, args: &Args) -> Result<()> {
     let add = |(flag, value)| json!({"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": format!("{flag}={value}")});
     world
-        .stage_mut()?
+        .cluster_mut()?
         .patch(&crate::lab::cert_manager::controller(), args.pairs().map(add).collect())
         .await
         .context("cert-manager does not run with these flags")
 }
 
 /// Everything between a Certificate and its issuance that has not finished.
-async fn describe(stage: &Stage, certificate: &Value) -> Result<String> {
+async fn describe(cluster: &ClusterScenario, certificate: &Value) -> Result<String> {
     let list = async |kind: &str, labels: &str| {
-        stage.lab.kubernetes.list(kind, text(&certificate["metadata"]["namespace"]), labels).await
+        cluster.lab.kubernetes.list(kind, text(&certificate["metadata"]["namespace"]), labels).await
     };
     let mut lines =
         vec![format!("Certificate, revision {}: {}", revision(certificate), describe_conditions(certificate))];

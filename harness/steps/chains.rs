@@ -17,7 +17,7 @@ pub fn steps() -> Vec<Step> {
     vec![
         Step::new("a chain( of [RSA|ECDSA|Ed25519] keys) with the flaw {flaw}", async |world, args| {
             let key_type = if args.has(0) { args.text(0) } else { "ECDSA" };
-            world.chain = Some(mint(args.text(1).parse()?, key_type.parse()?, &[world.site().host("server")])?);
+            world.chain = Some(mint(args.text(1).parse()?, key_type.parse()?, &[world.variables().host("server")])?);
             Ok(())
         })
         .means(
@@ -34,9 +34,9 @@ pub fn steps() -> Vec<Step> {
         Step::new(
             "the chain issued for {name}( followed by the current certificate of {name})",
             async |world, args| {
-                let mut identity = certificates::identity(world.stage()?, args.text(0)).await?;
+                let mut identity = certificates::identity(world.cluster()?, args.text(0)).await?;
                 if args.has(1) {
-                    let issuer = certificates::identity(world.stage()?, args.text(1)).await?;
+                    let issuer = certificates::identity(world.cluster()?, args.text(1)).await?;
                     let (leaf, issuer) =
                         (Chain::parse(identity.chain_pem.as_bytes())?, Chain::parse(issuer.chain_pem.as_bytes())?);
                     identity.chain_pem = Chain::from_der([&leaf.leaf().der[..], &issuer.leaf().der[..]])?.to_pem();
@@ -83,15 +83,18 @@ pub fn steps() -> Vec<Step> {
             r#"Then the azure profile rejects the chain for "skid-equals-akid""#,
         ),
         Step::new("the backend {label} serves the chain", async |world, args| {
-            world.rig.backend(args.text(0))?.serve_chain(servable(world)?)
+            world.loopback.backend(args.text(0))?.serve_chain(servable(world)?)
         })
         .needs(super::Needs::Loopback)
         .means("From now on it speaks TLS.", r#"And the backend "a" serves the chain"#),
         Step::new("the machine {label} serves the chain", async |world, args| {
-            let (stage, identity) = (world.stage()?, servable(world)?);
-            machines::serve_chain(&stage.container(args.text(0)), identity).await?;
-            stage
-                .until_served(&format!("https://{}:{HTTPS_PORT}/", stage.site.host(args.text(0))), &identity.chain_pem)
+            let (cluster, identity) = (world.cluster()?, servable(world)?);
+            machines::serve_chain(&cluster.container(args.text(0)), identity).await?;
+            cluster
+                .until_served(
+                    &format!("https://{}:{HTTPS_PORT}/", cluster.variables.host(args.text(0))),
+                    &identity.chain_pem,
+                )
                 .await
         })
         .on_cluster()
@@ -110,8 +113,8 @@ pub fn steps() -> Vec<Step> {
 }
 
 async fn reissue_api_server(world: &mut World, args: &Args) -> Result<()> {
-    let stage = world.stage_mut()?;
-    let lab = stage.lab.clone();
+    let cluster = world.cluster_mut()?;
+    let lab = cluster.lab.clone();
     let read = async |path: &str| lab.on_node("control-plane", &["cat", path]).await;
     let (current, key) = (read(API_SERVER_CERTIFICATE).await?, read("/etc/kubernetes/pki/apiserver.key").await?);
     let ca = Identity {
@@ -120,8 +123,8 @@ async fn reissue_api_server(world: &mut World, args: &Args) -> Result<()> {
     };
     let skid = Chain::parse(ca.chain_pem.as_bytes())?.leaf().skid.clone().filter(|_| args.text(0) == "equals its AKID");
     let leaf = reissue(Chain::parse(current.as_bytes())?.leaf(), &key, &ca, skid)?;
-    stage.will_undo(Undo::ApiServerCertificate(current))?;
-    stage.serve_from_api_server(&leaf).await
+    cluster.will_undo(Undo::ApiServerCertificate(current))?;
+    cluster.serve_from_api_server(&leaf).await
 }
 
 fn from_file(args: &Args, library: &Library) -> Result<Chain> {

@@ -9,7 +9,7 @@ use super::{Args, Step};
 use crate::input::json::text;
 use crate::provider::plan::Mode;
 use crate::scenario::World;
-use crate::scenario::picture::{ACME_SERVER, INSIDE, kind_of_client};
+use crate::scenario::traffic_report::{ACME_SERVER, INSIDE, kind_of_client};
 use crate::wait::{eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
@@ -19,9 +19,9 @@ pub fn steps() -> Vec<Step> {
             r#"Then the Challenge for "shop" is stuck with "EOF""#,
         ),
         Step::new("{client} requests the challenge URL of {name}", async |world, args| {
-            let challenge = eventually("there is a Challenge", world.patience, async || find(world, args.text(1)).await).await?;
+            let challenge = eventually("there is a Challenge", world.timeout, async || find(world, args.text(1)).await).await?;
             let url = format!("http://{}{PREFIX}{}", text(&challenge["spec"]["dnsName"]), text(&challenge["spec"]["token"]));
-            world.sending(args.text(0), &url).await.map(|sending| world.speak_of(sending))
+            world.sending(args.text(0), &url).await.map(|sending| world.set_request(sending))
         })
         .on_cluster()
         .means("Makes the request that the self check makes.", r#"When an outside client requests the challenge URL of "shop""#),
@@ -39,9 +39,9 @@ pub fn steps() -> Vec<Step> {
         .on_cluster()
         .means("It has no record of a challenge request from inside the cluster.", "Then the load balancer never saw the self check"),
         Step::new("certbot on the machine {label} asks for {name} on port {int}", async |world, args| {
-            let stage = world.stage_mut()?;
-            let (container, host) = (stage.new_container(&format!("certbot{}", fastrand::u16(..))), stage.site.host(args.text(1)));
-            world.certbot = Some(stage.lab.run_certbot(container, stage.container(args.text(0)), &host, args.number(2)?).await?);
+            let cluster = world.cluster_mut()?;
+            let (container, host) = (cluster.new_container(&format!("certbot{}", fastrand::u16(..))), cluster.variables.host(args.text(1)));
+            world.certbot = Some(cluster.lab.run_certbot(container, cluster.container(args.text(0)), &host, args.number(2)?).await?);
             Ok(())
         })
         .on_cluster()
@@ -64,18 +64,18 @@ async fn stuck(world: &mut World, args: &Args) -> Result<()> {
         require!(state == "pending" && (!with_reason || reason.is_in(why)), "it is {state}: {why}")
     };
     let what = format!("the Challenge for \"{name}\" is stuck with {reason}");
-    eventually(&what, world.patience, async || is_pending(true).await).await?;
+    eventually(&what, world.timeout, async || is_pending(true).await).await?;
     // In between, a busy cert-manager may report that it made its solver twice and has cleaned up.
     throughout(&what, Duration::from_secs(12), async || is_pending(false).await).await?;
-    eventually(&what, world.patience, async || is_pending(true).await).await
+    eventually(&what, world.timeout, async || is_pending(true).await).await
 }
 
 async fn find(world: &World, name: &str) -> Result<Value> {
-    let stage = world.stage()?;
-    let host = stage.site.host(name);
+    let cluster = world.cluster()?;
+    let host = cluster.variables.host(name);
     let mut challenges = Vec::new();
-    for namespace in stage.namespaces() {
-        challenges.extend(stage.lab.kubernetes.list("Challenge", &namespace, "").await?);
+    for namespace in cluster.namespaces() {
+        challenges.extend(cluster.lab.kubernetes.list("Challenge", &namespace, "").await?);
     }
     // After a renewal, the first issuance's may still be on its way out.
     let current = challenges.into_iter().filter(|challenge| {

@@ -29,7 +29,7 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::new("the open connection is ended by the other side", async |world, _| {
             let ended = async || require!(world.held_has_ended().await?, "it is still open");
-            eventually("the open connection is closed or reset", world.patience, ended).await
+            eventually("the open connection is closed or reset", world.timeout, ended).await
         })
         .on_balancer()
         .means(

@@ -17,14 +17,14 @@ pub fn steps() -> Vec<Step> {
 }
 
 async fn point(world: &mut World, args: &Args) -> Result<()> {
-    let (stage, name) = (world.stage_mut()?, args.text(3));
+    let (cluster, name) = (world.cluster_mut()?, args.text(3));
     let target = match args.text(2) {
         "Service" => {
-            let service = stage.lab.kubernetes.get(&stage.own("Service", name)).await?;
+            let service = cluster.lab.kubernetes.get(&cluster.own("Service", name)).await?;
             DnsTarget::Address(text(&service["spec"]["clusterIP"]).parse().context("the Service has no cluster IP")?)
         }
-        kind => stage.place(name).with_context(|| format!("the topology has no {kind} \"{name}\""))?,
+        kind => cluster.place(name).with_context(|| format!("the topology has no {kind} \"{name}\""))?,
     };
     let view = if args.text(0) == "public DNS" { View::Public } else { View::Cluster };
-    stage.set_record(&stage.site.host(args.text(1)), Some(view), target).await
+    cluster.set_record(&cluster.variables.host(args.text(1)), Some(view), target).await
 }

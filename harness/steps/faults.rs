@@ -44,13 +44,13 @@ pub fn steps() -> Vec<Step> {
             r#"When the node "worker" is cut off"#,
         ),
         Step::new("Pebble is [stopped|restored]", async |world, args| {
-            let stage = world.stage_mut()?;
+            let cluster = world.cluster_mut()?;
             if args.text(0) == "restored" {
-                return stage.undo_now(&Undo::ResumePebble).await;
+                return cluster.undo_now(&Undo::ResumePebble).await;
             }
-            stage.will_undo(Undo::ResumePebble)?;
-            docker::cli(["pause", &stage.lab.container("pebble")]).run().await?;
-            stage.lab.agent.tell(Command::SetLink { host: "pebble".to_owned(), link: Link::Refusing }).await
+            cluster.will_undo(Undo::ResumePebble)?;
+            docker::cli(["pause", &cluster.lab.container("pebble")]).run().await?;
+            cluster.lab.agent.tell(Command::SetLink { host: "pebble".to_owned(), link: Link::Refusing }).await
         })
         .on_cluster()
         .disruptive()
@@ -59,20 +59,20 @@ pub fn steps() -> Vec<Step> {
 }
 
 async fn node(world: &mut World, args: &Args) -> Result<()> {
-    let (stage, node) = (world.stage_mut()?, args.text(0).to_owned());
-    stage.lab.node_container(&node)?;
+    let (cluster, node) = (world.cluster_mut()?, args.text(0).to_owned());
+    cluster.lab.node_container(&node)?;
     let (reconnect, start) = (Undo::Reconnect(node.clone()), Undo::StartNode(node.clone()));
     match args.text(1) {
-        "reconnected" => stage.undo_now(&reconnect).await,
-        "started" => stage.undo_now(&start).await,
+        "reconnected" => cluster.undo_now(&reconnect).await,
+        "started" => cluster.undo_now(&start).await,
         "cut off" => {
-            stage.will_undo(reconnect)?;
-            stage.lab.agent.tell(Command::SetLink { host: node, link: Link::Silent }).await
+            cluster.will_undo(reconnect)?;
+            cluster.lab.agent.tell(Command::SetLink { host: node, link: Link::Silent }).await
         }
         verb => {
-            stage.will_undo(start.clone())?;
-            stage.lab.stop_node(&node).await?;
-            if verb == "rebooted" { stage.undo_now(&start).await } else { Ok(()) }
+            cluster.will_undo(start.clone())?;
+            cluster.lab.stop_node(&node).await?;
+            if verb == "rebooted" { cluster.undo_now(&start).await } else { Ok(()) }
         }
     }
 }

@@ -33,17 +33,17 @@ pub fn steps() -> Vec<Step> {
 /// The scenario's Issuer for Pebble and this kind of challenge, made when it is first asked for.
 pub async fn acme(world: &mut World, challenge: &str) -> Result<&'static str> {
     let name = if challenge == "HTTP-01" { "http01" } else { "dns01" };
-    if world.stage()?.applied.iter().any(|manifest| manifest.kind() == "Issuer" && manifest.name() == name) {
+    if world.cluster()?.applied.iter().any(|manifest| manifest.kind() == "Issuer" && manifest.name() == name) {
         return Ok(name);
     }
     let solver = if challenge == "HTTP-01" { http01(world).await? } else { dns01(world).await? };
     let acme = json!({"server": Lab::acme_server(), "privateKeySecretRef": {"name": format!("{name}-account")}, "solvers": [solver]});
-    world.stage_mut()?.apply(vec![rendered("Issuer", name, json!({"acme": acme}))]).await?;
+    world.cluster_mut()?.apply(vec![rendered("Issuer", name, json!({"acme": acme}))]).await?;
     Ok(name)
 }
 
 pub async fn issuer(world: &mut World, name: &str, spec: Value) -> Result<()> {
-    world.stage_mut()?.apply(vec![rendered("Issuer", name, spec)]).await?;
+    world.cluster_mut()?.apply(vec![rendered("Issuer", name, spec)]).await?;
     world.run(&format!("the Issuer \"{name}\" has the condition \"Ready\"")).await
 }
 
@@ -58,24 +58,24 @@ async fn authority(world: &mut World, args: &Args) -> Result<()> {
     let (name, secret) = (args.text(0), format!("{}-tls", args.text(0)));
     let mut spec = json!({"isCA": true, "commonName": name, "secretName": secret, "issuerRef": {"name": args.text(1)}, "privateKey": {"algorithm": "ECDSA"}});
     args.set_within(&mut spec)?;
-    world.stage_mut()?.apply(vec![rendered("Certificate", name, spec)]).await?;
+    world.cluster_mut()?.apply(vec![rendered("Certificate", name, spec)]).await?;
     world.run(&format!("the certificate for \"{name}\" is issued")).await?;
     issuer(world, name, json!({"ca": {"secretName": secret}})).await
 }
 
 async fn new_account(world: &mut World, args: &Args) -> Result<()> {
-    let (at, patience, stage) = (named(world, args)?, world.patience, world.stage_mut()?);
-    let before = stage.lab.kubernetes.get(&at).await?;
+    let (at, timeout, cluster) = (named(world, args)?, world.timeout, world.cluster_mut()?);
+    let before = cluster.lab.kubernetes.get(&at).await?;
     ensure!(before["spec"]["acme"].is_object(), "{at} is not an ACME issuer");
     let key = json!({"name": format!("account-{:08x}", fastrand::u32(..))});
-    stage.patch(&at, json!({"spec": {"acme": {"privateKeySecretRef": key}}})).await?;
+    cluster.patch(&at, json!({"spec": {"acme": {"privateKeySecretRef": key}}})).await?;
     let registered = async || {
-        let issuer = stage.lab.kubernetes.get(&at).await?;
+        let issuer = cluster.lab.kubernetes.get(&at).await?;
         let ready = condition(&issuer, "Ready");
         let is_current = ready["observedGeneration"] == issuer["metadata"]["generation"];
         require!(is_current && ready["status"] == "True", "{}", describe_conditions(&issuer))
     };
-    eventually(&format!("{at} has registered its new account"), patience, registered).await
+    eventually(&format!("{at} has registered its new account"), timeout, registered).await
 }
 
 /// The self check can pass without the balancer, and Pebble validates only once, so the balancer must be up first.
@@ -90,16 +90,16 @@ async fn http01(world: &World) -> Result<Value> {
         )
     };
     if world.topology.baremetal.is_none() {
-        eventually("the load balancer has a healthy backend on port 80", world.patience, serving).await?;
+        eventually("the load balancer has a healthy backend on port 80", world.timeout, serving).await?;
     }
     Ok(json!({"http01": {"ingress": {"ingressClassName": class, "serviceType": "ClusterIP"}}}))
 }
 
 async fn dns01(world: &mut World) -> Result<Value> {
-    let stage = world.stage_mut()?;
-    let (container, zone) = (stage.new_container("bind"), stage.site.domain().to_owned());
-    let (server, key) = stage.lab.start_name_server(&stage.scope(), container, &zone).await?;
-    stage.apply(vec![secret("tsig", json!({"key": key}))]).await?;
+    let cluster = world.cluster_mut()?;
+    let (container, zone) = (cluster.new_container("bind"), cluster.variables.domain().to_owned());
+    let (server, key) = cluster.lab.start_name_server(&cluster.scope(), container, &zone).await?;
+    cluster.apply(vec![secret("tsig", json!({"key": key}))]).await?;
     Ok(json!({"dns01": {"rfc2136": {
         "nameserver": format!("{server}:53"), "tsigKeyName": KEY_NAME, "tsigAlgorithm": "HMACSHA256",
         "tsigSecretSecretRef": {"name": "tsig", "key": "key"},

@@ -55,7 +55,7 @@ pub fn steps() -> Vec<Step> {
                 let results = steady(world)?;
                 require!(results.iter().any(|exchange| !exchange.is_success() && wanted.is_in(&exchange.to_string())), "{}", tally(&results))
             };
-            eventually(&format!("some steady requests fail with {wanted}"), world.patience, look).await
+            eventually(&format!("some steady requests fail with {wanted}"), world.timeout, look).await
         })
         .on_balancer()
         .means("Waits for such a failure since counting started. Its text is a `{failure}`, or `status 400`.", r#"Then some steady requests fail with "status 400""#),
@@ -71,7 +71,7 @@ pub fn steps() -> Vec<Step> {
         Step::new("no steady request has failed", async |world, _| {
             let enough = steady(world)?.len() + IN_A_ROW;
             let more = async || steady(world).and_then(|results| if results.len() >= enough { Ok(results) } else { anyhow::bail!("{}", tally(&results)) });
-            let results = eventually("twenty more steady requests", world.patience.max(std::time::Duration::from_secs(30)), more).await?;
+            let results = eventually("twenty more steady requests", world.timeout.max(std::time::Duration::from_secs(30)), more).await?;
             require!(results.iter().all(Exchange::is_success), "expected: no steady request fails\nlast seen: {}", tally(&results))
         })
         .on_balancer()
@@ -123,7 +123,7 @@ async fn recovers(world: &World) -> Result<()> {
         );
         Ok(before + results.len())
     };
-    let judged = eventually("twenty steady requests in a row succeed", world.patience, look).await?;
+    let judged = eventually("twenty steady requests in a row succeed", world.timeout, look).await?;
     world.traffic.steady.iter().for_each(|steady| drop(steady.results.lock().unwrap().drain(..judged)));
     Ok(())
 }

@@ -13,17 +13,17 @@ pub fn steps() -> Vec<Step> {
         Step::new(
             "[the ingress|cert-manager|the API server] [logs|does not log] {pattern}( for {duration})",
             async |world, args| {
-                let stage = world.stage()?;
+                let cluster = world.cluster()?;
                 let at = match args.text(0) {
                     "cert-manager" => cert_manager::controller(),
                     "the API server" => Reference::new(
                         "Pod",
                         "kube-system",
-                        &format!("kube-apiserver-{}", stage.lab.container("control-plane")),
+                        &format!("kube-apiserver-{}", cluster.lab.container("control-plane")),
                     ),
                     _ => {
                         let name = &world.topology.ingress.as_ref().context("the topology has no ingress")?.name;
-                        let applied = stage.applied.iter().find(|manifest| {
+                        let applied = cluster.applied.iter().find(|manifest| {
                             manifest.name() == name && ["Service", "Deployment"].contains(&manifest.kind())
                         });
                         Reference::to(&applied.context("the ingress is gone")?.object)
@@ -38,7 +38,7 @@ pub fn steps() -> Vec<Step> {
             r#"Then the ingress logs "broken header""#,
         ),
         Step::new("{object} [logs|does not log] {pattern}( for {duration})", async |world, args| {
-            let at = args.object(0, &world.stage()?.scope());
+            let at = args.object(0, &world.cluster()?.scope());
             judge(world, args, 1, async || pods(world, &at).await).await
         })
         .on_cluster()
@@ -50,8 +50,8 @@ pub fn steps() -> Vec<Step> {
             "the [machine|backend] {label} [logs|does not log] {pattern}( for {duration})",
             async |world, args| {
                 let read = async || match args.text(0) {
-                    "backend" => world.rig.backend(args.text(1))?.log(),
-                    _ => docker::logs(&world.stage()?.container(args.text(1)), "2000").await,
+                    "backend" => world.loopback.backend(args.text(1))?.log(),
+                    _ => docker::logs(&world.cluster()?.container(args.text(1)), "2000").await,
                 };
                 judge(world, args, 2, read).await
             },
@@ -65,10 +65,10 @@ pub fn steps() -> Vec<Step> {
 }
 
 async fn pods(world: &World, at: &Reference) -> Result<String> {
-    let stage = world.stage()?;
-    let pods = stage.lab.kubernetes.pods_of(at).await?;
+    let cluster = world.cluster()?;
+    let pods = cluster.lab.kubernetes.pods_of(at).await?;
     ensure!(!pods.is_empty(), "{at} has no pods");
-    Ok(stage.lab.kubernetes.logs(&pods, stage.started.elapsed()).await)
+    Ok(cluster.lab.kubernetes.logs(&pods, cluster.started.elapsed()).await)
 }
 
 /// `verb` is the place of `logs` or `does not log`. The pattern and the duration follow it.
@@ -91,5 +91,5 @@ async fn judge(world: &World, args: &Args, verb: usize, read: impl AsyncFn() -> 
             log.lines().last().unwrap_or_default()
         )
     };
-    eventually(&what, world.patience, look).await
+    eventually(&what, world.timeout, look).await
 }

@@ -15,7 +15,7 @@ pub fn steps() -> Vec<Step> {
                 "HAProxy" => Backend::haproxy,
                 _ => Backend::ours,
             };
-            world.rig.backends.push(start(args.text(0), world.rig.address, args.has(2))?);
+            world.loopback.backends.push(start(args.text(0), world.loopback.address, args.has(2))?);
             if world.is_deployed() { world.deploy().await } else { Ok(()) }
         })
         .needs(Needs::Loopback)
@@ -25,8 +25,8 @@ pub fn steps() -> Vec<Step> {
             r#"Given a backend "a" on loopback running nginx that expects PROXY"#,
         ),
         Step::new("loopback is IPv6", async |world, _| {
-            ensure!(world.rig.backends.is_empty(), "this comes before the first backend");
-            world.rig.address = Ipv6Addr::LOCALHOST.into();
+            ensure!(world.loopback.backends.is_empty(), "this comes before the first backend");
+            world.loopback.address = Ipv6Addr::LOCALHOST.into();
             Ok(())
         })
         .needs(Needs::Loopback)
@@ -37,8 +37,8 @@ pub fn steps() -> Vec<Step> {
                 "v2" => "send-proxy-v2",
                 _ => "send-proxy-v2 proxy-v2-options crc32c,unique-id",
             };
-            let backend = world.rig.backends.first().context("the scenario has no backend yet")?;
-            world.rig.sender = Some(Backend::haproxy_sender(world.rig.address, backend.address, options)?);
+            let backend = world.loopback.backends.first().context("the scenario has no backend yet")?;
+            world.loopback.sender = Some(Backend::haproxy_sender(world.loopback.address, backend.address, options)?);
             Ok(())
         })
         .needs(Needs::Loopback)

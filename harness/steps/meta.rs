@@ -24,7 +24,7 @@ pub fn steps() -> Vec<Step> {
             require!(report.count(Severity::Error) == 0, "expected: no error\nlast seen: {}", describe(&report))
         })
         .means("Warnings are allowed.", "Then lblab check reports no error"),
-        Step::new("every wait gives up after {duration}", async |world, args| args.duration(0).map(|patience| world.patience = patience))
+        Step::new("every wait gives up after {duration}", async |world, args| args.duration(0).map(|timeout| world.timeout = timeout))
             .means("For the assertions that follow. The default is 3 minutes, and 20 s on loopback.", "Given every wait gives up after 30s"),
         Step::new(Step::EXPECT_FAILURE, expect_failure).means(
             "Runs a step with a wait of one second, and passes only if that fails and says why. It shows that an assertion can fail.",
@@ -40,13 +40,13 @@ impl Step {
 /// Passing even once fails at once. Failing for another reason is a state to wait out, like any other.
 async fn expect_failure(world: &mut World, args: &Args) -> Result<()> {
     let (line, reason) = (args.text(0), args.pattern(1)?);
-    let patience = std::mem::replace(&mut world.patience, Duration::from_secs(1));
+    let timeout = std::mem::replace(&mut world.timeout, Duration::from_secs(1));
     let has_failed = async || match world.run(line).await {
         Ok(()) => Ok(false),
         Err(error) => require!(reason.is_in(&format!("{error:#}")), "{error:#}").map(|()| true),
     };
-    let has_failed = eventually(&format!("a failure with {reason}"), patience, has_failed).await;
-    world.patience = patience;
+    let has_failed = eventually(&format!("a failure with {reason}"), timeout, has_failed).await;
+    world.timeout = timeout;
     require!(has_failed?, "expected: `{line}` fails\nlast seen: it passed")
 }
 

@@ -11,7 +11,7 @@ use crate::input::json::text;
 use crate::input::{Manifest, read_manifests, yaml};
 use crate::lab::kubernetes::{Reference, condition, describe_conditions};
 use crate::scenario::{World, compose};
-use crate::topology::{Chart, Library, Site};
+use crate::topology::{Chart, Library, Variables};
 use crate::wait::{eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
@@ -19,18 +19,18 @@ pub fn steps() -> Vec<Step> {
         Step::new("I apply:", async |world, args| apply(world, args.manifests()?).await)
             .on_cluster()
             .with_doc_string()
-            .linted(|args, _| compose::expand(args.manifests()?, &Site::sample()).map(drop))
+            .linted(|args, _| compose::expand(args.manifests()?, &Variables::sample()).map(drop))
             .means(
                 "Applies manifests, by default in the scenario's namespace, and waits for their workloads.",
                 "When I apply:\n  \"\"\"\n  {apiVersion: v1, kind: ConfigMap, metadata: {name: note}}\n  \"\"\"",
             ),
         Step::new("I apply the file {string}", async |world, args| apply(world, from_file(args, &world.setting.library)?).await)
             .on_cluster()
-            .linted(|args, library| compose::expand(from_file(args, library)?, &Site::sample()).map(drop))
+            .linted(|args, library| compose::expand(from_file(args, library)?, &Variables::sample()).map(drop))
             .means("The same, from a file or folder in `scenarios`.", r#"When I apply the file "manifests/hairpin-proxy.yaml""#),
         Step::new("I install the chart {string} as {label}( with the values:)", async |world, args| {
-            let stage = world.stage()?;
-            let manifests = compose::chart(&chart(args, &world.setting.library)?, &stage.site, Some(&stage.lab)).await?;
+            let cluster = world.cluster()?;
+            let manifests = compose::chart(&chart(args, &world.setting.library)?, &cluster.variables, Some(&cluster.lab)).await?;
             apply(world, manifests).await
         })
         .on_cluster()
@@ -42,9 +42,9 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::new("I patch {object} with:", async |world, args| {
             let mut patch = yaml::parse(args.document()?)?;
-            world.site().expand_within(&mut patch).map_err(anyhow::Error::msg)?;
+            world.variables().expand_within(&mut patch).map_err(anyhow::Error::msg)?;
             let at = named(world, args)?;
-            world.stage_mut()?.patch(&at, patch).await
+            world.cluster_mut()?.patch(&at, patch).await
         })
         .on_cluster()
         .with_doc_string()
@@ -55,26 +55,26 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::new("I restore {object}", async |world, args| {
             let undo = crate::scenario::undo::Undo::Restore(named(world, args)?, Value::Null);
-            world.stage_mut()?.undo_now(&undo).await
+            world.cluster_mut()?.undo_now(&undo).await
         })
         .on_cluster()
         .means("Undoes the patches of an object of the lab's own now.", r#"When I restore the MutatingWebhookConfiguration "cert-manager-webhook""#),
         Step::new("I delete {object}", async |world, args| {
             let at = named(world, args)?;
-            world.stage_mut()?.delete(&at).await
+            world.cluster_mut()?.delete(&at).await
         })
         .on_cluster()
         .means("Deletes an object of the scenario's.", r#"When I delete the Service "ingress""#),
         Step::new("I [restart|roll] {object}", async |world, args| {
-            let at = args.object(1, &world.stage()?.scope());
+            let at = args.object(1, &world.cluster()?.scope());
             let template = json!({"metadata": {"annotations": {"lblab.test/restarted": now_ms().to_string()}}});
-            world.stage_mut()?.patch(&at, json!({"spec": {"template": template}})).await
+            world.cluster_mut()?.patch(&at, json!({"spec": {"template": template}})).await
         })
         .on_cluster()
         .means("Replaces a workload's pods by its own strategy, and waits until the old ones are gone.", r#"When I roll the Deployment "ingress""#),
         Step::new("I scale {object} to {int}", async |world, args| {
             let at = named(world, args)?;
-            world.stage_mut()?.patch(&at, json!({"spec": {"replicas": args.number::<u16>(1)?}})).await
+            world.cluster_mut()?.patch(&at, json!({"spec": {"replicas": args.number::<u16>(1)?}})).await
         })
         .on_cluster()
         .means("Sets the replicas, and waits for them.", r#"When I scale the Deployment "ingress" to 0"#),
@@ -107,13 +107,13 @@ pub fn steps() -> Vec<Step> {
         Step::new("{object} has an event with {pattern}", async |world, args| {
             let wanted = args.pattern(1)?;
             let look = async || {
-                let at = args.object(0, &world.stage()?.scope());
-                let events = world.stage()?.lab.kubernetes.list("Event", &at.namespace, "").await?;
+                let at = args.object(0, &world.cluster()?.scope());
+                let events = world.cluster()?.lab.kubernetes.list("Event", &at.namespace, "").await?;
                 let about = events.iter().filter(|event| event["involvedObject"]["kind"] == *at.kind && (at.name.is_empty() || event["involvedObject"]["name"] == *at.name));
                 let lines: Vec<String> = about.map(|event| format!("{} {}: {}", text(&event["type"]), text(&event["reason"]), text(&event["message"]))).collect();
                 require!(lines.iter().any(|line| wanted.is_in(line)), "{lines:#?}")
             };
-            eventually(&format!("{} has an event with {wanted}", args.text(0)), world.patience, look).await
+            eventually(&format!("{} has an event with {wanted}", args.text(0)), world.timeout, look).await
         })
         .on_cluster()
         .means("An event reads `Warning Reason: message`.", r#"Then the Service "ingress" has an event with "SyncLoadBalancerFailed""#),
@@ -124,18 +124,18 @@ pub fn steps() -> Vec<Step> {
         .on_cluster()
         .means("With `a Kind`, none of that kind exists.", "Then a CertificateRequest does not exist for 5s"),
         Step::new("the API server refuses this with {pattern}:", async |world, args| {
-            let (stage, wanted) = (world.stage()?, args.pattern(0)?);
-            let mut object = compose::expand(args.manifests()?, &stage.site)?.pop().context("the doc string holds no object")?.object;
-            object["metadata"]["namespace"] = stage.scope().into();
-            let look = async || match stage.lab.kubernetes.dry_run(&object).await {
+            let (cluster, wanted) = (world.cluster()?, args.pattern(0)?);
+            let mut object = compose::expand(args.manifests()?, &cluster.variables)?.pop().context("the doc string holds no object")?.object;
+            object["metadata"]["namespace"] = cluster.scope().into();
+            let look = async || match cluster.lab.kubernetes.dry_run(&object).await {
                 Ok(_) => bail!("it is accepted"),
                 Err(refusal) => require!(wanted.is_in(&refusal.to_string()), "{refusal}"),
             };
-            eventually(&format!("the object is refused with {wanted}"), world.patience, look).await
+            eventually(&format!("the object is refused with {wanted}"), world.timeout, look).await
         })
         .on_cluster()
         .with_doc_string()
-        .linted(|args, _| compose::expand(args.manifests()?, &Site::sample()).map(drop))
+        .linted(|args, _| compose::expand(args.manifests()?, &Variables::sample()).map(drop))
         .means(
             "Tries to create the object in a dry run, which admission webhooks see too.",
             "Then the API server refuses this with \"secretName\":\n  \"\"\"\n  {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a}, spec: {}}\n  \"\"\"",
@@ -144,8 +144,8 @@ pub fn steps() -> Vec<Step> {
 }
 
 async fn apply(world: &mut World, manifests: Vec<Manifest>) -> Result<()> {
-    let manifests = compose::expand(manifests, &world.site())?;
-    world.stage_mut()?.apply(manifests).await
+    let manifests = compose::expand(manifests, &world.variables())?;
+    world.cluster_mut()?.apply(manifests).await
 }
 
 fn from_file(args: &Args, library: &Library) -> Result<Vec<Manifest>> {
@@ -171,13 +171,13 @@ fn chart(args: &Args, library: &Library) -> Result<Chart> {
 }
 
 pub fn named(world: &World, args: &Args) -> Result<Reference> {
-    Some(args.object(0, &world.stage()?.scope()))
+    Some(args.object(0, &world.cluster()?.scope()))
         .filter(|at| !at.name.is_empty())
         .context("this step needs an object with a name")
 }
 
 async fn candidates(world: &World, args: &Args) -> Result<Vec<Value>> {
-    let (at, kubernetes) = (args.object(0, &world.stage()?.scope()), &world.stage()?.lab.kubernetes);
+    let (at, kubernetes) = (args.object(0, &world.cluster()?.scope()), &world.cluster()?.lab.kubernetes);
     if at.name.is_empty() {
         kubernetes.list(&at.kind, &at.namespace, "").await
     } else {
@@ -212,7 +212,7 @@ async fn wait_then_hold(
     window: Option<std::time::Duration>,
     look: impl AsyncFn() -> Result<()>,
 ) -> Result<()> {
-    eventually(what, world.patience, &look).await?;
+    eventually(what, world.timeout, &look).await?;
     match window {
         Some(window) => throughout(what, window, &look).await,
         None => Ok(()),

@@ -12,17 +12,17 @@ use crate::input::Manifest;
 use crate::pki::{Chain, Profile, judge};
 use crate::scenario::World;
 use crate::scenario::compose::OURS;
-use crate::scenario::picture::{Path, Way};
+use crate::scenario::traffic_report::{Path, Way};
 use crate::topology::ingress_route;
 use crate::wait::require;
 
 pub fn steps() -> Vec<Step> {
     vec![
         Step::new("the echo application is served as {names}", async |world, args| {
-            let hosts: Vec<String> = args.text(0).split(',').map(|name| world.site().host(name.trim())).collect();
+            let hosts: Vec<String> = args.text(0).split(',').map(|name| world.variables().host(name.trim())).collect();
             let class = &world.topology.ingress.as_ref().context("the topology has no ingress")?.class;
             let route = ingress_route(&format!("plain-{}", hosts[0].replace('*', "wildcard")), class, &hosts, None);
-            world.stage_mut()?.apply(vec![Manifest::rendered(OURS, route)]).await
+            world.cluster_mut()?.apply(vec![Manifest::rendered(OURS, route)]).await
         })
         .on_cluster()
         .means("Makes an Ingress without a certificate.", r#"Given the echo application is served as "shop""#),
@@ -30,7 +30,7 @@ pub fn steps() -> Vec<Step> {
             let mut sending = world.sending(args.text(0), args.text(1)).await?;
             sending.request.follow_redirects = args.has(2);
             sending.request.headers = args.pairs().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-            world.speak_of(sending);
+            world.set_request(sending);
             Ok(())
         })
         .on_balancer()
@@ -94,7 +94,7 @@ pub fn steps() -> Vec<Step> {
             ),
         Step::new("{client} gets {name} over HTTPS( and is seen with [its own|a node's|the balancer's] address)", async |world, args| {
             let sending = world.sending(args.text(0), &format!("https://{}/", args.text(1))).await?;
-            world.speak_of(sending);
+            world.set_request(sending);
             expect_response(world, "status 200".to_owned(), |response| response.status == 200).await?;
             served(world, "one issued for", args.text(1)).await?;
             if args.has(2) { seen_with(world, args.text(2)).await } else { Ok(()) }
@@ -132,7 +132,7 @@ async fn expect_response(world: &mut World, what: String, meets: impl Fn(&Respon
 }
 
 async fn seen_with(world: &mut World, whose: &str) -> Result<()> {
-    let (network, whose) = (world.stage.as_ref().map(|stage| stage.lab.network), whose.to_owned());
+    let (network, whose) = (world.cluster.as_ref().map(|cluster| cluster.lab.network), whose.to_owned());
     let what = format!("the client is seen with {whose} address");
     let meets = move |exchange: &Exchange| {
         let is_so = match (seen_address(exchange), whose.as_str(), network) {
@@ -153,7 +153,7 @@ async fn seen_with(world: &mut World, whose: &str) -> Result<()> {
 async fn served(world: &mut World, which: &str, name: &str) -> Result<()> {
     let (identity, host) = match which {
         "stored" => (world.stored.get(name).with_context(|| format!("the store holds no \"{name}\""))?.clone(), None),
-        _ => (certificates::identity(world.stage()?, name).await?, Some(world.site().host(name))),
+        _ => (certificates::identity(world.cluster()?, name).await?, Some(world.variables().host(name))),
     };
     let wanted = Chain::parse(identity.chain_pem.as_bytes())?;
     if let Some(rejection) = judge(&wanted, Profile::Strict, OffsetDateTime::now_utc()).first() {

@@ -58,7 +58,7 @@ pub fn steps() -> Vec<Step> {
                 "Then Vault's last signing used a login made after the first token had expired",
             ),
         Step::new("Vault is [stopped|restored]", async |world, args| {
-            let vault = world.stage_mut()?.vault.as_mut().context(NO_VAULT)?;
+            let vault = world.cluster_mut()?.vault.as_mut().context(NO_VAULT)?;
             if args.text(0) == "stopped" { vault.stop().await } else { vault.restore().await }
         })
         .on_cluster()
@@ -67,15 +67,21 @@ pub fn steps() -> Vec<Step> {
 }
 
 async fn start(world: &mut World, args: &Args) -> Result<()> {
-    let stage = world.stage_mut()?;
-    ensure!(stage.vault.is_none(), "a scenario has one Vault");
-    let container = stage.new_container("vault");
-    let vault =
-        Vault::start(stage.lab.clone(), &stage.scope(), container, stage.site.host("vault"), settings(args)?).await?;
+    let cluster = world.cluster_mut()?;
+    ensure!(cluster.vault.is_none(), "a scenario has one Vault");
+    let container = cluster.new_container("vault");
+    let vault = Vault::start(
+        cluster.lab.clone(),
+        &cluster.scope(),
+        container,
+        cluster.variables.host("vault"),
+        settings(args)?,
+    )
+    .await?;
     let auth = json!({"appRole": {"path": "approle", "roleId": vault.role_id, "secretRef": {"name": "approle", "key": "secretId"}}});
     let spec = json!({"vault": {"server": vault.url, "path": SIGNING_PATH, "caBundle": BASE64_STANDARD.encode(&vault.ca_pem), "auth": auth}});
-    stage.apply(vec![secret("approle", json!({"secretId": vault.secret_id}))]).await?;
-    stage.vault = Some(vault);
+    cluster.apply(vec![secret("approle", json!({"secretId": vault.secret_id}))]).await?;
+    cluster.vault = Some(vault);
     issuer(world, args.text(0), spec).await
 }
 
@@ -89,7 +95,7 @@ async fn signs_exactly(world: &World, args: &Args, count: fn(&[Audited]) -> usiz
     let (wanted, what): (usize, _) = (args.number(0)?, format!("Vault has signed exactly {}", args.text(0)));
     let signed = async || anyhow::Ok(count(&successes(world, SIGNING_PATH).await?));
     let has_enough = async || signed().await.and_then(|signed| require!(signed >= wanted, "{signed}"));
-    eventually(&what, world.patience, has_enough).await?;
+    eventually(&what, world.timeout, has_enough).await?;
     let has_no_more = async || signed().await.and_then(|signed| require!(signed == wanted, "it has signed {signed}"));
     throughout(&what, args.duration(1)?, has_no_more).await
 }
@@ -109,7 +115,7 @@ async fn fresh_login(world: &mut World, _: &Args) -> Result<()> {
 }
 
 async fn successes(world: &World, path: &str) -> Result<Vec<Audited>> {
-    let mut log = world.stage()?.vault.as_ref().context(NO_VAULT)?.audit_log().await?;
+    let mut log = world.cluster()?.vault.as_ref().context(NO_VAULT)?.audit_log().await?;
     log.retain(|entry| entry.path == path && entry.error.is_empty());
     Ok(log)
 }

@@ -11,7 +11,7 @@ use super::{Args, Needs, Step};
 use super::{balancers, baremetal, certificates, chains, challenges, connections, dns, faults, issuers};
 use super::{load, logs, loopback, meta, objects, requests, topology, vault};
 use crate::scenario::World;
-use crate::topology::Site;
+use crate::topology::Variables;
 
 pub struct Vocabulary {
     pub steps: Vec<Step>,
@@ -63,7 +63,7 @@ impl Vocabulary {
             let written = matched.map_or("", |matched| matched.as_str());
             let value = slot.map_or(written.to_owned(), |placeholder| placeholder.value(written));
             if let Some(placeholder) = slot.filter(|_| !written.is_empty()) {
-                let sample = Site::sample().expand(&value).map_err(anyhow::Error::msg)?;
+                let sample = Variables::sample().expand(&value).map_err(anyhow::Error::msg)?;
                 (placeholder.check)(&sample)
                     .with_context(|| format!("{written} is no good {{{}}}", placeholder.name))?;
             }
@@ -120,7 +120,7 @@ impl World {
             Needs::Balancer | Needs::Deployment if self.is_deployed() => {}
             Needs::Balancer | Needs::Deployment => self.deploy().await?,
         }
-        let args = args.expanded(&self.site())?;
+        let args = args.expanded(&self.variables())?;
         act(self, &args).await
     }
 }

@@ -10,7 +10,7 @@ use super::{gherkin_file, selection};
 use crate::embedded::CATALOGUE;
 use crate::input::{Problem, Problems, Text, files_under};
 use crate::steps::{Args, Body, Needs, Step, Vocabulary};
-use crate::topology::{Library, Site, Topology};
+use crate::topology::{Library, Topology, Variables};
 
 /// With no path: `features` if there is one here, and otherwise the built-in catalogue, which is also `builtin:`.
 pub fn load(paths: &[PathBuf], vocabulary: &Vocabulary) -> Result<Vec<Case>> {
@@ -141,7 +141,7 @@ impl<'a> Reader<'a> {
             (Some(Body::Table), ..) => bail!("this step needs a table of two columns"),
             (Some(Body::DocString), ..) => bail!("this step needs a doc string"),
         }
-        args.expanded(&Site::sample())?;
+        args.expanded(&Variables::sample())?;
         (step.lint)(&args, &self.library)?;
         if *has_topology {
             step.edit_topology(topology, &self.library, &args).inspect_err(|_| *has_topology = false)?;

@@ -20,7 +20,7 @@ use super::Case;
 use crate::client::now_ms;
 use crate::lab::source::Source;
 use crate::lab::{Lab, Labs};
-use crate::report::{Console, Outcome, Status, StepOutcome};
+use crate::report::{Console, ScenarioResult, Status, StepResult};
 use crate::scenario::{Removal, Setting, World};
 use crate::steps::Vocabulary;
 
@@ -41,14 +41,14 @@ pub enum Keep {
 
 struct Run {
     cases: Vec<Case>,
-    outcomes: RefCell<Vec<Outcome>>,
+    outcomes: RefCell<Vec<ScenarioResult>>,
     vocabulary: Rc<Vocabulary>,
     options: Options,
     labs: Labs,
     console: Rc<Console>,
     stop: CancellationToken,
     /// Why the lab cannot be trusted any more, if it cannot.
-    trouble: RefCell<Option<String>>,
+    lab_error: RefCell<Option<String>>,
 }
 
 /// Cucumber makes its world from nothing, and a hook then fills it.
@@ -67,14 +67,14 @@ pub async fn run(
     vocabulary: Rc<Vocabulary>,
     options: Options,
     interrupted: CancellationToken,
-) -> (Vec<Outcome>, Option<String>) {
+) -> (Vec<ScenarioResult>, Option<String>) {
     let console = Rc::new(Console::new(cases.len()));
     let teller = console.clone();
     let run = Rc::new(Run {
         outcomes: RefCell::new(cases.iter().map(not_run).collect()),
         labs: Labs::new(options.source.clone(), move |line| teller.tell(line)),
         stop: interrupted.child_token(),
-        trouble: RefCell::default(),
+        lab_error: RefCell::default(),
         cases,
         vocabulary,
         options,
@@ -97,16 +97,16 @@ pub async fn run(
             None => run.play(members, None).await,
             Some(cluster) => match run.stop.run_until_cancelled(run.labs.for_cluster(&cluster)).await {
                 Some(Ok(lab)) => run.play_in(Arc::new(lab), members).await,
-                Some(Err(error)) => drop(run.trouble.borrow_mut().get_or_insert(format!("{error:#}"))),
+                Some(Err(error)) => drop(run.lab_error.borrow_mut().get_or_insert(format!("{error:#}"))),
                 None => {}
             },
         }
         if let Err(error) = run.labs.close().await {
-            run.trouble.borrow_mut().get_or_insert(format!("{error:#}"));
+            run.lab_error.borrow_mut().get_or_insert(format!("{error:#}"));
         }
     }
     run.console.finish();
-    (run.outcomes.take(), run.trouble.take())
+    (run.outcomes.take(), run.lab_error.take())
 }
 
 impl Run {
@@ -154,7 +154,7 @@ impl Run {
                     vocabulary: run.vocabulary.clone(),
                     lab: lab.clone(),
                     is_alone: case.is_alone,
-                    patience: run.options.wait.unwrap_or(Duration::from_secs(if lab.is_some() { 180 } else { 20 })),
+                    timeout: run.options.wait.unwrap_or(Duration::from_secs(if lab.is_some() { 180 } else { 20 })),
                 };
                 slot.0 = Some(Playing { run: run.clone(), index, next_line: 0, world: World::new(setting) });
                 std::future::ready(()).boxed_local()
@@ -216,7 +216,7 @@ impl Run {
 
     fn give_up(&self, cause: String) {
         if !self.stop.is_cancelled() {
-            self.trouble.borrow_mut().get_or_insert(cause);
+            self.lab_error.borrow_mut().get_or_insert(cause);
         }
         self.stop.cancel();
     }
@@ -257,9 +257,9 @@ impl Playing {
     async fn finish(self, passed: bool) {
         let Self { run, index, mut world, .. } = self;
         let (case, mut explanation, mut evidence) = (&run.cases[index], Vec::new(), None);
-        let picture = run.stop.run_until_cancelled(world.picture()).await.unwrap_or_default();
+        let traffic_report = run.stop.run_until_cancelled(world.traffic_report()).await.unwrap_or_default();
         if !passed && !run.stop.is_cancelled() {
-            explanation = world.explain(&picture).await;
+            explanation = world.explain(&traffic_report).await;
             let words: String = case
                 .name
                 .chars()
@@ -272,19 +272,20 @@ impl Playing {
                 Err(error) => explanation.push(format!("the evidence cannot be saved: {error:#}")),
             }
         }
-        let mut notes: Vec<String> = world.stage.iter().flat_map(|stage| stage.notes.clone()).collect();
+        let mut notes: Vec<String> = world.cluster.iter().flat_map(|cluster| cluster.notes.clone()).collect();
         world.traffic.steady = None;
         let mut closed = Ok(());
-        if let Some(balancer) = world.rig.balancer.take() {
+        if let Some(balancer) = world.loopback.balancer.take() {
             closed = balancer.stop().await;
         }
         // After a stop, a lab of our own is about to go whole.
-        if let Some(stage) = world.stage.take().filter(|stage| !(run.stop.is_cancelled() && run.labs.made(&stage.lab)))
+        if let Some(cluster) =
+            world.cluster.take().filter(|cluster| !(run.stop.is_cancelled() && run.labs.made(&cluster.lab)))
         {
             let keeps = run.keeps(!passed) && !run.stop.is_cancelled();
-            notes.extend(keeps.then(|| format!("kept the namespace {}", stage.scope())));
-            let is_ours = run.labs.made(&stage.lab);
-            let closing = stage.close(match is_ours && run.options.keep == Keep::Never {
+            notes.extend(keeps.then(|| format!("kept the namespace {}", cluster.scope())));
+            let is_ours = run.labs.made(&cluster.lab);
+            let closing = cluster.close(match is_ours && run.options.keep == Keep::Never {
                 _ if keeps => Removal::Nothing,
                 true => Removal::WhatRuns,
                 false => Removal::Everything,
@@ -296,22 +297,22 @@ impl Playing {
             run.give_up(format!("\"{}\" could not be cleaned up after: {error:#}", case.name));
         }
         let outcome = &mut run.outcomes.borrow_mut()[index];
-        (outcome.picture, outcome.explanation, outcome.evidence, outcome.notes) =
-            (picture, explanation, evidence, notes);
+        (outcome.traffic, outcome.explanation, outcome.evidence, outcome.notes) =
+            (traffic_report, explanation, evidence, notes);
     }
 }
 
-fn not_run(case: &Case) -> Outcome {
-    let steps = case.lines.iter().map(|line| StepOutcome {
+fn not_run(case: &Case) -> ScenarioResult {
+    let steps = case.lines.iter().map(|line| StepResult {
         keyword: line.step.keyword.trim().to_owned(),
         text: line.step.value.clone(),
         line: line.step.position.line,
         rows: line.body.rows.clone(),
         doc_string: line.body.doc_string().map(str::to_owned),
-        ..StepOutcome::default()
+        ..StepResult::default()
     });
     let Case { feature, file, line, name, tags, needs_cluster, .. } = case.clone();
-    Outcome {
+    ScenarioResult {
         feature,
         file,
         line,
@@ -320,7 +321,7 @@ fn not_run(case: &Case) -> Outcome {
         needs_cluster,
         provider: case.topology.provider,
         steps: steps.collect(),
-        ..Outcome::default()
+        ..ScenarioResult::default()
     }
 }
 

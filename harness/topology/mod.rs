@@ -3,9 +3,9 @@
 mod files;
 mod render;
 mod schema;
-mod site;
+mod variables;
 
 pub use files::Library;
 pub use render::{ingress_route, render};
 pub use schema::*;
-pub use site::Site;
+pub use variables::Variables;

@@ -110,7 +110,8 @@ fn controller(ingress: &Ingress, topology: &Topology) -> Vec<Value> {
 
     let mut workload = deployment(name, json!({"containers": containers, "serviceAccountName": ACCOUNT}));
     let spec = &mut workload["spec"];
-    let replicas = topology.baremetal.as_ref().map_or(ingress.replicas.into(), |metal| metal.ingress_nodes.len());
+    let replicas =
+        topology.baremetal.as_ref().map_or(ingress.replicas.into(), |baremetal| baremetal.ingress_nodes.len());
     (spec["replicas"], spec["minReadySeconds"]) = (replicas.into(), ingress.min_ready_seconds.into());
     if replicas > 1 || topology.baremetal.is_some() {
         let apart = json!([{"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": name}}}]);
@@ -125,9 +126,8 @@ fn controller(ingress: &Ingress, topology: &Topology) -> Vec<Value> {
     }
     let pod = &mut spec["template"]["spec"];
     pod["terminationGracePeriodSeconds"] = (u32::from(ingress.shutdown_delay_seconds) + 1).into();
-    if let Some(metal) = &topology.baremetal {
-        let labelled =
-            json!({"matchExpressions": [{"key": "lblab.test/node", "operator": "In", "values": metal.ingress_nodes}]});
+    if let Some(baremetal) = &topology.baremetal {
+        let labelled = json!({"matchExpressions": [{"key": "lblab.test/node", "operator": "In", "values": baremetal.ingress_nodes}]});
         pod["affinity"]["nodeAffinity"][REQUIRED] = json!({"nodeSelectorTerms": [labelled]});
         pod["tolerations"] = json!([{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]);
         pod["hostNetwork"] = true.into();

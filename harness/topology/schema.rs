@@ -247,7 +247,8 @@ impl Topology {
             }
         }
         let nodes = self.cluster.node_names();
-        let holders = self.baremetal.iter().flat_map(|metal| metal.api_nodes.iter().chain(&metal.ingress_nodes));
+        let holders =
+            self.baremetal.iter().flat_map(|baremetal| baremetal.api_nodes.iter().chain(&baremetal.ingress_nodes));
         let backends = self
             .frontends
             .values()

@@ -14,9 +14,9 @@ use crate::client::{Dialer, Failure, FailureKind};
 use crate::provider::Input;
 use crate::provider::plan::Entrance;
 use crate::provider::service::{Node, Service};
-use crate::topology::{Site, Topology};
+use crate::topology::{Topology, Variables};
 
-pub struct Rig {
+pub struct Loopback {
     pub address: IpAddr,
     pub backends: Vec<Backend>,
     pub balancer: Option<Balancer>,
@@ -26,15 +26,15 @@ pub struct Rig {
 
 /// Leads the names and ports of URLs to the sockets that stand for them.
 #[derive(Clone)]
-pub struct Switchboard(HashMap<(Option<String>, u16), SocketAddr>);
+pub struct LoopbackDialer(HashMap<(Option<String>, u16), SocketAddr>);
 
-impl Default for Rig {
+impl Default for Loopback {
     fn default() -> Self {
         Self { address: Ipv4Addr::LOCALHOST.into(), backends: Vec::new(), balancer: None, sender: None }
     }
 }
 
-impl Rig {
+impl Loopback {
     pub fn backend(&self, name: &str) -> Result<&Backend> {
         self.backends
             .iter()
@@ -50,7 +50,7 @@ impl Rig {
         ensure!(!self.backends.is_empty(), "the scenario has no backend yet");
         let (provider, ingress) =
             topology.provider.zip(topology.ingress.as_ref()).context("the topology needs a provider and an ingress")?;
-        let manifests = compose::topology(topology, &Site::sample(), None).await?;
+        let manifests = compose::topology(topology, &Variables::sample(), None).await?;
         let manifest =
             manifests.into_iter().find(|manifest| manifest.kind() == "Service" && manifest.name() == ingress.name);
         let service = Service::of(&serde_json::from_value(manifest.context("there is no ingress Service")?.object)?)
@@ -68,7 +68,7 @@ impl Rig {
         balancer.apply(plan, certificates).await
     }
 
-    pub fn switchboard(&self) -> Switchboard {
+    pub fn dialer(&self) -> LoopbackDialer {
         let mut sockets = HashMap::new();
         for port in [80, 443] {
             sockets.extend(self.sender.iter().map(|sender| ((None, port), sender.address)));
@@ -84,11 +84,11 @@ impl Rig {
                 balancer.socket(listener.entrance, listener.port).map(|socket| ((name, listener.port), socket)),
             );
         }
-        Switchboard(sockets)
+        LoopbackDialer(sockets)
     }
 }
 
-impl Dialer for Switchboard {
+impl Dialer for LoopbackDialer {
     async fn resolve(&self, host: &str, port: u16) -> Result<SocketAddr, Failure> {
         let found = self.0.get(&(host.split('.').next().map(str::to_owned), port)).or(self.0.get(&(None, port)));
         found.copied().ok_or_else(|| {

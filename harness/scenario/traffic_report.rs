@@ -13,13 +13,13 @@ use crate::balancer::record::{BackendHealth, Connection, HealthChange, Snapshot}
 use crate::client::Exchange;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Picture {
-    pub balancers: Vec<BalancerPicture>,
+pub struct TrafficReport {
+    pub balancers: Vec<BalancerReport>,
     pub paths: Vec<Path>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BalancerPicture {
+pub struct BalancerReport {
     pub name: String,
     pub address: IpAddr,
     pub listeners: Vec<String>,
@@ -62,11 +62,11 @@ pub enum Way {
 }
 
 impl World {
-    pub(crate) async fn picture(&self) -> Picture {
+    pub(crate) async fn traffic_report(&self) -> TrafficReport {
         // In this order, so that the records are no older than the requests.
         let seen = self.traffic.seen.lock().unwrap().clone();
         let snapshots = self.snapshots().await.unwrap_or_default();
-        Picture {
+        TrafficReport {
             paths: seen.iter().map(|(from, exchange)| Path::of(from, exchange, &snapshots)).collect(),
             balancers: snapshots.into_iter().map(Into::into).collect(),
         }
@@ -127,7 +127,7 @@ impl fmt::Display for Path {
     }
 }
 
-impl From<Snapshot> for BalancerPicture {
+impl From<Snapshot> for BalancerReport {
     fn from(snapshot: Snapshot) -> Self {
         let mut clients = BTreeMap::new();
         let mut backends: BTreeMap<String, usize> =

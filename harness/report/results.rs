@@ -8,18 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{cucumber_json, github, html, junit};
 use crate::provider::Provider;
-use crate::scenario::picture::Picture;
+use crate::scenario::traffic_report::TrafficReport;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Results {
-    pub scenarios: Vec<Outcome>,
+    pub scenarios: Vec<ScenarioResult>,
     /// Why the run ended early, if it did.
-    pub trouble: Option<String>,
+    #[serde(rename = "trouble")]
+    pub lab_error: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Outcome {
+pub struct ScenarioResult {
     pub feature: String,
     pub file: String,
     pub line: usize,
@@ -30,17 +31,18 @@ pub struct Outcome {
     pub status: Status,
     pub started_ms: u64,
     pub duration_ms: u64,
-    pub steps: Vec<StepOutcome>,
+    pub steps: Vec<StepResult>,
     pub explanation: Vec<String>,
     pub notes: Vec<String>,
     /// A folder, relative to the reports.
     pub evidence: Option<String>,
-    pub picture: Picture,
+    #[serde(rename = "picture")]
+    pub traffic: TrafficReport,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct StepOutcome {
+pub struct StepResult {
     pub keyword: String,
     pub text: String,
     pub line: usize,
@@ -84,8 +86,8 @@ impl Results {
     }
 
     /// Scenarios in their order, grouped by feature file.
-    pub(super) fn by_feature(&self) -> Vec<Vec<&Outcome>> {
-        let mut groups: Vec<Vec<&Outcome>> = Vec::new();
+    pub(super) fn by_feature(&self) -> Vec<Vec<&ScenarioResult>> {
+        let mut groups: Vec<Vec<&ScenarioResult>> = Vec::new();
         for outcome in &self.scenarios {
             match groups.iter_mut().rfind(|group| group[0].file == outcome.file) {
                 Some(group) => group.push(outcome),
@@ -95,11 +97,11 @@ impl Results {
         groups
     }
 
-    pub fn why_not_run(&self, outcome: &Outcome) -> String {
+    pub fn why_not_run(&self, outcome: &ScenarioResult) -> String {
         outcome
             .explanation
             .first()
-            .or(self.trouble.as_ref())
+            .or(self.lab_error.as_ref())
             .cloned()
             .unwrap_or_else(|| "the run was stopped".to_owned())
     }
@@ -115,8 +117,8 @@ impl fmt::Display for Results {
     }
 }
 
-impl Outcome {
-    pub fn failed_step(&self) -> Option<&StepOutcome> {
+impl ScenarioResult {
+    pub fn failed_step(&self) -> Option<&StepResult> {
         self.steps.iter().find(|step| step.status == Status::Failed)
     }
 

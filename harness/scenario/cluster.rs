@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use tokio::sync::OwnedMutexGuard;
 
-use super::baremetal::Metal;
+use super::baremetal::Vips;
 use super::undo::Undo;
 use crate::agent::addresses::{GATEWAY, OUTSIDE_CLIENT, PODS};
 use crate::agent::command::{Command, DnsTarget, View};
@@ -21,12 +21,12 @@ use crate::lab::Lab;
 use crate::lab::kubernetes::Reference;
 use crate::lab::source::Component;
 use crate::lab::vault::Vault;
-use crate::topology::{Site, Topology};
+use crate::topology::{Topology, Variables};
 use crate::wait::{eventually, require};
 
-pub struct Stage {
+pub struct ClusterScenario {
     pub lab: Arc<Lab>,
-    pub site: Site,
+    pub variables: Variables,
     pub started: Instant,
     /// The topology as it was last deployed.
     pub deployed: Option<Topology>,
@@ -35,12 +35,12 @@ pub struct Stage {
     /// What the user should be told although nothing failed.
     pub notes: BTreeSet<String>,
     pub vault: Option<Vault>,
-    pub metal: Option<Metal>,
+    pub vips: Option<Vips>,
     /// Where each name leads. The empty name stands for all the others.
-    pub(super) places: HashMap<String, DnsTarget>,
+    pub(super) dns_targets: HashMap<String, DnsTarget>,
     pub(super) containers: Vec<String>,
     /// Objects that the namespace's deletion does not take along.
-    pub(super) strays: Vec<Reference>,
+    pub(super) unowned_objects: Vec<Reference>,
     pub(super) undo: Vec<Undo>,
     pub(super) is_alone: bool,
     claimed_hosts: HashSet<String>,
@@ -55,36 +55,36 @@ pub enum Removal {
     Everything,
 }
 
-impl Stage {
+impl ClusterScenario {
     pub(super) fn new(lab: Arc<Lab>, is_alone: bool) -> Self {
-        let (mut site, id) = (Site::sample(), format!("s{:07x}", fastrand::u32(..1 << 28)));
-        site.set("domain", format!("{id}.example.test"));
-        site.set("namespace", id);
-        site.set("nodeSubnet", lab.network.trunc());
-        site.set("podSubnet", PODS);
-        site.set("balancerSource", lab.network.addr());
-        site.set("outsideClient", OUTSIDE_CLIENT);
-        site.set("publicDns", GATEWAY);
-        site.set("acmeServer", Lab::acme_server());
+        let (mut variables, id) = (Variables::sample(), format!("s{:07x}", fastrand::u32(..1 << 28)));
+        variables.set("domain", format!("{id}.example.test"));
+        variables.set("namespace", id);
+        variables.set("nodeSubnet", lab.network.trunc());
+        variables.set("podSubnet", PODS);
+        variables.set("balancerSource", lab.network.addr());
+        variables.set("outsideClient", OUTSIDE_CLIENT);
+        variables.set("publicDns", GATEWAY);
+        variables.set("acmeServer", Lab::acme_server());
         for (name, component) in [
             ("image.nginx", Component::Nginx),
             ("image.traefik", Component::Traefik),
             ("image.haproxy", Component::Haproxy),
         ] {
-            site.set(name, lab.image(component));
+            variables.set(name, lab.image(component));
         }
         Self {
             lab,
-            site,
+            variables,
             started: Instant::now(),
             deployed: None,
             applied: Vec::new(),
             notes: BTreeSet::new(),
             vault: None,
-            metal: None,
-            places: HashMap::new(),
+            vips: None,
+            dns_targets: HashMap::new(),
             containers: Vec::new(),
-            strays: Vec::new(),
+            unowned_objects: Vec::new(),
             undo: Vec::new(),
             is_alone,
             claimed_hosts: HashSet::new(),
@@ -93,12 +93,12 @@ impl Stage {
     }
 
     pub fn scope(&self) -> String {
-        self.site.namespace().to_owned()
+        self.variables.namespace().to_owned()
     }
 
     /// An object in the scenario's namespace.
     pub fn own(&self, kind: &str, name: &str) -> Reference {
-        Reference::new(kind, self.site.namespace(), name)
+        Reference::new(kind, self.variables.namespace(), name)
     }
 
     pub fn container(&self, part: &str) -> String {
@@ -135,7 +135,7 @@ impl Stage {
 
     /// Where one of the scenario's short names leads.
     pub fn place(&self, name: &str) -> Option<DnsTarget> {
-        self.places.get(name).cloned()
+        self.dns_targets.get(name).cloned()
     }
 
     pub async fn set_record(&mut self, host: &str, view: Option<View>, target: DnsTarget) -> Result<()> {
@@ -146,7 +146,7 @@ impl Stage {
     /// Makes a literal name this scenario's, leading to its ingress. The scenario's own names are that already.
     pub async fn claim_host(&mut self, host: &str) -> Result<()> {
         let is_literal =
-            !self.site.owns_host(host) && host.parse::<Ipv4Addr>().is_err() && !host.ends_with(".cluster.local");
+            !self.variables.owns_host(host) && host.parse::<Ipv4Addr>().is_err() && !host.ends_with(".cluster.local");
         if is_literal && self.claimed_hosts.insert(host.to_owned()) {
             self.hold_shared_names().await;
             if let Some(target) = self.place("") {
@@ -169,11 +169,14 @@ impl Stage {
         let own: Vec<Reference> = match removal {
             Removal::WhatRuns => {
                 let active = self.applied.iter().filter(|manifest| !INERT_KINDS.contains(&manifest.kind()));
-                active.map(|manifest| Reference::to(&manifest.object)).filter(|at| !self.strays.contains(at)).collect()
+                active
+                    .map(|manifest| Reference::to(&manifest.object))
+                    .filter(|at| !self.unowned_objects.contains(at))
+                    .collect()
             }
             _ => vec![Reference::new("Namespace", "", &self.scope())],
         };
-        for at in own.iter().chain(&self.strays) {
+        for at in own.iter().chain(&self.unowned_objects) {
             lab.kubernetes.delete(at).await?;
         }
         for scope in self.namespaces() {
@@ -181,16 +184,16 @@ impl Stage {
         }
         futures::future::try_join_all(self.containers.iter().map(|name| lab.docker.remove_container(name))).await?;
         // The next scenario may want these names. Nobody waits for our own namespace.
-        for at in &self.strays {
+        for at in &self.unowned_objects {
             let gone = async || require!(lab.kubernetes.find(at).await?.is_none(), "it is still there");
-            eventually(&format!("{at} is gone"), PATIENCE, gone).await?;
+            eventually(&format!("{at} is gone"), TIMEOUT, gone).await?;
         }
         undone
     }
 
     /// The scenario's namespace, and those that its manifests made.
     pub fn namespaces(&self) -> Vec<String> {
-        let others = self.strays.iter().filter(|at| at.kind == "Namespace").map(|at| at.name.clone());
+        let others = self.unowned_objects.iter().filter(|at| at.kind == "Namespace").map(|at| at.name.clone());
         [self.scope()].into_iter().chain(others).collect()
     }
 
@@ -230,12 +233,12 @@ impl Stage {
             }
             Ok(())
         };
-        eventually("the scenario's Challenges are gone", PATIENCE, finish).await
+        eventually("the scenario's Challenges are gone", TIMEOUT, finish).await
     }
 }
 
 /// These cost nothing while they wait for the lab's end. A kind that is missing here is merely deleted sooner.
 const INERT_KINDS: [&str; 6] = ["ConfigMap", "Secret", "ServiceAccount", "RoleBinding", "IngressClass", "Issuer"];
 
-/// For the lab's own work. A scenario's shorter patience is for its assertions.
-pub(super) const PATIENCE: Duration = Duration::from_mins(3);
+/// For the lab's own work. A scenario's shorter timeout is for its assertions.
+pub(super) const TIMEOUT: Duration = Duration::from_mins(3);

@@ -7,9 +7,9 @@ use serde_json::Value;
 use crate::input::{nearest, yaml};
 
 #[derive(Clone, Debug)]
-pub struct Site(BTreeMap<&'static str, String>);
+pub struct Variables(BTreeMap<&'static str, String>);
 
-impl Site {
+impl Variables {
     /// Every variable, with a value of the right shape. A lab replaces the values.
     pub fn sample() -> Self {
         let samples = [
