@@ -16,7 +16,7 @@
 //!
 //! [`pki`] and [`proxy_protocol`] can be used on their own.
 
-// The layers, each of which imports only from those before it. The exception is that a world holds the vocabulary.
+// The layers, each of which imports only from those before it.
 mod embedded;
 mod input;
 mod process;

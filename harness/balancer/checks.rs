@@ -8,7 +8,7 @@ use tokio::time::MissedTickBehavior;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::record::{HealthChange, ProbeSent};
-use super::route::Shared;
+use super::shared::Shared;
 use crate::client::now_ms;
 use crate::probe::{self, Health, ProbeResult, Verdict};
 use crate::provider::plan::Probe;

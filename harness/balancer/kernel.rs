@@ -10,7 +10,8 @@ use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::record::Connection;
-use super::route::{Route, Shared};
+use super::route::Route;
+use super::shared::Shared;
 use super::{flows, ruleset};
 use crate::process::Program;
 use crate::provider::plan::{Mode, Plan};

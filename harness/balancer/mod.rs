@@ -9,10 +9,11 @@ mod relay;
 mod route;
 mod ruleset;
 mod running;
+mod shared;
 mod tcp;
 
-pub use route::Faults;
 pub use running::{Balancer, Certificates, Placement};
+pub use shared::Faults;
 
 #[cfg(test)]
 mod tests;

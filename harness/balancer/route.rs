@@ -6,33 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
 use super::checks::State;
-use super::record::{End, Entry, Recorder};
+use super::record::{End, Entry};
+use super::shared::{Faults, Shared};
 use crate::provider::plan::{Access, Algorithm, AllDown, Listener};
-
-/// What outlives a change of plan.
-#[derive(Default)]
-pub struct Shared {
-    pub recorder: Recorder,
-    pub faults: watch::Sender<Faults>,
-    pub health_changed: Notify,
-}
-
-/// Trouble that a scenario asks for. The default is none.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Faults {
-    pub reset: bool,
-    pub black_hole: bool,
-    pub latency: Duration,
-    pub split_header: bool,
-    pub failing_probes: Vec<String>,
-}
 
 pub struct Route {
     pub listener: Listener,

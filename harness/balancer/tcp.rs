@@ -10,7 +10,8 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::record::End;
-use super::route::{Faults, Route};
+use super::route::Route;
+use super::shared::Faults;
 use super::{http, relay};
 use crate::provider::plan::{AllDown, Mode};
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::exit::{Exit, say};
 use super::run::exit_of;
 use crate::input::{Problem, Text, files_under};
-use crate::report::Results;
+use crate::report::{self, Results};
 
 #[derive(clap::Args)]
 pub struct Merge {
@@ -35,7 +35,7 @@ impl Merge {
             merged.lab_error = merged.lab_error.or(results.lab_error);
         }
         merged.scenarios.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-        merged.write(&self.out)?;
+        report::folder::write(&merged, &self.out)?;
         say(merged.to_string());
         Ok(exit_of(&merged))
     }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::exit::{Exit, Interrupt, complain, say};
 use crate::input::Problem;
 use crate::lab::source::Source;
-use crate::report::{Results, Status};
+use crate::report::{self, Results, Status};
 use crate::steps::Vocabulary;
 use crate::suite::{self, Case, Keep, Options, Selection};
 
@@ -79,7 +79,7 @@ impl Run {
         let options = Options { source: self.source, jobs, wait: self.wait, keep: self.keep, out: self.out.clone() };
         let (scenarios, lab_error) = suite::run(cases, vocabulary, options, interrupt.token.clone()).await;
         let results = Results { scenarios, lab_error };
-        results.write(&self.out)?;
+        report::folder::write(&results, &self.out)?;
 
         let mut reasons: Vec<String> = results
             .scenarios
@@ -90,7 +90,7 @@ impl Run {
         reasons.extend(results.lab_error.clone());
         reasons.into_iter().collect::<std::collections::BTreeSet<_>>().iter().for_each(|reason| complain(reason));
         if std::env::var_os("GITHUB_ACTIONS").is_some() {
-            say(results.annotations());
+            say(report::github::annotations(&results));
         }
         say(format!("report: {}", self.out.join("report.html").display()));
         let exit = interrupt.exit_or(exit_of(&results)).await;

@@ -1,11 +1,14 @@
 //! Reads the files that people write, and says where they are wrong.
 
+mod attachment;
 pub mod json;
 mod manifest;
 mod problem;
+pub mod quoted;
 mod text;
 pub mod yaml;
 
+pub use attachment::Attachment;
 pub use manifest::{Manifest, read_manifests};
 pub use problem::{Problem, Problems, nearest};
 pub use text::{Text, files_under, read_limited};

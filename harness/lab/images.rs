@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use futures::future::try_join_all;
 
 use super::Lab;
-use super::docker::cli;
+use super::docker::{Container, Running, cli};
 use super::source::{Component, Origin, Source};
 use crate::embedded::{RECIPES, cache};
 use crate::process::Program;
@@ -39,6 +39,12 @@ pub fn name_in_nodes(image: &str) -> String {
 }
 
 impl Lab {
+    /// Starts a container of a component's image, which is fetched if need be.
+    pub async fn start_container(&self, component: Component, container: Container) -> Result<Running> {
+        let image = obtain(&self.recipe.source, component, &self.recipe.cluster).await?;
+        self.docker.start(self.name(), Container { image, ..container }).await
+    }
+
     /// Makes an image usable by pods. The host pulls it, with its own credentials, if it does not have it.
     pub async fn load_image(&self, image: &str) -> Result<()> {
         let loading = self.loaded_images.lock().unwrap().entry(image.to_owned()).or_default().clone();

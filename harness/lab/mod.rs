@@ -11,6 +11,7 @@ pub mod machines;
 pub mod name_server;
 mod nodes;
 mod pool;
+mod recipe;
 mod rollout;
 mod running;
 pub mod source;
@@ -20,4 +21,5 @@ pub mod vault;
 
 pub use agent_client::AgentClient;
 pub use pool::Labs;
-pub use running::{Lab, Recipe};
+pub use recipe::Recipe;
+pub use running::Lab;

@@ -6,28 +6,17 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use ipnet::Ipv4Net;
-use serde::{Deserialize, Serialize};
+
 use tokio::sync::OnceCell;
 
-use super::AgentClient;
-use super::docker::{Container, Docker, Running};
+use super::docker::Docker;
 use super::kubernetes::Kubernetes;
-use super::source::{Component, Source};
+use super::source::Component;
 use super::state::{Folder, Kept};
+use super::{AgentClient, Recipe};
 use crate::agent::addresses::CONTROL_PORT;
 use crate::agent::command::Command;
 use crate::embedded::digest;
-use crate::provider::Provider;
-use crate::topology::Cluster;
-
-/// All that makes one lab differ from another.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Recipe {
-    pub source: Source,
-    pub cluster: Cluster,
-    /// For namespaces that name no provider.
-    pub default_provider: Option<Provider>,
-}
 
 pub struct Lab {
     pub recipe: Recipe,
@@ -89,12 +78,6 @@ impl Lab {
 
     pub fn image(&self, component: Component) -> String {
         self.recipe.source.image(component, &self.recipe.cluster)
-    }
-
-    /// Starts a container of a component's image, which is fetched if need be.
-    pub async fn start_container(&self, component: Component, container: Container) -> Result<Running> {
-        let image = super::images::obtain(&self.recipe.source, component, &self.recipe.cluster).await?;
-        self.docker.start(self.name(), Container { image, ..container }).await
     }
 
     /// An error names the part that has died.

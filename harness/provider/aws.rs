@@ -1,7 +1,7 @@
 //! AWS's Network Load Balancer with instance targets: a hostname in the status, and PROXY v2 on probes too.
 
 use super::annotations::{Coverage, Reader, Vocabulary};
-use super::catalogue::Cloud;
+use super::cloud::Cloud;
 use super::plan::Probe;
 use super::service::TrafficPolicy;
 use super::{Finding, Input, Provisioned, Status, plain_proxy};

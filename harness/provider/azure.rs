@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::annotations::{Coverage, Reader, Vocabulary};
-use super::catalogue::Cloud;
+use super::cloud::Cloud;
 use super::plan::{Entrance, HttpProbe, Listener, Mode, Packets, Probe, ProbeTls, Target};
 use super::service::{Port, TrafficPolicy};
 use super::settings::{Settings, Version};

@@ -1,7 +1,7 @@
 //! Brightbox: its status holds only hostnames, so kube-proxy has nothing to capture.
 
 use super::annotations::{Coverage, Reader, Vocabulary};
-use super::catalogue::Cloud;
+use super::cloud::Cloud;
 use super::{Code, Finding, Input, Provisioned, Status, plain_proxy};
 use crate::proxy_protocol::Preamble;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 
 use super::annotations::{Coverage, Reader, Vocabulary, go_bool};
-use super::catalogue::Cloud;
+use super::cloud::Cloud;
 use super::plan::{Entrance, HttpProbe, Listener, Mode, Packets, Probe, Target};
 use super::service::{Port, Service};
 use super::settings::{Settings, Version};

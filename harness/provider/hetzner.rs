@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::annotations::{Coverage, Reader, Vocabulary};
-use super::catalogue::Cloud;
+use super::cloud::Cloud;
 use super::plan::{Algorithm, Entrance, HttpProbe, Listener, Mode, Probe, Target};
 use super::selector::Selector;
 use super::service::Port;

@@ -7,6 +7,7 @@ mod azure;
 pub mod baremetal;
 mod brightbox;
 mod catalogue;
+mod cloud;
 mod digitalocean;
 mod finding;
 mod hetzner;
@@ -19,7 +20,8 @@ pub mod service;
 pub mod settings;
 
 pub use annotations::go_bool;
-pub use catalogue::{Input, Provider, Provisioned, Status};
+pub use catalogue::Provider;
+pub use cloud::{Input, Provisioned, Status};
 pub use finding::{Code, Finding, Severity};
 
 #[cfg(test)]

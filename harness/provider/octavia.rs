@@ -1,7 +1,7 @@
 //! OpenStack Octavia, which OVHcloud's current clusters are believed to use too.
 
 use super::annotations::{Coverage, Reader, Vocabulary};
-use super::catalogue::Cloud;
+use super::cloud::Cloud;
 use super::{Finding, Input, Provisioned, Status, plain_proxy};
 use crate::proxy_protocol::Preamble;
 

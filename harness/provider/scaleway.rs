@@ -1,7 +1,7 @@
 //! Scaleway: PROXY port by port, and `ipMode: Proxy` only when every port has it.
 
 use super::annotations::{Coverage, Reader, Vocabulary, go_bool, port_list};
-use super::catalogue::Cloud;
+use super::cloud::Cloud;
 use super::{Finding, Input, Provisioned, Status, plain_proxy};
 use crate::proxy_protocol::Preamble;
 

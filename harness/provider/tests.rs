@@ -1,7 +1,7 @@
 use clap::ValueEnum;
 use proptest::prelude::*;
 
-use super::catalogue::IpMode;
+use super::cloud::IpMode;
 use super::plan::{Mode, Plan, Target};
 use super::selector::Selector;
 use super::service::{Node, Service, TrafficPolicy};

@@ -18,6 +18,7 @@ pub fn summary(results: &Results) -> String {
     summary
 }
 
+/// Commands that make GitHub Actions mark each failed step's line.
 pub fn annotations(results: &Results) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");

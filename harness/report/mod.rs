@@ -3,7 +3,8 @@
 mod console;
 mod cucumber_json;
 mod diagram;
-mod github;
+pub mod folder;
+pub mod github;
 mod html;
 mod junit;
 mod results;

@@ -1,12 +1,9 @@
 //! What became of each scenario. `results.json` holds exactly this, so that shards can be merged.
 
 use std::fmt;
-use std::path::Path;
 
-use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{cucumber_json, github, html, junit};
 use crate::provider::Provider;
 use crate::scenario::traffic_report::TrafficReport;
 
@@ -65,24 +62,6 @@ pub enum Status {
 impl Results {
     pub fn count(&self, status: Status) -> usize {
         self.scenarios.iter().filter(|outcome| outcome.status == status).count()
-    }
-
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        let files = [
-            ("results.json", serde_json::to_string(self)?),
-            ("junit.xml", junit::render(self)?),
-            ("cucumber.json", cucumber_json::render(self).to_string()),
-            ("report.html", html::render(self)?),
-            ("summary.md", github::summary(self)),
-        ];
-        let written = std::fs::create_dir_all(folder)
-            .and_then(|()| files.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text)));
-        written.with_context(|| format!("the reports cannot be written to {}", folder.display()))
-    }
-
-    /// Commands that make GitHub Actions mark each failed step's line.
-    pub fn annotations(&self) -> String {
-        github::annotations(self)
     }
 
     /// Scenarios in their order, grouped by feature file.

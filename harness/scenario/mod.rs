@@ -13,4 +13,4 @@ pub mod undo;
 mod world;
 
 pub use cluster::{ClusterScenario, Removal};
-pub use world::{Setting, World};
+pub use world::{Setting, StepRunner, World};

@@ -56,7 +56,7 @@ impl World {
         let (scheme, rest) = url.split_once("://").context("a URL starts with http:// or https://")?;
         let (name, rest) = rest.split_at(rest.find([':', '/', '?']).unwrap_or(rest.len()));
         let host = self.variables().host(name);
-        let name = crate::steps::quoted_within(client);
+        let name = crate::input::quoted::quoted_within(client);
         let (from, wire) = match &mut self.cluster {
             None if client == "an outside client" => (Vantage::Outside, Wire::Loopback(self.loopback.dialer())),
             None => bail!("on loopback there is only an outside client"),

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use futures::future::LocalBoxFuture;
 
 use super::loopback::Loopback;
 use super::traffic::Traffic;
@@ -13,6 +14,7 @@ use crate::agent::command::Command;
 use crate::balancer::Faults;
 use crate::balancer::record::Snapshot;
 use crate::check::{self, Report};
+use crate::input::Attachment;
 use crate::lab::Lab;
 use crate::pki::mint::Identity;
 use crate::topology::{Library, Topology, Variables};
@@ -41,7 +43,7 @@ pub struct World {
 /// What is settled before the first step.
 pub struct Setting {
     pub library: Library,
-    pub vocabulary: std::rc::Rc<crate::steps::Vocabulary>,
+    pub steps: std::rc::Rc<dyn StepRunner>,
     /// `None` for a scenario that needs no cluster.
     pub lab: Option<Arc<Lab>>,
     /// No other scenario runs meanwhile.
@@ -49,7 +51,26 @@ pub struct Setting {
     pub timeout: Duration,
 }
 
+/// Runs a step by its line. The vocabulary does, and it lies in a higher layer.
+pub trait StepRunner {
+    fn run<'a>(&'a self, world: &'a mut World, line: &'a str, attachment: Attachment)
+    -> LocalBoxFuture<'a, Result<()>>;
+}
+
 impl World {
+    /// Runs a step that takes no table or doc string, written without its Given, When or Then.
+    ///
+    /// # Errors
+    /// If there is no such step, or it fails.
+    pub async fn run(&mut self, line: &str) -> Result<()> {
+        ensure!(!line.ends_with(':'), "`{line}` takes a table or a doc string, so it cannot be run from another step");
+        self.run_with(line, Attachment::None).await
+    }
+
+    pub(crate) async fn run_with(&mut self, line: &str, attachment: Attachment) -> Result<()> {
+        self.setting.steps.clone().run(self, line, attachment).await
+    }
+
     /// The scenario's namespace, once a step has used the cluster.
     pub fn namespace(&self) -> Option<&str> {
         self.cluster.as_ref().map(|cluster| cluster.variables.namespace())

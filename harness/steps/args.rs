@@ -1,15 +1,15 @@
 //! What a step was given: the values in its line, and its table or doc string.
 
 use std::fmt;
-use std::sync::LazyLock;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use regex::Regex;
 use serde_json::Value;
 
-use super::phrase::STRING;
-use crate::input::{Manifest, Text, yaml};
+use crate::input::quoted::{QUOTED, quoted_within, unquote};
+use crate::input::{Attachment, Manifest, Text, yaml};
 use crate::lab::kubernetes::Reference;
 use crate::topology::Variables;
 
@@ -17,9 +17,7 @@ use crate::topology::Variables;
 #[derive(Clone, Debug, Default)]
 pub struct Args {
     pub(crate) values: Vec<String>,
-    pub(crate) rows: Vec<Vec<String>>,
-    /// Padded with empty lines, so that its lines have their numbers in the feature file.
-    pub(crate) document: Option<Text>,
+    pub(crate) attachment: Attachment,
 }
 
 pub(crate) enum Pattern {
@@ -48,11 +46,11 @@ impl Args {
 
     /// The rows of a table of names and values.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.rows.iter().filter_map(|row| Some((row.first()?.as_str(), row.get(1)?.as_str())))
+        self.attachment.rows().iter().filter_map(|row| Some((row.first()?.as_str(), row.get(1)?.as_str())))
     }
 
     pub fn doc_string(&self) -> Option<&str> {
-        self.document.as_ref().map(|text| text.body.trim_start_matches('\n'))
+        self.attachment.doc_string()
     }
 
     pub(crate) fn has(&self, index: usize) -> bool {
@@ -85,7 +83,7 @@ impl Args {
     }
 
     pub(crate) fn document(&self) -> Result<&Text> {
-        self.document.as_ref().context("this step needs a doc string")
+        self.attachment.document().context("this step needs a doc string")
     }
 
     pub(crate) fn manifests(&self) -> Result<Vec<Manifest>> {
@@ -103,7 +101,11 @@ impl Args {
     /// A doc string is left alone: its variables are filled in after it is parsed.
     pub(crate) fn expanded(&self, variables: &Variables) -> Result<Self> {
         let mut args = self.clone();
-        for text in args.values.iter_mut().chain(args.rows.iter_mut().flatten()) {
+        let rows = match &mut args.attachment {
+            Attachment::Table(rows) => rows.as_mut_slice(),
+            _ => &mut [],
+        };
+        for text in args.values.iter_mut().chain(rows.iter_mut().flatten()) {
             *text = variables.expand(text).map_err(|cause| anyhow!(cause))?;
         }
         Ok(args)
@@ -140,23 +142,7 @@ impl fmt::Display for Pattern {
     }
 }
 
-pub(crate) fn quoted_within(words: &str) -> String {
-    QUOTED.find(words).map(|found| unquote(found.as_str())).unwrap_or_default()
-}
-
-/// A backslash escapes only a quote or itself, so that paths and patterns need no doubling.
-pub(super) fn unquote(quoted: &str) -> String {
-    let mut characters = quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default().chars().peekable();
-    std::iter::from_fn(|| {
-        let character = characters.next()?;
-        Some(characters.next_if(|next| character == '\\' && "\\\"'".contains(*next)).unwrap_or(character))
-    })
-    .collect()
-}
-
 /// kubectl's `{.a}` and `.a` are the standard's `$.a`.
 pub(super) fn json_path(written: &str) -> String {
     format!("${}", written.trim_matches(['{', '}']).trim_start_matches('$'))
 }
-
-pub(super) static QUOTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(STRING).expect("it is a constant"));

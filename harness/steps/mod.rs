@@ -23,7 +23,7 @@ mod vault;
 mod vocabulary;
 
 pub use args::Args;
-pub(crate) use args::quoted_within;
+
 pub(crate) use phrase::PLACEHOLDERS;
 pub use step::Step;
 pub(crate) use step::{Body, Needs};

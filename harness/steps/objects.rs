@@ -159,7 +159,7 @@ fn chart(args: &Args, library: &Library) -> Result<Chart> {
     } else {
         library.file(name).map_err(anyhow::Error::msg)?.display().to_string()
     };
-    let values = args.document.as_ref().map(yaml::parse).transpose()?.unwrap_or_default();
+    let values = args.attachment.document().map(yaml::parse).transpose()?.unwrap_or_default();
     Ok(Chart {
         release: args.text(1).to_owned(),
         chart,

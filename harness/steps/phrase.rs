@@ -5,9 +5,10 @@ use jsonpath_rust::JsonPath;
 use regex::Regex;
 use strum::VariantNames;
 
-use super::args::{Pattern, json_path, unquote};
+use super::args::{Pattern, json_path};
 use crate::client::FailureKind;
 use crate::input::nearest;
+use crate::input::quoted::{STRING, unquote};
 use crate::pki::Rule;
 use crate::pki::mint::Flaw;
 use crate::provider::Code;
@@ -179,8 +180,6 @@ impl Placeholder {
         if self.regex == "STRING" { unquote(matched) } else { matched.to_owned() }
     }
 }
-
-pub const STRING: &str = r#"(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"#;
 
 fn any(_: &str) -> Result<()> {
     Ok(())

@@ -120,6 +120,21 @@ impl Step {
         topology.validate().map_err(anyhow::Error::msg)
     }
 
+    pub(super) async fn run(&self, world: &mut World, args: Args) -> Result<()> {
+        let Action::Act(act) = &self.action else {
+            self.edit_topology(&mut world.topology, &world.setting.library, &args)?;
+            return if world.is_deployed() { world.deploy().await } else { Ok(()) };
+        };
+        match self.needs {
+            Needs::Nothing | Needs::Loopback => {}
+            Needs::Namespace => world.open().await?,
+            Needs::Balancer | Needs::Deployment if world.is_deployed() => {}
+            Needs::Balancer | Needs::Deployment => world.deploy().await?,
+        }
+        let args = args.expanded(&world.variables())?;
+        act(world, &args).await
+    }
+
     pub(super) fn captures<'a>(&self, line: &'a str) -> Option<regex::Captures<'a>> {
         line.contains(phrase::fixed_words(self.phrase)).then(|| self.compiled().0.captures(line))?
     }

@@ -3,14 +3,15 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
+use futures::future::LocalBoxFuture;
 
-use super::args::QUOTED;
-use super::step::Action;
-use super::{Args, Needs, Step};
+use super::{Args, Step};
 use super::{balancers, baremetal, certificates, chains, challenges, connections, dns, faults, issuers};
 use super::{load, logs, loopback, meta, objects, requests, topology, vault};
-use crate::scenario::World;
+use crate::input::Attachment;
+use crate::input::quoted::QUOTED;
+use crate::scenario::{StepRunner, World};
 use crate::topology::Variables;
 
 pub struct Vocabulary {
@@ -96,31 +97,16 @@ impl Vocabulary {
     }
 }
 
-impl World {
-    /// Runs a step that takes no table or doc string, written without its Given, When or Then.
-    ///
-    /// # Errors
-    /// If there is no such step, or it fails.
-    pub async fn run(&mut self, line: &str) -> Result<()> {
-        ensure!(!line.ends_with(':'), "`{line}` takes a table or a doc string, so it cannot be run from another step");
-        Box::pin(self.run_with(line, Args::default())).await
-    }
-
-    pub(crate) async fn run_with(&mut self, line: &str, body: Args) -> Result<()> {
-        let vocabulary = self.setting.vocabulary.clone();
-        let (step, values) = vocabulary.find(line)?;
-        let args = Args { values, ..body };
-        let Action::Act(act) = &step.action else {
-            step.edit_topology(&mut self.topology, &self.setting.library, &args)?;
-            return if self.is_deployed() { self.deploy().await } else { Ok(()) };
-        };
-        match step.needs {
-            Needs::Nothing | Needs::Loopback => {}
-            Needs::Namespace => self.open().await?,
-            Needs::Balancer | Needs::Deployment if self.is_deployed() => {}
-            Needs::Balancer | Needs::Deployment => self.deploy().await?,
-        }
-        let args = args.expanded(&self.variables())?;
-        act(self, &args).await
+impl StepRunner for Vocabulary {
+    fn run<'a>(
+        &'a self,
+        world: &'a mut World,
+        line: &'a str,
+        attachment: Attachment,
+    ) -> LocalBoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let (step, values) = self.find(line)?;
+            step.run(world, Args { values, attachment }).await
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! One scenario, ready to run: outlines expanded, backgrounds in front, and its needs known.
 
-use crate::steps::Args;
+use crate::input::Attachment;
 use crate::topology::{Library, Topology};
 
 #[derive(Clone)]
@@ -23,6 +23,5 @@ pub struct Case {
 #[derive(Clone)]
 pub struct Line {
     pub step: gherkin::Step,
-    /// The table or doc string.
-    pub body: Args,
+    pub attachment: Attachment,
 }

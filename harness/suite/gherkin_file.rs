@@ -4,8 +4,8 @@ use cucumber::feature::Ext;
 use gherkin::{Feature, GherkinEnv};
 
 use super::case::Line;
-use crate::input::{Problem, Text};
-use crate::steps::{Args, Vocabulary};
+use crate::input::{Attachment, Problem, Text};
+use crate::steps::Vocabulary;
 
 pub fn parse(text: &Text, vocabulary: &Vocabulary) -> Result<Feature, Vec<Problem>> {
     let mut problems = uneven_tables(text);
@@ -59,10 +59,10 @@ pub fn line(text: &Text, step: &gherkin::Step) -> Line {
         let body: String = lines.iter().map(|line| format!("{}\n", line.get(indent..).unwrap_or_default())).collect();
         Text::new(&text.name, &("\n".repeat(step.position.line + 1) + &body))
     });
-    let rows = step.table.iter().flat_map(|table| table.rows.clone()).collect();
+    let table = step.table.as_ref().map(|table| Attachment::Table(table.rows.clone()));
     Line {
         step: gherkin::Step { value: step.value.trim().to_owned(), ..step.clone() },
-        body: Args { values: Vec::new(), rows, document },
+        attachment: document.map(Attachment::DocString).or(table).unwrap_or_default(),
     }
 }
 

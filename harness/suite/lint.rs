@@ -8,7 +8,7 @@ use gherkin::{Feature, Rule, Scenario, StepType};
 use super::case::{Case, Line};
 use super::{gherkin_file, selection};
 use crate::embedded::CATALOGUE;
-use crate::input::{Problem, Problems, Text, files_under};
+use crate::input::{Attachment, Problem, Problems, Text, files_under};
 use crate::steps::{Args, Body, Needs, Step, Vocabulary};
 use crate::topology::{Library, Topology, Variables};
 
@@ -84,8 +84,8 @@ impl<'a> Reader<'a> {
 
         let (mut topology, mut used, mut programs) = (Topology::default(), Vec::new(), Vec::new());
         let mut has_topology = true;
-        for Line { step, body } in &lines {
-            match self.dry_run(&step.value, body, &mut topology, &mut has_topology) {
+        for Line { step, attachment } in &lines {
+            match self.dry_run(&step.value, attachment, &mut topology, &mut has_topology) {
                 Ok(found) => {
                     programs.extend(
                         found
@@ -132,10 +132,17 @@ impl<'a> Reader<'a> {
     }
 
     /// After a topology that could not be read, edits of it are passed over: they would all fail for that one reason.
-    fn dry_run(&self, line: &str, body: &Args, topology: &mut Topology, has_topology: &mut bool) -> Result<&'a Step> {
+    fn dry_run(
+        &self,
+        line: &str,
+        attachment: &Attachment,
+        topology: &mut Topology,
+        has_topology: &mut bool,
+    ) -> Result<&'a Step> {
         let (step, values) = self.vocabulary.find(line)?;
-        let args = Args { values, ..body.clone() };
-        match (line.ends_with(':').then_some(step.body), args.rows.first().map(Vec::len), &args.document) {
+        let args = Args { values, attachment: attachment.clone() };
+        match (line.ends_with(':').then_some(step.body), attachment.rows().first().map(Vec::len), attachment.document())
+        {
             (None, None, None) | (Some(Body::Table), Some(2), None) | (Some(Body::DocString), None, Some(_)) => {}
             (None, ..) => bail!("this step takes no table or doc string, so what follows it would be lost"),
             (Some(Body::Table), ..) => bail!("this step needs a table of two columns"),
@@ -147,7 +154,7 @@ impl<'a> Reader<'a> {
             step.edit_topology(topology, &self.library, &args).inspect_err(|_| *has_topology = false)?;
         }
         if step.phrase == Step::EXPECT_FAILURE {
-            let inner = self.dry_run(args.text(0), &Args::default(), &mut topology.clone(), &mut false)?;
+            let inner = self.dry_run(args.text(0), &Attachment::None, &mut topology.clone(), &mut false)?;
             ensure!(inner.phrase != step.phrase, "this step cannot be nested");
             return Ok(inner);
         }

@@ -151,7 +151,7 @@ impl Run {
                 let (index, case) = (index_of(feature), &run.cases[index_of(feature)]);
                 let setting = Setting {
                     library: case.library.clone(),
-                    vocabulary: run.vocabulary.clone(),
+                    steps: run.vocabulary.clone(),
                     lab: lab.clone(),
                     is_alone: case.is_alone,
                     timeout: run.options.wait.unwrap_or(Duration::from_secs(if lab.is_some() { 180 } else { 20 })),
@@ -241,7 +241,7 @@ fn perform(slot: &mut Slot, _: step::Context) -> LocalBoxFuture<'_, ()> {
         let line = &run.cases[*index].lines[*next_line];
         *next_line += 1;
         let failure = match (
-            run.stop.run_until_cancelled(world.run_with(&line.step.value, line.body.clone())).await,
+            run.stop.run_until_cancelled(world.run_with(&line.step.value, line.attachment.clone())).await,
             &world.setting.lab,
         ) {
             (Some(Ok(())), _) => return,
@@ -307,8 +307,8 @@ fn not_run(case: &Case) -> ScenarioResult {
         keyword: line.step.keyword.trim().to_owned(),
         text: line.step.value.clone(),
         line: line.step.position.line,
-        rows: line.body.rows.clone(),
-        doc_string: line.body.doc_string().map(str::to_owned),
+        rows: line.attachment.rows().to_vec(),
+        doc_string: line.attachment.doc_string().map(str::to_owned),
         ..StepResult::default()
     });
     let Case { feature, file, line, name, tags, needs_cluster, .. } = case.clone();

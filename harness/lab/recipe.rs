@@ -1,0 +1,16 @@
+//! What a lab is made from.
+
+use serde::{Deserialize, Serialize};
+
+use super::source::Source;
+use crate::provider::Provider;
+use crate::topology::Cluster;
+
+/// All that makes one lab differ from another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub source: Source,
+    pub cluster: Cluster,
+    /// For namespaces that name no provider.
+    pub default_provider: Option<Provider>,
+}
