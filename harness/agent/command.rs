@@ -5,132 +5,97 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use ipnet::Ipv4Net;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::balancer::Faults;
-use crate::client::Request;
+use crate::balancer::record::Snapshot;
+use crate::client::{Exchange, Request};
 use crate::pki::mint::Identity;
 use crate::provider::Provider;
+use crate::provider::baremetal::VipAddresses;
 use crate::provider::plan::Entrance;
 use crate::provider::settings::Settings;
 use crate::topology::Frontend;
 
-/// The comment on each says what it answers, if anything.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Command {
-    /// The agent's address on the nodes' subnet, as an `Ipv4Net`.
-    Hello,
-    FollowCluster {
-        kubeconfig: String,
-        default_provider: Option<Provider>,
-    },
+/// A command, and the type of the agent's reply to it.
+pub trait Call: Into<Command> {
+    type Reply: Serialize + DeserializeOwned;
+}
+
+/// Makes a struct of each command, and the enum in which they travel.
+macro_rules! commands {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* } -> $reply:ty;)*) => {
+        #[derive(Debug, Serialize, Deserialize)]
+        pub enum Command {
+            $($name($name)),*
+        }
+        $(
+            $(#[$doc])*
+            #[derive(Debug, Serialize, Deserialize)]
+            pub struct $name {
+                $(pub $field: $type),*
+            }
+
+            impl From<$name> for Command {
+                fn from(command: $name) -> Self {
+                    Self::$name(command)
+                }
+            }
+
+            impl Call for $name {
+                type Reply = $reply;
+            }
+        )*
+    };
+}
+
+commands! {
+    /// Asks for the agent's address on the nodes' subnet.
+    Hello {} -> Ipv4Net;
+    FollowCluster { kubeconfig: String, default_provider: Option<Provider> } -> ();
     /// Routes a node or machine to the outside and to the other nodes' pods.
-    Attach {
-        scope: Option<String>,
-        hosts: Vec<Host>,
-    },
-    /// Gives a container that has no network an address outside, and answers with it.
-    Plug {
-        scope: Option<String>,
-        name: String,
-        pid: u32,
-        address: Option<Ipv4Addr>,
-    },
-    SetLink {
-        host: String,
-        link: Link,
-    },
+    Attach { scope: Option<String>, hosts: Vec<Host> } -> ();
+    /// Gives a container that has no network an address outside.
+    Plug { scope: Option<String>, name: String, pid: u32, address: Option<Ipv4Addr> } -> Ipv4Addr;
+    SetLink { host: String, link: Link } -> ();
 
-    SetRecord {
-        scope: String,
-        name: String,
-        view: Option<View>,
-        target: DnsTarget,
-    },
-    Delegate {
-        scope: String,
-        zone: String,
-        server: Ipv4Addr,
-    },
+    SetRecord { scope: String, name: String, view: Option<View>, target: DnsTarget } -> ();
+    Delegate { scope: String, zone: String, server: Ipv4Addr } -> ();
 
-    StoreCertificate {
-        scope: String,
-        id: String,
-        identity: Identity,
-    },
+    StoreCertificate { scope: String, id: String, identity: Identity } -> ();
     /// `backends` holds the names by which the frontend's backends were attached.
     SetFrontend {
-        scope: String,
-        name: String,
-        provider: Provider,
-        settings: Settings,
-        frontend: Frontend,
-        backends: Vec<String>,
-    },
-    /// The resource versions of the Service and of its namespace when they were last reconciled, if they were.
-    Reconciled {
-        scope: String,
-        name: String,
-    },
-    /// `Vec<Snapshot>`.
-    Snapshots {
-        scope: Option<String>,
-        name: Option<String>,
-    },
-    SetFaults {
-        scope: String,
-        name: String,
-        faults: Faults,
-    },
+        scope: String, name: String, provider: Provider, settings: Settings, frontend: Frontend, backends: Vec<String>
+    } -> ();
+    /// Asks what the cloud controller last saw of a Service, if anything.
+    Reconciled { scope: String, name: String } -> Option<ResourceVersions>;
+    Snapshots { scope: Option<String>, name: Option<String> } -> Vec<Snapshot>;
+    SetFaults { scope: String, name: String, faults: Faults } -> ();
 
-    /// An `Exchange`.
-    Fetch {
-        from: Vantage,
-        request: Request,
-    },
-    /// An `Exchange`, whose connection stays open as the scope's one held connection.
-    Hold {
-        scope: String,
-        from: Vantage,
-        request: Request,
-        keepalive: Option<Duration>,
-    },
-    /// An `Exchange` over the held connection.
-    Reuse {
-        scope: String,
-        request: Request,
-    },
-    /// Whether the held connection was closed or reset.
-    HasEnded {
-        scope: String,
-    },
+    Fetch { from: Vantage, request: Request } -> Exchange;
+    /// The request's connection stays open, as the scope's one held connection.
+    Hold { scope: String, from: Vantage, request: Request, keepalive: Option<Duration> } -> Exchange;
+    /// Sends a request over the held connection.
+    Reuse { scope: String, request: Request } -> Exchange;
+    /// Asks whether the held connection was closed or reset.
+    HasEnded { scope: String } -> bool;
 
-    /// The API VIP and the ingress VIP.
-    ReserveVips {
-        scope: String,
-    },
+    ReserveVips { scope: String } -> VipAddresses;
     /// Runs keepalived on these nodes and on no others. The first has the highest priority.
-    HoldVip {
-        vip: Ipv4Addr,
-        nodes: Vec<String>,
-    },
-    /// The names of the nodes that have the address.
-    VipHolders {
-        vip: Ipv4Addr,
-        nodes: Vec<String>,
-    },
+    HoldVip { vip: Ipv4Addr, nodes: Vec<String> } -> ();
+    /// Asks which of the nodes have the address.
+    VipHolders { vip: Ipv4Addr, nodes: Vec<String> } -> Vec<String>;
     /// Runs the reverse proxy for challenges on these nodes and on no others.
-    ProxyChallenges {
-        scope: String,
-        nodes: Vec<String>,
-        api: Ipv4Addr,
-        ingress: Ipv4Addr,
-        port: u16,
-    },
+    ProxyChallenges { scope: String, nodes: Vec<String>, api: Ipv4Addr, ingress: Ipv4Addr, port: u16 } -> ();
 
-    Release {
-        scope: String,
-    },
+    Release { scope: String } -> ();
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResourceVersions {
+    pub service: String,
+    pub namespace: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,22 +9,23 @@ use http::{Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::addresses::{CONTROL_PORT, GATEWAY};
 use super::challenge_proxy;
 use super::cloud::Cloud;
-use super::command::{Command, View};
+use super::command::{Call, Command, FollowCluster, Hold, ProxyChallenges, Reuse, SetFrontend, View};
 use super::controller::{self, Progress};
 use super::dns::Dns;
 use super::hosts::Hosts;
 use super::vantage::Place;
 use super::vips::{self, Vips};
 use crate::balancer::http::{Response, answer_requests, plain};
-use crate::client::{self, Session};
+use crate::client::{self, Exchange, Session};
 use crate::provider::Input;
+use crate::provider::baremetal::VipAddresses;
 use crate::provider::plan::Target;
 use crate::provider::service::Node;
 
@@ -101,97 +102,133 @@ impl Agent {
 
     async fn obey(&self, command: Command) -> Result<Value> {
         let Self { hosts, cloud, dns, vips, .. } = self;
-        let no_connection = "no connection is held open";
         match command {
-            Command::Hello => return Ok(json!(hosts.own)),
-            Command::FollowCluster { kubeconfig, default_provider } => {
-                let config = kube::Config::from_custom_kubeconfig(
-                    Kubeconfig::from_yaml(&kubeconfig)?,
-                    &KubeConfigOptions::default(),
-                )
-                .await?;
-                tokio::spawn(controller::run(
-                    config.try_into()?,
-                    default_provider,
-                    cloud.clone(),
-                    dns.clone(),
-                    self.progress.clone(),
-                ));
+            Command::Hello(call) => reply(call, async |_| Ok(hosts.own)).await,
+            Command::FollowCluster(call) => reply(call, async |call| self.follow_cluster(call).await).await,
+            Command::Attach(call) => reply(call, async |call| hosts.attach(call.scope, call.hosts).await).await,
+            Command::Plug(call) => {
+                reply(call, async |call| hosts.plug(call.scope, call.name, call.pid, call.address).await).await
             }
-            Command::Attach { scope, hosts: arrivals } => hosts.attach(scope, arrivals).await?,
-            Command::Plug { scope, name, pid, address } => {
-                return Ok(json!(hosts.plug(scope, name, pid, address).await?));
-            }
-            Command::SetLink { host, link } => hosts.set_link(&host, link).await?,
+            Command::SetLink(call) => reply(call, async |call| hosts.set_link(&call.host, call.link).await).await,
 
-            Command::SetRecord { scope, name, view, target } => dns.set(&scope, &name, view, target),
-            Command::Delegate { scope, zone, server } => dns.delegate(scope, zone, server),
+            Command::SetRecord(call) => done(call, |call| dns.set(&call.scope, &call.name, call.view, call.target)),
+            Command::Delegate(call) => done(call, |call| dns.delegate(call.scope, call.zone, call.server)),
 
-            Command::StoreCertificate { scope, id, identity } => cloud.store_certificate(scope, id, identity),
-            Command::SetFrontend { scope, name, provider, settings, frontend, backends } => {
-                let node = |(name, host): (&String, &String)| {
-                    Ok(Node::unlabelled(name, hosts.find(host)?.address.into(), None))
-                };
-                let nodes = frontend.backends.iter().zip(&backends).map(node).collect::<Result<Vec<_>>>()?;
-                let (service, key) = (frontend.as_service(&name), (scope, name));
-                let previous = cloud.plan(&key).await;
-                let input =
-                    Input { service: &service, nodes: &nodes, previous: previous.as_ref(), settings: &settings };
-                let mut plan = provider.build(&input).0.map_err(|refusal| anyhow!(refusal.cause))?.plan;
-                // Without kube-proxy's rule, no backend would accept a floating address.
-                for listener in &mut plan.listeners {
-                    listener.target = Target::Port(listener.target.number());
-                }
-                cloud.apply(&key, plan).await?;
+            Command::StoreCertificate(call) => {
+                done(call, |call| cloud.store_certificate(call.scope, call.id, call.identity))
             }
-            Command::Reconciled { scope, name } => return Ok(json!(self.progress.versions(&(scope, name)))),
-            Command::Snapshots { scope, name } => {
-                return Ok(json!(cloud.snapshots(scope.as_deref(), name.as_deref()).await?));
+            Command::SetFrontend(call) => reply(call, async |call| self.set_frontend(call).await).await,
+            Command::Reconciled(call) => {
+                reply(call, async |call| Ok(self.progress.versions(&(call.scope, call.name)))).await
             }
-            Command::SetFaults { scope, name, faults } => cloud.set_faults(&(scope, name), faults).await?,
-
-            Command::Fetch { from, request } => {
-                return Ok(json!(client::fetch(&Place::of(&from, hosts)?, &request).await));
+            Command::Snapshots(call) => {
+                reply(call, async |call| cloud.snapshots(call.scope.as_deref(), call.name.as_deref()).await).await
             }
-            Command::Hold { scope, from, request, keepalive } => {
-                let (exchange, session) = Session::open(&Place::of(&from, hosts)?, &request, keepalive).await;
-                self.held.lock().unwrap().extend(session.map(|session| (scope, session)));
-                return Ok(json!(exchange));
-            }
-            Command::Reuse { scope, request } => {
-                let mut session = self.held.lock().unwrap().remove(&scope).context(no_connection)?;
-                let exchange = session.again(&request).await;
-                self.held.lock().unwrap().insert(scope, session);
-                return Ok(json!(exchange));
-            }
-            Command::HasEnded { scope } => {
-                return Ok(json!(self.held.lock().unwrap().get(&scope).context(no_connection)?.has_ended()));
+            Command::SetFaults(call) => {
+                reply(call, async |call| cloud.set_faults(&(call.scope, call.name), call.faults).await).await
             }
 
-            Command::ReserveVips { scope } => {
-                return Ok(json!([vips.reserve(&scope).await?, vips.reserve(&scope).await?]));
+            Command::Fetch(call) => {
+                reply(call, async |call| Ok(client::fetch(&Place::of(&call.from, hosts)?, &call.request).await)).await
             }
-            Command::HoldVip { vip, nodes } => vips.hold(hosts, vip, &nodes).await?,
-            Command::VipHolders { vip, nodes } => return Ok(json!(vips::holders(hosts, vip, nodes).await?)),
-            Command::ProxyChallenges { scope, nodes, api, ingress, port } => {
-                let old = self.challenge_proxies.lock().unwrap().remove(&scope);
-                for task in old.into_iter().flatten() {
-                    task.abort();
-                    let _ = task.await;
-                }
-                let start =
-                    |node: &String| challenge_proxy::start(hosts.netns(node)?, SocketAddrV4::new(api, port), ingress);
-                self.challenge_proxies.lock().unwrap().insert(scope, nodes.iter().map(start).collect::<Result<_>>()?);
-            }
+            Command::Hold(call) => reply(call, async |call| self.hold(call).await).await,
+            Command::Reuse(call) => reply(call, async |call| self.reuse(call).await).await,
+            Command::HasEnded(call) => reply(call, async |call| self.has_ended(&call.scope)).await,
 
-            Command::Release { scope } => {
-                self.held.lock().unwrap().remove(&scope);
-                self.challenge_proxies.lock().unwrap().remove(&scope);
-                dns.release(&scope);
-                hosts.release(&scope);
-                cloud.release(&scope).await.and(vips.release(hosts, &scope).await)?;
+            Command::ReserveVips(call) => reply(call, async |call| self.reserve_vips(&call.scope).await).await,
+            Command::HoldVip(call) => reply(call, async |call| vips.hold(hosts, call.vip, &call.nodes).await).await,
+            Command::VipHolders(call) => {
+                reply(call, async |call| vips::holders(hosts, call.vip, call.nodes).await).await
             }
+            Command::ProxyChallenges(call) => reply(call, async |call| self.proxy_challenges(call).await).await,
+
+            Command::Release(call) => reply(call, async |call| self.release(&call.scope).await).await,
         }
-        Ok(Value::Null)
+    }
+
+    async fn follow_cluster(&self, call: FollowCluster) -> Result<()> {
+        let kubeconfig = Kubeconfig::from_yaml(&call.kubeconfig)?;
+        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+        let client = kube::Client::try_from(config)?;
+        tokio::spawn(controller::run(
+            client,
+            call.default_provider,
+            self.cloud.clone(),
+            self.dns.clone(),
+            self.progress.clone(),
+        ));
+        Ok(())
+    }
+
+    async fn set_frontend(&self, call: SetFrontend) -> Result<()> {
+        let SetFrontend { scope, name, provider, settings, frontend, backends } = call;
+        let node =
+            |(name, host): (&String, &String)| Ok(Node::unlabelled(name, self.hosts.find(host)?.address.into(), None));
+        let nodes = frontend.backends.iter().zip(&backends).map(node).collect::<Result<Vec<_>>>()?;
+        let (service, key) = (frontend.as_service(&name), (scope, name));
+        let previous = self.cloud.plan(&key).await;
+        let input = Input { service: &service, nodes: &nodes, previous: previous.as_ref(), settings: &settings };
+        let mut plan = provider.build(&input).0.map_err(|refusal| anyhow!(refusal.cause))?.plan;
+        // Without kube-proxy's rule, no backend would accept a floating address.
+        for listener in &mut plan.listeners {
+            listener.target = Target::Port(listener.target.number());
+        }
+        self.cloud.apply(&key, plan).await.map(drop)
+    }
+
+    async fn hold(&self, call: Hold) -> Result<Exchange> {
+        let (exchange, session) =
+            Session::open(&Place::of(&call.from, &self.hosts)?, &call.request, call.keepalive).await;
+        self.held.lock().unwrap().extend(session.map(|session| (call.scope, session)));
+        Ok(exchange)
+    }
+
+    async fn reuse(&self, call: Reuse) -> Result<Exchange> {
+        let mut session = self.held.lock().unwrap().remove(&call.scope).context(NOT_HELD)?;
+        let exchange = session.again(&call.request).await;
+        self.held.lock().unwrap().insert(call.scope, session);
+        Ok(exchange)
+    }
+
+    fn has_ended(&self, scope: &str) -> Result<bool> {
+        Ok(self.held.lock().unwrap().get(scope).context(NOT_HELD)?.has_ended())
+    }
+
+    async fn reserve_vips(&self, scope: &str) -> Result<VipAddresses> {
+        Ok(VipAddresses { api: self.vips.reserve(scope).await?, ingress: self.vips.reserve(scope).await? })
+    }
+
+    async fn proxy_challenges(&self, call: ProxyChallenges) -> Result<()> {
+        let ProxyChallenges { scope, nodes, api, ingress, port } = call;
+        let old = self.challenge_proxies.lock().unwrap().remove(&scope);
+        for task in old.into_iter().flatten() {
+            task.abort();
+            let _ = task.await;
+        }
+        let start =
+            |node: &String| challenge_proxy::start(self.hosts.netns(node)?, SocketAddrV4::new(api, port), ingress);
+        self.challenge_proxies.lock().unwrap().insert(scope, nodes.iter().map(start).collect::<Result<_>>()?);
+        Ok(())
+    }
+
+    async fn release(&self, scope: &str) -> Result<()> {
+        self.held.lock().unwrap().remove(scope);
+        self.challenge_proxies.lock().unwrap().remove(scope);
+        self.dns.release(scope);
+        self.hosts.release(scope);
+        self.cloud.release(scope).await.and(self.vips.release(&self.hosts, scope).await)
     }
 }
+
+/// Holds the handler to the type of reply that the caller expects.
+async fn reply<C: Call>(call: C, handler: impl AsyncFnOnce(C) -> Result<C::Reply>) -> Result<Value> {
+    Ok(serde_json::to_value(handler(call).await?)?)
+}
+
+/// For a command that cannot fail, and has nothing to say.
+fn done<C: Call<Reply = ()>>(call: C, handler: impl FnOnce(C)) -> Result<Value> {
+    handler(call);
+    Ok(Value::Null)
+}
+
+const NOT_HELD: &str = "no connection is held open";

@@ -17,7 +17,7 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use super::cloud::{Cloud, Key};
-use super::command::DnsTarget;
+use super::command::{DnsTarget, ResourceVersions};
 use super::dns::Dns;
 use crate::provider::plan::Backend;
 use crate::provider::service::{Node, Service};
@@ -33,7 +33,7 @@ pub struct Progress(Mutex<HashMap<Key, Done>>);
 
 #[derive(Clone)]
 struct Done {
-    versions: (String, String),
+    versions: ResourceVersions,
     /// `None` after a failure, so that the retry is not skipped.
     settled: Option<Wanted>,
     failures: u32,
@@ -61,7 +61,7 @@ struct Reconciler {
 struct Failed(anyhow::Error);
 
 impl Progress {
-    pub fn versions(&self, key: &Key) -> Option<(String, String)> {
+    pub fn versions(&self, key: &Key) -> Option<ResourceVersions> {
         self.0.lock().unwrap().get(key).map(|done| done.versions.clone())
     }
 }
@@ -124,8 +124,10 @@ impl Reconciler {
             true => 0,
             false => before.map_or(0, |done| done.failures) + 1,
         };
-        let versions =
-            (object.resource_version().unwrap_or_default(), namespace.resource_version().unwrap_or_default());
+        let versions = ResourceVersions {
+            service: object.resource_version().unwrap_or_default(),
+            namespace: namespace.resource_version().unwrap_or_default(),
+        };
         self.progress
             .0
             .lock()

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
 use super::exit::{Exit, Format, Interrupt, complain, say};
-use crate::agent::command::{Command, DnsTarget, Vantage};
+use crate::agent::command::{self, DnsTarget, Vantage};
 use crate::balancer::record::Snapshot;
 use crate::input::{Problem, Text, yaml};
 use crate::lab::docker::Docker;
@@ -227,7 +227,7 @@ impl Dns {
             .lab()
             .await?
             .agent
-            .tell(Command::SetRecord { scope: scope.to_owned(), name: self.host.clone(), view: None, target })
+            .call(command::SetRecord { scope: scope.to_owned(), name: self.host.clone(), view: None, target })
             .await?;
         say(format!("{} leads to the load balancer of {scope}/{name}, whenever it has one", self.host));
         Ok(Exit::Passed)
@@ -267,5 +267,5 @@ impl Images {
 }
 
 async fn snapshots(lab: &Lab) -> Result<Vec<Snapshot>> {
-    lab.agent.ask(Command::Snapshots { scope: None, name: None }).await
+    lab.agent.call(command::Snapshots { scope: None, name: None }).await
 }

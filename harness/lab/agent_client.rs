@@ -5,10 +5,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde::de::DeserializeOwned;
+
 use tokio::net::TcpSocket;
 
-use crate::agent::command::{Command, Vantage};
+use crate::agent::command::{self, Call, Command, Vantage};
 use crate::client::{self, Dialer, Exchange, Failure, Request};
 use crate::wait::{eventually, require};
 
@@ -19,7 +19,8 @@ pub struct AgentClient {
 }
 
 impl AgentClient {
-    pub async fn ask<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
+    pub async fn call<C: Call>(&self, call: C) -> Result<C::Reply> {
+        let command: Command = call.into();
         let request = Request {
             method: "POST".to_owned(),
             headers: vec![("authorization".to_owned(), format!("Bearer {}", self.token))],
@@ -31,12 +32,8 @@ impl AgentClient {
         Ok(serde_json::from_str(&response.body)?)
     }
 
-    pub async fn tell(&self, command: Command) -> Result<()> {
-        self.ask(command).await
-    }
-
     pub async fn fetch(&self, from: Vantage, request: Request) -> Result<Exchange> {
-        self.ask(Command::Fetch { from, request }).await
+        self.call(command::Fetch { from, request }).await
     }
 
     /// Waits until one of the lab's servers answers an outside client with success.

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Lab;
 use super::docker::{self, Container, Network, cli};
 use super::source::Component;
-use crate::agent::command::{Command, Host};
+use crate::agent::command::{self, Host};
 use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 use crate::topology::{Machine, Program};
 
@@ -67,7 +67,7 @@ impl Lab {
         let running = self.start_container(component, container).await?;
         let address = running.address.context("the machine has no address")?;
         self.agent
-            .tell(Command::Attach {
+            .call(command::Attach {
                 scope: Some(scope.to_owned()),
                 hosts: vec![Host { name: host, pid: running.pid, address, pod_subnet: None }],
             })

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::Lab;
 use super::docker::Container;
 use super::source::Component;
-use crate::agent::command::{Command, DnsTarget};
+use crate::agent::command::{self, DnsTarget};
 
 pub const KEY_NAME: &str = "lblab";
 
@@ -36,16 +36,16 @@ impl Lab {
         };
         let (pid, scope) = (self.start_container(Component::Tools, named).await?.pid, scope.to_owned());
         let server =
-            self.agent.ask(Command::Plug { scope: Some(scope.clone()), name: container, pid, address: None }).await?;
+            self.agent.call(command::Plug { scope: Some(scope.clone()), name: container, pid, address: None }).await?;
         self.agent
-            .tell(Command::SetRecord {
+            .call(command::SetRecord {
                 scope: scope.clone(),
                 name: format!("ns.{zone}"),
                 view: None,
                 target: DnsTarget::Address(server),
             })
             .await?;
-        self.agent.tell(Command::Delegate { scope, zone: zone.to_owned(), server }).await?;
+        self.agent.call(command::Delegate { scope, zone: zone.to_owned(), server }).await?;
         Ok((server, secret))
     }
 }

@@ -11,7 +11,7 @@ use super::Lab;
 use super::cert_manager;
 use super::docker::cli;
 use super::kubernetes::{Reference, condition, describe_conditions, describe_pod};
-use crate::agent::command::{Command, Host, Vantage};
+use crate::agent::command::{self, Host, Vantage};
 use crate::input::json::{items, text};
 use crate::wait::eventually;
 
@@ -71,7 +71,7 @@ impl Lab {
         cli(["start", &container]).run().await?;
         self.resting.lock().unwrap().remove(node);
         let host = eventually(&format!("the node {node} is back"), TIMEOUT, async || self.host(node).await).await?;
-        self.agent.tell(Command::Attach { scope: None, hosts: vec![host] }).await?;
+        self.agent.call(command::Attach { scope: None, hosts: vec![host] }).await?;
         // The pods' old statuses say ready too, until the kubelet replaces them.
         let restarted = async || {
             for namespace in ["kube-system", cert_manager::NAMESPACE] {
@@ -107,7 +107,7 @@ impl Lab {
             try_join_all(names.iter().map(|name| self.host(name))).await
         })
         .await?;
-        self.agent.tell(Command::Attach { scope: None, hosts }).await
+        self.agent.call(command::Attach { scope: None, hosts }).await
     }
 
     pub async fn nodes_are_ready(&self) -> Result<()> {

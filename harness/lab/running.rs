@@ -15,7 +15,7 @@ use super::source::Component;
 use super::state::{Folder, Kept};
 use super::{AgentClient, Recipe};
 use crate::agent::addresses::CONTROL_PORT;
-use crate::agent::command::Command;
+use crate::agent::command;
 use crate::embedded::digest;
 
 pub struct Lab {
@@ -51,7 +51,7 @@ impl Lab {
         let port = docker.running(&format!("{}-agent", folder.name)).await?.host_port(CONTROL_PORT)?;
         let agent = AgentClient { port, token: kept.token };
         let (network, kubernetes) =
-            (agent.ask(Command::Hello).await?, Kubernetes::connect(&folder.kubeconfig()).await?);
+            (agent.call(command::Hello {}).await?, Kubernetes::connect(&folder.kubeconfig()).await?);
         Ok(Self::new(kept.recipe, folder, docker, kubernetes, agent, network))
     }
 

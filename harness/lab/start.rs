@@ -15,7 +15,7 @@ use super::source::Component;
 use super::state::Folder;
 use super::{AgentClient, Lab, Recipe, cert_manager, images, kind};
 use crate::agent::addresses::{CONTROL_PORT, GATEWAY, PEBBLE};
-use crate::agent::command::Command;
+use crate::agent::command;
 use crate::pki::mint::{Flaw, KeyType, mint};
 use crate::wait::eventually;
 
@@ -37,7 +37,7 @@ impl Lab {
             let lab = Self::new(recipe.clone(), folder.clone(), docker.clone(), kubernetes, agent, network);
             lab.start_pebble().await?;
             lab.prepare_control_plane().await?;
-            lab.agent.tell(Command::FollowCluster { kubeconfig, default_provider: recipe.default_provider }).await?;
+            lab.agent.call(command::FollowCluster { kubeconfig, default_provider: recipe.default_provider }).await?;
             let images = cert_manager::images(&recipe);
             try_join_all(images.iter().map(|image| lab.load_image(image))).await?;
             cert_manager::install(&folder, &recipe).await?;
@@ -72,12 +72,7 @@ impl Lab {
         };
         let pid = self.start_container(Component::Pebble, container).await?.pid;
         self.agent
-            .ask::<std::net::Ipv4Addr>(Command::Plug {
-                scope: None,
-                name: "pebble".to_owned(),
-                pid,
-                address: Some(PEBBLE),
-            })
+            .call(command::Plug { scope: None, name: "pebble".to_owned(), pid, address: Some(PEBBLE) })
             .await
             .map(drop)
     }
@@ -147,7 +142,7 @@ async fn start_agent(docker: &Docker, lab: &str, recipe: &Recipe) -> Result<(Age
     let agent = AgentClient { port: docker.start(lab, container).await?.host_port(CONTROL_PORT)?, token };
     // An agent that has exited ends the wait at once, with its log.
     let greet = async || match docker.running(&name).await {
-        Ok(_) => agent.ask(Command::Hello).await.map(Ok),
+        Ok(_) => agent.call(command::Hello {}).await.map(Ok),
         Err(exited) => Ok(Err(exited)),
     };
     let network = eventually("the agent answers", TIMEOUT, greet).await??;

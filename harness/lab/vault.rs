@@ -13,7 +13,7 @@ use time::format_description::well_known::Rfc3339;
 use super::Lab;
 use super::docker::{self, Container, cli};
 use super::source::Component;
-use crate::agent::command::{Command, DnsTarget, Vantage};
+use crate::agent::command::{self, DnsTarget, Vantage};
 use crate::client::Request;
 use crate::input::json::text;
 use crate::pki::mint::{Flaw, KeyType, mint};
@@ -165,13 +165,18 @@ impl Vault {
         let address = self
             .lab
             .agent
-            .ask(Command::Plug { scope: Some(scope.clone()), name: self.container.clone(), pid, address: self.address })
+            .call(command::Plug {
+                scope: Some(scope.clone()),
+                name: self.container.clone(),
+                pid,
+                address: self.address,
+            })
             .await?;
         self.address = Some(address);
         if let Some(name) = name_it {
             self.lab
                 .agent
-                .tell(Command::SetRecord { scope, name, view: None, target: DnsTarget::Address(address) })
+                .call(command::SetRecord { scope, name, view: None, target: DnsTarget::Address(address) })
                 .await?;
         }
         self.answers("sys/seal-status").await

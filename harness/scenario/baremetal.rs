@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use anyhow::Result;
 use futures::future::try_join_all;
 
-use crate::agent::command::Command;
+use crate::agent::command;
 use crate::lab::{Lab, docker};
 use crate::provider::baremetal::{Redirect, VipAddresses, unit};
 use crate::topology::Baremetal;
@@ -21,8 +21,8 @@ pub struct Vips {
 
 impl Vips {
     pub(super) async fn start(lab: &Lab, scope: String, nodes: Baremetal) -> Result<Self> {
-        let [api, ingress] = lab.agent.ask(Command::ReserveVips { scope: scope.clone() }).await?;
-        let vips = Self { addresses: VipAddresses { api, ingress }, nodes, retired: Vec::new(), redirect: None, scope };
+        let addresses = lab.agent.call(command::ReserveVips { scope: scope.clone() }).await?;
+        let vips = Self { addresses, nodes, retired: Vec::new(), redirect: None, scope };
         vips.run_daemons(lab).await?;
         Ok(vips)
     }
@@ -30,16 +30,16 @@ impl Vips {
     /// What a real node would start at boot by itself, apart from the unit.
     pub async fn run_daemons(&self, lab: &Lab) -> Result<()> {
         let serving = self.nodes.api_nodes.iter().filter(|node| !self.retired.contains(node)).cloned().collect();
-        lab.agent.tell(Command::HoldVip { vip: self.addresses.api, nodes: serving }).await?;
+        lab.agent.call(command::HoldVip { vip: self.addresses.api, nodes: serving }).await?;
         lab.agent
-            .tell(Command::HoldVip { vip: self.addresses.ingress, nodes: self.nodes.ingress_nodes.clone() })
+            .call(command::HoldVip { vip: self.addresses.ingress, nodes: self.nodes.ingress_nodes.clone() })
             .await?;
         let (nodes, port) = match self.redirect {
             Some(Redirect::ReverseProxy { port }) => (self.nodes.api_nodes.clone(), port),
             _ => (Vec::new(), 0),
         };
         lab.agent
-            .tell(Command::ProxyChallenges {
+            .call(command::ProxyChallenges {
                 scope: self.scope.clone(),
                 nodes,
                 api: self.addresses.api,
@@ -50,7 +50,7 @@ impl Vips {
     }
 
     pub async fn holders(&self, lab: &Lab, vip: Ipv4Addr) -> Result<Vec<String>> {
-        lab.agent.ask(Command::VipHolders { vip, nodes: lab.node_names() }).await
+        lab.agent.call(command::VipHolders { vip, nodes: lab.node_names() }).await
     }
 
     /// The operator's table, named for the scenario so that several can share a node.

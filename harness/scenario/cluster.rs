@@ -12,7 +12,7 @@ use tokio::sync::OwnedMutexGuard;
 use super::baremetal::Vips;
 use super::undo::Undo;
 use crate::agent::addresses::{GATEWAY, OUTSIDE_CLIENT, PODS};
-use crate::agent::command::{Command, DnsTarget, View};
+use crate::agent::command::{self, DnsTarget, View};
 use crate::agent::{PROVIDER_LABEL, SETTINGS_ANNOTATION};
 use crate::balancer::record::Snapshot;
 use crate::input::Manifest;
@@ -123,12 +123,7 @@ impl ClusterScenario {
     pub async fn snapshots(&self, name: Option<String>) -> Result<Vec<Snapshot>> {
         let mut snapshots = Vec::new();
         for scope in self.namespaces() {
-            snapshots.extend(
-                self.lab
-                    .agent
-                    .ask::<Vec<Snapshot>>(Command::Snapshots { scope: Some(scope), name: name.clone() })
-                    .await?,
-            );
+            snapshots.extend(self.lab.agent.call(command::Snapshots { scope: Some(scope), name: name.clone() }).await?);
         }
         Ok(snapshots)
     }
@@ -180,7 +175,7 @@ impl ClusterScenario {
             lab.kubernetes.delete(at).await?;
         }
         for scope in self.namespaces() {
-            lab.agent.tell(Command::Release { scope }).await?;
+            lab.agent.call(command::Release { scope }).await?;
         }
         futures::future::try_join_all(self.containers.iter().map(|name| lab.docker.remove_container(name))).await?;
         // The next scenario may want these names. Nobody waits for our own namespace.
@@ -208,7 +203,7 @@ impl ClusterScenario {
     }
 
     pub(super) async fn publish(&self, host: &str, view: Option<View>, target: DnsTarget) -> Result<()> {
-        self.lab.agent.tell(Command::SetRecord { scope: self.scope(), name: host.to_owned(), view, target }).await
+        self.lab.agent.call(command::SetRecord { scope: self.scope(), name: host.to_owned(), view, target }).await
     }
 
     /// One lock for all such names, so that two scenarios can never wait for each other.

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use super::baremetal::Vips;
 use super::cluster::TIMEOUT;
 use super::{ClusterScenario, compose};
-use crate::agent::command::{Command, DnsTarget};
+use crate::agent::command::{self, DnsTarget};
 use crate::input::Manifest;
 use crate::input::json::text;
 use crate::lab::kubernetes::{Reference, condition};
@@ -39,7 +39,7 @@ impl ClusterScenario {
             let backends = frontend.backends.iter().map(|backend| self.host_name(backend)).collect();
             self.lab
                 .agent
-                .tell(Command::SetFrontend {
+                .call(command::SetFrontend {
                     scope: self.scope(),
                     name: name.clone(),
                     provider,
@@ -104,9 +104,12 @@ impl ClusterScenario {
             let namespace = kubernetes.get(&Reference::new("Namespace", "", &at.namespace)).await?;
             let [service, namespace] =
                 [service, namespace].map(|object| text(&object["metadata"]["resourceVersion"]).to_owned());
-            let seen: Option<(String, String)> =
-                self.lab.agent.ask(Command::Reconciled { scope: at.namespace.clone(), name: at.name.clone() }).await?;
-            require!(seen == Some((service, namespace)), "it has seen an older version, or none")
+            let seen =
+                self.lab.agent.call(command::Reconciled { scope: at.namespace.clone(), name: at.name.clone() }).await?;
+            require!(
+                seen == Some(command::ResourceVersions { service, namespace }),
+                "it has seen an older version, or none"
+            )
         };
         eventually(&format!("the cloud controller has seen {at}"), TIMEOUT, seen).await
     }

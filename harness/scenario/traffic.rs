@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::World;
 use super::loopback::LoopbackDialer;
-use crate::agent::command::{Command, Vantage};
+use crate::agent::command::{self, Vantage};
 use crate::client::{self, Exchange, Request, Session};
 use crate::lab::AgentClient;
 use crate::wait::eventually;
@@ -130,7 +130,7 @@ impl World {
         );
         let (exchange, session) = match &sending.wire {
             Wire::Lab(agent) => {
-                (agent.ask(Command::Hold { scope, from: sending.from.clone(), request, keepalive }).await?, None)
+                (agent.call(command::Hold { scope, from: sending.from.clone(), request, keepalive }).await?, None)
             }
             Wire::Loopback(dialer) => Session::open(dialer, &request, keepalive).await,
         };
@@ -144,7 +144,7 @@ impl World {
         let exchange = match self.traffic.held.as_mut().context(NOT_HELD)? {
             (sending, Some(session)) => session.again(&sending.request).await,
             (Sending { wire: Wire::Lab(agent), request, .. }, None) => {
-                agent.ask(Command::Reuse { scope, request: request.clone() }).await?
+                agent.call(command::Reuse { scope, request: request.clone() }).await?
             }
             _ => bail!(NOT_HELD),
         };
@@ -155,7 +155,7 @@ impl World {
         match self.traffic.held.as_ref().context(NOT_HELD)? {
             (_, Some(session)) => Ok(session.has_ended()),
             (Sending { wire: Wire::Lab(agent), .. }, None) => {
-                agent.ask(Command::HasEnded { scope: self.variables().namespace().to_owned() }).await
+                agent.call(command::HasEnded { scope: self.variables().namespace().to_owned() }).await
             }
             _ => bail!(NOT_HELD),
         }

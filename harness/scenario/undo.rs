@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::ClusterScenario;
 use super::cluster::TIMEOUT;
-use crate::agent::command::{Command, Link};
+use crate::agent::command::{self, Link};
 use crate::lab::docker;
 use crate::lab::kubernetes::Reference;
 use crate::wait::require;
@@ -99,7 +99,7 @@ impl ClusterScenario {
                 lab.kubernetes.rolled_out(at, TIMEOUT).await
             }
             Undo::Reconnect(node) => {
-                lab.agent.tell(Command::SetLink { host: node.clone(), link: Link::Up }).await?;
+                lab.agent.call(command::SetLink { host: node.clone(), link: Link::Up }).await?;
                 lab.nodes_are_ready().await
             }
             Undo::StartNode(node) => {
@@ -111,7 +111,7 @@ impl ClusterScenario {
             }
             Undo::ResumePebble => {
                 docker::cli(["unpause", &lab.container("pebble")]).run().await?;
-                lab.agent.tell(Command::SetLink { host: "pebble".to_owned(), link: Link::Up }).await?;
+                lab.agent.call(command::SetLink { host: "pebble".to_owned(), link: Link::Up }).await?;
                 lab.pebble_is_ready().await
             }
             Undo::ApiServerCertificate(pem) => self.serve_from_api_server(pem).await,

@@ -10,7 +10,7 @@ use futures::future::LocalBoxFuture;
 use super::loopback::Loopback;
 use super::traffic::Traffic;
 use super::{ClusterScenario, compose};
-use crate::agent::command::Command;
+use crate::agent::command;
 use crate::balancer::Faults;
 use crate::balancer::record::Snapshot;
 use crate::check::{self, Report};
@@ -173,7 +173,7 @@ impl World {
                 cluster
                     .lab
                     .agent
-                    .tell(Command::SetFaults { scope: cluster.scope(), name, faults: faults.clone() })
+                    .call(command::SetFaults { scope: cluster.scope(), name, faults: faults.clone() })
                     .await
             }
             (None, Some(balancer)) => balancer.set_faults(faults.clone()).await,

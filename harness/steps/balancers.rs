@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Args, Step};
-use crate::agent::command::Command;
+use crate::agent::command;
 use crate::balancer::record::Snapshot;
 use crate::pki::mint::{Flaw, KeyType, mint};
 use crate::probe::ProbeResult;
@@ -120,7 +120,7 @@ pub fn steps() -> Vec<Step> {
                 .cluster()?
                 .lab
                 .agent
-                .tell(Command::StoreCertificate { scope: world.cluster()?.scope(), id, identity })
+                .call(command::StoreCertificate { scope: world.cluster()?.scope(), id, identity })
                 .await
         })
         .means(

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{Args, Step};
-use crate::agent::command::{Command, Link};
+use crate::agent::command::{self, Link};
 use crate::balancer::Faults;
 use crate::lab::docker;
 use crate::scenario::World;
@@ -50,7 +50,7 @@ pub fn steps() -> Vec<Step> {
             }
             cluster.will_undo(Undo::ResumePebble)?;
             docker::cli(["pause", &cluster.lab.container("pebble")]).run().await?;
-            cluster.lab.agent.tell(Command::SetLink { host: "pebble".to_owned(), link: Link::Refusing }).await
+            cluster.lab.agent.call(command::SetLink { host: "pebble".to_owned(), link: Link::Refusing }).await
         })
         .on_cluster()
         .disruptive()
@@ -67,7 +67,7 @@ async fn node(world: &mut World, args: &Args) -> Result<()> {
         "started" => cluster.undo_now(&start).await,
         "cut off" => {
             cluster.will_undo(reconnect)?;
-            cluster.lab.agent.tell(Command::SetLink { host: node, link: Link::Silent }).await
+            cluster.lab.agent.call(command::SetLink { host: node, link: Link::Silent }).await
         }
         verb => {
             cluster.will_undo(start.clone())?;
