@@ -13,6 +13,15 @@ use crate::client::{self, Exchange, Request, Session};
 use crate::lab::AgentClient;
 use crate::wait::eventually;
 
+/// Who sends a request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Client {
+    Outside,
+    Pod,
+    Node(String),
+    Machine(String),
+}
+
 #[derive(Default)]
 pub struct Traffic {
     pub current: Option<Sending>,
@@ -51,21 +60,21 @@ pub struct Steady {
 }
 
 impl World {
-    /// `client` is a step's words for one. A URL whose host has no dot names one of the scenario's own hosts.
-    pub(crate) async fn sending(&mut self, client: &str, url: &str) -> Result<Sending> {
+    /// A URL whose host has no dot names one of the scenario's own hosts.
+    pub(crate) async fn sending(&mut self, client: &Client, url: &str) -> Result<Sending> {
         let (scheme, rest) = url.split_once("://").context("a URL starts with http:// or https://")?;
         let (name, rest) = rest.split_at(rest.find([':', '/', '?']).unwrap_or(rest.len()));
         let host = self.variables().host(name);
-        let name = crate::input::quoted::quoted_within(client);
+
         let (from, wire) = match &mut self.cluster {
-            None if client == "an outside client" => (Vantage::Outside, Wire::Loopback(self.loopback.dialer())),
+            None if *client == Client::Outside => (Vantage::Outside, Wire::Loopback(self.loopback.dialer())),
             None => bail!("on loopback there is only an outside client"),
             Some(cluster) => {
                 cluster.claim_host(&host).await?;
                 let from = match client {
-                    "an outside client" => Vantage::Outside,
-                    "a pod" => cluster.lab.pod_vantage().await?,
-                    _ => Vantage::Host(cluster.host_name(&name)),
+                    Client::Outside => Vantage::Outside,
+                    Client::Pod => cluster.lab.pod_vantage().await?,
+                    Client::Node(name) | Client::Machine(name) => Vantage::Host(cluster.host_name(name)),
                 };
                 (from, Wire::Lab(cluster.lab.agent.clone()))
             }

@@ -1,13 +1,13 @@
 //! What a step was given: the values in its line, and its table or doc string.
 
-use std::fmt;
-
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use regex::Regex;
+
 use serde_json::Value;
 
+use super::typed::Word;
+use super::words::Pattern;
 use crate::input::quoted::{QUOTED, quoted_within, unquote};
 use crate::input::{Attachment, Manifest, Text, yaml};
 use crate::lab::kubernetes::Reference;
@@ -16,20 +16,15 @@ use crate::topology::Variables;
 /// Values are counted from 0 in the order of the phrase's placeholders and choices. One that is left out is empty.
 #[derive(Clone, Debug, Default)]
 pub struct Args {
-    pub(crate) values: Vec<String>,
+    pub(crate) values: Vec<Option<String>>,
     pub(crate) attachment: Attachment,
-}
-
-pub(crate) enum Pattern {
-    Text(String),
-    Regex(Regex),
 }
 
 impl Args {
     /// # Panics
     /// If the phrase has no such value.
     pub fn text(&self, index: usize) -> &str {
-        &self.values[index]
+        self.values[index].as_deref().unwrap_or_default()
     }
 
     /// # Errors
@@ -54,14 +49,14 @@ impl Args {
     }
 
     pub(crate) fn has(&self, index: usize) -> bool {
-        !self.text(index).is_empty()
+        self.values[index].is_some()
     }
 
     pub(crate) fn optional_duration(&self, index: usize) -> Result<Option<Duration>> {
         self.has(index).then(|| self.duration(index)).transpose()
     }
 
-    pub(crate) fn pattern(&self, index: usize) -> Result<Pattern> {
+    pub(super) fn pattern(&self, index: usize) -> Result<Pattern> {
         Pattern::parse(self.text(index))
     }
 
@@ -105,40 +100,10 @@ impl Args {
             Attachment::Table(rows) => rows.as_mut_slice(),
             _ => &mut [],
         };
-        for text in args.values.iter_mut().chain(rows.iter_mut().flatten()) {
+        for text in args.values.iter_mut().flatten().chain(rows.iter_mut().flatten()) {
             *text = variables.expand(text).map_err(|cause| anyhow!(cause))?;
         }
         Ok(args)
-    }
-}
-
-impl Pattern {
-    pub fn parse(written: &str) -> Result<Self> {
-        match written.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
-            Some(source) => Ok(Self::Regex(regex::RegexBuilder::new(source).multi_line(true).build()?)),
-            None => Ok(Self::Text(unquote(written))),
-        }
-    }
-
-    pub fn is_in(&self, text: &str) -> bool {
-        match self {
-            Self::Text(wanted) => text.contains(wanted),
-            Self::Regex(regex) => regex.is_match(text),
-        }
-    }
-
-    /// For a field's value, where "1" must not be found in "10".
-    pub fn describes(&self, text: &str) -> bool {
-        if let Self::Text(wanted) = self { wanted == text } else { self.is_in(text) }
-    }
-}
-
-impl fmt::Display for Pattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) => write!(f, "\"{text}\""),
-            Self::Regex(regex) => write!(f, "/{regex}/"),
-        }
     }
 }
 

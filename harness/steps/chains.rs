@@ -3,10 +3,13 @@
 use anyhow::{Context, Result};
 use time::OffsetDateTime;
 
-use super::{Args, Step, certificates};
+use super::typed::choice;
+use super::words::Pattern;
+use super::{Needs, Step, certificates};
+use crate::client::Exchange;
 use crate::input::read_limited;
 use crate::lab::machines::{self, HTTPS_PORT};
-use crate::pki::mint::{Identity, mint, reissue};
+use crate::pki::mint::{Flaw, Identity, KeyType, mint, reissue};
 use crate::pki::{Chain, Profile, Rejection, judge};
 use crate::scenario::World;
 use crate::scenario::undo::{API_SERVER_CERTIFICATE, Undo};
@@ -15,94 +18,36 @@ use crate::wait::require;
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::new("a chain( of [RSA|ECDSA|Ed25519] keys) with the flaw {flaw}", async |world, args| {
-            let key_type = if args.has(0) { args.text(0) } else { "ECDSA" };
-            world.chain = Some(mint(args.text(1).parse()?, key_type.parse()?, &[world.variables().host("server")])?);
-            Ok(())
-        })
-        .means(
+        Step::preparation("a chain( of [RSA|ECDSA|Ed25519] keys) with the flaw {flaw}", minted).means(
             "Mints a leaf, an intermediate and a root. The flaw `none` gives a sound chain.",
             r#"Given a chain with the flaw "skid-equals-akid""#,
         ),
-        Step::new("the chain in the file {string}", async |world, args| {
-            world.chain =
-                Some(Identity { chain_pem: from_file(args, &world.setting.library)?.to_pem(), key_pem: String::new() });
-            Ok(())
-        })
-        .linted(|args, library| from_file(args, library).map(drop))
-        .means("Reads PEM or DER from `scenarios`.", r#"Given the chain in the file "chains/shop.pem""#),
-        Step::new(
-            "the chain issued for {name}( followed by the current certificate of {name})",
-            async |world, args| {
-                let mut identity = certificates::identity(world.cluster()?, args.text(0)).await?;
-                if args.has(1) {
-                    let issuer = certificates::identity(world.cluster()?, args.text(1)).await?;
-                    let (leaf, issuer) =
-                        (Chain::parse(identity.chain_pem.as_bytes())?, Chain::parse(issuer.chain_pem.as_bytes())?);
-                    identity.chain_pem = Chain::from_der([&leaf.leaf().der[..], &issuer.leaf().der[..]])?.to_pem();
-                }
-                world.chain = Some(identity);
-                Ok(())
-            },
-        )
-        .on_cluster()
-        .means(
-            "Reads a Certificate's Secret; or pairs its leaf with the CA as that is now, as a client would.",
-            r#"Given the chain issued for "shop""#,
-        ),
-        Step::new("I take the chain that was served", async |world, _| {
-            let exchange = world
-                .expect("a TLS handshake".to_owned(), |exchange| require!(exchange.chain_pem.is_some(), "{exchange}"))
-                .await?;
-            world.chain = exchange.chain_pem.map(|chain_pem| Identity { chain_pem, key_pem: String::new() });
-            Ok(())
-        })
-        .on_balancer()
-        .means("Takes it from a handshake of the request.", "When I take the chain that was served"),
-        Step::new("the [azure|strict] profile accepts the chain", async |world, args| {
-            let rejections = rejections(world, args)?;
-            require!(rejections.is_empty(), "expected: the chain is accepted\nlast seen: {}", describe(&rejections))
-        })
-        .means("The same rules as `lblab inspect`.", "Then the strict profile accepts the chain"),
-        Step::new("the [azure|strict] profile rejects the chain for {rule}( with {pattern})", async |world, args| {
-            let (rejections, wording) = (rejections(world, args)?, args.has(2).then(|| args.pattern(2)).transpose()?);
-            let is_it = |rejection: &Rejection| {
-                rejection.rule.to_string() == args.text(1)
-                    && wording.as_ref().is_none_or(|wording| wording.is_in(&rejection.cause))
-            };
-            require!(
-                rejections.iter().any(is_it),
-                "expected: a rejection for {} {}\nlast seen: {}",
-                args.text(1),
-                args.text(2),
-                describe(&rejections)
-            )
-        })
-        .means(
+        Step::preparation("the chain in the file {string}", from_file)
+            .linted(read_file)
+            .means("Reads PEM or DER from `scenarios`.", r#"Given the chain in the file "chains/shop.pem""#),
+        Step::preparation("the chain issued for {name}( followed by the current certificate of {name})", issued)
+            .on_cluster()
+            .means(
+                "Reads a Certificate's Secret; or pairs its leaf with the CA as that is now, as a client would.",
+                r#"Given the chain issued for "shop""#,
+            ),
+        Step::preparation("I take the chain that was served", take_served)
+            .on_balancer()
+            .means("Takes it from a handshake of the request.", "When I take the chain that was served"),
+        Step::assertion("the [azure|strict] profile accepts the chain", accepts)
+            .means("The same rules as `lblab inspect`.", "Then the strict profile accepts the chain"),
+        Step::assertion("the [azure|strict] profile rejects the chain for {rule}( with {pattern})", rejects).means(
             "The pattern is looked for in the rejection's cause.",
             r#"Then the azure profile rejects the chain for "skid-equals-akid""#,
         ),
-        Step::new("the backend {label} serves the chain", async |world, args| {
-            world.loopback.backend(args.text(0))?.serve_chain(servable(world)?)
-        })
-        .needs(super::Needs::Loopback)
-        .means("From now on it speaks TLS.", r#"And the backend "a" serves the chain"#),
-        Step::new("the machine {label} serves the chain", async |world, args| {
-            let (cluster, identity) = (world.cluster()?, servable(world)?);
-            machines::serve_chain(&cluster.container(args.text(0)), identity).await?;
-            cluster
-                .until_served(
-                    &format!("https://{}:{HTTPS_PORT}/", cluster.variables.host(args.text(0))),
-                    &identity.chain_pem,
-                )
-                .await
-        })
-        .on_cluster()
-        .means(
+        Step::change("the backend {label} serves the chain", serve_from_backend)
+            .needs(Needs::Loopback)
+            .means("From now on it speaks TLS.", r#"And the backend "a" serves the chain"#),
+        Step::change("the machine {label} serves the chain", serve_from_machine).on_cluster().means(
             "Rotates the certificate of an `https-server` machine, and waits until it is served.",
             r#"And the machine "a" serves the chain"#,
         ),
-        Step::new("the API server serves a leaf whose SKID [equals its AKID|is its own]", reissue_api_server)
+        Step::change("the API server serves a leaf whose SKID [equals its AKID|is its own]", reissue_api_server)
             .on_cluster()
             .disruptive()
             .means(
@@ -112,7 +57,73 @@ pub fn steps() -> Vec<Step> {
     ]
 }
 
-async fn reissue_api_server(world: &mut World, args: &Args) -> Result<()> {
+choice!(ProfileName { Azure = "azure", Strict = "strict" });
+choice!(Skid { EqualsAkid = "equals its AKID", Own = "is its own" });
+
+async fn minted(world: &mut World, (key_type, flaw): (Option<KeyType>, Flaw)) -> Result<()> {
+    world.chain = Some(mint(flaw, key_type.unwrap_or(KeyType::Ecdsa), &[world.variables().host("server")])?);
+    Ok(())
+}
+
+async fn from_file(world: &mut World, name: String) -> Result<()> {
+    let chain_pem = read_file(&world.setting.library, name)?.to_pem();
+    world.chain = Some(Identity { chain_pem, key_pem: String::new() });
+    Ok(())
+}
+
+fn read_file(library: &Library, name: String) -> Result<Chain> {
+    let path = library.file(&name).map_err(anyhow::Error::msg)?;
+    Chain::parse(&read_limited(&path, 1)?).with_context(|| path.display().to_string())
+}
+
+async fn issued(world: &mut World, (name, issuer): (String, Option<String>)) -> Result<()> {
+    let mut identity = certificates::identity(world.cluster()?, &name).await?;
+    if let Some(issuer) = issuer {
+        let issuer = certificates::identity(world.cluster()?, &issuer).await?;
+        let (leaf, issuer) = (Chain::parse(identity.chain_pem.as_bytes())?, Chain::parse(issuer.chain_pem.as_bytes())?);
+        identity.chain_pem = Chain::from_der([&leaf.leaf().der[..], &issuer.leaf().der[..]])?.to_pem();
+    }
+    world.chain = Some(identity);
+    Ok(())
+}
+
+async fn take_served(world: &mut World, (): ()) -> Result<()> {
+    let has_chain = |exchange: &Exchange| require!(exchange.chain_pem.is_some(), "{exchange}");
+    let exchange = world.expect("a TLS handshake".to_owned(), has_chain).await?;
+    world.chain = exchange.chain_pem.map(|chain_pem| Identity { chain_pem, key_pem: String::new() });
+    Ok(())
+}
+
+async fn accepts(world: &mut World, profile: ProfileName) -> Result<()> {
+    let rejections = rejections(world, profile)?;
+    require!(rejections.is_empty(), "expected: the chain is accepted\nlast seen: {}", describe(&rejections))
+}
+
+async fn rejects(world: &mut World, (profile, rule, wording): (ProfileName, String, Option<Pattern>)) -> Result<()> {
+    let rejections = rejections(world, profile)?;
+    let is_it = |rejection: &Rejection| {
+        rejection.rule.to_string() == rule && wording.as_ref().is_none_or(|wording| wording.is_in(&rejection.cause))
+    };
+    let with = wording.as_ref().map(|wording| format!(" with {wording}")).unwrap_or_default();
+    require!(
+        rejections.iter().any(is_it),
+        "expected: a rejection for {rule}{with}\nlast seen: {}",
+        describe(&rejections)
+    )
+}
+
+async fn serve_from_backend(world: &mut World, name: String) -> Result<()> {
+    world.loopback.backend(&name)?.serve_chain(servable(world)?)
+}
+
+async fn serve_from_machine(world: &mut World, name: String) -> Result<()> {
+    let (cluster, identity) = (world.cluster()?, servable(world)?);
+    machines::serve_chain(&cluster.container(&name), identity).await?;
+    let url = format!("https://{}:{HTTPS_PORT}/", cluster.variables.host(&name));
+    cluster.until_served(&url, &identity.chain_pem).await
+}
+
+async fn reissue_api_server(world: &mut World, skid: Skid) -> Result<()> {
     let cluster = world.cluster_mut()?;
     let lab = cluster.lab.clone();
     let read = async |path: &str| lab.on_node("control-plane", &["cat", path]).await;
@@ -121,15 +132,10 @@ async fn reissue_api_server(world: &mut World, args: &Args) -> Result<()> {
         chain_pem: read("/etc/kubernetes/pki/ca.crt").await?,
         key_pem: read("/etc/kubernetes/pki/ca.key").await?,
     };
-    let skid = Chain::parse(ca.chain_pem.as_bytes())?.leaf().skid.clone().filter(|_| args.text(0) == "equals its AKID");
+    let skid = Chain::parse(ca.chain_pem.as_bytes())?.leaf().skid.clone().filter(|_| skid == Skid::EqualsAkid);
     let leaf = reissue(Chain::parse(current.as_bytes())?.leaf(), &key, &ca, skid)?;
     cluster.will_undo(Undo::ApiServerCertificate(current))?;
     cluster.serve_from_api_server(&leaf).await
-}
-
-fn from_file(args: &Args, library: &Library) -> Result<Chain> {
-    let path = library.file(args.text(0)).map_err(anyhow::Error::msg)?;
-    Chain::parse(&read_limited(&path, 1)?).with_context(|| path.display().to_string())
 }
 
 fn chain(world: &World) -> Result<&Identity> {
@@ -142,8 +148,8 @@ fn servable(world: &World) -> Result<&Identity> {
         .context("this chain was read without its key, so it cannot be served")
 }
 
-fn rejections(world: &World, args: &Args) -> Result<Vec<Rejection>> {
-    let profile = if args.text(0) == "azure" { Profile::Azure } else { Profile::Strict };
+fn rejections(world: &World, profile: ProfileName) -> Result<Vec<Rejection>> {
+    let profile = if profile == ProfileName::Azure { Profile::Azure } else { Profile::Strict };
     Ok(judge(&Chain::parse(chain(world)?.chain_pem.as_bytes())?, profile, OffsetDateTime::now_utc()))
 }
 

@@ -21,7 +21,7 @@ pub fn steps() -> Vec<Step> {
         Step::new("{client} requests the challenge URL of {name}", async |world, args| {
             let challenge = eventually("there is a Challenge", world.timeout, async || find(world, args.text(1)).await).await?;
             let url = format!("http://{}{PREFIX}{}", text(&challenge["spec"]["dnsName"]), text(&challenge["spec"]["token"]));
-            world.sending(args.text(0), &url).await.map(|sending| world.set_request(sending))
+            world.sending(&super::typed::Word::parse(args.text(0))?, &url).await.map(|sending| world.set_request(sending))
         })
         .on_cluster()
         .means("Makes the request that the self check makes.", r#"When an outside client requests the challenge URL of "shop""#),

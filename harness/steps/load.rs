@@ -16,7 +16,7 @@ pub fn steps() -> Vec<Step> {
         Step::new("{client} sends {int} requests to {url}( [one at a time])", async |world, args| {
             let count: usize = args.number(1)?;
             ensure!((1..=1000).contains(&count), "a sample has 1 to 1000 requests");
-            let sending = world.sending(args.text(0), args.text(2)).await?.patient();
+            let sending = world.sending(&super::typed::Word::parse(args.text(0))?, args.text(2)).await?.patient();
             let requests = futures::stream::iter(0..count).map(|_| sending.send());
             world.traffic.sample = requests.buffered(if args.has(3) { 1 } else { 50 }).try_collect().await?;
             Ok(())
@@ -41,7 +41,7 @@ pub fn steps() -> Vec<Step> {
         .on_balancer()
         .means("Counts the bodies that have it.", r#"Then some of the requests are answered with "backend: a""#),
         Step::new("{client} starts steady traffic to {url}", async |world, args| {
-            world.traffic.steady = Some(world.sending(args.text(0), args.text(1)).await?.patient().steadily());
+            world.traffic.steady = Some(world.sending(&super::typed::Word::parse(args.text(0))?, args.text(1)).await?.patient().steadily());
             recovers(world).await
         })
         .on_balancer()

@@ -74,7 +74,11 @@ async fn pods(world: &World, at: &Reference) -> Result<String> {
 /// `verb` is the place of `logs` or `does not log`. The pattern and the duration follow it.
 async fn judge(world: &World, args: &Args, verb: usize, read: impl AsyncFn() -> Result<String>) -> Result<()> {
     let (wanted, window) = (args.pattern(verb + 1)?, args.optional_duration(verb + 2)?);
-    let what = format!("{} {} {wanted}", args.values[..verb].join(" "), args.text(verb));
+    let what = format!(
+        "{} {} {wanted}",
+        (0..verb).map(|index| args.text(index)).collect::<Vec<_>>().join(" "),
+        args.text(verb)
+    );
     if args.text(verb) == "does not log" {
         let silent = async || {
             read().await?.lines().find(|line| wanted.is_in(line)).map_or(Ok(()), |line| anyhow::bail!("{line}"))

@@ -19,8 +19,10 @@ mod phrase;
 mod requests;
 mod step;
 mod topology;
+mod typed;
 mod vault;
 mod vocabulary;
+mod words;
 
 pub use args::Args;
 

@@ -19,14 +19,14 @@ pub fn steps() -> Vec<Step> {
         Step::new("I apply:", async |world, args| apply(world, args.manifests()?).await)
             .on_cluster()
             .with_doc_string()
-            .linted(|args, _| compose::expand(args.manifests()?, &Variables::sample()).map(drop))
+            .linted(|_, args: Args| compose::expand(args.manifests()?, &Variables::sample()).map(drop))
             .means(
                 "Applies manifests, by default in the scenario's namespace, and waits for their workloads.",
                 "When I apply:\n  \"\"\"\n  {apiVersion: v1, kind: ConfigMap, metadata: {name: note}}\n  \"\"\"",
             ),
         Step::new("I apply the file {string}", async |world, args| apply(world, from_file(args, &world.setting.library)?).await)
             .on_cluster()
-            .linted(|args, library| compose::expand(from_file(args, library)?, &Variables::sample()).map(drop))
+            .linted(|library, args: Args| compose::expand(from_file(&args, library)?, &Variables::sample()).map(drop))
             .means("The same, from a file or folder in `scenarios`.", r#"When I apply the file "manifests/hairpin-proxy.yaml""#),
         Step::new("I install the chart {string} as {label}( with the values:)", async |world, args| {
             let cluster = world.cluster()?;
@@ -35,7 +35,7 @@ pub fn steps() -> Vec<Step> {
         })
         .on_cluster()
         .with_doc_string()
-        .linted(|args, library| chart(args, library).map(drop))
+        .linted(|library, args: Args| chart(&args, library).map(drop))
         .means(
             "Renders a chart from `scenarios`, or from an oci:// address, and applies it. Installing it again is an upgrade.",
             "When I install the chart \"charts/shop\" as \"shop\" with the values:\n  \"\"\"\n  host: shop.example.com\n  \"\"\"",
@@ -48,7 +48,7 @@ pub fn steps() -> Vec<Step> {
         })
         .on_cluster()
         .with_doc_string()
-        .linted(|args, _| Ok(yaml::parse::<Value>(args.document()?).map(drop)?))
+        .linted(|_, args: Args| Ok(yaml::parse::<Value>(args.document()?).map(drop)?))
         .means(
             "A strategic merge patch, or a JSON patch if it is a list. An object of the lab's own needs `@serial`, and is put back afterwards.",
             "When I patch the Service \"ingress\" with:\n  \"\"\"\n  spec: {externalTrafficPolicy: Local}\n  \"\"\"",
@@ -135,7 +135,7 @@ pub fn steps() -> Vec<Step> {
         })
         .on_cluster()
         .with_doc_string()
-        .linted(|args, _| compose::expand(args.manifests()?, &Variables::sample()).map(drop))
+        .linted(|_, args: Args| compose::expand(args.manifests()?, &Variables::sample()).map(drop))
         .means(
             "Tries to create the object in a dry run, which admission webhooks see too.",
             "Then the API server refuses this with \"secretName\":\n  \"\"\"\n  {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a}, spec: {}}\n  \"\"\"",

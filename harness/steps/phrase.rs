@@ -5,7 +5,9 @@ use jsonpath_rust::JsonPath;
 use regex::Regex;
 use strum::VariantNames;
 
-use super::args::{Pattern, json_path};
+use super::args::json_path;
+use super::typed::Word;
+use super::words::Pattern;
 use crate::client::FailureKind;
 use crate::input::nearest;
 use crate::input::quoted::{STRING, unquote};

@@ -27,7 +27,7 @@ pub fn steps() -> Vec<Step> {
         .on_cluster()
         .means("Makes an Ingress without a certificate.", r#"Given the echo application is served as "shop""#),
         Step::new("{client} requests {url}( [following redirects])( with the headers:)", async |world, args| {
-            let mut sending = world.sending(args.text(0), args.text(1)).await?;
+            let mut sending = world.sending(&super::typed::Word::parse(args.text(0))?, args.text(1)).await?;
             sending.request.follow_redirects = args.has(2);
             sending.request.headers = args.pairs().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
             world.set_request(sending);
@@ -93,7 +93,7 @@ pub fn steps() -> Vec<Step> {
                 r#"Then the served certificate is the one issued for "shop""#,
             ),
         Step::new("{client} gets {name} over HTTPS( and is seen with [its own|a node's|the balancer's] address)", async |world, args| {
-            let sending = world.sending(args.text(0), &format!("https://{}/", args.text(1))).await?;
+            let sending = world.sending(&super::typed::Word::parse(args.text(0))?, &format!("https://{}/", args.text(1))).await?;
             world.set_request(sending);
             expect_response(world, "status 200".to_owned(), |response| response.status == 200).await?;
             served(world, "one issued for", args.text(1)).await?;

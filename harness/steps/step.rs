@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::Args;
 use super::phrase::{self, Slots};
+use super::typed::Arg;
 use crate::scenario::World;
 use crate::topology::{Library, Topology};
 
@@ -19,13 +20,14 @@ pub struct Step {
     pub(crate) example: &'static str,
     pub(crate) topic: &'static str,
     pub(crate) needs: Needs,
+    pub(crate) role: Role,
     pub(crate) body: Body,
     /// It changes the whole lab, so its scenario runs alone.
     pub(crate) is_disruptive: bool,
     /// Programs that the machine must have if the step's line names them.
     pub(crate) programs: &'static [&'static str],
     /// Finds mistakes in the arguments without a lab.
-    pub(crate) lint: fn(&Args, &Library) -> Result<()>,
+    pub(crate) lint: Box<Lint>,
     pub(super) action: Action,
     compiled: OnceCell<(Regex, Slots)>,
 }
@@ -42,6 +44,17 @@ pub(crate) enum Needs {
     Deployment,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    /// It changes what the scenario runs against.
+    Change,
+    /// It sends or reads something for later steps, and changes nothing.
+    Preparation,
+    Assertion,
+    /// A user's step may do any of these.
+    Own,
+}
+
 /// What follows the step's line, if the line ends with a colon.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Body {
@@ -51,9 +64,12 @@ pub(crate) enum Body {
 
 type Act = dyn for<'a> Fn(&'a mut World, &'a Args) -> LocalBoxFuture<'a, Result<()>>;
 
+type Lint = dyn Fn(&Args, &Library) -> Result<()>;
+type Edit = dyn Fn(&mut Topology, &Library, &Args) -> Result<()>;
+
 pub(super) enum Action {
     /// It only changes the topology, so `lint` can run it too.
-    Edit(fn(&mut Topology, &Library, &Args) -> Result<()>),
+    Edit(Box<Edit>),
     Act(Box<Act>),
 }
 
@@ -86,8 +102,31 @@ impl Step {
         Self { body: Body::DocString, ..self }
     }
 
-    pub(super) fn edit(phrase: &'static str, edit: fn(&mut Topology, &Library, &Args) -> Result<()>) -> Self {
-        Self::with(phrase, Action::Edit(edit))
+    pub(super) fn edit<A: Arg>(phrase: &'static str, edit: fn(&mut Topology, &Library, A) -> Result<()>) -> Self {
+        let edit =
+            move |topology: &mut Topology, library: &Library, args: &Args| edit(topology, library, A::from_args(args)?);
+        Self { role: Role::Change, ..Self::with(phrase, Action::Edit(Box::new(edit))) }
+    }
+
+    pub(super) fn change<A: Arg>(
+        phrase: &'static str,
+        body: impl AsyncFn(&mut World, A) -> Result<()> + 'static,
+    ) -> Self {
+        Self::typed(Role::Change, phrase, body)
+    }
+
+    pub(super) fn preparation<A: Arg>(
+        phrase: &'static str,
+        body: impl AsyncFn(&mut World, A) -> Result<()> + 'static,
+    ) -> Self {
+        Self::typed(Role::Preparation, phrase, body)
+    }
+
+    pub(super) fn assertion<A: Arg>(
+        phrase: &'static str,
+        body: impl AsyncFn(&mut World, A) -> Result<()> + 'static,
+    ) -> Self {
+        Self::typed(Role::Assertion, phrase, body)
     }
 
     pub(super) fn under(self, topic: &'static str) -> Self {
@@ -110,12 +149,12 @@ impl Step {
         Self { programs, ..self }
     }
 
-    pub(super) fn linted(self, lint: fn(&Args, &Library) -> Result<()>) -> Self {
-        Self { lint, ..self }
+    pub(super) fn linted<A: Arg, T: 'static>(self, lint: fn(&Library, A) -> Result<T>) -> Self {
+        Self { lint: Box::new(move |args, library| lint(library, A::from_args(args)?).map(drop)), ..self }
     }
 
     pub(crate) fn edit_topology(&self, topology: &mut Topology, library: &Library, args: &Args) -> Result<()> {
-        let Action::Edit(edit) = self.action else { return Ok(()) };
+        let Action::Edit(edit) = &self.action else { return Ok(()) };
         edit(topology, library, args)?;
         topology.validate().map_err(anyhow::Error::msg)
     }
@@ -147,6 +186,15 @@ impl Step {
         })
     }
 
+    fn typed<A: Arg>(
+        role: Role,
+        phrase: &'static str,
+        body: impl AsyncFn(&mut World, A) -> Result<()> + 'static,
+    ) -> Self {
+        let step = Self::new(phrase, async move |world, args| body(world, A::from_args(args)?).await);
+        Self { role, lint: Box::new(|args, _| A::from_args(args).map(drop)), ..step }
+    }
+
     fn with(phrase: &'static str, action: Action) -> Self {
         Self {
             phrase,
@@ -154,10 +202,11 @@ impl Step {
             example: phrase,
             topic: "Your own steps",
             needs: Needs::Nothing,
+            role: Role::Own,
             body: Body::Table,
             is_disruptive: false,
             programs: &[],
-            lint: |_, _| Ok(()),
+            lint: Box::new(|_, _| Ok(())),
             action,
             compiled: OnceCell::new(),
         }

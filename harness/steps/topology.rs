@@ -2,38 +2,32 @@
 
 use anyhow::{Context, Result};
 
-use super::{Args, Step};
-use crate::topology::{Ingress, Topology};
+use super::Step;
+use super::typed::{DocString, Table};
+use crate::scenario::World;
+use crate::topology::{Ingress, Library, Topology};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::edit("the {string} topology", |topology, library, args| library.topology(args.text(0)).map(|found| *topology = found)).means(
+        Step::edit("the {string} topology", by_name).means(
             "Uses `scenarios/NAME.yaml` from beside or above the feature, or else the built-in topology of that name.",
             r#"Given the "digitalocean/proxy-protocol" topology"#,
         ),
-        Step::edit("this topology:", |topology, library, args| Ok(library.inline(args.document()?).map(|found| *topology = found)?))
+        Step::edit("this topology:", inline)
             .with_doc_string()
             .means("Uses the topology in the doc string.", "Given this topology:\n  \"\"\"\n  provider: hetzner\n  ingress: {kind: traefik}\n  \"\"\""),
-        Step::edit("the topology has the settings:", |topology, _, args| args.pairs().try_for_each(|(path, value)| set(topology, path, value))).means(
+        Step::edit("the topology has the settings:", set).means(
             "Sets fields of the topology, by dotted path, to values in YAML.",
             "Given the topology has the settings:\n  | cloud.controller | v1.20.0 |",
         ),
-        Step::edit("the ingress Service has the annotations:", |topology, _, args| {
-            ingress(topology)?.service.annotations.extend(args.pairs().map(|(name, value)| (name.to_owned(), Some(value.to_owned()))));
-            Ok(())
-        })
+        Step::edit("the ingress Service has the annotations:", annotate)
         .means(
             "Adds annotations to the Service, or changes them.",
             "Given the ingress Service has the annotations:\n  | load-balancer.hetzner.cloud/hostname | lb.example.test |",
         ),
-        Step::edit("the ingress Service loses the annotation {string}", |topology, _, args| {
-            ingress(topology)?.service.annotations.insert(args.text(0).to_owned(), None);
-            Ok(())
-        })
+        Step::edit("the ingress Service loses the annotation {string}", remove_annotation)
         .means("Deletes the key, which is not always the same as setting it to false.", r#"When the ingress Service loses the annotation "load-balancer.hetzner.cloud/hostname""#),
-        Step::edit("the ingress has the configuration:", |topology, _, args| {
-            args.pairs().try_for_each(|(key, value)| set(topology, &format!("ingress.config.{key}"), value))
-        })
+        Step::edit("the ingress has the configuration:", configure)
         .means(
             "Sets keys of the nginx ingress's ConfigMap, and rolls its pods.",
             "Given the ingress has the configuration:\n  | use-proxy-protocol | true |",
@@ -42,24 +36,52 @@ pub fn steps() -> Vec<Step> {
             "Adds annotations to a frontend of the topology, or changes them.",
             "When the \"internal\" frontend has the annotations:\n  | service.beta.kubernetes.io/azure-load-balancer-health-probe-protocol | https |",
         ),
-        Step::new("the topology is deployed", async |_, _| Ok(())).on_cluster().means(
+        Step::change("the topology is deployed", deployed).on_cluster().means(
             "Deploys it now. Any step that needs the topology would do that too.",
             "Given the topology is deployed",
         ),
     ]
 }
 
-fn annotate_frontend(topology: &mut Topology, _: &crate::topology::Library, args: &Args) -> Result<()> {
-    let frontend = topology
-        .frontends
-        .get_mut(args.text(0))
-        .with_context(|| format!("the topology has no frontend \"{}\"", args.text(0)))?;
-    frontend.annotations.extend(args.pairs().map(|(name, value)| (name.to_owned(), value.to_owned())));
+fn by_name(topology: &mut Topology, library: &Library, name: String) -> Result<()> {
+    *topology = library.topology(&name)?;
     Ok(())
 }
 
-fn set(topology: &mut Topology, path: &str, value: &str) -> Result<()> {
-    topology.set(path, value).map_err(anyhow::Error::msg)
+fn inline(topology: &mut Topology, library: &Library, DocString(text): DocString) -> Result<()> {
+    *topology = library.inline(&text)?;
+    Ok(())
+}
+
+fn set(topology: &mut Topology, _: &Library, Table(settings): Table) -> Result<()> {
+    settings.iter().try_for_each(|(path, value)| topology.set(path, value)).map_err(anyhow::Error::msg)
+}
+
+fn annotate(topology: &mut Topology, _: &Library, Table(annotations): Table) -> Result<()> {
+    ingress(topology)?.service.annotations.extend(annotations.into_iter().map(|(key, value)| (key, Some(value))));
+    Ok(())
+}
+
+fn remove_annotation(topology: &mut Topology, _: &Library, key: String) -> Result<()> {
+    ingress(topology)?.service.annotations.insert(key, None);
+    Ok(())
+}
+
+fn configure(topology: &mut Topology, library: &Library, Table(config): Table) -> Result<()> {
+    let settings = config.into_iter().map(|(key, value)| (format!("ingress.config.{key}"), value));
+    set(topology, library, Table(settings.collect()))
+}
+
+fn annotate_frontend(topology: &mut Topology, _: &Library, (name, Table(annotations)): (String, Table)) -> Result<()> {
+    let frontend =
+        topology.frontends.get_mut(&name).with_context(|| format!("the topology has no frontend \"{name}\""))?;
+    frontend.annotations.extend(annotations);
+    Ok(())
+}
+
+/// Needing the deployment is all that this step does.
+async fn deployed(_: &mut World, (): ()) -> Result<()> {
+    Ok(())
 }
 
 fn ingress(topology: &mut Topology) -> Result<&mut Ingress> {

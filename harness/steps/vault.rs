@@ -1,39 +1,38 @@
 //! A real Vault, and what its own audit log says was done.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, json};
 
+use super::Step;
 use super::issuers::{issuer, secret};
-use super::{Args, Step};
+use super::typed::{Table, choice};
 use crate::lab::vault::{Audited, SIGNING_PATH, Settings, Vault};
 use crate::scenario::World;
 use crate::wait::{eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::new("a Vault issuer {label}( with the settings:)", start)
+        Step::change("a Vault issuer {label}( with the settings:)", start)
             .on_cluster()
-            .linted(|args, _| settings(args).map(drop))
+            .linted(|_, (_, table): (String, Table)| settings(table))
             .means(
                 "Starts a Vault for this scenario, with PKI, AppRole and TLS, and an Issuer with its `caBundle`. \
              Settings: `maxTtl`, `tokenTtl`, `backdate`, `policyPath`.",
                 "Given a Vault issuer \"vault\" with the settings:\n  | maxTtl | 45s |",
             ),
-        Step::new("Vault has signed exactly {int} certificate(s), and no more for {duration}", async |world, args| {
-            signs_exactly(world, args, <[Audited]>::len).await
-        })
+        Step::assertion(
+            "Vault has signed exactly {int} certificate(s), and no more for {duration}",
+            certificates_signed,
+        )
         .on_cluster()
         .means("Counts in Vault's audit log.", "Then Vault has signed exactly 1 certificate, and no more for 10s"),
-        Step::new(
+        Step::assertion(
             "Vault has signed exactly {int} distinct request(s), and no more for {duration}",
-            async |world, args| {
-                let distinct =
-                    |signings: &[Audited]| signings.iter().map(|signing| &signing.csr).collect::<HashSet<_>>().len();
-                signs_exactly(world, args, distinct).await
-            },
+            requests_signed,
         )
         .on_cluster()
         .means(
@@ -41,32 +40,24 @@ pub fn steps() -> Vec<Step> {
              when it looks again before its cache has the answer.",
             "Then Vault has signed exactly 2 distinct requests, and no more for 5s",
         ),
-        Step::new("Vault has seen at most {int} logins", async |world, args| {
-            let logins = successes(world, LOGIN_PATH).await?.len();
-            require!(
-                (1..=args.number(0)?).contains(&logins),
-                "expected: 1 to {} logins\nlast seen: {logins}",
-                args.text(0)
-            )
-        })
-        .on_cluster()
-        .means("And at least one.", "Then Vault has seen at most 6 logins"),
-        Step::new("Vault's last signing used a login made after the first token had expired", fresh_login)
+        Step::assertion("Vault has seen at most {int} logins", logins)
+            .on_cluster()
+            .means("And at least one.", "Then Vault has seen at most 6 logins"),
+        Step::assertion("Vault's last signing used a login made after the first token had expired", fresh_login)
             .on_cluster()
             .means(
                 "Compares the tokens of the first and the last signing.",
                 "Then Vault's last signing used a login made after the first token had expired",
             ),
-        Step::new("Vault is [stopped|restored]", async |world, args| {
-            let vault = world.cluster_mut()?.vault.as_mut().context(NO_VAULT)?;
-            if args.text(0) == "stopped" { vault.stop().await } else { vault.restore().await }
-        })
-        .on_cluster()
-        .means("Stops its process; or starts and unseals it, with its data.", "When Vault is stopped"),
+        Step::change("Vault is [stopped|restored]", switch)
+            .on_cluster()
+            .means("Stops its process; or starts and unseals it, with its data.", "When Vault is stopped"),
     ]
 }
 
-async fn start(world: &mut World, args: &Args) -> Result<()> {
+choice!(VaultChange { Stopped = "stopped", Restored = "restored" });
+
+async fn start(world: &mut World, (name, table): (String, Table)) -> Result<()> {
     let cluster = world.cluster_mut()?;
     ensure!(cluster.vault.is_none(), "a scenario has one Vault");
     let container = cluster.new_container("vault");
@@ -75,32 +66,53 @@ async fn start(world: &mut World, args: &Args) -> Result<()> {
         &cluster.scope(),
         container,
         cluster.variables.host("vault"),
-        settings(args)?,
+        settings(table)?,
     )
     .await?;
     let auth = json!({"appRole": {"path": "approle", "roleId": vault.role_id, "secretRef": {"name": "approle", "key": "secretId"}}});
     let spec = json!({"vault": {"server": vault.url, "path": SIGNING_PATH, "caBundle": BASE64_STANDARD.encode(&vault.ca_pem), "auth": auth}});
     cluster.apply(vec![secret("approle", json!({"secretId": vault.secret_id}))]).await?;
     cluster.vault = Some(vault);
-    issuer(world, args.text(0), spec).await
+    issuer(world, &name, spec).await
 }
 
-fn settings(args: &Args) -> Result<Settings> {
-    Ok(serde_json::from_value(
-        args.pairs().map(|(name, value)| (name.to_owned(), value.into())).collect::<Map<_, _>>().into(),
-    )?)
+fn settings(Table(rows): Table) -> Result<Settings> {
+    let fields: Map<_, _> = rows.into_iter().map(|(name, value)| (name, value.into())).collect();
+    Ok(serde_json::from_value(fields.into())?)
 }
 
-async fn signs_exactly(world: &World, args: &Args, count: fn(&[Audited]) -> usize) -> Result<()> {
-    let (wanted, what): (usize, _) = (args.number(0)?, format!("Vault has signed exactly {}", args.text(0)));
+async fn switch(world: &mut World, change: VaultChange) -> Result<()> {
+    let vault = world.cluster_mut()?.vault.as_mut().context(NO_VAULT)?;
+    match change {
+        VaultChange::Stopped => vault.stop().await,
+        VaultChange::Restored => vault.restore().await,
+    }
+}
+
+async fn certificates_signed(world: &mut World, (wanted, window): (usize, Duration)) -> Result<()> {
+    signs_exactly(world, wanted, window, <[Audited]>::len).await
+}
+
+async fn requests_signed(world: &mut World, (wanted, window): (usize, Duration)) -> Result<()> {
+    let distinct = |signings: &[Audited]| signings.iter().map(|signing| &signing.csr).collect::<HashSet<_>>().len();
+    signs_exactly(world, wanted, window, distinct).await
+}
+
+async fn signs_exactly(world: &World, wanted: usize, window: Duration, count: fn(&[Audited]) -> usize) -> Result<()> {
+    let what = format!("Vault has signed exactly {wanted}");
     let signed = async || anyhow::Ok(count(&successes(world, SIGNING_PATH).await?));
     let has_enough = async || signed().await.and_then(|signed| require!(signed >= wanted, "{signed}"));
     eventually(&what, world.timeout, has_enough).await?;
     let has_no_more = async || signed().await.and_then(|signed| require!(signed == wanted, "it has signed {signed}"));
-    throughout(&what, args.duration(1)?, has_no_more).await
+    throughout(&what, window, has_no_more).await
 }
 
-async fn fresh_login(world: &mut World, _: &Args) -> Result<()> {
+async fn logins(world: &mut World, most: usize) -> Result<()> {
+    let logins = successes(world, LOGIN_PATH).await?.len();
+    require!((1..=most).contains(&logins), "expected: 1 to {most} logins\nlast seen: {logins}")
+}
+
+async fn fresh_login(world: &mut World, (): ()) -> Result<()> {
     let (logins, signings) = (successes(world, LOGIN_PATH).await?, successes(world, SIGNING_PATH).await?);
     let login_of = |signing: Option<&Audited>| {
         logins.iter().find(|login| Some(&login.accessor) == signing.map(|signing| &signing.accessor))

@@ -17,7 +17,7 @@ use crate::topology::Variables;
 pub struct Vocabulary {
     pub steps: Vec<Step>,
     /// Features repeat their lines, so each is matched once.
-    known: RefCell<HashMap<String, (usize, Vec<String>)>>,
+    known: RefCell<HashMap<String, (usize, Vec<Option<String>>)>>,
 }
 
 impl Vocabulary {
@@ -47,7 +47,7 @@ impl Vocabulary {
     }
 
     /// The step, and the values in the line. An error holds the nearest step, or what is wrong with a value.
-    pub fn find(&self, line: &str) -> Result<(&Step, Vec<String>)> {
+    pub fn find(&self, line: &str) -> Result<(&Step, Vec<Option<String>>)> {
         if let Some((index, values)) = self.known.borrow().get(line) {
             return Ok((&self.steps[*index], values.clone()));
         }
@@ -68,7 +68,7 @@ impl Vocabulary {
                 (placeholder.check)(&sample)
                     .with_context(|| format!("{written} is no good {{{}}}", placeholder.name))?;
             }
-            values.push(value);
+            values.push(matched.map(|_| value));
         }
         self.known.borrow_mut().insert(line.to_owned(), (index, values.clone()));
         Ok((step, values))
