@@ -17,7 +17,9 @@
 //! [`pki`] and [`proxy_protocol`] can be used on their own.
 
 // The layers, each of which imports only from those before it.
+mod addresses;
 mod embedded;
+
 mod input;
 mod process;
 mod wait;
@@ -52,6 +54,7 @@ mod suite;
 mod cli;
 
 pub use cli::Suite;
+pub use client::Response;
 pub use scenario::World;
 pub use steps::{Args, Step};
 

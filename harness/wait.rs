@@ -1,9 +1,38 @@
-//! Every wait has a deadline, and remembers what it last saw.
+//! Observation over time. Every wait has a deadline, and keeps what it last saw apart from what it expected.
+//!
+//! A look is `Ok` only if it read what it needed and found it so. Its error is what it saw instead, or why it could
+//! not see. No wait turns an error into a pass, so a negative is written as a look that succeeds on absence.
 
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use humantime::format_duration;
 use tokio::time::{Instant, sleep, timeout_at};
+
+/// How long a negative or an outage must last, where its step names no duration. One look shows neither.
+pub const QUIET: Duration = Duration::from_secs(3);
+
+/// An assertion that did not hold.
+#[derive(Debug, thiserror::Error)]
+#[error("expected: {expected}\nlast seen: {seen}{ending}")]
+pub struct Unmet {
+    expected: String,
+    seen: String,
+    ending: Ending,
+}
+
+#[derive(Debug)]
+enum Ending {
+    AtOnce,
+    GaveUp(Duration),
+    Broke(Duration),
+}
+
+/// Looking again cannot help, so it ends a wait at once.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Hopeless(String);
 
 /// Like `ensure!`, but a value: `Ok` if the condition holds, and otherwise an error with this message.
 macro_rules! require {
@@ -13,42 +42,33 @@ macro_rules! require {
 }
 pub(crate) use require;
 
-/// Polls until `look` succeeds. Its error is what it saw instead.
+/// Polls until `look` succeeds.
 pub async fn eventually<T>(what: &str, timeout: Duration, mut look: impl AsyncFnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + timeout;
     let (mut last, mut pause) = (anyhow!("nothing yet"), Duration::from_millis(40));
-    // The first look is always finished, so that even a short wait has something to report.
-    let mut cutoff = deadline + Duration::from_secs(20);
-    while let Ok(seen) = timeout_at(cutoff, look()).await {
+    // A look that has begun may finish, so that even a short wait has something to report.
+    while let Ok(seen) = timeout_at(deadline + LAST_LOOK, look()).await {
         match seen {
             Ok(found) => return Ok(found),
+            Err(error) if error.is::<Hopeless>() => return Err(unmet(what, &error, Ending::AtOnce)),
             Err(error) => last = error,
         }
         if Instant::now() + pause >= deadline {
             break;
         }
         sleep(pause).await;
-        (cutoff, pause) = (deadline, (pause * 3 / 2).min(SLOWEST_POLL));
+        pause = (pause * 3 / 2).min(SLOWEST_POLL);
     }
-    Err(gave_up(what, format!("{last:#}"), timeout))
+    Err(gave_up(what, &last, timeout))
 }
 
-pub fn gave_up(what: &str, last_seen: String, timeout: Duration) -> anyhow::Error {
-    anyhow!("expected: {what}\nlast seen: {last_seen}\ngave up after {}", humantime::format_duration(timeout))
-}
-
-/// Polls for the whole window, and fails as soon as `look` does.
+/// Polls for the whole window, and fails as soon as `look` does. Use it on what accumulates, such as a log, or changes
+/// slowly; a Kubernetes object can come and go between two looks, and needs a watch.
 pub async fn throughout(what: &str, window: Duration, mut look: impl AsyncFnMut() -> Result<()>) -> Result<()> {
     let started = Instant::now();
     loop {
         let is_last = started.elapsed() >= window;
-        look().await.map_err(|seen| {
-            anyhow!(
-                "expected: {what}, for {}\nlast seen: {seen:#}, after {:.1?}",
-                humantime::format_duration(window),
-                started.elapsed()
-            )
-        })?;
+        look().await.map_err(|seen| broke(what, &seen, window, started))?;
         if is_last {
             return Ok(());
         }
@@ -56,11 +76,60 @@ pub async fn throughout(what: &str, window: Duration, mut look: impl AsyncFnMut(
     }
 }
 
+/// Waits until `look` succeeds, and it must then go on succeeding for [`QUIET`].
+pub async fn lastingly(what: &str, timeout: Duration, look: impl AsyncFn() -> Result<()>) -> Result<()> {
+    eventually(what, timeout, &look).await?;
+    throughout(what, QUIET, &look).await
+}
+
+/// For what is in hand already, and cannot change.
+pub fn at_once<T>(what: &str, look: Result<T>) -> Result<T> {
+    look.map_err(|seen| unmet(what, &seen, Ending::AtOnce))
+}
+
+pub fn gave_up(what: &str, seen: &anyhow::Error, timeout: Duration) -> anyhow::Error {
+    unmet(what, seen, Ending::GaveUp(timeout))
+}
+
+/// The end of a window that began at `started`.
+pub fn broke(what: &str, seen: &anyhow::Error, window: Duration, started: Instant) -> anyhow::Error {
+    unmet(&format!("{what}, for {}", format_duration(window)), seen, Ending::Broke(started.elapsed()))
+}
+
+/// An error for a look that no waiting will mend, such as one at a machine that the topology lacks.
+pub fn hopeless(cause: impl fmt::Display) -> anyhow::Error {
+    Hopeless(format!("{cause:#}")).into()
+}
+
+/// What a failed step saw, without what it expected.
+pub fn seen_by(error: &anyhow::Error) -> String {
+    match error.downcast_ref::<Unmet>() {
+        Some(unmet) => format!("last seen: {}", unmet.seen),
+        None => format!("{error:#}"),
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AtOnce => Ok(()),
+            Self::GaveUp(timeout) => write!(f, "\ngave up after {}", format_duration(*timeout)),
+            Self::Broke(elapsed) => write!(f, ", after {elapsed:.1?}"),
+        }
+    }
+}
+
+fn unmet(what: &str, seen: &anyhow::Error, ending: Ending) -> anyhow::Error {
+    let seen = seen.downcast_ref::<Unmet>().map_or_else(|| format!("{seen:#}"), |inner| inner.seen.clone());
+    Unmet { expected: what.to_owned(), seen, ending }.into()
+}
+
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
+const LAST_LOOK: Duration = Duration::from_secs(20);
 
 #[cfg(test)]
 mod tests {
-    use anyhow::bail;
+    use anyhow::{Context, bail};
 
     use super::*;
 
@@ -82,5 +151,28 @@ mod tests {
         };
         assert!(calm_for(5).await.unwrap_err().to_string().contains("storm"));
         assert!(calm_for(60).await.is_ok());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn what_holds_at_the_first_look_alone_does_not_last() {
+        let started = Instant::now();
+        let error =
+            lastingly("absent", Duration::from_secs(90), async || require!(started.elapsed().is_zero(), "here"));
+        assert_eq!(seen_by(&error.await.unwrap_err()), "last seen: here");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_hopeless_look_ends_the_wait_at_once() {
+        let started = Instant::now();
+        let error = eventually::<()>("it logs", Duration::from_secs(90), async || Err(hopeless("no such machine")));
+        assert_eq!(error.await.unwrap_err().to_string(), "expected: it logs\nlast seen: no such machine");
+        assert!(started.elapsed().is_zero());
+    }
+
+    #[test]
+    fn what_was_seen_never_holds_an_expectation() {
+        let inner = at_once::<()>("status 418", Err(anyhow!("status 200")));
+        let outer = at_once("a teapot", inner).context("in the kitchen");
+        assert_eq!(seen_by(&outer.unwrap_err()), "last seen: status 200");
     }
 }

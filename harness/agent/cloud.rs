@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use ipnet::Ipv4Net;
 
-use super::addresses::{FRONTENDS, Pool};
+use crate::addresses::{FRONTENDS, Pool};
 use crate::balancer::record::Snapshot;
 use crate::balancer::{Balancer, Certificates, Faults, Placement};
 use crate::pki::mint::Identity;
@@ -33,8 +33,16 @@ impl Cloud {
         Self { backend_subnet, balancers: Mutex::default(), pool, certificates: Mutex::default() }
     }
 
-    pub fn store_certificate(&self, scope: String, id: String, identity: Identity) {
-        self.certificates.lock().unwrap().entry(scope).or_default().insert(id, identity);
+    /// Balancers that serve a certificate of that id take the new one up.
+    pub async fn store_certificate(&self, scope: String, id: String, identity: Identity) -> Result<()> {
+        self.certificates.lock().unwrap().entry(scope.clone()).or_default().insert(id, identity);
+        let certificates = self.certificates_of(&scope);
+        for Slot(_, balancer) in self.keys_of(&scope).iter().filter_map(|key| self.slot(key)) {
+            if let Some(balancer) = &mut *balancer.lock().await {
+                balancer.apply(balancer.plan().clone(), &certificates).await?;
+            }
+        }
+        Ok(())
     }
 
     pub fn address(&self, key: &Key, entrance: Entrance) -> Option<Ipv4Addr> {
@@ -49,7 +57,7 @@ impl Cloud {
     /// Makes the balancer if it is new, and answers with its address.
     pub async fn apply(&self, key: &Key, plan: Plan) -> Result<Ipv4Addr> {
         let Slot(address, balancer) = self.slot(key).map_or_else(|| self.create(key), Ok)?;
-        let certificates = self.certificates.lock().unwrap().get(&key.0).cloned().unwrap_or_default();
+        let certificates = self.certificates_of(&key.0);
         balancer.lock().await.as_mut().context("the balancer was deleted")?.apply(plan, &certificates).await?;
         Ok(address)
     }
@@ -92,8 +100,16 @@ impl Cloud {
 
     pub async fn release(&self, scope: &str) -> Result<()> {
         self.certificates.lock().unwrap().remove(scope);
-        let keys: Vec<Key> = self.balancers.lock().unwrap().keys().filter(|key| key.0 == scope).cloned().collect();
+        let keys = self.keys_of(scope);
         futures::future::join_all(keys.iter().map(|key| self.delete(key))).await.into_iter().collect()
+    }
+
+    fn keys_of(&self, scope: &str) -> Vec<Key> {
+        self.balancers.lock().unwrap().keys().filter(|key| key.0 == scope).cloned().collect()
+    }
+
+    fn certificates_of(&self, scope: &str) -> Certificates {
+        self.certificates.lock().unwrap().get(scope).cloned().unwrap_or_default()
     }
 
     fn slot(&self, key: &Key) -> Option<Slot> {

@@ -1,10 +1,12 @@
 //! What the harness can ask of the agent. A `scope` is a scenario's namespace, and owns what is made in its name.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use ipnet::Ipv4Net;
+use kube::api::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -53,14 +55,18 @@ macro_rules! commands {
 commands! {
     /// Asks for the agent's address on the nodes' subnet.
     Hello {} -> Ipv4Net;
+    /// Asks for the time in milliseconds. The lab's clock is not the host's where Docker runs in a virtual machine.
+    Clock {} -> u64;
     FollowCluster { kubeconfig: String, default_provider: Option<Provider> } -> ();
     /// Routes a node or machine to the outside and to the other nodes' pods.
     Attach { scope: Option<String>, hosts: Vec<Host> } -> ();
+    Detach { host: String } -> ();
     /// Gives a container that has no network an address outside.
     Plug { scope: Option<String>, name: String, pid: u32, address: Option<Ipv4Addr> } -> Ipv4Addr;
     SetLink { host: String, link: Link } -> ();
 
     SetRecord { scope: String, name: String, view: Option<View>, target: DnsTarget } -> ();
+    RemoveRecord { name: String, view: Option<View> } -> ();
     Delegate { scope: String, zone: String, server: Ipv4Addr } -> ();
 
     StoreCertificate { scope: String, id: String, identity: Identity } -> ();
@@ -68,6 +74,7 @@ commands! {
     SetFrontend {
         scope: String, name: String, provider: Provider, settings: Settings, frontend: Frontend, backends: Vec<String>
     } -> ();
+    RemoveFrontend { scope: String, name: String } -> ();
     /// Asks what the cloud controller last saw of a Service, if anything.
     Reconciled { scope: String, name: String } -> Option<ResourceVersions>;
     Snapshots { scope: Option<String>, name: Option<String> } -> Vec<Snapshot>;
@@ -80,6 +87,11 @@ commands! {
     Reuse { scope: String, request: Request } -> Exchange;
     /// Asks whether the held connection was closed or reset.
     HasEnded { scope: String } -> bool;
+
+    /// Asks for the pods that have been made, changed or deleted since then.
+    PastPods { namespace: String, since_ms: u64 } -> Vec<ObjectMeta>;
+    /// `offsets` says how far each file has been read.
+    ReadLogs { namespace: String, pods: Vec<String>, since_ms: u64, offsets: BTreeMap<u64, u64> } -> LogPage;
 
     ReserveVips { scope: String } -> VipAddresses;
     /// Runs keepalived on these nodes and on no others. The first has the highest priority.
@@ -96,6 +108,25 @@ commands! {
 pub struct ResourceVersions {
     pub service: String,
     pub namespace: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct LogPage {
+    /// One for each file, even if it has nothing new.
+    pub chunks: Vec<LogChunk>,
+    pub has_more: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LogChunk {
+    pub file: u64,
+    pub pod: String,
+    pub container: String,
+    /// In the container runtime's format.
+    pub text: String,
+    pub end: u64,
+    /// The log of the container's run before this one was gone before the agent saw it.
+    pub follows_a_gap: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -119,9 +150,11 @@ pub enum View {
     Cluster,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum DnsTarget {
     Address(Ipv4Addr),
+    /// Whatever address that node or machine has at the time.
+    Host(String),
     /// Whatever address that balancer has at the time.
     Balancer {
         scope: String,

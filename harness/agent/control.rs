@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::net::SocketAddrV4;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use http::{Request, StatusCode};
@@ -11,17 +12,22 @@ use hyper::body::Incoming;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 use tokio::net::TcpListener;
+use tokio::time::MissedTickBehavior;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::addresses::{CONTROL_PORT, GATEWAY};
 use super::challenge_proxy;
 use super::cloud::Cloud;
-use super::command::{Call, Command, FollowCluster, Hold, ProxyChallenges, Reuse, SetFrontend, View};
+use super::command::{
+    Call, Command, FollowCluster, Hold, LogPage, ProxyChallenges, ReadLogs, Reuse, SetFrontend, View,
+};
 use super::controller::{self, Progress};
 use super::dns::Dns;
 use super::hosts::Hosts;
+use super::pod_history::PodHistory;
+use super::pod_logs::PodLogs;
 use super::vantage::Place;
 use super::vips::{self, Vips};
+use crate::addresses::{CONTROL_PORT, GATEWAY};
 use crate::balancer::http::{Response, answer_requests, plain};
 use crate::client::{self, Exchange, Session};
 use crate::provider::Input;
@@ -31,10 +37,12 @@ use crate::provider::service::Node;
 
 struct Agent {
     token: String,
-    hosts: Hosts,
+    hosts: Arc<Hosts>,
     cloud: Arc<Cloud>,
     dns: Arc<Dns>,
     progress: Arc<Progress>,
+    pod_history: Arc<PodHistory>,
+    pod_logs: PodLogs,
     vips: Vips,
     held: Mutex<HashMap<String, Session>>,
     challenge_proxies: Mutex<HashMap<String, Vec<AbortOnDropHandle<()>>>>,
@@ -47,16 +55,18 @@ pub async fn serve(token: String) -> Result<()> {
         report(panic);
         std::process::exit(70)
     }));
-    let hosts = Hosts::set_up().await?;
+    let hosts = Arc::new(Hosts::set_up().await?);
     let (own, cloud) = (hosts.own, Arc::new(Cloud::new(hosts.own.trunc())));
-    let dns = Arc::new(Dns::new(cloud.clone()));
-    let (progress, held, challenge_proxies) = Default::default();
+    let dns = Arc::new(Dns::new(cloud.clone(), hosts.clone()));
+    let (progress, pod_history, pod_logs, held, challenge_proxies) = Default::default();
     let agent = Arc::new(Agent {
         token,
         hosts,
         cloud,
         dns: dns.clone(),
         progress,
+        pod_history,
+        pod_logs,
         vips: Vips::new(own),
         held,
         challenge_proxies,
@@ -77,11 +87,32 @@ pub async fn serve(token: String) -> Result<()> {
     tokio::select! {
         ended = dns.clone().serve(GATEWAY, View::Public) => ended,
         ended = dns.clone().serve(own.addr(), View::Cluster) => ended,
+        ended = agent.clone().keep_logs() => ended,
         ended = control => ended,
     }
 }
 
 impl Agent {
+    async fn keep_logs(self: Arc<Self>) -> Result<()> {
+        // The kubelet keeps a log for seconds at least.
+        let mut ticks = tokio::time::interval(Duration::from_millis(500));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            ticks.tick().await;
+            self.scan_logs()?;
+        }
+    }
+
+    fn scan_logs(&self) -> Result<()> {
+        tokio::task::block_in_place(|| self.pod_logs.scan(&self.hosts.log_folders()))
+            .context("the pods' logs cannot be kept")
+    }
+
+    fn read_logs(&self, call: &ReadLogs) -> Result<LogPage> {
+        self.scan_logs()?;
+        Ok(self.pod_logs.read(call)?)
+    }
+
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response {
         let offered =
             request.headers().get("authorization").and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
@@ -104,20 +135,26 @@ impl Agent {
         let Self { hosts, cloud, dns, vips, .. } = self;
         match command {
             Command::Hello(call) => reply(call, async |_| Ok(hosts.own)).await,
+            Command::Clock(call) => reply(call, async |_| Ok(client::now_ms())).await,
             Command::FollowCluster(call) => reply(call, async |call| self.follow_cluster(call).await).await,
             Command::Attach(call) => reply(call, async |call| hosts.attach(call.scope, call.hosts).await).await,
+            Command::Detach(call) => done(call, |call| hosts.detach(&call.host)),
             Command::Plug(call) => {
                 reply(call, async |call| hosts.plug(call.scope, call.name, call.pid, call.address).await).await
             }
             Command::SetLink(call) => reply(call, async |call| hosts.set_link(&call.host, call.link).await).await,
 
             Command::SetRecord(call) => done(call, |call| dns.set(&call.scope, &call.name, call.view, call.target)),
+            Command::RemoveRecord(call) => done(call, |call| dns.remove(&call.name, call.view)),
             Command::Delegate(call) => done(call, |call| dns.delegate(call.scope, call.zone, call.server)),
 
             Command::StoreCertificate(call) => {
-                done(call, |call| cloud.store_certificate(call.scope, call.id, call.identity))
+                reply(call, async |call| cloud.store_certificate(call.scope, call.id, call.identity).await).await
             }
             Command::SetFrontend(call) => reply(call, async |call| self.set_frontend(call).await).await,
+            Command::RemoveFrontend(call) => {
+                reply(call, async |call| cloud.delete(&(call.scope, call.name)).await).await
+            }
             Command::Reconciled(call) => {
                 reply(call, async |call| Ok(self.progress.versions(&(call.scope, call.name)))).await
             }
@@ -135,6 +172,11 @@ impl Agent {
             Command::Reuse(call) => reply(call, async |call| self.reuse(call).await).await,
             Command::HasEnded(call) => reply(call, async |call| self.has_ended(&call.scope)).await,
 
+            Command::PastPods(call) => {
+                reply(call, async |call| Ok(self.pod_history.since(&call.namespace, call.since_ms))).await
+            }
+            Command::ReadLogs(call) => reply(call, async |call| self.read_logs(&call)).await,
+
             Command::ReserveVips(call) => reply(call, async |call| self.reserve_vips(&call.scope).await).await,
             Command::HoldVip(call) => reply(call, async |call| vips.hold(hosts, call.vip, &call.nodes).await).await,
             Command::VipHolders(call) => {
@@ -150,6 +192,7 @@ impl Agent {
         let kubeconfig = Kubeconfig::from_yaml(&call.kubeconfig)?;
         let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         let client = kube::Client::try_from(config)?;
+        tokio::spawn(self.pod_history.clone().follow(client.clone()));
         tokio::spawn(controller::run(
             client,
             call.default_provider,

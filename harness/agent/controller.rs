@@ -269,7 +269,7 @@ fn as_backend(node: &core::Node) -> Option<Node> {
 }
 
 /// Scenarios restart the API server, and the default back-off would leave the cloud deaf for long after.
-struct Steady;
+pub(super) struct Steady;
 
 impl Iterator for Steady {
     type Item = Duration;

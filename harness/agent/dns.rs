@@ -13,9 +13,11 @@ use tokio::net::{TcpListener, TcpStream, UdpSocket};
 
 use super::cloud::Cloud;
 use super::command::{DnsTarget, View};
+use super::hosts::Hosts;
 
 pub struct Dns {
     cloud: Arc<Cloud>,
+    hosts: Arc<Hosts>,
     /// A record without a view is in both.
     records: Scoped<(String, Option<View>), DnsTarget>,
     zones: Scoped<String, Ipv4Addr>,
@@ -25,13 +27,17 @@ pub struct Dns {
 type Scoped<Key, Value> = Mutex<HashMap<Key, (String, Value)>>;
 
 impl Dns {
-    pub fn new(cloud: Arc<Cloud>) -> Self {
-        Self { cloud, records: Mutex::default(), zones: Mutex::default() }
+    pub fn new(cloud: Arc<Cloud>, hosts: Arc<Hosts>) -> Self {
+        Self { cloud, hosts, records: Mutex::default(), zones: Mutex::default() }
     }
 
     /// A name that starts with `*.` answers for every name below it.
     pub fn set(&self, scope: &str, name: &str, view: Option<View>, target: DnsTarget) {
         self.records.lock().unwrap().insert((name.to_lowercase(), view), (scope.to_owned(), target));
+    }
+
+    pub fn remove(&self, name: &str, view: Option<View>) {
+        self.records.lock().unwrap().remove(&(name.to_lowercase(), view));
     }
 
     /// Questions about the zone go to its server, except for the addresses that we hold.
@@ -96,6 +102,7 @@ impl Dns {
         let mut names = std::iter::once(name.to_owned()).chain(parents(name).map(|parent| format!("*.{parent}")));
         match names.find_map(|name| records.get(&(name.clone(), Some(view))).or(records.get(&(name, None))))? {
             (_, DnsTarget::Address(address)) => Some(*address),
+            (_, DnsTarget::Host(name)) => self.hosts.find(name).ok().map(|host| host.address),
             (_, DnsTarget::Balancer { scope, name, entrance }) => {
                 self.cloud.address(&(scope.clone(), name.clone()), *entrance)
             }

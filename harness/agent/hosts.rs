@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use ipnet::Ipv4Net;
 
-use super::addresses::{FRONTENDS, GATEWAY, OUTSIDE, OUTSIDE_CLIENT, Pool};
 use super::command::{Host, Link};
 use super::netns::Netns;
+use crate::addresses::{FRONTENDS, GATEWAY, OUTSIDE, OUTSIDE_CLIENT, Pool};
 use crate::balancer::kernel;
 use crate::process::Program;
 
@@ -65,6 +66,17 @@ impl Hosts {
 
     pub fn netns(&self, name: &str) -> Result<Netns> {
         Ok(Netns::of_process(self.find(name)?.pid))
+    }
+
+    /// Where each node keeps its pods' logs.
+    pub fn log_folders(&self) -> Vec<PathBuf> {
+        let known = self.known.lock().unwrap();
+        let nodes = known.values().filter(|(_, host)| host.pod_subnet.is_some());
+        nodes.map(|(_, node)| format!("/proc/{}/root/var/log/pods", node.pid).into()).collect()
+    }
+
+    pub fn detach(&self, name: &str) {
+        self.known.lock().unwrap().remove(name);
     }
 
     pub async fn attach(&self, scope: Option<String>, hosts: Vec<Host>) -> Result<()> {

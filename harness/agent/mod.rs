@@ -1,6 +1,5 @@
 //! The whole cloud, in one container of the lab: controller, balancers, router, DNS, clients and the control API.
 
-pub mod addresses;
 mod challenge_proxy;
 mod cloud;
 pub mod command;
@@ -9,6 +8,8 @@ mod controller;
 mod dns;
 mod hosts;
 mod netns;
+mod pod_history;
+mod pod_logs;
 mod vantage;
 mod vips;
 

@@ -24,6 +24,10 @@ impl Netns {
         std::thread::scope(|scope| scope.spawn(inside).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
+    pub fn exists(&self) -> bool {
+        self.0.exists()
+    }
+
     pub fn flag(&self) -> String {
         format!("--net={}", self.0.display())
     }

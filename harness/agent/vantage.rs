@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
-use std::ops::Range;
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
@@ -10,11 +10,11 @@ use hickory_proto::op::{Message, Query};
 use hickory_proto::rr::{Name, RData, RecordType};
 use tokio::net::TcpSocket;
 
-use super::addresses::{CLUSTER_DNS, GATEWAY};
 use super::command::Vantage;
 use super::dns;
 use super::hosts::Hosts;
 use super::netns::Netns;
+use crate::addresses::{CLIENT_PORTS, CLUSTER_DNS, GATEWAY};
 use crate::client::{Dialer, Failure, FailureKind};
 
 pub struct Place {
@@ -64,9 +64,9 @@ impl Dialer for Place {
             Err(_) => self.look_up(host).await.map_err(|error| Failure::new(FailureKind::Unresolved, error))?,
         };
         // A node has a default route, and nothing in the lab may use it.
-        match super::addresses::is_in_lab(address, self.node_subnet) {
+        match crate::addresses::is_in_lab(address, self.node_subnet) {
             true => Ok((IpAddr::V4(address), port).into()),
-            false => Err(Failure::new(FailureKind::Other, format!("{address} is not an address of the lab"))),
+            false => Err(Failure::not_sent(format!("{address} is not an address of the lab"))),
         }
     }
 
@@ -77,12 +77,11 @@ impl Dialer for Place {
 }
 
 /// The kernel reuses a port within seconds. A pass-through balancer still has an unanswered flow for two minutes, and
-/// would send the new connection the way of the old one. These ports are neither ephemeral nor node ports.
+/// would send the new connection the way of the old one.
 fn bind_next_port(socket: &TcpSocket) -> io::Result<()> {
-    const PORTS: Range<u16> = 11_000..30_000;
     static TURN: AtomicUsize = AtomicUsize::new(0);
-    for _ in PORTS {
-        let port = PORTS.start + (TURN.fetch_add(1, Relaxed) % PORTS.len()) as u16;
+    for _ in CLIENT_PORTS {
+        let port = CLIENT_PORTS.start + (TURN.fetch_add(1, Relaxed) % CLIENT_PORTS.len()) as u16;
         match socket.bind((Ipv4Addr::UNSPECIFIED, port).into()) {
             Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
             other => return other,

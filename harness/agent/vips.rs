@@ -13,9 +13,9 @@ use tempfile::TempDir;
 use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
 
-use super::addresses::Pool;
 use super::hosts::Hosts;
 use super::netns::Netns;
+use crate::addresses::Pool;
 use crate::process::Group;
 use crate::provider::baremetal::keepalived_config;
 
@@ -76,10 +76,14 @@ impl Vips {
 pub async fn holders(hosts: &Hosts, vip: Ipv4Addr, nodes: Vec<String>) -> Result<Vec<String>> {
     let mut holders = Vec::new();
     for node in nodes {
-        // A node that is down has no namespace, and holds nothing.
-        let listing =
-            hosts.netns(&node)?.program("ip").args(["-brief", "address", "show", "to", &vip.to_string()]).run().await;
-        holders.extend(listing.is_ok_and(|listing| !listing.trim().is_empty()).then_some(node));
+        let netns = hosts.netns(&node)?;
+        match netns.program("ip").args(["-brief", "address", "show", "to", &vip.to_string()]).run().await {
+            Ok(listing) if listing.trim().is_empty() => {}
+            Ok(_) => holders.push(node),
+            // A node that is down has no namespace, and holds nothing.
+            Err(_) if !netns.exists() => {}
+            Err(error) => return Err(error),
+        }
     }
     Ok(holders)
 }

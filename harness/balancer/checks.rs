@@ -32,11 +32,12 @@ pub struct Check {
 pub struct State {
     pub health: Health,
     pub last: Option<Verdict>,
+    pub probed_at_ms: Option<u64>,
 }
 
 impl Check {
     pub fn start(subject: Subject, health: Health, shared: Arc<Shared>) -> Self {
-        let (publish, state) = watch::channel(State { health, last: None });
+        let (publish, state) = watch::channel(State { health, ..State::default() });
         let task = AbortOnDropHandle::new(tokio::spawn(keep_probing(subject.clone(), health, publish, shared)));
         Self { subject, state, task }
     }
@@ -49,6 +50,7 @@ async fn keep_probing(subject: Subject, mut health: Health, publish: watch::Send
     let mut announced = None;
     loop {
         ticks.tick().await;
+        let began_ms = now_ms();
         let is_forced = shared.faults.borrow().failing_probes.contains(&backend);
         let verdict = if is_forced {
             Verdict::new(ProbeResult::Failed, "made to fail")
@@ -57,13 +59,14 @@ async fn keep_probing(subject: Subject, mut health: Health, publish: watch::Send
         };
         health.observe(&probe, verdict.outcome);
         shared.recorder.probe(ProbeSent {
-            at_ms: now_ms(),
+            at_ms: began_ms,
+            was_delivered: verdict.was_delivered,
             backend: backend.clone(),
             preamble: probe.preamble,
             verdict: verdict.clone(),
         });
         let reason = verdict.reason.clone();
-        publish.send_replace(State { health, last: Some(verdict) });
+        publish.send_replace(State { health, last: Some(verdict), probed_at_ms: Some(began_ms) });
         if announced.replace(health.is_up) != Some(health.is_up) {
             shared.recorder.change(HealthChange {
                 at_ms: now_ms(),

@@ -31,6 +31,8 @@ pub async fn list(frontend: Ipv4Addr, plan: &Plan) -> Result<Vec<Connection>> {
                 .map(|backend| backend.name.clone()),
             preamble: Preamble::Omit,
             request_line: String::new(),
+            user_agent: None,
+            was_delivered: !line.contains("UNREPLIED"),
             end: match line {
                 _ if line.contains("UNREPLIED") => End::BackendUnreachable,
                 _ if line.contains("ESTABLISHED") => End::Open,
@@ -38,7 +40,7 @@ pub async fn list(frontend: Ipv4Addr, plan: &Plan) -> Result<Vec<Connection>> {
             },
         })
     };
-    Ok(listing.lines().filter_map(flow).take(2000).collect())
+    Ok(listing.lines().filter_map(flow).collect())
 }
 
 /// The address will serve another balancer, which must not inherit these flows.

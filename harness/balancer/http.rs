@@ -3,10 +3,11 @@
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONNECTION, HOST, HeaderValue, LOCATION};
+use http::header::{CONNECTION, HOST, HeaderValue, LOCATION, USER_AGENT};
 use http::uri::Authority;
 use http::{Request, StatusCode};
 use http_body_util::combinators::BoxBody;
@@ -69,14 +70,24 @@ pub(super) async fn serve(route: Arc<Route>, stream: TcpStream, client: SocketAd
             _ => return route.record(client, None, End::Open).end(End::Broken),
         },
     };
-    answer_requests(stream, idle, |request| answer(&route, request, client, frontend)).await;
+    let has_request = AtomicBool::new(false);
+    let answer = |request| {
+        has_request.store(true, Relaxed);
+        answer(&route, request, client, frontend)
+    };
+    answer_requests(stream, idle, answer).await;
+    // Without a record, such a connection would seem to have bypassed the balancer.
+    if !has_request.load(Relaxed) {
+        route.record(client, None, End::Broken);
+    }
 }
 
 async fn answer(route: &Route, mut request: Request<Incoming>, client: SocketAddr, frontend: SocketAddr) -> Response {
     let is_redirect = route.listener.mode == Mode::RedirectToHttps;
     let lease = if is_redirect { None } else { route.pick() };
     let entry = route.record(client, lease.as_ref(), End::Open);
-    entry.opened_with(format!("{} {}", request.method(), request.uri().path()).as_bytes());
+    let agent = request.headers().get(USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
+    entry.opened_with(format!("{} {}\r\nuser-agent: {agent}", request.method(), request.uri().path()).as_bytes());
     let failed = |end: End, status: StatusCode| (end, plain(status, format!("{status} (from the load balancer)\n")));
     let (end, response) = match &lease {
         None if is_redirect => (End::Closed, redirect(&request)),
@@ -86,6 +97,7 @@ async fn answer(route: &Route, mut request: Request<Incoming>, client: SocketAdd
             let exchange = async {
                 let (mut backend, header) = route.connect(lease.0, client, frontend).await.ok()?;
                 backend.write_all(&header).await.ok()?;
+                entry.delivered();
                 forward(request, backend).await.ok()
             };
             match tokio::time::timeout(route.listener.idle_timeout.unwrap_or(Duration::MAX), exchange).await {

@@ -1,6 +1,7 @@
 //! Runs a plan, on sockets or in the kernel. It knows no provider by name.
 
 mod checks;
+mod faults;
 mod flows;
 pub mod http;
 pub mod kernel;
@@ -12,8 +13,8 @@ mod running;
 mod shared;
 mod tcp;
 
+pub use faults::Faults;
 pub use running::{Balancer, Certificates, Placement};
-pub use shared::Faults;
 
 #[cfg(test)]
 mod tests;

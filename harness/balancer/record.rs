@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use super::faults::Faults;
 use crate::client::now_ms;
 use crate::probe::Verdict;
 use crate::provider::plan::Plan;
@@ -21,6 +22,16 @@ pub struct Snapshot {
     pub changes: Vec<HealthChange>,
     pub probes: Vec<ProbeSent>,
     pub connections: Vec<Connection>,
+    /// Requests for ACME challenges, kept apart so that other traffic cannot push them out.
+    #[serde(default)]
+    pub challenges: Vec<Connection>,
+    #[serde(default)]
+    pub challenges_were_cut: bool,
+    /// When its plan or its faults last changed. Older records speak of another balancer.
+    #[serde(default)]
+    pub changed_at_ms: u64,
+    #[serde(default)]
+    pub faults: Faults,
 }
 
 /// One backend behind one port.
@@ -31,6 +42,8 @@ pub struct BackendHealth {
     pub backend: String,
     pub is_up: bool,
     pub last: Option<Verdict>,
+    /// When that probe began.
+    pub probed_at_ms: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,6 +62,9 @@ pub struct ProbeSent {
     pub at_ms: u64,
     pub backend: String,
     pub preamble: Preamble,
+    /// The backend took the connection, and so got the preamble.
+    #[serde(default)]
+    pub was_delivered: bool,
     pub verdict: Verdict,
 }
 
@@ -64,10 +80,15 @@ pub struct Connection {
     pub preamble: Preamble,
     /// The start of an HTTP request line. Empty for TLS and other protocols.
     pub request_line: String,
+    /// Of a request for an ACME challenge.
+    pub user_agent: Option<String>,
+    /// The backend took the connection, and so got the preamble.
+    #[serde(default)]
+    pub was_delivered: bool,
     pub end: End,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum End {
@@ -89,6 +110,8 @@ pub struct Records {
     pub connections: VecDeque<Connection>,
     pub probes: VecDeque<ProbeSent>,
     pub changes: VecDeque<HealthChange>,
+    pub challenges: VecDeque<Connection>,
+    pub challenges_were_cut: bool,
     connections_ever: u64,
 }
 
@@ -108,10 +131,19 @@ impl Recorder {
         end: End,
     ) -> Entry<'_> {
         let backend = backend.map(str::to_owned);
-        let connection =
-            Connection { at_ms: Some(now_ms()), client, port, backend, preamble, request_line: String::new(), end };
+        let connection = Connection {
+            at_ms: Some(now_ms()),
+            client,
+            port,
+            backend,
+            preamble,
+            request_line: String::new(),
+            user_agent: None,
+            was_delivered: false,
+            end,
+        };
         let mut records = self.lock();
-        push(&mut records.connections, connection, 2000);
+        push(&mut records.connections, connection, MOST_CONNECTIONS);
         records.connections_ever += 1;
         Entry { recorder: self, number: records.connections_ever }
     }
@@ -134,20 +166,42 @@ impl Entry<'_> {
         self.update(|connection| connection.end = end);
     }
 
+    pub fn delivered(&self) {
+        self.update(|connection| connection.was_delivered = true);
+    }
+
     /// Keeps the method and the path. A query may hold a secret.
     pub fn opened_with(&self, first_bytes: &[u8]) {
         let length =
             first_bytes.iter().take(160).take_while(|byte| (b' '..=b'~').contains(byte) && **byte != b'?').count();
         let line = String::from_utf8_lossy(&first_bytes[..length]);
-        if line.contains(" /") {
-            self.update(|connection| connection.request_line = line.into_owned());
+        if !line.contains(" /") {
+            return;
+        }
+        let is_challenge = line.contains(CHALLENGE_PATH);
+        let mut challenge = None;
+        self.update(|connection| {
+            connection.request_line = line.into_owned();
+            if is_challenge {
+                connection.user_agent = user_agent(first_bytes);
+                challenge = Some(connection.clone());
+            }
+        });
+        if is_challenge {
+            let mut records = self.recorder.lock();
+            records.challenges_were_cut |= challenge.is_none() || records.challenges.len() == MOST_CONNECTIONS;
+            if let Some(challenge) = challenge {
+                push(&mut records.challenges, challenge, MOST_CONNECTIONS);
+            }
         }
     }
 
     fn update(&self, change: impl FnOnce(&mut Connection)) {
         let mut records = self.recorder.lock();
         let newer = (records.connections_ever - self.number) as usize;
-        records.connections.iter_mut().nth_back(newer).map(change);
+        if let Some(connection) = records.connections.iter_mut().nth_back(newer) {
+            change(connection);
+        }
     }
 }
 
@@ -155,10 +209,17 @@ impl Snapshot {
     /// The backends that every listener can use.
     pub fn healthy_backends(&self) -> Vec<&str> {
         let names = self.plan.backends.iter().map(|backend| backend.name.as_str());
-        names.filter(|name| self.health.iter().all(|health| health.backend != *name || health.is_up)).collect()
+        let is_healthy = |name: &&str| {
+            let mut ports = self.health.iter().filter(|health| health.backend == *name).peekable();
+            ports.peek().is_some() && ports.all(|health| health.is_up)
+        };
+        names.filter(is_healthy).collect()
     }
 
     pub fn describe_health(&self) -> String {
+        if self.plan.listeners.is_empty() {
+            return "it has no listener, since lblab balances only TCP".to_owned();
+        }
         let line = |health: &BackendHealth| {
             let reason = health.last.as_ref().map_or("not probed", |verdict| &verdict.reason);
             format!(
@@ -172,9 +233,39 @@ impl Snapshot {
     }
 }
 
+fn user_agent(head: &[u8]) -> Option<String> {
+    let head = String::from_utf8_lossy(head);
+    let mut headers = head.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.split_once(':'));
+    let (_, value) = headers.find(|(name, _)| name.eq_ignore_ascii_case("user-agent"))?;
+    Some(value.trim().chars().take(100).collect())
+}
+
 fn push<T>(list: &mut VecDeque<T>, entry: T, most: usize) {
     if list.len() == most {
         list.pop_front();
     }
     list.push_back(entry);
+}
+
+pub const CHALLENGE_PATH: &str = "/.well-known/acme-challenge/";
+const MOST_CONNECTIONS: usize = 2000;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_challenge_request_keeps_its_sender_and_outlasts_other_traffic() {
+        let recorder = Recorder::default();
+        let request = |head: &str| {
+            recorder
+                .connection(([192, 0, 2, 1], 1).into(), 80, Preamble::Omit, None, End::Open)
+                .opened_with(head.as_bytes());
+        };
+        request("GET /.well-known/acme-challenge/t HTTP/1.1\r\nUser-Agent: cert-manager/v1\r\n\r\n");
+        (0..MOST_CONNECTIONS).for_each(|_| request("GET / HTTP/1.1\r\n\r\n"));
+        let records = recorder.lock();
+        let senders: Vec<_> = records.challenges.iter().map(|request| request.user_agent.as_deref()).collect();
+        assert_eq!((senders, records.challenges_were_cut), (vec![Some("cert-manager/v1")], false));
+    }
 }

@@ -12,8 +12,9 @@ use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
 use super::checks::State;
+use super::faults::Faults;
 use super::record::{End, Entry};
-use super::shared::{Faults, Shared};
+use super::shared::Shared;
 use crate::provider::plan::{Access, Algorithm, AllDown, Listener};
 
 pub struct Route {

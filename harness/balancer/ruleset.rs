@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use ipnet::{IpNet, Ipv4Net};
 
+use super::faults::Faults;
 use super::route::Route;
-use super::shared::Faults;
 use crate::provider::plan::{Mode, Target};
 
 /// The mark on the packets that we make up, which conntrack must leave alone.

@@ -11,12 +11,14 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::checks::{Check, Subject};
+use super::checks::{Check, State, Subject};
+use super::faults::Faults;
 use super::kernel::{self, Kernel};
 use super::record::{BackendHealth, Snapshot};
 use super::route::{Member, Route};
-use super::shared::{Faults, Shared};
+use super::shared::Shared;
 use super::tcp;
+use crate::client::now_ms;
 use crate::pki::mint::Identity;
 use crate::pki::tls;
 use crate::provider::plan::{Backend, Entrance, Listener, Mode, Plan};
@@ -36,6 +38,7 @@ pub struct Balancer {
     name: String,
     placement: Placement,
     plan: Plan,
+    changed_at_ms: u64,
     shared: Arc<Shared>,
     routes: Vec<Arc<Route>>,
     checks: Vec<Check>,
@@ -57,6 +60,7 @@ impl Balancer {
             name: name.to_owned(),
             placement,
             plan: Plan::default(),
+            changed_at_ms: 0,
             shared: Arc::default(),
             routes: Vec::new(),
             checks: Vec::new(),
@@ -101,6 +105,9 @@ impl Balancer {
                 shared: self.shared.clone(),
             }));
         }
+        if self.plan != plan {
+            self.changed_at_ms = now_ms();
+        }
         (self.plan, self.routes) = (plan, routes);
         self.follow_routes().await
     }
@@ -112,17 +119,18 @@ impl Balancer {
             "a pass-through balancer can neither delay connections nor split a header"
         );
         self.shared.faults.send_replace(faults);
+        self.changed_at_ms = now_ms();
         self.follow_routes().await
     }
 
     pub async fn snapshot(&self) -> Result<Snapshot> {
         let frontend = self.routes.iter().filter(|route| route.listener.entrance == Entrance::Frontend);
         let health = frontend.flat_map(|route| {
-            route.members.iter().map(|member| BackendHealth {
-                port: route.listener.port,
-                backend: member.name.clone(),
-                is_up: member.is_up(),
-                last: member.state.as_ref().and_then(|state| state.borrow().last.clone()),
+            route.members.iter().map(|member| {
+                let state = member.state.as_ref().map(|state| state.borrow().clone());
+                let is_up = state.as_ref().is_none_or(|state| state.health.is_up);
+                let State { last, probed_at_ms, .. } = state.unwrap_or_default();
+                BackendHealth { port: route.listener.port, backend: member.name.clone(), is_up, last, probed_at_ms }
             })
         });
         let health = health.collect();
@@ -139,6 +147,10 @@ impl Balancer {
             changes: records.changes.iter().cloned().collect(),
             probes: records.probes.iter().cloned().collect(),
             connections: records.connections.iter().cloned().chain(flows).collect(),
+            challenges: records.challenges.iter().cloned().collect(),
+            challenges_were_cut: records.challenges_were_cut,
+            changed_at_ms: self.changed_at_ms,
+            faults: self.shared.faults.borrow().clone(),
         })
     }
 

@@ -9,9 +9,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::faults::Faults;
 use super::record::End;
 use super::route::Route;
-use super::shared::Faults;
 use super::{http, relay};
 use crate::provider::plan::{AllDown, Mode};
 
@@ -57,6 +57,7 @@ async fn serve(route: Arc<Route>, mut stream: TcpStream, client: SocketAddr) {
     let Ok((mut backend, header)) = Box::pin(route.connect(lease.0, client, frontend)).await else {
         return entry.end(End::BackendUnreachable);
     };
+    entry.delivered();
     entry.end(relay::relay(&mut stream, &mut backend, header, route.listener.idle_timeout, &entry).await);
 }
 

@@ -59,7 +59,7 @@ impl Probe {
         };
         let is_healthy = verdict.outcome == ProbeResult::Passed;
         let text = format!("{}: {}", if is_healthy { "healthy" } else { "unhealthy" }, verdict.reason);
-        let Verdict { outcome, reason, status, rejections } = verdict;
+        let Verdict { outcome, reason, status, rejections, .. } = verdict;
         let json = json!({"url": self.url.to_string(), "as": self.prober, "healthy": is_healthy, "outcome": outcome, "reason": reason, "status": status, "rejections": rejections});
         self.format.print(text, &json).map(|()| Exit::passed_if(is_healthy))
     }

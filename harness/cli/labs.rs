@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
 use super::exit::{Exit, Format, Interrupt, complain, say};
+use crate::addresses::acme_server;
 use crate::agent::command::{self, DnsTarget, Vantage};
 use crate::balancer::record::Snapshot;
 use crate::input::{Problem, Text, yaml};
@@ -108,7 +109,7 @@ impl Up {
         let started = interrupt.token.run_until_cancelled(start).await;
         labs.close().await?;
         if let Some(lab) = started.transpose()? {
-            let (kubeconfig, acme) = (lab.folder.kubeconfig().display().to_string(), Lab::acme_server());
+            let (kubeconfig, acme) = (lab.folder.kubeconfig().display().to_string(), acme_server());
             let text = format!(
                 "export KUBECONFIG={} LBLAB_LAB={}\n# ACME server: {acme}, with skipTLSVerify: true\n\
                  # Next: lblab load, dns, request, balancers and down",

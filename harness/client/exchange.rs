@@ -30,7 +30,9 @@ pub struct Exchange {
     pub ended_ms: u64,
 }
 
+/// An HTTP response.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Response {
     pub status: u16,
     pub headers: Vec<(String, String)>,
@@ -42,6 +44,9 @@ pub struct Response {
 pub struct Failure {
     pub kind: FailureKind,
     pub detail: String,
+    /// lblab itself would not send it.
+    #[serde(default)]
+    pub was_not_sent: bool,
 }
 
 #[derive(
@@ -114,6 +119,11 @@ impl fmt::Display for Exchange {
 }
 
 impl Response {
+    pub(crate) fn redirect(&self) -> Option<&str> {
+        self.header("location").filter(|_| (300..400).contains(&self.status))
+    }
+
+    /// The first header of that name, in any case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
@@ -121,7 +131,11 @@ impl Response {
 
 impl Failure {
     pub fn new(kind: FailureKind, detail: impl ToString) -> Self {
-        Self { kind, detail: detail.to_string() }
+        Self { kind, detail: detail.to_string(), was_not_sent: false }
+    }
+
+    pub fn not_sent(why: impl ToString) -> Self {
+        Self { was_not_sent: true, ..Self::new(FailureKind::Other, why) }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod exchange;
 mod session;
+mod write_first;
 
 pub use exchange::{Exchange, Failure, FailureKind, Request, Response, now_ms};
 pub use session::{Dialer, Session, fetch, handshake};

@@ -18,6 +18,7 @@ use tokio::net::TcpSocket;
 use tokio_rustls::TlsConnector;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::write_first::WriteFirst;
 use super::{Exchange, Failure, FailureKind, Request, Response, now_ms};
 use crate::pki::{Chain, tls};
 
@@ -49,7 +50,7 @@ pub async fn handshake<B>(
 where
     B: Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
 {
-    let (sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    let (sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(WriteFirst::new(stream))).await?;
     Ok((sender, AbortOnDropHandle::new(tokio::spawn(connection))))
 }
 
@@ -103,9 +104,7 @@ impl Session {
             let (mut sender, connection) = connect(dialer, &url, keepalive, exchange).await?;
             exchange.result = Err(Failure::new(FailureKind::Timeout, "connected, and no answer"));
             let response = send(&mut sender, request, &url).await?;
-            let location = response
-                .header("location")
-                .filter(|_| request.follow_redirects && (300..400).contains(&response.status));
+            let location = response.redirect().filter(|_| request.follow_redirects);
             let Some(location) = location else {
                 exchange.result = Ok(response);
                 return Ok(Self { sender, connection, first: exchange.clone() });
@@ -128,11 +127,13 @@ async fn connect(
     keepalive: Option<Duration>,
     exchange: &mut Exchange,
 ) -> Result<(SendRequest<Full<Bytes>>, Connection), Failure> {
+    // What an earlier hop showed is not this one's.
+    (exchange.local, exchange.chain_pem) = (None, None);
     let is_tls = url.scheme_str() == Some("https");
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     let peer = dialer.resolve(host, url.port_u16().unwrap_or(if is_tls { 443 } else { 80 })).await?;
     (exchange.peer, exchange.result) = (Some(peer), Err(Failure::new(FailureKind::Timeout, "no answer to the SYN")));
-    let stream = dialer.socket(peer)?.connect(peer).await?;
+    let stream = dialer.socket(peer).map_err(Failure::not_sent)?.connect(peer).await?;
     exchange.local = stream.local_addr().ok();
     if let Some(period) = keepalive {
         SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(period).with_interval(period))?;
@@ -157,8 +158,7 @@ async fn send(sender: &mut SendRequest<Full<Bytes>>, request: &Request, url: &Ur
         builder = builder.header("host", url.authority().map_or("", |authority| authority.as_str()));
     }
     let builder = request.headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value));
-    let built =
-        builder.body(Full::from(request.body.clone())).map_err(|error| Failure::new(FailureKind::Other, error))?;
+    let built = builder.body(Full::from(request.body.clone())).map_err(Failure::not_sent)?;
     sender.ready().await?;
     let (head, body) = sender.send_request(built).await?.into_parts();
     let body =

@@ -5,10 +5,12 @@ pub mod json;
 mod manifest;
 mod problem;
 pub mod quoted;
+mod secrets;
 mod text;
 pub mod yaml;
 
 pub use attachment::Attachment;
 pub use manifest::{Manifest, read_manifests};
 pub use problem::{Problem, Problems, nearest};
+pub use secrets::{REDACTED, Secrets};
 pub use text::{Text, files_under, read_limited};

@@ -4,10 +4,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub fn quoted_within(words: &str) -> String {
-    QUOTED.find(words).map(|found| unquote(found.as_str())).unwrap_or_default()
-}
-
 /// A backslash escapes only a quote or itself, so that paths and patterns need no doubling.
 pub fn unquote(quoted: &str) -> String {
     let mut characters = quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default().chars().peekable();

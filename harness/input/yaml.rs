@@ -32,12 +32,17 @@ pub fn set(root: &mut Value, path: &str, value: Value) {
     *field = value;
 }
 
-/// Rewrites every string in a value. Done after parsing, the new text cannot change the structure.
+/// Rewrites every string in a value, keys included. Done after parsing, the new text cannot change the structure.
 pub fn rewrite_strings<E>(value: &mut Value, rewrite: &mut impl FnMut(&str) -> Result<String, E>) -> Result<(), E> {
     match value {
         Value::String(text) => *text = rewrite(text)?,
         Value::Array(items) => items.iter_mut().try_for_each(|item| rewrite_strings(item, rewrite))?,
-        Value::Object(fields) => fields.values_mut().try_for_each(|field| rewrite_strings(field, rewrite))?,
+        Value::Object(fields) => {
+            for (key, mut field) in std::mem::take(fields) {
+                rewrite_strings(&mut field, rewrite)?;
+                fields.insert(rewrite(&key)?, field);
+            }
+        }
         _ => {}
     }
     Ok(())

@@ -32,3 +32,9 @@ metadata: {name: cpu-share, namespace: cert-manager}
 spec:
   limits:
     - {type: Container, defaultRequest: {cpu: 200m}}
+---
+# The default class of lblab's ingresses, which scenarios share. Any other class is one scenario's, and goes with it.
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata: {name: lblab}
+spec: {controller: traefik.io/ingress-controller}

@@ -10,6 +10,7 @@ use tokio::net::TcpSocket;
 
 use crate::agent::command::{self, Call, Command, Vantage};
 use crate::client::{self, Dialer, Exchange, Failure, Request};
+use crate::pki::Chain;
 use crate::wait::{eventually, require};
 
 #[derive(Clone)]
@@ -34,6 +35,15 @@ impl AgentClient {
 
     pub async fn fetch(&self, from: Vantage, request: Request) -> Result<Exchange> {
         self.call(command::Fetch { from, request }).await
+    }
+
+    pub async fn wait_for_chain(&self, url: &str, pem: &str, timeout: Duration) -> Result<()> {
+        let wanted = Chain::parse(pem.as_bytes())?.to_pem();
+        let look = async || {
+            let exchange = self.fetch(Vantage::Outside, Request::get(url, Duration::from_secs(5))).await?;
+            require!(exchange.chain_pem.as_ref() == Some(&wanted), "another chain, and {exchange}")
+        };
+        eventually(&format!("{url} serves the new chain"), timeout, look).await
     }
 
     /// Waits until one of the lab's servers answers an outside client with success.

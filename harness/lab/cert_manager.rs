@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
+use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
 use super::helm::helm;
-use super::kubernetes::{Kubernetes, Reference};
+use super::kubernetes::Kubernetes;
+use super::reference::Reference;
 use super::source::Component;
 use super::state::Folder;
-use super::{Lab, Recipe};
+use super::{Lab, Recipe, pods};
 use crate::input::json::{items, text};
 use crate::wait::{eventually, require};
 
@@ -44,22 +46,41 @@ pub(super) fn images(recipe: &Recipe) -> Vec<String> {
 
 impl Lab {
     /// Ready means that both webhooks answer, which also shows that the injector has done its work.
-    pub async fn cert_manager_is_ready(&self) -> Result<()> {
-        let deployments = ["cert-manager", "cert-manager-webhook", "cert-manager-cainjector"]
-            .map(|name| Reference::new("Deployment", NAMESPACE, name));
-        try_join_all(deployments.iter().map(|at| self.kubernetes.rolled_out(at, TIMEOUT))).await?;
-        eventually("cert-manager's webhooks answer", TIMEOUT, async || webhooks_answer(&self.kubernetes).await).await
+    pub async fn cert_manager_is_ready(&self, timeout: Duration) -> Result<()> {
+        let deployments = deployments();
+        try_join_all(deployments.iter().map(|at| self.kubernetes.rolled_out(at, timeout))).await?;
+        eventually("cert-manager's webhooks answer", timeout, async || webhooks_answer(&self.kubernetes).await).await
     }
 
     /// The CRDs stay, and with them every Certificate.
-    pub async fn reinstall_cert_manager(&self) -> Result<()> {
-        helm(&self.folder.kubeconfig()).args(["uninstall", "--namespace", NAMESPACE, "cert-manager"]).run().await?;
-        let gone =
-            async || require!(self.kubernetes.list("Pod", NAMESPACE, "").await?.is_empty(), "its pods are still there");
-        eventually("cert-manager is gone", TIMEOUT, gone).await?;
+    pub async fn reinstall_cert_manager(&self, timeout: Duration) -> Result<()> {
+        let mut pods = Vec::new();
+        for at in deployments() {
+            if let Some(deployment) = self.kubernetes.find(&at).await? {
+                pods.extend(pods::of(&self.kubernetes, &deployment).await?);
+            }
+        }
+        helm(&self.folder.kubeconfig())
+            .args(["uninstall", "--ignore-not-found", "--namespace", NAMESPACE, "cert-manager"])
+            .run()
+            .await?;
+        // A scenario may have pods of its own in that namespace.
+        let is_its = |pod: &Pod| pods.iter().any(|its: &Pod| its.metadata.uid == pod.metadata.uid);
+        let gone = async || {
+            require!(
+                !self.kubernetes.list_of::<Pod>(NAMESPACE).await?.iter().any(|pod| is_its(pod)),
+                "its pods are still there"
+            )
+        };
+        eventually("cert-manager is gone", timeout, gone).await?;
         install(&self.folder, &self.recipe).await?;
-        self.cert_manager_is_ready().await
+        self.cert_manager_is_ready(timeout).await
     }
+}
+
+fn deployments() -> [Reference; 3] {
+    ["cert-manager", "cert-manager-webhook", "cert-manager-cainjector"]
+        .map(|name| Reference::new("Deployment", NAMESPACE, name))
 }
 
 /// An invalid CSR must pass the mutating webhook and fail the validating one.
@@ -108,4 +129,3 @@ const PARTS: [(&str, Component); 4] = [
     ("/cainjector", Component::Cainjector),
     ("/acmesolver", Component::Acmesolver),
 ];
-const TIMEOUT: Duration = Duration::from_mins(4);

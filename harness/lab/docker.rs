@@ -6,13 +6,15 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use testcontainers::bollard::models::{HostConfig, NetworkCreateRequest, PortBinding};
+use testcontainers::bollard::models::{HostConfig, HostConfigLogConfig, NetworkCreateRequest, PortBinding};
 use testcontainers::bollard::query_parameters::{
     ListContainersOptionsBuilder, ListNetworksOptionsBuilder, RemoveContainerOptionsBuilder,
 };
 use testcontainers::core::IntoContainerPort;
 use testcontainers::runners::AsyncRunner;
 use testcontainers::{CopyTargetOptions, GenericImage, ImageExt, ReuseDirective, bollard};
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
 use tokio_util::task::TaskTracker;
 
 use crate::embedded::cache;
@@ -51,6 +53,7 @@ pub enum Network {
 pub struct Running {
     pub pid: u32,
     pub address: Option<Ipv4Addr>,
+    pub started: Option<OffsetDateTime>,
     published: HashMap<String, Option<Vec<PortBinding>>>,
 }
 
@@ -136,6 +139,9 @@ impl Docker {
             host.port_bindings =
                 agent_port.map(|port| HashMap::from([(format!("{port}/tcp"), Some(vec![on_loopback]))]));
             (host.publish_all_ports, host.network_mode) = (Some(false), Some(network.clone()));
+            // The engine's own default may rotate logs, or send them where they cannot be read back.
+            let whole = HashMap::from([("max-size".to_owned(), "1g".to_owned())]);
+            host.log_config = Some(HostConfigLogConfig { typ: Some("json-file".to_owned()), config: Some(whole) });
             (host.privileged, host.pid_mode) = (Some(agent_port.is_some()), agent_port.map(|_| "host".to_owned()));
         };
         // A lab can outlive this process, so containers go by their label and not when a handle is dropped.
@@ -170,7 +176,8 @@ impl Docker {
         };
         let address =
             settings.networks.unwrap_or_default().into_values().find_map(|endpoint| endpoint.ip_address?.parse().ok());
-        Ok(Running { pid, address, published: settings.ports.unwrap_or_default() })
+        let started = state.started_at.and_then(|time| OffsetDateTime::parse(&time, &Rfc3339).ok());
+        Ok(Running { pid, address, started, published: settings.ports.unwrap_or_default() })
     }
 
     pub async fn remove_container(&self, name: &str) -> Result<()> {
@@ -223,9 +230,15 @@ impl Running {
     }
 }
 
+/// Its standard output, and then its standard error.
 pub async fn logs(container: &str, lines: &str) -> Result<String> {
     let output = cli(["logs", "--tail", lines, container]).output().await?;
-    Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+    let [out, mut err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    anyhow::ensure!(output.status.success(), "the log of {container} cannot be read: {}", err.trim());
+    if !out.is_empty() && !out.ends_with('\n') {
+        err.insert(0, '\n');
+    }
+    Ok(out + &err)
 }
 
 /// Works on an image that holds nothing but its entry point.

@@ -1,35 +1,36 @@
-//! The cluster's objects, of any kind, as JSON.
+//! The cluster's objects, of any kind: as JSON, or as one of the types that lblab knows.
 
-use std::fmt;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::core::v1::Pod;
-use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, LogParams, Patch, PatchParams, PostParams};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::discovery::{Discovery, Scope};
+use kube::discovery::{ApiCapabilities, Discovery, Scope, verbs};
 use kube::{Api, Client};
 use serde_json::Value;
 
-use crate::input::json::{items, text};
+use super::reference::{Query, Reference};
+use super::resources::Known;
 use crate::input::nearest;
 
 pub struct Kubernetes {
     client: Client,
-    kinds: Mutex<Vec<(ApiResource, Scope)>>,
+    kinds: Mutex<Vec<(ApiResource, ApiCapabilities)>>,
 }
 
-/// The namespace does not count for a kind that has none.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Reference {
-    /// Without one, the kind's preferred version in any group.
-    pub api_version: Option<String>,
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
+/// The API server's own answer, as against a failure to ask it.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub code: u16,
+    message: String,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("the cluster has no kind {0}")]
+pub struct UnknownKind(String);
 
 impl Kubernetes {
     /// Never the user's own kubeconfig, and never through their proxy.
@@ -42,207 +43,208 @@ impl Kubernetes {
     }
 
     pub async fn find(&self, at: &Reference) -> Result<Option<Value>> {
-        Ok(self.api(at).await?.get_opt(&at.name).await?.map(serde_json::to_value).transpose()?)
+        let found = self.api(&at.into()).await?.get_opt(&at.name).await.map_err(plainly)?;
+        Ok(found.map(serde_json::to_value).transpose()?)
     }
 
     pub async fn get(&self, at: &Reference) -> Result<Value> {
         self.find(at).await?.with_context(|| format!("there is no {at}"))
     }
 
-    /// An empty namespace means all of them.
-    pub async fn list(&self, kind: &str, namespace: &str, labels: &str) -> Result<Vec<Value>> {
-        let list =
-            self.api(&Reference::new(kind, namespace, "")).await?.list(&ListParams::default().labels(labels)).await?;
-        list.items.into_iter().map(|item| Ok(serde_json::to_value(item)?)).collect()
+    pub async fn get_as<K: Known>(&self, at: &Reference) -> Result<K> {
+        let at = Reference { api_version: Some(K::API_VERSION.to_owned()), ..at.clone() };
+        Ok(serde_json::from_value(self.get(&at).await?)?)
+    }
+
+    pub async fn list(&self, query: &Query) -> Result<Vec<Value>> {
+        Ok(self.list_with_version(query).await?.0)
+    }
+
+    pub async fn list_of<K: Known>(&self, namespace: &str) -> Result<Vec<K>> {
+        self.list_as(Some(namespace)).await
+    }
+
+    /// Without a namespace, in all of them.
+    pub async fn list_as<K: Known>(&self, namespace: Option<&str>) -> Result<Vec<K>> {
+        let query = Query { api_version: Some(K::API_VERSION.to_owned()), ..Query::all(K::KIND, namespace) };
+        self.list(&query).await?.into_iter().map(|object| Ok(serde_json::from_value(object)?)).collect()
+    }
+
+    /// Much cheaper than whole objects, above all for CRDs.
+    pub async fn list_metadata(&self, query: &Query) -> Result<Vec<ObjectMeta>> {
+        let list = self.api(query).await?.list_metadata(&ListParams::default()).await.map_err(plainly)?;
+        Ok(list.items.into_iter().map(|item| item.metadata).collect())
     }
 
     /// Server-side, so that a field which an earlier apply set and this one lacks is removed.
     pub async fn apply(&self, object: &Value) -> Result<()> {
-        let at = Reference::to(object);
-        let applied = self
-            .api(&at)
-            .await?
-            .patch(&at.name, &PatchParams::apply("lblab").force().validation_strict(), &Patch::Apply(object))
-            .await;
+        self.apply_as("lblab", object).await
+    }
+
+    /// Fields that other managers have set stay.
+    pub async fn apply_as(&self, manager: &str, object: &Value) -> Result<()> {
+        let (at, params) = (Reference::to(object), PatchParams::apply(manager).force().validation_strict());
+        let applied = self.api(&(&at).into()).await?.patch(&at.name, &params, &Patch::Apply(object)).await;
         applied.map(drop).map_err(plainly).with_context(|| format!("{at} is refused"))
     }
 
-    pub async fn dry_run(&self, object: &Value) -> Result<Value> {
+    /// Tries to create the object, and keeps nothing.
+    pub async fn dry_run(&self, object: &Value) -> Result<()> {
         let params = PostParams { dry_run: true, ..PostParams::default() };
-        Ok(serde_json::to_value(
-            self.api(&Reference::to(object))
-                .await?
-                .create(&params, &serde_json::from_value(object.clone())?)
-                .await
-                .map_err(plainly)?,
-        )?)
+        let api = self.api(&(&Reference::to(object)).into()).await?;
+        api.create(&params, &serde_json::from_value(object.clone())?).await.map(drop).map_err(plainly)
     }
 
-    /// A list is a JSON patch. An object is a strategic merge patch, or for a custom resource a merge patch.
+    /// A list is a JSON patch. An object is a strategic merge patch, or for a custom resource a merge patch. A field
+    /// that the kind lacks is an error.
     pub async fn patch(&self, at: &Reference, patch: Value) -> Result<Value> {
-        let (resource, _) = self.kind(at).await?;
-        let patch = match patch {
-            Value::Array(_) => Patch::Json(serde_json::from_value(patch)?),
-            _ if !resource.group.contains('.') || resource.group.ends_with(".k8s.io") => Patch::Strategic(patch),
-            _ => Patch::Merge(patch),
+        let (api, params) = (self.api(&at.into()).await?, PatchParams::default().validation_strict());
+        let patched = match &patch {
+            Value::Array(_) => api.patch(&at.name, &params, &Patch::<()>::Json(serde_json::from_value(patch)?)).await,
+            // Only the server knows which kinds are built in: a custom resource's group may end in k8s.io too.
+            _ => match api.patch(&at.name, &params, &Patch::Strategic(&patch)).await {
+                Err(kube::Error::Api(status)) if status.code == 415 => {
+                    api.patch(&at.name, &params, &Patch::Merge(&patch)).await
+                }
+                other => other,
+            },
         };
-        let patched = self.api(at).await?.patch(&at.name, &PatchParams::default(), &patch).await;
         Ok(serde_json::to_value(patched.map_err(plainly).with_context(|| format!("{at} cannot be patched"))?)?)
     }
 
+    /// Changes the fields in which `wanted` differs from `live`, and no others.
+    pub async fn patch_to(&self, live: &Value, wanted: &Value) -> Result<Value> {
+        self.patch(&Reference::to(live), serde_json::to_value(json_patch::diff(live, wanted))?).await
+    }
+
     pub async fn patch_status(&self, at: &Reference, patch: Value) -> Result<()> {
-        self.api(at)
-            .await?
-            .patch_status(&at.name, &PatchParams::default(), &Patch::Merge(patch))
-            .await
-            .map(drop)
-            .map_err(plainly)
+        let api = self.api(&at.into()).await?;
+        api.patch_status(&at.name, &PatchParams::default(), &Patch::Merge(patch)).await.map(drop).map_err(plainly)
     }
 
-    /// Whether it was there. It may still be on its way out afterwards.
-    pub async fn delete(&self, at: &Reference) -> Result<bool> {
-        match self.api(at).await?.delete(&at.name, &DeleteParams::background()).await {
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(false),
-            other => other.map(|_| true).map_err(plainly),
-        }
+    /// It may still be on its way out afterwards. One that is gone already is no error.
+    pub async fn delete(&self, at: &Reference) -> Result<()> {
+        self.delete_with(at, DeleteParams::background()).await
     }
 
-    pub async fn is_namespaced(&self, at: &Reference) -> Result<bool> {
-        Ok(self.kind(at).await?.1 == Scope::Namespaced)
+    /// The object stays until what it owns has gone.
+    pub async fn delete_with_dependents(&self, at: &Reference) -> Result<()> {
+        self.delete_with(at, DeleteParams::foreground()).await
     }
 
-    /// The newest lines of every container of these pods, each with its source in front.
-    pub async fn logs(&self, pods: &[Value], since: Duration) -> String {
-        let mut all = String::new();
-        for (at, container) in pods.iter().flat_map(|pod| {
-            items(&pod["spec"]["containers"]).map(|container| (Reference::to(pod), text(&container["name"])))
-        }) {
-            let since_seconds = Some(since.as_secs() as i64 + 1);
-            let params = LogParams {
-                container: Some(container.to_owned()),
-                since_seconds,
-                tail_lines: Some(2000),
-                ..LogParams::default()
-            };
-            // A container that has not started has no log.
-            let log = Api::<Pod>::namespaced(self.client.clone(), &at.namespace)
-                .logs(&at.name, &params)
-                .await
-                .unwrap_or_default();
-            all.extend(log.lines().map(|line| format!("[{}/{container}] {line}\n", at.name)));
-        }
-        all
+    pub async fn is_namespaced(&self, query: &Query) -> Result<bool> {
+        Ok(self.kind(query).await?.1 == Scope::Namespaced)
     }
 
-    /// A workload's pods, or the pod itself.
-    pub async fn pods_of(&self, at: &Reference) -> Result<Vec<Value>> {
-        let object = self.get(at).await?;
-        let selector = &object["spec"]["selector"];
-        let Some(labels) = selector["matchLabels"].as_object().or(selector.as_object()) else {
-            return Ok(vec![object]);
+    /// A query for each kind that a namespace can hold.
+    pub async fn kinds_in(&self, namespace: &str) -> Result<Vec<Query>> {
+        self.discover().await?;
+        let kinds = self.kinds.lock().unwrap();
+        let held =
+            kinds.iter().filter(|(_, can)| can.scope == Scope::Namespaced && can.supports_operation(verbs::LIST));
+        let query = |resource: &ApiResource| Query {
+            api_version: Some(resource.api_version.clone()),
+            ..Query::all(&resource.kind, Some(namespace))
         };
-        let labels: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={}", text(value))).collect();
-        self.list("Pod", &at.namespace, &labels.join(",")).await
+        Ok(held.map(|(resource, _)| query(resource)).collect())
     }
 
-    async fn api(&self, at: &Reference) -> Result<Api<DynamicObject>> {
-        Ok(match self.kind(at).await? {
-            (resource, Scope::Namespaced) if !at.namespace.is_empty() => {
-                Api::namespaced_with(self.client.clone(), &at.namespace, &resource)
-            }
-            (resource, _) => Api::all_with(self.client.clone(), &resource),
-        })
-    }
-
-    async fn kind(&self, at: &Reference) -> Result<(ApiResource, Scope)> {
-        let known = || {
-            let fits = |(resource, _): &&(ApiResource, Scope)| {
-                resource.kind == at.kind
-                    && at.api_version.as_ref().is_none_or(|version| *version == resource.api_version)
-            };
-            self.kinds.lock().unwrap().iter().find(fits).cloned()
-        };
-        if let Some(found) = known() {
-            return Ok(found);
-        }
+    /// Call it when a CRD has changed or gone.
+    pub async fn discover(&self) -> Result<()> {
         let discovery = Discovery::new(self.client.clone()).run_aggregated().await?;
         let groups = discovery.groups_alphabetical();
         let resources =
             groups.iter().flat_map(|group| group.versions().flat_map(|version| group.versioned_resources(version)));
-        *self.kinds.lock().unwrap() =
-            resources.map(|(resource, capabilities)| (resource, capabilities.scope)).collect();
-        known().with_context(|| {
+        *self.kinds.lock().unwrap() = resources.collect();
+        Ok(())
+    }
+
+    /// The objects, and the resource version from which a watch would go on.
+    pub(super) async fn list_with_version(&self, query: &Query) -> Result<(Vec<Value>, String)> {
+        let (resource, _) = self.kind(query).await?;
+        let params = ListParams { field_selector: name_selector(query), ..ListParams::default() };
+        let list = self.api(query).await?.list(&params).await.map_err(plainly)?;
+        let mut objects = Vec::new();
+        for item in list.items {
+            let mut object = serde_json::to_value(item)?;
+            // The items of a list do not say what they are.
+            object["apiVersion"] = resource.api_version.as_str().into();
+            object["kind"] = resource.kind.as_str().into();
+            objects.push(object);
+        }
+        Ok((objects, list.metadata.resource_version.context("the list has no resource version")?))
+    }
+
+    pub(super) async fn api(&self, query: &Query) -> Result<Api<DynamicObject>> {
+        Ok(match (self.kind(query).await?, &query.namespace) {
+            ((resource, Scope::Namespaced), Some(namespace)) => {
+                Api::namespaced_with(self.client.clone(), namespace, &resource)
+            }
+            ((resource, _), _) => Api::all_with(self.client.clone(), &resource),
+        })
+    }
+
+    async fn delete_with(&self, at: &Reference, params: DeleteParams) -> Result<()> {
+        let deleted = async { self.api(&at.into()).await?.delete(&at.name, &params).await.map(drop).map_err(plainly) };
+        unless_gone(deleted.await).map(drop)
+    }
+
+    async fn kind(&self, query: &Query) -> Result<(ApiResource, Scope)> {
+        let known = || {
+            let fits = |resource: &ApiResource| {
+                resource.kind == query.kind
+                    && query.api_version.as_ref().is_none_or(|version| *version == resource.api_version)
+            };
             let kinds = self.kinds.lock().unwrap();
-            let meant = nearest(&at.kind, kinds.iter().map(|(resource, _)| resource.kind.as_str()))
-                .filter(|meant| *meant != at.kind);
-            let version = at.api_version.as_ref().map(|version| format!(" in {version}")).unwrap_or_default();
-            format!(
-                "the cluster has no kind {}{version}{}",
-                at.kind,
-                meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default()
-            )
+            kinds
+                .iter()
+                .find(|(resource, _)| fits(resource))
+                .map(|(resource, can)| (resource.clone(), can.scope.clone()))
+        };
+        if let Some(found) = known() {
+            return Ok(found);
+        }
+        self.discover().await?;
+        known().ok_or_else(|| {
+            let kinds = self.kinds.lock().unwrap();
+            let meant = nearest(&query.kind, kinds.iter().map(|(resource, _)| resource.kind.as_str()));
+            let hint = meant.filter(|meant| *meant != query.kind).map(|meant| format!("; did you mean {meant}?"));
+            let version = query.api_version.as_ref().map(|version| format!(" in {version}"));
+            UnknownKind(format!("{}{}{}", query.kind, version.unwrap_or_default(), hint.unwrap_or_default())).into()
         })
     }
 }
 
-impl Reference {
-    pub fn new(kind: &str, namespace: &str, name: &str) -> Self {
-        Self { api_version: None, kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() }
-    }
-
-    pub fn to(object: &Value) -> Self {
-        let named =
-            Self::new(text(&object["kind"]), text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]));
-        Self { api_version: object["apiVersion"].as_str().map(str::to_owned), ..named }
+/// For clean-up: `None` if the object has gone, or its whole kind has.
+pub fn unless_gone<T>(attempt: Result<T>) -> Result<Option<T>> {
+    match attempt {
+        Err(error) if error.is::<UnknownKind>() || error.downcast_ref::<Refusal>().is_some_and(|it| it.code == 404) => {
+            Ok(None)
+        }
+        other => other.map(Some),
     }
 }
 
-impl fmt::Display for Reference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} \"{}\"", self.kind, self.name)
+/// An object without its status, and without the metadata that the server keeps.
+pub fn essence(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.remove("status");
     }
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.retain(|key, _| ["name", "namespace", "labels", "annotations"].contains(&key.as_str()));
+    }
+    object
 }
 
-/// `Null` if the object has no such condition.
-pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
-}
-
-pub fn describe_conditions(object: &Value) -> String {
-    let describe = |condition: &Value| {
-        format!("{}={} ({})", text(&condition["type"]), text(&condition["status"]), text(&condition["message"]))
-    };
-    let conditions: Vec<String> = items(&object["status"]["conditions"]).map(describe).collect();
-    if conditions.is_empty() { "no conditions".to_owned() } else { conditions.join(", ") }
-}
-
-/// What a pod is waiting for, if anything.
-pub fn describe_pod(pod: &Value) -> String {
-    let waiting = items(&pod["status"]["containerStatuses"])
-        .filter(|status| status["state"]["waiting"].is_object())
-        .map(|status| {
-            let why = &status["state"]["waiting"];
-            format!(
-                ", {} with the image {}: {} {}",
-                text(&status["name"]),
-                text(&status["image"]),
-                text(&why["reason"]),
-                text(&why["message"])
-            )
-        });
-    let state = match condition(pod, "PodScheduled")["message"].as_str() {
-        _ if pod["metadata"]["deletionTimestamp"].is_string() => "terminating",
-        Some(unschedulable) => unschedulable,
-        None if condition(pod, "Ready")["status"] == "True" => "ready",
-        None => "not ready",
-    };
-    format!("pod {} is {state}{}", text(&pod["metadata"]["name"]), waiting.collect::<String>())
+pub(super) fn name_selector(query: &Query) -> Option<String> {
+    let escaped = query.name.as_ref()?.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+    Some(format!("metadata.name={escaped}"))
 }
 
 /// kube prints the whole status object, of which a person wants the message.
-fn plainly(error: kube::Error) -> anyhow::Error {
+pub(super) fn plainly(error: kube::Error) -> anyhow::Error {
     match error {
-        kube::Error::Api(status) => anyhow::anyhow!("{}", status.message),
+        kube::Error::Api(status) => Refusal { code: status.code, message: status.message.clone() }.into(),
         other => other.into(),
     }
 }

@@ -1,6 +1,5 @@
 //! Hosts on the nodes' subnet that are not nodes.
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,9 +8,11 @@ use serde_json::json;
 use super::Lab;
 use super::docker::{self, Container, Network, cli};
 use super::source::Component;
+use crate::addresses::acme_server;
 use crate::agent::command::{self, Host};
 use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 use crate::topology::{Machine, Program};
+use crate::wait::{eventually, hopeless};
 
 pub const HTTPS_PORT: u16 = 6443;
 
@@ -23,7 +24,9 @@ impl Lab {
         host: String,
         container: String,
         machine: &Machine,
-    ) -> Result<Ipv4Addr> {
+        timeout: Duration,
+    ) -> Result<()> {
+        let name = container.clone();
         let base = Container { name: container, network: Network::Lab, ..Container::default() };
         let (component, container) = match machine.runs {
             Program::Nothing => {
@@ -31,7 +34,7 @@ impl Lab {
             }
             Program::Nginx => {
                 let config = format!(
-                    "daemon off; master_process off; error_log stderr; events {{}} http {{ access_log off;\n{}\n}}\n",
+                    "daemon off; master_process off; pid {NGINX_PID}; error_log stderr; events {{}} http {{ access_log off;\n{}\n}}\n",
                     machine.servers
                 );
                 let args = vec!["-c".to_owned(), "/lblab/nginx.conf".to_owned()];
@@ -75,9 +78,17 @@ impl Lab {
         if machine.runs == Program::HttpsServer {
             // Traefik accepts connections before it has its routes, and drops them, so a TCP probe passes too early.
             let url = format!("https://{address}:{HTTPS_PORT}/");
-            self.agent.wait_for("the machine's server", &url, Duration::from_mins(3)).await?;
+            self.agent.wait_for("the machine's server", &url, timeout).await?;
         }
-        Ok(address)
+        if machine.runs == Program::Nginx {
+            // nginx writes this once it listens. If it has exited instead, its log says what is wrong with the configuration.
+            let listens = async || {
+                self.docker.running(&name).await.map_err(hopeless)?;
+                cli(["exec", &name, "cat", NGINX_PID]).run().await
+            };
+            eventually("the machine's nginx listens", timeout, listens).await?;
+        }
+        Ok(())
     }
 
     /// Real certbot, standalone, on a machine's network. Answers with whether it succeeded, and what it said.
@@ -87,12 +98,13 @@ impl Lab {
         machine: String,
         host: &str,
         port: u16,
+        timeout: Duration,
     ) -> Result<(bool, String)> {
         let flags =
             "certonly --standalone --non-interactive --agree-tos --register-unsafely-without-email --no-verify-ssl";
         let mut args: Vec<String> = flags.split(' ').map(str::to_owned).collect();
         args.extend([
-            format!("--server={}", Self::acme_server()),
+            format!("--server={}", acme_server()),
             format!("--http-01-port={port}"),
             format!("--domain={host}"),
         ]);
@@ -104,7 +116,7 @@ impl Lab {
             ..Container::default()
         };
         self.start_container(Component::Tools, certbot).await?;
-        let status = cli(["wait", &container]).run().await?;
+        let status = cli(["wait", &container]).within(timeout).run().await?;
         Ok((status.trim() == "0", docker::logs(&container, "all").await?))
     }
 }
@@ -123,3 +135,4 @@ fn routes(identity: &Identity) -> String {
 }
 
 const ROUTES: &str = "/lblab/routes.yaml";
+const NGINX_PID: &str = "/tmp/nginx.pid";

@@ -1,18 +1,19 @@
 //! The nodes as machines: their routes, their power, and commands on them.
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
-use time::OffsetDateTime;
-use time::format_description::well_known::Rfc3339;
+use ipnet::Ipv4Net;
+use k8s_openapi::api::core::v1::{ContainerStatus, Node, Pod};
 
-use super::Lab;
-use super::cert_manager;
 use super::docker::cli;
-use super::kubernetes::{Reference, condition, describe_conditions, describe_pod};
+use super::reference::Reference;
+use super::resources::Known;
+use super::{Lab, cert_manager, pods};
 use crate::agent::command::{self, Host, Vantage};
-use crate::input::json::{items, text};
+
 use crate::wait::eventually;
 
 impl Lab {
@@ -32,26 +33,32 @@ impl Lab {
 
     pub async fn host(&self, node: &str) -> Result<Host> {
         let container = self.node_container(node)?;
-        let (running, object) = (
-            self.docker.running(&container).await?,
-            self.kubernetes.get(&Reference::new("Node", "", &container)).await?,
-        );
-        let pod_subnet =
-            text(&object["spec"]["podCIDR"]).parse().with_context(|| format!("{node} has no pod subnet yet"))?;
+        let running = self.docker.running(&container).await?;
+        let object: Node = self.kubernetes.get_as(&Reference::cluster_wide("Node", &container)).await?;
+        let pod_subnet = pod_subnet(&object).with_context(|| format!("{node} has no pod subnet yet"))?;
         let address = running.address.context("the node has no address")?;
-        let known = items(&object["status"]["addresses"]).any(|entry| entry["address"] == address.to_string());
-        ensure!(known, "{node} has the address {address}, which the cluster does not know it by");
+        ensure!(
+            addresses(&object).contains(&address),
+            "{node} has the address {address}, which the cluster does not know it by"
+        );
         Ok(Host { name: node.to_owned(), pid: running.pid, address, pod_subnet: Some(pod_subnet) })
+    }
+
+    /// Every address that a node sends from. Towards its own pods, that is the first of their subnet.
+    pub async fn node_addresses(&self) -> Result<Vec<Ipv4Addr>> {
+        let nodes = self.kubernetes.list_as::<Node>(None).await?;
+        let gateways = nodes.iter().filter_map(|node| pod_subnet(node)?.hosts().next());
+        Ok(nodes.iter().flat_map(addresses).chain(gateways).collect())
     }
 
     /// cert-manager's controller is the pod, so requests from here see exactly what its self check sees.
     pub async fn pod_vantage(&self) -> Result<Vantage> {
-        let pods = self.kubernetes.pods_of(&cert_manager::controller()).await?;
-        let place = pods.iter().find_map(|pod| {
-            let node = text(&pod["spec"]["nodeName"]).strip_prefix(&self.container(""))?.to_owned();
-            Some(Vantage::Pod { node, address: text(&pod["status"]["podIP"]).parse().ok()? })
+        let pods = pods::of(&self.kubernetes, &self.kubernetes.get(&cert_manager::controller()).await?).await?;
+        let vantage = pods.into_iter().filter(|pod| !pod.is_terminating()).find_map(|pod| {
+            let node = pod.spec?.node_name?.strip_prefix(&self.container(""))?.to_owned();
+            Some(Vantage::Pod { node, address: pod.status?.pod_ip?.parse().ok()? })
         });
-        place.context("cert-manager has no running pod to send from")
+        vantage.context("cert-manager has no running pod to send from")
     }
 
     /// Like pulling the plug.
@@ -61,70 +68,71 @@ impl Lab {
         cli(["stop", "--signal=KILL", &container]).run().await.map(drop)
     }
 
-    /// Returns when the system's pods on it run again. A node that is running is left alone.
-    pub async fn start_node(&self, node: &str) -> Result<()> {
+    /// Returns when the system's pods on it run again. It can be called again after it was interrupted.
+    pub async fn start_node(&self, node: &str, timeout: Duration) -> Result<()> {
         let container = self.node_container(node)?;
-        if !self.resting.lock().unwrap().contains(node) {
-            return Ok(());
-        }
-        let booted = OffsetDateTime::now_utc().truncate_to_second();
+
         cli(["start", &container]).run().await?;
+        let booted =
+            self.docker.running(&container).await?.started.context("the node has no start time")?.unix_timestamp();
         self.resting.lock().unwrap().remove(node);
-        let host = eventually(&format!("the node {node} is back"), TIMEOUT, async || self.host(node).await).await?;
+        let host = eventually(&format!("the node {node} is back"), timeout, async || self.host(node).await).await?;
         self.agent.call(command::Attach { scope: None, hosts: vec![host] }).await?;
         // The pods' old statuses say ready too, until the kubelet replaces them.
+        let is_fresh = |status: &ContainerStatus| {
+            let started = status.state.as_ref().and_then(|state| state.running.as_ref()?.started_at.as_ref());
+            status.ready && started.is_some_and(|at| at.0.as_second() >= booted)
+        };
         let restarted = async || {
             for namespace in ["kube-system", cert_manager::NAMESPACE] {
-                for pod in self
-                    .kubernetes
-                    .list("Pod", namespace, "")
-                    .await?
-                    .iter()
-                    .filter(|pod| pod["spec"]["nodeName"] == *container)
-                {
-                    let is_fresh = |status: &serde_json::Value| {
-                        status["ready"] == true
-                            && OffsetDateTime::parse(text(&status["state"]["running"]["startedAt"]), &Rfc3339)
-                                .is_ok_and(|at| at >= booted)
-                    };
-                    ensure!(
-                        items(&pod["status"]["containerStatuses"]).all(is_fresh),
-                        "{}, and has not restarted",
-                        describe_pod(pod)
-                    );
+                let pods = self.kubernetes.list_of::<Pod>(namespace).await?;
+                let is_here =
+                    |pod: &&Pod| pod.spec.as_ref().is_some_and(|spec| spec.node_name.as_ref() == Some(&container));
+                for pod in pods.iter().filter(is_here).filter(|pod| !pods::has_ended(pod)) {
+                    let mut statuses = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
+                    ensure!(statuses.all(is_fresh), "{}, and has not restarted", pods::describe(pod));
                 }
             }
             Ok(())
         };
-        eventually(&format!("the pods on {node} run again"), TIMEOUT, restarted).await?;
-        self.nodes_are_ready().await?;
-        self.cert_manager_is_ready().await
+        eventually(&format!("the pods on {node} run again"), timeout, restarted).await?;
+        self.nodes_are_ready(timeout).await?;
+        self.cert_manager_is_ready(timeout).await
     }
 
-    pub(super) async fn attach_nodes(&self) -> Result<()> {
+    pub(super) async fn attach_nodes(&self, timeout: Duration) -> Result<()> {
         let names = self.node_names();
-        let hosts = eventually("the nodes have their subnets", TIMEOUT, async || {
+        let hosts = eventually("the nodes have their subnets", timeout, async || {
             try_join_all(names.iter().map(|name| self.host(name))).await
         })
         .await?;
         self.agent.call(command::Attach { scope: None, hosts }).await
     }
 
-    pub async fn nodes_are_ready(&self) -> Result<()> {
+    pub async fn nodes_are_ready(&self, timeout: Duration) -> Result<()> {
         let look = async || {
-            let nodes = self.kubernetes.list("Node", "", "").await?;
-            for node in &nodes {
-                let name = text(&node["metadata"]["name"]);
-                ensure!(condition(node, "Ready")["status"] == "True", "{name}: {}", describe_conditions(node));
+            for node in self.kubernetes.list_as::<Node>(None).await? {
+                let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+                let ready = conditions.find(|condition| condition.type_ == "Ready").cloned().unwrap_or_default();
+                ensure!(ready.status == "True", "{} is not ready: {}", node.name(), ready.message.unwrap_or_default());
+                let mut taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
                 ensure!(
-                    !items(&node["spec"]["taints"]).any(|taint| text(&taint["key"]).starts_with("node.kubernetes.io/")),
-                    "{name} is still tainted"
+                    !taints.any(|taint| taint.key.starts_with("node.kubernetes.io/")),
+                    "{} is still tainted",
+                    node.name()
                 );
             }
             Ok(())
         };
-        eventually("every node is ready", TIMEOUT, look).await
+        eventually("every node is ready", timeout, look).await
     }
 }
 
-const TIMEOUT: Duration = Duration::from_mins(4);
+fn pod_subnet(node: &Node) -> Option<Ipv4Net> {
+    node.spec.as_ref()?.pod_cidr.as_ref()?.parse().ok()
+}
+
+fn addresses(node: &Node) -> Vec<Ipv4Addr> {
+    let entries = node.status.iter().flat_map(|status| status.addresses.iter().flatten());
+    entries.filter_map(|entry| entry.address.parse().ok()).collect()
+}

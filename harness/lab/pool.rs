@@ -71,8 +71,8 @@ impl Labs {
         Ok(warm)
     }
 
-    /// The cluster has its versions filled in.
-    pub async fn for_cluster(&self, cluster: &Cluster) -> Result<Lab> {
+    /// The cluster has its versions filled in. A warm lab is used only if `repair` can rid it of what earlier runs left.
+    pub async fn for_cluster(&self, cluster: &Cluster, repair: impl AsyncFn(&Lab) -> Result<()>) -> Result<Lab> {
         self.source.ensure_it_has(cluster)?;
         let docker = Docker::connect().await?;
         for folder in self.sweep(&docker).await? {
@@ -84,7 +84,9 @@ impl Labs {
             let resumed = match folder.kept() {
                 Some(kept) if kept.recipe.cluster != *cluster => Err(anyhow!("it has other versions, nodes or values")),
                 Some(kept) if !same_images(&kept.recipe.source) => Err(anyhow!("its images come from elsewhere")),
-                Some(kept) if kept.agent_digest == agent_digest()? => Self::resume(docker.clone(), folder, kept).await,
+                Some(kept) if kept.agent_digest == agent_digest()? => {
+                    Self::resume(docker.clone(), folder, kept, &repair).await
+                }
                 _ => Err(anyhow!("another build of lblab made it")),
             };
             (self.tell)(&match &resumed {
@@ -98,10 +100,15 @@ impl Labs {
         self.start(cluster, None).await
     }
 
-    async fn resume(docker: Docker, folder: Folder, kept: state::Kept) -> Result<Lab> {
-        anyhow::ensure!(!folder.is_disturbed(), "a run was killed while it had a fault in place");
+    async fn resume(
+        docker: Docker,
+        folder: Folder,
+        kept: state::Kept,
+        repair: impl AsyncFn(&Lab) -> Result<()>,
+    ) -> Result<Lab> {
         let lab = Lab::resume(docker, Arc::new(folder), kept).await?;
         lab.is_alive().await?;
+        repair(&lab).await?;
         Ok(lab)
     }
 }

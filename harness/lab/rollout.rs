@@ -3,16 +3,26 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::Value;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
+use serde::Deserialize;
 
-use super::kubernetes::{Kubernetes, Reference, describe_pod};
-use crate::input::json::{items, text};
+use super::kubernetes::Kubernetes;
+use super::pods;
+use super::reference::Reference;
 use crate::wait::eventually;
 
 enum Progress {
     Done,
     /// So many pods are of the newest kind.
-    Updated(u64),
+    Updated(i32),
+}
+
+/// What the three kinds of workload say in their own words.
+struct Counts {
+    observed_generation: Option<i64>,
+    updated: Option<i32>,
+    available: Option<i32>,
+    failure: Option<String>,
 }
 
 impl Kubernetes {
@@ -20,6 +30,10 @@ impl Kubernetes {
     ///
     /// Pods are replaced one after another, so each replacement gets the whole timeout.
     pub async fn rolled_out(&self, at: &Reference, timeout: Duration) -> Result<()> {
+        let is_built_in = at.api_version.as_ref().is_none_or(|version| version == "apps/v1");
+        if !is_built_in || !["Deployment", "StatefulSet", "DaemonSet"].contains(&at.kind.as_str()) {
+            return Ok(());
+        }
         let (what, mut known) = (format!("{at} is rolled out"), 0);
         while let Progress::Updated(count) = eventually(&what, timeout, async || self.progress(at, known).await).await?
         {
@@ -29,26 +43,76 @@ impl Kubernetes {
     }
 
     /// An error says what the pods are doing, while no more than `known` are updated.
-    async fn progress(&self, at: &Reference, known: u64) -> Result<Progress> {
-        let (wanted, counts) = match at.kind.as_str() {
-            "Deployment" | "StatefulSet" => ("/spec/replicas", ["updatedReplicas", "availableReplicas"]),
-            "DaemonSet" => ("/status/desiredNumberScheduled", ["updatedNumberScheduled", "numberAvailable"]),
-            _ => return Ok(Progress::Done),
-        };
+    async fn progress(&self, at: &Reference, known: i32) -> Result<Progress> {
         let object = self.get(at).await?;
-        let (status, wanted) = (&object["status"], object.pointer(wanted).and_then(Value::as_u64).unwrap_or(0));
-        ensure!(status["observedGeneration"] == object["metadata"]["generation"], "its controller has not seen it yet");
-        let [updated, available] = counts.map(|count| status[count].as_u64().unwrap_or(0));
-        let pods = self.pods_of(at).await?;
-        if [updated, available, pods.len() as u64] == [wanted; 3] {
+        let counts = match at.kind.as_str() {
+            "Deployment" => Counts::from(Deployment::deserialize(&object)?),
+            "StatefulSet" => Counts::from(StatefulSet::deserialize(&object)?),
+            _ => Counts::from(DaemonSet::deserialize(&object)?),
+        };
+        ensure!(
+            counts.observed_generation == object["metadata"]["generation"].as_i64(),
+            "its controller has not seen it yet"
+        );
+        // The types of a workload's spec differ between the versions of k8s-openapi, which the user's crate chooses.
+        let wanted =
+            object["spec"]["replicas"].as_i64().or(object["status"]["desiredNumberScheduled"].as_i64()).unwrap_or(0)
+                as i32;
+        let [updated, available] = [counts.updated, counts.available].map(Option::unwrap_or_default);
+        let mut pods = pods::of(self, &object).await?;
+        pods.retain(|pod| !pods::has_ended(pod));
+        if [updated, available, pods.len() as i32] == [wanted; 3] {
             return Ok(Progress::Done);
         }
         if updated > known {
             return Ok(Progress::Updated(updated));
         }
-        let failures = items(&status["conditions"])
-            .filter(|condition| condition["type"] == "ReplicaFailure")
-            .map(|condition| text(&condition["message"]).to_owned());
-        bail!("{}", pods.iter().map(describe_pod).chain(failures).collect::<Vec<_>>().join("; "))
+        let count = format!("{available} of {wanted} available");
+        bail!(
+            "{}",
+            [count]
+                .into_iter()
+                .chain(pods.iter().map(pods::describe))
+                .chain(counts.failure)
+                .collect::<Vec<_>>()
+                .join("; ")
+        )
+    }
+}
+
+impl From<Deployment> for Counts {
+    fn from(workload: Deployment) -> Self {
+        let status = workload.status.unwrap_or_default();
+        let failure = status.conditions.into_iter().flatten().find(|condition| condition.type_ == "ReplicaFailure");
+        Self {
+            observed_generation: status.observed_generation,
+            updated: status.updated_replicas,
+            available: status.available_replicas,
+            failure: failure.and_then(|condition| condition.message),
+        }
+    }
+}
+
+impl From<StatefulSet> for Counts {
+    fn from(workload: StatefulSet) -> Self {
+        let status = workload.status.unwrap_or_default();
+        Self {
+            observed_generation: status.observed_generation,
+            updated: status.updated_replicas,
+            available: status.available_replicas,
+            failure: None,
+        }
+    }
+}
+
+impl From<DaemonSet> for Counts {
+    fn from(workload: DaemonSet) -> Self {
+        let status = workload.status.unwrap_or_default();
+        Self {
+            observed_generation: status.observed_generation,
+            updated: status.updated_number_scheduled,
+            available: status.number_available,
+            failure: None,
+        }
     }
 }

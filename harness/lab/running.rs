@@ -14,7 +14,7 @@ use super::kubernetes::Kubernetes;
 use super::source::Component;
 use super::state::{Folder, Kept};
 use super::{AgentClient, Recipe};
-use crate::agent::addresses::CONTROL_PORT;
+use crate::addresses::CONTROL_PORT;
 use crate::agent::command;
 use crate::embedded::digest;
 

@@ -55,9 +55,9 @@ pub enum Component {
 }
 
 impl Source {
-    /// The cluster with its versions filled in.
+    /// The cluster with its versions and variables filled in.
     pub fn complete(&self, cluster: &Cluster) -> Cluster {
-        let mut cluster = cluster.clone();
+        let mut cluster = cluster.expanded().unwrap_or_else(|| cluster.clone());
         cluster.kubernetes = Some(self.kubernetes_of(&cluster));
         cluster.cert_manager.version = Some(self.cert_manager_of(&cluster));
         cluster

@@ -9,12 +9,13 @@ use ipnet::Ipv4Net;
 use serde_json::json;
 
 use super::docker::{Container, Docker, Network, cli};
-use super::kubernetes::{Kubernetes, Reference};
+use super::kubernetes::Kubernetes;
+use super::reference::Reference;
 use super::running::agent_program;
 use super::source::Component;
 use super::state::Folder;
 use super::{AgentClient, Lab, Recipe, cert_manager, images, kind};
-use crate::agent::addresses::{CONTROL_PORT, GATEWAY, PEBBLE};
+use crate::addresses::{CONTROL_PORT, GATEWAY, PEBBLE, acme_server};
 use crate::agent::command;
 use crate::pki::mint::{Flaw, KeyType, mint};
 use crate::wait::eventually;
@@ -44,8 +45,8 @@ impl Lab {
             anyhow::Ok(lab)
         };
         let ((), lab) = tokio::try_join!(kind::create(&docker, &folder, &recipe), add_ons)?;
-        lab.attach_nodes().await?;
-        tokio::try_join!(lab.cert_manager_is_ready(), lab.system_is_ready(), lab.pebble_is_ready())?;
+        lab.attach_nodes(TIMEOUT).await?;
+        tokio::try_join!(lab.cert_manager_is_ready(TIMEOUT), lab.system_is_ready(), lab.pebble_is_ready(TIMEOUT))?;
         Ok(lab)
     }
 
@@ -77,12 +78,8 @@ impl Lab {
             .map(drop)
     }
 
-    pub async fn pebble_is_ready(&self) -> Result<()> {
-        self.agent.wait_for("Pebble", &Self::acme_server(), TIMEOUT).await
-    }
-
-    pub fn acme_server() -> String {
-        format!("https://{PEBBLE}:14000/dir")
+    pub async fn pebble_is_ready(&self, timeout: Duration) -> Result<()> {
+        self.agent.wait_for("Pebble", &acme_server(), timeout).await
     }
 
     /// Points CoreDNS at the agent, which forwards nothing, and applies the lab's own objects.
@@ -121,7 +118,7 @@ impl Lab {
         for (kind, name) in [("Deployment", "coredns"), ("DaemonSet", "kube-proxy")] {
             self.kubernetes.rolled_out(&Reference::new(kind, "kube-system", name), TIMEOUT).await?;
         }
-        self.nodes_are_ready().await
+        self.nodes_are_ready(TIMEOUT).await
     }
 }
 

@@ -67,16 +67,6 @@ impl Folder {
         Ok(fs::write(self.path.join(KEPT), serde_json::to_vec(kept)?)?)
     }
 
-    /// Marks the time during which a scenario has changed the whole lab, and has not yet put it back.
-    pub fn set_disturbed(&self, is_disturbed: bool) -> std::io::Result<()> {
-        let marker = self.path.join(DISTURBED);
-        if is_disturbed { fs::write(marker, "") } else { fs::remove_file(marker) }
-    }
-
-    pub fn is_disturbed(&self) -> bool {
-        self.path.join(DISTURBED).exists()
-    }
-
     /// Removes the whole lab.
     pub async fn remove(&self, docker: &Docker) -> Result<()> {
         docker.remove_lab(&self.name).await?;
@@ -118,4 +108,3 @@ fn root() -> PathBuf {
 }
 
 const KEPT: &str = "kept.json";
-const DISTURBED: &str = "disturbed";

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use time::OffsetDateTime;
@@ -31,6 +31,7 @@ pub struct Vault {
     address: Option<Ipv4Addr>,
     unseal_key: String,
     root_token: String,
+    timeout: Duration,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +76,7 @@ impl Vault {
         container: String,
         host: String,
         settings: Settings,
+        timeout: Duration,
     ) -> Result<Self> {
         let identity = mint(Flaw::None, KeyType::Ecdsa, std::slice::from_ref(&host))?;
         let url = format!("https://{host}:8200");
@@ -98,8 +100,19 @@ impl Vault {
         lab.start_container(Component::Vault, server).await?;
         let (role_id, secret_id, unseal_key, root_token) = Default::default();
         let (scope, ca_pem) = (scope.to_owned(), identity.chain_pem);
-        let mut vault =
-            Self { url, ca_pem, role_id, secret_id, container, lab, scope, address: None, unseal_key, root_token };
+        let mut vault = Self {
+            url,
+            ca_pem,
+            role_id,
+            secret_id,
+            container,
+            lab,
+            scope,
+            address: None,
+            unseal_key,
+            root_token,
+            timeout,
+        };
         vault.plug(Some(host)).await?;
 
         let keys = vault.post("sys/init", json!({"secret_shares": 1, "secret_threshold": 1})).await?;
@@ -145,19 +158,24 @@ impl Vault {
     }
 
     pub async fn audit_log(&self) -> Result<Vec<Audited>> {
-        let entry = |line: &str| {
-            let entry: Value = serde_json::from_str(line).ok().filter(|entry: &Value| entry["type"] == "response")?;
-            let auth = &entry["auth"];
-            Some(Audited {
-                at: OffsetDateTime::parse(text(&entry["time"]), &Rfc3339).ok()?,
-                path: text(&entry["request"]["path"]).to_owned(),
-                error: text(&entry["error"]).to_owned() + text(&entry["response"]["data"]["error"]),
-                accessor: text(&auth["accessor"]).to_owned(),
-                token_life: Duration::from_secs(auth["token_ttl"].as_u64().unwrap_or_default()),
-                csr: text(&entry["request"]["data"]["csr"]).to_owned(),
-            })
-        };
-        Ok(docker::logs(&self.container, "all").await?.lines().filter_map(entry).collect())
+        let mut answers = Vec::new();
+        // Vault's own log lines are among them.
+        for line in docker::logs(&self.container, "all").await?.lines().filter(|line| line.starts_with('{')) {
+            let entry: Value = serde_json::from_str(line).context("a line of Vault's audit log cannot be read")?;
+            if entry["type"] == "response" {
+                let auth = &entry["auth"];
+                answers.push(Audited {
+                    at: OffsetDateTime::parse(text(&entry["time"]), &Rfc3339)?,
+                    path: text(&entry["request"]["path"]).to_owned(),
+                    error: text(&entry["error"]).to_owned() + text(&entry["response"]["data"]["error"]),
+                    accessor: text(&auth["accessor"]).to_owned(),
+                    token_life: Duration::from_secs(auth["token_ttl"].as_u64().unwrap_or_default()),
+                    csr: text(&entry["request"]["data"]["csr"]).to_owned(),
+                });
+            }
+        }
+        ensure!(!answers.is_empty(), "Vault's audit log lacks even its own set-up");
+        Ok(answers)
     }
 
     async fn plug(&mut self, name_it: Option<String>) -> Result<()> {
@@ -188,8 +206,7 @@ impl Vault {
     }
 
     async fn answers(&self, path: &str) -> Result<()> {
-        let answered =
-            self.lab.agent.wait_for("Vault", &format!("{}/v1/{path}", self.url), Duration::from_secs(90)).await;
+        let answered = self.lab.agent.wait_for("Vault", &format!("{}/v1/{path}", self.url), self.timeout).await;
         // If it has exited, its log is the better explanation.
         self.lab.docker.running(&self.container).await.and(answered)
     }

@@ -22,6 +22,9 @@ pub struct Verdict {
     pub reason: String,
     pub status: Option<u16>,
     pub rejections: Vec<Rejection>,
+    /// It connected, and wrote its preamble.
+    #[serde(skip)]
+    pub was_delivered: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,8 +37,14 @@ pub enum ProbeResult {
 
 /// Always returns within the probe's timeout. It reads no body, so an endless one changes nothing.
 pub async fn send(probe: &Probe, backend: SocketAddr) -> Verdict {
+    let mut was_delivered = false;
+    let verdict = verdict(probe, backend, &mut was_delivered).await;
+    Verdict { was_delivered, ..verdict }
+}
+
+async fn verdict(probe: &Probe, backend: SocketAddr, was_delivered: &mut bool) -> Verdict {
     let rejections = Arc::new(OnceLock::new());
-    let attempt = tokio::time::timeout(probe.timeout, attempt(probe, backend, rejections.clone())).await;
+    let attempt = tokio::time::timeout(probe.timeout, attempt(probe, backend, rejections.clone(), was_delivered)).await;
     if let Some(rejections) = rejections.get() {
         let reason = rejections.iter().map(Rejection::to_string).collect::<Vec<_>>().join("\n");
         return Verdict { rejections: rejections.clone(), ..Verdict::new(ProbeResult::Failed, reason) };
@@ -52,7 +61,7 @@ pub async fn send(probe: &Probe, backend: SocketAddr) -> Verdict {
 
 impl Verdict {
     pub fn new(outcome: ProbeResult, reason: impl ToString) -> Self {
-        Self { outcome, reason: reason.to_string(), status: None, rejections: Vec::new() }
+        Self { outcome, reason: reason.to_string(), status: None, rejections: Vec::new(), was_delivered: false }
     }
 }
 
@@ -60,9 +69,11 @@ async fn attempt(
     probe: &Probe,
     backend: SocketAddr,
     rejections: Arc<OnceLock<Vec<Rejection>>>,
+    was_delivered: &mut bool,
 ) -> Result<Verdict, Failure> {
     let mut stream = TcpStream::connect(backend).await?;
     stream.write_all(&probe.preamble.for_probe(stream.local_addr()?, backend)).await?;
+    *was_delivered = true;
     let Some(http) = &probe.http else { return Ok(Verdict::new(ProbeResult::Passed, "connected")) };
     let config = match http.tls {
         None => None,

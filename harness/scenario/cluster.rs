@@ -1,239 +1,217 @@
-//! A scenario's share of a lab: its namespace, its names, its containers, and their removal.
+//! A scenario in a lab: its parts, and the deployment that makes them follow its topology.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::net::Ipv4Addr;
+use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use serde_json::json;
-use tokio::sync::OwnedMutexGuard;
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
 
+use super::adapt;
 use super::baremetal::Vips;
-use super::undo::Undo;
-use crate::agent::addresses::{GATEWAY, OUTSIDE_CLIENT, PODS};
-use crate::agent::command::{self, DnsTarget, View};
-use crate::agent::{PROVIDER_LABEL, SETTINGS_ANNOTATION};
+use super::baseline::Baseline;
+use super::changes::{Changes, ObjectChange, ensure_same_cluster};
+use super::desired::{Desired, machine_host};
+use super::machines::Machines;
+use super::names::Names;
+use super::objects::{self, Objects};
+use super::sources::Sources;
+use super::tenant::Tenant;
+use super::wire::Client;
+use crate::agent::command::{self, DnsTarget, Vantage, View};
 use crate::balancer::record::Snapshot;
 use crate::input::Manifest;
-use crate::input::json::text;
 use crate::lab::Lab;
-use crate::lab::kubernetes::Reference;
+use crate::lab::reference::Query;
+use crate::lab::resources::Known;
 use crate::lab::source::Component;
-use crate::lab::vault::Vault;
 use crate::topology::{Topology, Variables};
-use crate::wait::{eventually, require};
+use crate::wait::hopeless;
 
 pub struct ClusterScenario {
-    pub lab: Arc<Lab>,
+    pub tenant: Tenant,
     pub variables: Variables,
-    pub started: Instant,
-    /// The topology as it was last deployed.
-    pub deployed: Option<Topology>,
-    /// The newest form of every object that the scenario has applied.
-    pub applied: Vec<Manifest>,
-    /// What the user should be told although nothing failed.
-    pub notes: BTreeSet<String>,
-    pub vault: Option<Vault>,
+    pub objects: Objects,
+    pub machines: Machines,
     pub vips: Option<Vips>,
-    /// Where each name leads. The empty name stands for all the others.
-    pub(super) dns_targets: HashMap<String, DnsTarget>,
-    pub(super) containers: Vec<String>,
-    /// Objects that the namespace's deletion does not take along.
-    pub(super) unowned_objects: Vec<Reference>,
-    pub(super) undo: Vec<Undo>,
-    pub(super) is_alone: bool,
-    claimed_hosts: HashSet<String>,
-    shared_names: Option<OwnedMutexGuard<()>>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Removal {
-    Nothing,
-    /// For a lab that goes with the run. Deleting a namespace costs the API server more than most scenarios do.
-    WhatRuns,
-    Everything,
+    /// By the lab's clock.
+    pub started_ms: u64,
+    deployed: Option<Desired>,
+    names: Names,
+    sources: Sources,
+    /// Every frontend that the scenario has had.
+    frontends: BTreeSet<String>,
 }
 
 impl ClusterScenario {
-    pub(super) fn new(lab: Arc<Lab>, is_alone: bool) -> Self {
-        let (mut variables, id) = (Variables::sample(), format!("s{:07x}", fastrand::u32(..1 << 28)));
-        variables.set("domain", format!("{id}.example.test"));
-        variables.set("namespace", id);
+    pub fn new(lab: Arc<Lab>, baseline: Rc<Baseline>, is_alone: bool, timeout: Duration) -> Result<Self> {
+        let tenant = Tenant::new(lab.clone(), baseline, is_alone, timeout)?;
+        let mut variables = Variables::of_any_lab();
+        variables.set("domain", format!("{}.example.test", tenant.namespace()));
+        variables.set("namespace", tenant.namespace());
         variables.set("nodeSubnet", lab.network.trunc());
-        variables.set("podSubnet", PODS);
         variables.set("balancerSource", lab.network.addr());
-        variables.set("outsideClient", OUTSIDE_CLIENT);
-        variables.set("publicDns", GATEWAY);
-        variables.set("acmeServer", Lab::acme_server());
-        for (name, component) in [
-            ("image.nginx", Component::Nginx),
-            ("image.traefik", Component::Traefik),
-            ("image.haproxy", Component::Haproxy),
-        ] {
-            variables.set(name, lab.image(component));
-        }
-        Self {
-            lab,
+        variables.set("image.nginx", lab.image(Component::Nginx));
+        variables.set("image.traefik", lab.image(Component::Traefik));
+        variables.set("image.haproxy", lab.image(Component::Haproxy));
+        let (objects, machines, names, sources, frontends) = Default::default();
+        Ok(Self {
+            tenant,
             variables,
-            started: Instant::now(),
-            deployed: None,
-            applied: Vec::new(),
-            notes: BTreeSet::new(),
-            vault: None,
+            objects,
+            machines,
             vips: None,
-            dns_targets: HashMap::new(),
-            containers: Vec::new(),
-            unowned_objects: Vec::new(),
-            undo: Vec::new(),
-            is_alone,
-            claimed_hosts: HashSet::new(),
-            shared_names: None,
+            started_ms: 0,
+            deployed: None,
+            names,
+            sources,
+            frontends,
+        })
+    }
+
+    pub(super) async fn open(&mut self) -> Result<()> {
+        self.started_ms = self.lab().agent.call(command::Clock {}).await?;
+        self.tenant.open_namespaces().await
+    }
+
+    pub fn lab(&self) -> &Arc<Lab> {
+        &self.tenant.lab
+    }
+
+    pub fn deployed(&self) -> Option<&Desired> {
+        self.deployed.as_ref()
+    }
+
+    /// Returns when the workloads run and the cloud has seen the Services. Health is for steps to wait for.
+    pub(super) async fn deploy(&mut self, topology: &Topology) -> Result<()> {
+        let (lab, scope) = (self.lab().clone(), self.tenant.namespace().to_owned());
+        ensure_same_cluster(&lab.recipe.cluster, &lab.recipe.source.complete(&topology.cluster))?;
+        // The VIPs are variables, so the desired state needs them first.
+        if let (Some(nodes), None, None) = (&topology.baremetal, &self.vips, &self.deployed) {
+            let vips = self.vips.insert(Vips::start(&lab, scope.clone(), nodes.clone()).await?);
+            self.variables.set_vips(vips.addresses);
         }
-    }
+        let desired = self.sources.desired(topology, &self.variables, Some(&lab)).await?;
+        let changes = Changes::between(self.deployed.as_ref(), &desired, &scope)?;
 
-    pub fn scope(&self) -> String {
-        self.variables.namespace().to_owned()
-    }
-
-    /// An object in the scenario's namespace.
-    pub fn own(&self, kind: &str, name: &str) -> Reference {
-        Reference::new(kind, self.variables.namespace(), name)
-    }
-
-    pub fn container(&self, part: &str) -> String {
-        self.lab.container(&format!("{}-{part}", self.scope()))
-    }
-
-    /// A name for a container that is about to be made, and that will go with the scenario.
-    pub fn new_container(&mut self, part: &str) -> String {
-        self.containers.push(self.container(part));
-        self.container(part)
-    }
-
-    /// The name by which the agent knows a machine or a node.
-    pub fn host_name(&self, name: &str) -> String {
-        if self.containers.contains(&self.container(name)) {
-            format!("{}/{name}", self.scope())
-        } else {
-            name.to_owned()
+        let wanted = &desired.topology;
+        self.tenant.notes.extend(wanted.ignored_settings().iter().map(ToString::to_string));
+        if changes.cloud {
+            self.tenant.set_cloud(wanted.provider, &wanted.cloud).await?;
         }
-    }
-
-    pub async fn snapshots(&self, name: Option<String>) -> Result<Vec<Snapshot>> {
-        let mut snapshots = Vec::new();
-        for scope in self.namespaces() {
-            snapshots.extend(self.lab.agent.call(command::Snapshots { scope: Some(scope), name: name.clone() }).await?);
+        for name in changes.frontends.removed {
+            lab.agent.call(command::RemoveFrontend { scope: scope.clone(), name }).await?;
         }
-        Ok(snapshots)
+        self.machines.follow(&mut self.tenant, &changes.machines, &wanted.machines).await?;
+        try_join_all(changes.images.iter().map(|image| lab.load_image(image))).await?;
+        self.names.own = desired.names.clone();
+        self.names.publish(&self.tenant, &self.variables).await?;
+        // First, since what goes may hold a port or a node that what comes needs.
+        self.objects.remove(&mut self.tenant, &changes.removed_objects).await?;
+        self.change(changes.objects).await?;
+        if changes.cloud {
+            self.objects.services_settled(&self.tenant).await?;
+        }
+        for name in changes.frontends.changed {
+            self.set_frontend(&desired, name).await?;
+        }
+        self.deployed = Some(desired);
+        Ok(())
     }
 
-    /// Where one of the scenario's short names leads.
-    pub fn place(&self, name: &str) -> Option<DnsTarget> {
-        self.dns_targets.get(name).cloned()
+    /// Objects without a namespace go into the scenario's.
+    pub async fn apply(&mut self, manifests: Vec<Manifest>) -> Result<()> {
+        let manifests = adapt::expand(manifests, &self.variables)?;
+        self.change(manifests.into_iter().map(|after| ObjectChange { before: None, after }).collect()).await
     }
 
-    pub async fn set_record(&mut self, host: &str, view: Option<View>, target: DnsTarget) -> Result<()> {
-        self.claim_host(host).await?;
-        self.publish(host, view, target).await
+    /// Asks the API server whether it would take the object.
+    pub async fn dry_run(&self, manifest: &Manifest) -> Result<()> {
+        self.lab().kubernetes.dry_run(&objects::fitted(&self.tenant, &manifest.object).await?.object).await
     }
 
-    /// Makes a literal name this scenario's, leading to its ingress. The scenario's own names are that already.
+    /// What a step means by a kind, a name and a namespace. To look beyond its own namespace a scenario takes its turn,
+    /// so that it sees no other scenario's objects there.
+    pub async fn query(&mut self, kind: &str, name: Option<&str>, namespace: Option<&str>) -> Result<Query> {
+        let own = self.tenant.namespace().to_owned();
+        let mut query =
+            Query { name: name.map(str::to_owned), ..Query::all(kind, Some(adapt::namespace(namespace, &own))) };
+        if kind == "Namespace" {
+            query.name = name.map(|name| adapt::namespace(Some(name), &own).to_owned());
+        }
+        // A kind that is unknown now may come with a later step's CRD. Looking at it says so if it does not.
+        if !self.lab().kubernetes.is_namespaced(&query).await.unwrap_or(true) {
+            query.namespace = None;
+        }
+        if query.namespace.as_ref() != Some(&own) {
+            self.tenant.hold_shared_names().await?;
+        }
+        Ok(query)
+    }
+
+    /// In all of the scenario's namespaces.
+    pub async fn list<K: Known>(&self) -> Result<Vec<K>> {
+        let mut objects = Vec::new();
+        for namespace in self.tenant.namespaces() {
+            objects.extend(self.lab().kubernetes.list_of(&namespace).await?);
+        }
+        Ok(objects)
+    }
+
     pub async fn claim_host(&mut self, host: &str) -> Result<()> {
-        let is_literal =
-            !self.variables.owns_host(host) && host.parse::<Ipv4Addr>().is_err() && !host.ends_with(".cluster.local");
-        if is_literal && self.claimed_hosts.insert(host.to_owned()) {
-            self.hold_shared_names().await;
-            if let Some(target) = self.place("") {
-                self.publish(host, None, target).await?;
+        self.names.claim(&mut self.tenant, &self.variables, host).await
+    }
+
+    pub async fn set_record(&mut self, host: String, view: View, target: DnsTarget) -> Result<()> {
+        self.claim_host(&host).await?;
+        self.names.pin(host, view, target);
+        self.names.publish(&self.tenant, &self.variables).await
+    }
+
+    /// Each with the namespace that it is in.
+    pub async fn balancers(&self, name: Option<&str>) -> Result<Vec<(String, Snapshot)>> {
+        let mut balancers = Vec::new();
+        for scope in self.tenant.namespaces() {
+            let call = command::Snapshots { scope: Some(scope.clone()), name: name.map(str::to_owned) };
+            balancers.extend(self.lab().agent.call(call).await?.into_iter().map(|snapshot| (scope.clone(), snapshot)));
+        }
+        Ok(balancers)
+    }
+
+    /// Whether the scenario has ever had a Service or a frontend of that name.
+    pub fn has_had_balancer(&self, name: &str) -> bool {
+        self.frontends.contains(name)
+            || self.tenant.ledger.entries().objects.iter().any(|at| at.kind == "Service" && at.name == name)
+    }
+
+    pub(super) async fn vantage(&self, client: &Client) -> Result<Vantage> {
+        Ok(match client {
+            Client::Outside => Vantage::Outside,
+            Client::Pod => self.lab().pod_vantage().await?,
+            Client::Node(name) => {
+                self.lab().node_container(name).map(|_| Vantage::Host(name.clone())).map_err(hopeless)?
             }
-        }
-        Ok(())
-    }
-
-    /// Undoes what would disturb other scenarios, and removes as much more as is asked.
-    pub async fn close(mut self, removal: Removal) -> Result<()> {
-        let undone = self.undo_all().await;
-        if removal == Removal::Nothing {
-            return undone;
-        }
-        let lab = self.lab.clone();
-        if self.shared_names.is_some() {
-            self.finish_challenges().await?;
-        }
-        let own: Vec<Reference> = match removal {
-            Removal::WhatRuns => {
-                let active = self.applied.iter().filter(|manifest| !INERT_KINDS.contains(&manifest.kind()));
-                active
-                    .map(|manifest| Reference::to(&manifest.object))
-                    .filter(|at| !self.unowned_objects.contains(at))
-                    .collect()
+            Client::Machine(name) => {
+                self.machines.container(name)?;
+                Vantage::Host(machine_host(name, self.tenant.namespace()))
             }
-            _ => vec![Reference::new("Namespace", "", &self.scope())],
-        };
-        for at in own.iter().chain(&self.unowned_objects) {
-            lab.kubernetes.delete(at).await?;
-        }
-        for scope in self.namespaces() {
-            lab.agent.call(command::Release { scope }).await?;
-        }
-        futures::future::try_join_all(self.containers.iter().map(|name| lab.docker.remove_container(name))).await?;
-        // The next scenario may want these names. Nobody waits for our own namespace.
-        for at in &self.unowned_objects {
-            let gone = async || require!(lab.kubernetes.find(at).await?.is_none(), "it is still there");
-            eventually(&format!("{at} is gone"), TIMEOUT, gone).await?;
-        }
-        undone
+        })
     }
 
-    /// The scenario's namespace, and those that its manifests made.
-    pub fn namespaces(&self) -> Vec<String> {
-        let others = self.unowned_objects.iter().filter(|at| at.kind == "Namespace").map(|at| at.name.clone());
-        [self.scope()].into_iter().chain(others).collect()
-    }
-
-    pub(super) async fn label_namespace(&self, topology: &Topology) -> Result<()> {
-        for name in self.namespaces() {
-            // A label that names no provider keeps the lab's default from applying.
-            let provider = topology.provider.map_or("none".to_owned(), |provider| provider.to_string());
-            let metadata = json!({"name": name, "labels": {PROVIDER_LABEL: provider}, "annotations": {SETTINGS_ANNOTATION: serde_json::to_string(&topology.cloud)?}});
-            self.lab.kubernetes.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
+    async fn change(&mut self, changes: Vec<ObjectChange>) -> Result<()> {
+        for host in changes.iter().flat_map(|change| adapt::hosts(&change.after)) {
+            self.claim_host(&host).await?;
         }
-        Ok(())
+        self.objects.apply(&mut self.tenant, changes).await
     }
 
-    pub(super) async fn publish(&self, host: &str, view: Option<View>, target: DnsTarget) -> Result<()> {
-        self.lab.agent.call(command::SetRecord { scope: self.scope(), name: host.to_owned(), view, target }).await
-    }
-
-    /// One lock for all such names, so that two scenarios can never wait for each other.
-    pub(super) async fn hold_shared_names(&mut self) {
-        if self.shared_names.is_none() {
-            self.shared_names = Some(self.lab.shared_names.clone().lock_owned().await);
-        }
-    }
-
-    /// cert-manager works on one Challenge a host name across all namespaces, so ours must be gone before the next's.
-    async fn finish_challenges(&self) -> Result<()> {
-        let kubernetes = &self.lab.kubernetes;
-        let finish = async || {
-            for namespace in self.namespaces() {
-                for kind in ["Ingress", "Certificate", "Challenge"] {
-                    let objects = kubernetes.list(kind, &namespace, "").await?;
-                    for object in &objects {
-                        kubernetes.delete(&Reference::new(kind, &namespace, text(&object["metadata"]["name"]))).await?;
-                    }
-                    ensure!(kind != "Challenge" || objects.is_empty(), "{} are left", objects.len());
-                }
-            }
-            Ok(())
-        };
-        eventually("the scenario's Challenges are gone", TIMEOUT, finish).await
+    async fn set_frontend(&mut self, desired: &Desired, name: String) -> Result<()> {
+        let (scope, frontend) = (self.tenant.namespace().to_owned(), desired.topology.frontends[&name].clone());
+        let provider = desired.topology.provider.context("frontends need a provider")?;
+        let backends = frontend.backends.iter().map(|backend| desired.host(backend, &self.variables)).collect();
+        self.frontends.insert(name.clone());
+        let settings = desired.topology.cloud.clone();
+        self.lab().agent.call(command::SetFrontend { scope, name, provider, settings, frontend, backends }).await
     }
 }
-
-/// These cost nothing while they wait for the lab's end. A kind that is missing here is merely deleted sooner.
-const INERT_KINDS: [&str; 6] = ["ConfigMap", "Secret", "ServiceAccount", "RoleBinding", "IngressClass", "Issuer"];
-
-/// For the lab's own work. A scenario's shorter timeout is for its assertions.
-pub(super) const TIMEOUT: Duration = Duration::from_mins(3);

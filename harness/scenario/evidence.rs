@@ -1,125 +1,176 @@
 //! Why a scenario failed, as far as the lab can tell, and the files that let a person go further.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use regex::Regex;
+use k8s_openapi::api::core::v1::{Event, Secret};
 use serde_json::Value;
 
+use super::cluster::ClusterScenario;
+use super::ground::Ground;
+use super::logs::{About, PodLog};
+use super::sources::Sources;
 use super::traffic_report::TrafficReport;
-use super::{ClusterScenario, World};
-use crate::input::json::text;
+use super::world::World;
+use crate::agent::command;
+use crate::check::{self, Report};
+use crate::input::{REDACTED, Secrets};
+use crate::lab::logs::{LogLine, LogReader};
+use crate::lab::reference::Query;
+use crate::lab::resources::Known;
 use crate::lab::{cert_manager, docker};
 use crate::pki::Chain;
+use crate::topology::Variables;
 
-impl World {
-    /// The last request's path, the probes' verdicts, and what `lblab check` says of the Services.
-    pub(crate) async fn explain(&self, traffic_report: &TrafficReport) -> Vec<String> {
-        let mut lines: Vec<String> =
-            traffic_report.paths.last().map(|path| format!("path: {path}")).into_iter().collect();
-        for snapshot in self.snapshots().await.unwrap_or_default() {
-            lines.push(format!("balancer \"{}\": {}", snapshot.name, snapshot.describe_health()));
-        }
-        for balancer in traffic_report.balancers.iter().filter(|balancer| !balancer.health.is_empty()) {
-            let counts: Vec<String> =
-                balancer.clients.iter().map(|(client, count)| format!("{count} ({client})")).collect();
-            lines.push(format!(
-                "connections seen by \"{}\": {}",
-                balancer.name,
-                if counts.is_empty() { "none".to_owned() } else { counts.join(", ") }
-            ));
-        }
-        if let Ok(report) = self.check().await {
-            lines.extend(report.findings().map(|finding| {
-                format!("lblab check: {}[{}]: {}; fix: {}", finding.severity, finding.code, finding.cause, finding.fix)
-            }));
-        }
-        lines
+/// `lblab check` on all that the scenario has applied, or before that on its topology.
+pub async fn check(world: &World) -> Result<Report> {
+    let manifests = match &world.ground {
+        Ground::Cluster(cluster) if cluster.deployed().is_some() => cluster.objects.applied.clone(),
+        _ => Sources::default().desired(&world.topology, &Variables::sample(), None).await?.objects,
+    };
+    Ok(check::check(&manifests, world.topology.provider, &world.topology.cloud)?)
+}
+
+/// The last request's path, the probes' verdicts, and what `lblab check` says of the Services.
+pub async fn explain(world: &World, traffic: &TrafficReport) -> Vec<String> {
+    let mut lines: Vec<String> = traffic.paths.last().map(|path| format!("path: {path}")).into_iter().collect();
+    for snapshot in world.ground.snapshots().await.unwrap_or_default() {
+        lines.push(format!("balancer \"{}\": {}", snapshot.name, snapshot.describe_health()));
     }
+    for balancer in traffic.balancers.iter().filter(|balancer| !balancer.health.is_empty()) {
+        let counts: Vec<String> =
+            balancer.clients.iter().map(|(client, count)| format!("{count} ({client})")).collect();
+        let counts = if counts.is_empty() { "none".to_owned() } else { counts.join(", ") };
+        lines.push(format!("connections seen by \"{}\": {counts}", balancer.name));
+    }
+    if let Ok(report) = check(world).await {
+        lines.extend(report.findings().map(|finding| {
+            format!("lblab check: {}[{}]: {}; fix: {}", finding.severity, finding.code, finding.cause, finding.fix)
+        }));
+    }
+    lines
+}
 
-    /// Secrets are left out but for their certificates. What cannot be read is left out too.
-    pub(crate) async fn save_evidence(&self, folder: &Path) -> Result<()> {
-        let mut files = vec![(
-            "balancers.json".to_owned(),
-            serde_json::to_string_pretty(&self.snapshots().await.unwrap_or_default())?,
-        )];
-        files.extend(
-            self.loopback
-                .backends
-                .iter()
-                .map(|backend| (format!("{}.log", backend.name), backend.log().unwrap_or_default())),
-        );
-        files.extend(self.chain.iter().map(|identity| ("chain.pem".to_owned(), identity.chain_pem.clone())));
-        if let Some(cluster) = &self.cluster {
-            files.extend(cluster.evidence().await);
-        }
-        std::fs::create_dir_all(folder)?;
-        files.iter().try_for_each(|(name, contents)| Ok(std::fs::write(folder.join(name), redact(contents))?))
+/// Adds the values of the Secrets that programs have made in the scenario's namespaces.
+pub async fn add_live_secrets(world: &World, secrets: &mut Secrets) {
+    if let Ground::Cluster(cluster) = &world.ground {
+        list(cluster, "Secret").await.iter().for_each(|secret| secrets.add_from(secret));
     }
 }
 
-impl ClusterScenario {
-    async fn evidence(&self) -> Vec<(String, String)> {
-        let kubernetes = &self.lab.kubernetes;
-        let list = async |kind: &str| {
-            let lists = futures::future::join_all(
-                self.namespaces().into_iter().map(async |namespace| kubernetes.list(kind, &namespace, "").await),
-            )
-            .await;
-            lists.into_iter().flatten().flatten().collect::<Vec<Value>>()
-        };
-        let mut objects = Vec::new();
-        for kind in
-            "Service Ingress Deployment DaemonSet StatefulSet Pod Issuer Certificate CertificateRequest Order Challenge"
-                .split(' ')
-        {
-            objects.extend(list(kind).await.into_iter().map(|object| presentable(object, kind)));
+/// Secrets are left out but for their certificates. What cannot be read is left out too.
+pub async fn save(world: &World, secrets: &Secrets, folder: &Path) -> Result<()> {
+    let balancers = serde_json::to_string_pretty(&world.ground.snapshots().await.unwrap_or_default())?;
+    let mut files = vec![("balancers.json".to_owned(), balancers)];
+    files.extend(world.existing_state::<ChainEvidence>().map(|chain| ("chain.pem".to_owned(), chain.0.clone())));
+    match &world.ground {
+        Ground::Cluster(cluster) => files.extend(cluster_files(cluster).await),
+        Ground::Loopback(loopback) => {
+            files.extend(
+                loopback
+                    .backends
+                    .iter()
+                    .map(|backend| (format!("{}.log", backend.name), backend.log().unwrap_or_default())),
+            );
         }
-        let event = |event: &Value| {
-            let [kind, name] = ["kind", "name"].map(|field| text(&event["involvedObject"][field]));
-            format!(
-                "{} {kind}/{name} {}: {}\n",
-                text(&event["metadata"]["creationTimestamp"]),
-                text(&event["reason"]),
-                text(&event["message"])
-            )
-        };
-        let mut events: Vec<String> = list("Event").await.iter().map(event).collect();
-        events.sort();
-        let controller = kubernetes.pods_of(&cert_manager::controller()).await.unwrap_or_default();
-        let controller_log = kubernetes.logs(&controller, self.started.elapsed()).await;
-        let is_ours = |line: &&str| self.namespaces().iter().any(|namespace| line.contains(namespace));
-        let mut files = vec![
-            ("objects.yaml".to_owned(), serde_saphyr::to_string_multiple(&objects).unwrap_or_default()),
-            ("events.log".to_owned(), events.concat()),
-            ("pods.log".to_owned(), kubernetes.logs(&list("Pod").await, self.started.elapsed()).await),
-            ("cert-manager.log".to_owned(), controller_log.split_inclusive('\n').filter(is_ours).collect()),
-        ];
-        for container in self.containers.iter().cloned().chain(["agent", "pebble"].map(|part| self.lab.container(part)))
-        {
-            files.push((format!("{container}.log"), docker::logs(&container, "300").await.unwrap_or_default()));
+    }
+    std::fs::create_dir_all(folder)?;
+    files.iter().try_for_each(|(name, contents)| Ok(std::fs::write(folder.join(name), secrets.redact(contents))?))
+}
+
+/// The chain that steps last spoke of, in PEM.
+#[derive(Default)]
+pub struct ChainEvidence(pub String);
+
+/// As `kubectl describe` shows it.
+pub fn describe_event(event: &Event) -> String {
+    let [kind, reason, message] =
+        [&event.type_, &event.reason, &event.message].map(|part| part.as_deref().unwrap_or_default());
+    format!("{kind} {reason}: {message}")
+}
+
+async fn cluster_files(cluster: &ClusterScenario) -> Vec<(String, String)> {
+    let mut objects = Vec::new();
+    for kind in
+        "Service Ingress Deployment DaemonSet StatefulSet Pod Issuer Certificate CertificateRequest Order Challenge"
+            .split(' ')
+    {
+        objects.extend(list(cluster, kind).await.into_iter().map(presentable));
+    }
+    let mut files = vec![
+        ("objects.yaml".to_owned(), serde_saphyr::to_string_multiple(&objects).unwrap_or_default()),
+        ("events.log".to_owned(), events(cluster).await.unwrap_or_default()),
+        ("pods.log".to_owned(), pods_log(cluster).await.unwrap_or_default()),
+        ("cert-manager.log".to_owned(), cert_manager_log(cluster).await.unwrap_or_default()),
+    ];
+    let own = cluster.tenant.ledger.entries().containers.iter().cloned();
+    for container in own.chain(["agent", "pebble"].map(|part| cluster.lab().container(part))) {
+        files.push((format!("{container}.log"), docker::logs(&container, "300").await.unwrap_or_default()));
+    }
+    for secret in cluster.list::<Secret>().await.unwrap_or_default() {
+        let chain = secret.data.as_ref().and_then(|data| Chain::parse(&data.get("tls.crt")?.0).ok());
+        files.extend(chain.map(|chain| (format!("{}.pem", secret.name()), chain.to_pem())));
+    }
+    files
+}
+
+async fn list(cluster: &ClusterScenario, kind: &str) -> Vec<Value> {
+    let mut objects = Vec::new();
+    for namespace in cluster.tenant.namespaces() {
+        objects.extend(cluster.lab().kubernetes.list(&Query::all(kind, Some(&namespace))).await.unwrap_or_default());
+    }
+    objects
+}
+
+async fn events(cluster: &ClusterScenario) -> Result<String> {
+    let line = |event: &Event| {
+        let about = &event.involved_object;
+        let [kind, name] = [&about.kind, &about.name].map(|part| part.as_deref().unwrap_or_default());
+        let time = event.metadata.creation_timestamp.as_ref().map(|time| time.0.to_string()).unwrap_or_default();
+        format!("{time} {kind}/{name} {}\n", describe_event(event))
+    };
+    let mut lines: Vec<String> = cluster.list::<Event>().await?.iter().map(line).collect();
+    lines.sort();
+    Ok(lines.concat())
+}
+
+async fn pods_log(cluster: &ClusterScenario) -> Result<String> {
+    let (agent, since_ms, mut log) = (&cluster.lab().agent, cluster.started_ms, String::new());
+    for namespace in cluster.tenant.namespaces() {
+        let pods = agent.call(command::PastPods { namespace: namespace.clone(), since_ms }).await?;
+        let names: Vec<String> = pods.into_iter().filter_map(|pod| pod.name).collect();
+        let take = |LogLine { pod, container, text }| append(&mut log, &format!("[{pod}/{container}] {text}"));
+        LogReader::new(&namespace, since_ms).read(agent, &names, take).await?;
+    }
+    Ok(log)
+}
+
+async fn cert_manager_log(cluster: &ClusterScenario) -> Result<String> {
+    let mut log = String::new();
+    let take = |line: &str, about: About| {
+        if about != About::AnotherScenario {
+            append(&mut log, line);
         }
-        for secret in list("Secret").await {
-            let chain = BASE64_STANDARD
-                .decode(text(&secret["data"]["tls.crt"]))
-                .ok()
-                .and_then(|bytes| Chain::parse(&bytes).ok());
-            files.extend(chain.map(|chain| (format!("{}.pem", text(&secret["metadata"]["name"])), chain.to_pem())));
-        }
-        files
+    };
+    PodLog::new(cluster, (&cert_manager::controller()).into())?.read(take).await?;
+    Ok(log)
+}
+
+fn append(log: &mut String, line: &str) {
+    if log.len() < LARGEST_LOG {
+        *log += line;
+        *log += if log.len() + 1 < LARGEST_LOG { "\n" } else { "\n(the rest is left out)\n" };
     }
 }
 
-/// A list's items do not say their kind. Any environment variable may be a password.
-fn presentable(mut object: Value, kind: &str) -> Value {
-    object["kind"] = kind.into();
-    object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
-    object["metadata"]
-        .get_mut("annotations")
-        .and_then(Value::as_object_mut)
-        .map(|map| map.remove("kubectl.kubernetes.io/last-applied-configuration"));
+/// Any environment variable may be a password.
+fn presentable(mut object: Value) -> Value {
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.remove("managedFields");
+    }
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
     hide_environment(&mut object);
     object
 }
@@ -129,7 +180,9 @@ fn hide_environment(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(hide_environment),
         Value::Object(fields) => {
             for variable in fields.get_mut("env").and_then(Value::as_array_mut).into_iter().flatten() {
-                variable.get_mut("value").into_iter().for_each(|value| *value = "[redacted]".into());
+                if let Some(value) = variable.get_mut("value") {
+                    *value = REDACTED.into();
+                }
             }
             fields.values_mut().for_each(hide_environment);
         }
@@ -137,25 +190,13 @@ fn hide_environment(value: &mut Value) {
     }
 }
 
-/// Private keys, JSON web tokens and Vault tokens, wherever a program may have logged them.
-fn redact(text: &str) -> String {
-    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        let key = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(-----END [A-Z ]*PRIVATE KEY-----|\z)";
-        Regex::new(&format!(r"{key}|eyJ[A-Za-z0-9_-]{{8,}}\.[A-Za-z0-9_.-]+|hv[sbr]\.[A-Za-z0-9_-]{{20,}}"))
-            .expect("it is a constant")
-    });
-    SECRET.replace_all(text, "[redacted]").into_owned()
-}
+const LARGEST_LOG: usize = 4 << 20;
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     #[test]
-    fn keys_tokens_and_variables_do_not_reach_the_evidence() {
-        let log = "a -----BEGIN EC PRIVATE KEY-----\\nMHc\\n-----END EC PRIVATE KEY----- b eyJhbGciOiJSUzI1.eyJ.c2ln c hvs.CAESIJ0123456789abcdefgh d";
-        assert_eq!(redact(log), "a [redacted] b [redacted] c [redacted] d");
+    fn variables_do_not_reach_the_evidence() {
         let pod = serde_json::json!({"metadata": {}, "spec": {"containers": [{"env": [{"name": "DB", "value": "hunter2"}]}]}});
-        assert!(!presentable(pod, "Pod").to_string().contains("hunter2"));
+        assert!(!super::presentable(pod).to_string().contains("hunter2"));
     }
 }

@@ -8,20 +8,28 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tokio::net::TcpSocket;
 
 use super::backend::Backend;
-use super::compose;
+use super::changes::Changes;
+use super::desired::Desired;
+use super::sources::Sources;
 use crate::balancer::{Balancer, Certificates, Placement};
-use crate::client::{Dialer, Failure, FailureKind};
+use crate::client::{Dialer, Failure};
+use crate::pki::mint::Identity;
 use crate::provider::Input;
 use crate::provider::plan::Entrance;
 use crate::provider::service::{Node, Service};
 use crate::topology::{Topology, Variables};
+use crate::wait::hopeless;
 
 pub struct Loopback {
     pub address: IpAddr,
     pub backends: Vec<Backend>,
-    pub balancer: Option<Balancer>,
     /// HAProxy, in the balancer's place.
     pub sender: Option<Backend>,
+    pub(super) balancer: Option<Balancer>,
+    pub(super) certificates: Certificates,
+    pub(super) deployed: Option<Desired>,
+    pub(super) variables: Variables,
+    sources: Sources,
 }
 
 /// Leads the names and ports of URLs to the sockets that stand for them.
@@ -30,42 +38,63 @@ pub struct LoopbackDialer(HashMap<(Option<String>, u16), SocketAddr>);
 
 impl Default for Loopback {
     fn default() -> Self {
-        Self { address: Ipv4Addr::LOCALHOST.into(), backends: Vec::new(), balancer: None, sender: None }
+        let (backends, sender, balancer, certificates, deployed, sources) = Default::default();
+        let (address, variables) = (Ipv4Addr::LOCALHOST.into(), Variables::sample());
+        Self { address, backends, sender, balancer, certificates, deployed, variables, sources }
     }
 }
 
 impl Loopback {
     pub fn backend(&self, name: &str) -> Result<&Backend> {
-        self.backends
-            .iter()
-            .find(|backend| backend.name == name)
-            .with_context(|| format!("there is no backend \"{name}\""))
+        let found = self.backends.iter().find(|backend| backend.name == name);
+        found.ok_or_else(|| hopeless(format!("there is no backend \"{name}\"")))
     }
 
     /// Runs what the provider builds for the topology's ingress Service, with the backends as its nodes.
-    pub(super) async fn follow(&mut self, topology: &Topology, certificates: &Certificates) -> Result<()> {
-        if self.sender.is_some() {
-            return Ok(());
-        }
+    pub(super) async fn deploy(&mut self, topology: &Topology) -> Result<()> {
         ensure!(!self.backends.is_empty(), "the scenario has no backend yet");
+        let desired = self.sources.desired(topology, &self.variables, None).await?;
+        Changes::between(self.deployed.as_ref(), &desired, self.variables.namespace())?;
+        let name = |desired: &Desired| desired.topology.ingress.as_ref().map(|ingress| ingress.name.clone());
+        if self.sender.is_some() || self.deployed.as_ref().and_then(name) != name(&desired) {
+            self.stop_balancer().await?;
+        }
+        if self.sender.is_none() {
+            self.run_balancer(&desired).await?;
+        }
+        self.deployed = Some(desired);
+        Ok(())
+    }
+
+    pub(super) async fn store_certificate(&mut self, id: String, identity: Identity) -> Result<()> {
+        self.certificates.insert(id, identity);
+        match &mut self.balancer {
+            Some(balancer) => balancer.apply(balancer.plan().clone(), &self.certificates).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn stop_balancer(&mut self) -> Result<()> {
+        match self.balancer.take() {
+            Some(balancer) => balancer.stop().await,
+            None => Ok(()),
+        }
+    }
+
+    async fn run_balancer(&mut self, desired: &Desired) -> Result<()> {
+        let Topology { provider, ingress, cloud, .. } = &desired.topology;
         let (provider, ingress) =
-            topology.provider.zip(topology.ingress.as_ref()).context("the topology needs a provider and an ingress")?;
-        let manifests = compose::topology(topology, &Variables::sample(), None).await?;
-        let manifest =
-            manifests.into_iter().find(|manifest| manifest.kind() == "Service" && manifest.name() == ingress.name);
-        let service = Service::of(&serde_json::from_value(manifest.context("there is no ingress Service")?.object)?)
-            .context("it is no LoadBalancer")?;
-        let nodes: Vec<Node> = self
-            .backends
-            .iter()
-            .map(|backend| Node::unlabelled(&backend.name, self.address, Some(backend.address.port())))
-            .collect();
+            provider.zip(ingress.as_ref()).context("the topology needs a provider and an ingress")?;
+        let manifest = desired.service(&ingress.name).context("there is no ingress Service")?;
+        let service =
+            Service::of(&serde_json::from_value(manifest.object.clone())?).context("it is no LoadBalancer")?;
+        let as_node = |backend: &Backend| Node::unlabelled(&backend.name, self.address, Some(backend.address.port()));
+        let nodes: Vec<Node> = self.backends.iter().map(as_node).collect();
         let balancer =
             self.balancer.get_or_insert_with(|| Balancer::new(&ingress.name, Placement::Loopback(self.address)));
-        let input =
-            Input { service: &service, nodes: &nodes, previous: Some(balancer.plan()), settings: &topology.cloud };
+        let input = Input { service: &service, nodes: &nodes, previous: Some(balancer.plan()), settings: cloud };
         let plan = provider.build(&input).0.map_err(|refusal| anyhow!(refusal.cause))?.plan;
-        balancer.apply(plan, certificates).await
+        balancer.apply(plan, &self.certificates).await
     }
 
     pub fn dialer(&self) -> LoopbackDialer {
@@ -92,10 +121,7 @@ impl Dialer for LoopbackDialer {
     async fn resolve(&self, host: &str, port: u16) -> Result<SocketAddr, Failure> {
         let found = self.0.get(&(host.split('.').next().map(str::to_owned), port)).or(self.0.get(&(None, port)));
         found.copied().ok_or_else(|| {
-            Failure::new(
-                FailureKind::Other,
-                format!("nothing proxies port {port} on loopback; pass-through needs a cluster"),
-            )
+            Failure::not_sent(format!("nothing proxies port {port} on loopback; pass-through needs a cluster"))
         })
     }
 

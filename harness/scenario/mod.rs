@@ -1,16 +1,39 @@
 //! One scenario's state, in a lab or on loopback: what its steps act on, and what is left of it for the report.
 
-pub mod backend;
+// Decisions, with no I/O.
+pub mod adapt;
+pub mod changes;
+pub mod desired;
+mod rebase;
+
+// The parts of a scenario in a lab.
 pub mod baremetal;
+mod baseline;
+pub mod cleanup;
 mod cluster;
-pub mod compose;
-mod deploy;
-mod evidence;
+pub mod ledger;
+pub mod logs;
+mod machines;
+mod names;
+mod objects;
+pub mod sources;
+mod tenant;
+pub mod undo;
+
+// Loopback, and what serves both.
+pub mod backend;
+pub mod evidence;
+mod ground;
 pub mod loopback;
+pub mod requests;
+pub mod settle;
 pub mod traffic;
 pub mod traffic_report;
-pub mod undo;
+mod wire;
 mod world;
 
-pub use cluster::{ClusterScenario, Removal};
-pub use world::{Setting, StepRunner, World};
+pub use baseline::Baseline;
+pub use cluster::ClusterScenario;
+pub use ground::Ground;
+pub use wire::Client;
+pub use world::{StepRunner, World};

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use super::World;
-use crate::agent::addresses::{OUTSIDE_CLIENT, PEBBLE};
+use crate::addresses::{OUTSIDE_CLIENT, PEBBLE};
 use crate::agent::command::Vantage;
 use crate::balancer::record::{BackendHealth, Connection, HealthChange, Snapshot};
 use crate::client::Exchange;
@@ -61,12 +61,12 @@ pub enum Way {
     },
 }
 
-impl World {
-    pub(crate) async fn traffic_report(&self) -> TrafficReport {
+impl TrafficReport {
+    pub async fn of(world: &World) -> Self {
         // In this order, so that the records are no older than the requests.
-        let seen = self.traffic.seen.lock().unwrap().clone();
-        let snapshots = self.snapshots().await.unwrap_or_default();
-        TrafficReport {
+        let seen: Vec<_> = world.traffic.seen.iter().filter_map(|last| last.lock().unwrap().clone()).collect();
+        let snapshots = world.ground.snapshots().await.unwrap_or_default();
+        Self {
             paths: seen.iter().map(|(from, exchange)| Path::of(from, exchange, &snapshots)).collect(),
             balancers: snapshots.into_iter().map(Into::into).collect(),
         }
@@ -152,13 +152,10 @@ impl From<Snapshot> for BalancerReport {
     }
 }
 
-pub fn kind_of_client(address: IpAddr) -> &'static str {
+fn kind_of_client(address: IpAddr) -> &'static str {
     match address {
         _ if address == OUTSIDE_CLIENT || address.is_loopback() => "outside client",
-        _ if address == PEBBLE => ACME_SERVER,
-        _ => INSIDE,
+        _ if address == PEBBLE => "ACME server",
+        _ => "pod or node",
     }
 }
-
-pub const ACME_SERVER: &str = "ACME server";
-pub const INSIDE: &str = "pod or node";

@@ -1,60 +1,51 @@
 //! What the steps of one scenario share.
 
+use std::any::{Any, TypeId};
+use std::cell::Cell;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
 use futures::future::LocalBoxFuture;
 
-use super::loopback::Loopback;
+use super::ground::Ground;
 use super::traffic::Traffic;
-use super::{ClusterScenario, compose};
-use crate::agent::command;
-use crate::balancer::Faults;
-use crate::balancer::record::Snapshot;
-use crate::check::{self, Report};
-use crate::input::Attachment;
-use crate::lab::Lab;
-use crate::pki::mint::Identity;
-use crate::topology::{Library, Topology, Variables};
+use crate::client::Response;
+use crate::input::{Attachment, Text};
+use crate::topology::{Library, Topology};
+use crate::wait;
 
 /// One scenario's state. A step of your own gets it, and can run other steps on it.
 pub struct World {
-    pub(crate) setting: Setting,
+    pub(crate) library: Library,
+    /// As the steps have edited it.
     pub(crate) topology: Topology,
-    /// How long a wait lasts.
-    pub(crate) timeout: Duration,
-    pub(crate) cluster: Option<ClusterScenario>,
-    pub(crate) loopback: Loopback,
+    pub(crate) ground: Ground,
     pub(crate) traffic: Traffic,
-    pub(crate) faults: HashMap<String, Faults>,
-    /// The chain that steps speak of. Its key is empty if it was only read.
-    pub(crate) chain: Option<Identity>,
-    /// The certificate store, by id.
-    pub(crate) stored: crate::balancer::Certificates,
-    /// The last revision that a step saw of each Certificate.
-    pub(crate) revisions: HashMap<String, u64>,
-    /// What the last program that a step ran said, and whether it succeeded.
-    pub(crate) certbot: Option<(bool, String)>,
-    pub(crate) infrastructure: Option<serde_json::Value>,
+    /// How long an assertion waits.
+    pub(crate) timeout: Duration,
+    /// How long the lab may take over a change, such as a rollout. A step can make it longer, and never shorter.
+    pub(crate) change_timeout: Duration,
+    /// When the lab had caught up with the last change. `None` until a step has waited for that.
+    pub(crate) caught_up_ms: Cell<Option<u64>>,
+    /// What must still hold when the last step has run.
+    pub(crate) final_checks: Vec<Deferred>,
+    pub(crate) undos: Vec<Deferred>,
+    pub(crate) steps: Rc<dyn StepRunner>,
+    state: HashMap<TypeId, Box<dyn Any>>,
 }
 
-/// What is settled before the first step.
-pub struct Setting {
-    pub library: Library,
-    pub steps: std::rc::Rc<dyn StepRunner>,
-    /// `None` for a scenario that needs no cluster.
-    pub lab: Option<Arc<Lab>>,
-    /// No other scenario runs meanwhile.
-    pub is_alone: bool,
-    pub timeout: Duration,
-}
+pub type Deferred = Box<dyn for<'a> FnOnce(&'a mut World) -> LocalBoxFuture<'a, Result<()>>>;
 
 /// Runs a step by its line. The vocabulary does, and it lies in a higher layer.
 pub trait StepRunner {
     fn run<'a>(&'a self, world: &'a mut World, line: &'a str, attachment: Attachment)
     -> LocalBoxFuture<'a, Result<()>>;
+
+    /// Before the scenario's first step, lets a step begin to watch what it will speak of.
+    fn prepare<'a>(&'a self, world: &'a mut World, line: &'a str) -> LocalBoxFuture<'a, Result<()>>;
 }
 
 impl World {
@@ -63,130 +54,126 @@ impl World {
     /// # Errors
     /// If there is no such step, or it fails.
     pub async fn run(&mut self, line: &str) -> Result<()> {
-        ensure!(!line.ends_with(':'), "`{line}` takes a table or a doc string, so it cannot be run from another step");
         self.run_with(line, Attachment::None).await
     }
 
-    pub(crate) async fn run_with(&mut self, line: &str, attachment: Attachment) -> Result<()> {
-        self.setting.steps.clone().run(self, line, attachment).await
+    /// Runs a step that takes a table of names and values.
+    ///
+    /// # Errors
+    /// As for [`Self::run`].
+    pub async fn run_with_table(
+        &mut self,
+        line: &str,
+        rows: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<()> {
+        let rows = rows.into_iter().map(|(name, value)| vec![name.into(), value.into()]);
+        self.run_with(line, Attachment::Table(rows.collect())).await
     }
 
-    /// The scenario's namespace, once a step has used the cluster.
+    /// Runs a step that takes a doc string.
+    ///
+    /// # Errors
+    /// As for [`Self::run`].
+    pub async fn run_with_doc_string(&mut self, line: &str, text: &str) -> Result<()> {
+        self.run_with(line, Attachment::DocString(Text::new("(doc string)", text))).await
+    }
+
+    /// The scenario's value of this type, made when it is first asked for. Use a type of your own.
+    pub fn state<T: Default + 'static>(&mut self) -> &mut T {
+        let value = self.state.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
+        value.downcast_mut().expect("it is filed under its type")
+    }
+
+    /// The answer to the last sending of the request that steps speak of. `None` if there is none, or it failed.
+    pub fn last_response(&self) -> Option<Response> {
+        self.traffic.last_exchange()?.result.ok()
+    }
+
+    /// Repeats `look` until it succeeds, for as long as assertions wait. Its error says what it saw instead.
+    ///
+    /// # Errors
+    /// With `what` and the last error, if the time runs out.
+    pub async fn eventually<T>(&mut self, what: &str, mut look: impl AsyncFnMut(&mut Self) -> Result<T>) -> Result<T> {
+        wait::eventually(what, self.timeout, async || look(self).await).await
+    }
+
+    /// Repeats `look` about once a second for the whole window.
+    ///
+    /// # Errors
+    /// As soon as `look` fails.
+    pub async fn throughout(
+        &mut self,
+        what: &str,
+        window: Duration,
+        mut look: impl AsyncFnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        wait::throughout(what, window, async || look(self).await).await
+    }
+
+    /// Runs `undo` when the scenario ends, however it ends, while its namespace is still there. The last one registered
+    /// runs first, and one that fails or panics fails the scenario. Register it before you make the change.
+    pub fn will_undo(&mut self, undo: impl AsyncFnOnce(&mut Self) -> Result<()> + 'static) {
+        self.undos.push(deferred(undo));
+    }
+
+    /// The scenario's namespace, if it runs in a cluster.
     pub fn namespace(&self) -> Option<&str> {
-        self.cluster.as_ref().map(|cluster| cluster.variables.namespace())
+        Some(self.ground.cluster().ok()?.tenant.namespace())
     }
 
-    /// The lab's kubeconfig, once a step has used the cluster.
-    pub fn kubeconfig(&self) -> Option<std::path::PathBuf> {
-        self.cluster.as_ref().map(|cluster| cluster.lab.folder.kubeconfig())
+    /// The lab's kubeconfig, if the scenario runs in a cluster.
+    pub fn kubeconfig(&self) -> Option<PathBuf> {
+        Some(self.ground.cluster().ok()?.lab().folder.kubeconfig())
     }
 
-    pub(crate) fn new(setting: Setting) -> Self {
+    pub(crate) fn new(library: Library, steps: Rc<dyn StepRunner>, ground: Ground, timeout: Duration) -> Self {
+        let (topology, traffic, caught_up_ms, final_checks, undos, state) = Default::default();
         Self {
-            timeout: setting.timeout,
-            setting,
-            topology: Topology::default(),
-            cluster: None,
-            loopback: Loopback::default(),
-            traffic: Traffic::default(),
-            faults: HashMap::new(),
-            chain: None,
-            stored: HashMap::new(),
-            revisions: HashMap::new(),
-            certbot: None,
-            infrastructure: None,
+            library,
+            topology,
+            ground,
+            traffic,
+            timeout,
+            change_timeout: timeout,
+            caught_up_ms,
+            final_checks,
+            undos,
+            steps,
+            state,
         }
     }
 
-    /// Gives the scenario its namespace, if it has none yet.
-    pub(crate) async fn open(&mut self) -> Result<()> {
-        if self.cluster.is_none() {
-            let lab =
-                self.setting.lab.clone().context("this step needs a cluster, and its definition does not say so")?;
-            self.cluster
-                .insert(ClusterScenario::new(lab, self.setting.is_alone))
-                .label_namespace(&self.topology)
-                .await?;
+    pub(crate) async fn run_with(&mut self, line: &str, attachment: Attachment) -> Result<()> {
+        self.steps.clone().run(self, line, attachment).await
+    }
+
+    pub(crate) fn existing_state<T: 'static>(&self) -> Option<&T> {
+        self.state.get(&TypeId::of::<T>())?.downcast_ref()
+    }
+
+    pub(crate) fn check_at_end(&mut self, check: impl AsyncFnOnce(&mut Self) -> Result<()> + 'static) {
+        self.final_checks.push(deferred(check));
+    }
+
+    pub(crate) fn set_timeout(&mut self, timeout: Duration) {
+        self.timeout = timeout;
+        self.change_timeout = self.change_timeout.max(timeout);
+        if let Ground::Cluster(cluster) = &mut self.ground {
+            cluster.tenant.timeout = self.change_timeout;
         }
-        Ok(())
     }
 
     /// Makes the lab, or the loopback balancer, match the topology as it now stands.
     pub(crate) async fn deploy(&mut self) -> Result<()> {
-        if self.setting.lab.is_none() {
-            return self.loopback.follow(&self.topology, &self.stored).await;
-        }
-        self.open().await?;
-        self.cluster.as_mut().context("it was just opened")?.deploy(&self.topology).await
+        self.caught_up_ms.set(None);
+        self.ground.deploy(&self.topology).await
     }
 
-    pub(crate) fn is_deployed(&self) -> bool {
-        self.cluster.as_ref().map_or(self.loopback.balancer.is_some(), |cluster| cluster.deployed.is_some())
+    pub(crate) async fn redeploy(&mut self) -> Result<()> {
+        if self.ground.deployed().is_some() { self.deploy().await } else { Ok(()) }
     }
+}
 
-    pub(crate) fn cluster(&self) -> Result<&ClusterScenario> {
-        self.cluster.as_ref().context("this needs a cluster")
-    }
-
-    pub(crate) fn cluster_mut(&mut self) -> Result<&mut ClusterScenario> {
-        self.cluster.as_mut().context("this needs a cluster")
-    }
-
-    pub(crate) fn variables(&self) -> Variables {
-        self.cluster.as_ref().map_or_else(Variables::sample, |cluster| cluster.variables.clone())
-    }
-
-    /// An empty name means the ingress's balancer, or the only frontend.
-    pub(crate) fn balancer_name(&self, name: &str) -> Result<String> {
-        let frontends: Vec<&String> = self.topology.frontends.keys().collect();
-        Ok(match (name, &self.topology.ingress, &frontends[..]) {
-            ("", Some(ingress), _) => ingress.name.clone(),
-            ("", None, [only]) => only.to_string(),
-            ("", ..) => bail!("the topology has no ingress, so say which load balancer is meant"),
-            _ => name.to_owned(),
-        })
-    }
-
-    pub(crate) async fn snapshots(&self) -> Result<Vec<Snapshot>> {
-        match (&self.cluster, &self.loopback.balancer) {
-            (Some(cluster), _) => cluster.snapshots(None).await,
-            (None, Some(balancer)) => Ok(vec![balancer.snapshot().await?]),
-            (None, None) => Ok(Vec::new()),
-        }
-    }
-
-    pub(crate) async fn snapshot(&self, name: &str) -> Result<Snapshot> {
-        let name = self.balancer_name(name)?;
-        let found = match &self.cluster {
-            Some(cluster) => cluster.snapshots(Some(name.clone())).await?,
-            None => self.snapshots().await?,
-        };
-        found.into_iter().next().with_context(|| format!("there is no load balancer \"{name}\""))
-    }
-
-    pub(crate) async fn change_faults(&mut self, name: &str, change: impl FnOnce(&mut Faults)) -> Result<()> {
-        let name = self.balancer_name(name)?;
-        let faults = self.faults.entry(name.clone()).or_default();
-        change(faults);
-        match (&self.cluster, &mut self.loopback.balancer) {
-            (Some(cluster), _) => {
-                cluster
-                    .lab
-                    .agent
-                    .call(command::SetFaults { scope: cluster.scope(), name, faults: faults.clone() })
-                    .await
-            }
-            (None, Some(balancer)) => balancer.set_faults(faults.clone()).await,
-            (None, None) => bail!("no load balancer is running"),
-        }
-    }
-
-    /// `lblab check` on all that the scenario has applied, or before that on its topology.
-    pub(crate) async fn check(&self) -> Result<Report> {
-        let manifests = match &self.cluster {
-            Some(cluster) if self.is_deployed() => cluster.applied.clone(),
-            _ => compose::topology(&self.topology, &self.variables(), None).await?,
-        };
-        Ok(check::check(&manifests, self.topology.provider, &self.topology.cloud)?)
-    }
+fn deferred(work: impl AsyncFnOnce(&mut World) -> Result<()> + 'static) -> Deferred {
+    Box::new(move |world| Box::pin(work(world)))
 }

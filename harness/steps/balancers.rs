@@ -1,144 +1,152 @@
 //! What a balancer holds and has seen.
 
-use anyhow::Result;
+use std::collections::BTreeSet;
 
-use super::{Args, Step};
-use crate::agent::command;
-use crate::balancer::record::Snapshot;
+use anyhow::{Result, bail, ensure};
+
+use super::Step;
+use super::typed::choice;
+use super::words::{BalancerWords, Pattern};
+use crate::balancer::record::{BackendHealth, End, Snapshot};
 use crate::pki::mint::{Flaw, KeyType, mint};
-use crate::probe::ProbeResult;
 use crate::scenario::World;
-use crate::wait::{eventually, require};
+use crate::scenario::settle::{self, has_failed};
+use crate::wait::{at_once, eventually, hopeless, lastingly, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::new("{balancer} has {int} healthy backend(s)", async |world, args| {
-            let count: usize = args.number(1)?;
-            // A backend that has just started is down too, which is not what a scenario means.
-            let is_decided = |snapshot: &Snapshot| {
-                let mut down = snapshot
-                    .plan
-                    .backends
-                    .iter()
-                    .filter(|backend| !snapshot.healthy_backends().contains(&backend.name.as_str()));
-                down.all(|backend| failing(snapshot, &backend.name).next().is_some())
-            };
-            look(world, args, format!("has {count} healthy backends"), |snapshot| {
-                require!(
-                    snapshot.healthy_backends().len() == count && is_decided(snapshot),
-                    "{}",
-                    snapshot.describe_health()
-                )
-            })
-            .await
-        })
-        .on_balancer()
-        .means(
-            "A backend is healthy if it is up behind every port. The others must have failed their last probe.",
+        Step::assertion("{balancer} has {int} healthy backend(s)", has_healthy).on_balancer().means(
+            "A backend is healthy if it is up behind every port. Its probes since the scenario's last change must \
+             agree, and so must those of the others.",
             "Then the load balancer has 2 healthy backends",
         ),
-        Step::new(
-            "{balancer} finds( the backend {string})( [every backend]) down with {pattern}",
-            async |world, args| {
-                let (name, reason) = (args.text(1), args.pattern(3)?);
-                look(
-                    world,
-                    args,
-                    format!("finds {} down with {reason}", if name.is_empty() { "every backend" } else { name }),
-                    |snapshot| {
-                        let meant: Vec<_> = snapshot
-                            .plan
-                            .backends
-                            .iter()
-                            .filter(|backend| name.is_empty() || backend.name == name)
-                            .collect();
-                        let is_so = !meant.is_empty()
-                            && meant
-                                .iter()
-                                .all(|backend| failing(snapshot, &backend.name).any(|why| reason.is_in(why)));
-                        require!(is_so, "{}", snapshot.describe_health())
-                    },
-                )
-                .await
-            },
-        )
-        .on_balancer()
-        .means(
-            "Names the reason of the last probe of one backend, or of every one.",
-            r#"Then the load balancer finds every backend down with "status 404""#,
-        ),
-        Step::new(
-            "{balancer} sends [no PROXY header|PROXY v1|PROXY v2] on its [connections|probes]",
-            async |world, args| {
-                look(world, args, format!("sends {} on its {}", args.text(1), args.text(2)), |snapshot| {
-                    let last = match args.text(2) {
-                        "probes" => snapshot.probes.last().map(|probe| probe.preamble),
-                        _ => snapshot
-                            .connections
-                            .iter()
-                            .rfind(|connection| connection.backend.is_some())
-                            .map(|connection| connection.preamble),
-                    };
-                    let sent = last.map_or("nothing yet".to_owned(), |preamble| preamble.to_string());
-                    require!(sent == args.text(1), "{sent}")
-                })
-                .await
-            },
-        )
-        .on_balancer()
-        .means("Looks at the newest record of that kind.", "Then the load balancer sends PROXY v1 on its connections"),
-        Step::new(
+        Step::assertion("{balancer} finds( the backend {string})( [every backend]) down with {pattern}", finds_down)
+            .on_balancer()
+            .means(
+                "Names the reason of the last probe of one backend, or of every one.",
+                r#"Then the load balancer finds every backend down with "status 404""#,
+            ),
+        Step::assertion("{balancer} sends [no PROXY header|PROXY v1|PROXY v2] on its [connections|probes]", sends)
+            .on_balancer()
+            .means(
+                "Looks at what has reached a backend since the balancer last changed: every probe, or the newest \
+             connection.",
+                "Then the load balancer sends PROXY v1 on its connections",
+            ),
+        Step::assertion(
             "{balancer} has ended a connection as [denied|idle|no-backend|backend-unreachable|fault]",
-            async |world, args| {
-                look(world, args, format!("has ended a connection as {}", args.text(1)), |snapshot| {
-                    let ends: std::collections::BTreeSet<String> =
-                        snapshot.connections.iter().map(|connection| connection.end.to_string()).collect();
-                    require!(ends.contains(args.text(1)), "only {ends:?}")
-                })
-                .await
-            },
+            has_ended,
         )
         .on_balancer()
         .means("Names the cause from the balancer's side.", "Then the load balancer has ended a connection as denied"),
-        Step::new("{balancer} does not exist", async |world, args| {
-            let name = world.balancer_name(&args.name_within(0))?;
-            let gone =
-                async || require!(world.snapshots().await?.iter().all(|snapshot| snapshot.name != name), "it exists");
-            eventually(&format!("there is no load balancer \"{name}\""), world.timeout, gone).await
-        })
-        .on_cluster()
-        .means("The cloud has deleted it, or never made it.", "Then the load balancer does not exist"),
-        Step::new("the certificate store holds {string}", async |world, args| {
-            let (id, identity) =
-                (args.text(0).to_owned(), mint(Flaw::None, KeyType::Ecdsa, &["stored.example.test".to_owned()])?);
-            world.stored.insert(id.clone(), identity.clone());
-            if world.setting.lab.is_none() {
-                return Ok(());
-            }
-            world.open().await?;
-            world
-                .cluster()?
-                .lab
-                .agent
-                .call(command::StoreCertificate { scope: world.cluster()?.scope(), id, identity })
-                .await
-        })
-        .means(
+        Step::assertion("{balancer} does not exist", does_not_exist).on_cluster().means(
+            "The cloud has deleted it, or never made it. The scenario must have had such a Service or frontend.",
+            "Then the load balancer does not exist",
+        ),
+        Step::change("the certificate store holds {string}", store_certificate).means(
             "Uploads a new certificate to the cloud under that id, for a balancer that ends TLS.",
             r#"Given the certificate store holds "cert-0001""#,
         ),
     ]
 }
 
-/// The reasons for which a backend is down.
-fn failing<'a>(snapshot: &'a Snapshot, backend: &'a str) -> impl Iterator<Item = &'a str> {
-    let down = snapshot.health.iter().filter(move |health| health.backend == backend && !health.is_up);
-    down.filter_map(|health| health.last.as_ref())
-        .filter(|verdict| verdict.outcome != ProbeResult::Passed)
-        .map(|verdict| verdict.reason.as_str())
+choice!(Header { None = "no PROXY header", V1 = "PROXY v1", V2 = "PROXY v2" });
+choice!(Traffic { Connections = "connections", Probes = "probes" });
+
+async fn has_healthy(world: &mut World, (balancer, count): (BalancerWords, usize)) -> Result<()> {
+    let is_so = |snapshot: &Snapshot| {
+        // One that is on its way up or down is not what a scenario means by either.
+        let is_steady = |health: &BackendHealth| health.is_up != has_failed(health);
+        let is_so = snapshot.healthy_backends().len() == count && snapshot.health.iter().all(is_steady);
+        require!(is_so, "{}", snapshot.describe_health())
+    };
+    observe_health(world, &balancer, &format!("has {count} healthy backends"), is_so).await
 }
 
-async fn look(world: &World, args: &Args, what: String, judge: impl Fn(&Snapshot) -> Result<()>) -> Result<()> {
-    let name = args.name_within(0);
-    eventually(&format!("{} {what}", args.text(0)), world.timeout, async || judge(&world.snapshot(&name).await?)).await
+async fn finds_down(
+    world: &mut World,
+    (balancer, name, _, reason): (BalancerWords, Option<String>, bool, Pattern),
+) -> Result<()> {
+    let is_so = |snapshot: &Snapshot| {
+        let is_down = |backend: &String| {
+            let down = snapshot
+                .health
+                .iter()
+                .filter(|health| health.backend == *backend && !health.is_up && has_failed(health));
+            down.filter_map(|health| health.last.as_ref()).any(|verdict| reason.is_in(&verdict.reason))
+        };
+        let backends = snapshot.plan.backends.iter().map(|backend| &backend.name);
+        let mut meant = backends.filter(|backend| name.as_ref().is_none_or(|name| name == *backend)).peekable();
+        require!(meant.peek().is_some() && meant.all(is_down), "{}", snapshot.describe_health())
+    };
+    let what = format!("finds {} down with {reason}", name.as_deref().unwrap_or("every backend"));
+    observe_health(world, &balancer, &what, is_so).await
+}
+
+async fn sends(world: &mut World, (balancer, header, traffic): (BalancerWords, Header, Traffic)) -> Result<()> {
+    let is_so = |snapshot: &Snapshot| {
+        let is_fresh = |at_ms: u64| at_ms > snapshot.changed_at_ms;
+        let sent: BTreeSet<String> = match traffic {
+            Traffic::Probes => {
+                let probes = snapshot.probes.iter().filter(|probe| probe.was_delivered && is_fresh(probe.at_ms));
+                probes.map(|probe| probe.preamble.to_string()).collect()
+            }
+            Traffic::Connections => {
+                let newest =
+                    snapshot.connections.iter().rfind(|one| one.was_delivered && one.at_ms.is_none_or(is_fresh));
+                newest.map(|connection| connection.preamble.to_string()).into_iter().collect()
+            }
+        };
+        ensure!(!sent.is_empty(), "none has reached a backend since it last changed");
+        require!(sent.iter().eq([&header.to_string()]), "{}", sent.into_iter().collect::<Vec<_>>().join(" and "))
+    };
+    observe(world, &balancer, &format!("sends {header} on its {traffic}"), is_so).await
+}
+
+async fn has_ended(world: &mut World, (balancer, end): (BalancerWords, End)) -> Result<()> {
+    let is_so = |snapshot: &Snapshot| {
+        let ends: BTreeSet<String> = snapshot.connections.iter().map(|connection| connection.end.to_string()).collect();
+        require!(ends.contains(&end.to_string()), "only {ends:?}")
+    };
+    observe(world, &balancer, &format!("has ended a connection as {end}"), is_so).await
+}
+
+async fn does_not_exist(world: &mut World, balancer: BalancerWords) -> Result<()> {
+    let (cluster, name) = (world.ground.cluster()?, world.ground.balancer_name(balancer.name())?);
+    let what = format!("{balancer} does not exist");
+    let is_gone = async || require!(cluster.balancers(Some(&name)).await?.is_empty(), "it exists");
+    // On baremetal the ingress has no Service.
+    let is_known = balancer.name().is_none() || cluster.has_had_balancer(&name) || is_gone().await.is_err();
+    at_once(&what, require!(is_known, "the scenario has had no Service or frontend of that name"))?;
+    lastingly(&what, world.timeout, is_gone).await
+}
+
+async fn store_certificate(world: &mut World, id: String) -> Result<()> {
+    world.ground.store_certificate(id, mint(Flaw::None, KeyType::Ecdsa, &["stored.example.test".to_owned()])?).await
+}
+
+async fn observe_health(
+    world: &World,
+    balancer: &BalancerWords,
+    what: &str,
+    is_so: impl Fn(&Snapshot) -> Result<()>,
+) -> Result<()> {
+    settle::for_health(world).await?;
+    let is_so = |snapshot: &Snapshot| {
+        if snapshot.plan.listeners.is_empty() {
+            bail!(hopeless(snapshot.describe_health()));
+        }
+        is_so(snapshot)
+    };
+    observe(world, balancer, what, is_so).await
+}
+
+async fn observe(
+    world: &World,
+    balancer: &BalancerWords,
+    what: &str,
+    is_so: impl Fn(&Snapshot) -> Result<()>,
+) -> Result<()> {
+    let look = async || is_so(&world.ground.snapshot(balancer.name()).await?);
+    eventually(&format!("{balancer} {what}"), world.timeout, look).await
 }

@@ -9,9 +9,9 @@ use super::words::Pattern;
 use crate::input::yaml;
 use crate::provider::baremetal::{Redirect, validate};
 use crate::scenario::World;
-use crate::scenario::baremetal::Vips;
+use crate::scenario::baremetal::{Vips, remove_redirect, table};
 use crate::topology::Library;
-use crate::wait::{eventually, require};
+use crate::wait::{QUIET, at_once, eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -49,6 +49,9 @@ choice!(Vip { Api = "API", Ingress = "ingress" });
 choice!(DaemonChange { Stopped = "stopped", Started = "started" });
 choice!(OperatorState { Ready = "Ready", Degraded = "Degraded" });
 
+#[derive(Default)]
+struct Infrastructure(Option<Value>);
+
 async fn install(world: &mut World, (design, port): (Design, Option<u16>)) -> Result<()> {
     validate(&infrastructure(world)?).context("the HTTP-01 proxy is Degraded")?;
     let redirect = match (design, port) {
@@ -58,43 +61,51 @@ async fn install(world: &mut World, (design, port): (Design, Option<u16>)) -> Re
         (Design::DnatAlone, None) => Redirect::DnatWithoutMasquerade,
         (Design::Dnat, None) => Redirect::Dnat,
     };
-    let lab = world.cluster()?.lab.clone();
-    vips_mut(world)?.install_redirect(&lab, redirect).await
+    let cluster = world.ground.cluster_mut()?;
+    let (lab, vips) = (cluster.lab().clone(), cluster.vips.as_mut().context(NOT_BAREMETAL)?);
+    vips.install_redirect(&lab, &mut cluster.tenant.ledger, redirect).await
 }
 
 async fn remove(world: &mut World, (): ()) -> Result<()> {
-    let (lab, vips) = (world.cluster()?.lab.clone(), vips_mut(world)?);
-    vips.remove_redirect(&lab).await?;
+    let cluster = world.ground.cluster_mut()?;
+    let (lab, vips) = (cluster.lab().clone(), cluster.vips.as_mut().context(NOT_BAREMETAL)?);
+    remove_redirect(&lab, &mut cluster.tenant.ledger).await?;
     vips.redirect = None;
     vips.run_daemons(&lab).await
 }
 
 async fn count_rules(world: &mut World, times: usize) -> Result<()> {
-    let (lab, vips) = (&world.cluster()?.lab, vips(world)?);
-    let dnat = format!("ip daddr {} tcp dport 80 dnat", vips.addresses.api);
-    for node in &vips.nodes.api_nodes {
-        let dnats = lab.on_node(node, &["nft", "list", "ruleset", "inet"]).await?.matches(&dnat).count();
-        let accepts = lab.on_node(node, &["iptables", "-w", "-S", "FORWARD"]).await?.matches(&vips.table()).count();
-        ensure!(
-            (dnats, accepts) == (times, 2 * times),
-            "expected: the rules {times} times\nlast seen: {node} has {dnats} DNAT rules and {accepts} accepts"
-        );
-    }
-    Ok(())
+    let (cluster, vips) = (world.ground.cluster()?, vips(world)?);
+    let (dnat, table) =
+        (format!("ip daddr {} tcp dport 80 dnat", vips.addresses.api), table(cluster.tenant.namespace()));
+    let look = async || {
+        ensure!(!vips.nodes.api_nodes.is_empty(), "there is no API node");
+        for node in &vips.nodes.api_nodes {
+            let dnats = cluster.lab().on_node(node, &["nft", "list", "ruleset", "inet"]).await?.matches(&dnat).count();
+            let accepts =
+                cluster.lab().on_node(node, &["iptables", "-w", "-S", "FORWARD"]).await?.matches(&table).count();
+            ensure!((dnats, accepts) == (times, 2 * times), "{node} has {dnats} DNAT rules and {accepts} accepts");
+        }
+        Ok(())
+    };
+    eventually(&format!("every API node has the rules {times} times"), world.timeout, look).await
 }
 
 async fn is_held_by(world: &mut World, (vip, node): (Vip, String)) -> Result<()> {
-    let (lab, vips) = (&world.cluster()?.lab, vips(world)?);
+    let (lab, vips) = (&world.ground.cluster()?.lab(), vips(world)?);
+    lab.node_container(&node)?;
     let address = if vip == Vip::Api { vips.addresses.api } else { vips.addresses.ingress };
     let look = async || {
         let holders = vips.holders(lab, address).await?;
         require!(holders == [node.as_str()], "it is held by {holders:?}")
     };
-    eventually(&format!("the {vip} VIP is held by {node} alone"), world.timeout, look).await
+    // While keepalived starts, a backup may hold it for a moment.
+    let what = format!("the {vip} VIP is held by {node} alone");
+    eventually(&what, world.timeout, async || throughout(&what, QUIET, &look).await).await
 }
 
 async fn keepalived(world: &mut World, (change, node): (DaemonChange, String)) -> Result<()> {
-    let (lab, vips) = (world.cluster()?.lab.clone(), vips_mut(world)?);
+    let (lab, vips) = (world.ground.cluster()?.lab().clone(), vips_mut(world)?);
     ensure!(vips.nodes.api_nodes.contains(&node), "the API nodes are {}", vips.nodes.api_nodes.join(", "));
     vips.retired.retain(|retired| *retired != node);
     if change == DaemonChange::Stopped {
@@ -104,7 +115,7 @@ async fn keepalived(world: &mut World, (change, node): (DaemonChange, String)) -
 }
 
 async fn set_infrastructure(world: &mut World, written: DocString) -> Result<()> {
-    world.infrastructure = Some(read_infrastructure(&world.setting.library, written)?);
+    world.state::<Infrastructure>().0 = Some(read_infrastructure(&world.library, written)?);
     Ok(())
 }
 
@@ -119,7 +130,7 @@ async fn would_be(world: &mut World, (wanted, reason): (OperatorState, Option<Pa
     };
     let what = reason.as_ref().map_or(wanted.to_string(), |reason| format!("{wanted} with {reason}"));
     let is_so = state == wanted && reason.is_none_or(|reason| reason.is_in(&seen));
-    require!(is_so, "expected: {what}\nlast seen: {seen}")
+    at_once(&format!("{what}"), require!(is_so, "{seen}"))
 }
 
 fn infrastructure(world: &World) -> Result<Value> {
@@ -129,15 +140,15 @@ fn infrastructure(world: &World) -> Result<Value> {
             json!({"status": {"platformStatus": {"type": "BareMetal", "baremetal": {"apiServerInternalIPs": [vips.api], "ingressIPs": [vips.ingress]}}}}),
         )
     };
-    world.infrastructure.clone().map_or_else(of_the_lab, Ok)
+    world.existing_state::<Infrastructure>().and_then(|given| given.0.clone()).map_or_else(of_the_lab, Ok)
 }
 
 fn vips(world: &World) -> Result<&Vips> {
-    world.cluster()?.vips.as_ref().context(NOT_BAREMETAL)
+    world.ground.cluster()?.vips.as_ref().context(NOT_BAREMETAL)
 }
 
 fn vips_mut(world: &mut World) -> Result<&mut Vips> {
-    world.cluster_mut()?.vips.as_mut().context(NOT_BAREMETAL)
+    world.ground.cluster_mut()?.vips.as_mut().context(NOT_BAREMETAL)
 }
 
 const NOT_BAREMETAL: &str = "the topology is not baremetal";

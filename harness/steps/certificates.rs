@@ -1,216 +1,193 @@
-//! cert-manager's Certificates.
+//! What becomes of cert-manager's Certificates.
 
-use anyhow::{Context, Result, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use k8s_openapi::api::core::v1::Secret;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
-use super::{Args, Step, issuers};
-use crate::input::Manifest;
-use crate::input::json::{items, text};
-use crate::lab::kubernetes::{Reference, condition, describe_conditions, describe_pod};
+use super::Step;
+use super::issuance::Obstacles;
+use super::self_check::{FreshFailures, Streak};
+use super::typed::choice;
+use super::words::Pattern;
+use crate::input::json::items;
+use crate::lab::reference::Reference;
+use crate::lab::resources::{AcmeState, Certificate, Known};
+use crate::lab::watch;
+use crate::pki::Chain;
 use crate::pki::mint::Identity;
-use crate::scenario::compose::OURS;
-use crate::scenario::{ClusterScenario, World};
-use crate::topology::{IngressKind, ingress_route};
-use crate::wait::{eventually, gave_up, require, throughout};
+use crate::scenario::{ClusterScenario, World, settle};
+use crate::wait::{eventually, gave_up, hopeless, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::new("I request a certificate for {names} over [HTTP-01|DNS-01]( with the settings:)", async |world, args| {
-            let issuer = issuers::acme(world, args.text(1)).await?;
-            request(world, args, issuer).await
-        })
-        .on_cluster()
-        .means(
-            "Makes a Certificate from Pebble, named after the first host, with the Secret `NAME-tls` and an Ingress to the echo application. \
-             Settings are fields of its spec. DNS-01 starts BIND and updates it over RFC 2136.",
-            r#"When I request a certificate for "shop, blog" over HTTP-01"#,
-        ),
-        Step::new("I request a certificate for {names} from the {string} issuer( with the settings:)", async |world, args| request(world, args, args.text(1)).await)
-            .on_cluster()
-            .means(
-                "The same, from an Issuer that an earlier step made.",
-                "When I request a certificate for \"shop\" from the \"ca\" issuer with the settings:\n  | privateKey.algorithm | Ed25519 |",
-            ),
-        Step::new("the certificate for {name} is [issued|renewed]", issued).on_cluster().means(
-            "Waits until it is ready. Renewed means ready in a later revision than any step has seen.",
+        Step::assertion("the certificate for {name} is [issued|renewed]", is_issued).on_cluster().means(
+            "Waits until it is ready for its spec as it is now, and its Secret has a certificate for all its names. \
+             Renewed means in a later revision than any step has seen.",
             r#"Then the certificate for "shop" is issued"#,
         ),
-        Step::new("the certificate for {name} is not [issued|renewed] for {duration}", async |world, args| {
-            let (name, least) = (args.text(0), wanted_revision(world, args));
-            let still = async || {
-                let certificate = find(world.cluster()?, name).await?;
-                require!(revision(&certificate) < least, "it has reached revision {}", revision(&certificate))
-            };
-            throughout(&format!("the certificate for \"{name}\" is not {}", args.text(1)), args.duration(2)?, still).await
-        })
-        .on_cluster()
-        .means("Watches for that long.", r#"Then the certificate for "shop" is not renewed for 5s"#),
-        Step::new("the certificate for {name} is held up by {pattern}", async |world, args| {
-            let (name, cause) = (args.text(0), args.pattern(1)?);
-            let look = async || {
-                let state = describe(world.cluster()?, &find(world.cluster()?, name).await?).await?;
-                require!(cause.is_in(&state), "{state}")
-            };
-            eventually(&format!("the certificate for \"{name}\" is held up by {cause}"), world.timeout, look).await
-        })
-        .on_cluster()
-        .means(
-            "Looks in what a failure would show: the Certificate, its requests, Orders and Challenges, and its solver pods.",
+        Step::assertion("the certificate for {name} is not [issued|renewed] for {duration}", is_not_issued)
+            .on_cluster()
+            .means("Watches for that long.", r#"Then the certificate for "shop" is not renewed for 5s"#),
+        Step::assertion("the certificate for {name} is held up by {pattern}", is_held_up).on_cluster().means(
+            "Looks in the Certificate and in its own issuer, request, Order, Challenges and solver pods. The cause \
+             must last for 10 s, and a pending Challenge must keep failing, as for `is stuck`.",
             r#"Then the certificate for "shop" is held up by "ImagePullBackOff""#,
         ),
-        Step::new("I force a renewal of the certificate for {name}", renew).on_cluster().means(
-            "Does what `cmctl renew` does.",
-            r#"When I force a renewal of the certificate for "shop""#,
-        ),
-        Step::new("cert-manager runs with the flags:", set_flags).needs(super::Needs::Namespace).disruptive().means(
-            "Restarts the controller with more flags, until the scenario ends.",
-            "Given cert-manager runs with the flags:\n  | --acme-http01-solver-nameservers | ${lab.publicDns}:53 |",
-        ),
-        Step::new("cert-manager is reinstalled", async |world, _| world.cluster()?.lab.reinstall_cert_manager().await)
-            .needs(super::Needs::Namespace)
-            .disruptive()
-            .means("Uninstalls and installs it with Helm. Its CRDs, and so its objects, stay.", "When cert-manager is reinstalled"),
+        Step::change("I force a renewal of the certificate for {name}", renew)
+            .on_cluster()
+            .means("Does what `cmctl renew` does.", r#"When I force a renewal of the certificate for "shop""#),
     ]
 }
 
-/// By its name, or else by a host that it is for.
-pub async fn find(cluster: &ClusterScenario, name: &str) -> Result<Value> {
-    let host = cluster.variables.host(name);
-    for namespace in cluster.namespaces() {
-        let certificates = cluster.lab.kubernetes.list("Certificate", &namespace, "").await?;
-        let named = certificates.iter().find(|certificate| certificate["metadata"]["name"] == name);
-        if let Some(found) = named.or(certificates
-            .iter()
-            .find(|certificate| items(&certificate["spec"]["dnsNames"]).any(|dns| *dns == *host)))
-        {
-            return Ok(found.clone());
-        }
-    }
-    bail!("there is no Certificate for \"{name}\"")
-}
+choice!(Milestone { Issued = "issued", Renewed = "renewed" });
+
+/// The last revision that a step saw of each Certificate, by its uid.
+#[derive(Default)]
+struct Revisions(HashMap<Option<String>, u64>);
 
 /// What the Certificate's Secret holds.
-pub async fn identity(cluster: &ClusterScenario, name: &str) -> Result<Identity> {
-    let certificate = find(cluster, name).await?;
-    let secret =
-        Reference::new("Secret", text(&certificate["metadata"]["namespace"]), text(&certificate["spec"]["secretName"]));
-    let secret = cluster.lab.kubernetes.get(&secret).await?;
-    let field = |key: &str| anyhow::Ok(String::from_utf8(BASE64_STANDARD.decode(text(&secret["data"][key]))?)?);
+pub(super) async fn identity(cluster: &ClusterScenario, name: &str) -> Result<Identity> {
+    secret_of(cluster, &find(cluster, name).await?).await
+}
+
+/// By its name, or else by a host that it is for.
+async fn find(cluster: &ClusterScenario, name: &str) -> Result<Certificate> {
+    let (host, mut certificates) = (cluster.variables.host(name), cluster.list::<Certificate>().await?);
+    certificates.retain(|certificate| !certificate.is_terminating());
+    let (named, mut others): (Vec<_>, Vec<_>) = certificates.into_iter().partition(|one| one.name() == name);
+    others.retain(|certificate| certificate.spec.dns_names.contains(&host));
+    let mut found = if named.is_empty() { others } else { named };
+    if found.len() > 1 {
+        let names: Vec<String> = found.iter().map(|one| format!("{}/{}", one.namespace(), one.name())).collect();
+        return Err(hopeless(format!("several Certificates fit: {}", names.join(", "))));
+    }
+    found.pop().with_context(|| format!("there is no Certificate for \"{name}\""))
+}
+
+async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Result<Identity> {
+    let at = Reference::new("Secret", certificate.namespace(), &certificate.spec.secret_name);
+    let mut data = cluster.lab().kubernetes.get_as::<Secret>(&at).await?.data.unwrap_or_default();
+    let mut field =
+        |key: &str| anyhow::Ok(String::from_utf8(data.remove(key).with_context(|| format!("{at} has no {key}"))?.0)?);
     Ok(Identity { chain_pem: field("tls.crt")?, key_pem: field("tls.key")? })
 }
 
-/// An object of ours, for the scenario's namespace.
-pub fn rendered(kind: &str, name: &str, spec: Value) -> Manifest {
-    Manifest::rendered(
-        OURS,
-        json!({"apiVersion": "cert-manager.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}),
-    )
-}
-
-async fn request(world: &mut World, args: &Args, issuer: &str) -> Result<()> {
-    let names: Vec<&str> = args.text(0).split(',').map(str::trim).collect();
-    let hosts: Vec<String> = names.iter().map(|name| world.variables().host(name)).collect();
-    let name = names[0].to_lowercase().replace('*', "wildcard");
-    let mut spec = json!({"secretName": format!("{name}-tls"), "dnsNames": hosts, "issuerRef": {"name": issuer}, "privateKey": {"algorithm": "ECDSA"}});
-    args.set_within(&mut spec)?;
-    let ours = world
-        .topology
-        .ingress
-        .iter()
-        .filter(|ingress| matches!(ingress.kind, IngressKind::Nginx | IngressKind::Traefik));
-    let route = ours.map(|ingress| {
-        Manifest::rendered(OURS, ingress_route(&name, &ingress.class, &hosts, spec["secretName"].as_str()))
-    });
-    let manifests = route.chain([rendered("Certificate", &name, spec.clone())]).collect();
-    world.cluster_mut()?.apply(manifests).await
-}
-
-async fn issued(world: &mut World, args: &Args) -> Result<()> {
-    let (name, least) = (args.text(0), wanted_revision(world, args));
+async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) -> Result<()> {
+    let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is {milestone}"));
+    let mut unfinished = None;
     let look = async || {
-        let certificate = find(world.cluster()?, name).await?;
-        let is_done = condition(&certificate, "Ready")["status"] == "True" && revision(&certificate) >= least;
-        if is_done { Ok(revision(&certificate)) } else { bail!("it is not") }
-    };
-    let what = format!("the certificate for \"{name}\" is {}", args.text(1));
-    // A description takes several lists, which would slow a busy API server if every look made one.
-    let reached = match eventually(&what, world.timeout, look).await {
-        Ok(reached) => reached,
-        Err(_) => {
-            let state = async { describe(world.cluster()?, &find(world.cluster()?, name).await?).await }.await;
-            return Err(gave_up(&what, state.unwrap_or_else(|error| format!("{error:#}")), world.timeout));
+        unfinished = None;
+        let certificate = find(cluster, &name).await?;
+        if !has_reached(world, &certificate, milestone) {
+            unfinished = Some(certificate);
+            bail!("it is not");
         }
+        let chain = Chain::parse(secret_of(cluster, &certificate).await?.chain_pem.as_bytes())?;
+        let has = |name: &String| chain.leaf().dns_names.iter().any(|its| its.eq_ignore_ascii_case(name));
+        ensure!(
+            certificate.spec.dns_names.iter().all(has),
+            "its Secret has a certificate for {:?}",
+            chain.leaf().dns_names
+        );
+        Ok(certificate)
     };
-    world.revisions.insert(name.to_owned(), reached);
+    match (eventually(&what, world.timeout, look).await, unfinished) {
+        (Ok(certificate), _) => saw(world, &certificate),
+        // A description takes several lists, which would slow a busy API server if every look made one.
+        (Err(_), Some(certificate)) => {
+            let seen =
+                Obstacles::of(&cluster.lab().kubernetes, &certificate).await.map(|obstacles| anyhow!("{obstacles}"));
+            return Err(gave_up(&what, &seen.unwrap_or_else(|unreadable| unreadable), world.timeout));
+        }
+        (Err(error), None) => return Err(error),
+    }
     Ok(())
 }
 
-async fn renew(world: &mut World, args: &Args) -> Result<()> {
-    let certificate = find(world.cluster()?, args.text(0)).await?;
-    world.revisions.insert(args.text(0).to_owned(), revision(&certificate));
-    let mut conditions: Vec<Value> = items(&certificate["status"]["conditions"])
-        .filter(|condition| condition["type"] != "Issuing")
-        .cloned()
-        .collect();
+async fn is_not_issued(world: &mut World, (name, milestone, window): (String, Milestone, Duration)) -> Result<()> {
+    let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is not {milestone}"));
+    let first = eventually(&what, world.timeout, async || find(cluster, &name).await).await?;
+    let is_so = |objects: &[Value]| {
+        let certificate = Certificate::deserialize(objects.first().context("the Certificate has gone")?)?;
+        let revision = certificate.status.revision;
+        let has_happened = match milestone {
+            Milestone::Issued => has_reached(world, &certificate, milestone) || revision > first.status.revision,
+            Milestone::Renewed => revision > last_seen(world, &certificate),
+        };
+        require!(!has_happened, "it has reached revision {revision}")
+    };
+    watch::throughout(&cluster.lab().kubernetes, &(&first.reference()).into(), &what, window, is_so).await
+}
+
+async fn is_held_up(world: &mut World, (name, cause): (String, Pattern)) -> Result<()> {
+    settle::for_traffic(world).await?;
+    let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is held up by {cause}"));
+    let kubernetes = &cluster.lab().kubernetes;
+    let obstacles = async || {
+        let certificate = find(cluster, &name).await?;
+        let is_issued = certificate.is_ready() && !certificate.is_issuing();
+        anyhow::Ok(if is_issued { None } else { Some(Obstacles::of(kubernetes, &certificate).await?) })
+    };
+    let begins = async || {
+        let obstacles = obstacles().await?.context("it is issued")?.to_string();
+        require!(cause.is_in(&obstacles), "{obstacles}")
+    };
+    eventually(&what, world.timeout, begins).await?;
+
+    let (mut failures, mut streak, mut reasons) = (FreshFailures::default(), Streak::default(), HashMap::new());
+    let lasts = async || {
+        let mut obstacles = obstacles().await?.ok_or_else(|| hopeless("it is issued"))?;
+        let (mut is_pending, mut has_failed) = (false, false);
+        for challenge in obstacles.challenges.iter_mut().filter(|one| one.status.state == AcmeState::Pending) {
+            is_pending = true;
+            if failures.has_failed_again(kubernetes, challenge).await? {
+                has_failed = true;
+                reasons.insert(challenge.reference(), challenge.status.reason.clone());
+            }
+            challenge.status.reason = reasons.get(&challenge.reference()).cloned().flatten();
+        }
+        let obstacles = obstacles.to_string();
+        streak.observe(cause.is_in(&obstacles), has_failed);
+        require!(if is_pending { has_failed && streak.has_kept_failing() } else { streak.has_lasted() }, "{obstacles}")
+    };
+    eventually(&what, world.change_timeout, lasts).await
+}
+
+async fn renew(world: &mut World, name: String) -> Result<()> {
+    // The renewal must meet the cluster as the steps before have left it.
+    settle::caught_up(world).await?;
+    let cluster = world.ground.cluster()?;
+    let (certificate, kubernetes) = (find(cluster, &name).await?, &cluster.lab().kubernetes);
+    let object = kubernetes.get(&certificate.reference()).await?;
+    let mut conditions: Vec<Value> =
+        items(&object["status"]["conditions"]).filter(|one| one["type"] != "Issuing").cloned().collect();
     conditions.push(json!({
         "type": "Issuing", "status": "True", "reason": "ManuallyTriggered", "message": "A scenario forced a renewal",
-        "observedGeneration": certificate["metadata"]["generation"],
+        "observedGeneration": object["metadata"]["generation"],
         "lastTransitionTime": OffsetDateTime::now_utc().truncate_to_second().format(&Rfc3339)?,
     }));
-    let at = Reference { kind: "Certificate".to_owned(), ..Reference::to(&certificate) };
-    world.cluster()?.lab.kubernetes.patch_status(&at, json!({"status": {"conditions": conditions}})).await
+    kubernetes.patch_status(&certificate.reference(), json!({"status": {"conditions": conditions}})).await?;
+    saw(world, &Certificate::deserialize(object)?);
+    Ok(())
 }
 
-async fn set_flags(world: &mut World, args: &Args) -> Result<()> {
-    let add = |(flag, value)| json!({"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": format!("{flag}={value}")});
-    world
-        .cluster_mut()?
-        .patch(&crate::lab::cert_manager::controller(), args.pairs().map(add).collect())
-        .await
-        .context("cert-manager does not run with these flags")
+fn has_reached(world: &World, certificate: &Certificate, milestone: Milestone) -> bool {
+    let before = if milestone == Milestone::Issued { 0 } else { last_seen(world, certificate) };
+    certificate.is_ready() && certificate.status.revision > before
 }
 
-/// Everything between a Certificate and its issuance that has not finished.
-async fn describe(cluster: &ClusterScenario, certificate: &Value) -> Result<String> {
-    let list = async |kind: &str, labels: &str| {
-        cluster.lab.kubernetes.list(kind, text(&certificate["metadata"]["namespace"]), labels).await
-    };
-    let mut lines =
-        vec![format!("Certificate, revision {}: {}", revision(certificate), describe_conditions(certificate))];
-    for kind in ["Issuer", "CertificateRequest"] {
-        let unready = list(kind, "").await?.into_iter().filter(|object| condition(object, "Ready")["status"] != "True");
-        lines.extend(
-            unready.map(|object| {
-                format!("{kind} {}: {}", text(&object["metadata"]["name"]), describe_conditions(&object))
-            }),
-        );
-    }
-    for kind in ["Order", "Challenge"] {
-        for object in list(kind, "").await?.iter().filter(|object| object["status"]["state"] != "valid") {
-            let subject = object["spec"]["dnsName"].as_str().unwrap_or(text(&object["metadata"]["name"]));
-            lines.push(format!(
-                "{kind} {subject} is {}: {}",
-                text(&object["status"]["state"]),
-                text(&object["status"]["reason"])
-            ));
-        }
-    }
-    lines.extend(
-        list("Pod", "acme.cert-manager.io/http01-solver=true")
-            .await?
-            .iter()
-            .map(|pod| format!("solver {}", describe_pod(pod))),
-    );
-    Ok(lines.join("\n  "))
+/// The first issuance is no renewal, whether or not a step has seen it.
+fn last_seen(world: &World, certificate: &Certificate) -> u64 {
+    let seen = world.existing_state::<Revisions>().and_then(|seen| seen.0.get(&certificate.metadata.uid));
+    seen.copied().unwrap_or(0).max(1)
 }
 
-fn wanted_revision(world: &World, args: &Args) -> u64 {
-    if args.text(1) == "issued" { 1 } else { world.revisions.get(args.text(0)).copied().unwrap_or(1) + 1 }
-}
-
-fn revision(certificate: &Value) -> u64 {
-    certificate["status"]["revision"].as_u64().unwrap_or(0)
+fn saw(world: &mut World, certificate: &Certificate) {
+    world.state::<Revisions>().0.insert(certificate.metadata.uid.clone(), certificate.status.revision);
 }

@@ -1,6 +1,6 @@
 //! Certificate chains: mint or read one, serve it, judge it.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use time::OffsetDateTime;
 
 use super::typed::choice;
@@ -11,10 +11,11 @@ use crate::input::read_limited;
 use crate::lab::machines::{self, HTTPS_PORT};
 use crate::pki::mint::{Flaw, Identity, KeyType, mint, reissue};
 use crate::pki::{Chain, Profile, Rejection, judge};
-use crate::scenario::World;
-use crate::scenario::undo::{API_SERVER_CERTIFICATE, Undo};
-use crate::topology::Library;
-use crate::wait::require;
+use crate::scenario::evidence::ChainEvidence;
+use crate::scenario::undo::{API_SERVER_CERTIFICATE, Undo, serve_from_api_server};
+use crate::scenario::{World, requests, traffic};
+use crate::topology::{Library, Program};
+use crate::wait::{at_once, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -60,14 +61,18 @@ pub fn steps() -> Vec<Step> {
 choice!(ProfileName { Azure = "azure", Strict = "strict" });
 choice!(Skid { EqualsAkid = "equals its AKID", Own = "is its own" });
 
+/// The chain that steps speak of. Its key is empty if it was only read.
+#[derive(Default)]
+struct CurrentChain(Option<Identity>);
+
 async fn minted(world: &mut World, (key_type, flaw): (Option<KeyType>, Flaw)) -> Result<()> {
-    world.chain = Some(mint(flaw, key_type.unwrap_or(KeyType::Ecdsa), &[world.variables().host("server")])?);
+    set_chain(world, mint(flaw, key_type.unwrap_or(KeyType::Ecdsa), &[world.ground.variables().host("server")])?);
     Ok(())
 }
 
 async fn from_file(world: &mut World, name: String) -> Result<()> {
-    let chain_pem = read_file(&world.setting.library, name)?.to_pem();
-    world.chain = Some(Identity { chain_pem, key_pem: String::new() });
+    let chain_pem = read_file(&world.library, name)?.to_pem();
+    set_chain(world, Identity { chain_pem, key_pem: String::new() });
     Ok(())
 }
 
@@ -77,26 +82,26 @@ fn read_file(library: &Library, name: String) -> Result<Chain> {
 }
 
 async fn issued(world: &mut World, (name, issuer): (String, Option<String>)) -> Result<()> {
-    let mut identity = certificates::identity(world.cluster()?, &name).await?;
+    let mut identity = certificates::identity(world.ground.cluster()?, &name).await?;
     if let Some(issuer) = issuer {
-        let issuer = certificates::identity(world.cluster()?, &issuer).await?;
+        let issuer = certificates::identity(world.ground.cluster()?, &issuer).await?;
         let (leaf, issuer) = (Chain::parse(identity.chain_pem.as_bytes())?, Chain::parse(issuer.chain_pem.as_bytes())?);
         identity.chain_pem = Chain::from_der([&leaf.leaf().der[..], &issuer.leaf().der[..]])?.to_pem();
     }
-    world.chain = Some(identity);
+    set_chain(world, identity);
     Ok(())
 }
 
 async fn take_served(world: &mut World, (): ()) -> Result<()> {
     let has_chain = |exchange: &Exchange| require!(exchange.chain_pem.is_some(), "{exchange}");
-    let exchange = world.expect("a TLS handshake".to_owned(), has_chain).await?;
-    world.chain = exchange.chain_pem.map(|chain_pem| Identity { chain_pem, key_pem: String::new() });
+    let exchange = requests::expect(world, traffic::Needs::Connection, "a TLS handshake".to_owned(), has_chain).await?;
+    set_chain(world, Identity { chain_pem: exchange.chain_pem.unwrap_or_default(), key_pem: String::new() });
     Ok(())
 }
 
 async fn accepts(world: &mut World, profile: ProfileName) -> Result<()> {
     let rejections = rejections(world, profile)?;
-    require!(rejections.is_empty(), "expected: the chain is accepted\nlast seen: {}", describe(&rejections))
+    at_once("the chain is accepted", require!(rejections.is_empty(), "{}", describe(&rejections)))
 }
 
 async fn rejects(world: &mut World, (profile, rule, wording): (ProfileName, String, Option<Pattern>)) -> Result<()> {
@@ -113,19 +118,24 @@ async fn rejects(world: &mut World, (profile, rule, wording): (ProfileName, Stri
 }
 
 async fn serve_from_backend(world: &mut World, name: String) -> Result<()> {
-    world.loopback.backend(&name)?.serve_chain(servable(world)?)
+    world.ground.loopback()?.backend(&name)?.serve_chain(servable(world)?)
 }
 
 async fn serve_from_machine(world: &mut World, name: String) -> Result<()> {
-    let (cluster, identity) = (world.cluster()?, servable(world)?);
-    machines::serve_chain(&cluster.container(&name), identity).await?;
+    let (cluster, identity) = (world.ground.cluster()?, servable(world)?);
+    let container = cluster.machines.container(&name)?;
+    ensure!(
+        world.ground.topology()?.machines[&name].runs == Program::HttpsServer,
+        "only an https-server can be given a chain"
+    );
+    machines::serve_chain(container, identity).await?;
     let url = format!("https://{}:{HTTPS_PORT}/", cluster.variables.host(&name));
-    cluster.until_served(&url, &identity.chain_pem).await
+    cluster.lab().agent.wait_for_chain(&url, &identity.chain_pem, world.change_timeout).await
 }
 
 async fn reissue_api_server(world: &mut World, skid: Skid) -> Result<()> {
-    let cluster = world.cluster_mut()?;
-    let lab = cluster.lab.clone();
+    let cluster = world.ground.cluster_mut()?;
+    let lab = cluster.lab().clone();
     let read = async |path: &str| lab.on_node("control-plane", &["cat", path]).await;
     let (current, key) = (read(API_SERVER_CERTIFICATE).await?, read("/etc/kubernetes/pki/apiserver.key").await?);
     let ca = Identity {
@@ -134,12 +144,20 @@ async fn reissue_api_server(world: &mut World, skid: Skid) -> Result<()> {
     };
     let skid = Chain::parse(ca.chain_pem.as_bytes())?.leaf().skid.clone().filter(|_| skid == Skid::EqualsAkid);
     let leaf = reissue(Chain::parse(current.as_bytes())?.leaf(), &key, &ca, skid)?;
-    cluster.will_undo(Undo::ApiServerCertificate(current))?;
-    cluster.serve_from_api_server(&leaf).await
+    cluster.tenant.will_undo(Undo::ApiServerCertificate(current))?;
+    serve_from_api_server(&lab, &leaf, cluster.tenant.timeout).await
+}
+
+fn set_chain(world: &mut World, identity: Identity) {
+    world.state::<ChainEvidence>().0 = identity.chain_pem.clone();
+    world.state::<CurrentChain>().0 = Some(identity);
 }
 
 fn chain(world: &World) -> Result<&Identity> {
-    world.chain.as_ref().context("no step has minted or read a chain yet")
+    world
+        .existing_state::<CurrentChain>()
+        .and_then(|chain| chain.0.as_ref())
+        .context("no step has minted or read a chain yet")
 }
 
 fn servable(world: &World) -> Result<&Identity> {

@@ -1,101 +1,200 @@
 //! ACME challenges: where they stand, and which way their requests went.
 
-use std::time::Duration;
+use std::collections::HashSet;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::{Context, Result, bail, ensure};
 
-use super::{Args, Step};
-use crate::input::json::text;
+use super::Step;
+use super::self_check::{FreshFailures, Streak};
+use super::typed::choice;
+use super::words::{BalancerWords, Pattern};
+use crate::addresses::{CLIENT_PORTS, OUTSIDE, PEBBLE};
+use crate::balancer::record::{CHALLENGE_PATH, Connection, Snapshot};
+use crate::lab::resources::{AcmeState, Certificate, Challenge, Known};
 use crate::provider::plan::Mode;
-use crate::scenario::World;
-use crate::scenario::traffic_report::{ACME_SERVER, INSIDE, kind_of_client};
-use crate::wait::{eventually, require, throughout};
+use crate::scenario::{Client, ClusterScenario, World, requests, settle};
+use crate::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::new("the Challenge for {name} is stuck with {pattern}", stuck).on_cluster().means(
-            "Waits for that reason, sees the Challenge stay pending for 12 s, which is longer than a passing self check takes, and then finds the reason again.",
+        Step::assertion("the Challenge for {name} is stuck with {pattern}", is_stuck).on_cluster().means(
+            "Waits for that reason, and then sees the self check fail with it at least three more times in a row, \
+             over at least 10 s. To tell a new failure from an old one, it clears the Challenge's reason each time.",
             r#"Then the Challenge for "shop" is stuck with "EOF""#,
         ),
-        Step::new("{client} requests the challenge URL of {name}", async |world, args| {
-            let challenge = eventually("there is a Challenge", world.timeout, async || find(world, args.text(1)).await).await?;
-            let url = format!("http://{}{PREFIX}{}", text(&challenge["spec"]["dnsName"]), text(&challenge["spec"]["token"]));
-            world.sending(&super::typed::Word::parse(args.text(0))?, &url).await.map(|sending| world.set_request(sending))
-        })
-        .on_cluster()
-        .means("Makes the request that the self check makes.", r#"When an outside client requests the challenge URL of "shop""#),
-        Step::new("[the self check|the ACME server's validation] went through {balancer}", async |world, args| {
-            let client = if args.text(0) == "the self check" { INSIDE } else { ACME_SERVER };
-            let seen = challenge_requests(world, &args.name_within(1), client).await?;
-            require!(seen > 0, "expected: {} went through the load balancer\nlast seen: it has no record of one", args.text(0))
-        })
-        .on_cluster()
-        .means("The balancer has a record of a challenge request from that side.", "Then the self check went through the load balancer"),
-        Step::new("{balancer} never saw the self check", async |world, args| {
-            let seen = challenge_requests(world, &args.name_within(0), INSIDE).await?;
-            require!(seen == 0, "expected: the load balancer never saw the self check\nlast seen: it has {seen} records of it")
-        })
-        .on_cluster()
-        .means("It has no record of a challenge request from inside the cluster.", "Then the load balancer never saw the self check"),
-        Step::new("certbot on the machine {label} asks for {name} on port {int}", async |world, args| {
-            let cluster = world.cluster_mut()?;
-            let (container, host) = (cluster.new_container(&format!("certbot{}", fastrand::u16(..))), cluster.variables.host(args.text(1)));
-            world.certbot = Some(cluster.lab.run_certbot(container, cluster.container(args.text(0)), &host, args.number(2)?).await?);
-            Ok(())
-        })
-        .on_cluster()
-        .means("Runs real certbot, standalone, against Pebble.", r#"When certbot on the machine "web" asks for "shop" on port 80"#),
-        Step::new("certbot [succeeds|fails] with {pattern}", async |world, args| {
-            let (succeeded, said) = world.certbot.as_ref().context("no step has run certbot")?;
-            let is_so = *succeeded == (args.text(0) == "succeeds") && args.pattern(1)?.is_in(said);
-            require!(is_so, "expected: certbot {} with {}\nlast seen: {said}", args.text(0), args.text(1))
-        })
-        .on_cluster()
-        .means("Checks its exit status and its output.", r#"Then certbot succeeds with "Successfully received certificate""#),
+        Step::preparation("{client} requests the challenge URL of {name}", request_url).on_cluster().means(
+            "Sends the request that the self check sends.",
+            r#"When an outside client requests the challenge URL of "shop""#,
+        ),
+        Step::assertion("[the self check|the ACME server's validation] went through {balancer}", went_through)
+            .on_cluster()
+            .means(
+                "The balancer has passed a challenge request from cert-manager, or from Pebble, on to a backend.",
+                "Then the self check went through the load balancer",
+            ),
+        Step::assertion("{balancer} never saw the self check", never_saw).on_cluster().means(
+            "Waits until each Certificate is done or has failed a self check. The balancer then has no record of a \
+             challenge request from cert-manager, nor for 3 s more.",
+            "Then the load balancer never saw the self check",
+        ),
+        Step::preparation("certbot on the machine {label} asks for {name} on port {int}", run_certbot)
+            .on_cluster()
+            .means(
+                "Runs real certbot, standalone, against Pebble.",
+                r#"When certbot on the machine "web" asks for "shop" on port 80"#,
+            ),
+        Step::assertion("certbot [succeeds|fails] with {pattern}", certbot_ended).on_cluster().means(
+            "Checks its exit status and its output.",
+            r#"Then certbot succeeds with "Successfully received certificate""#,
+        ),
     ]
 }
 
-async fn stuck(world: &mut World, args: &Args) -> Result<()> {
-    let (name, reason) = (args.text(0), args.pattern(1)?);
-    let is_pending = async |with_reason: bool| {
-        let status = &find(world, name).await?["status"];
-        let (state, why) = (text(&status["state"]), text(&status["reason"]));
-        require!(state == "pending" && (!with_reason || reason.is_in(why)), "it is {state}: {why}")
+choice!(Sender { SelfCheck = "the self check", AcmeServer = "the ACME server's validation" });
+choice!(Ending { Succeeds = "succeeds", Fails = "fails" });
+
+#[derive(Default)]
+struct Certbot(Option<(Ending, String)>);
+
+async fn is_stuck(world: &mut World, (name, reason): (String, Pattern)) -> Result<()> {
+    settle::for_traffic(world).await?;
+    let (cluster, what) = (world.ground.cluster()?, format!("the Challenge for \"{name}\" is stuck with {reason}"));
+    let has_reason = |challenge: &Challenge| challenge.status.reason.as_ref().is_some_and(|why| reason.is_in(why));
+    let begins = async || {
+        let challenge = find(cluster, &name).await?.context("there is no such Challenge")?;
+        require!(challenge.status.state == AcmeState::Pending && has_reason(&challenge), "it is {}", challenge.status)
     };
-    let what = format!("the Challenge for \"{name}\" is stuck with {reason}");
-    eventually(&what, world.timeout, async || is_pending(true).await).await?;
-    // In between, a busy cert-manager may report that it made its solver twice and has cleaned up.
-    throughout(&what, Duration::from_secs(12), async || is_pending(false).await).await?;
-    eventually(&what, world.timeout, async || is_pending(true).await).await
+    eventually(&what, world.timeout, begins).await?;
+
+    let (mut failures, mut streak, mut last) = (FreshFailures::default(), Streak::default(), "none".to_owned());
+    let lasts = async || {
+        let challenge = find(cluster, &name).await?.ok_or_else(|| hopeless("the Challenge has ended"))?;
+        if challenge.status.state != AcmeState::Pending {
+            return Err(hopeless(format!("it is {}", challenge.status)));
+        }
+        if failures.has_failed_again(&cluster.lab().kubernetes, &challenge).await? {
+            streak.observe(has_reason(&challenge), true);
+            last = challenge.status.to_string();
+            if streak.has_kept_failing() {
+                return Ok(());
+            }
+        }
+        bail!("{} such failures in a row, and the last new one was {last}", streak.failures())
+    };
+    eventually(&what, world.change_timeout, lasts).await
 }
 
-async fn find(world: &World, name: &str) -> Result<Value> {
-    let cluster = world.cluster()?;
-    let host = cluster.variables.host(name);
-    let mut challenges = Vec::new();
-    for namespace in cluster.namespaces() {
-        challenges.extend(cluster.lab.kubernetes.list("Challenge", &namespace, "").await?);
+async fn request_url(world: &mut World, (client, name): (Client, String)) -> Result<()> {
+    let look = async || find(world.ground.cluster()?, &name).await?.context("there is none");
+    let challenge = eventually(&format!("there is a Challenge for \"{name}\""), world.timeout, look).await?;
+    let url = format!("http://{}{CHALLENGE_PATH}{}", challenge.spec.dns_name, challenge.spec.token);
+    let sending = requests::sending(world, client, &url).await?;
+    requests::send(world, sending).await
+}
+
+async fn went_through(world: &mut World, (sender, balancer): (Sender, BalancerWords)) -> Result<()> {
+    let look = async || {
+        let snapshot = reading_requests(world, &balancer).await?;
+        let is_it = |request: &Connection| sender.sent(request) && request.backend.is_some();
+        require!(snapshot.challenges.iter().any(is_it), "it has no record of one")
+    };
+    eventually(&format!("{sender} went through {balancer}"), world.timeout, look).await
+}
+
+async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
+    settle::for_traffic(world).await?;
+    let (cluster, what) = (world.ground.cluster()?, format!("{balancer} never saw the self check"));
+    let (mut failures, mut checked) = (FreshFailures::default(), HashSet::new());
+    let mut unseen = async || {
+        ensure_unseen(&reading_requests(world, &balancer).await?)?;
+        let mut challenges = cluster.list::<Challenge>().await?;
+        challenges.retain(|challenge| challenge.status.state == AcmeState::Pending && !challenge.is_terminating());
+        for challenge in &challenges {
+            let at = challenge.reference();
+            if !checked.contains(&at) && failures.has_failed_again(&cluster.lab().kubernetes, challenge).await? {
+                checked.insert(at);
+            }
+        }
+        let has_had_its_check = |certificate: &Certificate| {
+            let mut its =
+                challenges.iter().filter(|challenge| certificate.spec.dns_names.contains(&challenge.host())).peekable();
+            certificate.is_done()
+                || (its.peek().is_some() && its.all(|challenge| checked.contains(&challenge.reference())))
+        };
+        match cluster.list::<Certificate>().await?.iter().find(|certificate| !has_had_its_check(certificate)) {
+            Some(certificate) => bail!("no self check for the Certificate \"{}\" has ended yet", certificate.name()),
+            None => Ok(()),
+        }
+    };
+    // A Certificate that appears during the window is waited for in turn.
+    let look = async || {
+        unseen().await?;
+        throughout(&what, QUIET, &mut unseen).await
+    };
+    eventually(&what, world.timeout, look).await
+}
+
+fn ensure_unseen(snapshot: &Snapshot) -> Result<()> {
+    let seen = snapshot.challenges.iter().filter(|request| Sender::SelfCheck.sent(request)).count();
+    if seen > 0 {
+        return Err(hopeless(format!("it has {seen} records of it")));
     }
+    if snapshot.challenges_were_cut {
+        return Err(hopeless("it has had more challenge requests than it keeps"));
+    }
+    let is_unread = |one: &&Connection| one.port == 80 && one.request_line.is_empty() && is_from_a_program_inside(one);
+    match snapshot.connections.iter().find(is_unread) {
+        Some(unread) => {
+            bail!("a connection from {} whose request it did not read ({})", unread.client.ip(), unread.end)
+        }
+        None => Ok(()),
+    }
+}
+
+async fn run_certbot(world: &mut World, (machine, name, port): (String, String, u16)) -> Result<()> {
+    settle::for_traffic(world).await?;
+    let (host, timeout) = (world.ground.claim_host(&name).await?, world.change_timeout);
+    let cluster = world.ground.cluster_mut()?;
+    let machine = cluster.machines.container(&machine)?.to_owned();
+    let container = cluster.tenant.new_container(&format!("certbot{}", fastrand::u16(..)))?;
+    let (succeeded, said) = cluster.lab().run_certbot(container, machine, &host, port, timeout).await?;
+    world.state::<Certbot>().0 = Some((if succeeded { Ending::Succeeds } else { Ending::Fails }, said));
+    Ok(())
+}
+
+async fn certbot_ended(world: &mut World, (wanted, pattern): (Ending, Pattern)) -> Result<()> {
+    let (ending, said) = world.state::<Certbot>().0.as_ref().context("no step has run certbot")?;
+    let is_so = require!(*ending == wanted && pattern.is_in(said), "it {ending}: {said}");
+    at_once(&format!("certbot {wanted} with {pattern}"), is_so)
+}
+
+async fn find(cluster: &ClusterScenario, name: &str) -> Result<Option<Challenge>> {
+    let host = cluster.variables.host(name);
+    let is_for_host = |challenge: &Challenge| challenge.spec.dns_name == host || challenge.host() == host;
     // After a renewal, the first issuance's may still be on its way out.
-    let current = challenges.into_iter().filter(|challenge| {
-        challenge["spec"]["dnsName"] == *host && challenge["metadata"]["deletionTimestamp"].is_null()
-    });
-    current
-        .max_by_key(|challenge| text(&challenge["metadata"]["creationTimestamp"]).to_owned())
-        .with_context(|| format!("there is no Challenge for {host}"))
+    let current =
+        cluster.list::<Challenge>().await?.into_iter().filter(|one| is_for_host(one) && !one.is_terminating());
+    Ok(current.max_by_key(|challenge| challenge.metadata.creation_timestamp.clone()))
 }
 
-async fn challenge_requests(world: &World, balancer: &str, client: &str) -> Result<usize> {
-    let snapshot = world.snapshot(balancer).await?;
-    let reads_requests = snapshot
-        .plan
-        .listeners
-        .iter()
-        .any(|listener| listener.port == 80 && !matches!(listener.mode, Mode::Packets(_)));
-    ensure!(reads_requests, "this load balancer does not proxy port 80, so it cannot tell which requests it saw");
-    let from_there = snapshot.connections.iter().filter(|connection| kind_of_client(connection.client.ip()) == client);
-    Ok(from_there.filter(|connection| connection.request_line.contains(PREFIX)).count())
+async fn reading_requests(world: &World, balancer: &BalancerWords) -> Result<Snapshot> {
+    let snapshot = world.ground.snapshot(balancer.name()).await?;
+    let reads = snapshot.plan.listeners.iter().any(|one| one.port == 80 && !matches!(one.mode, Mode::Packets(_)));
+    ensure!(reads, hopeless("this load balancer does not proxy port 80, so it cannot tell which requests it saw"));
+    Ok(snapshot)
 }
 
-const PREFIX: &str = "/.well-known/acme-challenge/";
+impl Sender {
+    fn sent(self, request: &Connection) -> bool {
+        let is_cert_manager = request.user_agent.as_ref().is_some_and(|agent| agent.starts_with("cert-manager"));
+        match self {
+            Self::SelfCheck => is_cert_manager && is_from_a_program_inside(request),
+            Self::AcmeServer => request.client.ip() == PEBBLE,
+        }
+    }
+}
+
+/// A step's request from a pod has the self check's address, and may have any header, but not its port.
+fn is_from_a_program_inside(connection: &Connection) -> bool {
+    !ipnet::IpNet::V4(OUTSIDE).contains(&connection.client.ip()) && !CLIENT_PORTS.contains(&connection.client.port())
+}

@@ -7,9 +7,8 @@ use anyhow::Result;
 use super::Step;
 use super::requests::fails_with;
 use crate::client::FailureKind;
-use crate::scenario::World;
-use crate::scenario::traffic::Client;
-use crate::wait::{eventually, require, throughout};
+use crate::scenario::{Client, World, requests};
+use crate::wait::{at_once, eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -37,26 +36,26 @@ pub fn steps() -> Vec<Step> {
 }
 
 async fn open(world: &mut World, (client, url, keepalive): (Client, String, Option<Duration>)) -> Result<()> {
-    let sending = world.sending(&client, &url).await?;
-    world.hold(sending, keepalive).await
+    let sending = requests::sending(world, client, &url).await?;
+    requests::hold(world, sending, keepalive).await
 }
 
 async fn hears_nothing(world: &mut World, window: Duration) -> Result<()> {
-    let quiet = async || require!(!world.held_has_ended().await?, "it was closed or reset");
+    let quiet = async || require!(!requests::held_has_ended(world).await?, "it was closed or reset");
     throughout("the open connection hears nothing", window, quiet).await
 }
 
 async fn is_ended(world: &mut World, (): ()) -> Result<()> {
-    let ended = async || require!(world.held_has_ended().await?, "it is still open");
+    let ended = async || require!(requests::held_has_ended(world).await?, "it is still open");
     eventually("the open connection is closed or reset", world.timeout, ended).await
 }
 
 async fn succeeds(world: &mut World, (): ()) -> Result<()> {
-    let exchange = world.reuse().await?;
-    require!(exchange.is_success(), "expected: a request on the open connection succeeds\nlast seen: {exchange}")
+    let exchange = requests::reuse(world).await?;
+    at_once("a request on the open connection succeeds", require!(exchange.is_success(), "{exchange}"))
 }
 
 async fn fails(world: &mut World, kind: FailureKind) -> Result<()> {
-    let exchange = world.reuse().await?;
-    require!(fails_with(&exchange, kind), "expected: {kind}\nlast seen: {exchange}")
+    let exchange = requests::reuse(world).await?;
+    at_once(&format!("{kind}"), require!(fails_with(&exchange, kind), "{exchange}"))
 }

@@ -1,12 +1,15 @@
 //! Records in public DNS, and in the view of it that the cluster gets.
 
 use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Service;
 
 use super::Step;
 use super::typed::choice;
 use crate::agent::command::{DnsTarget, View};
-use crate::input::json::text;
+use crate::lab::resources::Known;
+use crate::provider::plan::Entrance;
 use crate::scenario::World;
+use crate::scenario::desired::machine_host;
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -21,14 +24,32 @@ choice!(Dns { Public = "public DNS", Cluster = "the cluster's DNS" });
 choice!(Destination { Balancer = "load balancer", Machine = "machine", Service = "Service" });
 
 async fn point(world: &mut World, (dns, host, kind, name): (Dns, String, Destination, String)) -> Result<()> {
-    let cluster = world.cluster_mut()?;
+    let cluster = world.ground.cluster()?;
     let target = match kind {
         Destination::Service => {
-            let service = cluster.lab.kubernetes.get(&cluster.own("Service", &name)).await?;
-            DnsTarget::Address(text(&service["spec"]["clusterIP"]).parse().context("the Service has no cluster IP")?)
+            let service = cluster.list::<Service>().await?.into_iter().find(|service| service.name() == name);
+            let address = service
+                .with_context(|| format!("there is no Service \"{name}\""))?
+                .spec
+                .and_then(|spec| spec.cluster_ip);
+            DnsTarget::Address(
+                address.and_then(|address| address.parse().ok()).context("the Service has no cluster IP")?,
+            )
         }
-        _ => cluster.place(&name).with_context(|| format!("the topology has no {kind} \"{name}\""))?,
+        Destination::Machine => {
+            cluster.machines.container(&name)?;
+            DnsTarget::Host(machine_host(&name, cluster.tenant.namespace()))
+        }
+        // The topology's may not exist yet, and on baremetal they are VIPs.
+        Destination::Balancer => match cluster.deployed().and_then(|desired| desired.names.get(&name)) {
+            Some(target) if !matches!(target, DnsTarget::Host(_)) => target.clone(),
+            _ => DnsTarget::Balancer {
+                scope: world.ground.balancer(Some(&name)).await?.0,
+                name,
+                entrance: Entrance::Frontend,
+            },
+        },
     };
-    let view = if dns == Dns::Public { View::Public } else { View::Cluster };
-    cluster.set_record(&cluster.variables.host(&host), Some(view), target).await
+    let (host, view) = (cluster.variables.host(&host), if dns == Dns::Public { View::Public } else { View::Cluster });
+    world.ground.cluster_mut()?.set_record(host, view, target).await
 }

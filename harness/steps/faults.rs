@@ -50,53 +50,60 @@ async fn drop_connections(world: &mut World, (balancer, how): (BalancerWords, Dr
         faults.reset = how == Dropping::Resets;
         faults.black_hole = how == Dropping::BlackHoles;
     };
-    world.change_faults(balancer.name(), change).await
+    world.ground.change_faults(balancer.name(), change).await
 }
 
 async fn delay(world: &mut World, (balancer, latency): (BalancerWords, Duration)) -> Result<()> {
-    world.change_faults(balancer.name(), |faults| faults.latency = latency).await
+    world.ground.change_faults(balancer.name(), |faults| faults.latency = latency).await
 }
 
 async fn split_header(world: &mut World, balancer: BalancerWords) -> Result<()> {
-    world.change_faults(balancer.name(), |faults| faults.split_header = true).await
+    world.ground.change_faults(balancer.name(), |faults| faults.split_header = true).await
 }
 
 async fn fail_probes(world: &mut World, (balancer, backend): (BalancerWords, String)) -> Result<()> {
-    let backends = world.snapshot(balancer.name()).await?.plan.backends;
+    let backends = world.ground.snapshot(balancer.name()).await?.plan.backends;
     let known: Vec<String> = backends.into_iter().map(|backend| backend.name).collect();
     ensure!(known.contains(&backend), "its backends are {}", known.join(", "));
-    world.change_faults(balancer.name(), |faults| faults.failing_probes.push(backend)).await
+    world.ground.change_faults(balancer.name(), |faults| faults.failing_probes.push(backend)).await
 }
 
 async fn heal(world: &mut World, balancer: BalancerWords) -> Result<()> {
-    world.change_faults(balancer.name(), |faults| *faults = Faults::default()).await
+    world.ground.change_faults(balancer.name(), |faults| *faults = Faults::default()).await
 }
 
 async fn node(world: &mut World, (node, change): (String, NodeChange)) -> Result<()> {
-    let cluster = world.cluster_mut()?;
-    cluster.lab.node_container(&node)?;
+    let cluster = world.ground.cluster_mut()?;
+    let (lab, tenant) = (cluster.lab().clone(), &mut cluster.tenant);
+    lab.node_container(&node)?;
     let (reconnect, start) = (Undo::Reconnect(node.clone()), Undo::StartNode(node.clone()));
     match change {
-        NodeChange::Reconnected => cluster.undo_now(&reconnect).await,
-        NodeChange::Started => cluster.undo_now(&start).await,
+        NodeChange::Reconnected => return tenant.undo_now(|undo| *undo == reconnect).await,
         NodeChange::CutOff => {
-            cluster.will_undo(reconnect)?;
-            cluster.lab.agent.call(command::SetLink { host: node, link: Link::Silent }).await
+            tenant.will_undo(reconnect)?;
+            return lab.agent.call(command::SetLink { host: node, link: Link::Silent }).await;
         }
         NodeChange::Stopped | NodeChange::Rebooted => {
-            cluster.will_undo(start.clone())?;
-            cluster.lab.stop_node(&node).await?;
-            if change == NodeChange::Rebooted { cluster.undo_now(&start).await } else { Ok(()) }
+            tenant.will_undo(start.clone())?;
+            lab.stop_node(&node).await?;
+        }
+        NodeChange::Started => {}
+    }
+    if change != NodeChange::Stopped {
+        tenant.undo_now(|undo| *undo == start).await?;
+        if let Some(vips) = &cluster.vips {
+            vips.run_daemons(&lab).await?;
         }
     }
+    Ok(())
 }
 
 async fn pebble(world: &mut World, change: PebbleChange) -> Result<()> {
-    let cluster = world.cluster_mut()?;
+    let tenant = &mut world.ground.cluster_mut()?.tenant;
     if change == PebbleChange::Restored {
-        return cluster.undo_now(&Undo::ResumePebble).await;
+        return tenant.undo_now(|undo| *undo == Undo::ResumePebble).await;
     }
-    cluster.will_undo(Undo::ResumePebble)?;
-    docker::cli(["pause", &cluster.lab.container("pebble")]).run().await?;
-    cluster.lab.agent.call(command::SetLink { host: "pebble".to_owned(), link: Link::Refusing }).await
+    tenant.will_undo(Undo::ResumePebble)?;
+    docker::cli(["pause", &tenant.lab.container("pebble")]).run().await?;
+    tenant.lab.agent.call(command::SetLink { host: "pebble".to_owned(), link: Link::Refusing }).await
 }

@@ -1,107 +1,185 @@
-//! Issuers other than Vault.
+//! Issuers other than Vault, and asking one for a certificate.
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::certificates::rendered;
-use super::objects::named;
-use super::{Args, Step};
+use super::Step;
+use super::objects::{named, patch_object};
+use super::typed::{Table, choice};
+use super::words::{HostNames, ObjectWords};
+use crate::addresses::acme_server;
 use crate::input::Manifest;
-use crate::lab::Lab;
-use crate::lab::kubernetes::{condition, describe_conditions};
 use crate::lab::name_server::KEY_NAME;
-use crate::scenario::World;
-use crate::scenario::compose::OURS;
+use crate::lab::reference::Reference;
+use crate::lab::resources::Issuer;
+use crate::scenario::desired::OURS;
+use crate::scenario::{World, settle};
+use crate::topology::{IngressKind, ingress_route};
 use crate::wait::{eventually, require};
+
+pub fn requests() -> Vec<Step> {
+    vec![
+        Step::change("I request a certificate for {names} over [HTTP-01|DNS-01]( with the settings:)", request_over).on_cluster().means(
+            "Makes a Certificate from Pebble, named after the first host, with the Secret `NAME-tls` and an Ingress \
+             to the echo application. Settings are fields of its spec. DNS-01 starts BIND and updates it over RFC 2136.",
+            r#"When I request a certificate for "shop, blog" over HTTP-01"#,
+        ),
+        Step::change("I request a certificate for {names} from the {string} issuer( with the settings:)", request).on_cluster().means(
+            "The same, from an Issuer that an earlier step made.",
+            "When I request a certificate for \"shop\" from the \"ca\" issuer with the settings:\n  \
+             | privateKey.algorithm | Ed25519 |",
+        ),
+    ]
+}
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::new("a self-signed issuer {label}", async |world, args| issuer(world, args.text(0), json!({"selfSigned": {}})).await)
+        Step::change("a self-signed issuer {label}", self_signed)
             .on_cluster()
             .means("Makes an Issuer, and waits until it is ready.", r#"Given a self-signed issuer "self""#),
-        Step::new("a CA issuer {label} signed by {label}( with the settings:)", authority).on_cluster().means(
-            "Makes a CA Certificate of that name from the other issuer, and an Issuer on it. Chain them for intermediates.",
+        Step::change("a CA issuer {label} signed by {label}( with the settings:)", authority).on_cluster().means(
+            "Makes a CA Certificate of that name from the other issuer, and an Issuer on it. Chain them for \
+             intermediates.",
             r#"Given a CA issuer "root" signed by "self""#,
         ),
-        Step::new("{object} moves to a new ACME account", new_account).on_cluster().means(
-            "Waits until it is registered. Pebble reuses one in a hundred of an account's authorizations, so do this before a renewal that must have a Challenge.",
+        Step::change("{object} moves to a new ACME account", new_account).on_cluster().means(
+            "Waits until it is registered. Pebble reuses one in a hundred of an account's authorizations, so do this \
+             before a renewal that must have a Challenge.",
             r#"Given the Issuer "http01" moves to a new ACME account"#,
         ),
     ]
 }
 
-/// The scenario's Issuer for Pebble and this kind of challenge, made when it is first asked for.
-pub async fn acme(world: &mut World, challenge: &str) -> Result<&'static str> {
-    let name = if challenge == "HTTP-01" { "http01" } else { "dns01" };
-    if world.cluster()?.applied.iter().any(|manifest| manifest.kind() == "Issuer" && manifest.name() == name) {
-        return Ok(name);
-    }
-    let solver = if challenge == "HTTP-01" { http01(world).await? } else { dns01(world).await? };
-    let acme = json!({"server": Lab::acme_server(), "privateKeySecretRef": {"name": format!("{name}-account")}, "solvers": [solver]});
-    world.cluster_mut()?.apply(vec![rendered("Issuer", name, json!({"acme": acme}))]).await?;
-    Ok(name)
+choice!(Solver { Http01 = "HTTP-01", Dns01 = "DNS-01" });
+
+pub(super) async fn issuer(world: &mut World, name: &str, spec: Value) -> Result<()> {
+    let cluster = world.ground.cluster_mut()?;
+    cluster.apply(vec![rendered("Issuer", name, spec)]).await?;
+    let at = Reference::new("Issuer", cluster.tenant.namespace(), name);
+    until_ready(world, &at).await
 }
 
-pub async fn issuer(world: &mut World, name: &str, spec: Value) -> Result<()> {
-    world.cluster_mut()?.apply(vec![rendered("Issuer", name, spec)]).await?;
-    world.run(&format!("the Issuer \"{name}\" has the condition \"Ready\"")).await
-}
-
-pub fn secret(name: &str, data: Value) -> Manifest {
+pub(super) fn secret(name: &str, data: Value) -> Manifest {
     Manifest::rendered(
         OURS,
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}),
     )
 }
 
-async fn authority(world: &mut World, args: &Args) -> Result<()> {
-    let (name, secret) = (args.text(0), format!("{}-tls", args.text(0)));
-    let mut spec = json!({"isCA": true, "commonName": name, "secretName": secret, "issuerRef": {"name": args.text(1)}, "privateKey": {"algorithm": "ECDSA"}});
-    args.set_within(&mut spec)?;
-    world.cluster_mut()?.apply(vec![rendered("Certificate", name, spec)]).await?;
-    world.run(&format!("the certificate for \"{name}\" is issued")).await?;
-    issuer(world, name, json!({"ca": {"secretName": secret}})).await
+async fn request_over(world: &mut World, (names, solver, settings): (HostNames, Solver, Table)) -> Result<()> {
+    let issuer = acme(world, solver).await?;
+    request(world, (names, issuer.to_owned(), settings)).await
 }
 
-async fn new_account(world: &mut World, args: &Args) -> Result<()> {
-    let (at, timeout, cluster) = (named(world, args)?, world.timeout, world.cluster_mut()?);
-    let before = cluster.lab.kubernetes.get(&at).await?;
-    ensure!(before["spec"]["acme"].is_object(), "{at} is not an ACME issuer");
+async fn request(world: &mut World, (HostNames(names), issuer, settings): (HostNames, String, Table)) -> Result<()> {
+    // The self check must meet the cluster as the steps before have left it.
+    settle::caught_up(world).await?;
+    let hosts: Vec<String> = names.iter().map(|name| world.ground.variables().host(name)).collect();
+    let name = names[0].to_lowercase().replace('*', "wildcard");
+    let mut spec = json!({
+        "secretName": format!("{name}-tls"), "dnsNames": hosts,
+        "issuerRef": {"name": issuer}, "privateKey": {"algorithm": "ECDSA"},
+    });
+    settings.set_within(&mut spec)?;
+    let ours = world
+        .ground
+        .topology()?
+        .ingress
+        .iter()
+        .filter(|one| matches!(one.kind, IngressKind::Nginx | IngressKind::Traefik));
+    let route = ours.map(|ingress| {
+        Manifest::rendered(OURS, ingress_route(&name, &ingress.class, &hosts, spec["secretName"].as_str()))
+    });
+    let manifests = route.chain([rendered("Certificate", &name, spec.clone())]).collect();
+    world.ground.cluster_mut()?.apply(manifests).await
+}
+
+async fn self_signed(world: &mut World, name: String) -> Result<()> {
+    issuer(world, &name, json!({"selfSigned": {}})).await
+}
+
+async fn authority(world: &mut World, (name, signer, settings): (String, String, Table)) -> Result<()> {
+    let mut spec = json!({
+        "isCA": true, "commonName": name, "secretName": format!("{name}-tls"),
+        "issuerRef": {"name": signer}, "privateKey": {"algorithm": "ECDSA"},
+    });
+    settings.set_within(&mut spec)?;
+    let secret = spec["secretName"].clone();
+    world.ground.cluster_mut()?.apply(vec![rendered("Certificate", &name, spec)]).await?;
+    world.run(&format!("the certificate for \"{name}\" is issued")).await?;
+    issuer(world, &name, json!({"ca": {"secretName": secret}})).await
+}
+
+async fn new_account(world: &mut World, object: ObjectWords) -> Result<()> {
+    let at = named(world, &object).await?;
+    let before: Issuer = world.ground.cluster()?.lab().kubernetes.get_as(&at).await?;
+    ensure!(before.spec.acme.is_some(), "{at} is not an ACME issuer");
     let key = json!({"name": format!("account-{:08x}", fastrand::u32(..))});
-    cluster.patch(&at, json!({"spec": {"acme": {"privateKeySecretRef": key}}})).await?;
-    let registered = async || {
-        let issuer = cluster.lab.kubernetes.get(&at).await?;
-        let ready = condition(&issuer, "Ready");
-        let is_current = ready["observedGeneration"] == issuer["metadata"]["generation"];
-        require!(is_current && ready["status"] == "True", "{}", describe_conditions(&issuer))
+    patch_object(world, &at, json!({"spec": {"acme": {"privateKeySecretRef": key}}})).await?;
+    until_ready(world, &at).await
+}
+
+async fn until_ready(world: &World, at: &Reference) -> Result<()> {
+    let look = async || {
+        let Issuer { metadata, status, .. } = world.ground.cluster()?.lab().kubernetes.get_as(at).await?;
+        require!(status.conditions.is_true("Ready", metadata.generation), "{}", status.conditions)
     };
-    eventually(&format!("{at} has registered its new account"), timeout, registered).await
+    eventually(&format!("{at} is ready"), world.timeout, look).await
+}
+
+/// The scenario's Issuer for Pebble and this kind of challenge, made when it is first asked for.
+async fn acme(world: &mut World, solver: Solver) -> Result<&'static str> {
+    let name = if solver == Solver::Http01 { "http01" } else { "dns01" };
+    if world
+        .ground
+        .cluster()?
+        .objects
+        .applied
+        .iter()
+        .any(|manifest| manifest.kind() == "Issuer" && manifest.name() == name)
+    {
+        return Ok(name);
+    }
+    let solver = if solver == Solver::Http01 { http01(world).await? } else { dns01(world).await? };
+    let acme = json!({"server": acme_server(), "privateKeySecretRef": {"name": format!("{name}-account")}, "solvers": [solver]});
+    world.ground.cluster_mut()?.apply(vec![rendered("Issuer", name, json!({"acme": acme}))]).await?;
+    Ok(name)
 }
 
 /// The self check can pass without the balancer, and Pebble validates only once, so the balancer must be up first.
 async fn http01(world: &World) -> Result<Value> {
-    let class = &world.topology.ingress.as_ref().context("HTTP-01 needs a topology with an ingress")?.class;
+    let topology = world.ground.topology()?;
+    let class = &topology.ingress.as_ref().context("HTTP-01 needs a topology with an ingress")?.class;
     let serving = async || {
-        let snapshot = world.snapshot("").await?;
+        let snapshot = world.ground.snapshot(None).await?;
         require!(
             snapshot.health.iter().any(|health| health.port == 80 && health.is_up),
             "{}",
             snapshot.describe_health()
         )
     };
-    if world.topology.baremetal.is_none() {
+    if topology.baremetal.is_none() {
         eventually("the load balancer has a healthy backend on port 80", world.timeout, serving).await?;
     }
     Ok(json!({"http01": {"ingress": {"ingressClassName": class, "serviceType": "ClusterIP"}}}))
 }
 
 async fn dns01(world: &mut World) -> Result<Value> {
-    let cluster = world.cluster_mut()?;
-    let (container, zone) = (cluster.new_container("bind"), cluster.variables.domain().to_owned());
-    let (server, key) = cluster.lab.start_name_server(&cluster.scope(), container, &zone).await?;
+    let cluster = world.ground.cluster_mut()?;
+    let container = cluster.tenant.new_container("bind")?;
+    let (server, key) =
+        cluster.lab().start_name_server(cluster.tenant.namespace(), container, cluster.variables.domain()).await?;
     cluster.apply(vec![secret("tsig", json!({"key": key}))]).await?;
     Ok(json!({"dns01": {"rfc2136": {
         "nameserver": format!("{server}:53"), "tsigKeyName": KEY_NAME, "tsigAlgorithm": "HMACSHA256",
         "tsigSecretSecretRef": {"name": "tsig", "key": "key"},
     }}}))
+}
+
+/// An object of ours, for the scenario's namespace.
+fn rendered(kind: &str, name: &str, spec: Value) -> Manifest {
+    Manifest::rendered(
+        OURS,
+        json!({"apiVersion": "cert-manager.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}),
+    )
 }

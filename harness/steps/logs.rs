@@ -1,99 +1,192 @@
 //! Lines that programs have logged since the scenario began.
 
-use anyhow::{Context, Result, ensure};
+use std::time::Duration;
 
-use super::{Args, Step};
-use crate::lab::kubernetes::Reference;
-use crate::lab::{cert_manager, docker};
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Step;
+use super::objects::query;
+use super::typed::choice;
+use super::words::{ObjectWords, Pattern};
+use crate::lab::cert_manager;
+use crate::lab::reference::{Query, Reference};
 use crate::scenario::World;
-use crate::wait::{eventually, require, throughout};
+use crate::scenario::logs::{About, PodLog};
+use crate::wait::{QUIET, eventually, hopeless, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::new(
+        Step::assertion(
             "[the ingress|cert-manager|the API server] [logs|does not log] {pattern}( for {duration})",
-            async |world, args| {
-                let cluster = world.cluster()?;
-                let at = match args.text(0) {
-                    "cert-manager" => cert_manager::controller(),
-                    "the API server" => Reference::new(
-                        "Pod",
-                        "kube-system",
-                        &format!("kube-apiserver-{}", cluster.lab.container("control-plane")),
-                    ),
-                    _ => {
-                        let name = &world.topology.ingress.as_ref().context("the topology has no ingress")?.name;
-                        let applied = cluster.applied.iter().find(|manifest| {
-                            manifest.name() == name && ["Service", "Deployment"].contains(&manifest.kind())
-                        });
-                        Reference::to(&applied.context("the ingress is gone")?.object)
-                    }
-                };
-                judge(world, args, 1, async || pods(world, &at).await).await
-            },
+            of_program,
         )
         .on_cluster()
+        .linted(|_, (_, verb, wanted, window): (Program, Verb, Pattern, Option<Duration>)| {
+            Claim::new(verb, wanted, window)
+        })
         .means(
-            "Waits for such a line; with `does not log`, sees none for the duration. Only running pods have logs.",
+            "Waits for such a line; with `does not log`, there is none since the scenario began, nor for 3 s or \
+                 the duration. cert-manager and the API server log for every scenario, so a line must name this \
+                 one's namespace or objects, unless it is `@serial`.",
             r#"Then the ingress logs "broken header""#,
         ),
-        Step::new("{object} [logs|does not log] {pattern}( for {duration})", async |world, args| {
-            let at = args.object(0, &world.cluster()?.scope());
-            judge(world, args, 1, async || pods(world, &at).await).await
-        })
-        .on_cluster()
-        .means(
-            "The same for a pod, or for the pods of a workload or a Service.",
-            r#"Then the Deployment "echo" does not log "error" for 2s"#,
-        ),
-        Step::new(
-            "the [machine|backend] {label} [logs|does not log] {pattern}( for {duration})",
-            async |world, args| {
-                let read = async || match args.text(0) {
-                    "backend" => world.loopback.backend(args.text(1))?.log(),
-                    _ => docker::logs(&world.cluster()?.container(args.text(1)), "2000").await,
-                };
-                judge(world, args, 2, read).await
-            },
-        )
-        .on_balancer()
-        .means(
-            "The same for a machine of the topology, or a backend on loopback.",
-            r#"Then the machine "a" logs /TLS handshake error.*EOF/"#,
-        ),
+        Step::assertion("{object} [logs|does not log] {pattern}( for {duration})", of_object)
+            .on_cluster()
+            .linted(|_, (_, verb, wanted, window): (ObjectWords, Verb, Pattern, Option<Duration>)| {
+                Claim::new(verb, wanted, window)
+            })
+            .means(
+                "The same for a pod, or for the pods of a workload or a Service. Every container and run counts, \
+                 and so do pods that have been replaced.",
+                r#"Then the Deployment "echo" does not log "error" for 2s"#,
+            ),
+        Step::assertion("the [machine|backend] {label} [logs|does not log] {pattern}( for {duration})", of_host)
+            .on_balancer()
+            .linted(|_, (_, _, verb, wanted, window): (Host, String, Verb, Pattern, Option<Duration>)| {
+                Claim::new(verb, wanted, window)
+            })
+            .means(
+                "The same for a machine of the topology, or a backend on loopback.",
+                r#"Then the machine "a" logs /TLS handshake error.*EOF/"#,
+            ),
     ]
 }
 
-async fn pods(world: &World, at: &Reference) -> Result<String> {
-    let cluster = world.cluster()?;
-    let pods = cluster.lab.kubernetes.pods_of(at).await?;
-    ensure!(!pods.is_empty(), "{at} has no pods");
-    Ok(cluster.lab.kubernetes.logs(&pods, cluster.started.elapsed()).await)
+choice!(Program { Ingress = "the ingress", CertManager = "cert-manager", ApiServer = "the API server" });
+choice!(Host { Machine = "machine", Backend = "backend" });
+choice!(Verb { Logs = "logs", DoesNotLog = "does not log" });
+
+enum Claim {
+    Logs(Pattern),
+    DoesNotLog(Pattern, Duration),
 }
 
-/// `verb` is the place of `logs` or `does not log`. The pattern and the duration follow it.
-async fn judge(world: &World, args: &Args, verb: usize, read: impl AsyncFn() -> Result<String>) -> Result<()> {
-    let (wanted, window) = (args.pattern(verb + 1)?, args.optional_duration(verb + 2)?);
-    let what = format!(
-        "{} {} {wanted}",
-        (0..verb).map(|index| args.text(index)).collect::<Vec<_>>().join(" "),
-        args.text(verb)
-    );
-    if args.text(verb) == "does not log" {
-        let silent = async || {
-            read().await?.lines().find(|line| wanted.is_in(line)).map_or(Ok(()), |line| anyhow::bail!("{line}"))
-        };
-        return throughout(&what, window.unwrap_or_default(), silent).await;
-    }
-    ensure!(window.is_none(), "a line that was logged stays logged, so only `does not log` takes a duration");
-    let look = async || {
-        let log = read().await?;
-        require!(
-            wanted.is_in(&log),
-            "{} lines, the last of them {:?}",
-            log.lines().count(),
-            log.lines().last().unwrap_or_default()
-        )
+/// What a log has shown so far.
+#[derive(Default)]
+struct Reading {
+    lines: usize,
+    last: String,
+    /// The first line with the pattern that is about this scenario, and the first that is about none.
+    own_match: Option<String>,
+    unowned_match: Option<String>,
+}
+
+async fn of_program(
+    world: &mut World,
+    (program, verb, wanted, window): (Program, Verb, Pattern, Option<Duration>),
+) -> Result<()> {
+    let cluster = world.ground.cluster()?;
+    let at = match program {
+        Program::CertManager => cert_manager::controller(),
+        Program::ApiServer => Reference::new(
+            "Pod",
+            "kube-system",
+            &format!("kube-apiserver-{}", cluster.lab().container("control-plane")),
+        ),
+        Program::Ingress => {
+            let name = &world.ground.topology()?.ingress.as_ref().context("the topology has no ingress")?.name;
+            let of_kind =
+                |kind: &str| cluster.objects.applied.iter().find(|one| one.name() == name && one.kind() == kind);
+            Reference::to(&of_kind("Service").or(of_kind("Deployment")).context("the ingress is gone")?.object)
+        }
     };
-    eventually(&what, world.timeout, look).await
+    of_pods(world, &program.to_string(), (&at).into(), Claim::new(verb, wanted, window)?).await
+}
+
+async fn of_object(
+    world: &mut World,
+    (object, verb, wanted, window): (ObjectWords, Verb, Pattern, Option<Duration>),
+) -> Result<()> {
+    let query = query(world, &object).await?;
+    of_pods(world, &object.to_string(), query, Claim::new(verb, wanted, window)?).await
+}
+
+async fn of_pods(world: &World, who: &str, query: Query, claim: Claim) -> Result<()> {
+    let (mut log, mut reading) = (PodLog::new(world.ground.cluster()?, query)?, Reading::default());
+    let what = claim.describe(who);
+    let Claim::DoesNotLog(_, window) = claim else {
+        let look = async || {
+            log.read(|line, about| reading.take(&claim, line, about)).await?;
+            reading.judge(&claim)
+        };
+        return eventually(&what, world.timeout, look).await;
+    };
+    let has_started = async || {
+        log.read(|line, about| reading.take(&claim, line, about)).await?;
+        reading.judge(&claim).map_err(hopeless)?;
+        log.ensure_started()
+    };
+    eventually(&what, world.timeout, has_started).await?;
+    let is_silent = async || {
+        log.read(|line, about| reading.take(&claim, line, about)).await?;
+        reading.judge(&claim)?;
+        log.ensure_whole()
+    };
+    throughout(&what, window, is_silent).await
+}
+
+async fn of_host(world: &mut World, args: (Host, String, Verb, Pattern, Option<Duration>)) -> Result<()> {
+    let (host, name, verb, wanted, window) = args;
+    let claim = Claim::new(verb, wanted, window)?;
+    let look = async || {
+        let log = match host {
+            Host::Backend => world.ground.loopback()?.backend(&name)?.log()?,
+            Host::Machine => world.ground.cluster()?.machines.log(&name).await?,
+        };
+        let mut reading = Reading::default();
+        log.lines().for_each(|line| reading.take(&claim, line, About::ThisScenario));
+        reading.judge(&claim)
+    };
+    let what = claim.describe(&format!("the {host} \"{name}\""));
+    match claim {
+        Claim::Logs(_) => eventually(&what, world.timeout, look).await,
+        Claim::DoesNotLog(_, window) => throughout(&what, window, look).await,
+    }
+}
+
+impl Claim {
+    fn new(verb: Verb, wanted: Pattern, window: Option<Duration>) -> Result<Self> {
+        if verb == Verb::DoesNotLog {
+            return Ok(Self::DoesNotLog(wanted, window.unwrap_or(QUIET)));
+        }
+        ensure!(window.is_none(), "a line that was logged stays logged, so only `does not log` takes a duration");
+        Ok(Self::Logs(wanted))
+    }
+
+    fn describe(&self, who: &str) -> String {
+        match self {
+            Self::Logs(wanted) => format!("{who} logs {wanted}"),
+            Self::DoesNotLog(unwanted, _) => format!("{who} does not log {unwanted}"),
+        }
+    }
+}
+
+impl Reading {
+    fn take(&mut self, claim: &Claim, line: &str, about: About) {
+        let (Claim::Logs(pattern) | Claim::DoesNotLog(pattern, _)) = claim;
+        let first = match about {
+            About::AnotherScenario => return,
+            About::ThisScenario => &mut self.own_match,
+            About::Nobody => &mut self.unowned_match,
+        };
+        if first.is_none() && pattern.is_in(line) {
+            *first = Some(line.to_owned());
+        }
+        if about == About::ThisScenario {
+            self.lines += 1;
+            line.clone_into(&mut self.last);
+        }
+    }
+
+    /// A line that names no scenario, such as a panic, breaks a silence, and proves nothing else.
+    fn judge(&self, claim: &Claim) -> Result<()> {
+        match (claim, &self.own_match, &self.unowned_match) {
+            (Claim::Logs(_), Some(_), _) | (Claim::DoesNotLog(..), None, None) => Ok(()),
+            (Claim::DoesNotLog(..), Some(line), _) | (Claim::DoesNotLog(..), _, Some(line)) => bail!("{line}"),
+            (Claim::Logs(_), None, Some(_)) => {
+                bail!("such a line, but one that may be another scenario's; tag this one @serial to count it")
+            }
+            (Claim::Logs(_), None, None) => bail!("{} lines, the last of them {:?}", self.lines, self.last),
+        }
+    }
 }

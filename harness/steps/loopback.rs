@@ -37,13 +37,14 @@ async fn start_backend(world: &mut World, (name, server, expects_proxy): (String
         Some(Server::Haproxy) => Backend::haproxy,
         None => Backend::ours,
     };
-    let loopback = &mut world.loopback;
+    let loopback = world.ground.loopback_mut()?;
+    ensure!(loopback.backend(&name).is_err(), "there is a backend \"{name}\" already");
     loopback.backends.push(start(&name, loopback.address, expects_proxy)?);
-    if world.is_deployed() { world.deploy().await } else { Ok(()) }
+    world.redeploy().await
 }
 
 async fn use_ipv6(world: &mut World, (): ()) -> Result<()> {
-    let loopback = &mut world.loopback;
+    let loopback = world.ground.loopback_mut()?;
     ensure!(loopback.backends.is_empty(), "this comes before the first backend");
     loopback.address = Ipv6Addr::LOCALHOST.into();
     Ok(())
@@ -55,8 +56,8 @@ async fn start_haproxy(world: &mut World, header: Header) -> Result<()> {
         Header::V2 => "send-proxy-v2",
         Header::V2WithTlvs => "send-proxy-v2 proxy-v2-options crc32c,unique-id",
     };
-    let loopback = &mut world.loopback;
+    let loopback = world.ground.loopback_mut()?;
     let backend = loopback.backends.first().context("the scenario has no backend yet")?;
     loopback.sender = Some(Backend::haproxy_sender(loopback.address, backend.address, options)?);
-    Ok(())
+    world.redeploy().await
 }

@@ -2,52 +2,75 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::{Args, Step};
+use super::Step;
+use super::typed::choice;
+use super::words::Pattern;
 use crate::check::Report;
+use crate::input::Attachment;
 use crate::provider::Severity;
-use crate::scenario::World;
-use crate::wait::{eventually, require};
+use crate::scenario::{World, evidence};
+use crate::wait::{QUIET, at_once, eventually, hopeless, require, seen_by};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::new("lblab check reports the [error|warning] {finding}", async |world, args| {
-            let report = world.check().await?;
-            let is_there = report.findings().any(|finding| finding.severity.to_string() == args.text(0) && finding.code.to_string() == args.text(1));
-            require!(is_there, "expected: the {} {}\nlast seen: {}", args.text(0), args.text(1), describe(&report))
-        })
-        .means("Checks all that the scenario has applied, so that the prediction and the lab must agree.", r#"Then lblab check reports the error "proxy-hairpin""#),
-        Step::new("lblab check reports no error", async |world, _| {
-            let report = world.check().await?;
-            ensure!(!report.services.is_empty(), "the scenario has no LoadBalancer Service to check");
-            require!(report.count(Severity::Error) == 0, "expected: no error\nlast seen: {}", describe(&report))
-        })
-        .means("Warnings are allowed.", "Then lblab check reports no error"),
-        Step::new("every wait gives up after {duration}", async |world, args| args.duration(0).map(|timeout| world.timeout = timeout))
-            .means("For the assertions that follow. The default is 3 minutes, and 20 s on loopback.", "Given every wait gives up after 30s"),
-        Step::new(Step::EXPECT_FAILURE, expect_failure).means(
-            "Runs a step with a wait of one second, and passes only if that fails and says why. It shows that an assertion can fail.",
+        Step::assertion("lblab check reports the [error|warning] {finding}", reports).means(
+            "Checks all that the scenario has applied, so that the prediction and the lab must agree.",
+            r#"Then lblab check reports the error "proxy-hairpin""#,
+        ),
+        Step::assertion("lblab check reports no error", reports_no_error).means(
+            "Warnings are allowed, but every Service must have been checked.",
+            "Then lblab check reports no error",
+        ),
+        Step::preparation("every wait gives up after {duration}", set_timeout).means(
+            "For the assertions that follow. The default is `--wait`. It can give rollouts more time too, and never \
+             less.",
+            "Given every wait gives up after 30s",
+        ),
+        Step::assertion("the step {string} fails with {pattern}(:)", expect_failure).wrapping().means(
+            "Runs a step with a wait of 3 s, and passes only if that fails and has seen this. What it expected does \
+             not count. End the line with a colon to give that step its table or doc string.",
             r#"Then the step 'the response status is 500' fails with "status 200""#,
         ),
     ]
 }
 
-impl Step {
-    pub(crate) const EXPECT_FAILURE: &'static str = "the step {string} fails with {pattern}";
+choice!(Level { Error = "error", Warning = "warning" });
+
+async fn reports(world: &mut World, (level, code): (Level, String)) -> Result<()> {
+    let severity = if level == Level::Error { Severity::Error } else { Severity::Warning };
+    let report = evidence::check(world).await?;
+    let is_there = report.findings().any(|finding| finding.severity == severity && finding.code.to_string() == code);
+    at_once(&format!("the {level} {code}"), require!(is_there, "{}", describe(&report)))
+}
+
+async fn reports_no_error(world: &mut World, (): ()) -> Result<()> {
+    let report = evidence::check(world).await?;
+    let is_clean = || {
+        ensure!(!report.services.is_empty(), "the scenario has no LoadBalancer Service to check");
+        // One that the provider refuses has an error, or says that it is not simulated.
+        let is_checked = report.services.iter().all(|service| !service.listeners.is_empty());
+        require!(is_checked && report.count(Severity::Error) == 0, "{}", describe(&report))
+    };
+    at_once("every Service is checked, with no error", is_clean())
+}
+
+async fn set_timeout(world: &mut World, timeout: Duration) -> Result<()> {
+    world.set_timeout(timeout);
+    Ok(())
 }
 
 /// Passing even once fails at once. Failing for another reason is a state to wait out, like any other.
-async fn expect_failure(world: &mut World, args: &Args) -> Result<()> {
-    let (line, reason) = (args.text(0), args.pattern(1)?);
-    let timeout = std::mem::replace(&mut world.timeout, Duration::from_secs(1));
-    let has_failed = async || match world.run(line).await {
-        Ok(()) => Ok(false),
-        Err(error) => require!(reason.is_in(&format!("{error:#}")), "{error:#}").map(|()| true),
+async fn expect_failure(world: &mut World, (line, reason, attachment): (String, Pattern, Attachment)) -> Result<()> {
+    let timeout = std::mem::replace(&mut world.timeout, QUIET);
+    let look = async || match world.run_with(&line, attachment.clone()).await {
+        Ok(()) => bail!(hopeless("it passed")),
+        Err(error) => require!(reason.is_in(&seen_by(&error)), "it failed with {}", seen_by(&error)),
     };
-    let has_failed = eventually(&format!("a failure with {reason}"), timeout, has_failed).await;
+    let has_failed = eventually(&format!("`{line}` fails with {reason}"), timeout, look).await;
     world.timeout = timeout;
-    require!(has_failed?, "expected: `{line}` fails\nlast seen: it passed")
+    has_failed
 }
 
 fn describe(report: &Report) -> String {

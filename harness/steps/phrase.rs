@@ -1,11 +1,11 @@
 //! A step's phrase: words, `{placeholders}`, `(optional parts)` and `[one|of|these]`.
 
-use anyhow::{Context, Result, anyhow, bail};
-use jsonpath_rust::JsonPath;
+use anyhow::{Context, Result, bail};
+
 use regex::Regex;
 use strum::VariantNames;
 
-use super::args::json_path;
+use super::field_path::FieldPath;
 use super::typed::Word;
 use super::words::Pattern;
 use crate::client::FailureKind;
@@ -96,7 +96,7 @@ pub static PLACEHOLDERS: [Placeholder; 16] = [
     },
     Placeholder {
         name: "object",
-        meaning: "`the Service \"ingress\"`, or `a Challenge` for any of its kind. Either may go on with `in the namespace \"name\"`.",
+        meaning: "`the Service \"ingress\"`, or `a Challenge` for any of its kind. Either may go on with `in the namespace \"name\"`, where `default` is the scenario's own.",
         regex: "(?:the [A-Z][A-Za-z0-9]+ STRING|an? [A-Z][A-Za-z0-9]+)(?: in the namespace STRING)?",
         check: any,
     },
@@ -104,9 +104,7 @@ pub static PLACEHOLDERS: [Placeholder; 16] = [
         name: "path",
         meaning: "A string with a JSONPath, as kubectl takes it: `\".status.revision\"`.",
         regex: "STRING",
-        check: |text| {
-            serde_json::Value::Null.query(&json_path(text)).map(drop).map_err(|_| anyhow!("it is no JSONPath"))
-        },
+        check: |text| FieldPath::parse(text).map(drop),
     },
     Placeholder {
         name: "failure",

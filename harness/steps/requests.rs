@@ -1,122 +1,241 @@
-//! One request, and what is expected of it. Each `Then` sends it anew until three answers agree with all said so far.
+//! One request, and what is expected of it. Each `Then` sends it anew until its answers steadily agree with all said.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use time::OffsetDateTime;
 
-use super::{Args, Step, certificates};
-use crate::agent::addresses::PODS;
+use super::typed::{Table, choice};
+use super::words::{BalancerWords, HostNames, Pattern};
+use super::{Step, certificates};
+use crate::agent::command::Vantage;
 use crate::client::{Exchange, FailureKind, Response};
 use crate::input::Manifest;
 use crate::pki::{Chain, Profile, judge};
-use crate::scenario::World;
-use crate::scenario::compose::OURS;
+use crate::scenario::desired::OURS;
+use crate::scenario::traffic::Needs;
 use crate::scenario::traffic_report::{Path, Way};
+use crate::scenario::{Client, Ground, World, requests};
 use crate::topology::ingress_route;
-use crate::wait::require;
+use crate::wait::{at_once, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::new("the echo application is served as {names}", async |world, args| {
-            let hosts: Vec<String> = args.text(0).split(',').map(|name| world.variables().host(name.trim())).collect();
-            let class = &world.topology.ingress.as_ref().context("the topology has no ingress")?.class;
-            let route = ingress_route(&format!("plain-{}", hosts[0].replace('*', "wildcard")), class, &hosts, None);
-            world.cluster_mut()?.apply(vec![Manifest::rendered(OURS, route)]).await
-        })
-        .on_cluster()
-        .means("Makes an Ingress without a certificate.", r#"Given the echo application is served as "shop""#),
-        Step::new("{client} requests {url}( [following redirects])( with the headers:)", async |world, args| {
-            let mut sending = world.sending(&super::typed::Word::parse(args.text(0))?, args.text(1)).await?;
-            sending.request.follow_redirects = args.has(2);
-            sending.request.headers = args.pairs().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-            world.set_request(sending);
-            Ok(())
-        })
-        .on_balancer()
-        .means(
-            "Names a GET for the steps that follow. They send it, on new connections, until three answers at once meet all of them so far.",
+        Step::change("the echo application is served as {names}", serve_echo)
+            .on_cluster()
+            .means("Makes an Ingress without a certificate.", r#"Given the echo application is served as "shop""#),
+        Step::preparation("{client} requests {url}( [following redirects])( with the headers:)", request).on_balancer().means(
+            "Sends a GET, once the balancers have started. The steps that follow send it again, on new connections, \
+             until 30 answers in a row meet all of them so far.",
             r#"When a pod requests "http://shop/""#,
         ),
-        Step::new("the response status is {int}", async |world, args| {
-            let status: u16 = args.number(0)?;
-            expect_response(world, format!("status {status}"), move |response| response.status == status).await
-        })
-        .on_balancer()
-        .means("Redirects are followed only if the request says so.", "Then the response status is 200"),
-        Step::new("the response body has {pattern}", async |world, args| {
-            let wanted = args.pattern(0)?;
-            expect_response(world, format!("a body with {wanted}"), move |response| wanted.is_in(&response.body)).await
-        })
-        .on_balancer()
-        .means("The echo application answers with a line for each fact that it saw.", r#"Then the response body has "x-forwarded-proto: https""#),
-        Step::new("the response header {string} has {pattern}", async |world, args| {
-            let (name, wanted) = (args.text(0).to_owned(), args.pattern(1)?);
-            let what = format!("the header {name} with {wanted}");
-            world.expect(what, move |exchange| {
-                let value = answered(exchange)?.header(&name);
-                require!(value.is_some_and(|value| wanted.is_in(value)), "{name}: {}, and {exchange}", value.unwrap_or("(absent)"))
-            }).await.map(drop)
-        })
-        .on_balancer()
-        .means("The header's name may be in any case.", r#"Then the response header "Location" has "https://""#),
-        Step::new("the request is redirected {int} time(s)", async |world, args| {
-            let hops: usize = args.number(0)?;
-            world.expect(format!("{hops} redirects"), move |exchange| require!(exchange.redirects.len() == hops, "redirects to {:?}", exchange.redirects)).await.map(drop)
-        })
-        .on_balancer()
-        .means("Counts the hops of a request that follows redirects.", "Then the request is redirected 1 time"),
-        Step::new("the request fails with {failure}", async |world, args| {
-            let kind: FailureKind = args.text(0).parse()?;
-            world.expect(kind.to_string(), move |exchange| require!(fails_with(exchange, kind), "{exchange}")).await.map(drop)
-        })
-        .on_balancer()
-        .means("A request times out after 3 s. A closed connection is an end or a reset before the answer.", "Then the request fails with a timeout"),
-        Step::new("the request takes at least {duration}", async |world, args| {
-            let least = args.duration(0)?.as_millis();
-            let took = |exchange: &Exchange| u128::from(exchange.ended_ms - exchange.started_ms);
-            world.expect(format!("{least} ms or more"), move |exchange| require!(took(exchange) >= least, "{} ms", took(exchange))).await.map(drop)
-        })
-        .on_balancer()
-        .means("There is no step for the opposite, which would fail on a busy machine.", "Then the request takes at least 300ms"),
-        Step::new("the client is seen with [its own|a node's|the balancer's] address", async |world, args| seen_with(world, args.text(0)).await)
+        Step::assertion("the response status is {int}", has_status)
             .on_balancer()
-            .means("Asks the echo application whom it took for the client.", "Then the client is seen with its own address"),
-        Step::new("the request [went through|bypassed] {balancer}", went).on_balancer().means(
-            "Looks for the connection in the balancer's records.",
-            "Then the request bypassed the load balancer",
+            .means("Redirects are followed only if the request says so.", "Then the response status is 200"),
+        Step::assertion("the response body has {pattern}", has_body).on_balancer().means(
+            "The echo application answers with a line for each fact that it saw.",
+            r#"Then the response body has "x-forwarded-proto: https""#,
         ),
-        Step::new("the served certificate is the [one issued for|stored] {string}", async |world, args| served(world, args.text(0), args.text(1)).await)
+        Step::assertion("the response header {string} has {pattern}", has_header)
             .on_balancer()
-            .means(
-                "The chain is the one in that Certificate's Secret, or in the balancer's store, and passes the strict profile.",
-                r#"Then the served certificate is the one issued for "shop""#,
-            ),
-        Step::new("{client} gets {name} over HTTPS( and is seen with [its own|a node's|the balancer's] address)", async |world, args| {
-            let sending = world.sending(&super::typed::Word::parse(args.text(0))?, &format!("https://{}/", args.text(1))).await?;
-            world.set_request(sending);
-            expect_response(world, "status 200".to_owned(), |response| response.status == 200).await?;
-            served(world, "one issued for", args.text(1)).await?;
-            if args.has(2) { seen_with(world, args.text(2)).await } else { Ok(()) }
-        })
-        .on_cluster()
-        .means(
+            .means("The header's name may be in any case.", r#"Then the response header "Location" has "https://""#),
+        Step::assertion("the request is redirected {int} time(s)", is_redirected)
+            .on_balancer()
+            .means("Counts the hops of a request that follows redirects.", "Then the request is redirected 1 time"),
+        Step::assertion("the request fails with {failure}", fails).on_balancer().means(
+            "A request times out after 3 s. A closed connection is an end or a reset before the answer.",
+            "Then the request fails with a timeout",
+        ),
+        Step::assertion("the request takes at least {duration}", takes).on_balancer().means(
+            "There is no step for the opposite, which would fail on a busy machine.",
+            "Then the request takes at least 300ms",
+        ),
+        Step::assertion("the client is seen with [its own|a node's|the balancer's] address", seen_with).on_balancer().means(
+            "Asks the echo application whom it took for the client.",
+            "Then the client is seen with its own address",
+        ),
+        Step::assertion("the request [went through|bypassed] {balancer}", went)
+            .on_balancer()
+            .means("Looks for the connection in the balancer's records.", "Then the request bypassed the load balancer"),
+        Step::assertion("the served certificate is the [one issued for|stored] {string}", served).on_balancer().means(
+            "The chain is the one in that Certificate's Secret, or in the balancer's store, and passes the strict \
+             profile.",
+            r#"Then the served certificate is the one issued for "shop""#,
+        ),
+        Step::assertion("{client} gets {name} over HTTPS( and is seen with [its own|a node's|the balancer's] address)", gets).on_cluster().means(
             "Status 200, with the certificate that was issued for that name.",
             r#"Then an outside client gets "shop" over HTTPS and is seen with its own address"#,
         ),
     ]
 }
 
-pub fn fails_with(exchange: &Exchange, kind: FailureKind) -> bool {
+choice!(Whose { Own = "its own", Node = "a node's", Balancer = "the balancer's" });
+choice!(Route { Through = "went through", Bypassed = "bypassed" });
+choice!(Origin { Issued = "one issued for", Stored = "stored" });
+
+pub(super) fn fails_with(exchange: &Exchange, kind: FailureKind) -> bool {
     exchange.result.as_ref().is_err_and(|failure| failure.kind == kind)
 }
 
-/// On loopback every party has the same address, so there the port must match too.
-pub fn is_seen_as_itself(exchange: &Exchange) -> bool {
-    exchange.local.is_some_and(|local| {
-        seen_address(exchange) == Some(local.ip())
-            && exchange.echoed("client-port").is_none_or(|port| port == local.port().to_string())
-    })
+/// `None` unless the echo application answered. On loopback every party has the same address, so there the port must
+/// match too.
+pub(super) fn is_seen_as_itself(exchange: &Exchange) -> Option<bool> {
+    let (seen, local) = (seen_address(exchange)?, exchange.local?);
+    Some(seen == local.ip() && exchange.echoed("client-port").is_none_or(|port| port == local.port().to_string()))
+}
+
+async fn serve_echo(world: &mut World, HostNames(names): HostNames) -> Result<()> {
+    let hosts: Vec<String> = names.iter().map(|name| world.ground.variables().host(name)).collect();
+    let class = &world.ground.topology()?.ingress.as_ref().context("the topology has no ingress")?.class;
+    let route = ingress_route(&format!("plain-{}", hosts[0].replace('*', "wildcard")), class, &hosts, None);
+    world.ground.cluster_mut()?.apply(vec![Manifest::rendered(OURS, route)]).await
+}
+
+async fn request(
+    world: &mut World,
+    (client, url, follows, Table(headers)): (Client, String, bool, Table),
+) -> Result<()> {
+    let mut sending = requests::sending(world, client, &url).await?;
+    sending.request.follow_redirects = follows;
+    sending.request.headers = headers;
+    requests::send(world, sending).await
+}
+
+async fn has_status(world: &mut World, status: u16) -> Result<()> {
+    expect_response(world, format!("status {status}"), move |response| response.status == status).await
+}
+
+async fn has_body(world: &mut World, wanted: Pattern) -> Result<()> {
+    expect_response(world, format!("a body with {wanted}"), move |response| wanted.is_in(&response.body)).await
+}
+
+async fn has_header(world: &mut World, (name, wanted): (String, Pattern)) -> Result<()> {
+    let what = format!("the header {name} with {wanted}");
+    let meets = move |exchange: &Exchange| {
+        let headers = answered(exchange)?.headers.iter().filter(|(key, _)| key.eq_ignore_ascii_case(&name));
+        let values: Vec<&str> = headers.map(|(_, value)| value.as_str()).collect();
+        let shown = if values.is_empty() { "(absent)".to_owned() } else { values.join(", ") };
+        require!(values.iter().any(|value| wanted.is_in(value)), "{name}: {shown}, and {exchange}")
+    };
+    expect(world, Needs::Answer, what, meets).await
+}
+
+async fn is_redirected(world: &mut World, hops: usize) -> Result<()> {
+    let meets = move |exchange: &Exchange| {
+        let next = exchange.result.as_ref().ok().and_then(Response::redirect);
+        ensure!(next.is_none(), "a redirect to {}, which the request does not follow", next.unwrap_or_default());
+        require!(exchange.redirects.len() == hops, "redirects to {:?}", exchange.redirects)
+    };
+    expect(world, Needs::Answer, format!("{hops} redirects"), meets).await
+}
+
+async fn fails(world: &mut World, kind: FailureKind) -> Result<()> {
+    expect(world, Needs::Failure, kind.to_string(), move |exchange| require!(fails_with(exchange, kind), "{exchange}"))
+        .await
+}
+
+async fn takes(world: &mut World, least: Duration) -> Result<()> {
+    let meets = move |exchange: &Exchange| {
+        let took = exchange.ended_ms.saturating_sub(exchange.started_ms);
+        require!(u128::from(took) >= least.as_millis(), "{took} ms")
+    };
+    expect(world, Needs::Answer, format!("{} ms or more", least.as_millis()), meets).await
+}
+
+async fn seen_with(world: &mut World, whose: Whose) -> Result<()> {
+    let (balancer, nodes): (IpAddr, Vec<IpAddr>) = match &world.ground {
+        Ground::Loopback(loopback) => (loopback.address, Vec::new()),
+        Ground::Cluster(cluster) => {
+            let nodes = cluster.lab().node_addresses().await?;
+            (cluster.lab().network.addr().into(), nodes.into_iter().map(IpAddr::from).collect())
+        }
+    };
+    let meets = move |exchange: &Exchange| {
+        let is_so = match (whose, seen_address(exchange).zip(is_seen_as_itself(exchange))) {
+            (_, None) => false,
+            (Whose::Own, Some((_, is_itself))) => is_itself,
+            (Whose::Balancer, Some((seen, is_itself))) => seen == balancer && !is_itself,
+            (Whose::Node, Some((seen, _))) => nodes.contains(&seen),
+        };
+        require!(is_so, "{exchange}")
+    };
+    expect(world, Needs::Answer, format!("the client is seen with {whose} address"), meets).await
+}
+
+async fn went(world: &mut World, (route, balancer): (Route, BalancerWords)) -> Result<()> {
+    let is_so = async |from: &Vantage, round: &[Exchange]| {
+        let snapshots = [world.ground.snapshot(balancer.name()).await?];
+        for path in round.iter().map(|exchange| Path::of(from, exchange, &snapshots)) {
+            let is_so = matches!(
+                (route, &path.way),
+                (Route::Through, Way::Through { .. }) | (Route::Bypassed, Way::Bypassed { .. })
+            );
+            ensure!(is_so, "{path}");
+        }
+        Ok(())
+    };
+    requests::expect_of_rounds(world, Some(&format!("it {route} {balancer}")), is_so).await.map(drop)
+}
+
+async fn served(world: &mut World, (origin, name): (Origin, String)) -> Result<()> {
+    let (identity, host) = match origin {
+        Origin::Stored => (
+            world.ground.stored_certificates().get(&name).context("the store holds no such certificate")?.clone(),
+            None,
+        ),
+        Origin::Issued => {
+            (certificates::identity(world.ground.cluster()?, &name).await?, Some(world.ground.variables().host(&name)))
+        }
+    };
+    let (wanted, what) = (Chain::parse(identity.chain_pem.as_bytes())?, format!("the certificate \"{name}\""));
+    at_once(&what, ensure_sound(&wanted, host.as_deref()))?;
+    let pem = wanted.to_pem();
+    let meets = move |exchange: &Exchange| {
+        let served = exchange.chain_pem.as_ref().with_context(|| format!("no certificate, and {exchange}"))?;
+        if *served == pem {
+            return Ok(());
+        }
+        let served = Chain::parse(served.as_bytes())?;
+        bail!("a certificate for {} {:?}", served.leaf().subject, served.leaf().dns_names)
+    };
+    expect(world, Needs::Connection, what, meets).await
+}
+
+fn ensure_sound(chain: &Chain, host: Option<&str>) -> Result<()> {
+    if let Some(rejection) = judge(chain, Profile::Strict, OffsetDateTime::now_utc()).first() {
+        bail!("the chain is unsound: {rejection}");
+    }
+    let names = &chain.leaf().dns_names;
+    let covers = |host: &str| {
+        let wildcard = host.split_once('.').map(|(_, parent)| format!("*.{parent}"));
+        names.iter().any(|name| name == host || Some(name) == wildcard.as_ref())
+    };
+    require!(host.is_none_or(covers), "the certificate is for {names:?}")
+}
+
+async fn gets(world: &mut World, (client, name, whose): (Client, String, Option<Whose>)) -> Result<()> {
+    let sending = requests::sending(world, client, &format!("https://{name}/")).await?;
+    requests::set_request(world, sending);
+    has_status(world, 200).await?;
+    served(world, (Origin::Issued, name)).await?;
+    match whose {
+        Some(whose) => seen_with(world, whose).await,
+        None => Ok(()),
+    }
+}
+
+async fn expect_response(world: &mut World, what: String, meets: impl Fn(&Response) -> bool + 'static) -> Result<()> {
+    expect(world, Needs::Answer, what, move |exchange| require!(meets(answered(exchange)?), "{exchange}")).await
+}
+
+async fn expect(
+    world: &mut World,
+    needs: Needs,
+    what: String,
+    meets: impl Fn(&Exchange) -> Result<()> + 'static,
+) -> Result<()> {
+    requests::expect(world, needs, what, meets).await.map(drop)
 }
 
 fn seen_address(exchange: &Exchange) -> Option<IpAddr> {
@@ -125,73 +244,4 @@ fn seen_address(exchange: &Exchange) -> Option<IpAddr> {
 
 fn answered(exchange: &Exchange) -> Result<&Response> {
     exchange.result.as_ref().map_err(|failure| anyhow!("{failure}"))
-}
-
-async fn expect_response(world: &mut World, what: String, meets: impl Fn(&Response) -> bool + 'static) -> Result<()> {
-    world.expect(what, move |exchange| require!(meets(answered(exchange)?), "{exchange}")).await.map(drop)
-}
-
-async fn seen_with(world: &mut World, whose: &str) -> Result<()> {
-    let (network, whose) = (world.cluster.as_ref().map(|cluster| cluster.lab.network), whose.to_owned());
-    let what = format!("the client is seen with {whose} address");
-    let meets = move |exchange: &Exchange| {
-        let is_so = match (seen_address(exchange), whose.as_str(), network) {
-            (Some(_), "its own", _) => is_seen_as_itself(exchange),
-            (Some(seen), "the balancer's", Some(network)) => seen == network.addr(),
-            (Some(_), "the balancer's", None) => !is_seen_as_itself(exchange),
-            // Towards its own pods, a node has the first address of their subnet.
-            (Some(IpAddr::V4(seen)), _, Some(network)) => {
-                (network.contains(&seen) && seen != network.addr()) || (PODS.contains(&seen) && seen.octets()[3] == 1)
-            }
-            _ => false,
-        };
-        require!(is_so, "{exchange}")
-    };
-    world.expect(what, meets).await.map(drop)
-}
-
-async fn served(world: &mut World, which: &str, name: &str) -> Result<()> {
-    let (identity, host) = match which {
-        "stored" => (world.stored.get(name).with_context(|| format!("the store holds no \"{name}\""))?.clone(), None),
-        _ => (certificates::identity(world.cluster()?, name).await?, Some(world.variables().host(name))),
-    };
-    let wanted = Chain::parse(identity.chain_pem.as_bytes())?;
-    if let Some(rejection) = judge(&wanted, Profile::Strict, OffsetDateTime::now_utc()).first() {
-        bail!("the chain is unsound: {rejection}");
-    }
-    let covers = |host: &String| {
-        wanted
-            .leaf()
-            .dns_names
-            .iter()
-            .any(|name| name == host || name.strip_prefix("*.") == host.split_once('.').map(|(_, parent)| parent))
-    };
-    ensure!(host.as_ref().is_none_or(covers), "the certificate is for {:?}", wanted.leaf().dns_names);
-    let meets = move |exchange: &Exchange| {
-        let served = Chain::parse(
-            exchange.chain_pem.as_ref().with_context(|| format!("no certificate, and {exchange}"))?.as_bytes(),
-        )?;
-        require!(
-            served.to_pem() == wanted.to_pem(),
-            "a certificate for {} {:?}",
-            served.leaf().subject,
-            served.leaf().dns_names
-        )
-    };
-    world.expect(format!("the certificate \"{name}\""), meets).await.map(drop)
-}
-
-async fn went(world: &mut World, args: &Args) -> Result<()> {
-    let from = world.traffic.current.as_ref().context("no step has made a request yet")?.from.clone();
-    let is_so = async |exchange: &Exchange| {
-        let path = Path::of(&from, exchange, &[world.snapshot(&args.name_within(1)).await?]);
-        require!(
-            matches!(
-                (&path.way, args.text(0)),
-                (Way::Through { .. }, "went through") | (Way::Bypassed { .. }, "bypassed")
-            ),
-            "{path}"
-        )
-    };
-    world.expect_also(&format!("it {} the load balancer", args.text(0)), is_so).await.map(drop)
 }

@@ -3,13 +3,14 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures::future::LocalBoxFuture;
 use regex::Regex;
 
 use super::Args;
 use super::phrase::{self, Slots};
 use super::typed::Arg;
+use crate::input::{Attachment, Secrets};
 use crate::scenario::World;
 use crate::topology::{Library, Topology};
 
@@ -21,14 +22,19 @@ pub struct Step {
     pub(crate) topic: &'static str,
     pub(crate) needs: Needs,
     pub(crate) role: Role,
-    pub(crate) body: Body,
+    body: Body,
     /// It changes the whole lab, so its scenario runs alone.
     pub(crate) is_disruptive: bool,
     /// Programs that the machine must have if the step's line names them.
     pub(crate) programs: &'static [&'static str],
     /// Finds mistakes in the arguments without a lab.
     pub(crate) lint: Box<Lint>,
-    pub(super) action: Action,
+    /// It changes objects behind the topology's back.
+    pub(crate) changes_objects: bool,
+    /// Finds the values of Secrets among the arguments, to keep them out of the reports.
+    pub(crate) conceal: Box<Conceal>,
+    prepare: Option<Box<Act>>,
+    action: Action,
     compiled: OnceCell<(Regex, Slots)>,
 }
 
@@ -39,8 +45,8 @@ pub(crate) enum Needs {
     Loopback,
     /// A running balancer: on loopback if the scenario is, and otherwise in a lab.
     Balancer,
-    /// The scenario's namespace. The topology can still be changed before it is deployed.
-    Namespace,
+    /// A lab. The topology need not be deployed yet.
+    Cluster,
     Deployment,
 }
 
@@ -57,9 +63,11 @@ pub(crate) enum Role {
 
 /// What follows the step's line, if the line ends with a colon.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Body {
+enum Body {
     Table,
     DocString,
+    /// Whatever the step takes whose line is its first value.
+    OfWrappedStep,
 }
 
 type Act = dyn for<'a> Fn(&'a mut World, &'a Args) -> LocalBoxFuture<'a, Result<()>>;
@@ -67,7 +75,9 @@ type Act = dyn for<'a> Fn(&'a mut World, &'a Args) -> LocalBoxFuture<'a, Result<
 type Lint = dyn Fn(&Args, &Library) -> Result<()>;
 type Edit = dyn Fn(&mut Topology, &Library, &Args) -> Result<()>;
 
-pub(super) enum Action {
+type Conceal = dyn Fn(&mut Secrets, &Args);
+
+enum Action {
     /// It only changes the topology, so `lint` can run it too.
     Edit(Box<Edit>),
     Act(Box<Act>),
@@ -77,14 +87,7 @@ impl Step {
     /// A step that needs no cluster. The phrase can use the placeholders of the step reference; one that ends with a
     /// colon takes a table of two columns.
     pub fn new(phrase: &'static str, action: impl AsyncFn(&mut World, &Args) -> Result<()> + 'static) -> Self {
-        let action = Rc::new(action);
-        Self::with(
-            phrase,
-            Action::Act(Box::new(move |world, args| {
-                let action = action.clone();
-                Box::pin(async move { action(world, args).await })
-            })),
-        )
+        Self::with(phrase, Action::Act(boxed(action)))
     }
 
     /// What `lblab steps` says of it, and a line that uses it.
@@ -145,6 +148,28 @@ impl Step {
         Self { is_disruptive: true, ..self }
     }
 
+    pub(super) fn on_objects(self) -> Self {
+        Self { changes_objects: true, ..self }
+    }
+
+    pub(super) fn wrapping(self) -> Self {
+        Self { body: Body::OfWrappedStep, ..self }
+    }
+
+    /// `prepare` runs before the scenario's first step.
+    pub(super) fn prepared<A: Arg>(self, prepare: impl AsyncFn(&mut World, A) -> Result<()> + 'static) -> Self {
+        Self { prepare: Some(boxed(async move |world, args| prepare(world, A::from_args(args)?).await)), ..self }
+    }
+
+    pub(super) fn concealing<A: Arg>(self, find: fn(&mut Secrets, A)) -> Self {
+        let conceal = move |secrets: &mut Secrets, args: &Args| {
+            if let Ok(args) = A::from_args(args) {
+                find(secrets, args);
+            }
+        };
+        Self { conceal: Box::new(conceal), ..self }
+    }
+
     pub(super) fn running(self, programs: &'static [&'static str]) -> Self {
         Self { programs, ..self }
     }
@@ -159,19 +184,51 @@ impl Step {
         topology.validate().map_err(anyhow::Error::msg)
     }
 
+    pub(crate) fn is_edit(&self) -> bool {
+        matches!(self.action, Action::Edit(_))
+    }
+
+    /// The line of the step that this one runs, if it is one that does.
+    pub(crate) fn wrapped_line<'a>(&self, args: &'a Args) -> Option<&'a str> {
+        (self.body == Body::OfWrappedStep).then(|| args.text(0))
+    }
+
+    pub(crate) fn check_attachment(&self, line: &str, attachment: &Attachment) -> Result<()> {
+        match (line.ends_with(':').then_some(self.body), attachment) {
+            (None, Attachment::None) | (Some(Body::DocString), Attachment::DocString(_)) => Ok(()),
+            (Some(Body::Table), Attachment::Table(rows)) if rows.iter().all(|row| row.len() == 2) => Ok(()),
+            (Some(Body::OfWrappedStep), _) => Ok(()),
+            (None, _) => bail!("this step takes no table or doc string, so what follows it would be lost"),
+            (Some(Body::Table), _) => bail!("this step needs a table of two columns"),
+            (Some(Body::DocString), _) => bail!("this step needs a doc string"),
+        }
+    }
+
+    pub(super) async fn prepare(&self, world: &mut World, args: Args) -> Result<()> {
+        let Some(prepare) = &self.prepare else { return Ok(()) };
+        prepare(world, &args.expanded(world.ground.variables())?).await
+    }
+
     pub(super) async fn run(&self, world: &mut World, args: Args) -> Result<()> {
         let Action::Act(act) = &self.action else {
-            self.edit_topology(&mut world.topology, &world.setting.library, &args)?;
-            return if world.is_deployed() { world.deploy().await } else { Ok(()) };
+            let before = world.topology.clone();
+            self.edit_topology(&mut world.topology, &world.library, &args)
+                .inspect_err(|_| world.topology = before.clone())?;
+            // An edit that could not be made is not tried again with the next.
+            return world.redeploy().await.inspect_err(|_| world.topology = before);
         };
-        match self.needs {
-            Needs::Nothing | Needs::Loopback => {}
-            Needs::Namespace => world.open().await?,
-            Needs::Balancer | Needs::Deployment if world.is_deployed() => {}
-            Needs::Balancer | Needs::Deployment => world.deploy().await?,
+        if matches!(self.needs, Needs::Cluster | Needs::Deployment) {
+            world.ground.cluster()?;
         }
-        let args = args.expanded(&world.variables())?;
-        act(world, &args).await
+        if matches!(self.needs, Needs::Balancer | Needs::Deployment) && world.ground.deployed().is_none() {
+            world.deploy().await?;
+        }
+        let outcome = act(world, &args.expanded(world.ground.variables())?).await;
+        // From here on, what was observed before is not fresh. No step has to see to that itself.
+        if matches!(self.role, Role::Change | Role::Own) {
+            world.caught_up_ms.set(None);
+        }
+        outcome
     }
 
     pub(super) fn captures<'a>(&self, line: &'a str) -> Option<regex::Captures<'a>> {
@@ -207,8 +264,19 @@ impl Step {
             is_disruptive: false,
             programs: &[],
             lint: Box::new(|_, _| Ok(())),
+            changes_objects: false,
+            conceal: Box::new(|_, _| ()),
+            prepare: None,
             action,
             compiled: OnceCell::new(),
         }
     }
+}
+
+fn boxed(action: impl AsyncFn(&mut World, &Args) -> Result<()> + 'static) -> Box<Act> {
+    let action = Rc::new(action);
+    Box::new(move |world, args| {
+        let action = action.clone();
+        Box::pin(async move { action(world, args).await })
+    })
 }

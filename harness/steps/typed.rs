@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::Args;
+use crate::balancer::record::End;
 use crate::client::FailureKind;
 use crate::input::{Attachment, Text, yaml};
 use crate::pki::mint::{Flaw, KeyType};
@@ -89,12 +90,6 @@ impl Arg for bool {
     }
 }
 
-impl Arg for Args {
-    fn take(from: &mut Unread<'_>) -> Result<Self> {
-        Ok(Self { values: from.values.by_ref().cloned().collect(), attachment: from.attachment.clone() })
-    }
-}
-
 impl Arg for Attachment {
     fn take(from: &mut Unread<'_>) -> Result<Self> {
         Ok(from.attachment.clone())
@@ -149,7 +144,7 @@ macro_rules! parsed_words {
         }
     )+};
 }
-parsed_words!(String, u16, usize, FailureKind, Flaw, KeyType);
+parsed_words!(String, u16, usize, End, FailureKind, Flaw, KeyType);
 
 impl Word for Duration {
     fn parse(text: &str) -> Result<Self> {

@@ -12,7 +12,7 @@ use super::issuers::{issuer, secret};
 use super::typed::{Table, choice};
 use crate::lab::vault::{Audited, SIGNING_PATH, Settings, Vault};
 use crate::scenario::World;
-use crate::wait::{eventually, require, throughout};
+use crate::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -42,7 +42,7 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::assertion("Vault has seen at most {int} logins", logins)
             .on_cluster()
-            .means("And at least one.", "Then Vault has seen at most 6 logins"),
+            .means("And at least one. It must stay so for 3 s.", "Then Vault has seen at most 6 logins"),
         Step::assertion("Vault's last signing used a login made after the first token had expired", fresh_login)
             .on_cluster()
             .means(
@@ -57,22 +57,23 @@ pub fn steps() -> Vec<Step> {
 
 choice!(VaultChange { Stopped = "stopped", Restored = "restored" });
 
+#[derive(Default)]
+struct OwnVault(Option<Vault>);
+
 async fn start(world: &mut World, (name, table): (String, Table)) -> Result<()> {
-    let cluster = world.cluster_mut()?;
-    ensure!(cluster.vault.is_none(), "a scenario has one Vault");
-    let container = cluster.new_container("vault");
-    let vault = Vault::start(
-        cluster.lab.clone(),
-        &cluster.scope(),
-        container,
-        cluster.variables.host("vault"),
-        settings(table)?,
-    )
-    .await?;
-    let auth = json!({"appRole": {"path": "approle", "roleId": vault.role_id, "secretRef": {"name": "approle", "key": "secretId"}}});
-    let spec = json!({"vault": {"server": vault.url, "path": SIGNING_PATH, "caBundle": BASE64_STANDARD.encode(&vault.ca_pem), "auth": auth}});
+    ensure!(world.state::<OwnVault>().0.is_none(), "a scenario has one Vault");
+    let cluster = world.ground.cluster_mut()?;
+    let (container, host, tenant) =
+        (cluster.tenant.new_container("vault")?, cluster.variables.host("vault"), &cluster.tenant);
+    let vault =
+        Vault::start(tenant.lab.clone(), tenant.namespace(), container, host, settings(table)?, tenant.timeout).await?;
+    let role = json!({"path": "approle", "roleId": vault.role_id, "secretRef": {"name": "approle", "key": "secretId"}});
+    let spec = json!({"vault": {
+        "server": vault.url, "path": SIGNING_PATH, "caBundle": BASE64_STANDARD.encode(&vault.ca_pem),
+        "auth": {"appRole": role},
+    }});
     cluster.apply(vec![secret("approle", json!({"secretId": vault.secret_id}))]).await?;
-    cluster.vault = Some(vault);
+    world.state::<OwnVault>().0 = Some(vault);
     issuer(world, &name, spec).await
 }
 
@@ -82,7 +83,7 @@ fn settings(Table(rows): Table) -> Result<Settings> {
 }
 
 async fn switch(world: &mut World, change: VaultChange) -> Result<()> {
-    let vault = world.cluster_mut()?.vault.as_mut().context(NO_VAULT)?;
+    let vault = world.state::<OwnVault>().0.as_mut().context(NO_VAULT)?;
     match change {
         VaultChange::Stopped => vault.stop().await,
         VaultChange::Restored => vault.restore().await,
@@ -108,8 +109,11 @@ async fn signs_exactly(world: &World, wanted: usize, window: Duration, count: fn
 }
 
 async fn logins(world: &mut World, most: usize) -> Result<()> {
-    let logins = successes(world, LOGIN_PATH).await?.len();
-    require!((1..=most).contains(&logins), "expected: 1 to {most} logins\nlast seen: {logins}")
+    let look = async || {
+        let logins = successes(world, LOGIN_PATH).await?.len();
+        require!((1..=most).contains(&logins), "{logins}")
+    };
+    throughout(&format!("1 to {most} logins"), QUIET, look).await
 }
 
 async fn fresh_login(world: &mut World, (): ()) -> Result<()> {
@@ -120,14 +124,19 @@ async fn fresh_login(world: &mut World, (): ()) -> Result<()> {
     let (first, last) =
         login_of(signings.first()).zip(login_of(signings.last())).context("Vault has signed nothing")?;
     let (apart, life) = (last.at - first.at, first.token_life);
-    require!(
-        !life.is_zero() && apart >= life,
-        "expected: a login after the first token's {life:?}\nlast seen: one {apart:.1} after the first"
+    at_once(
+        &format!("a login after the first token's {life:?}"),
+        require!(!life.is_zero() && apart >= life, "one {apart:.1} after the first"),
     )
 }
 
 async fn successes(world: &World, path: &str) -> Result<Vec<Audited>> {
-    let mut log = world.cluster()?.vault.as_ref().context(NO_VAULT)?.audit_log().await?;
+    let mut log = world
+        .existing_state::<OwnVault>()
+        .and_then(|own| own.0.as_ref())
+        .ok_or_else(|| hopeless(NO_VAULT))?
+        .audit_log()
+        .await?;
     log.retain(|entry| entry.path == path && entry.error.is_empty());
     Ok(log)
 }

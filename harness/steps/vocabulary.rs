@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use futures::future::LocalBoxFuture;
 
 use super::{Args, Step};
-use super::{balancers, baremetal, certificates, chains, challenges, connections, dns, faults, issuers};
-use super::{load, logs, loopback, meta, objects, requests, topology, vault};
+use super::{balancers, baremetal, cert_manager, certificates, chains, challenges, connections, dns, faults, issuers};
+use super::{load, logs, loopback, meta, never, object_states, objects, requests, topology, vault};
 use crate::input::Attachment;
 use crate::input::quoted::QUOTED;
 use crate::scenario::{StepRunner, World};
@@ -24,14 +24,14 @@ impl Vocabulary {
     pub fn with(own: Vec<Step>) -> Self {
         let topics = [
             ("Topologies", topology::steps()),
-            ("Certificates", certificates::steps()),
+            ("Certificates", chained([issuers::requests(), certificates::steps(), cert_manager::steps()])),
             ("Issuers", issuers::steps()),
             ("ACME challenges", challenges::steps()),
             ("Requests", requests::steps()),
             ("Many requests", load::steps()),
             ("Open connections", connections::steps()),
             ("Load balancers", balancers::steps()),
-            ("Kubernetes objects", objects::steps()),
+            ("Kubernetes objects", chained([objects::steps(), object_states::steps(), never::steps()])),
             ("Logs", logs::steps()),
             ("DNS", dns::steps()),
             ("Faults", faults::steps()),
@@ -106,7 +106,23 @@ impl StepRunner for Vocabulary {
     ) -> LocalBoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let (step, values) = self.find(line)?;
+            step.check_attachment(line, &attachment)?;
             step.run(world, Args { values, attachment }).await
         })
     }
+
+    fn prepare<'a>(&'a self, world: &'a mut World, line: &'a str) -> LocalBoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let (step, values) = self.find(line)?;
+            let args = Args { values, attachment: Attachment::None };
+            match step.wrapped_line(&args) {
+                Some(inner) => self.prepare(world, inner).await,
+                None => step.prepare(world, args).await,
+            }
+        })
+    }
+}
+
+fn chained<const N: usize>(parts: [Vec<Step>; N]) -> Vec<Step> {
+    parts.into_iter().flatten().collect()
 }

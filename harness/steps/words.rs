@@ -7,7 +7,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::typed::Word;
 use crate::input::quoted::{QUOTED, unquote};
-use crate::scenario::traffic::Client;
+use crate::scenario::Client;
 
 /// A `{pattern}`.
 #[derive(Clone)]
@@ -39,6 +39,10 @@ impl Pattern {
         }
     }
 
+    pub fn is_exactly(&self, text: &str) -> bool {
+        matches!(self, Self::Text(wanted) if wanted == text)
+    }
+
     /// For a field's value, where "1" must not be found in "10".
     pub fn describes(&self, text: &str) -> bool {
         if let Self::Text(wanted) = self { wanted == text } else { self.is_in(text) }
@@ -64,8 +68,8 @@ impl fmt::Display for Pattern {
 }
 
 impl BalancerWords {
-    pub fn name(&self) -> &str {
-        self.0.as_deref().unwrap_or_default()
+    pub fn name(&self) -> Option<&str> {
+        self.0.as_deref()
     }
 }
 
@@ -97,6 +101,7 @@ impl fmt::Display for ObjectWords {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
             Some(name) => write!(f, "the {} \"{name}\"", self.kind)?,
+            None if self.kind.starts_with(['A', 'E', 'I', 'O']) => write!(f, "an {}", self.kind)?,
             None => write!(f, "a {}", self.kind)?,
         }
         self.namespace.iter().try_for_each(|namespace| write!(f, " in the namespace \"{namespace}\""))

@@ -1,6 +1,6 @@
 //! One scenario, ready to run: outlines expanded, backgrounds in front, and its needs known.
 
-use crate::input::Attachment;
+use crate::input::{Attachment, Secrets};
 use crate::topology::{Library, Topology};
 
 #[derive(Clone)]
@@ -18,6 +18,8 @@ pub struct Case {
     pub needs_cluster: bool,
     pub is_alone: bool,
     pub programs: Vec<String>,
+    /// The values of the Secrets that its steps spell out.
+    pub secrets: Secrets,
 }
 
 #[derive(Clone)]

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use gherkin::{Feature, Rule, Scenario, StepType};
 
 use super::case::{Case, Line};
+use super::dry_run::DryRun;
 use super::{gherkin_file, selection};
 use crate::embedded::CATALOGUE;
-use crate::input::{Attachment, Problem, Problems, Text, files_under};
-use crate::steps::{Args, Body, Needs, Step, Vocabulary};
-use crate::topology::{Library, Topology, Variables};
+use crate::input::{Problem, Problems, Text, files_under};
+use crate::steps::{Needs, Vocabulary};
+use crate::topology::Library;
 
 /// With no path: `features` if there is one here, and otherwise the built-in catalogue, which is also `builtin:`.
 pub fn load(paths: &[PathBuf], vocabulary: &Vocabulary) -> Result<Vec<Case>> {
@@ -68,7 +69,7 @@ struct Reader<'a> {
     problems: Vec<Problem>,
 }
 
-impl<'a> Reader<'a> {
+impl Reader<'_> {
     fn case(&mut self, rule: Option<&Rule>, scenario: &Scenario) -> Case {
         let backgrounds = self.feature.background.iter().chain(rule.and_then(|rule| rule.background.as_ref()));
         let steps = backgrounds.flat_map(|background| &background.steps).chain(&scenario.steps);
@@ -82,34 +83,26 @@ impl<'a> Reader<'a> {
             .cloned()
             .collect();
 
-        let (mut topology, mut used, mut programs) = (Topology::default(), Vec::new(), Vec::new());
-        let mut has_topology = true;
+        let mut dry_run = DryRun::new(self.vocabulary, &self.library);
+        let mut is_sound = true;
         for Line { step, attachment } in &lines {
-            match self.dry_run(&step.value, attachment, &mut topology, &mut has_topology) {
-                Ok(found) => {
-                    programs.extend(
-                        found
-                            .programs
-                            .iter()
-                            .filter(|program| step.value.contains(**program))
-                            .map(|program| program.to_lowercase()),
-                    );
-                    used.push(found);
-                }
+            if let Err(error) = dry_run.step(step.position.line, &step.value, attachment) {
+                is_sound = false;
                 // A mistake inside a topology or a manifest has a place of its own.
-                Err(error) => self.problems.push(
-                    error
-                        .downcast()
-                        .unwrap_or_else(|error| self.text.problem(step.position.line, format!("{error:#}"))),
-                ),
+                let at_step = |error: anyhow::Error| self.text.problem(step.position.line, format!("{error:#}"));
+                self.problems.push(error.downcast().unwrap_or_else(at_step));
             }
         }
+        self.problems.extend(dry_run.void_edits.iter().map(|(line, setting)| self.text.problem(*line, setting)));
 
+        let DryRun { topology, used, programs, secrets, asserts, .. } = dry_run;
         let needs = |wanted: &[Needs]| used.iter().any(|step| wanted.contains(&step.needs));
-        let (on_loopback, in_lab) = (needs(&[Needs::Loopback]), needs(&[Needs::Namespace, Needs::Deployment]));
+        let (on_loopback, in_lab) = (needs(&[Needs::Loopback]), needs(&[Needs::Cluster, Needs::Deployment]));
         let mistakes = [
-            (!scenario.steps.iter().any(|step| step.ty == StepType::Then))
-                .then(|| "this scenario has no `Then`, so it asserts nothing".to_owned()),
+            match scenario.steps.iter().any(|step| step.ty == StepType::Then) {
+                false => Some("this scenario has no `Then`, so it asserts nothing".to_owned()),
+                true => (is_sound && !asserts).then(|| "no step of this scenario asserts anything".to_owned()),
+            },
             (on_loopback && in_lab)
                 .then(|| "this scenario has backends on loopback, and steps that need a cluster".to_owned()),
             tags.iter().find_map(|tag| selection::version_needed(tag)?.err()),
@@ -128,38 +121,32 @@ impl<'a> Reader<'a> {
             library: self.library.clone(),
             topology,
             programs,
+            secrets,
         }
-    }
-
-    /// After a topology that could not be read, edits of it are passed over: they would all fail for that one reason.
-    fn dry_run(
-        &self,
-        line: &str,
-        attachment: &Attachment,
-        topology: &mut Topology,
-        has_topology: &mut bool,
-    ) -> Result<&'a Step> {
-        let (step, values) = self.vocabulary.find(line)?;
-        let args = Args { values, attachment: attachment.clone() };
-        match (line.ends_with(':').then_some(step.body), attachment.rows().first().map(Vec::len), attachment.document())
-        {
-            (None, None, None) | (Some(Body::Table), Some(2), None) | (Some(Body::DocString), None, Some(_)) => {}
-            (None, ..) => bail!("this step takes no table or doc string, so what follows it would be lost"),
-            (Some(Body::Table), ..) => bail!("this step needs a table of two columns"),
-            (Some(Body::DocString), ..) => bail!("this step needs a doc string"),
-        }
-        args.expanded(&Variables::sample())?;
-        (step.lint)(&args, &self.library)?;
-        if *has_topology {
-            step.edit_topology(topology, &self.library, &args).inspect_err(|_| *has_topology = false)?;
-        }
-        if step.phrase == Step::EXPECT_FAILURE {
-            let inner = self.dry_run(args.text(0), &Attachment::None, &mut topology.clone(), &mut false)?;
-            ensure!(inner.phrase != step.phrase, "this step cannot be nested");
-            return Ok(inner);
-        }
-        Ok(step)
     }
 }
 
 const BUILT_IN: &str = "builtin:";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::steps::{Args, Role};
+
+    #[test]
+    fn every_assertion_is_shown_to_fail() {
+        let vocabulary = Vocabulary::with(Vec::new());
+        let cases = load(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/assertions")], &vocabulary).unwrap();
+        let mut shown = Vec::new();
+        for line in cases.iter().flat_map(|case| &case.lines) {
+            let (step, values) = vocabulary.find(&line.step.value).unwrap();
+            shown.extend(
+                step.wrapped_line(&Args { values, ..Args::default() })
+                    .map(|inner| vocabulary.find(inner).unwrap().0.phrase),
+            );
+        }
+        let assertions = vocabulary.steps.iter().filter(|step| step.role == Role::Assertion).map(|step| step.phrase);
+        let missing: Vec<&str> = assertions.filter(|phrase| !shown.contains(phrase)).collect();
+        assert!(missing.is_empty(), "tests/assertions has no `the step … fails with` for {missing:#?}");
+    }
+}

@@ -1,8 +1,10 @@
 //! Feature files: read them, lint them, choose among their scenarios, and run those through Cucumber.
 
 mod case;
+mod dry_run;
 mod gherkin_file;
 mod lint;
+mod play;
 mod runner;
 mod selection;
 

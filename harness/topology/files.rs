@@ -52,9 +52,16 @@ impl Library {
                 .unwrap_or(0)
                 + 1
         };
-        topology
-            .validate()
-            .map_err(|cause| text.problem(line_with(cause.split(':').next().unwrap_or_default()), cause))?;
+        // An error starts with its key, or names its variable.
+        let subject = |cause: &str| {
+            cause
+                .split([' ', ';'])
+                .find(|word| word.starts_with("${lab."))
+                .or(cause.split(':').next())
+                .unwrap_or_default()
+                .to_owned()
+        };
+        topology.validate().map_err(|cause| text.problem(line_with(&subject(&cause)), cause))?;
         let anchor = |path: &mut PathBuf| {
             let written = std::mem::replace(path, folder.join(&*path)).display().to_string();
             if path.exists() {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::{Ingress, IngressKind, NamedPort, PortSpec, Topology};
+use super::{DEFAULT_CLASS, Ingress, IngressKind, NamedPort, PortSpec, Topology};
 use crate::check::CONFIG_MAP_ANNOTATION;
 use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 
@@ -69,7 +69,9 @@ fn service(ingress: &Ingress) -> Value {
     let port = |name: NamedPort, number: u16, spec: &PortSpec| {
         let target = if is_direct { NamedPort::Http } else { spec.target_port.unwrap_or(name) };
         let mut port = json!({"name": name, "port": number, "targetPort": target});
-        spec.app_protocol.iter().for_each(|protocol| port["appProtocol"] = protocol.as_str().into());
+        if let Some(protocol) = &spec.app_protocol {
+            port["appProtocol"] = protocol.as_str().into();
+        }
         port
     };
     let spec = &ingress.service;
@@ -88,10 +90,13 @@ fn service(ingress: &Ingress) -> Value {
 fn controller(ingress: &Ingress, topology: &Topology) -> Vec<Value> {
     let name = &ingress.name;
     let mut files = json!({"traefik.yaml": include_str!("traefik.yaml"), "default.pem": DEFAULT_IDENTITY.chain_pem, "default.key": DEFAULT_IDENTITY.key_pem});
-    let mut objects = vec![json!({
-        "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": ingress.class},
-        "spec": {"controller": "traefik.io/ingress-controller"},
-    })];
+    let mut objects = Vec::new();
+    if ingress.class != DEFAULT_CLASS {
+        objects.push(json!({
+            "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": ingress.class},
+            "spec": {"controller": "traefik.io/ingress-controller"},
+        }));
+    }
     objects.push(ingress_route(&format!("{name}-ready"), &ingress.class, &[READY_HOST.to_owned()], None));
     let mut containers = vec![traefik(ingress, topology.baremetal.is_some())];
     if ingress.kind == IngressKind::Nginx {

@@ -7,10 +7,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::variables::Variables;
 use crate::input::{Text, yaml};
 use crate::provider::Provider;
 use crate::provider::service::Service;
 use crate::provider::settings::{Settings, Version};
+
+/// The ingress class that every lab has.
+pub const DEFAULT_CLASS: &str = "lblab";
 
 /// What a scenario runs against.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -209,12 +213,27 @@ impl Topology {
         Ok(())
     }
 
+    /// With the variables in all its strings filled in.
+    pub fn expanded(&self, variables: &Variables) -> Result<Self, String> {
+        let mut whole = serde_json::to_value(self).map_err(|error| error.to_string())?;
+        variables.expand_within(&mut whole)?;
+        serde_json::from_value(whole).map_err(|error| error.to_string())
+    }
+
     pub fn ingresses(&self) -> impl Iterator<Item = &Ingress> {
         self.ingress.iter().chain(&self.other_ingresses)
     }
 
     /// Checks what the types cannot. An error starts with the key that it is about.
     pub fn validate(&self) -> Result<(), String> {
+        let expanded = self.expanded(&Variables::sample())?;
+        if self.cluster.expanded().is_none() {
+            return Err("values: a lab serves many scenarios, so only podSubnet, outsideClient, publicDns and acmeServer have a value here".to_owned());
+        }
+        expanded.validate_values()
+    }
+
+    fn validate_values(&self) -> Result<(), String> {
         if !(1..=8).contains(&self.cluster.workers) {
             return Err("workers: must be from 1 to 8".to_owned());
         }
@@ -228,6 +247,11 @@ impl Topology {
             self.ingresses().map(|ingress| &ingress.name).chain(self.machines.keys()).chain(self.frontends.keys());
         if let Some(name) = names.into_iter().find(|name| !is_label(name)) {
             return Err(format!("{name}: a name has up to 63 lowercase letters, digits and inner hyphens"));
+        }
+        let balancers: Vec<&String> =
+            self.ingresses().map(|ingress| &ingress.name).chain(self.frontends.keys()).collect();
+        if let Some(name) = balancers.iter().find(|name| balancers.iter().filter(|other| other == name).count() > 1) {
+            return Err(format!("{name}: two ingresses or frontends have this name, so one would replace the other"));
         }
         for ingress in self.ingresses() {
             if ingress.config.use_proxy_protocol.as_deref().is_some_and(|value| value != "true" && value != "false") {
@@ -262,6 +286,13 @@ impl Topology {
 }
 
 impl Cluster {
+    /// `None` if it names a variable that only a scenario has.
+    pub fn expanded(&self) -> Option<Self> {
+        let mut whole = serde_json::to_value(self).ok()?;
+        Variables::of_any_lab().expand_within(&mut whole).ok()?;
+        serde_json::from_value(whole).ok()
+    }
+
     pub fn node_names(&self) -> Vec<String> {
         let workers =
             (1..=self.workers).map(|number| if number == 1 { "worker".to_owned() } else { format!("worker{number}") });
@@ -286,7 +317,7 @@ impl Default for Ingress {
         Self {
             kind: IngressKind::Nginx,
             name: "ingress".to_owned(),
-            class: "lblab".to_owned(),
+            class: DEFAULT_CLASS.to_owned(),
             replicas: 1,
             config: NginxConfig::default(),
             trusted_ips: Vec::new(),

@@ -4,30 +4,51 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::addresses::{GATEWAY, OUTSIDE_CLIENT, PODS, acme_server};
 use crate::input::{nearest, yaml};
+use crate::provider::baremetal::VipAddresses;
 
 #[derive(Clone, Debug)]
 pub struct Variables(BTreeMap<&'static str, String>);
 
 impl Variables {
-    /// Every variable, with a value of the right shape. A lab replaces the values.
+    /// Those that are the same in every lab.
+    pub fn of_any_lab() -> Self {
+        let mut variables = Self(BTreeMap::new());
+        variables.set("podSubnet", PODS);
+        variables.set("outsideClient", OUTSIDE_CLIENT);
+        variables.set("publicDns", GATEWAY);
+        variables.set("acmeServer", acme_server());
+        variables
+    }
+
+    /// Every variable, with a value of the right shape, for where there is no lab.
     pub fn sample() -> Self {
-        let samples = [
+        let mut variables = Self::of_any_lab();
+        for (name, value) in [
             ("namespace", "scenario"),
             ("domain", "scenario.example.test"),
             ("nodeSubnet", "192.0.2.0/24"),
-            ("podSubnet", "10.244.0.0/16"),
             ("balancerSource", "192.0.2.200"),
-            ("outsideClient", "198.51.100.2"),
-            ("publicDns", "198.51.100.1"),
-            ("acmeServer", "https://198.51.100.3:14000/dir"),
             ("apiVip", "192.0.2.5"),
             ("ingressVip", "192.0.2.6"),
             ("image.nginx", "nginx"),
             ("image.traefik", "traefik"),
             ("image.haproxy", "haproxy"),
-        ];
-        Self(samples.into_iter().map(|(name, value)| (name, value.to_owned())).collect())
+        ] {
+            variables.set(name, value);
+        }
+        variables
+    }
+
+    pub fn vips(&self) -> Option<VipAddresses> {
+        let address = |name: &str| self.0.get(name)?.parse().ok();
+        Some(VipAddresses { api: address("apiVip")?, ingress: address("ingressVip")? })
+    }
+
+    pub fn set_vips(&mut self, vips: VipAddresses) {
+        self.set("apiVip", vips.api);
+        self.set("ingressVip", vips.ingress);
     }
 
     pub fn set(&mut self, name: &'static str, value: impl ToString) {
@@ -61,6 +82,9 @@ impl Variables {
         for piece in pieces {
             let (name, rest) = piece.split_once('}').ok_or("a `${lab.` has no closing brace")?;
             expanded += self.0.get(name).ok_or_else(|| match nearest(name, self.0.keys().copied()) {
+                _ if name.ends_with("Vip") && Self::sample().0.contains_key(name) => {
+                    format!("${{lab.{name}}} has a value only once a baremetal topology is deployed")
+                }
                 Some(meant) => format!("there is no variable ${{lab.{name}}}; did you mean ${{lab.{meant}}}?"),
                 None => format!("there is no variable ${{lab.{name}}}"),
             })?;

@@ -1,6 +1,7 @@
 //! The lab's own addresses. They come from the ranges reserved for documentation, and exist only inside it.
 
 use std::net::Ipv4Addr;
+use std::ops::Range;
 
 use ipnet::Ipv4Net;
 
@@ -15,14 +16,21 @@ pub const PODS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 244, 0, 0), 16);
 const SERVICES: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 96, 0, 0), 16);
 pub const CLUSTER_DNS: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 10);
 pub const CONTROL_PORT: u16 = 7070;
+/// lblab's own requests come from these, which are neither ephemeral nor node ports.
+pub const CLIENT_PORTS: Range<u16> = 11_000..30_000;
 
-pub(super) fn is_in_lab(address: Ipv4Addr, node_subnet: Ipv4Net) -> bool {
+/// Pebble's directory.
+pub fn acme_server() -> String {
+    format!("https://{PEBBLE}:14000/dir")
+}
+
+pub fn is_in_lab(address: Ipv4Addr, node_subnet: Ipv4Net) -> bool {
     address.is_loopback()
         || [OUTSIDE, FRONTENDS, PODS, SERVICES, node_subnet].iter().any(|range| range.contains(&address))
 }
 
 /// Hands addresses out in turn, so that a freed one rests before it is used again.
-pub(super) struct Pool {
+pub struct Pool {
     addresses: Vec<Ipv4Addr>,
     next: usize,
 }

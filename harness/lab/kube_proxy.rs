@@ -1,0 +1,53 @@
+//! Waits until kube-proxy's rules have caught up, so that its lag is not taken for an outage or a cure.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures::future::try_join_all;
+
+use super::Lab;
+use crate::agent::command::Vantage;
+use crate::client::{FailureKind, Request};
+use crate::wait::{eventually, require};
+
+/// When a change of rules was last asked for, and when one was last made, in seconds.
+struct Times {
+    queued: f64,
+    synced: f64,
+}
+
+impl Lab {
+    pub async fn kube_proxy_has_synced(&self, timeout: Duration) -> Result<()> {
+        let nodes = self.node_names().into_iter().filter(|node| !self.resting.lock().unwrap().contains(node));
+        try_join_all(nodes.map(|node| self.has_synced_on(node, timeout))).await.map(drop)
+    }
+
+    async fn has_synced_on(&self, node: String, timeout: Duration) -> Result<()> {
+        // Other scenarios keep queueing changes, and only those until now count.
+        let mut queued = None;
+        let look = async || {
+            let Some(times) = self.kube_proxy_times(&node).await? else { return Ok(()) };
+            require!(times.synced >= *queued.get_or_insert(times.queued), "it has changes left to make")
+        };
+        eventually(&format!("kube-proxy on {node} has caught up"), timeout, look).await
+    }
+
+    /// `None` where a scenario has stopped it.
+    async fn kube_proxy_times(&self, node: &str) -> Result<Option<Times>> {
+        let request = Request::get("http://127.0.0.1:10249/metrics", Duration::from_secs(10));
+        let metrics = match self.agent.fetch(Vantage::Host(node.to_owned()), request).await?.result {
+            Err(failure) if failure.kind == FailureKind::Refused => return Ok(None),
+            other => other?,
+        };
+        ensure!(metrics.status == 200, "its metrics give status {}", metrics.status);
+        // A time that it does not have yet is left out.
+        let time = |name: &str| {
+            let line = metrics.body.lines().find(|line| line.starts_with(name) && !line.contains("IPv6"));
+            line.and_then(|line| line.rsplit(' ').next()?.parse().ok()).unwrap_or(0.0)
+        };
+        Ok(Some(Times {
+            queued: time("kubeproxy_sync_proxy_rules_last_queued_timestamp_seconds"),
+            synced: time("kubeproxy_sync_proxy_rules_last_timestamp_seconds"),
+        }))
+    }
+}

@@ -1,0 +1,216 @@
+//! The kinds that lblab knows, as types. Only the fields that it reads are here, and users' own objects stay JSON.
+
+use std::fmt;
+
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Event, Node, Pod, Secret, Service};
+use kube::api::ObjectMeta;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::reference::Reference;
+
+pub trait Known: DeserializeOwned {
+    const API_VERSION: &str;
+    const KIND: &str;
+
+    fn metadata(&self) -> &ObjectMeta;
+
+    fn name(&self) -> &str {
+        self.metadata().name.as_deref().unwrap_or_default()
+    }
+
+    fn namespace(&self) -> &str {
+        self.metadata().namespace.as_deref().unwrap_or_default()
+    }
+
+    fn reference(&self) -> Reference {
+        let (api_version, namespace) = (Some(Self::API_VERSION.to_owned()), self.metadata().namespace.clone());
+        Reference { api_version, namespace, ..Reference::cluster_wide(Self::KIND, self.name()) }
+    }
+
+    fn is_owned_by(&self, owner: &impl Known) -> bool {
+        self.metadata().owner_references.iter().flatten().any(|one| Some(&one.uid) == owner.metadata().uid.as_ref())
+    }
+
+    fn is_terminating(&self) -> bool {
+        self.metadata().deletion_timestamp.is_some()
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Resource<Spec, Status: Default> {
+    pub metadata: ObjectMeta,
+    pub spec: Spec,
+    #[serde(default)]
+    pub status: Status,
+}
+
+pub type Certificate = Resource<CertificateSpec, CertificateStatus>;
+pub type CertificateRequest = Resource<RequestSpec, ConditionStatus>;
+/// A ClusterIssuer reads as one too.
+pub type Issuer = Resource<IssuerSpec, ConditionStatus>;
+pub type Order = Resource<OrderSpec, AcmeStatus>;
+pub type Challenge = Resource<ChallengeSpec, AcmeStatus>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CertificateSpec {
+    pub secret_name: String,
+    #[serde(default)]
+    pub dns_names: Vec<String>,
+    pub issuer_ref: IssuerRef,
+}
+
+#[derive(Deserialize)]
+pub struct IssuerRef {
+    pub name: String,
+    pub kind: Option<String>,
+    pub group: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct CertificateStatus {
+    pub conditions: Conditions,
+    /// 0 until it is first issued.
+    pub revision: u64,
+}
+
+#[derive(Deserialize)]
+pub struct RequestSpec {}
+
+#[derive(Deserialize)]
+pub struct IssuerSpec {
+    pub acme: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+pub struct OrderSpec {}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChallengeSpec {
+    pub dns_name: String,
+    pub token: String,
+    #[serde(default)]
+    pub wildcard: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ConditionStatus {
+    pub conditions: Conditions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct AcmeStatus {
+    pub state: AcmeState,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum AcmeState {
+    Pending,
+    Processing,
+    Ready,
+    Valid,
+    Invalid,
+    Expired,
+    Errored,
+    #[default]
+    #[serde(other)]
+    New,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Conditions(pub Vec<Condition>);
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    pub message: Option<String>,
+    pub observed_generation: Option<i64>,
+}
+
+impl Certificate {
+    /// Ready, for the spec as it is now.
+    pub fn is_ready(&self) -> bool {
+        self.status.conditions.is_true("Ready", self.metadata.generation)
+    }
+
+    /// Issued, or failed with nothing more to come before its back-off ends.
+    pub fn is_done(&self) -> bool {
+        self.status.conditions.current("Issuing", None).map_or(self.is_ready(), |issuing| issuing.status == "False")
+    }
+
+    pub fn is_issuing(&self) -> bool {
+        self.status.conditions.is_true("Issuing", None)
+    }
+}
+
+impl Challenge {
+    /// As the Certificate names it.
+    pub fn host(&self) -> String {
+        if self.spec.wildcard { format!("*.{}", self.spec.dns_name) } else { self.spec.dns_name.clone() }
+    }
+}
+
+impl Conditions {
+    /// The condition, unless it speaks of an older generation than this.
+    pub fn current(&self, kind: &str, generation: Option<i64>) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.kind == kind && !condition.is_older_than(generation))
+    }
+
+    pub fn is_true(&self, kind: &str, generation: Option<i64>) -> bool {
+        self.current(kind, generation).is_some_and(|condition| condition.status == "True")
+    }
+}
+
+impl Condition {
+    pub fn is_older_than(&self, generation: Option<i64>) -> bool {
+        self.observed_generation.zip(generation).is_some_and(|(observed, now)| observed < now)
+    }
+}
+
+impl fmt::Display for Conditions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let describe =
+            |one: &Condition| format!("{}={} ({})", one.kind, one.status, one.message.as_deref().unwrap_or_default());
+        match &self.0[..] {
+            [] => f.write_str("no conditions"),
+            all => f.write_str(&all.iter().map(describe).collect::<Vec<_>>().join(", ")),
+        }
+    }
+}
+
+impl fmt::Display for AcmeStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.state, self.reason.as_deref().unwrap_or_default())
+    }
+}
+
+macro_rules! known {
+    ($api_version:literal: $($kind:ident),+) => {$(
+        impl Known for $kind {
+            const API_VERSION: &str = $api_version;
+            const KIND: &str = stringify!($kind);
+
+            fn metadata(&self) -> &ObjectMeta {
+                &self.metadata
+            }
+        }
+    )+};
+}
+known!("v1": Event, Node, Pod, Secret, Service);
+known!("apps/v1": DaemonSet, Deployment, ReplicaSet, StatefulSet);
+known!("batch/v1": Job);
+known!("cert-manager.io/v1": Certificate, CertificateRequest, Issuer);
+known!("acme.cert-manager.io/v1": Challenge, Order);

@@ -1,0 +1,172 @@
+//! An object as the lab needs it: in the scenario's namespace, with Pebble for its ACME server, and with loaded images.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::addresses::acme_server;
+use crate::input::Manifest;
+use crate::input::json::items;
+use crate::lab::images;
+use crate::lab::kubernetes::essence;
+use crate::lab::reference::Reference;
+use crate::topology::Variables;
+
+pub struct Adapted {
+    pub object: Value,
+    /// What the host must load into the nodes for it.
+    pub images: Vec<String>,
+    /// The ACME server that it named, if that was not Pebble.
+    pub replaced_server: Option<String>,
+    /// The ingress classes that it names.
+    pub classes: Vec<String>,
+}
+
+/// `own` is the scenario's namespace.
+pub fn adapt(object: &Value, is_namespaced: bool, own: &str) -> Adapted {
+    // What `kubectl get` adds belongs to another cluster.
+    let mut object = essence(object.clone());
+    let written = object["metadata"].as_object_mut().and_then(|metadata| metadata.remove("namespace"));
+    if is_namespaced {
+        object["metadata"]["namespace"] = namespace(written.as_ref().and_then(Value::as_str), own).into();
+    }
+    if object["kind"] == "Namespace" && object["metadata"]["name"] == DEFAULT {
+        object["metadata"]["name"] = own.into();
+    }
+    let (mut images, mut classes) = (Vec::new(), Vec::new());
+    // These hold schemas and users' data, in which the same keys mean something else.
+    if !["CustomResourceDefinition", "ConfigMap", "Secret"].iter().any(|kind| object["kind"] == *kind) {
+        visit_fields(&mut object, &mut |key, value| match key {
+            "namespace" if *value == DEFAULT => *value = own.into(),
+            "ingressClassName" => classes.extend(value.as_str().map(str::to_owned)),
+            "containers" | "initContainers" => images.extend(use_loaded_images(value)),
+            _ => {}
+        });
+    }
+    let replaced_server = point_at_pebble(&mut object);
+    Adapted { object, images, replaced_server, classes }
+}
+
+/// In manifests and in steps, no namespace and `default` both mean the scenario's own.
+pub fn namespace<'a>(written: Option<&'a str>, own: &'a str) -> &'a str {
+    written.filter(|name| !name.is_empty() && *name != DEFAULT).unwrap_or(own)
+}
+
+/// Tells objects apart without asking a cluster, by taking every kind to have a namespace.
+pub fn reference(manifest: &Manifest, own: &str) -> Reference {
+    Reference { namespace: Some(namespace(manifest.namespace(), own).to_owned()), ..Reference::to(&manifest.object) }
+}
+
+/// Fills in the variables, and refuses what is no object.
+pub fn expand(mut manifests: Vec<Manifest>, variables: &Variables) -> Result<Vec<Manifest>> {
+    for manifest in &mut manifests {
+        variables.expand_within(&mut manifest.object).map_err(|cause| manifest.problem(&[], cause))?;
+        if manifest.kind().is_empty() || manifest.name().is_empty() || manifest.text("/apiVersion").is_none() {
+            return Err(manifest.problem(&[], "an object needs an apiVersion, a kind and a metadata.name").into());
+        }
+    }
+    Ok(manifests)
+}
+
+/// The host names that an object claims.
+pub fn hosts(manifest: &Manifest) -> Vec<String> {
+    let spec = &manifest.object["spec"];
+    let names: Vec<&Value> = match manifest.kind() {
+        "Ingress" => items(&spec["rules"]).map(|rule| &rule["host"]).collect(),
+        "Certificate" => items(&spec["dnsNames"]).collect(),
+        _ => Vec::new(),
+    };
+    names.into_iter().filter_map(Value::as_str).map(str::to_lowercase).collect()
+}
+
+fn visit_fields(value: &mut Value, visit: &mut impl FnMut(&str, &mut Value)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| visit_fields(item, visit)),
+        Value::Object(fields) => {
+            let is_free_text = |key: &str| ["labels", "annotations", "matchLabels", "nodeSelector"].contains(&key);
+            for (key, field) in fields {
+                // A Service's selector is labels too.
+                if !is_free_text(key) && key != "selector" {
+                    visit(key, field);
+                    visit_fields(field, visit);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn use_loaded_images(containers: &mut Value) -> Vec<String> {
+    let mut found = Vec::new();
+    for container in containers.as_array_mut().into_iter().flatten() {
+        let Some(image) = container["image"].as_str().map(str::to_owned) else { continue };
+        container["image"] = images::name_in_nodes(&image).into();
+        container["imagePullPolicy"] = "IfNotPresent".into();
+        found.push(image);
+    }
+    found
+}
+
+fn point_at_pebble(object: &mut Value) -> Option<String> {
+    let is_issuer = object["kind"] == "Issuer" || object["kind"] == "ClusterIssuer";
+    let acme = object.pointer_mut("/spec/acme").filter(|_| is_issuer)?.as_object_mut()?;
+    acme.retain(|key, _| !["caBundle", "externalAccountBinding", "profile", "preferredChain"].contains(&key.as_str()));
+    acme.insert("skipTLSVerify".to_owned(), true.into());
+    let before = acme.insert("server".to_owned(), acme_server().into())?;
+    before.as_str().filter(|server| *server != acme_server()).map(str::to_owned)
+}
+
+const DEFAULT: &str = "default";
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn default_is_the_scenarios_namespace_wherever_it_names_one() {
+        let binding = json!({
+            "kind": "ClusterRoleBinding", "metadata": {"name": "a", "namespace": "x", "uid": "1", "labels": {"namespace": "default"}},
+            "subjects": [{"namespace": "default"}, {"namespace": "other"}],
+        });
+        let wanted = json!({
+            "kind": "ClusterRoleBinding", "metadata": {"name": "a", "labels": {"namespace": "default"}},
+            "subjects": [{"namespace": "own"}, {"namespace": "other"}],
+        });
+        assert_eq!(adapt(&binding, false, "own").object, wanted);
+        let data = json!({"kind": "ConfigMap", "metadata": {"namespace": "default"}, "data": {"namespace": "default"}});
+        let adapted = adapt(&data, true, "own").object;
+        assert_eq!([&adapted["metadata"]["namespace"], &adapted["data"]["namespace"]], ["own", "default"]);
+    }
+
+    #[test]
+    fn a_namespace_keeps_its_labels() {
+        let namespace = json!({"kind": "Namespace", "metadata": {"name": "default", "labels": {"team": "shop"}}});
+        assert_eq!(
+            adapt(&namespace, false, "own").object["metadata"],
+            json!({"name": "own", "labels": {"team": "shop"}})
+        );
+    }
+
+    #[test]
+    fn an_acme_issuer_is_pointed_at_pebble() {
+        let acme =
+            json!({"server": "https://acme.example.test", "profile": "x", "solvers": [{"ingressClassName": "nginx"}]});
+        let adapted = adapt(&json!({"kind": "ClusterIssuer", "metadata": {}, "spec": {"acme": acme}}), false, "own");
+        let wanted = json!({"server": acme_server(), "skipTLSVerify": true, "solvers": acme["solvers"]});
+        assert_eq!(adapted.object["spec"]["acme"], wanted);
+        assert_eq!(
+            (adapted.replaced_server.unwrap(), adapted.classes),
+            ("https://acme.example.test".into(), vec!["nginx".into()])
+        );
+    }
+
+    #[test]
+    fn every_container_uses_a_loaded_image() {
+        let pod = json!({"initContainers": [{"image": "a:1"}], "containers": [{"image": "b@sha256:01", "imagePullPolicy": "Always"}]});
+        let adapted = adapt(&json!({"kind": "Job", "metadata": {}, "spec": {"template": {"spec": pod}}}), true, "own");
+        assert_eq!(adapted.images, ["a:1", "b@sha256:01"]);
+        let container = &adapted.object["spec"]["template"]["spec"]["containers"][0];
+        assert_eq!(*container, json!({"image": "b:sha256-01", "imagePullPolicy": "IfNotPresent"}));
+    }
+}

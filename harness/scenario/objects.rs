@@ -1,0 +1,234 @@
+//! Applies, changes and deletes Kubernetes objects in a scenario's name.
+
+use anyhow::{Result, ensure};
+use futures::future::try_join_all;
+use k8s_openapi::api::core::v1::Service;
+use serde_json::{Value, json};
+
+use super::adapt::{self, Adapted};
+use super::changes::ObjectChange;
+use super::rebase::rebase;
+use super::tenant::Tenant;
+use super::undo::Undo;
+use crate::agent::command::{self, ResourceVersions};
+use crate::input::json::items;
+use crate::input::{Manifest, Secrets};
+use crate::lab::kubernetes::{essence, unless_gone};
+use crate::lab::reference::Reference;
+use crate::topology::DEFAULT_CLASS;
+use crate::wait::{eventually, require};
+
+#[derive(Default)]
+pub struct Objects {
+    /// The newest form of every object that the scenario has applied, and not deleted.
+    pub applied: Vec<Manifest>,
+    pub secrets: Secrets,
+}
+
+impl Objects {
+    /// Returns when the workloads run and the cloud has seen the Services.
+    pub(super) async fn apply(&mut self, tenant: &mut Tenant, mut changes: Vec<ObjectChange>) -> Result<()> {
+        changes.sort_by_key(|change| match change.after.kind() {
+            "Namespace" | "CustomResourceDefinition" => 0,
+            "ServiceAccount" | "ConfigMap" | "Secret" | "Role" | "RoleBinding" | "ClusterRole"
+            | "ClusterRoleBinding" => 1,
+            // Once registered, a webhook whose pod has yet to start would refuse the rest.
+            "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" => 3,
+            _ => 2,
+        });
+        let mut touched = Vec::new();
+        for ObjectChange { before, after } in changes {
+            self.secrets.add_from(&after.object);
+            let applied = apply_one(tenant, before.as_ref(), &after).await;
+            let mut manifest = after;
+            manifest.object = applied.map_err(|error| manifest.problem(&[], format!("{error:#}")))?;
+            let at = Reference::to(&manifest.object);
+            self.forget(&at);
+            self.applied.push(manifest);
+            touched.push(at);
+        }
+        try_join_all(touched.iter().map(|at| settled(tenant, at))).await.map(drop)
+    }
+
+    /// Returns when they are gone, with their pods and balancers.
+    pub(super) async fn remove(&mut self, tenant: &mut Tenant, manifests: &[Manifest]) -> Result<()> {
+        let (lab, mut going) = (tenant.lab.clone(), Vec::new());
+        // Namespaces last, when it is known whether anything is left in them.
+        let (namespaces, others): (Vec<_>, Vec<_>) = manifests.iter().rev().partition(|one| one.kind() == "Namespace");
+        for manifest in others.into_iter().chain(namespaces) {
+            let Some(adapted) = unless_gone(fitted(tenant, &manifest.object).await)? else { continue };
+            let at = Reference::to(&adapted.object);
+            self.forget(&at);
+            let is_in_use =
+                || at.name == tenant.namespace() || self.applied.iter().any(|one| one.namespace() == Some(&at.name));
+            if at.kind == "Namespace" && (is_in_use() || !tenant.owns(&at)) {
+                let bare = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": at.name}});
+                change(tenant, &adapted.object, &bare, lab.kubernetes.get(&at).await?).await?;
+            } else if tenant.owns(&at) {
+                lab.kubernetes.delete_with_dependents(&at).await?;
+                going.push(at);
+            }
+        }
+        for at in &going {
+            let gone =
+                async || require!(unless_gone(lab.kubernetes.find(at).await)?.flatten().is_none(), "it is still there");
+            eventually(&format!("{at} is gone"), tenant.timeout, gone).await?;
+        }
+        Ok(())
+    }
+
+    /// Patches an object, which is put back later if it is not the scenario's own.
+    pub async fn patch(&mut self, tenant: &mut Tenant, at: &Reference, patch: Value) -> Result<()> {
+        self.start_patch(tenant, at, patch).await?;
+        settled(tenant, at).await
+    }
+
+    /// The same, without waiting for its rollout.
+    pub async fn start_patch(&mut self, tenant: &mut Tenant, at: &Reference, patch: Value) -> Result<()> {
+        let before = tenant.lab.kubernetes.get(at).await?;
+        self.secrets.add_from(&before);
+        if !tenant.owns(&Reference::to(&before)) {
+            tenant.will_undo(Undo::Restore(before))?;
+        }
+        let after = tenant.lab.kubernetes.patch(at, patch).await?;
+        self.secrets.add_from(&after);
+        // So that `lblab check` sees the change too.
+        if let Some(applied) =
+            self.applied.iter_mut().find(|one| Reference::to(&one.object).is_same(&Reference::to(&after)))
+        {
+            applied.object = essence(after);
+        }
+        Ok(())
+    }
+
+    /// Deleting an object of the lab's could not be undone, so it is refused.
+    pub async fn delete(&mut self, tenant: &Tenant, at: &Reference) -> Result<()> {
+        let at = Reference::to(&tenant.lab.kubernetes.get(at).await?);
+        ensure!(tenant.owns(&at), "{at} belongs to the lab, and cannot be deleted");
+        self.forget(&at);
+        tenant.lab.kubernetes.delete(&at).await
+    }
+
+    /// Waits until the cloud has seen every Service under its new settings.
+    pub(super) async fn services_settled(&self, tenant: &Tenant) -> Result<()> {
+        let services = self.applied.iter().filter(|one| one.kind() == "Service").map(|one| Reference::to(&one.object));
+        try_join_all(services.map(async |at| settled(tenant, &at).await)).await.map(drop)
+    }
+
+    fn forget(&mut self, at: &Reference) {
+        self.applied.retain(|applied| !Reference::to(&applied.object).is_same(at));
+    }
+}
+
+/// The object as the lab would get it.
+pub async fn fitted(tenant: &Tenant, object: &Value) -> Result<Adapted> {
+    let is_namespaced = tenant.lab.kubernetes.is_namespaced(&(&Reference::to(object)).into()).await?;
+    Ok(adapt::adapt(object, is_namespaced, tenant.namespace()))
+}
+
+/// Answers with the object as it now stands.
+async fn apply_one(tenant: &mut Tenant, before: Option<&Manifest>, after: &Manifest) -> Result<Value> {
+    let (lab, adapted) = (tenant.lab.clone(), fitted(tenant, &after.object).await?);
+    let at = Reference::to(&adapted.object);
+    prepare(tenant, &at, &adapted).await?;
+    let before = match before {
+        Some(before) => Some(fitted(tenant, &before.object).await?.object),
+        // One of the lab's own namespaces gets the labels, as from a patch.
+        None if !tenant.owns(&at) => Some(json!({"metadata": {}})),
+        None => None,
+    };
+    let live = if before.is_some() { lab.kubernetes.find(&at).await? } else { None };
+    let object = match before.zip(live) {
+        Some((before, live)) => change(tenant, &before, &adapted.object, live).await?,
+        None => lab.kubernetes.apply(&adapted.object).await.map(|()| adapted.object)?,
+    };
+    if at.kind == "CustomResourceDefinition" {
+        let is_established = |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
+        let served = async || {
+            require!(items(&lab.kubernetes.get(&at).await?["status"]["conditions"]).any(is_established), "not yet")
+        };
+        eventually(&format!("{at} is established"), tenant.timeout, served).await?;
+    }
+    Ok(object)
+}
+
+async fn change(tenant: &mut Tenant, before: &Value, after: &Value, live: Value) -> Result<Value> {
+    let now = essence(live.clone());
+    let wanted = rebase(before, after, &now);
+    if wanted == now {
+        return Ok(now);
+    }
+    if !tenant.owns(&Reference::to(&live)) {
+        tenant.will_undo(Undo::Restore(live))?;
+    }
+    // The server folds `stringData` into `data`, where what the edit dropped would stay.
+    let mut wanted = wanted;
+    if let (Some(dropped), Some(data)) =
+        (before["stringData"].as_object(), wanted.get_mut("data").and_then(Value::as_object_mut))
+    {
+        data.retain(|key, _| {
+            !dropped.contains_key(key) || !after["stringData"][key].is_null() || !after["data"][key].is_null()
+        });
+    }
+    tenant.lab.kubernetes.patch_to(&now, &wanted).await.map(essence)
+}
+
+/// Notes the object in the ledger, and gets ready what it needs: its namespace, its turn and its images.
+async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapted) -> Result<()> {
+    let lab = tenant.lab.clone();
+    if at.kind == "Namespace" {
+        return tenant.use_namespace(&at.name).await;
+    }
+    match &at.namespace {
+        Some(namespace) => tenant.use_namespace(namespace).await?,
+        None => tenant.hold_shared_names().await?,
+    }
+    // Whether such a class exists, and whose it is, depends on who else is running.
+    if adapted.classes.iter().any(|class| class != DEFAULT_CLASS) {
+        tenant.hold_shared_names().await?;
+    }
+    if !tenant.owns(at) {
+        ensure!(lab.kubernetes.find(at).await?.is_none(), "{at} belongs to the lab; a @serial scenario can patch it");
+    }
+    if !tenant.ledger.entries().objects.iter().any(|known| known.is_same(at)) {
+        tenant.ledger.write(|entries| entries.objects.push(at.clone()))?;
+    }
+    if let Some(server) = &adapted.replaced_server {
+        tenant.notes.insert(format!("{at} was pointed at Pebble instead of {server}"));
+    }
+    try_join_all(adapted.images.iter().map(|image| lab.load_image(image))).await?;
+    if let ("Pod", Some(namespace)) = (at.kind.as_str(), &at.namespace) {
+        let account = Reference::new("ServiceAccount", namespace, "default");
+        eventually("the namespace has its service account", tenant.timeout, async || {
+            lab.kubernetes.get(&account).await
+        })
+        .await?;
+    }
+    Ok(())
+}
+
+/// Waits for a workload to roll out, or for the cloud to have seen a Service as it now is.
+async fn settled(tenant: &Tenant, at: &Reference) -> Result<()> {
+    let (kubernetes, agent) = (&tenant.lab.kubernetes, &tenant.lab.agent);
+    let is_service = at.kind == "Service" && at.api_version.as_ref().is_none_or(|version| version == "v1");
+    let Some(scope) =
+        at.namespace.as_ref().filter(|name| is_service && tenant.has_provider() && tenant.namespaces().contains(name))
+    else {
+        return kubernetes.rolled_out(at, tenant.timeout).await;
+    };
+    let seen = async || {
+        let Some(service) = kubernetes.find(at).await? else { return Ok(()) };
+        let service: Service = serde_json::from_value(service)?;
+        if crate::provider::service::Service::of(&service).is_none() {
+            return Ok(());
+        }
+        let namespace = kubernetes.get(&Reference::cluster_wide("Namespace", scope)).await?;
+        let now = ResourceVersions {
+            service: service.metadata.resource_version.unwrap_or_default(),
+            namespace: crate::input::json::text(&namespace["metadata"]["resourceVersion"]).to_owned(),
+        };
+        let seen = agent.call(command::Reconciled { scope: scope.clone(), name: at.name.clone() }).await?;
+        require!(seen == Some(now), "it has seen an older version, or none")
+    };
+    eventually(&format!("the cloud controller has seen {at}"), tenant.timeout, seen).await
+}

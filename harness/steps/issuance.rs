@@ -1,0 +1,85 @@
+//! What stands between a Certificate and its issuance: its own issuer, request, Order, Challenges and solver pods.
+
+use std::fmt;
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Pod;
+
+use crate::lab::kubernetes::Kubernetes;
+use crate::lab::pods;
+use crate::lab::reference::Reference;
+use crate::lab::resources::{AcmeState, Certificate, CertificateRequest, Challenge, Conditions, Issuer, Known, Order};
+
+pub(super) struct Obstacles {
+    lines: Vec<String>,
+    pub challenges: Vec<Challenge>,
+    solvers: Vec<Pod>,
+}
+
+impl Obstacles {
+    pub async fn of(kubernetes: &Kubernetes, certificate: &Certificate) -> Result<Self> {
+        let (namespace, status) = (certificate.namespace(), &certificate.status);
+        let mut conditions = status.conditions.0.clone();
+        conditions.retain(|one| {
+            !one.is_older_than(certificate.metadata.generation) && (one.kind != "Ready" || one.status != "True")
+        });
+        let mut lines = vec![format!("Certificate, revision {}: {}", status.revision, Conditions(conditions))];
+        lines.extend(unready_issuer(kubernetes, certificate).await?);
+
+        let next = (status.revision + 1).to_string();
+        let is_next = |request: &CertificateRequest| {
+            request.metadata.annotations.as_ref().and_then(|all| all.get("cert-manager.io/certificate-revision"))
+                == Some(&next)
+        };
+        let mut requests = kubernetes.list_of::<CertificateRequest>(namespace).await?;
+        requests.retain(|request| request.is_owned_by(certificate) && is_next(request));
+        let unready = requests.iter().filter(|request| !request.status.conditions.is_true("Ready", None));
+        lines.extend(
+            unready.map(|request| format!("CertificateRequest {}: {}", request.name(), request.status.conditions)),
+        );
+
+        let mut orders = owned_by::<Order>(kubernetes, &requests).await?;
+        orders.retain(|order| order.status.state != AcmeState::Valid);
+        lines.extend(orders.iter().map(|order| format!("Order {} is {}", order.name(), order.status)));
+        let mut challenges = owned_by::<Challenge>(kubernetes, &orders).await?;
+        challenges.retain(|challenge| challenge.status.state != AcmeState::Valid);
+        Ok(Self { lines, solvers: owned_by(kubernetes, &challenges).await?, challenges })
+    }
+}
+
+impl fmt::Display for Obstacles {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let challenges = self.challenges.iter().map(|one| format!("Challenge {} is {}", one.spec.dns_name, one.status));
+        let solvers = self.solvers.iter().map(|pod| format!("solver {}", pods::describe(pod)));
+        f.write_str(&self.lines.iter().cloned().chain(challenges).chain(solvers).collect::<Vec<_>>().join("\n  "))
+    }
+}
+
+async fn unready_issuer(kubernetes: &Kubernetes, certificate: &Certificate) -> Result<Option<String>> {
+    let named = &certificate.spec.issuer_ref;
+    let kind = named.kind.as_deref().unwrap_or("Issuer");
+    // An external issuer says what is wrong on the request.
+    if named.group.as_ref().is_some_and(|group| group != "cert-manager.io")
+        || !["Issuer", "ClusterIssuer"].contains(&kind)
+    {
+        return Ok(None);
+    }
+    let at = Reference {
+        api_version: Some(Issuer::API_VERSION.to_owned()),
+        ..Reference::new(kind, certificate.namespace(), &named.name)
+    };
+    let Some(issuer) = kubernetes.find(&at).await? else {
+        return Ok(Some(format!("{kind} {} does not exist", named.name)));
+    };
+    let issuer: Issuer = serde_json::from_value(issuer)?;
+    let (conditions, generation) = (&issuer.status.conditions, issuer.metadata.generation);
+    let is_unready = conditions.current("Ready", generation).is_some_and(|ready| ready.status != "True");
+    Ok(is_unready.then(|| format!("{kind} {}: {conditions}", named.name)))
+}
+
+async fn owned_by<K: Known>(kubernetes: &Kubernetes, owners: &[impl Known]) -> Result<Vec<K>> {
+    let Some(first) = owners.first() else { return Ok(Vec::new()) };
+    let mut objects = kubernetes.list_of::<K>(first.namespace()).await?;
+    objects.retain(|object| owners.iter().any(|owner| object.is_owned_by(owner)) && !object.is_terminating());
+    Ok(objects)
+}
