@@ -21,6 +21,7 @@ mod addresses;
 mod embedded;
 
 mod input;
+mod output;
 mod process;
 mod wait;
 

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Folder, LBLAB, trial};
+use common::{Folder, LBLAB, in_checkout, trial};
 
 const NASTY: &str = r#"<script>&""#;
 
@@ -26,6 +26,10 @@ fn main() {
     let tests = vec![
         trial("a_failure_explains_itself_in_every_report", || None, a_failure_explains_itself_in_every_report),
         trial("shards_merge_into_one_report", || None, shards_merge_into_one_report),
+        trial("a_missing_or_repeated_shard_is_an_error", || None, a_missing_or_repeated_shard_is_an_error),
+        trial("results_of_version_1_still_merge", || None, results_of_version_1_still_merge),
+        trial("output_that_cannot_be_written_is_an_error", || None, output_that_cannot_be_written_is_an_error),
+        trial("junit_is_well_formed_with_any_name", || None, junit_is_well_formed_with_any_name),
         trial(
             "chromium_shows_users_text_as_text",
             || browser().is_none().then(|| "Chromium".into()),
@@ -91,6 +95,64 @@ fn shards_merge_into_one_report() {
     assert_eq!(names, ["It passes (run 1)", "It passes (run 2)", NASTY]);
     assert_eq!(std::fs::read_dir(folder.path("all/evidence")).unwrap().count(), 1);
     folder.lblab("merge one absent").exits(2);
+}
+
+fn a_missing_or_repeated_shard_is_an_error() {
+    let folder = Folder::new();
+    let scenario = |number: u8| {
+        format!("Scenario: {number}\nGiven a chain with the flaw \"none\"\nThen the strict profile accepts the chain\n")
+    };
+    folder.write("features/a.feature", format!("Feature: A\n{}", (0..3).map(scenario).collect::<String>()));
+    let has_scenarios = |index: &u8| folder.lblab(&format!("run --shard {index}/8 --out s{index}")).code == Some(0);
+    let shards: Vec<u8> = (1..=8).filter(has_scenarios).collect();
+    let all = shards.iter().map(|index| format!("s{index} ")).collect::<String>();
+    let (first, rest) = all.split_once(' ').unwrap();
+    folder.lblab(&format!("merge {all} --out all")).exits(0).says("3 passed");
+    folder.lblab("merge all --out again").exits(0).says("3 passed");
+
+    folder
+        .lblab(&format!("merge {rest} --out all"))
+        .exits(2)
+        .says(&format!("shard {}/8 of `run` on", shards[0]))
+        .says("is missing");
+    assert!(!folder.path("all/junit.xml").exists(), "the earlier green report is still there");
+    folder.lblab(&format!("merge {all} {first}")).exits(2).says(&format!("repeats scenarios that {first} has"));
+    folder.lblab("run --out whole").exits(0);
+    folder.lblab(&format!("merge {all} whole")).exits(2).says("repeats scenarios");
+    folder.lblab("run --cert-manager 1.18.0 --out older").exits(0);
+    folder.lblab(&format!("merge {all} older")).exits(0).says("6 passed");
+
+    folder.write("empty/results.json", r#"{"scenarios": [], "trouble": null}"#).lblab("merge whole empty").exits(4);
+    folder.write("newer/results.json", r#"{"version": 3}"#).lblab("merge newer").exits(2).says("version 3");
+}
+
+fn results_of_version_1_still_merge() {
+    let (folder, old) = (suite(), std::fs::read_to_string(in_checkout("tests/fixtures/results-v1.json")).unwrap());
+    folder.write("old/results.json", &old).write("copy/results.json", &old);
+    folder.lblab("run --name passes --out new").exits(0);
+    folder.lblab("merge old new").exits(1).says("2 passed, 1 failed");
+    assert!(folder.read("lblab-out/report.html").contains("class=\"lane\""));
+    folder.lblab("merge old copy").exits(2).says("copy: repeats scenarios that old has");
+}
+
+fn output_that_cannot_be_written_is_an_error() {
+    let folder = suite();
+    for line in ["run --name passes", "schema"] {
+        let full = std::fs::File::create("/dev/full").unwrap();
+        let output = folder.command(LBLAB, line).stdout(full).output().unwrap();
+        common::Ran::of(output).exits(3).says("standard output cannot be written");
+    }
+    std::fs::create_dir_all(folder.path("out/junit.xml")).unwrap();
+    folder.lblab("run --name passes --out out").exits(3).says("the reports cannot be written");
+}
+
+fn junit_is_well_formed_with_any_name() {
+    let folder = Folder::new();
+    folder
+        .write("features/a.feature", FEATURE.replace("It passes", "It \u{ffff}\u{1}passes"))
+        .lblab("run --name passes")
+        .exits(0);
+    assert_eq!(junit(&folder.read("lblab-out/junit.xml")), [("It \u{fffd}passes".to_owned(), false)]);
 }
 
 fn browser() -> Option<std::path::PathBuf> {

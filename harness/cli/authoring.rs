@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::exit::{Exit, complain, say};
+use super::exit::{Exit, complain};
 use crate::input::Problem;
+use crate::output::say;
 use crate::steps::{Needs, PLACEHOLDERS, Step, Vocabulary};
 use crate::suite;
 use crate::topology::Topology;

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::exit::{Exit, say};
+use super::exit::Exit;
 use super::{authoring, certificates, check, doctor, labs, matrix, merge, plain_balancer, run};
+use crate::output::say;
 use crate::steps::Vocabulary;
 
 /// Cucumber scenarios for cloud load balancers in front of real kind clusters with cert-manager

@@ -2,10 +2,11 @@
 
 use anyhow::{Result, ensure};
 
-use super::exit::{Exit, say};
+use super::exit::Exit;
 use crate::embedded::cache;
 use crate::lab::docker::Docker;
 use crate::lab::source::{Origin, Source};
+use crate::output::say;
 use crate::process::Program;
 
 #[derive(clap::Args)]

@@ -7,6 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::input::{Problem, Problems};
+use crate::output::say;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
@@ -83,11 +84,6 @@ impl Format {
         say(if self == Self::Json { serde_json::to_string_pretty(json)? } else { text.to_string() });
         Ok(())
     }
-}
-
-/// A reader that closes the pipe has seen enough, which is no error.
-pub fn say(text: impl AsRef<str>) {
-    let _ = writeln!(std::io::stdout(), "{}", text.as_ref().trim_end_matches('\n'));
 }
 
 pub fn complain(text: &str) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
-use super::exit::{Exit, Format, Interrupt, complain, say};
+use super::exit::{Exit, Format, Interrupt, complain};
 use crate::addresses::acme_server;
 use crate::agent::command::{self, DnsTarget, Vantage};
 use crate::balancer::record::Snapshot;
@@ -16,6 +16,7 @@ use crate::lab::docker::Docker;
 use crate::lab::source::{Component, Source};
 use crate::lab::state::{self, Folder};
 use crate::lab::{Lab, Labs, images};
+use crate::output::say;
 use crate::provider::Provider;
 use crate::provider::plan::Entrance;
 use crate::scenario::traffic_report::Path;
@@ -155,7 +156,9 @@ impl Which {
             .into());
         }
         let kept = folder.kept().context("another version of lblab made this lab")?;
-        Lab::resume(Docker::connect().await?, Arc::new(folder), kept).await
+        Lab::resume(Docker::connect().await?, Arc::new(folder), kept)
+            .await
+            .context("the lab does not answer, or another version of lblab made it")
     }
 }
 

@@ -8,19 +8,27 @@ use anyhow::Result;
 use clap::Parser;
 use libtest_mimic::{Arguments, Completion, Trial};
 
-use super::exit::Exit;
+use super::exit::{Exit, complain};
 use super::run::Run;
 use crate::lab::docker::Docker;
-use crate::report::Status;
+use crate::report::{self, Status};
 use crate::steps::Vocabulary;
-use crate::suite::{self, Case};
+use crate::suite::{self, Case, Selection};
 
 pub async fn test(arguments: Arguments, features: PathBuf, vocabulary: Rc<Vocabulary>) -> Result<Exit> {
     // Its options come from the environment.
     let mut run = Run::try_parse_from(["run"])?;
     // One `cargo test` can have several suites, whose reports must not replace each other.
     run.out.push(features.file_name().unwrap_or_default());
-    let cases = suite::load(&[features], &vocabulary)?;
+    if !arguments.list {
+        report::folder::clear(&run.out)?;
+    }
+    let paths = [features];
+    let cases = suite::load(&paths, &vocabulary)?;
+    if cases.is_empty() {
+        complain(&format!("there is no feature file in {}", paths[0].display()));
+        return Ok(Exit::NothingSelected);
+    }
     let names = test_names(&cases);
     let is_wanted = |name: &String| !arguments.list && !arguments.is_filtered_out(&Trial::test(name, || Ok(())));
     let wanted: Vec<(&String, &Case)> = names.iter().zip(&cases).filter(|(name, _)| is_wanted(name)).collect();
@@ -46,8 +54,9 @@ pub async fn test(arguments: Arguments, features: PathBuf, vocabulary: Rc<Vocabu
     let mut exit = Exit::Passed;
     if !runnable.is_empty() {
         let (names, cases): (Vec<_>, Vec<_>) = runnable.into_iter().unzip();
+        let record = Selection::default().record(&paths, &cases, &run.source);
         let results;
-        (results, exit) = run.execute(cases, vocabulary).await?;
+        (results, exit) = run.execute(cases, record, vocabulary).await?;
         verdicts.extend(names.into_iter().cloned().zip(results.scenarios.iter().map(|outcome| match outcome.status {
             Status::Passed => Ok(Completion::Completed),
             Status::Failed => Err(outcome.failure()),

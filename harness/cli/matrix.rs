@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::exit::{Exit, say};
+use super::exit::Exit;
 use crate::lab::source::{Origin, Source};
+use crate::output::say;
 use crate::provider::settings::Version;
 use crate::steps::Vocabulary;
 use crate::suite::{self, ProviderChoice, Selection, Shard};
@@ -53,7 +54,7 @@ impl Matrix {
                 };
                 if cases.iter().any(|case| selection.admits(case) && case.unmet_need(&source).is_none()) {
                     jobs.push(json!({
-                        "provider": provider.0.map_or("none".to_owned(), |provider| provider.to_string()),
+                        "provider": provider.to_string(),
                         "kubernetes": source.kubernetes_of(&Cluster::default()),
                         "certManager": source.cert_manager_of(&Cluster::default()),
                         "shard": format!("{index}/{}", self.shards),

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::exit::{Exit, say};
+use super::exit::{Exit, complain};
 use super::run::exit_of;
-use crate::input::{Problem, Text, files_under};
+use crate::input::{Problem, Problems, files_under};
+use crate::output::say;
+use crate::report::coverage::gaps_and_repeats;
 use crate::report::{self, Results};
 
 #[derive(clap::Args)]
@@ -21,24 +23,58 @@ pub struct Merge {
 impl Merge {
     /// Its exit code is what one run of all the scenarios would have had.
     pub fn run(self) -> Result<Exit> {
+        let out = self.out.canonicalize().ok();
+        if out.is_some() && self.folders.iter().all(|folder| folder.canonicalize().ok() != out) {
+            report::folder::clear(&self.out)?;
+        }
+        let parts = self.folders.iter().map(|folder| Ok((folder.as_path(), report::folder::read(folder)?)));
+        let parts: Vec<(&Path, Results)> = parts.collect::<Result<_>>()?;
+        ensure_each_once(&parts)?;
+        if let Some((folder, _)) = parts.iter().find(|(_, part)| part.scenarios.is_empty()) {
+            complain(&format!("{} holds no scenario", folder.display()));
+            return Ok(Exit::NothingSelected);
+        }
+
         let mut merged = Results::default();
-        for folder in &self.folders {
-            let text = Text::read(&folder.join("results.json"), 256)?;
-            let results: Results =
-                serde_json::from_str(&text.body).map_err(|error| text.problem(error.line(), error))?;
-            for evidence in results.scenarios.iter().filter_map(|outcome| outcome.evidence.as_ref()) {
-                let name = Path::new("evidence")
-                    .join(Path::new(evidence).file_name().ok_or(Problem::new(&text.name, "names no evidence folder"))?);
-                copy(&folder.join(&name), &self.out.join(&name))?;
+        for (folder, part) in parts {
+            for evidence in part.scenarios.iter().filter_map(|scenario| scenario.evidence.as_ref()) {
+                let name = Path::new(evidence)
+                    .file_name()
+                    .ok_or(Problem::new(folder.display(), "names no evidence folder"))?;
+                let name = Path::new("evidence").join(name);
+                copy(&folder.join(&name), &self.out.join(&name))
+                    .with_context(|| format!("{evidence} cannot be copied"))?;
             }
-            merged.scenarios.extend(results.scenarios);
-            merged.lab_error = merged.lab_error.or(results.lab_error);
+            merged.runs.extend(part.runs);
+            merged.scenarios.extend(part.scenarios);
+            merged.lab_error = merged.lab_error.or(part.lab_error);
         }
         merged.scenarios.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         report::folder::write(&merged, &self.out)?;
         say(merged.to_string());
         Ok(exit_of(&merged))
     }
+}
+
+fn ensure_each_once(parts: &[(&Path, Results)]) -> Result<(), Problems> {
+    let runs =
+        parts.iter().flat_map(|(folder, part)| part.runs.iter().map(|run| (folder.display().to_string(), run.clone())));
+    let faults = gaps_and_repeats(&runs.collect::<Vec<_>>());
+    let mut problems: Vec<Problem> = faults.into_iter().map(|(folder, fault)| Problem::new(folder, fault)).collect();
+    // Version 1 does not say what it selected. But no two runs begin the same scenario in the same millisecond.
+    let mut seen = std::collections::HashMap::new();
+    for (place, (folder, part)) in parts.iter().enumerate().filter(|_| problems.is_empty()).collect::<Vec<_>>() {
+        let begun = part.scenarios.iter().filter(|scenario| scenario.started_ms > 0);
+        let mut firsts = begun
+            .map(|one| *seen.entry((&one.file, one.line, &one.name, one.started_ms, one.duration_ms)).or_insert(place));
+        if let Some(first) = firsts.find(|first| *first != place) {
+            problems.push(Problem::new(
+                folder.display(),
+                format!("repeats scenarios that {} has", parts[first].0.display()),
+            ));
+        }
+    }
+    if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {

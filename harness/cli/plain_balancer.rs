@@ -4,8 +4,9 @@ use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result};
 
-use super::exit::{Exit, Interrupt, say};
+use super::exit::{Exit, Interrupt};
 use crate::balancer::{Balancer, Certificates, Placement};
+use crate::output::say;
 use crate::provider::plan::{Backend, Entrance, Listener, Mode, Plan, Target};
 use crate::proxy_protocol::Preamble;
 

@@ -6,9 +6,11 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::exit::{Exit, Interrupt, complain, say};
+use super::exit::{Exit, Interrupt, complain};
 use crate::input::Problem;
 use crate::lab::source::Source;
+use crate::output::say;
+use crate::report::coverage::RunRecord;
 use crate::report::{self, Results, Status};
 use crate::steps::Vocabulary;
 use crate::suite::{self, Case, Keep, Options, Selection};
@@ -25,7 +27,7 @@ pub struct Run {
     /// How many scenarios run side by side. Default: four a core, and 24 at most
     #[arg(long, short, env = "LBLAB_JOBS", value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// How long an assertion waits. Default: 3m, and 20s on loopback
+    /// How long a step waits, for an assertion or a rollout. Default: 3m, and 20s on loopback
     #[arg(long, env = "LBLAB_WAIT", value_name = "DURATION", value_parser = humantime::parse_duration)]
     wait: Option<std::time::Duration>,
     /// When to leave the lab and the scenario's objects in place
@@ -43,7 +45,17 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, vocabulary: Rc<Vocabulary>) -> Result<Exit> {
+        if !self.list {
+            report::folder::clear(&self.out)?;
+        }
         let mut cases = suite::load(&self.paths, &vocabulary)?;
+        let all_shards = Selection { shard: None, ..self.selection.clone() };
+        let whole: Vec<Case> = cases
+            .iter()
+            .filter(|case| all_shards.admits(case) && case.unmet_need(&self.source).is_none())
+            .cloned()
+            .collect();
+        let record = self.selection.record(&self.paths, &whole, &self.source);
         cases.retain(|case| self.selection.admits(case));
         cases.retain(|case| {
             case.unmet_need(&self.source)
@@ -62,13 +74,18 @@ impl Run {
             cases.iter().map(move |case| Case { name: format!("{} (run {number})", case.name), ..case.clone() })
         };
         let cases = if self.repeat == 1 { cases.clone() } else { (1..=self.repeat).flat_map(round).collect() };
-        let (results, exit) = self.execute(cases, vocabulary).await?;
+        let (results, exit) = self.execute(cases, record, vocabulary).await?;
         say(results.to_string());
         Ok(exit)
     }
 
     /// Runs the cases, and writes the reports whatever happens.
-    pub(super) async fn execute(self, cases: Vec<Case>, vocabulary: Rc<Vocabulary>) -> Result<(Results, Exit)> {
+    pub(super) async fn execute(
+        self,
+        cases: Vec<Case>,
+        record: RunRecord,
+        vocabulary: Rc<Vocabulary>,
+    ) -> Result<(Results, Exit)> {
         std::fs::create_dir_all(&self.out)
             .map_err(|error| Problem::new(self.out.display(), format!("cannot be made: {error}")))?;
         let interrupt = Interrupt::listen()?;
@@ -78,7 +95,7 @@ impl Run {
         );
         let options = Options { source: self.source, jobs, wait: self.wait, keep: self.keep, out: self.out.clone() };
         let (scenarios, lab_error) = suite::run(cases, vocabulary, options, interrupt.token.clone()).await;
-        let results = Results { scenarios, lab_error };
+        let results = Results { runs: vec![record], scenarios, lab_error };
         report::folder::write(&results, &self.out)?;
 
         let mut reasons: Vec<String> = results

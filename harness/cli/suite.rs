@@ -57,6 +57,7 @@ impl Suite {
             runtime.shutdown_timeout(std::time::Duration::from_millis(200));
             ended
         });
+        let ended = ended.and_then(|exit| crate::output::ensure_all_was_written().map(|()| exit));
         ended.unwrap_or_else(|error| Exit::reporting(&error)).into()
     }
 }

@@ -1,11 +1,11 @@
 //! A line for each scenario as it ends, and on a terminal a progress bar below them.
 
-use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{ScenarioResult, Status};
+use crate::output::say;
 
 pub struct Console(ProgressBar);
 
@@ -21,8 +21,7 @@ impl Console {
     }
 
     pub fn tell(&self, line: &str) {
-        // A reader that has gone must not stop the clean-up.
-        self.0.suspend(|| drop(writeln!(std::io::stdout(), "{line}")));
+        self.0.suspend(|| say(line));
     }
 
     pub fn show(&self, outcome: &ScenarioResult) {

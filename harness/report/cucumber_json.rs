@@ -14,7 +14,11 @@ pub fn render(results: &Results) -> Value {
 }
 
 fn scenario(outcome: &ScenarioResult) -> Value {
+    // Readers judge a scenario by its steps and hooks, so a failure after the last step is a hook's.
+    let after = (outcome.status == Status::Failed && outcome.failed_step().is_none())
+        .then(|| json!({"result": {"status": "failed", "error_message": outcome.failure()}}));
     json!({
+        "after": after.as_slice(),
         "id": format!("{};{}", outcome.file, outcome.line),
         "type": "scenario", "keyword": "Scenario", "name": outcome.name, "line": outcome.line,
         "tags": outcome.tags.iter().map(|tag| json!({"name": format!("@{tag}"), "line": outcome.line})).collect::<Vec<_>>(),

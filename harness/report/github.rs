@@ -22,8 +22,9 @@ pub fn summary(results: &Results) -> String {
 pub fn annotations(results: &Results) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let failed = results.scenarios.iter().filter_map(|outcome| Some((outcome, outcome.failed_step()?.line)));
+    let failed = results.scenarios.iter().filter(|outcome| outcome.status == Status::Failed);
     failed
+        .map(|outcome| (outcome, outcome.failed_step().map_or(outcome.line, |step| step.line)))
         .map(|(outcome, line)| {
             format!(
                 "::error file={},line={line},title={}::{}\n",

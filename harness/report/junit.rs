@@ -13,15 +13,17 @@ pub fn render(results: &Results) -> anyhow::Result<String> {
         suite.add_test_cases(scenarios.into_iter().map(|outcome| case(results, outcome)));
         report.add_test_suite(suite);
     }
-    Ok(report.to_string()?)
+    // Every scenario may have passed before the lab failed, and the run has not.
+    if let Some(cause) = results.lab_error.as_ref().filter(|_| results.count(Status::NotRun) == 0) {
+        let mut suite = TestSuite::new("lblab");
+        suite.add_test_case(TestCase::new("The lab", unsuccessful(NonSuccessKind::Error, cause.clone())));
+        report.add_test_suite(suite);
+    }
+    // XML has no way to write these two, and quick-junit takes out only control characters.
+    Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
 fn case(results: &Results, outcome: &ScenarioResult) -> TestCase {
-    let unsuccessful = |kind: NonSuccessKind, text: String| {
-        let mut status = TestCaseStatus::non_success(kind);
-        status.set_message(text.lines().next().unwrap_or_default()).set_description(text.as_str());
-        status
-    };
     let status = match outcome.status {
         Status::Passed => TestCaseStatus::success(),
         Status::Failed => unsuccessful(NonSuccessKind::Failure, outcome.failure()),
@@ -32,4 +34,10 @@ fn case(results: &Results, outcome: &ScenarioResult) -> TestCase {
     case.set_classname(&outcome.file).set_time(Duration::from_millis(outcome.duration_ms));
     case.add_property(("runs-on", if outcome.needs_cluster { "cluster" } else { "loopback" }));
     case
+}
+
+fn unsuccessful(kind: NonSuccessKind, text: String) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(kind);
+    status.set_message(text.lines().next().unwrap_or_default()).set_description(text.as_str());
+    status
 }

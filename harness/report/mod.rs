@@ -1,6 +1,7 @@
 //! A run's outcomes, and every report that is derived from them.
 
 mod console;
+pub mod coverage;
 mod cucumber_json;
 mod diagram;
 pub mod folder;

@@ -1,14 +1,18 @@
-//! What became of each scenario. `results.json` holds exactly this, so that shards can be merged.
+//! What became of each scenario. `results.json` holds this and its version, so that shards can be merged.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::coverage::RunRecord;
 use crate::provider::Provider;
 use crate::scenario::traffic_report::TrafficReport;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Results {
+    /// One, or after a merge several. A file of version 1 has none.
+    #[serde(default)]
+    pub runs: Vec<RunRecord>,
     pub scenarios: Vec<ScenarioResult>,
     /// Why the run ended early, if it did.
     #[serde(rename = "trouble")]
