@@ -141,12 +141,12 @@ impl Reconciler {
 
     /// Whether the provider accepted the Service. If not, the balancer and the status stay as they were.
     async fn ensure(&self, object: &core::Service, key: &Key, wanted: &Wanted) -> Result<bool> {
-        if !object.finalizers().iter().any(|name| name == FINALIZER) {
+        if !object.finalizers().iter().any(|name| name == BALANCER_FINALIZER) {
             self.services(key)
                 .patch(
                     &key.1,
                     &PatchParams::default(),
-                    &Patch::Strategic(json!({"metadata": {"finalizers": [FINALIZER]}})),
+                    &Patch::Strategic(json!({"metadata": {"finalizers": [BALANCER_FINALIZER]}})),
                 )
                 .await?;
         }
@@ -210,11 +210,11 @@ impl Reconciler {
     }
 
     async fn clean_up(&self, object: &core::Service, key: &Key) -> Result<Action> {
-        if object.finalizers().iter().any(|name| name == FINALIZER) {
+        if object.finalizers().iter().any(|name| name == BALANCER_FINALIZER) {
             self.cloud.delete(key).await?;
             self.progress.0.lock().unwrap().remove(key);
             self.tell(object, "Normal", "DeletedLoadBalancer", "Deleted load balancer").await;
-            let patch = json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}});
+            let patch = json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [BALANCER_FINALIZER]}});
             self.services(key).patch(&key.1, &PatchParams::default(), &Patch::Strategic(patch)).await?;
         }
         Ok(Action::await_change())
@@ -283,4 +283,4 @@ impl kube::runtime::utils::Backoff for Steady {
     fn reset(&mut self) {}
 }
 
-const FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
+pub const BALANCER_FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";

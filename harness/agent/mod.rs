@@ -14,4 +14,4 @@ mod vantage;
 mod vips;
 
 pub use control::serve;
-pub use controller::{PROVIDER_LABEL, SETTINGS_ANNOTATION};
+pub use controller::{BALANCER_FINALIZER, PROVIDER_LABEL, SETTINGS_ANNOTATION};

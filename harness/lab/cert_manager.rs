@@ -67,10 +67,7 @@ impl Lab {
         // A scenario may have pods of its own in that namespace.
         let is_its = |pod: &Pod| pods.iter().any(|its: &Pod| its.metadata.uid == pod.metadata.uid);
         let gone = async || {
-            require!(
-                !self.kubernetes.list_of::<Pod>(NAMESPACE).await?.iter().any(|pod| is_its(pod)),
-                "its pods are still there"
-            )
+            require!(!self.kubernetes.list_of::<Pod>(NAMESPACE).await?.iter().any(is_its), "its pods are still there")
         };
         eventually("cert-manager is gone", timeout, gone).await?;
         install(&self.folder, &self.recipe).await?;

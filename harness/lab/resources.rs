@@ -136,6 +136,7 @@ pub struct Condition {
     #[serde(rename = "type")]
     pub kind: String,
     pub status: String,
+    pub reason: Option<String>,
     pub message: Option<String>,
     pub observed_generation: Option<i64>,
 }

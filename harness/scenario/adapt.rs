@@ -78,6 +78,13 @@ pub fn hosts(manifest: &Manifest) -> Vec<String> {
     names.into_iter().filter_map(Value::as_str).map(str::to_lowercase).collect()
 }
 
+/// A Certificate, or an object from which cert-manager makes one.
+pub fn asks_for_a_certificate(manifest: &Manifest) -> bool {
+    let annotations = &manifest.object["metadata"]["annotations"];
+    let keys = ["cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"];
+    manifest.kind() == "Certificate" || keys.iter().any(|key| !annotations[key].is_null())
+}
+
 fn visit_fields(value: &mut Value, visit: &mut impl FnMut(&str, &mut Value)) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| visit_fields(item, visit)),

@@ -35,13 +35,15 @@ pub struct ObjectChange {
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Impossible {
     #[error(
-        "`cluster` cannot change once a step has used it: its nodes and cert-manager are set up before the scenario begins"
+        "`cluster` cannot change once a step has used it: its nodes and cert-manager are set up before the \
+             scenario begins"
     )]
     Cluster,
     #[error("`baremetal` cannot change once the topology is deployed: its nodes hold the VIPs already")]
     Baremetal,
     #[error(
-        "`provider` cannot be removed once the topology is deployed: no controller would be left to delete its balancers"
+        "`provider` cannot be removed once the topology is deployed: no controller would be left to delete \
+             its balancers"
     )]
     Provider,
 }
@@ -69,7 +71,7 @@ impl Changes {
         for manifest in &after.objects {
             let at = adapt::reference(manifest, namespace);
             let known = removed_objects.iter().position(|old| adapt::reference(old, namespace).is_same(&at));
-            let before = known.map(|index| removed_objects.remove(index));
+            let before = known.map(|index| with_lost_annotations(removed_objects.remove(index), old, new));
             if before.as_ref().is_none_or(|before| before.object != manifest.object) {
                 objects.push(ObjectChange { before, after: manifest.clone() });
             }
@@ -90,6 +92,24 @@ impl Named {
 
 pub fn ensure_same_cluster(used: &Cluster, wanted: &Cluster) -> Result<(), Impossible> {
     if used == wanted { Ok(()) } else { Err(Impossible::Cluster) }
+}
+
+/// A Service can lose an annotation that it has from a patch or from its controller, and that no manifest shows.
+fn with_lost_annotations(mut before: Manifest, old: &Topology, new: &Topology) -> Manifest {
+    let lost = |topology: &Topology| -> Vec<String> {
+        let ingresses =
+            topology.ingresses().filter(|ingress| before.kind() == "Service" && before.name() == ingress.name);
+        ingresses
+            .flat_map(|ingress| &ingress.service.annotations)
+            .filter(|(_, value)| value.is_none())
+            .map(|(key, _)| key.clone())
+            .collect()
+    };
+    let (earlier, now) = (lost(old), lost(new));
+    for key in now.into_iter().filter(|key| !earlier.contains(key)) {
+        before.object["metadata"]["annotations"][key] = "whatever it has".into();
+    }
+    before
 }
 
 fn ensure_possible(old: &Topology, new: &Topology) -> Result<(), Impossible> {
@@ -130,6 +150,12 @@ mod tests {
         let changes = between("ingress: {}", "ingress: {service: {annotations: {a: b}}}").unwrap();
         assert_eq!(names(changes.objects.iter().map(|change| &change.after)), ["Service/ingress"]);
         assert!(changes.objects[0].before.is_some() && changes.removed_objects.is_empty() && !changes.cloud);
+    }
+
+    #[test]
+    fn an_annotation_that_no_manifest_has_can_be_lost() {
+        let changes = between("ingress: {}", "ingress: {service: {annotations: {a: null}}}").unwrap();
+        assert!(changes.objects[0].before.as_ref().unwrap().object["metadata"]["annotations"]["a"].is_string());
     }
 
     #[test]

@@ -62,7 +62,7 @@ pub async fn add_live_secrets(world: &World, secrets: &mut Secrets) {
 pub async fn save(world: &World, secrets: &Secrets, folder: &Path) -> Result<()> {
     let balancers = serde_json::to_string_pretty(&world.ground.snapshots().await.unwrap_or_default())?;
     let mut files = vec![("balancers.json".to_owned(), balancers)];
-    files.extend(world.existing_state::<ChainEvidence>().map(|chain| ("chain.pem".to_owned(), chain.0.clone())));
+    files.extend(CurrentChain::of(world).map(|chain| ("chain.pem".to_owned(), chain.pem.clone())));
     match &world.ground {
         Ground::Cluster(cluster) => files.extend(cluster_files(cluster).await),
         Ground::Loopback(loopback) => {
@@ -78,9 +78,18 @@ pub async fn save(world: &World, secrets: &Secrets, folder: &Path) -> Result<()>
     files.iter().try_for_each(|(name, contents)| Ok(std::fs::write(folder.join(name), secrets.redact(contents))?))
 }
 
-/// The chain that steps last spoke of, in PEM.
-#[derive(Default)]
-pub struct ChainEvidence(pub String);
+/// The chain that steps speak of.
+pub struct CurrentChain {
+    pub pem: String,
+    /// One that was only read has none.
+    pub key_pem: Option<String>,
+}
+
+impl CurrentChain {
+    pub fn of(world: &World) -> Option<&Self> {
+        world.existing_state::<Option<Self>>()?.as_ref()
+    }
+}
 
 /// As `kubectl describe` shows it.
 pub fn describe_event(event: &Event) -> String {

@@ -10,6 +10,7 @@ use super::changes::ObjectChange;
 use super::rebase::rebase;
 use super::tenant::Tenant;
 use super::undo::Undo;
+use crate::agent::BALANCER_FINALIZER;
 use crate::agent::command::{self, ResourceVersions};
 use crate::input::json::items;
 use crate::input::{Manifest, Secrets};
@@ -33,11 +34,17 @@ impl Objects {
             "ServiceAccount" | "ConfigMap" | "Secret" | "Role" | "RoleBinding" | "ClusterRole"
             | "ClusterRoleBinding" => 1,
             // Once registered, a webhook whose pod has yet to start would refuse the rest.
-            "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" => 3,
+            "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" => 4,
+            _ if adapt::asks_for_a_certificate(&change.after) => 3,
             _ => 2,
         });
-        let mut touched = Vec::new();
+        let (mut touched, mut new_services) = (Vec::new(), Vec::new());
         for ObjectChange { before, after } in changes {
+            // A self check that ran before kube-proxy had a Service's address would go another way than later ones.
+            if adapt::asks_for_a_certificate(&after) && !new_services.is_empty() {
+                try_join_all(new_services.drain(..).map(async |at| settled(tenant, &at).await)).await?;
+                tenant.lab.kube_proxy_has_synced(tenant.timeout).await?;
+            }
             self.secrets.add_from(&after.object);
             let applied = apply_one(tenant, before.as_ref(), &after).await;
             let mut manifest = after;
@@ -45,6 +52,9 @@ impl Objects {
             let at = Reference::to(&manifest.object);
             self.forget(&at);
             self.applied.push(manifest);
+            if at.kind == "Service" {
+                new_services.push(at.clone());
+            }
             touched.push(at);
         }
         try_join_all(touched.iter().map(|at| settled(tenant, at))).await.map(drop)
@@ -106,7 +116,18 @@ impl Objects {
         let at = Reference::to(&tenant.lab.kubernetes.get(at).await?);
         ensure!(tenant.owns(&at), "{at} belongs to the lab, and cannot be deleted");
         self.forget(&at);
-        tenant.lab.kubernetes.delete(&at).await
+        if !["Deployment", "StatefulSet", "DaemonSet", "Service"].contains(&at.kind.as_str()) {
+            return tenant.lab.kubernetes.delete(&at).await;
+        }
+        // Its pods or its balancer would go on serving the next step.
+        tenant.lab.kubernetes.delete_with_dependents(&at).await?;
+        let has_stopped = async || {
+            let object = tenant.lab.kubernetes.find(&at).await?.unwrap_or_default();
+            let is_ours = |finalizer: &Value| *finalizer == "foregroundDeletion" || *finalizer == BALANCER_FINALIZER;
+            let is_going = !object["metadata"]["deletionTimestamp"].is_null();
+            require!(!is_going || !items(&object["metadata"]["finalizers"]).any(is_ours), "it is still there")
+        };
+        eventually(&format!("{at} has stopped serving"), tenant.timeout, has_stopped).await
     }
 
     /// Waits until the cloud has seen every Service under its new settings.
@@ -133,7 +154,7 @@ async fn apply_one(tenant: &mut Tenant, before: Option<&Manifest>, after: &Manif
     prepare(tenant, &at, &adapted).await?;
     let before = match before {
         Some(before) => Some(fitted(tenant, &before.object).await?.object),
-        // One of the lab's own namespaces gets the labels, as from a patch.
+        // One of the lab's own namespaces, or its ingress class, is changed as by a patch.
         None if !tenant.owns(&at) => Some(json!({"metadata": {}})),
         None => None,
     };
@@ -154,7 +175,7 @@ async fn apply_one(tenant: &mut Tenant, before: Option<&Manifest>, after: &Manif
 
 async fn change(tenant: &mut Tenant, before: &Value, after: &Value, live: Value) -> Result<Value> {
     let now = essence(live.clone());
-    let wanted = rebase(before, after, &now);
+    let mut wanted = rebase(before, after, &now);
     if wanted == now {
         return Ok(now);
     }
@@ -162,7 +183,7 @@ async fn change(tenant: &mut Tenant, before: &Value, after: &Value, live: Value)
         tenant.will_undo(Undo::Restore(live))?;
     }
     // The server folds `stringData` into `data`, where what the edit dropped would stay.
-    let mut wanted = wanted;
+
     if let (Some(dropped), Some(data)) =
         (before["stringData"].as_object(), wanted.get_mut("data").and_then(Value::as_object_mut))
     {
@@ -186,6 +207,9 @@ async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapted) -> Resu
     // Whether such a class exists, and whose it is, depends on who else is running.
     if adapted.classes.iter().any(|class| class != DEFAULT_CLASS) {
         tenant.hold_shared_names().await?;
+    }
+    if at.kind == "IngressClass" && at.name == DEFAULT_CLASS {
+        return Ok(());
     }
     if !tenant.owns(at) {
         ensure!(lab.kubernetes.find(at).await?.is_none(), "{at} belongs to the lab; a @serial scenario can patch it");

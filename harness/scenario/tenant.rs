@@ -165,6 +165,9 @@ impl Tenant {
             self.ledger.write(|entries| entries.objects.extend(new.clone()))?;
             if removal != Removal::Nothing {
                 cleanup::delete_all(&lab.kubernetes, &new).await?;
+                self.notes.extend(
+                    new.iter().map(|at| format!("removed {at}, which had appeared among the lab's shared objects")),
+                );
             }
         }
         match removal {
@@ -180,7 +183,8 @@ impl Tenant {
         if name == self.namespace() {
             labels[SCENARIO_LABEL] = "true".into();
         }
-        let metadata = json!({"name": name, "labels": labels, "annotations": {SETTINGS_ANNOTATION: serde_json::to_string(settings)?}});
+        let annotations = json!({SETTINGS_ANNOTATION: serde_json::to_string(settings)?});
+        let metadata = json!({"name": name, "labels": labels, "annotations": annotations});
         // As another manager, so that applying the user's own Namespace object keeps these.
         self.lab
             .kubernetes

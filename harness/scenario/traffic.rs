@@ -26,8 +26,10 @@ pub struct Expectation {
     pub what: String,
     pub needs: Needs,
     /// An error says what was seen instead.
-    pub meets: Box<dyn Fn(&Exchange) -> Result<()>>,
+    pub meets: Box<Check>,
 }
+
+type Check = dyn Fn(&Exchange) -> Result<()>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Needs {

@@ -15,23 +15,32 @@ use crate::wait::{QUIET, at_once, eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::change("the HTTP-01 proxy is installed as [DNAT and masquerade|DNAT alone|a reverse proxy]( on port {int})", install).on_cluster().means(
-            "Loads the rules on every API node through a systemd unit, or reloads them. The reverse proxy's port is 8888 unless given.",
+        Step::change(
+            "the HTTP-01 proxy is installed as [DNAT and masquerade|DNAT alone|a reverse proxy]( on port {int})",
+            install,
+        )
+        .on_cluster()
+        .means(
+            "Loads the rules on every API node through a systemd unit, or reloads them. The reverse proxy's \
+             port is 8888 unless given.",
             "When the HTTP-01 proxy is installed as DNAT and masquerade",
         ),
         Step::change("the HTTP-01 proxy is removed", remove)
-        .on_cluster()
-        .means("Stops the unit, and deletes it.", "When the HTTP-01 proxy is removed"),
+            .on_cluster()
+            .means("Stops the unit, and deletes it.", "When the HTTP-01 proxy is removed"),
         Step::assertion("every API node has the proxy's rules {int} time(s)", count_rules).on_cluster().means(
             "Counts the DNAT rule, and each of the two accepts, in the node's kernel.",
             "Then every API node has the proxy's rules 1 time",
         ),
         Step::assertion("the [API|ingress] VIP is held by the node {string}", is_held_by)
-        .on_cluster()
-        .means("Looks at the nodes' addresses.", r#"Then the API VIP is held by the node "control-plane""#),
+            .on_cluster()
+            .means("Looks at the nodes' addresses.", r#"Then the API VIP is held by the node "control-plane""#),
         Step::change("keepalived for the API VIP is [stopped|started] on the node {string}", keepalived)
-        .on_cluster()
-        .means("Stopping it on the holder makes the VIP fail over.", r#"When keepalived for the API VIP is stopped on the node "control-plane""#),
+            .on_cluster()
+            .means(
+                "Stopping it on the holder makes the VIP fail over.",
+                r#"When keepalived for the API VIP is stopped on the node "control-plane""#,
+            ),
         Step::preparation("this Infrastructure object:", set_infrastructure)
             .with_doc_string()
             .linted(read_infrastructure)
@@ -39,8 +48,10 @@ pub fn steps() -> Vec<Step> {
                 "OpenShift's description of the platform. Without this step it is that of the topology.",
                 "Given this Infrastructure object:\n  \"\"\"\n  status: {platformStatus: {type: AWS}}\n  \"\"\"",
             ),
-        Step::assertion("the HTTP-01 proxy would be [Ready|Degraded]( with {pattern})", would_be)
-        .means("Runs the operator's platform validation, which installing does too.", r#"Then the HTTP-01 proxy would be Degraded with "only BareMetal""#),
+        Step::assertion("the HTTP-01 proxy would be [Ready|Degraded]( with {pattern})", would_be).means(
+            "Runs the operator's platform validation, which installing does too.",
+            r#"Then the HTTP-01 proxy would be Degraded with "only BareMetal""#,
+        ),
     ]
 }
 
@@ -130,15 +141,14 @@ async fn would_be(world: &mut World, (wanted, reason): (OperatorState, Option<Pa
     };
     let what = reason.as_ref().map_or(wanted.to_string(), |reason| format!("{wanted} with {reason}"));
     let is_so = state == wanted && reason.is_none_or(|reason| reason.is_in(&seen));
-    at_once(&format!("{what}"), require!(is_so, "{seen}"))
+    at_once(&what, require!(is_so, "{seen}"))
 }
 
 fn infrastructure(world: &World) -> Result<Value> {
     let of_the_lab = || {
         let vips = vips(world)?.addresses;
-        Ok(
-            json!({"status": {"platformStatus": {"type": "BareMetal", "baremetal": {"apiServerInternalIPs": [vips.api], "ingressIPs": [vips.ingress]}}}}),
-        )
+        let baremetal = json!({"apiServerInternalIPs": [vips.api], "ingressIPs": [vips.ingress]});
+        Ok(json!({"status": {"platformStatus": {"type": "BareMetal", "baremetal": baremetal}}}))
     };
     world.existing_state::<Infrastructure>().and_then(|given| given.0.clone()).map_or_else(of_the_lab, Ok)
 }

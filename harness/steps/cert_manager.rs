@@ -18,7 +18,8 @@ use crate::wait::{QUIET, at_once, throughout};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::change("cert-manager runs with the flags:", set_flags).needs(Needs::Cluster).disruptive().means(
-            "Restarts the controller with more flags, until the scenario ends. If it then dies, the scenario fails.",
+            "Restarts the controller with more flags, until the scenario ends. If it then dies, the scenario \
+             fails.",
             "Given cert-manager runs with the flags:\n  | --acme-http01-solver-nameservers | ${lab.publicDns}:53 |",
         ),
         Step::change("cert-manager is reinstalled", reinstall).needs(Needs::Cluster).disruptive().means(
@@ -31,7 +32,8 @@ pub fn steps() -> Vec<Step> {
 async fn set_flags(world: &mut World, Table(flags): Table) -> Result<()> {
     let (cluster, controller) = (world.ground.cluster_mut()?, cert_manager::controller());
     let earlier = controller_pods(cluster).await?;
-    let add = |(flag, value)| json!({"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": format!("{flag}={value}")});
+    let end_of_args = "/spec/template/spec/containers/0/args/-";
+    let add = |(flag, value)| json!({"op": "add", "path": end_of_args, "value": format!("{flag}={value}")});
     cluster.objects.start_patch(&mut cluster.tenant, &controller, flags.into_iter().map(add).collect()).await?;
 
     // It has no readiness probe, so it is rolled out the moment that it starts.

@@ -27,16 +27,16 @@ use crate::wait::{eventually, gave_up, hopeless, require};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("the certificate for {name} is [issued|renewed]", is_issued).on_cluster().means(
-            "Waits until it is ready for its spec as it is now, and its Secret has a certificate for all its names. \
-             Renewed means in a later revision than any step has seen.",
+            "Waits until it is ready for its spec as it is now, and its Secret has a certificate for all its \
+             names. Renewed means in a later revision than any step has seen.",
             r#"Then the certificate for "shop" is issued"#,
         ),
         Step::assertion("the certificate for {name} is not [issued|renewed] for {duration}", is_not_issued)
             .on_cluster()
             .means("Watches for that long.", r#"Then the certificate for "shop" is not renewed for 5s"#),
         Step::assertion("the certificate for {name} is held up by {pattern}", is_held_up).on_cluster().means(
-            "Looks in the Certificate and in its own issuer, request, Order, Challenges and solver pods. The cause \
-             must last for 10 s, and a pending Challenge must keep failing, as for `is stuck`.",
+            "Looks in the Certificate and in its own issuer, request, Order, Challenges and solver pods. The \
+             cause must last for 10 s, and a pending Challenge must keep failing, as for `is stuck`.",
             r#"Then the certificate for "shop" is held up by "ImagePullBackOff""#,
         ),
         Step::change("I force a renewal of the certificate for {name}", renew)
@@ -51,9 +51,20 @@ choice!(Milestone { Issued = "issued", Renewed = "renewed" });
 #[derive(Default)]
 struct Revisions(HashMap<Option<String>, u64>);
 
-/// What the Certificate's Secret holds.
-pub(super) async fn identity(cluster: &ClusterScenario, name: &str) -> Result<Identity> {
-    secret_of(cluster, &find(cluster, name).await?).await
+/// What the Certificate's Secret holds, once that is what its spec asks for. It may have expired since.
+pub(super) async fn identity(world: &World, name: &str) -> Result<Identity> {
+    let cluster = world.ground.cluster()?;
+    let look = async || {
+        let certificate = find(cluster, name).await?;
+        let conditions = &certificate.status.conditions;
+        let ready = conditions.current("Ready", certificate.metadata.generation);
+        ensure!(
+            ready.is_some_and(|ready| ready.status == "True" || ready.reason.as_deref() == Some("Expired")),
+            "{conditions}"
+        );
+        secret_of(cluster, &certificate).await
+    };
+    eventually(&format!("the certificate for \"{name}\" has been issued"), world.timeout, look).await
 }
 
 /// By its name, or else by a host that it is for.

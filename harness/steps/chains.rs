@@ -11,7 +11,7 @@ use crate::input::read_limited;
 use crate::lab::machines::{self, HTTPS_PORT};
 use crate::pki::mint::{Flaw, Identity, KeyType, mint, reissue};
 use crate::pki::{Chain, Profile, Rejection, judge};
-use crate::scenario::evidence::ChainEvidence;
+use crate::scenario::evidence::CurrentChain;
 use crate::scenario::undo::{API_SERVER_CERTIFICATE, Undo, serve_from_api_server};
 use crate::scenario::{World, requests, traffic};
 use crate::topology::{Library, Program};
@@ -61,18 +61,15 @@ pub fn steps() -> Vec<Step> {
 choice!(ProfileName { Azure = "azure", Strict = "strict" });
 choice!(Skid { EqualsAkid = "equals its AKID", Own = "is its own" });
 
-/// The chain that steps speak of. Its key is empty if it was only read.
-#[derive(Default)]
-struct CurrentChain(Option<Identity>);
-
 async fn minted(world: &mut World, (key_type, flaw): (Option<KeyType>, Flaw)) -> Result<()> {
-    set_chain(world, mint(flaw, key_type.unwrap_or(KeyType::Ecdsa), &[world.ground.variables().host("server")])?);
+    let identity = mint(flaw, key_type.unwrap_or(KeyType::Ecdsa), &[world.ground.variables().host("server")])?;
+    set_chain(world, identity.chain_pem, Some(identity.key_pem));
     Ok(())
 }
 
 async fn from_file(world: &mut World, name: String) -> Result<()> {
     let chain_pem = read_file(&world.library, name)?.to_pem();
-    set_chain(world, Identity { chain_pem, key_pem: String::new() });
+    set_chain(world, chain_pem, None);
     Ok(())
 }
 
@@ -82,20 +79,20 @@ fn read_file(library: &Library, name: String) -> Result<Chain> {
 }
 
 async fn issued(world: &mut World, (name, issuer): (String, Option<String>)) -> Result<()> {
-    let mut identity = certificates::identity(world.ground.cluster()?, &name).await?;
+    let mut identity = certificates::identity(world, &name).await?;
     if let Some(issuer) = issuer {
-        let issuer = certificates::identity(world.ground.cluster()?, &issuer).await?;
+        let issuer = certificates::identity(world, &issuer).await?;
         let (leaf, issuer) = (Chain::parse(identity.chain_pem.as_bytes())?, Chain::parse(issuer.chain_pem.as_bytes())?);
         identity.chain_pem = Chain::from_der([&leaf.leaf().der[..], &issuer.leaf().der[..]])?.to_pem();
     }
-    set_chain(world, identity);
+    set_chain(world, identity.chain_pem, Some(identity.key_pem));
     Ok(())
 }
 
 async fn take_served(world: &mut World, (): ()) -> Result<()> {
     let has_chain = |exchange: &Exchange| require!(exchange.chain_pem.is_some(), "{exchange}");
     let exchange = requests::expect(world, traffic::Needs::Connection, "a TLS handshake".to_owned(), has_chain).await?;
-    set_chain(world, Identity { chain_pem: exchange.chain_pem.unwrap_or_default(), key_pem: String::new() });
+    set_chain(world, exchange.chain_pem.context("it was just seen")?, None);
     Ok(())
 }
 
@@ -110,15 +107,14 @@ async fn rejects(world: &mut World, (profile, rule, wording): (ProfileName, Stri
         rejection.rule.to_string() == rule && wording.as_ref().is_none_or(|wording| wording.is_in(&rejection.cause))
     };
     let with = wording.as_ref().map(|wording| format!(" with {wording}")).unwrap_or_default();
-    require!(
-        rejections.iter().any(is_it),
-        "expected: a rejection for {rule}{with}\nlast seen: {}",
-        describe(&rejections)
+    at_once(
+        &format!("a rejection for {rule}{with}"),
+        require!(rejections.iter().any(is_it), "{}", describe(&rejections)),
     )
 }
 
 async fn serve_from_backend(world: &mut World, name: String) -> Result<()> {
-    world.ground.loopback()?.backend(&name)?.serve_chain(servable(world)?)
+    world.ground.loopback()?.backend(&name)?.serve_chain(&servable(world)?)
 }
 
 async fn serve_from_machine(world: &mut World, name: String) -> Result<()> {
@@ -128,7 +124,7 @@ async fn serve_from_machine(world: &mut World, name: String) -> Result<()> {
         world.ground.topology()?.machines[&name].runs == Program::HttpsServer,
         "only an https-server can be given a chain"
     );
-    machines::serve_chain(container, identity).await?;
+    machines::serve_chain(container, &identity).await?;
     let url = format!("https://{}:{HTTPS_PORT}/", cluster.variables.host(&name));
     cluster.lab().agent.wait_for_chain(&url, &identity.chain_pem, world.change_timeout).await
 }
@@ -148,27 +144,23 @@ async fn reissue_api_server(world: &mut World, skid: Skid) -> Result<()> {
     serve_from_api_server(&lab, &leaf, cluster.tenant.timeout).await
 }
 
-fn set_chain(world: &mut World, identity: Identity) {
-    world.state::<ChainEvidence>().0 = identity.chain_pem.clone();
-    world.state::<CurrentChain>().0 = Some(identity);
+fn set_chain(world: &mut World, pem: String, key_pem: Option<String>) {
+    *world.state() = Some(CurrentChain { pem, key_pem });
 }
 
-fn chain(world: &World) -> Result<&Identity> {
-    world
-        .existing_state::<CurrentChain>()
-        .and_then(|chain| chain.0.as_ref())
-        .context("no step has minted or read a chain yet")
+fn chain(world: &World) -> Result<&CurrentChain> {
+    CurrentChain::of(world).context("no step has minted or read a chain yet")
 }
 
-fn servable(world: &World) -> Result<&Identity> {
-    Some(chain(world)?)
-        .filter(|identity| !identity.key_pem.is_empty())
-        .context("this chain was read without its key, so it cannot be served")
+fn servable(world: &World) -> Result<Identity> {
+    let CurrentChain { pem, key_pem } = chain(world)?;
+    let key_pem = key_pem.clone().context("this chain was read without its key, so it cannot be served")?;
+    Ok(Identity { chain_pem: pem.clone(), key_pem })
 }
 
 fn rejections(world: &World, profile: ProfileName) -> Result<Vec<Rejection>> {
     let profile = if profile == ProfileName::Azure { Profile::Azure } else { Profile::Strict };
-    Ok(judge(&Chain::parse(chain(world)?.chain_pem.as_bytes())?, profile, OffsetDateTime::now_utc()))
+    Ok(judge(&Chain::parse(chain(world)?.pem.as_bytes())?, profile, OffsetDateTime::now_utc()))
 }
 
 fn describe(rejections: &[Rejection]) -> String {

@@ -33,8 +33,8 @@ pub fn steps() -> Vec<Step> {
                 "Then the self check went through the load balancer",
             ),
         Step::assertion("{balancer} never saw the self check", never_saw).on_cluster().means(
-            "Waits until each Certificate is done or has failed a self check. The balancer then has no record of a \
-             challenge request from cert-manager, nor for 3 s more.",
+            "Waits until each Certificate is done or has failed a self check. The balancer then has no record \
+             of a challenge request from cert-manager, nor for 3 s more.",
             "Then the load balancer never saw the self check",
         ),
         Step::preparation("certbot on the machine {label} asks for {name} on port {int}", run_certbot)

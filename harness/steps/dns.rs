@@ -13,8 +13,15 @@ use crate::scenario::desired::machine_host;
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::change("in [public DNS|the cluster's DNS] the name {name} leads to the [load balancer|machine|Service] {string}", point).on_cluster().means(
-            "Sets an address record in one view. The ACME server and outside clients use the public one. A Service stands for its cluster IP.",
+        Step::change(
+            "in [public DNS|the cluster's DNS] the name {name} leads to the [load balancer|machine|Service] \
+             {string}",
+            point,
+        )
+        .on_cluster()
+        .means(
+            "Sets an address record in one view. The ACME server and outside clients use the public one. A \
+             Service stands for its cluster IP.",
             r#"Given in the cluster's DNS the name "shop" leads to the Service "hairpin-proxy""#,
         ),
     ]

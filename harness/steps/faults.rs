@@ -15,34 +15,46 @@ use crate::scenario::undo::Undo;
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::change("{balancer} [resets|black-holes] connections", drop_connections)
-        .on_balancer()
-        .means("A proxy does this to new connections, and a pass-through balancer to open ones too.", "When the load balancer resets connections"),
-        Step::change("{balancer} delays connections by {duration}", delay)
-        .on_balancer()
-        .means("A proxy waits that long before it connects to a backend.", "When the load balancer delays connections by 300ms"),
+        Step::change("{balancer} [resets|black-holes] connections", drop_connections).on_balancer().means(
+            "A proxy does this to new connections, and a pass-through balancer to open ones too.",
+            "When the load balancer resets connections",
+        ),
+        Step::change("{balancer} delays connections by {duration}", delay).on_balancer().means(
+            "A proxy waits that long before it connects to a backend.",
+            "When the load balancer delays connections by 300ms",
+        ),
         Step::change("{balancer} splits the PROXY header over two writes", split_header)
-        .on_balancer()
-        .means("The halves are 200 ms apart.", "When the load balancer splits the PROXY header over two writes"),
+            .on_balancer()
+            .means("The halves are 200 ms apart.", "When the load balancer splits the PROXY header over two writes"),
         Step::change("{balancer} fails its probes of {string}", fail_probes)
-        .on_balancer()
-        .means("The backend itself goes on working.", r#"When the load balancer fails its probes of "worker""#),
+            .on_balancer()
+            .means("The backend itself goes on working.", r#"When the load balancer fails its probes of "worker""#),
         Step::change("{balancer} is healed", heal)
             .on_balancer()
             .means("Ends all the faults above.", "When the load balancer is healed"),
-        Step::change("the node {string} is [cut off|reconnected|stopped|started|rebooted]", node).on_cluster().disruptive().means(
-            "A node that is cut off drops every packet. Stopping one pulls its plug; starting one waits for its system pods.",
-            r#"When the node "worker" is cut off"#,
+        Step::change("the node {string} is [cut off|reconnected|stopped|started|rebooted]", node)
+            .on_cluster()
+            .disruptive()
+            .means(
+                "A node that is cut off drops every packet. Stopping one pulls its plug; starting one waits for its \
+             system pods.",
+                r#"When the node "worker" is cut off"#,
+            ),
+        Step::change("Pebble is [stopped|restored]", pebble).on_cluster().disruptive().means(
+            "It is frozen and its port refuses, so that it keeps the accounts which it holds only in memory.",
+            "When Pebble is stopped",
         ),
-        Step::change("Pebble is [stopped|restored]", pebble)
-        .on_cluster()
-        .disruptive()
-        .means("It is frozen and its port refuses, so that it keeps the accounts which it holds only in memory.", "When Pebble is stopped"),
     ]
 }
 
 choice!(Dropping { Resets = "resets", BlackHoles = "black-holes" });
-choice!(NodeChange { CutOff = "cut off", Reconnected = "reconnected", Stopped = "stopped", Started = "started", Rebooted = "rebooted" });
+choice!(NodeChange {
+    CutOff = "cut off",
+    Reconnected = "reconnected",
+    Stopped = "stopped",
+    Started = "started",
+    Rebooted = "rebooted",
+});
 choice!(PebbleChange { Stopped = "stopped", Restored = "restored" });
 
 async fn drop_connections(world: &mut World, (balancer, how): (BalancerWords, Dropping)) -> Result<()> {

@@ -23,7 +23,9 @@ impl Obstacles {
         conditions.retain(|one| {
             !one.is_older_than(certificate.metadata.generation) && (one.kind != "Ready" || one.status != "True")
         });
-        let mut lines = vec![format!("Certificate, revision {}: {}", status.revision, Conditions(conditions))];
+        let state =
+            if conditions.is_empty() { "nothing under way".to_owned() } else { Conditions(conditions).to_string() };
+        let mut lines = vec![format!("Certificate, revision {}: {state}", status.revision)];
         lines.extend(unready_issuer(kubernetes, certificate).await?);
 
         let next = (status.revision + 1).to_string();

@@ -19,16 +19,21 @@ use crate::wait::{eventually, require};
 
 pub fn requests() -> Vec<Step> {
     vec![
-        Step::change("I request a certificate for {names} over [HTTP-01|DNS-01]( with the settings:)", request_over).on_cluster().means(
-            "Makes a Certificate from Pebble, named after the first host, with the Secret `NAME-tls` and an Ingress \
-             to the echo application. Settings are fields of its spec. DNS-01 starts BIND and updates it over RFC 2136.",
-            r#"When I request a certificate for "shop, blog" over HTTP-01"#,
-        ),
-        Step::change("I request a certificate for {names} from the {string} issuer( with the settings:)", request).on_cluster().means(
-            "The same, from an Issuer that an earlier step made.",
-            "When I request a certificate for \"shop\" from the \"ca\" issuer with the settings:\n  \
+        Step::change("I request a certificate for {names} over [HTTP-01|DNS-01]( with the settings:)", request_over)
+            .on_cluster()
+            .means(
+                "Makes a Certificate from Pebble, named after the first host, with the Secret `NAME-tls` and an \
+             Ingress to the echo application. Settings are fields of its spec. DNS-01 starts BIND and updates it \
+             over RFC 2136.",
+                r#"When I request a certificate for "shop, blog" over HTTP-01"#,
+            ),
+        Step::change("I request a certificate for {names} from the {string} issuer( with the settings:)", request)
+            .on_cluster()
+            .means(
+                "The same, from an Issuer that an earlier step made.",
+                "When I request a certificate for \"shop\" from the \"ca\" issuer with the settings:\n  \
              | privateKey.algorithm | Ed25519 |",
-        ),
+            ),
     ]
 }
 
@@ -43,8 +48,8 @@ pub fn steps() -> Vec<Step> {
             r#"Given a CA issuer "root" signed by "self""#,
         ),
         Step::change("{object} moves to a new ACME account", new_account).on_cluster().means(
-            "Waits until it is registered. Pebble reuses one in a hundred of an account's authorizations, so do this \
-             before a renewal that must have a Challenge.",
+            "Waits until it is registered. Pebble reuses one in a hundred of an account's authorizations, so do \
+             this before a renewal that must have a Challenge.",
             r#"Given the Issuer "http01" moves to a new ACME account"#,
         ),
     ]
@@ -141,7 +146,8 @@ async fn acme(world: &mut World, solver: Solver) -> Result<&'static str> {
         return Ok(name);
     }
     let solver = if solver == Solver::Http01 { http01(world).await? } else { dns01(world).await? };
-    let acme = json!({"server": acme_server(), "privateKeySecretRef": {"name": format!("{name}-account")}, "solvers": [solver]});
+    let key = json!({"name": format!("{name}-account")});
+    let acme = json!({"server": acme_server(), "privateKeySecretRef": key, "solvers": [solver]});
     world.ground.cluster_mut()?.apply(vec![rendered("Issuer", name, json!({"acme": acme}))]).await?;
     Ok(name)
 }

@@ -1,7 +1,6 @@
 //! Many requests: a sample sent once, and steady traffic during other steps.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
@@ -43,8 +42,8 @@ pub fn steps() -> Vec<Step> {
                 r#"Then some of the requests are answered with "backend: a""#,
             ),
         Step::preparation("{client} starts steady traffic to {url}", start_steady).on_balancer().means(
-            "Opens ten connections a second until the scenario ends, for ten minutes at most. Counting starts after \
-             twenty successes in a row.",
+            "Opens ten connections a second until the scenario ends, for ten minutes at most. Counting starts \
+             after twenty successes in a row.",
             r#"Given an outside client starts steady traffic to "http://shop/""#,
         ),
         Step::assertion("some steady requests fail with {pattern}", some_steady_fail).on_balancer().means(
@@ -169,7 +168,7 @@ async fn none_has_failed(world: &mut World, (): ()) -> Result<()> {
         ensure!(results.iter().all(Exchange::is_success), hopeless(tally(&results)));
         require!(results.len() >= enough, "only {} so far", tally(&results))
     };
-    eventually("no steady request fails", world.timeout.max(Duration::from_secs(30)), look).await
+    eventually("no steady request fails", world.change_timeout, look).await
 }
 
 fn steady(world: &World) -> Result<Vec<Exchange>> {

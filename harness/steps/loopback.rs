@@ -12,19 +12,26 @@ use crate::scenario::backend::Backend;
 pub fn steps() -> Vec<Step> {
     vec![
         Step::change("a backend {label} on loopback( running [nginx|HAProxy])( that [expects PROXY])", start_backend)
-        .needs(Needs::Loopback)
-        .running(&["nginx", "HAProxy"])
-        .means(
-            "Starts an echo server that stands where a node would, and takes traffic and probes on one port. The name in a URL leads straight to it.",
-            r#"Given a backend "a" on loopback running nginx that expects PROXY"#,
-        ),
+            .needs(Needs::Loopback)
+            .running(&["nginx", "HAProxy"])
+            .means(
+                "Starts an echo server that stands where a node would, and takes traffic and probes on one port. \
+             The name in a URL leads straight to it.",
+                r#"Given a backend "a" on loopback running nginx that expects PROXY"#,
+            ),
         Step::change("loopback is IPv6", use_ipv6)
-        .needs(Needs::Loopback)
-        .means("The client, the balancer and the backends use ::1.", "Given loopback is IPv6"),
-        Step::change("HAProxy stands in for the load balancer, sending [v1|v2|v2 with a checksum and a unique id]", start_haproxy)
+            .needs(Needs::Loopback)
+            .means("The client, the balancer and the backends use ::1.", "Given loopback is IPv6"),
+        Step::change(
+            "HAProxy stands in for the load balancer, sending [v1|v2|v2 with a checksum and a unique id]",
+            start_haproxy,
+        )
         .needs(Needs::Loopback)
         .running(&["HAProxy"])
-        .means("Requests go through real HAProxy to the first backend.", "Given HAProxy stands in for the load balancer, sending v2"),
+        .means(
+            "Requests go through real HAProxy to the first backend.",
+            "Given HAProxy stands in for the load balancer, sending v2",
+        ),
     ]
 }
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
+use tokio::time::Instant;
 
 use super::Step;
 use super::typed::choice;
@@ -11,7 +12,7 @@ use crate::check::Report;
 use crate::input::Attachment;
 use crate::provider::Severity;
 use crate::scenario::{World, evidence};
-use crate::wait::{QUIET, at_once, eventually, hopeless, require, seen_by};
+use crate::wait::{QUIET, at_once, gave_up, require, seen_by};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -24,13 +25,13 @@ pub fn steps() -> Vec<Step> {
             "Then lblab check reports no error",
         ),
         Step::preparation("every wait gives up after {duration}", set_timeout).means(
-            "For the assertions that follow. The default is `--wait`. It can give rollouts more time too, and never \
-             less.",
+            "For the assertions that follow. The default is `--wait`. It can give rollouts more time too, and \
+             never less.",
             "Given every wait gives up after 30s",
         ),
         Step::assertion("the step {string} fails with {pattern}(:)", expect_failure).wrapping().means(
-            "Runs a step with a wait of 3 s, and passes only if that fails and has seen this. What it expected does \
-             not count. End the line with a colon to give that step its table or doc string.",
+            "Runs a step with a wait of 3 s, and passes only if that fails and has seen this. What it expected \
+             does not count. End the line with a colon to give that step its table or doc string.",
             r#"Then the step 'the response status is 500' fails with "status 200""#,
         ),
     ]
@@ -63,14 +64,21 @@ async fn set_timeout(world: &mut World, timeout: Duration) -> Result<()> {
 
 /// Passing even once fails at once. Failing for another reason is a state to wait out, like any other.
 async fn expect_failure(world: &mut World, (line, reason, attachment): (String, Pattern, Attachment)) -> Result<()> {
-    let timeout = std::mem::replace(&mut world.timeout, QUIET);
-    let look = async || match world.run_with(&line, attachment.clone()).await {
-        Ok(()) => bail!(hopeless("it passed")),
-        Err(error) => require!(reason.is_in(&seen_by(&error)), "it failed with {}", seen_by(&error)),
+    let (what, timeout) = (format!("`{line}` fails with {reason}"), std::mem::replace(&mut world.timeout, QUIET));
+    // Not `eventually`, which would cut short a step that watches a long window or waits for its turn.
+    let deadline = Instant::now() + timeout;
+    let verdict = loop {
+        match world.run_with(&line, attachment.clone()).await.map_err(|error| seen_by(&error)) {
+            Ok(()) => break at_once(&what, Err(anyhow!("it passed"))),
+            Err(seen) if reason.is_in(&seen) => break Ok(()),
+            Err(seen) if Instant::now() >= deadline => {
+                break Err(gave_up(&what, &anyhow!("another failure: {seen}"), timeout));
+            }
+            Err(_) => tokio::time::sleep(Duration::from_millis(250)).await,
+        }
     };
-    let has_failed = eventually(&format!("`{line}` fails with {reason}"), timeout, look).await;
     world.timeout = timeout;
-    has_failed
+    verdict
 }
 
 fn describe(report: &Report) -> String {

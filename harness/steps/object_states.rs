@@ -25,8 +25,8 @@ use crate::wait::{QUIET, at_once, eventually, hopeless, require};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("{object} has the condition {string}( for {duration})", has_condition).on_cluster().means(
-            "Waits for `Ready` or `Ready=False`, say, for the object's spec as it is now. With a duration, it must \
-             then hold for that long.",
+            "Waits for `Ready` or `Ready=False`, say, for the object's spec as it is now. With a duration, it \
+             must then hold for that long.",
             r#"Then the Issuer "http01" has the condition "Ready""#,
         ),
         Step::assertion("{object} has {pattern} at {path}( for {duration})", has_value)
@@ -45,8 +45,8 @@ pub fn steps() -> Vec<Step> {
             r#"Then the Service "ingress" has an event with "SyncLoadBalancerFailed""#,
         ),
         Step::assertion("{object} does not exist( for {duration})", does_not_exist).on_cluster().means(
-            "Waits until it is gone, and it must stay so for 3 s or the duration. With `a Kind`, none of that kind \
-             exists. Its namespace must.",
+            "Waits until it is gone, and it must stay so for 3 s or the duration. With `a Kind`, none of that \
+             kind exists. Its namespace must.",
             "Then a CertificateRequest does not exist for 5s",
         ),
         Step::assertion("the API server refuses this with {pattern}:", is_refused)
@@ -258,7 +258,7 @@ mod tests {
     fn a_status_from_before_the_last_change_is_stale() {
         let is_current =
             |status: Value| ensure_status_is_current(&json!({"metadata": {"generation": 2}, "status": status})).is_ok();
-        let ready = |generation: u8| json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": generation}]});
+        let ready = |at: u8| json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": at}]});
         assert!(is_current(ready(2)) && is_current(json!({"observedGeneration": 2})) && is_current(json!({})));
         assert!(!is_current(ready(1)) && !is_current(json!({"observedGeneration": 1})));
     }

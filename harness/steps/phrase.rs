@@ -96,7 +96,8 @@ pub static PLACEHOLDERS: [Placeholder; 16] = [
     },
     Placeholder {
         name: "object",
-        meaning: "`the Service \"ingress\"`, or `a Challenge` for any of its kind. Either may go on with `in the namespace \"name\"`, where `default` is the scenario's own.",
+        meaning: "`the Service \"ingress\"`, or `a Challenge` for any of its kind. Either may go on with `in the \
+             namespace \"name\"`, where `default` is the scenario's own.",
         regex: "(?:the [A-Z][A-Za-z0-9]+ STRING|an? [A-Z][A-Za-z0-9]+)(?: in the namespace STRING)?",
         check: any,
     },

@@ -25,11 +25,13 @@ pub fn steps() -> Vec<Step> {
         Step::change("the echo application is served as {names}", serve_echo)
             .on_cluster()
             .means("Makes an Ingress without a certificate.", r#"Given the echo application is served as "shop""#),
-        Step::preparation("{client} requests {url}( [following redirects])( with the headers:)", request).on_balancer().means(
-            "Sends a GET, once the balancers have started. The steps that follow send it again, on new connections, \
-             until 30 answers in a row meet all of them so far.",
-            r#"When a pod requests "http://shop/""#,
-        ),
+        Step::preparation("{client} requests {url}( [following redirects])( with the headers:)", request)
+            .on_balancer()
+            .means(
+                "Sends a GET, once the balancers have started. The steps that follow send it again, on new \
+             connections, until 30 answers in a row meet all of them so far.",
+                r#"When a pod requests "http://shop/""#,
+            ),
         Step::assertion("the response status is {int}", has_status)
             .on_balancer()
             .means("Redirects are followed only if the request says so.", "Then the response status is 200"),
@@ -51,19 +53,27 @@ pub fn steps() -> Vec<Step> {
             "There is no step for the opposite, which would fail on a busy machine.",
             "Then the request takes at least 300ms",
         ),
-        Step::assertion("the client is seen with [its own|a node's|the balancer's] address", seen_with).on_balancer().means(
-            "Asks the echo application whom it took for the client.",
-            "Then the client is seen with its own address",
-        ),
-        Step::assertion("the request [went through|bypassed] {balancer}", went)
+        Step::assertion("the client is seen with [its own|a node's|the balancer's] address", seen_with)
             .on_balancer()
-            .means("Looks for the connection in the balancer's records.", "Then the request bypassed the load balancer"),
+            .means(
+                "Asks the echo application whom it took for the client.",
+                "Then the client is seen with its own address",
+            ),
+        Step::assertion("the request [went through|bypassed] {balancer}", went).on_balancer().means(
+            "Looks for the connection in the balancer's records.",
+            "Then the request bypassed the load balancer",
+        ),
         Step::assertion("the served certificate is the [one issued for|stored] {string}", served).on_balancer().means(
             "The chain is the one in that Certificate's Secret, or in the balancer's store, and passes the strict \
              profile.",
             r#"Then the served certificate is the one issued for "shop""#,
         ),
-        Step::assertion("{client} gets {name} over HTTPS( and is seen with [its own|a node's|the balancer's] address)", gets).on_cluster().means(
+        Step::assertion(
+            "{client} gets {name} over HTTPS( and is seen with [its own|a node's|the balancer's] address)",
+            gets,
+        )
+        .on_cluster()
+        .means(
             "Status 200, with the certificate that was issued for that name.",
             r#"Then an outside client gets "shop" over HTTPS and is seen with its own address"#,
         ),
@@ -184,9 +194,7 @@ async fn served(world: &mut World, (origin, name): (Origin, String)) -> Result<(
             world.ground.stored_certificates().get(&name).context("the store holds no such certificate")?.clone(),
             None,
         ),
-        Origin::Issued => {
-            (certificates::identity(world.ground.cluster()?, &name).await?, Some(world.ground.variables().host(&name)))
-        }
+        Origin::Issued => (certificates::identity(world, &name).await?, Some(world.ground.variables().host(&name))),
     };
     let (wanted, what) = (Chain::parse(identity.chain_pem.as_bytes())?, format!("the certificate \"{name}\""));
     at_once(&what, ensure_sound(&wanted, host.as_deref()))?;

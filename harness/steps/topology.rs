@@ -10,31 +10,35 @@ use crate::topology::{Ingress, Library, Topology};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::edit("the {string} topology", by_name).means(
-            "Uses `scenarios/NAME.yaml` from beside or above the feature, or else the built-in topology of that name.",
+            "Uses `scenarios/NAME.yaml` from beside or above the feature, or else the built-in topology of that \
+             name.",
             r#"Given the "digitalocean/proxy-protocol" topology"#,
         ),
-        Step::edit("this topology:", inline)
-            .with_doc_string()
-            .means("Uses the topology in the doc string.", "Given this topology:\n  \"\"\"\n  provider: hetzner\n  ingress: {kind: traefik}\n  \"\"\""),
+        Step::edit("this topology:", inline).with_doc_string().means(
+            "Uses the topology in the doc string.",
+            "Given this topology:\n  \"\"\"\n  provider: hetzner\n  ingress: {kind: traefik}\n  \"\"\"",
+        ),
         Step::edit("the topology has the settings:", set).means(
             "Sets fields of the topology, by dotted path, to values in YAML.",
             "Given the topology has the settings:\n  | cloud.controller | v1.20.0 |",
         ),
-        Step::edit("the ingress Service has the annotations:", annotate)
-        .means(
+        Step::edit("the ingress Service has the annotations:", annotate).means(
             "Adds annotations to the Service, or changes them.",
-            "Given the ingress Service has the annotations:\n  | load-balancer.hetzner.cloud/hostname | lb.example.test |",
+            "Given the ingress Service has the annotations:\n  | load-balancer.hetzner.cloud/hostname | \
+             lb.example.test |",
         ),
-        Step::edit("the ingress Service loses the annotation {string}", remove_annotation)
-        .means("Deletes the key, which is not always the same as setting it to false.", r#"When the ingress Service loses the annotation "load-balancer.hetzner.cloud/hostname""#),
-        Step::edit("the ingress has the configuration:", configure)
-        .means(
+        Step::edit("the ingress Service loses the annotation {string}", remove_annotation).means(
+            "Deletes the key, which is not always the same as setting it to false.",
+            r#"When the ingress Service loses the annotation "load-balancer.hetzner.cloud/hostname""#,
+        ),
+        Step::edit("the ingress has the configuration:", configure).means(
             "Sets keys of the nginx ingress's ConfigMap, and rolls its pods.",
             "Given the ingress has the configuration:\n  | use-proxy-protocol | true |",
         ),
         Step::edit("the {string} frontend has the annotations:", annotate_frontend).means(
             "Adds annotations to a frontend of the topology, or changes them.",
-            "When the \"internal\" frontend has the annotations:\n  | service.beta.kubernetes.io/azure-load-balancer-health-probe-protocol | https |",
+            "When the \"internal\" frontend has the annotations:\n  | \
+             service.beta.kubernetes.io/azure-load-balancer-health-probe-protocol | https |",
         ),
         Step::change("the topology is deployed", deployed).on_cluster().means(
             "Deploys it now. Any step that needs the topology would do that too.",

@@ -1,4 +1,4 @@
-//! Turns a step's arguments into the types that its function takes. Lint does the same, and so finds what would not fit.
+//! Turns a step's arguments into the types that its function takes. Lint does too, to find what would not fit.
 
 use std::time::Duration;
 

@@ -36,8 +36,8 @@ pub fn steps() -> Vec<Step> {
         )
         .on_cluster()
         .means(
-            "The same, but a signing request that was sent twice counts once. cert-manager may do that after a retry, \
-             when it looks again before its cache has the answer.",
+            "The same, but a signing request that was sent twice counts once. cert-manager may do that after a \
+             retry, when it looks again before its cache has the answer.",
             "Then Vault has signed exactly 2 distinct requests, and no more for 5s",
         ),
         Step::assertion("Vault has seen at most {int} logins", logins)

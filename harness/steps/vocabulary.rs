@@ -17,8 +17,11 @@ use crate::topology::Variables;
 pub struct Vocabulary {
     pub steps: Vec<Step>,
     /// Features repeat their lines, so each is matched once.
-    known: RefCell<HashMap<String, (usize, Vec<Option<String>>)>>,
+    known: RefCell<HashMap<String, (usize, Values)>>,
 }
+
+/// `None` for one whose optional part is left out.
+type Values = Vec<Option<String>>;
 
 impl Vocabulary {
     pub fn with(own: Vec<Step>) -> Self {
@@ -47,7 +50,7 @@ impl Vocabulary {
     }
 
     /// The step, and the values in the line. An error holds the nearest step, or what is wrong with a value.
-    pub fn find(&self, line: &str) -> Result<(&Step, Vec<Option<String>>)> {
+    pub fn find(&self, line: &str) -> Result<(&Step, Values)> {
         if let Some((index, values)) = self.known.borrow().get(line) {
             return Ok((&self.steps[*index], values.clone()));
         }

@@ -3,7 +3,9 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::input::{Attachment, Manifest, Secrets};
+use crate::input::{Attachment, Manifest, Secrets, nearest};
+use crate::provider::Input;
+use crate::provider::service::Service;
 use crate::scenario::changes::{Changes, ensure_same_cluster};
 use crate::scenario::sources::preview;
 use crate::steps::{Args, Needs, Role, Step, Vocabulary};
@@ -71,6 +73,10 @@ impl<'a> DryRun<'a> {
             ensure!(before != self.topology || !self.used.iter().any(|step| step.changes_objects), UNCHANGED);
         }
 
+        if !self.used.iter().any(|step| step.changes_objects) && matches!(args.attachment, Attachment::None) {
+            ensure_it_had_what_it_lost(&before, &self.topology, is_deployed)?;
+        }
+
         // Until it is deployed, a later edit may give a setting its use.
         let ignored = self.topology.ignored_settings();
         self.void_edits.retain(|(_, setting)| is_deployed || ignored.contains(setting));
@@ -83,6 +89,28 @@ impl<'a> DryRun<'a> {
         }
         Ok(())
     }
+}
+
+/// With a misspelt key, the scenario would go on with the annotation that it says is gone.
+fn ensure_it_had_what_it_lost(before: &Topology, after: &Topology, is_deployed: bool) -> Result<()> {
+    let Some((old, new)) = before.ingress.as_ref().zip(after.ingress.as_ref()) else { return Ok(()) };
+    let is_new = |key: &&String| !old.service.annotations.contains_key(*key);
+    let mut lost =
+        new.service.annotations.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| key).filter(is_new);
+    let Some(key) = lost.next().filter(|_| new.service.annotations.len() == old.service.annotations.len() + 1) else {
+        return Ok(());
+    };
+    // A chart's Service is not known here.
+    let desired = preview(before)?;
+    let Some(manifest) = desired.service(&old.name) else { return Ok(()) };
+    let Some(service) = Service::of(&serde_json::from_value(manifest.object.clone())?) else { return Ok(()) };
+    let input = Input { service: &service, nodes: &[], previous: None, settings: &before.cloud };
+    let built = before.provider.filter(|_| is_deployed).and_then(|provider| provider.build(&input).0.ok());
+    let written_back = built.into_iter().flat_map(|built| built.write_back).map(|(key, _)| key);
+    let keys: Vec<String> = service.annotations.keys().cloned().chain(written_back).collect();
+    let hint = nearest(key, keys.iter().map(String::as_str)).map(|meant| format!("; did you mean \"{meant}\"?"));
+    ensure!(keys.contains(key), "the ingress Service has no annotation \"{key}\" to lose{}", hint.unwrap_or_default());
+    Ok(())
 }
 
 const UNCHANGED: &str = "the topology has this already, so the edit would not undo what an earlier step did to its \
