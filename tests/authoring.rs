@@ -133,7 +133,52 @@ fn a_topology_file_is_read_as_saved_and_blamed_by_its_own_line() {
         .lblab("run")
         .exits(2)
         .says("scenarios/mine.yaml:");
-    assert!(!folder.read("lblab-out/junit.xml").contains("aws"));
+    assert!(!folder.path("lblab-out/junit.xml").exists(), "the first run's green report is still there");
+}
+
+#[test]
+fn a_scenario_must_assert_something() {
+    lint(&with("the response body has \"x-note: a | b\"", "an outside client requests \"http://shop/\""))
+        .exits(2)
+        .says("a.feature:12: no step of this scenario asserts anything");
+}
+
+#[test]
+fn an_edit_that_cannot_take_effect_is_refused() {
+    let edit = |topology: &str, before: &str, setting: &str| {
+        lint(&format!(
+            "Feature: A\nScenario: B\nGiven the \"{topology}\" topology\nAnd {before}\n\
+             When the topology has the settings:\n| {setting} |\nThen lblab check reports no error\n"
+        ))
+    };
+    let (deployed, not_yet) = ("the topology is deployed", "every wait gives up after 1s");
+    for (topology, before, setting, says) in [
+        ("hetzner/plain", deployed, "cluster.workers | 3", "`cluster` cannot change"),
+        ("hetzner/plain", "cert-manager is reinstalled", "cluster.workers | 3", "`cluster` cannot change"),
+        ("hetzner/plain", deployed, "provider | null", "`provider` cannot be removed"),
+        ("baremetal/vips", deployed, "baremetal.apiNodes | [worker]", "`baremetal` cannot change"),
+        ("own/shop", not_yet, "ingress.service.externalTrafficPolicy | Local", "externalTrafficPolicy` has no effect"),
+        ("hetzner/plain", deployed, "ingress.replicas | 2", "`ingress.replicas` has no effect"),
+        ("azure/idle", not_yet, "machines.a.servers | x", "only nginx has servers"),
+        ("azure/ingress", "I scale the Deployment \"ingress\" to 0", "ingress.replicas | 1", "has this already"),
+        ("azure/idle", not_yet, "cluster.certManager.values.a | ${lab.domain}", "a lab serves many scenarios"),
+    ] {
+        edit(topology, before, setting).exits(2).says("a.feature:5: ").says(says);
+    }
+    edit(
+        "hetzner/plain",
+        "the ingress Service loses the annotation \"load-balancer.hetzner.cloud/locaton\"",
+        "cloud.speed | 1",
+    )
+    .exits(2)
+    .says("a.feature:4: the ingress Service has no annotation")
+    .says("did you mean \"load-balancer.hetzner.cloud/location\"?");
+    edit("hetzner/plain", not_yet, "cluster.workers | 3").exits(0);
+    edit("azure/idle", not_yet, "cluster.certManager.values.a | ${lab.publicDns}").exits(0);
+    lint(&with("kind: direct", "class: ${lab.domian}"))
+        .exits(2)
+        .says("a.feature:8: ")
+        .says("did you mean ${lab.domain}?");
 }
 
 #[test]
@@ -151,8 +196,8 @@ fn every_example_in_the_step_reference_passes_lint_as_its_own_step() {
     let mut feature = "Feature: Examples\n".to_owned();
     for step in folder.lblab("steps --format json").json().as_array().unwrap() {
         assert!(!step["meaning"].as_str().unwrap().is_empty(), "{step}");
-        let prelude =
-            "Given the \"azure/api-servers\" topology\nAnd the topology has the settings:\n| ingress.kind | nginx |";
+        let prelude = "Given the \"azure/api-servers\" topology\nAnd the topology has the settings:\n| ingress.kind | nginx |\n\
+            And the ingress Service has the annotations:\n| load-balancer.hetzner.cloud/hostname | lb.example.test |";
         feature += &format!(
             "Scenario: An example\n{prelude}\n{}\nThen lblab check reports no error\n",
             step["example"].as_str().unwrap()

@@ -11,7 +11,13 @@ Feature: Every assertion that needs a cluster can fail
     And the step "the ACME server's validation went through the load balancer" fails with "no record"
     And the step 'the ingress does not log "broken header"' fails with "while reading PROXY protocol"
     And the step 'cert-manager logs "no such line"' fails with "the last of them"
-    And the step 'the load balancer does not exist' fails with "it exists"
+
+  Scenario: On objects
+    Given the "digitalocean/proxy-protocol" topology
+    And I request a certificate for "shop" over HTTP-01
+    And a Challenge has "pending" at ".status.state"
+    Then the step 'the load balancer does not exist' fails with "it exists"
+    And the step 'the "typo" load balancer does not exist' fails with "no Service or frontend of that name"
     And the step 'the Service "ingress" has "Proxy" at ".status.loadBalancer.ingress[0].ipMode"' fails with "VIP"
     And the step 'the Service "ingress" has nothing at ".spec.type"' fails with "LoadBalancer"
     And the step 'the Certificate "shop" has the condition "Ready"' fails with "Ready=False"
@@ -19,7 +25,7 @@ Feature: Every assertion that needs a cluster can fail
     And the step 'a Challenge does not exist' fails with "it exists"
     And the step 'I delete the Deployment "coredns" in the namespace "kube-system"' fails with "belongs to the lab"
     And the step 'I scale the Deployment "coredns" in the namespace "kube-system" to 0' fails with "@serial"
-    And the step 'an outside client gets "shop" over HTTPS' fails with /status 404|no Secret/
+    And the step 'an outside client gets "shop" over HTTPS' fails with /status 404|Ready=False/
 
   Scenario: On an issued certificate
     Given the "hetzner/proxy-protocol" topology
@@ -32,6 +38,7 @@ Feature: Every assertion that needs a cluster can fail
     And the step 'the certificate for "shop" is not issued for 1s' fails with "revision 1"
     And the step 'the certificate for "shop" is renewed' fails with "revision 1"
     And the step 'Vault has signed exactly 2 certificates, and no more for 1s' fails with "last seen: 1"
+    And the step 'Vault has signed exactly 2 distinct requests, and no more for 1s' fails with "last seen: 1"
     And the step 'Vault has seen at most 1 logins' fails with /last seen: [2-9]/
     And the step "Vault's last signing used a login made after the first token had expired" fails with "after the first"
     When an outside client gets "shop" over HTTPS
@@ -53,5 +60,81 @@ Feature: Every assertion that needs a cluster can fail
     Given the "digitalocean/certbot" topology
     And the load balancer has 1 healthy backend
     When certbot on the machine "web" asks for "shop" on port 80
-    Then the step 'certbot succeeds with "Detail"' fails with /(?s)last seen: .*Detail/
+    Then the step 'certbot succeeds with "Detail"' fails with /(?s)last seen: it fails: .*Detail/
     And the step 'certbot fails with "Successfully"' fails with /(?s)last seen: .*Detail/
+
+  Scenario: On what the API server takes
+    Given the "hetzner/plain" topology
+    Then the step 'the API server refuses this with "invalid":' fails with "it is accepted":
+      """
+      {apiVersion: v1, kind: ConfigMap, metadata: {name: sound}}
+      ---
+      {apiVersion: v1, kind: ConfigMap, metadata: {name: Not_A_Name}}
+      """
+    And the step 'the API server refuses this with "Widget":' fails with "the cluster has no kind":
+      """
+      {apiVersion: absent.test/v1, kind: Widget, metadata: {name: a}}
+      """
+    And the step 'I patch the Deployment "echo" with:' fails with 'unknown field "spec.replica"':
+      """
+      spec: {replica: 0}
+      """
+
+  Scenario: On an object that came and went
+    Given the "hetzner/plain" topology
+    When I apply:
+      """
+      {apiVersion: v1, kind: ConfigMap, metadata: {name: brief}}
+      """
+    And I delete the ConfigMap "brief"
+    Then the ConfigMap "brief" does not exist
+    But the step 'the ConfigMap "brief" has never existed' fails with "it appeared"
+    And the step 'a Pod in the namespace "typo" never appears' fails with "there is no namespace"
+
+  Scenario: On logs
+    Given the "hetzner/plain" topology
+    When I apply:
+      """
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: talker}
+      spec:
+        selector: {matchLabels: {app: talker}}
+        template:
+          metadata: {labels: {app: talker}}
+          spec:
+            terminationGracePeriodSeconds: 0
+            initContainers: [{name: first, image: "${lab.image.nginx}", command: [sh, -c, "echo from init"]}]
+            containers: [{name: main, image: "${lab.image.nginx}", command: [sh, -c, "echo one; echo two; sleep 600"]}]
+      """
+    Then the step 'the Deployment "talker" logs /one\s+two/' fails with "3 lines"
+    When I patch the Deployment "talker" with:
+      """
+      - {op: remove, path: /spec/template/spec/initContainers}
+      """
+    Then the step 'the Deployment "talker" does not log "init"' fails with "last seen: from init"
+    And the step 'the Deployment "typo" does not log "init"' fails with "there is no such Deployment"
+    And the step 'the ConfigMap "echo-files" does not log "init"' fails with "it has had no pods"
+
+  Scenario: On a certificate that is merely on its way
+    Given the "hetzner/proxy-protocol" topology
+    When I request a certificate for "shop" over HTTP-01
+    And I request a certificate for "blog" from the "missing" issuer
+    Then the step 'the certificate for "shop" is held up by "Issuing"' fails with "it is issued"
+    And the step 'the certificate for "shop" is held up by "missing"' fails with "it is issued"
+    But the certificate for "blog" is held up by "Issuer missing does not exist"
+
+  Scenario: On a request that looks like the self check
+    Given the "digitalocean/plain" topology
+    And the ingress Service has the annotations:
+      | service.beta.kubernetes.io/do-loadbalancer-hostname | lb.example.test |
+    When a pod requests "http://shop/.well-known/acme-challenge/mine" with the headers:
+      | User-Agent | cert-manager-challenges/v1 |
+    And the request went through the load balancer
+    Then the step 'the self check went through the load balancer' fails with "no record"
+    And the step 'the node "typo" requests "http://shop/"' fails with "there is no node"
+    And the step 'the machine "worker" requests "http://shop/"' fails with "there is no machine"
+
+  Scenario: On a flag that kills cert-manager
+    Then the step 'cert-manager runs with the flags:' fails with /died with exit code [1-9]/:
+      | --no-such-flag | true |

@@ -1,10 +1,9 @@
 Feature: Every assertion that needs no cluster can fail
 
-  Scenario: Requests, samples and connections
+  Scenario: Responses
     Given the "hetzner/plain" topology
     And a backend "a" on loopback
     And the load balancer has 1 healthy backend
-    And the certificate store holds "other"
     When an outside client requests "http://shop/"
     Then the step 'the response status is 404' fails with "last seen: status 200"
     And the step 'the response body has "absent"' fails with "backend: a"
@@ -12,15 +11,24 @@ Feature: Every assertion that needs no cluster can fail
     And the step 'the request is redirected 1 time' fails with "redirects to []"
     And the step 'the request fails with a timeout' fails with "last seen: status 200"
     And the step 'the request takes at least 5s' fails with /last seen: [0-9]+ ms/
-    And the step 'the client is seen with its own address' fails with "client-port"
+
+  Scenario: Clients and their way
+    Given the "hetzner/plain" topology
+    And a backend "a" on loopback
+    And the certificate store holds "other"
+    When an outside client requests "http://shop/"
+    Then the step 'the client is seen with its own address' fails with "client-port"
     And the step "the client is seen with a node's address" fails with "client: 127.0.0.1"
     And the step 'the request bypassed the load balancer' fails with 'balancer "ingress" → a'
     And the step 'the served certificate is the stored "other"' fails with "no certificate"
-    And the step 'I take the chain that was served' fails with "a TLS handshake"
+    And the step 'I take the chain that was served' fails with "last seen: status 200"
     When an outside client requests "http://a/"
     Then the step 'the request went through the load balancer' fails with "DNS 127.0.0.1 → status 200"
     And the step "the client is seen with the balancer's address" fails with "client-port"
 
+  Scenario: Samples and connections
+    Given the "hetzner/plain" topology
+    And a backend "a" on loopback
     When an outside client sends 3 requests to "http://shop/"
     Then the step 'some of the requests succeed' fails with "3 of 3"
     And the step 'all of the requests fail with a timeout' fails with "0 of 3"
@@ -72,3 +80,58 @@ Feature: Every assertion that needs no cluster can fail
     And the step 'the azure profile rejects the chain for "expired"' fails with "it is accepted"
     And the step 'the strict profile rejects the chain for "expired" with "SKID"' fails with "expired at"
     And the step 'the HTTP-01 proxy would be Ready' fails with "the platform is AWS"
+
+  Scenario: A request that failed shows nothing about its answer
+    Given the "hetzner/plain" topology
+    And a backend "a" on loopback
+    And the load balancer black-holes connections
+    When an outside client requests "http://shop/"
+    Then the step 'the request takes at least 1s' fails with "last seen: a timeout"
+    When the load balancer resets connections
+    And an outside client sends 3 requests to "http://shop/"
+    Then the step 'none of the requests are answered with "backend"' fails with "3 that do not show it"
+    And the step "none of the requests are seen with the client's own address" fails with "3 that do not show it"
+    But none of the requests succeed
+
+  Scenario: A request that lblab did not send has not failed
+    Given the "azure/plain" topology
+    And a backend "a" on loopback
+    Then the step 'an outside client sends 3 requests to "http://shop/"' fails with "pass-through needs a cluster"
+    And the step 'an outside client requests "http://a/" with the headers:' fails with "was not sent":
+      | no name | value |
+
+  Scenario: A redirect that is not followed is still one
+    Given the "digitalocean/plain" topology
+    And the ingress Service has the annotations:
+      | service.beta.kubernetes.io/do-loadbalancer-protocol               | http      |
+      | service.beta.kubernetes.io/do-loadbalancer-certificate-id         | cert-0001 |
+      | service.beta.kubernetes.io/do-loadbalancer-redirect-http-to-https | true      |
+    And the certificate store holds "cert-0001"
+    And a backend "a" on loopback
+    When an outside client requests "http://shop/"
+    Then the step 'the request is redirected 0 times' fails with "a redirect to https://"
+
+  Scenario: What a balancer did before an edit is not what it does
+    Given the "hetzner/proxy-protocol" topology
+    And a backend "a" on loopback that expects PROXY
+    And an outside client requests "http://shop/"
+    And the load balancer sends PROXY v2 on its connections
+    When the ingress Service has the annotations:
+      | load-balancer.hetzner.cloud/uses-proxyprotocol | false |
+    Then the step 'the load balancer sends PROXY v2 on its connections' fails with "none has reached a backend"
+    And the step 'the load balancer sends PROXY v2 on its probes' fails with "last seen: no PROXY header"
+    When the load balancer fails its probes of "a"
+    Then the step 'the load balancer has 1 healthy backend' fails with "made to fail"
+
+  Scenario: Half of the answers are not all of them
+    Given the "hetzner/plain" topology
+    And a backend "a" on loopback
+    And a backend "b" on loopback
+    When an outside client requests "http://shop/"
+    Then the step 'the response body has "backend: a"' fails with "5 of 10 answers were as expected"
+
+  Scenario: The step that expects a failure
+    Given a chain with the flaw "none"
+    And every wait gives up after 1s
+    Then the step "the step 'the strict profile accepts the chain' fails with /./" fails with "it passed"
+    And the step "the step 'the strict profile rejects the chain for \"gap\"' fails with /gap/" fails with "it is accepted"

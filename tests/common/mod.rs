@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 pub const LBLAB: &str = env!("CARGO_BIN_EXE_lblab");
 
@@ -118,4 +119,29 @@ pub fn trial(name: &str, missing: fn() -> Option<String>, test: fn()) -> libtest
             Ok(libtest_mimic::Completion::Completed)
         }
     })
+}
+
+pub fn missing_docker() -> Option<String> {
+    let answers = Command::new("docker").arg("version").output().is_ok_and(|output| output.status.success());
+    (!answers).then(|| "Docker, and no engine answers".to_owned())
+}
+
+pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_mins(10);
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(200));
+    }
+}
+
+/// Removes the lab when the test ends, however it ends.
+pub struct Warm(pub String);
+
+impl Drop for Warm {
+    fn drop(&mut self) {
+        Folder::new().lblab(&format!("down {}", self.0));
+    }
 }

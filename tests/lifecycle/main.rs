@@ -6,10 +6,8 @@ mod relay;
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
-use std::process::Command;
-use std::time::{Duration, Instant};
 
-use common::{Folder, LBLAB, Ran, Running, in_checkout, trial};
+use common::{Folder, LBLAB, Ran, Running, Warm, in_checkout, missing_docker, trial, until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use relay::Relay;
@@ -28,11 +26,6 @@ fn main() {
     // Each compares the whole engine before and after, so they take turns.
     let arguments = libtest_mimic::Arguments { test_threads: Some(1), ..libtest_mimic::Arguments::from_args() };
     libtest_mimic::run(&arguments, tests.map(|(name, test)| trial(name, missing_docker, test)).into()).exit()
-}
-
-fn missing_docker() -> Option<String> {
-    let answers = Command::new("docker").arg("version").output().is_ok_and(|output| output.status.success());
-    (!answers).then(|| "Docker, and no engine answers".to_owned())
 }
 
 /// One scenario passes, and the other is then still waiting, with a container and a namespace of its own.
@@ -66,17 +59,6 @@ fn inventory() -> BTreeSet<String> {
         .flat_map(|listing| listing.lines().map(str::to_owned))
         .chain(labs.filter(|path| !path.ends_with("/turn")))
         .collect()
-}
-
-fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_mins(10);
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(200));
-    }
 }
 
 /// `lblab run` of the waiting feature, with a temporary folder of its own.
@@ -222,15 +204,6 @@ fn orphans_are_cleared() {
     }
     folder.lblab(&format!("down {stranger}")).exits(2).says("there is no such lab");
     folder.run("docker", &format!("network rm {stranger}")).exits(0);
-}
-
-/// Removes the lab when the test ends, however it ends.
-struct Warm(String);
-
-impl Drop for Warm {
-    fn drop(&mut self) {
-        Folder::new().lblab(&format!("down {}", self.0));
-    }
 }
 
 fn a_warm_lab_serves() {

@@ -1,0 +1,221 @@
+//! Green means true: scenarios that say something untrue fail where they say it, true ones pass, and neither leaves
+//! anything for the next. Those that need Docker share one warm lab.
+
+mod common;
+
+use std::process::ExitCode;
+use std::sync::Mutex;
+
+use common::{Folder, LBLAB, Ran, Running, Warm, in_checkout, missing_docker, trial, until};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+
+/// A file of `verdicts/untrue`, the line of its untrue step, and what that step must have seen.
+type Untrue = (&'static str, u64, &'static str);
+
+const UNTRUE_ON_LOOPBACK: &[Untrue] = &[
+    ("fails-with-echo", 9, "another failure: last seen: status 200"),
+    ("loopback-any-name", 7, "there is no load balancer \"nosuch\""),
+    ("proxy-on-unsent-probe", 9, "none has reached a backend"),
+    ("redirected-0-on-failure", 9, "last seen: a closed connection"),
+    ("startup-window-loopback", 8, "last seen: status 200"),
+    ("unchecked-service", 6, "this Service was not checked"),
+];
+
+const UNTRUE_IN_A_LAB: &[Untrue] = &[
+    ("appears-later", 6, "it appeared, as late"),
+    ("default-namespace", 11, "it exists, as note"),
+    ("edit-reverts-scale", 9, "last seen: ingress: []"),
+    ("issued-is-held-up", 12, "last seen: it is issued"),
+    ("last-2000-lines", 23, "last seen: panic"),
+    ("log-before-restart", 24, "last seen: panic"),
+    ("lucky-200", 11, "last seen: a timeout"),
+    ("machine-edit-ignored", 16, "last seen: status 503"),
+    ("namespace-labels-dropped", 9, "violates PodSecurity"),
+    ("neighbour-is-a-node", 11, "last seen: status 200 with \"client: "),
+    ("never-saw-looks-once", 9, "records of it"),
+    ("other-scenarios-log", 22, "expected: cert-manager logs"),
+    ("pod-is-self-check", 10, "it has no record of one"),
+    ("renewed-by-other-name", 14, "revision 2: nothing under way"),
+    ("stale-ready", 14, "Issuer missing does not exist"),
+    ("stuck-while-slow", 12, "expected: the Challenge for"),
+    ("topology-replaced", 9, "there is no load balancer \"private\""),
+    ("typo-namespace", 6, "there is no namespace"),
+    ("udp-healthy", 17, "it has no listener"),
+    ("unknown-machine", 6, "there is no machine \"typo\""),
+    ("when-sends-nothing", 8, "while reading PROXY protocol"),
+];
+
+/// The lab's name and kubeconfig.
+static LAB: Mutex<Option<(Warm, String)>> = Mutex::new(None);
+
+fn main() -> ExitCode {
+    let tests: [(&str, fn()); 7] = [
+        ("untrue_scenarios_fail_at_their_untrue_step_and_true_ones_pass", untrue_fail_and_true_pass),
+        ("a_rollout_obeys_the_wait_flag", a_rollout_obeys_the_wait_flag),
+        ("a_scenario_leaves_nothing_for_the_next", a_scenario_leaves_nothing),
+        ("a_secrets_values_reach_no_report", a_secrets_values_reach_no_report),
+        ("what_was_kept_is_cleared_by_the_next_run", what_was_kept_is_cleared),
+        ("what_a_killed_run_left_is_undone_by_the_next", what_a_killed_run_left_is_undone),
+        ("an_interrupted_reinstall_is_finished", an_interrupted_reinstall_is_finished),
+    ];
+    let arguments = libtest_mimic::Arguments { test_threads: Some(1), ..libtest_mimic::Arguments::from_args() };
+    let mut trials =
+        vec![trial("untrue_scenarios_fail_or_are_refused_without_a_lab", || None, untrue_fail_without_a_lab)];
+    trials.extend(tests.map(|(name, test)| trial(name, missing_docker, test)));
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    drop(LAB.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).take());
+    conclusion.exit_code()
+}
+
+fn kubeconfig() -> String {
+    let start = || {
+        let up = Folder::new().lblab("up --format json").exits(0).json();
+        (Warm(up["name"].as_str().unwrap().to_owned()), up["kubeconfig"].as_str().unwrap().to_owned())
+    };
+    LAB.lock().unwrap().get_or_insert_with(start).1.clone()
+}
+
+fn kubectl(line: &str) -> String {
+    Folder::new().run("kubectl", &format!("--kubeconfig '{}' {line}", kubeconfig())).exits(0).out
+}
+
+fn run(folder: &Folder, arguments: &str) -> Ran {
+    kubeconfig();
+    folder.lblab(&format!("run {arguments}")).says("using the warm lab")
+}
+
+fn verdicts(name: &str) -> String {
+    format!("'{}'", in_checkout("tests/verdicts").join(name).display())
+}
+
+fn untrue_files(untrue: &[Untrue]) -> String {
+    untrue.iter().map(|(name, ..)| verdicts(&format!("untrue/{name}.feature")) + " ").collect()
+}
+
+fn untrue_fail_without_a_lab() {
+    let (folder, files) = (Folder::new(), std::fs::read_dir(in_checkout("tests/verdicts/untrue")).unwrap());
+    assert_eq!(files.count(), UNTRUE_ON_LOOPBACK.len() + UNTRUE_IN_A_LAB.len() + 1, "a file is in no test");
+    folder
+        .lblab(&format!("lint {}", verdicts("untrue")))
+        .exits(2)
+        .says("upgrade-never-happens.feature:13: `cluster` cannot change");
+    let ran = folder.lblab(&format!("run {} --wait 5s", untrue_files(UNTRUE_ON_LOOPBACK)));
+    assert_verdicts(&folder, ran, UNTRUE_ON_LOOPBACK);
+}
+
+fn untrue_fail_and_true_pass() {
+    let folder = Folder::new();
+    // Most of the time goes on waiting for what never comes.
+    let ran = run(&folder, &format!("{} {} --jobs 16 --wait 2m", untrue_files(UNTRUE_IN_A_LAB), verdicts("true")));
+    assert_verdicts(&folder, ran, UNTRUE_IN_A_LAB);
+}
+
+/// These fail as listed, and every other scenario passes.
+fn assert_verdicts(folder: &Folder, ran: Ran, untrue: &[Untrue]) {
+    let results: Value = serde_json::from_str(&folder.read("lblab-out/results.json")).unwrap();
+    let mut wrong = Vec::new();
+    for scenario in results["scenarios"].as_array().unwrap() {
+        let is_untrue = scenario["file"].as_str().unwrap().contains("/untrue/");
+        let failed = scenario["steps"].as_array().unwrap().iter().find(|step| step["status"] == "failed");
+        let is_right = match untrue.iter().find(|(name, ..)| is_untrue && scenario["name"] == *name) {
+            Some((_, line, seen)) => {
+                failed.is_some_and(|step| step["line"] == *line && step["error"].as_str().unwrap().contains(seen))
+            }
+            None => scenario["status"] == "passed",
+        };
+        if !is_right {
+            wrong.push(format!("{}: {failed:?}", scenario["name"]));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}\n{}", ran.out);
+    ran.exits(1).says(&format!(" passed, {} failed\n", untrue.len()));
+}
+
+fn a_rollout_obeys_the_wait_flag() {
+    let feature = r#"Feature: A
+        Scenario: B
+        Given the "hetzner/plain" topology
+        And the topology has the settings:
+        | ingress.kind | traefik |
+        | ingress.minReadySeconds | 600 |
+        Then the load balancer has 2 healthy backends"#;
+    run(Folder::new().write("features/a.feature", feature), "--wait 5s")
+        .exits(1)
+        .says("is rolled out")
+        .says("gave up after 5s");
+}
+
+fn shared_objects() -> String {
+    kubectl(
+        "get ingressclasses,clusterissuers,crds,clusterroles,secrets,configmaps --namespace cert-manager --output name",
+    ) + &kubectl("get challenges --all-namespaces --output name")
+        + &kubectl("get configmap coredns --namespace kube-system --output jsonpath={.data}")
+}
+
+fn a_scenario_leaves_nothing() {
+    let before = shared_objects();
+    run(&Folder::new(), &verdicts("leftovers.feature"))
+        .exits(0)
+        .says("the lab's ConfigMap \"coredns\" had changed, and was put back");
+    assert_eq!(shared_objects(), before);
+    assert!(!kubectl("get namespaces --output name").contains("held-back"));
+}
+
+fn a_secrets_values_reach_no_report() {
+    let folder = Folder::new();
+    let ran =
+        run(&folder, &format!("{} --keep on-failure", verdicts("secrets.feature"))).exits(1).says("0 passed, 2 failed");
+    let files = walkdir::WalkDir::new(folder.path("lblab-out"))
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|one| one.file_type().is_file());
+    let written =
+        files.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect::<String>() + &ran.out + &ran.err;
+    let key = kubectl(
+        r"get secrets --all-namespaces --field-selector metadata.name=hidden-tls --output 'jsonpath={.items[0].data.tls\.key}'",
+    );
+    assert!(written.contains("the password is [redacted]"));
+    for value in [&key[key.len() - 80..], "correct-horse", "Y29ycmVjdC1ob3JzZQ", "battery-staple", "PRIVATE KEY"] {
+        assert!(!written.contains(value), "{value} is in the reports");
+    }
+}
+
+fn what_was_kept_is_cleared() {
+    let (folder, feature) = (Folder::new(), verdicts("true/rerun-after-keep.feature"));
+    run(&folder, &format!("{feature} --keep always --repeat 2")).exits(0).says("removed the kept namespace");
+    assert!(kubectl("get clusterissuers --output name").contains("kept"));
+    run(&folder, &feature).exits(0).says("removing what an earlier run left");
+    assert_eq!(kubectl("get clusterissuers --output name"), "");
+}
+
+/// Starts the scenario of that name, and sends the signal once `is_time` says so.
+fn signalled(name: &str, signal: Signal, is_time: impl Fn() -> bool) -> Option<i32> {
+    kubeconfig();
+    let folder = Folder::new();
+    let mut command = folder.command(LBLAB, &format!("run {} --name '{name}'", verdicts("interrupted.feature")));
+    let mut child = Running(command.spawn().unwrap());
+    until("it is time for the signal", || {
+        assert!(child.0.try_wait().unwrap().is_none(), "the run has ended");
+        is_time().then_some(())
+    });
+    kill(Pid::from_raw(child.0.id() as i32), signal).unwrap();
+    child.0.wait().unwrap().code()
+}
+
+fn what_a_killed_run_left_is_undone() {
+    let before = shared_objects();
+    signalled("is killed", Signal::SIGKILL, || kubectl("get clusterissuers --output name").contains("kept"));
+    assert_ne!(shared_objects(), before);
+    run(&Folder::new(), &format!("{} --name afterwards", verdicts("interrupted.feature")))
+        .exits(0)
+        .says("removing what an earlier run left");
+    assert_eq!(shared_objects(), before);
+}
+
+fn an_interrupted_reinstall_is_finished() {
+    let is_uninstalled = || kubectl("get deployments --namespace cert-manager --output name").is_empty();
+    assert_eq!(signalled("is reinstalling", Signal::SIGINT, is_uninstalled), Some(130));
+    run(&Folder::new(), &format!("{} --name afterwards", verdicts("interrupted.feature"))).exits(0);
+}
