@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::Peekable;
 use std::str::Chars;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use jsonpath_rust::JsonPath;
 use serde_json::Value;
 
@@ -30,7 +30,7 @@ impl FieldPath {
 
 impl Word for FieldPath {
     fn parse(written: &str) -> Result<Self> {
-        let path = Self { written: written.to_owned(), standard: translate(written) };
+        let path = Self { written: written.to_owned(), standard: translate(written)? };
         path.values_in(&Value::Null).map_err(|_| anyhow!("it is no JSONPath"))?;
         Ok(path)
     }
@@ -43,12 +43,15 @@ impl fmt::Display for FieldPath {
 }
 
 /// kubectl lets a name after a dot hold `-` and `/`, and a dot that has a backslash before it.
-fn translate(written: &str) -> String {
+fn translate(written: &str) -> Result<String> {
     let path = written.trim().trim_matches(['{', '}']).trim_start_matches('$');
     let path = if path.starts_with(['.', '[']) { path.to_owned() } else { format!(".{path}") };
     let (mut standard, mut rest) = ("$".to_owned(), path.chars().peekable());
+    let mut depth = 0;
     while let Some(character) = rest.next() {
+        depth += i32::from(character == '[') - i32::from(character == ']');
         match character {
+            ' ' if depth == 0 => bail!("it must be one path, and not a template such as `range`"),
             '.' => {
                 if rest.next_if_eq(&'.').is_some() {
                     standard += "..";
@@ -67,7 +70,7 @@ fn translate(written: &str) -> String {
             other => standard.push(other),
         }
     }
-    standard
+    Ok(standard)
 }
 
 fn name(rest: &mut Peekable<Chars<'_>>) -> String {
