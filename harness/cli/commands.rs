@@ -112,4 +112,4 @@ impl Command {
 }
 
 const EXIT_CODES: &str = "Exit codes: 0 passed; 1 a scenario, probe or check failed; 2 bad input or usage; \
-    3 the lab could not be set up; 4 nothing was selected; 130 and 143 after SIGINT and SIGTERM.";
+    3 the lab could not be set up, or output written; 4 nothing was selected; 130 and 143 after SIGINT and SIGTERM.";
