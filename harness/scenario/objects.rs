@@ -183,7 +183,6 @@ async fn change(tenant: &mut Tenant, before: &Value, after: &Value, live: Value)
         tenant.will_undo(Undo::Restore(live))?;
     }
     // The server folds `stringData` into `data`, where what the edit dropped would stay.
-
     if let (Some(dropped), Some(data)) =
         (before["stringData"].as_object(), wanted.get_mut("data").and_then(Value::as_object_mut))
     {
