@@ -139,7 +139,7 @@ fn a_rollout_obeys_the_wait_flag() {
         Given the "hetzner/plain" topology
         And the topology has the settings:
         | ingress.kind | traefik |
-        | ingress.minReadySeconds | 600 |
+        | ingress.minReadySeconds | 300 |
         Then the load balancer has 2 healthy backends"#;
     run(Folder::new().write("features/a.feature", feature), "--wait 5s")
         .exits(1)
