@@ -11,8 +11,9 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use super::Step;
+use super::hold_up::HoldUp;
 use super::issuance::Obstacles;
-use super::self_check::{FreshFailures, Streak};
+use super::self_check::FreshFailures;
 use super::typed::choice;
 use super::words::Pattern;
 use crate::input::json::items;
@@ -36,7 +37,8 @@ pub fn steps() -> Vec<Step> {
             .means("Watches for that long.", r#"Then the certificate for "shop" is not renewed for 5s"#),
         Step::assertion("the certificate for {name} is held up by {pattern}", is_held_up).on_cluster().means(
             "Looks in the Certificate and in its own issuer, request, Order, Challenges and solver pods. The \
-             cause must last for 10 s, and a pending Challenge must keep failing, as for `is stuck`.",
+             cause must last for 10 s in which the issuance gets no further, and a pending Challenge must keep \
+             failing, as for `is stuck`.",
             r#"Then the certificate for "shop" is held up by "ImagePullBackOff""#,
         ),
         Step::change("I force a renewal of the certificate for {name}", renew)
@@ -151,21 +153,19 @@ async fn is_held_up(world: &mut World, (name, cause): (String, Pattern)) -> Resu
     };
     eventually(&what, world.timeout, begins).await?;
 
-    let (mut failures, mut streak, mut reasons) = (FreshFailures::default(), Streak::default(), HashMap::new());
+    let (mut failures, mut hold_up, mut reasons) = (FreshFailures::default(), HoldUp::default(), HashMap::new());
     let lasts = async || {
         let mut obstacles = obstacles().await?.ok_or_else(|| hopeless("it is issued"))?;
-        let (mut is_pending, mut has_failed) = (false, false);
+        let mut has_failed = false;
         for challenge in obstacles.challenges.iter_mut().filter(|one| one.status.state == AcmeState::Pending) {
-            is_pending = true;
             if failures.has_failed_again(kubernetes, challenge).await? {
                 has_failed = true;
                 reasons.insert(challenge.reference(), challenge.status.reason.clone());
             }
             challenge.status.reason = reasons.get(&challenge.reference()).cloned().flatten();
         }
-        let obstacles = obstacles.to_string();
-        streak.observe(cause.is_in(&obstacles), has_failed);
-        require!(if is_pending { has_failed && streak.has_kept_failing() } else { streak.has_lasted() }, "{obstacles}")
+        let seen = obstacles.to_string();
+        require!(hold_up.observe(&obstacles.progress, cause.is_in(&seen), has_failed), "{seen}")
     };
     eventually(&what, world.change_timeout, lasts).await
 }

@@ -5,12 +5,14 @@ use std::fmt;
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 
+use super::hold_up::Progress;
 use crate::lab::kubernetes::Kubernetes;
 use crate::lab::pods;
 use crate::lab::reference::Reference;
 use crate::lab::resources::{AcmeState, Certificate, CertificateRequest, Challenge, Conditions, Issuer, Known, Order};
 
 pub(super) struct Obstacles {
+    pub progress: Progress,
     lines: Vec<String>,
     pub challenges: Vec<Challenge>,
     solvers: Vec<Pod>,
@@ -35,9 +37,12 @@ impl Obstacles {
         };
         let mut requests = kubernetes.list_of::<CertificateRequest>(namespace).await?;
         requests.retain(|request| request.is_owned_by(certificate) && is_next(request));
-        let unready = requests.iter().filter(|request| !request.status.conditions.is_true("Ready", None));
+        let unready: Vec<_> =
+            requests.iter().filter(|request| !request.status.conditions.is_true("Ready", None)).collect();
         lines.extend(
-            unready.map(|request| format!("CertificateRequest {}: {}", request.name(), request.status.conditions)),
+            unready
+                .iter()
+                .map(|request| format!("CertificateRequest {}: {}", request.name(), request.status.conditions)),
         );
 
         let mut orders = owned_by::<Order>(kubernetes, &requests).await?;
@@ -45,7 +50,13 @@ impl Obstacles {
         lines.extend(orders.iter().map(|order| format!("Order {} is {}", order.name(), order.status)));
         let mut challenges = owned_by::<Challenge>(kubernetes, &orders).await?;
         challenges.retain(|challenge| challenge.status.state != AcmeState::Valid);
-        Ok(Self { lines, solvers: owned_by(kubernetes, &challenges).await?, challenges })
+        let progress = Progress {
+            revision: status.revision,
+            requests: unready.iter().map(|request| request.name().to_owned()).collect(),
+            orders: orders.iter().map(|order| (order.name().to_owned(), order.status.state)).collect(),
+            challenges: challenges.iter().map(|one| (one.name().to_owned(), one.status.state)).collect(),
+        };
+        Ok(Self { progress, lines, solvers: owned_by(kubernetes, &challenges).await?, challenges })
     }
 }
 

@@ -11,6 +11,7 @@ mod connections;
 mod dns;
 mod faults;
 mod field_path;
+mod hold_up;
 mod issuance;
 mod issuers;
 mod load;
