@@ -115,6 +115,7 @@ Feature: Every assertion that needs a cluster can fail
     Then the step 'the Deployment "talker" does not log "init"' fails with "last seen: from init"
     And the step 'the Deployment "typo" does not log "init"' fails with "there is no such Deployment"
     And the step 'the ConfigMap "echo-files" does not log "init"' fails with "it has had no pods"
+    And the step 'the API server does not log "allocated clusterIPs"' fails with '/echo" clusterIPs='
 
   Scenario: On a certificate that is merely on its way
     Given the "hetzner/proxy-protocol" topology
