@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, DeploymentCondition, StatefulSet};
 use serde::Deserialize;
 
 use super::kubernetes::Kubernetes;
@@ -83,7 +83,11 @@ impl Kubernetes {
 impl From<Deployment> for Counts {
     fn from(workload: Deployment) -> Self {
         let status = workload.status.unwrap_or_default();
-        let failure = status.conditions.into_iter().flatten().find(|condition| condition.type_ == "ReplicaFailure");
+        // The type is a `String` or an `Option`, by the version of k8s-openapi that the build has chosen.
+        let is_failure = |condition: &DeploymentCondition| {
+            Option::<String>::from(condition.type_.clone()).is_some_and(|kind| kind == "ReplicaFailure")
+        };
+        let failure = status.conditions.into_iter().flatten().find(is_failure);
         Self {
             observed_generation: status.observed_generation,
             updated: status.updated_replicas,
