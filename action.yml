@@ -33,10 +33,6 @@ runs:
           ~/.cargo/registry
           ${{ runner.temp }}/lblab-target
         key: lblab-${{ runner.os }}-${{ runner.arch }}-${{ steps.build.outputs.key }}
-    - uses: helm/kind-action@v1
-      with:
-        version: v0.31.0
-        install_only: true
     - name: Run the scenarios
       shell: bash
       env:
@@ -49,7 +45,7 @@ runs:
         CERT_MANAGER: ${{ inputs.cert-manager }}
       run: |
         rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-        sudo sysctl fs.inotify.max_user_instances=512
+        [ "$(sysctl -n fs.inotify.max_user_instances)" -ge 1024 ] || sudo sysctl fs.inotify.max_user_instances=1024
         read -ra paths <<<"$PATHS"
         "$GITHUB_ACTION_PATH/ci/lab" run "${paths[@]}" --out lblab-out --shard "$SHARD" \
           ${PROVIDER:+--provider "$PROVIDER"} ${KUBERNETES:+--kubernetes "$KUBERNETES"} \

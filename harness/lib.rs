@@ -18,6 +18,7 @@
 
 // The layers, each of which imports only from those before it.
 mod addresses;
+mod descriptors;
 mod embedded;
 
 mod input;

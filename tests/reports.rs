@@ -164,9 +164,12 @@ fn chromium_shows_users_text_as_text() {
     folder.lblab("run --out out").exits(1);
     let quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
     let as_root = if folder.run("id", "-u").out.trim() == "0" { "--no-sandbox" } else { "" };
+    // Ubuntu's Chromium is a snap, which has a /tmp of its own and cannot read ours.
+    let profile = folder.path("profile");
+    let url = common::serve(folder.path("out"));
     let line = format!(
-        "{quiet} {as_root} --user-data-dir=profile --dump-dom 'file://{}'",
-        folder.path("out/report.html").display()
+        "{quiet} {as_root} --no-proxy-server --user-data-dir='{}' --dump-dom {url}/report.html",
+        profile.display()
     );
     let page = folder.run(browser().unwrap(), &line).exits(0).out;
     for text in [

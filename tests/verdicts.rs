@@ -51,9 +51,11 @@ const UNTRUE_IN_A_LAB: &[Untrue] = &[
 static LAB: Mutex<Option<(Warm, String)>> = Mutex::new(None);
 
 fn main() -> ExitCode {
-    let tests: [(&str, fn()); 7] = [
+    let tests: [(&str, fn()); 9] = [
         ("untrue_scenarios_fail_at_their_untrue_step_and_true_ones_pass", untrue_fail_and_true_pass),
         ("a_rollout_obeys_the_wait_flag", a_rollout_obeys_the_wait_flag),
+        ("a_policy_that_would_be_ignored_gives_no_verdict", a_policy_that_would_be_ignored_gives_no_verdict),
+        ("a_remote_chart_is_pulled_once_whatever_helm_prints", a_remote_chart_is_pulled_once),
         ("a_scenario_leaves_nothing_for_the_next", a_scenario_leaves_nothing),
         ("a_secrets_values_reach_no_report", a_secrets_values_reach_no_report),
         ("what_was_kept_is_cleared_by_the_next_run", what_was_kept_is_cleared),
@@ -145,6 +147,43 @@ fn a_rollout_obeys_the_wait_flag() {
         .exits(1)
         .says("is rolled out")
         .says("gave up after 5s");
+}
+
+fn a_policy_that_would_be_ignored_gives_no_verdict() {
+    let ran = run(&Folder::new(), &verdicts("network-policy.feature"));
+    if std::env::var("LBLAB_IMAGES").is_ok_and(|source| source == "packages") {
+        ran.exits(3)
+            .says("network-policy.feature:7: nodes from packages would ignore the NetworkPolicy \"deny\"")
+            .says("0 passed, 0 failed, 2 not run");
+    } else {
+        ran.exits(1).says("0 passed, 2 failed");
+    }
+}
+
+/// The script in front of Helm stands for the registry, and prints what Helm 4.2.1 to 4.2.4 do.
+fn a_remote_chart_is_pulled_once() {
+    let (folder, helm) = (Folder::new(), which::which("helm").unwrap());
+    let script = format!(
+        r#"#!/bin/sh
+        case "$*" in *oci://*) echo "$*" >>pulls; printf 'Pulled: note:1.0.0\nDigest: sha256:0\n' ;; esac
+        [ "$3" != pull ] || exec '{0}' package note --destination "$5"
+        exec '{0}' "$@""#,
+        helm.display()
+    );
+    folder
+        .write("bin/helm", script)
+        .write("note/Chart.yaml", "{apiVersion: v2, name: note, version: 1.0.0}")
+        .write("note/templates/note.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {a: b}}")
+        .write("scenarios/remote.yaml", "charts: [{release: note, chart: 'oci://127.0.0.1:1/note', version: 1.0.0}]")
+        .write(
+            "features/a.feature",
+            "Feature: A\nScenario: B\nGiven the \"remote\" topology\nThen the ConfigMap \"note\" has \"b\" at \".data.a\"",
+        );
+    folder.run("chmod", "+x bin/helm").exits(0);
+    kubeconfig();
+    let path = format!("{}:{}", folder.path("bin").display(), std::env::var("PATH").unwrap());
+    common::run(folder.command(LBLAB, "run --repeat 3").env("PATH", path), "").exits(0).says("3 passed");
+    assert_eq!(folder.read("pulls").lines().count(), 1);
 }
 
 fn shared_objects() -> String {

@@ -19,7 +19,7 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: cargo fmt --check
       - run: cargo clippy --locked --all-targets -- -D warnings
-      - run: cargo test --locked --lib --test authoring --test certificates --test check --test reports --test library
+      - run: cargo test --locked --lib --test authoring --test certificates --test check --test reports --test library --test setup
       - id: matrix
         run: |
           json=$(target/debug/lblab matrix --kubernetes 1.33.7,1.34.3 --cert-manager 1.20.1,1.21.3)

@@ -1,5 +1,8 @@
 # shellcheck shell=bash
-# The time to a verdict, cold and warm, and the whole suite.
+# The time to a verdict, cold and warm, and the whole suite, each against what cannot be avoided.
+
+# cert-manager's self check is five requests, 2 s apart.
+self_check=8
 
 # Seconds until one issuance scenario has passed. The lab's removal comes after the verdict.
 time_to_verdict() {
@@ -8,69 +11,54 @@ time_to_verdict() {
     while read -r line; do [[ $line != pass* ]] || since "$start"; done
 }
 
-# The three stock_ steps are what a person would type. They leave out the agent and Pebble, which favours them.
-stock_create() {
-  local patches=''
-  [ "${LBLAB_IMAGES:-}" != packages ] || patches='networking: {disableDefaultCNI: true}
-kubeadmConfigPatches:
-  - "{kind: KubeletConfiguration, cgroupDriver: cgroupfs}"
-  - "{kind: ClusterConfiguration, etcd: {local: {imageTag: 3.5.16-0}}}"'
-  kind create cluster --name "$1" --kubeconfig stock.kubeconfig --image "$(lblab images --list node)" --wait 5m --config - <<CONFIG
+# bare_create NAME: until the control plane is ready, with nothing on it.
+bare_create() {
+  kind create cluster --name "$1" --kubeconfig bare.kubeconfig --image "$(lblab images --list node)" --wait 5m --config - <<CONFIG
 kind: Cluster
 apiVersion: kind.x-k8s.io/v1alpha4
 nodes: [{role: control-plane}, {role: worker}, {role: worker}]
-$patches
 CONFIG
 }
 
-stock_load() {
-  local part
-  for part in controller webhook cainjector acmesolver nginx traefik; do
-    docker save --output image.tar "$(lblab images --list "$part")"
-    kind load image-archive --name "$1" image.tar
-  done
+# Prints a round's ratio, and its two times.
+cold_round() {
+  local start floor cold
+  cold=$(time_to_verdict)
+  start=$EPOCHREALTIME
+  quietly bare_create "$1"
+  floor=$(awk -v bare="$(since "$start")" -v check=$self_check 'BEGIN { print bare + check }')
+  quietly kind delete cluster --name "$1" --kubeconfig bare.kubeconfig
+  echo "$(quotient "$cold" "$floor") $cold $floor"
 }
 
-stock_install() {
-  local part image key values=() chart=oci://quay.io/jetstack/charts/cert-manager
-  [ "${LBLAB_IMAGES:-}" != packages ] || chart=$LBLAB_CACHE/packages/chart
-  for part in controller webhook cainjector acmesolver; do
-    image=$(lblab images --list "$part")
-    if [ $part = controller ]; then key=image; else key=$part.image; fi
-    values+=(--set "$key.repository=${image%:*}" --set-string "$key.tag=${image##*:}")
-  done
-  helm --kubeconfig stock.kubeconfig install cert-manager "$chart" --namespace cert-manager --create-namespace \
-    --set crds.enabled=true,startupapicheck.enabled=false "${values[@]}" --wait
-}
+# A lab puts these back, and kind does not.
+kernel_settings=(kernel.panic kernel.panic_on_oops vm.overcommit_memory fs.nr_open fs.file-max)
 
 bench_verdict() {
-  local cold warm lab start step stock name=lblab-stock-$$
+  local cold floor lab name=lblab-bare-$$
   lblab images >/dev/null
-  cold=$(time_to_verdict)
+  sysctl "${kernel_settings[@]}" >sysctl
   lab=$(lblab up | grep -o 'LBLAB_LAB=.*' | cut -d= -f2)
-  undo+=("lblab down $lab")
-  warm=$(time_to_verdict)
+  undo+=("kind delete cluster --name $name --kubeconfig bare.kubeconfig" "lblab down $lab" "sysctl --load $work/sysctl")
+  for _ in 1 2 3 4 5; do time_to_verdict; done >warm
   lblab down "$lab" >&2
-
-  undo+=("kind delete cluster --name $name --kubeconfig stock.kubeconfig")
-  start=$EPOCHREALTIME
-  for step in create load install; do
-    quietly "stock_$step" "$name"
-    say "stock: $step has ended at $(since "$start") s"
-  done
-  # The scenario's own steps come on top, and take what they take on a warm lab.
-  stock=$(awk -v a="$(since "$start")" -v b="$warm" 'BEGIN { print a + b }')
-  kind delete cluster --name "$name" --kubeconfig stock.kubeconfig
-  ratio cold "$cold" "$stock" s
-  ratio warm "$warm" "$stock" s
+  for _ in 1 2 3; do cold_round "$name"; done >cold
+  read -r _ cold floor < <(median <cold)
+  ratio cold "$cold" "$floor" s
+  ratio warm "$(median <warm)" $self_check s
 }
 
+# Of the whole machine, since most of it is spent in containers.
+busy_seconds() { awk -v tick="$(getconf CLK_TCK)" '$1 == "cpu" { print ($2 + $3 + $4 + $7 + $8) / tick }' /proc/stat; }
+
 bench_suite() {
+  local start busy wall
+  lblab images >/dev/null
+  start=$EPOCHREALTIME busy=$(busy_seconds)
   # The reports outlast the benchmark: they say where the time went, or why a scenario failed.
-  local start=$EPOCHREALTIME together out=${here:?}/../../lblab-out/bench
-  quietly lblab run builtin: --out "$out/together"
-  together=$(since "$start")
-  start=$EPOCHREALTIME
-  quietly lblab run builtin: --jobs 1 --out "$out/in-turn"
-  ratio suite "$together" "$(since "$start")" s
+  quietly lblab run builtin: --out "${here:?}/../../lblab-out/bench"
+  wall=$(since "$start")
+  busy=$(awk -v before="$busy" -v after="$(busy_seconds)" 'BEGIN { print after - before }')
+  say "suite: the machine was busy for $busy CPU seconds"
+  ratio suite "$wall" "$(quotient "$busy" "$(grep -c '^cpu[0-9]' /proc/stat)")" s
 }

@@ -1,12 +1,23 @@
 # shellcheck shell=bash
 # Progress lines, and downloads that are made once.
 
+# shellcheck disable=SC2034 # The scripts that source this file use it.
+DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
+
+has() { command -v "$1" >/dev/null; }
+
 say() { printf 'lab: %s\n' "$*" >&2; }
 
 # Exit code 3 is lblab's "the lab could not be set up".
 die() {
   say "$*"
   exit 3
+}
+
+# reach_the_network "$@": ci/lab may have put this script into its engine's namespace, which has no route out.
+reach_the_network() {
+  [ -z "${LBLAB_OUTER_NETWORK:-}" ] ||
+    exec env --unset=LBLAB_OUTER_NETWORK nsenter --net="$LBLAB_OUTER_NETWORK" bash "$0" "$@"
 }
 
 # quietly COMMAND…: shows the command's output only if it fails.
@@ -21,6 +32,17 @@ quietly() {
   [ "$status" = 0 ] || tail -n 40 "$log" >&2
   rm -f "$log"
   [ "$status" = 0 ] || die "$1 failed with status $status"
+}
+
+# together COMMAND…: runs them side by side, each a string of words, and fails when all have ended if one did.
+together() {
+  local command child children=() status=0
+  for command in "$@"; do
+    $command &
+    children+=($!)
+  done
+  for child in "${children[@]}"; do wait "$child" || status=$?; done
+  return $status
 }
 
 # cached FOLDER KEY WHAT COMMAND…: fills FOLDER by running `COMMAND… FOLDER`, unless that was done for the same KEY.
@@ -44,6 +66,6 @@ from_conda() {
 }
 
 conda_create() {
-  command -v micromamba >/dev/null || die "micromamba is needed: https://mamba.readthedocs.io"
+  has micromamba || die "micromamba is needed: https://mamba.readthedocs.io"
   micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "${*: -1}" "${@:1:$#-1}"
 }

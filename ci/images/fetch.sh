@@ -1,46 +1,97 @@
 #!/usr/bin/env bash
-# Downloads and compiles what the images from packages hold. Needs the network, and no Docker.
-# Usage: fetch.sh CACHE
+# Downloads and compiles what the images from packages hold, side by side. Needs the network, and no Docker.
+# Usage: fetch.sh CACHE [programs] [kubernetes=VERSION] [cert-manager=VERSION] [defaults]
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 cache=$1/packages
 # shellcheck source=ci/images/common.sh
 . "$here/common.sh"
+reach_the_network "$@"
 # shellcheck source=ci/images/versions.env
 . "$here/versions.env"
 
-debian_packages="$(paste -sd, "$here/tools.packages"),systemd,systemd-sysv,dbus,containerd,runc,\
-containernetworking-plugins,iptables,ethtool,mount,kmod,procps,etcd-server,pebble,haproxy,nginx,libnginx-mod-stream,\
-docker-registry"
+debian_packages="$(paste -sd, "$here/tools.packages"),systemd,systemd-sysv,dbus,containerd,runc,crun,\
+containernetworking-plugins,iptables,ethtool,mount,kmod,procps,libcap2-bin,etcd-server,pebble,haproxy,nginx,\
+libnginx-mod-stream,docker-registry"
+launcher=$here/../launcher
+module=github.com/cert-manager/cert-manager
+# ci/lint vets with these too, and so finds the packages compiled.
+go_flags=(-trimpath -gcflags=all=-dwarf=false -ldflags '-s -w')
+export CGO_ENABLED=0
 
 bootstrap_debian() {
-  command -v mmdebstrap >/dev/null || die "mmdebstrap is needed: apt-get install mmdebstrap"
+  has mmdebstrap || die "mmdebstrap is needed: apt-get install mmdebstrap"
+  [ -e "$DEBIAN_KEYRING" ] || die "Debian's keys are needed: apt-get install debian-archive-keyring"
   mkdir "$1"
-  mmdebstrap --variant=minbase --include="$debian_packages" \
+  mmdebstrap --keyring="$DEBIAN_KEYRING" --variant=minbase --include="$debian_packages" \
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
     --dpkgopt='path-exclude=/usr/share/locale/*' trixie "$1/root.tar"
 }
 
-build_cert_manager() {
-  command -v go >/dev/null || die "Go is needed: https://go.dev/dl"
-  mkdir "$1"
-  cd "$here/../launcher"
-  export CGO_ENABLED=0
-  go build -trimpath -ldflags '-s -w' -o "$1/launcher" .
-  GOBIN=$1 go install -trimpath "sigs.k8s.io/controller-tools/cmd/controller-gen@v$CONTROLLER_GEN"
-  "$1/controller-gen" crd "output:dir=$1/crds" paths=github.com/cert-manager/cert-manager/pkg/apis/{acme,certmanager}/v1
+# Another version than the launcher's own gets the libraries that it was released with.
+require_version() {
+  local its_go_mod
+  rm go.mod go.sum
+  go mod init "$module/lblab-launcher"
+  go mod edit -require "$module@v$1"
+  its_go_mod=$(go list -mod=mod -m -f '{{.GoMod}}' "$module")
+  grep '^replace ' "$its_go_mod" >>go.mod || true
 }
 
+# build_cert_manager VERSION FOLDER
+build_cert_manager() {
+  local crd
+  mkdir "$2"
+  cp -r "$launcher" "$2/source"
+  cd "$2/source"
+  if [ "$1" != "$CERT_MANAGER" ]; then
+    require_version "$1"
+    export GOFLAGS="${GOFLAGS:-$(go env GOFLAGS)} -mod=mod"
+  fi
+  go build "${go_flags[@]}" -o "$2/launcher" .
+  "$cache/controller-gen/controller-gen" crd:maxDescLen=0 "output:dir=$2/crds" \
+    "paths=$module/pkg/apis/acme/v1" "paths=$module/pkg/apis/certmanager/v1"
+  # Before 1.19 the types say neither that they have a status subresource, nor that a ClusterIssuer has no namespace.
+  for crd in "$2"/crds/*.yaml; do
+    grep -q '^    subresources:' "$crd" || echo '    subresources: {status: {}}' >>"$crd"
+  done
+  sed -i 's/^  scope: Namespaced/  scope: Cluster/' "$2"/crds/*_clusterissuers.yaml
+}
+
+build_controller_gen() {
+  GOBIN=$1 go install "${go_flags[@]}" "sigs.k8s.io/controller-tools/cmd/controller-gen@v$CONTROLLER_GEN"
+}
+
+# assemble_chart VERSION FOLDER
 assemble_chart() {
-  cp -r "$here/chart" "$1"
-  cp -r "$cache/cert-manager/crds" "$1/crds"
+  cp -r "$here/chart" "$2"
+  cp -r "$cache/cert-manager-$1/crds" "$2/definitions"
+  printf 'version: v%s\nappVersion: v%s\n' "$1" "$1" >>"$2/Chart.yaml"
 }
 
 contents() { (cd "$1" && find . -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum); }
 
-from_conda "$cache/conda" "kubernetes-server=$KUBERNETES" "kubernetes-node=$KUBERNETES" \
-  "kubernetes-client=$KUBERNETES" "traefik=$TRAEFIK" "vault=$VAULT" "coredns=$COREDNS"
-cached "$cache/debian" "$debian_packages" "bootstrapping Debian 13" bootstrap_debian
-launcher=$(contents "$here/../launcher")
-cached "$cache/cert-manager" "$launcher $CONTROLLER_GEN" "compiling cert-manager $CERT_MANAGER (minutes)" build_cert_manager
-cached "$cache/chart" "$launcher $(contents "$here/chart")" "assembling cert-manager's chart" assemble_chart
+fetch_debian() { cached "$cache/debian" "$debian_packages" "bootstrapping Debian 13" bootstrap_debian; }
+fetch_conda() { from_conda "$cache/conda" "traefik=$TRAEFIK" "vault=$VAULT" "coredns=$COREDNS"; }
+fetch_kubernetes() { from_conda "$cache/kubernetes-$1" kubernetes-{server,node,client}"=$1"; }
+
+fetch_cert_manager() {
+  local key
+  has go || die "Go is needed: https://go.dev/dl"
+  key="$(contents "$launcher") $CONTROLLER_GEN"
+  cached "$cache/controller-gen" "$CONTROLLER_GEN" "compiling controller-gen" build_controller_gen
+  cached "$cache/cert-manager-$1" "$key" "compiling cert-manager $1 (minutes)" build_cert_manager "$1"
+  cached "$cache/chart-$1" "$key $(contents "$here/chart")" "assembling its chart" assemble_chart "$1"
+}
+
+jobs=()
+for part in "${@:2}"; do
+  case $part in
+  programs) jobs+=(fetch_debian fetch_conda) ;;
+  kubernetes=*) jobs+=("fetch_kubernetes ${part#*=}") ;;
+  cert-manager=*) jobs+=("fetch_cert_manager ${part#*=}") ;;
+  defaults) jobs+=("fetch_kubernetes $KUBERNETES" "fetch_cert_manager $CERT_MANAGER") ;;
+  *) die "fetch.sh does not know the part $part" ;;
+  esac
+done
+together "${jobs[@]}"

@@ -12,6 +12,7 @@ import (
 	"github.com/cert-manager/cert-manager/pkg/controller"
 	"github.com/cert-manager/cert-manager/pkg/controller/configfile"
 	dns "github.com/cert-manager/cert-manager/pkg/issuer/acme/dns/util"
+	"github.com/cert-manager/cert-manager/pkg/util/feature"
 
 	// Controllers and issuers register themselves when imported.
 	_ "github.com/cert-manager/cert-manager/pkg/controller/acmechallenges"
@@ -75,6 +76,7 @@ func parseControllerFlags(c *config.ControllerConfiguration) {
 	pflag.DurationVar(&dns01.CheckRetryPeriod, "dns01-check-retry-period", dns01.CheckRetryPeriod, "")
 	pflag.StringSliceVar(&dns01.RecursiveNameservers, "dns01-recursive-nameservers", dns.RecursiveNameservers, "")
 	pflag.BoolVar(&dns01.RecursiveNameserversOnly, "dns01-recursive-nameservers-only", false, "")
+	feature.DefaultMutableFeatureGate.AddFlag(pflag.CommandLine)
 	pflag.Parse()
 }
 
@@ -97,7 +99,6 @@ func contextOptions(c *config.ControllerConfiguration) controller.ContextOptions
 
 	o.DefaultIssuerKind, o.DefaultIssuerGroup = shim.DefaultIssuerKind, shim.DefaultIssuerGroup
 	o.EnableOwnerRef, o.CopiedAnnotationPrefixes = c.EnableCertificateOwnerRef, c.CopiedAnnotationPrefixes
-	o.CertificateRequestMinimumBackoffDuration = c.CertificateRequestMinimumBackoffDuration
-	o.CertificateRequestMaximumBackoffDuration = c.CertificateRequestMaximumBackoffDuration
+	copyBackoff(&o, c)
 	return o
 }

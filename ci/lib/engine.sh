@@ -10,7 +10,7 @@ engine_run=/run/lblab-$(printf '%s' "$cache" | sha256sum | cut -c1-8)
 # Debian 13's asks only for those it holds.
 unpack_engine() {
   mkdir -p "$1"
-  mmdebstrap --variant=extract --include=docker.io,docker-cli trixie "$1/all"
+  mmdebstrap --keyring="$DEBIAN_KEYRING" --variant=extract --include=docker.io,docker-cli trixie "$1/all"
   mkdir "$1/bin"
   find "$1"/all/usr/{bin,sbin} -type f \( -name dockerd -o -name docker-proxy -o -name docker \) -size +100k \
     -exec mv --target-directory "$1/bin" {} +
@@ -18,10 +18,11 @@ unpack_engine() {
 }
 
 install_engine() {
-  [ "$(id -u)" = 0 ] || die "no Docker engine answers, and starting a private one needs root"
-  from_apt containerd:containerd runc:runc iptables:iptables ip:iproute2 mmdebstrap:mmdebstrap
+  from_apt runc:runc iptables:iptables ip:iproute2
+  unpacked_from_apt containerd
+  install_mmdebstrap
   cached "$cache/engine" 1 "unpacking Debian 13's Docker engine" unpack_engine
-  export PATH=$cache/engine/bin:$PATH DOCKER_HOST=unix://$engine_run/docker.sock
+  export PATH=$cache/engine/bin:$PATH
 }
 
 engine_pid() {
@@ -29,12 +30,15 @@ engine_pid() {
   pid=$(cat "$engine_run/docker.pid" 2>/dev/null) && grep -qsF "$engine_run" "/proc/$pid/cmdline" && echo "$pid"
 }
 
+# join_engine DAEMON_JSON
 # Descriptor 8 serialises starting and stopping. Descriptor 7 is held, shared, by every user of the engine.
 join_engine() {
+  unset DOCKER_CONTEXT
+  export DOCKER_HOST=unix://$engine_run/docker.sock
   exec 8>"$cache/engine.turn" 7>"$cache/engine.users"
   flock 8
   flock --shared 7
-  engine_pid >/dev/null || start_engine
+  engine_pid >/dev/null || start_engine "$1"
   flock --unlock 8
 }
 
@@ -57,7 +61,7 @@ start_engine() {
   say "starting a private Docker engine with no route out"
   clear_engine_folder
   mkdir -p "$engine_run"
-  echo '{}' >"$engine_run/daemon.json"
+  echo "$1" >"$engine_run/daemon.json"
   # In a mount namespace of its own, whatever the engine mounts goes when it does.
   setsid --fork unshare --net --mount sh -c 'mount --make-rshared / && ip link set lo up && exec "$@"' sh \
     dockerd --config-file "$engine_run/daemon.json" --data-root "$cache/docker" --exec-root "$engine_run/exec" \

@@ -12,6 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::netns::Netns;
 use crate::balancer::http::{Response, answer_requests, forward, plain};
+use crate::descriptors;
 
 /// It runs until the handle is dropped.
 pub fn start(node: Netns, address: SocketAddrV4, ingress: Ipv4Addr) -> Result<AbortOnDropHandle<()>> {
@@ -23,7 +24,8 @@ pub fn start(node: Netns, address: SocketAddrV4, ingress: Ipv4Addr) -> Result<Ab
 
 async fn serve(listener: TcpListener, node: Netns, ingress: Ipv4Addr) {
     let mut connections = JoinSet::new();
-    while let Ok((stream, _)) = listener.accept().await {
+    loop {
+        let (stream, _) = descriptors::accept(&listener).await;
         let node = node.clone();
         connections.spawn(async move {
             answer_requests(stream, Some(Duration::from_secs(30)), |request| answer(request, &node, ingress)).await

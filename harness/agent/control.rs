@@ -30,6 +30,7 @@ use super::vips::{self, Vips};
 use crate::addresses::{CONTROL_PORT, GATEWAY};
 use crate::balancer::http::{Response, answer_requests, plain};
 use crate::client::{self, Exchange, Session};
+use crate::descriptors;
 use crate::provider::Input;
 use crate::provider::baremetal::VipAddresses;
 use crate::provider::plan::Target;
@@ -74,7 +75,8 @@ pub async fn serve(token: String) -> Result<()> {
     let control = async {
         let listener = TcpListener::bind((own.addr(), CONTROL_PORT)).await?;
         loop {
-            let ((stream, _), agent) = (listener.accept().await?, agent.clone());
+            let ((stream, _), agent) = (descriptors::accept(&listener).await, agent.clone());
+            let _ = stream.set_nodelay(true);
             // A command that was begun is finished, even if its caller has stopped waiting.
             let answer = move |request| {
                 futures::FutureExt::map(tokio::spawn(agent.clone().answer(request)), |answer| {

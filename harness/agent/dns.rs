@@ -14,6 +14,7 @@ use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use super::cloud::Cloud;
 use super::command::{DnsTarget, View};
 use super::hosts::Hosts;
+use crate::descriptors;
 
 pub struct Dns {
     cloud: Arc<Cloud>,
@@ -60,7 +61,7 @@ impl Dns {
                     let ((length, asker), datagrams) = (received?, datagrams.clone());
                     tokio::spawn(async move { anyhow::Ok(datagrams.send_to(&dns.answer(&query[..length], view).await?, asker).await?) });
                 }
-                accepted = streams.accept() => drop(tokio::spawn(dns.converse(accepted?.0, view))),
+                (stream, _) = descriptors::accept(&streams) => drop(tokio::spawn(dns.converse(stream, view))),
             }
         }
     }

@@ -13,17 +13,15 @@ use super::faults::Faults;
 use super::record::End;
 use super::route::Route;
 use super::{http, relay};
+use crate::descriptors;
 use crate::provider::plan::{AllDown, Mode};
 
 /// Each connection keeps the route that it began with. Ending this task ends them all.
 pub async fn accept_forever(listener: TcpListener, route: watch::Receiver<Arc<Route>>) {
     let mut connections = JoinSet::new();
     loop {
-        match listener.accept().await {
-            Ok((stream, client)) => drop(connections.spawn(serve(route.borrow().clone(), stream, client))),
-            // Out of descriptors, most likely. Trying again at once would spin.
-            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
-        }
+        let (stream, client) = descriptors::accept(&listener).await;
+        connections.spawn(serve(route.borrow().clone(), stream, client));
         while let Some(finished) = connections.try_join_next() {
             finished.expect("a connection's task panicked");
         }

@@ -1,13 +1,19 @@
 //! `lblab doctor`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::exit::Exit;
+use super::run::default_jobs;
 use crate::embedded::cache;
+use crate::lab::agent_program::AgentProgram;
 use crate::lab::docker::Docker;
-use crate::lab::source::{Origin, Source};
+use crate::lab::images;
+use crate::lab::kernel::Kernel;
+use crate::lab::limits::Limits;
+use crate::lab::source::{Component, Origin, Source};
 use crate::output::say;
 use crate::process::Program;
+use crate::topology::Cluster;
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -27,12 +33,13 @@ impl Doctor {
                 }
             });
         };
-        let engine = Docker::connect().await.map(|_| "it answers".to_owned());
+        let engine = Docker::connect().await;
+        let answers = engine.as_ref().map(|_| "it answers".to_owned()).map_err(|cause| anyhow!("{cause:#}"));
         report(
             "Docker engine",
             true,
-            engine,
-            "start one, or set DOCKER_HOST; in a checkout, ci/lab starts a private one",
+            answers,
+            "start one, or choose it with `docker context use` or DOCKER_HOST; in a checkout, ci/lab starts a private one",
         );
         for (program, flag, is_needed, remedy) in PROGRAMS {
             report(program, is_needed, version(program, flag).await, remedy);
@@ -47,31 +54,45 @@ impl Doctor {
             is_writable.map(|_| cache().display().to_string()).map_err(Into::into),
             "set LBLAB_CACHE to a folder that you can write",
         );
-        if cfg!(target_os = "linux") {
-            report(
-                "inotify",
-                false,
-                inotify_instances(),
-                "three nodes need more: sudo sysctl fs.inotify.max_user_instances=512",
-            );
-        } else {
-            let agent = std::env::var("LBLAB_AGENT").map_err(Into::into);
-            report("agent", true, agent, "set LBLAB_AGENT to a Linux build of this version of lblab");
+        report("agent", true, agent(engine.as_ref().ok()).await, &AgentProgram::remedy());
+        if let Some(limits) = self.limits(engine.as_ref().ok()).await {
+            let room = limits.and_then(|limits| limits.room(1, Cluster::default().node_names().len() as u64));
+            let is_needed = room.is_err();
+            let found = room.and_then(|room| {
+                ensure!(room.scenarios.get() >= default_jobs(), "{}", room.shortage);
+                Ok("inotify instances and open files suffice".to_owned())
+            });
+            report("limits", is_needed, found, "until then, fewer scenarios run at a time, or none");
         }
         Ok(if is_ready { Exit::Passed } else { Exit::NoLab })
     }
+
+    /// The engine's, if an image is at hand to read them with, and otherwise this machine's. Nothing is pulled.
+    async fn limits(&self, engine: Option<&Docker>) -> Option<Result<Limits>> {
+        let image = self.source.image(Component::Tools, &Cluster::default());
+        match engine {
+            Some(docker) if images::is_on_host(&image).await => {
+                Some(Kernel::read(docker, &image).await.and_then(|kernel| kernel.limits()))
+            }
+            _ => cfg!(target_os = "linux").then(Kernel::own_limits),
+        }
+    }
+}
+
+async fn agent(engine: Option<&Docker>) -> Result<String> {
+    let architecture = match engine {
+        Some(docker) => docker.architecture().await?,
+        None => "unknown".to_owned(),
+    };
+    let program = AgentProgram::read()?;
+    program.ensure_it_can_run(&architecture)?;
+    Ok(format!("{} fits Debian 13", program.path.display()))
 }
 
 async fn version(program: &str, flag: &str) -> Result<String> {
     ensure!(which::which(program).is_ok(), "it is not on the PATH");
     let output = Program::new(program).args(flag.split(' ')).output().await?;
     Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
-}
-
-fn inotify_instances() -> Result<String> {
-    let limit: u32 = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_instances")?.trim().parse()?;
-    ensure!(limit >= 512, "the limit is {limit} instances");
-    Ok(format!("{limit} instances"))
 }
 
 const PROGRAMS: [(&str, &str, bool, &str); 5] = [

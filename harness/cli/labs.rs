@@ -111,8 +111,12 @@ impl Up {
         labs.close().await?;
         if let Some(lab) = started.transpose()? {
             let (kubeconfig, acme) = (lab.folder.kubeconfig().display().to_string(), acme_server());
+            let caveat = match lab.recipe.source.enforces_network_policy() {
+                true => "",
+                false => "# Nodes from packages ignore NetworkPolicy\n",
+            };
             let text = format!(
-                "export KUBECONFIG={} LBLAB_LAB={}\n# ACME server: {acme}, with skipTLSVerify: true\n\
+                "export KUBECONFIG={} LBLAB_LAB={}\n# ACME server: {acme}, with skipTLSVerify: true\n{caveat}\
                  # Next: lblab load, dns, request, balancers and down",
                 shlex::try_quote(&kubeconfig)?,
                 lab.name()

@@ -89,10 +89,7 @@ impl Run {
         std::fs::create_dir_all(&self.out)
             .map_err(|error| Problem::new(self.out.display(), format!("cannot be made: {error}")))?;
         let interrupt = Interrupt::listen()?;
-        let jobs = self.jobs.map_or_else(
-            || std::thread::available_parallelism().map_or(4, |cores| 4 * cores.get()).min(24),
-            usize::from,
-        );
+        let jobs = self.jobs.map_or_else(default_jobs, usize::from);
         let options = Options { source: self.source, jobs, wait: self.wait, keep: self.keep, out: self.out.clone() };
         let (scenarios, lab_error) = suite::run(cases, vocabulary, options, interrupt.token.clone()).await;
         let results = Results { runs: vec![record], scenarios, lab_error };
@@ -113,6 +110,10 @@ impl Run {
         let exit = interrupt.exit_or(exit_of(&results)).await;
         Ok((results, exit))
     }
+}
+
+pub(super) fn default_jobs() -> usize {
+    std::thread::available_parallelism().map_or(4, |cores| 4 * cores.get()).min(24)
 }
 
 /// A scenario that could not run is never counted as passed.

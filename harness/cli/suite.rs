@@ -50,6 +50,7 @@ impl Suite {
     fn block_on(self, command: impl AsyncFnOnce(Rc<Vocabulary>) -> anyhow::Result<Exit>) -> ExitCode {
         // kube asks rustls for the process's provider, which a user's other dependencies can make ambiguous.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        crate::descriptors::raise_limit();
         let vocabulary = Rc::new(Vocabulary::with(self.steps));
         let ended = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
             let ended = runtime.block_on(Box::pin(command(vocabulary)));

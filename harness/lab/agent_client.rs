@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -9,17 +10,23 @@ use anyhow::{Context, Result, ensure};
 use tokio::net::TcpSocket;
 
 use crate::agent::command::{self, Call, Command, Vantage};
-use crate::client::{self, Dialer, Exchange, Failure, Request};
+use crate::client::{Dialer, Exchange, Failure, Request, Session};
 use crate::pki::Chain;
 use crate::wait::{eventually, require};
 
 #[derive(Clone)]
 pub struct AgentClient {
-    pub port: u16,
+    port: u16,
     pub token: String,
+    /// A new connection passes through Docker's proxy, and costs more than most calls do.
+    idle: Arc<Mutex<Vec<Session>>>,
 }
 
 impl AgentClient {
+    pub fn new(port: u16, token: String) -> Self {
+        Self { port, token, idle: Arc::default() }
+    }
+
     pub async fn call<C: Call>(&self, call: C) -> Result<C::Reply> {
         let command: Command = call.into();
         let request = Request {
@@ -28,7 +35,7 @@ impl AgentClient {
             body: serde_json::to_string(&command)?,
             ..Request::get("http://agent/", Duration::from_secs(120))
         };
-        let response = client::fetch(self, &request).await.result.context("the lab's agent does not answer")?;
+        let response = self.send(&request).await.result.context("the lab's agent does not answer")?;
         ensure!(response.status == 200, "{}", response.body.trim_end());
         Ok(serde_json::from_str(&response.body)?)
     }
@@ -54,6 +61,19 @@ impl AgentClient {
         };
         eventually(&format!("{server} answers"), timeout, look).await
     }
+
+    async fn send(&self, request: &Request) -> Exchange {
+        let idle = std::iter::from_fn(|| self.idle.lock().unwrap().pop()).find(|session| !session.has_ended());
+        let (exchange, session) = match idle {
+            Some(mut session) => (session.again(request).await, Some(session)),
+            None => Session::open(self, request, None).await,
+        };
+        let mut idle = self.idle.lock().unwrap();
+        if exchange.result.is_ok() && idle.len() < MOST_IDLE {
+            idle.extend(session);
+        }
+        exchange
+    }
 }
 
 impl Dialer for AgentClient {
@@ -62,6 +82,10 @@ impl Dialer for AgentClient {
     }
 
     fn socket(&self, _: SocketAddr) -> io::Result<TcpSocket> {
-        TcpSocket::new_v4()
+        let socket = TcpSocket::new_v4()?;
+        socket.set_nodelay(true)?;
+        Ok(socket)
     }
 }
+
+const MOST_IDLE: usize = 32;

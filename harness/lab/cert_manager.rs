@@ -1,5 +1,6 @@
 //! cert-manager, installed with Helm under the official chart's values whichever chart it is.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -7,13 +8,15 @@ use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use super::helm::helm;
+use super::helm::{self, helm};
 use super::kubernetes::Kubernetes;
 use super::reference::Reference;
-use super::source::Component;
+use super::source::{ChartSource, Component};
 use super::state::Folder;
 use super::{Lab, Recipe, pods};
+use crate::embedded::{cache, digest};
 use crate::input::json::{items, text};
+use crate::provider::settings::Version;
 use crate::wait::{eventually, require};
 
 pub const NAMESPACE: &str = "cert-manager";
@@ -24,18 +27,53 @@ pub fn controller() -> Reference {
 
 /// Returns when the objects exist. [`Lab::cert_manager_is_ready`] waits for the rest.
 pub(super) async fn install(folder: &Folder, recipe: &Recipe) -> Result<()> {
-    let install = helm(&folder.kubeconfig()).args(["install", "--namespace", NAMESPACE, "--values=-", "cert-manager"]);
-    install
-        .args(recipe.source.chart(&recipe.cluster))
-        .input(values(recipe).to_string())
-        .run()
-        .await
-        .map(drop)
-        .context("cert-manager cannot be installed")
+    release(&["install"], folder, recipe).await.context("cert-manager cannot be installed")
+}
+
+/// Gets its chart and its images onto the host. An image that the user's values replace is left out.
+pub(super) async fn obtain(recipe: &Recipe) -> Result<()> {
+    let (Recipe { source, cluster, .. }, named) = (recipe, images(recipe));
+    source.ensure_it_has(cluster)?;
+    for (_, part) in PARTS.iter().filter(|(_, part)| named.contains(&source.image(*part, cluster))) {
+        super::images::obtain(source, *part, cluster).await?;
+    }
+    chart(recipe).await.map(drop)
+}
+
+/// Whether the user has fixed a chart or an image, which would stay as it is whatever the version.
+pub fn is_pinned(recipe: &Recipe) -> bool {
+    let theirs = Value::Object(recipe.cluster.cert_manager.values.clone());
+    let is_set = |pointer: &str, key: &str| theirs.pointer(&format!("{pointer}/image/{key}")).is_some();
+    recipe.source.cert_manager_chart.is_some()
+        || PARTS.iter().any(|(pointer, _)| is_set(pointer, "tag") || is_set(pointer, "digest"))
+}
+
+async fn release(command: &[&str], folder: &Folder, recipe: &Recipe) -> Result<()> {
+    let release =
+        helm(&folder.kubeconfig()).args(command).args(["--namespace", NAMESPACE, "--values=-", "cert-manager"]);
+    release.args([chart(recipe).await?]).input(values(recipe).to_string()).run().await.map(drop)
+}
+
+/// A released chart never changes, so it is pulled once for all labs.
+async fn chart(recipe: &Recipe) -> Result<PathBuf> {
+    let address = match recipe.source.chart(&recipe.cluster) {
+        ChartSource::Local(path) => return Ok(path),
+        ChartSource::Registry(address) => address,
+    };
+    let (version, folder) = (recipe.source.cert_manager_of(&recipe.cluster).to_string(), cache().join("charts"));
+    let path = folder.join(format!("cert-manager-{version}-{}.tgz", digest([address.as_bytes()])));
+    if !path.exists() {
+        let archive = helm::pull(&address, None, Some(&version)).await?;
+        std::fs::create_dir_all(&folder)?;
+        let draft = tempfile::NamedTempFile::new_in(&folder)?;
+        std::fs::write(&draft, archive)?;
+        draft.persist(&path)?;
+    }
+    Ok(path)
 }
 
 /// The images that the values name, the user's own among them.
-pub(super) fn images(recipe: &Recipe) -> Vec<String> {
+fn images(recipe: &Recipe) -> Vec<String> {
     let values = values(recipe);
     let image = |(pointer, _): &(&str, Component)| {
         let image = &values.pointer(pointer).unwrap_or(&Value::Null)["image"];
@@ -52,8 +90,18 @@ impl Lab {
         eventually("cert-manager's webhooks answer", timeout, async || webhooks_answer(&self.kubernetes).await).await
     }
 
-    /// The CRDs stay, and with them every Certificate.
-    pub async fn reinstall_cert_manager(&self, timeout: Duration) -> Result<()> {
+    /// `helm upgrade`, to a newer version or an older one, which is loaded.
+    pub async fn change_cert_manager(&self, version: Version, timeout: Duration) -> Result<()> {
+        let recipe = self.recipe.with_cert_manager(version);
+        let upgrade = ["upgrade"].into_iter().chain(helm::overwriting().await?).collect::<Vec<_>>();
+        release(&upgrade, &self.folder, &recipe)
+            .await
+            .with_context(|| format!("cert-manager cannot go to {version}"))?;
+        self.cert_manager_is_ready(timeout).await
+    }
+
+    /// The CRDs stay, and with them every Certificate. Without a version it is the lab's own.
+    pub async fn reinstall_cert_manager(&self, version: Option<Version>, timeout: Duration) -> Result<()> {
         let mut pods = Vec::new();
         for at in deployments() {
             if let Some(deployment) = self.kubernetes.find(&at).await? {
@@ -70,8 +118,15 @@ impl Lab {
             require!(!self.kubernetes.list_of::<Pod>(NAMESPACE).await?.iter().any(is_its), "its pods are still there")
         };
         eventually("cert-manager is gone", timeout, gone).await?;
-        install(&self.folder, &self.recipe).await?;
+        let recipe = version.map_or(self.recipe.clone(), |version| self.recipe.with_cert_manager(version));
+        install(&self.folder, &recipe).await?;
         self.cert_manager_is_ready(timeout).await
+    }
+
+    /// Gets the chart, and the images into the nodes.
+    pub async fn load_cert_manager(&self, recipe: &Recipe) -> Result<()> {
+        obtain(recipe).await?;
+        try_join_all(images(recipe).iter().map(|image| self.load_image(image))).await.map(drop)
     }
 }
 
@@ -105,6 +160,9 @@ fn values(recipe: &Recipe) -> Value {
             part["nodeSelector"] = json!({"lblab.test/node": "control-plane"});
             part["tolerations"] = json!([{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]);
         }
+    }
+    if recipe.source.cert_manager_of(&recipe.cluster) < Version(1, 15, 0) {
+        values["installCRDs"] = true.into();
     }
     values["cainjector"]["extraArgs"] = json!(["--leader-elect=false"]);
     json_patch::merge(&mut values, &Value::Object(recipe.cluster.cert_manager.values.clone()));

@@ -6,13 +6,11 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use testcontainers::bollard::models::{HostConfig, HostConfigLogConfig, NetworkCreateRequest, PortBinding};
-use testcontainers::bollard::query_parameters::{
-    ListContainersOptionsBuilder, ListNetworksOptionsBuilder, RemoveContainerOptionsBuilder,
+use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, NetworkCreateRequest, PortBinding};
+use bollard::query_parameters::{
+    CreateContainerOptionsBuilder, ListContainersOptionsBuilder, ListNetworksOptionsBuilder,
+    RemoveContainerOptionsBuilder, UploadToContainerOptionsBuilder,
 };
-use testcontainers::core::IntoContainerPort;
-use testcontainers::runners::AsyncRunner;
-use testcontainers::{CopyTargetOptions, GenericImage, ImageExt, ReuseDirective, bollard};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 use tokio_util::task::TaskTracker;
@@ -36,6 +34,8 @@ pub struct Container {
     pub env: Vec<(&'static str, String)>,
     pub files: Vec<(&'static str, Vec<u8>)>,
     pub network: Network,
+    /// Beyond Docker's default set.
+    pub capabilities: Vec<&'static str>,
     /// Privileged, in the engine's process namespace, and with this port published on loopback.
     pub agent_port: Option<u16>,
 }
@@ -63,9 +63,11 @@ pub fn cli(args: impl IntoIterator<Item: AsRef<OsStr>>) -> Program {
 }
 
 impl Docker {
+    /// To the engine that the `docker` program uses, by `DOCKER_HOST` or by its context, since kind follows that too.
     pub async fn connect() -> Result<Self> {
         let reach = async {
-            let client = testcontainers::core::client::docker_client_instance().await?.negotiate_version().await?;
+            let endpoint = cli(["context", "inspect", "--format={{.Endpoints.docker.Host}}"]).run().await?;
+            let client = bollard::Docker::connect_with_host(endpoint.trim())?.negotiate_version().await?;
             anyhow::Ok(Self { client, creations: TaskTracker::new() })
         };
         let reached =
@@ -75,7 +77,10 @@ impl Docker {
 
     /// The engine goes on creating what an abandoned request asked for, and a removal meanwhile would miss it. So this
     /// runs to its end even if its caller is dropped, and [`Self::remove_lab`] waits for it.
-    pub async fn uninterrupted(&self, creation: impl Future<Output = Result<()>> + Send + 'static) -> Result<()> {
+    pub async fn uninterrupted<T: Send + 'static>(
+        &self,
+        creation: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
         self.creations.spawn(creation).await?
     }
 
@@ -96,6 +101,18 @@ impl Docker {
                 return cause;
             }
         }
+    }
+
+    /// Such as `amd64`.
+    pub async fn architecture(&self) -> Result<String> {
+        self.client.version().await?.arch.context("the engine does not name its architecture")
+    }
+
+    /// Of any kind cluster, ours or not.
+    pub async fn has_running_nodes(&self) -> Result<bool> {
+        let filter = HashMap::from([("label", vec![KIND_LABEL])]);
+        let options = ListContainersOptionsBuilder::new().filters(&filter).build();
+        Ok(!self.client.list_containers(Some(options)).await?.is_empty())
     }
 
     pub async fn ensure_exists(&self, container: &str) -> Result<()> {
@@ -122,39 +139,19 @@ impl Docker {
         Ok(networks.into_iter().filter_map(|network| network.name).collect())
     }
 
+    /// A lab can outlive this process, so its containers go by their label and not when a handle is dropped.
     pub async fn start(&self, lab: &str, container: Container) -> Result<Running> {
-        let Container { name, image, entrypoint, args, env, files, network, agent_port } = container;
-        let (repository, tag) = image.rsplit_once(':').context("the image has no tag")?;
-        let mut image = GenericImage::new(repository, tag);
-        image = entrypoint.into_iter().fold(image, GenericImage::with_entrypoint);
-        image = agent_port.into_iter().fold(image, |image, port| image.with_exposed_port(port.tcp()));
-        let network = match network {
-            Network::None => "none".to_owned(),
-            Network::Lab => lab.to_owned(),
-            Network::Of(other) => format!("container:{other}"),
+        let (client, name) = (self.client.clone(), container.name.clone());
+        let (body, files) = (container.as_request(lab), archive(&container.files, 0o755)?);
+        let start = async move {
+            client
+                .create_container(Some(CreateContainerOptionsBuilder::new().name(&container.name).build()), body)
+                .await?;
+            let at_root = UploadToContainerOptionsBuilder::new().path("/").build();
+            client.upload_to_container(&container.name, Some(at_root), bollard::body_full(files.into())).await?;
+            Ok(client.start_container(&container.name, None).await?)
         };
-        let configure = move |host: &mut HostConfig| {
-            // Left alone, testcontainers publishes ports on every address.
-            let on_loopback = PortBinding { host_ip: Some("127.0.0.1".to_owned()), host_port: None };
-            host.port_bindings =
-                agent_port.map(|port| HashMap::from([(format!("{port}/tcp"), Some(vec![on_loopback]))]));
-            (host.publish_all_ports, host.network_mode) = (Some(false), Some(network.clone()));
-            // The engine's own default may rotate logs, or send them where they cannot be read back.
-            let whole = HashMap::from([("max-size".to_owned(), "1g".to_owned())]);
-            host.log_config = Some(HostConfigLogConfig { typ: Some("json-file".to_owned()), config: Some(whole) });
-            (host.privileged, host.pid_mode) = (Some(agent_port.is_some()), agent_port.map(|_| "host".to_owned()));
-        };
-        // A lab can outlive this process, so containers go by their label and not when a handle is dropped.
-        let mut request =
-            image.with_container_name(&name).with_label(LAB_LABEL, lab).with_reuse(ReuseDirective::Always);
-        request = request.with_user("0").with_cmd(args).with_host_config_modifier(configure);
-        request = env.into_iter().fold(request, |request, (name, value)| request.with_env_var(name, value));
-        request = files.into_iter().fold(request, |request, (path, bytes)| {
-            request.with_copy_to(CopyTargetOptions::new(path).with_mode(0o755), bytes)
-        });
-        self.uninterrupted(async move { Ok(request.start().await.map(drop)?) })
-            .await
-            .with_context(|| format!("the container {name} cannot be started"))?;
+        self.uninterrupted(start).await.with_context(|| format!("the container {name} cannot be started"))?;
         self.running(&name).await
     }
 
@@ -209,7 +206,7 @@ impl Docker {
 
     async fn containers(&self, lab: &str) -> Result<Vec<String>> {
         let mut ids = Vec::new();
-        for label in [LAB_LABEL, "io.x-k8s.kind.cluster"] {
+        for label in [LAB_LABEL, KIND_LABEL] {
             let filter = HashMap::from([("label", vec![format!("{label}={lab}")])]);
             let found = self
                 .client
@@ -218,6 +215,39 @@ impl Docker {
             ids.extend(found.into_iter().filter_map(|container| container.id));
         }
         Ok(ids)
+    }
+}
+
+impl Container {
+    fn as_request(&self, lab: &str) -> ContainerCreateBody {
+        let port = self.agent_port.map(|port| format!("{port}/tcp"));
+        let on_loopback = PortBinding { host_ip: Some("127.0.0.1".to_owned()), host_port: None };
+        // The engine's own default may rotate logs, or send them where they cannot be read back.
+        let whole = HashMap::from([("max-size".to_owned(), "1g".to_owned())]);
+        let host = HostConfig {
+            network_mode: Some(match &self.network {
+                Network::None => "none".to_owned(),
+                Network::Lab => lab.to_owned(),
+                Network::Of(other) => format!("container:{other}"),
+            }),
+            port_bindings: port.clone().map(|port| HashMap::from([(port, Some(vec![on_loopback]))])),
+            log_config: Some(HostConfigLogConfig { typ: Some("json-file".to_owned()), config: Some(whole) }),
+            cap_add: Some(self.capabilities.iter().map(ToString::to_string).collect()),
+            privileged: Some(port.is_some()),
+            pid_mode: port.is_some().then(|| "host".to_owned()),
+            ..HostConfig::default()
+        };
+        ContainerCreateBody {
+            image: Some(self.image.clone()),
+            entrypoint: self.entrypoint.map(|program| vec![program.to_owned()]),
+            cmd: Some(self.args.clone()),
+            env: Some(self.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            user: Some("0".to_owned()),
+            labels: Some(HashMap::from([(LAB_LABEL.to_owned(), lab.to_owned())])),
+            exposed_ports: port.map(|port| vec![port]),
+            host_config: Some(host),
+            ..ContainerCreateBody::default()
+        }
     }
 }
 
@@ -243,14 +273,23 @@ pub async fn logs(container: &str, lines: &str) -> Result<String> {
 
 /// Works on an image that holds nothing but its entry point.
 pub async fn write_file(container: &str, path: &str, contents: &str) -> Result<()> {
-    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
-    header.set_size(contents.len() as u64);
-    header.set_mode(0o644);
-    header.set_mtime(crate::client::now_ms() / 1000);
-    archive.append_data(&mut header, path.trim_start_matches('/'), contents.as_bytes())?;
-    cli(["cp", "-", &format!("{container}:/")]).input(archive.into_inner()?).run().await.map(drop)
+    let archive = archive(&[(path, contents.into())], 0o644)?;
+    cli(["cp", "-", &format!("{container}:/")]).input(archive).run().await.map(drop)
+}
+
+fn archive(files: &[(&str, Vec<u8>)], mode: u32) -> Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (path, contents) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(contents.len() as u64);
+        header.set_mode(mode);
+        header.set_mtime(crate::client::now_ms() / 1000);
+        archive.append_data(&mut header, path.trim_start_matches('/'), &contents[..])?;
+    }
+    Ok(archive.into_inner()?)
 }
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 const LAB_LABEL: &str = "test.lblab.lab";
+const KIND_LABEL: &str = "io.x-k8s.kind.cluster";
 const CACHE_LABEL: &str = "test.lblab.cache";

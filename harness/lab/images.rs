@@ -1,5 +1,6 @@
 //! Gets images onto the host, and from there into the nodes, which pull nothing themselves.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -7,7 +8,8 @@ use futures::future::try_join_all;
 
 use super::Lab;
 use super::docker::{Container, Running, cli};
-use super::source::{Component, Origin, Source};
+use super::once::OncePerKey;
+use super::source::{ChartSource, Component, Origin, Source};
 use crate::embedded::{RECIPES, cache};
 use crate::process::Program;
 use crate::topology::Cluster;
@@ -17,14 +19,8 @@ pub async fn obtain(source: &Source, component: Component, cluster: &Cluster) ->
     source.ensure_it_has(cluster)?;
     let image = source.image(component, cluster);
     match (source.origin, component) {
-        (Origin::Packages, _) => build_from_packages(&source.image(Component::Node, cluster)).await?,
-        (Origin::Upstream, Component::Tools) if !is_on_host(&image).await => {
-            eprintln!("building {image}");
-            let (folder, base) =
-                (RECIPES.unpack()?.join("images"), source.mirrored("docker.io/library/debian:trixie-slim"));
-            let build = cli(["build", "--tag", &image, "--build-arg", &format!("BASE={base}"), "--file"]);
-            build.args([folder.join("tools.Dockerfile"), folder]).within(LONG).run().await?;
-        }
+        (Origin::Packages, _) => ON_HOST.get_or(&image, build_from_packages(source, component, cluster)).await?,
+        (Origin::Upstream, Component::Tools) => ON_HOST.get_or(&image, build_tools(source, &image)).await?,
         (Origin::Upstream, _) => pull_if_absent(&image).await?,
     }
     Ok(image)
@@ -47,12 +43,8 @@ impl Lab {
 
     /// Makes an image usable by pods. The host pulls it, with its own credentials, if it does not have it.
     pub async fn load_image(&self, image: &str) -> Result<()> {
-        let loading = self.loaded_images.lock().unwrap().entry(image.to_owned()).or_default().clone();
-        loading
-            .get_or_try_init(|| self.import(image))
-            .await
-            .map(drop)
-            .with_context(|| format!("the image {image} cannot be loaded"))
+        let loaded = self.loaded_images.get_or(image, self.import(image)).await;
+        loaded.with_context(|| format!("the image {image} cannot be loaded"))
     }
 
     async fn import(&self, image: &str) -> Result<()> {
@@ -75,9 +67,14 @@ impl Lab {
         let scratch = tempfile::tempdir_in(self.folder.path())?;
         let archive = scratch.path().join("image.tar");
         cli(["save", "--output"]).args([&archive]).args(["--", &name]).within(LONG).run().await?;
-        // `kind load` imports all platforms, and fails on an archive that holds only the host's.
+        // `kind load` imports all platforms. With containerd's image store, an archive names all and holds only one.
+        let platform =
+            cli(["image", "inspect", "--format=--platform={{.Os}}/{{.Architecture}}", "--", image]).run().await?;
         let import = async |node: &String| {
-            let command = cli(["exec", "--interactive", node, "ctr", "--namespace=k8s.io", "images", "import", "-"]);
+            let config = cli(["exec", node, "containerd", "config", "dump"]).run().await?;
+            let snapshotter = snapshotter(&config).context("the node's containerd names no snapshotter")?;
+            let command = cli(["exec", "--interactive", node, "ctr", "--namespace=k8s.io", "images", "import"]);
+            let command = command.args([platform.trim(), &format!("--snapshotter={snapshotter}"), "-"]);
             command.input_file(std::fs::File::open(&archive)?).within(LONG).run().await
         };
         try_join_all(containers.iter().map(import)).await.map(drop)
@@ -88,41 +85,73 @@ impl Lab {
     }
 }
 
-async fn is_on_host(image: &str) -> bool {
+pub async fn is_on_host(image: &str) -> bool {
     cli(["image", "inspect", "--format={{.Id}}", "--", image]).run().await.is_ok()
 }
 
 async fn pull_if_absent(image: &str) -> Result<()> {
+    let pull = async {
+        if !is_on_host(image).await {
+            eprintln!("pulling {image}");
+            cli(["pull", "--quiet", "--", image]).within(LONG).run().await?;
+        }
+        Ok(())
+    };
+    let pulled = ON_HOST.get_or(image, pull).await;
+    pulled.with_context(|| format!("{image} cannot be pulled (without a registry, see --mirror and --images packages)"))
+}
+
+async fn build_tools(source: &Source, image: &str) -> Result<()> {
     if !is_on_host(image).await {
-        eprintln!("pulling {image}");
-        let pulled = cli(["pull", "--quiet", "--", image]).within(LONG).run().await;
-        pulled.with_context(|| {
-            format!("{image} cannot be pulled (without a registry, see --mirror and --images packages)")
-        })?;
+        eprintln!("building {image}");
+        let (folder, base) =
+            (RECIPES.unpack()?.join("images"), source.mirrored("docker.io/library/debian:trixie-slim"));
+        let build = cli(["build", "--tag", image, "--build-arg", &format!("BASE={base}"), "--file"]);
+        build.args([folder.join("tools.Dockerfile"), folder]).within(LONG).run().await?;
     }
     Ok(())
 }
 
-/// One script builds all the images, the node's last.
-async fn build_from_packages(node_image: &str) -> Result<()> {
-    static DONE: tokio::sync::OnceCell<()> = tokio::sync::OnceCell::const_new();
-    let build = async || {
-        if !is_on_host(node_image).await || !cache().join("packages/chart.key").exists() {
-            let folder = RECIPES.unpack()?.join("images");
-            let script =
-                |name: &str| Program::new("bash").args([folder.join(name), cache()]).showing_progress().within(LONG);
-            script("fetch.sh").run().await?;
-            script("build.sh").args([RECIPES.digest()]).run().await?;
-        }
-        Ok(())
+/// The scripts skip what is there already, and take turns with those of other processes.
+async fn build_from_packages(source: &Source, component: Component, cluster: &Cluster) -> Result<()> {
+    let kubernetes = format!("kubernetes={}", source.kubernetes_of(cluster).number());
+    let cert_manager = format!("cert-manager={}", source.cert_manager_of(cluster).number());
+    let parts = match component {
+        Component::Node => vec!["programs", &cert_manager, &kubernetes],
+        part if part.is_of_cert_manager() => vec![&*cert_manager],
+        _ => vec!["programs"],
     };
-    DONE.get_or_try_init(build).await.copied()
+    let lacks_chart = matches!(source.chart(cluster), ChartSource::Local(path) if !path.exists());
+    if !is_on_host(&source.image(component, cluster)).await || (lacks_chart && parts.contains(&&*cert_manager)) {
+        let folder = RECIPES.unpack()?.join("images");
+        let script =
+            |name: &str| Program::new("bash").args([folder.join(name), cache()]).showing_progress().within(LONG);
+        script("fetch.sh").args(&parts).run().await?;
+        script("build.sh").args([RECIPES.digest()]).args(&parts).run().await?;
+    }
+    Ok(())
 }
+
+/// The one that pods use, from containerd's configuration. On ZFS, kind's nodes do not use the default.
+fn snapshotter(config: &str) -> Option<&str> {
+    let values = config.lines().filter_map(|line| line.trim().strip_prefix("snapshotter = "));
+    values.map(|value| value.trim_matches(['"', '\''])).find(|name| !name.is_empty())
+}
+
+/// The images that this process has found on the host, or put there.
+static ON_HOST: LazyLock<OncePerKey<()>> = LazyLock::new(OncePerKey::default);
 
 const LONG: Duration = Duration::from_mins(45);
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_snapshotter_is_read_from_both_versions_of_the_configuration() {
+        let second = "  disable_snapshot_annotations = true\n  snapshotter = \"native\"\n    snapshotter = \"\"\n";
+        let third = "    snapshotter = ''\n  snapshotter = 'fuse-overlayfs'\n";
+        assert_eq!([second, third, ""].map(super::snapshotter), [Some("native"), Some("fuse-overlayfs"), None]);
+    }
+
     #[test]
     fn a_digest_becomes_a_tag() {
         for (image, name) in [

@@ -68,7 +68,7 @@ pub async fn early_kubeconfig(docker: &Docker, folder: &Folder) -> Result<String
 }
 
 fn config(recipe: &Recipe) -> Value {
-    let (has_own_cni, mut patches) = recipe.source.kind_patches();
+    let mut patches = Vec::new();
     // One control plane needs no election, and a throwaway etcd no disk.
     patches.push(json!({
         "kind": "ClusterConfiguration",
@@ -87,10 +87,12 @@ fn config(recipe: &Recipe) -> Value {
     json!({
         "kind": "Cluster",
         "apiVersion": "kind.x-k8s.io/v1alpha4",
-        "networking": {"disableDefaultCNI": has_own_cni},
+        "networking": {"podSubnet": POD_SUBNET},
         "kubeadmConfigPatches": patches.iter().map(Value::to_string).collect::<Vec<_>>(),
         "nodes": recipe.cluster.node_names().iter().map(node).collect::<Vec<_>>(),
     })
 }
 
+/// kind's default, which the node image from packages counts on.
+pub const POD_SUBNET: &str = "10.244.0.0/16";
 const TIMEOUT: Duration = Duration::from_mins(10);

@@ -1,17 +1,21 @@
 //! A lab: a Docker network, a kind cluster with cert-manager, the agent and Pebble. Its set-up and its removal.
 
 mod agent_client;
+pub mod agent_program;
 pub mod cert_manager;
 pub mod docker;
 pub mod helm;
 pub mod images;
+pub mod kernel;
 mod kind;
 mod kube_proxy;
 pub mod kubernetes;
+pub mod limits;
 pub mod logs;
 pub mod machines;
 pub mod name_server;
 mod nodes;
+mod once;
 pub mod pods;
 mod pool;
 mod recipe;
@@ -23,6 +27,7 @@ pub mod source;
 mod start;
 pub mod state;
 pub mod vault;
+mod versions;
 pub mod watch;
 
 pub use agent_client::AgentClient;

@@ -1,4 +1,4 @@
-//! The labs of one run: one for each kind of cluster, taken warm where one fits exactly.
+//! The labs of one run: taken warm where one fits exactly, or started and removed.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -6,11 +6,13 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 
+use super::agent_program::AgentProgram;
 use super::docker::Docker;
-use super::running::agent_digest;
-use super::source::Source;
+use super::kernel::Kernel;
+use super::limits::Limits;
+use super::source::{Component, Source};
 use super::state::{self, Folder};
-use super::{Lab, Recipe};
+use super::{Lab, Recipe, images};
 use crate::provider::Provider;
 use crate::topology::Cluster;
 
@@ -32,6 +34,7 @@ impl Labs {
 
     /// Starts a lab whether or not a warm one would do.
     pub async fn start(&self, cluster: &Cluster, default_provider: Option<Provider>) -> Result<Lab> {
+        self.source.ensure_it_has(cluster)?;
         let (docker, started) = (Docker::connect().await?, Instant::now());
         let recipe = Recipe { source: self.source.clone(), cluster: self.source.complete(cluster), default_provider };
         let folder = Arc::new(Folder::create()?);
@@ -41,9 +44,25 @@ impl Labs {
             "starting the lab {} (Kubernetes {}, cert-manager {})",
             folder.name, versions.0, versions.1
         ));
+        self.source.caveats(cluster).iter().for_each(|caveat| (self.tell)(caveat));
         let lab = Lab::start(docker, folder, recipe).await?;
         (self.tell)(&format!("the lab {} is ready after {} s", lab.name(), started.elapsed().as_secs()));
         Ok(lab)
+    }
+
+    pub async fn limits(&self, cluster: &Cluster) -> Result<Limits> {
+        let (docker, tools) =
+            (Docker::connect().await?, images::obtain(&self.source, Component::Tools, cluster).await?);
+        Kernel::read(&docker, &tools).await?.limits()
+    }
+
+    /// Removes the lab now, if this run made it and did not keep it.
+    pub async fn release(&self, lab: &Lab) -> Result<()> {
+        if self.made(lab) && !lab.folder.is_kept() {
+            self.made.borrow_mut().retain(|(_, folder)| folder.name != lab.name());
+            lab.folder.remove(&lab.docker).await?;
+        }
+        Ok(())
     }
 
     /// Removes every lab that this run made and did not keep.
@@ -72,7 +91,7 @@ impl Labs {
     }
 
     /// The cluster has its versions filled in. A warm lab is used only if `repair` can rid it of what earlier runs left.
-    pub async fn for_cluster(&self, cluster: &Cluster, repair: impl AsyncFn(&Lab) -> Result<()>) -> Result<Lab> {
+    pub async fn warm(&self, cluster: &Cluster, repair: impl AsyncFn(&Lab) -> Result<()>) -> Result<Option<Lab>> {
         self.source.ensure_it_has(cluster)?;
         let docker = Docker::connect().await?;
         for folder in self.sweep(&docker).await? {
@@ -84,7 +103,7 @@ impl Labs {
             let resumed = match folder.kept() {
                 Some(kept) if kept.recipe.cluster != *cluster => Err(anyhow!("it has other versions, nodes or values")),
                 Some(kept) if !same_images(&kept.recipe.source) => Err(anyhow!("its images come from elsewhere")),
-                Some(kept) if kept.agent_digest == agent_digest()? => {
+                Some(kept) if kept.agent_digest == AgentProgram::read()?.digest() => {
                     Self::resume(docker.clone(), folder, kept, &repair).await
                 }
                 _ => Err(anyhow!("another build of lblab made it")),
@@ -94,10 +113,10 @@ impl Labs {
                 Err(reason) => format!("not using the lab {name}: {reason:#}"),
             });
             if resumed.is_ok() {
-                return resumed;
+                return resumed.map(Some);
             }
         }
-        self.start(cluster, None).await
+        Ok(None)
     }
 
     async fn resume(

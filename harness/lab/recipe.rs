@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::source::Source;
 use crate::provider::Provider;
+use crate::provider::settings::Version;
 use crate::topology::Cluster;
 
 /// All that makes one lab differ from another.
@@ -13,4 +14,12 @@ pub struct Recipe {
     pub cluster: Cluster,
     /// For namespaces that name no provider.
     pub default_provider: Option<Provider>,
+}
+
+impl Recipe {
+    pub fn with_cert_manager(&self, version: Version) -> Self {
+        let mut recipe = self.clone();
+        recipe.cluster.cert_manager.version = Some(version);
+        recipe
+    }
 }

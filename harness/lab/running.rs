@@ -1,22 +1,20 @@
 //! A lab that is up.
 
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use ipnet::Ipv4Net;
 
-use tokio::sync::OnceCell;
-
+use super::agent_program::AgentProgram;
 use super::docker::Docker;
 use super::kubernetes::Kubernetes;
+use super::once::OncePerKey;
 use super::source::Component;
 use super::state::{Folder, Kept};
 use super::{AgentClient, Recipe};
 use crate::addresses::CONTROL_PORT;
 use crate::agent::command;
-use crate::embedded::digest;
 
 pub struct Lab {
     pub recipe: Recipe,
@@ -28,7 +26,7 @@ pub struct Lab {
     pub network: Ipv4Net,
     /// Held by a scenario that uses literal host names, other namespaces, or objects without one.
     pub shared_names: Arc<tokio::sync::Mutex<()>>,
-    pub(super) loaded_images: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
+    pub(super) loaded_images: OncePerKey<()>,
     /// Nodes that a scenario has stopped.
     pub(super) resting: Mutex<HashSet<String>>,
 }
@@ -49,7 +47,7 @@ impl Lab {
     /// Takes up a lab that an earlier command left running.
     pub async fn resume(docker: Docker, folder: Arc<Folder>, kept: Kept) -> Result<Self> {
         let port = docker.running(&format!("{}-agent", folder.name)).await?.host_port(CONTROL_PORT)?;
-        let agent = AgentClient { port, token: kept.token };
+        let agent = AgentClient::new(port, kept.token);
         let (network, kubernetes) =
             (agent.call(command::Hello {}).await?, Kubernetes::connect(&folder.kubeconfig()).await?);
         Ok(Self::new(kept.recipe, folder, docker, kubernetes, agent, network))
@@ -59,7 +57,7 @@ impl Lab {
     pub fn keep(&self) -> Result<()> {
         self.folder.keep(&Kept {
             recipe: self.recipe.clone(),
-            agent_digest: agent_digest()?,
+            agent_digest: AgentProgram::read()?.digest(),
             token: self.agent.token.clone(),
         })
     }
@@ -101,20 +99,4 @@ impl Lab {
         }
         Ok(())
     }
-}
-
-/// The program that runs as the agent: this very one, unless it cannot run in a Linux container.
-pub(super) fn agent_program() -> Result<Vec<u8>> {
-    let named = std::env::var_os("LBLAB_AGENT").map(PathBuf::from);
-    ensure!(
-        named.is_some() || cfg!(target_os = "linux"),
-        "the agent runs on Linux: set LBLAB_AGENT to a Linux build of this version of lblab"
-    );
-    // Unlike the program's path, this still leads to it after a rebuild.
-    let path = named.unwrap_or_else(|| "/proc/self/exe".into());
-    std::fs::read(&path).with_context(|| format!("the agent's program {} cannot be read", path.display()))
-}
-
-pub(super) fn agent_digest() -> Result<String> {
-    Ok(digest([&agent_program()?[..], crate::embedded::RECIPES.digest().as_bytes()]))
 }

@@ -1,11 +1,11 @@
-//! Where images come from. A source is data: each component's image, the chart, and kind's patches.
+//! Where images come from. A source is data: each component's image, and the chart.
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
+use super::versions::Product;
 use crate::embedded::{RECIPES, cache};
 use crate::provider::settings::Version;
 use crate::topology::Cluster;
@@ -54,6 +54,19 @@ pub enum Component {
     Acmesolver,
 }
 
+/// Where cert-manager's chart is.
+pub enum ChartSource {
+    Local(PathBuf),
+    /// An `oci://` address.
+    Registry(String),
+}
+
+impl Component {
+    pub fn is_of_cert_manager(self) -> bool {
+        matches!(self, Self::Controller | Self::Webhook | Self::Cainjector | Self::Acmesolver)
+    }
+}
+
 impl Source {
     /// The cluster with its versions and variables filled in.
     pub fn complete(&self, cluster: &Cluster) -> Cluster {
@@ -64,30 +77,35 @@ impl Source {
     }
 
     pub fn kubernetes_of(&self, cluster: &Cluster) -> Version {
-        cluster.kubernetes.or(self.kubernetes).unwrap_or_else(|| packaged("KUBERNETES"))
+        cluster.kubernetes.or(self.kubernetes).unwrap_or_else(|| Product::Kubernetes.default_version())
     }
 
     pub fn cert_manager_of(&self, cluster: &Cluster) -> Version {
-        cluster.cert_manager.version.or(self.cert_manager).unwrap_or_else(|| packaged("CERT_MANAGER"))
+        cluster.cert_manager.version.or(self.cert_manager).unwrap_or_else(|| Product::CertManager.default_version())
     }
 
     pub fn ensure_it_has(&self, cluster: &Cluster) -> Result<()> {
-        let versions = [
-            ("Kubernetes", self.kubernetes_of(cluster), "KUBERNETES"),
-            ("cert-manager", self.cert_manager_of(cluster), "CERT_MANAGER"),
-        ];
-        for (name, wanted, built) in versions.map(|(name, wanted, key)| (name, wanted, packaged(key))) {
-            ensure!(
-                self.origin == Origin::Upstream || wanted == built,
-                "packages give only {name} {built}; {wanted} needs --images upstream"
-            );
+        match self.origin {
+            Origin::Upstream => Ok(()),
+            Origin::Packages => {
+                self.versions(cluster).into_iter().try_for_each(|(of, version)| of.ensure_packaged(version))
+            }
         }
-        Ok(())
+    }
+
+    /// A line for each version that is outside the supported range.
+    pub fn caveats(&self, cluster: &Cluster) -> Vec<String> {
+        self.versions(cluster).into_iter().filter_map(|(of, version)| of.caveat(version)).collect()
+    }
+
+    /// kind's own nodes do, with kindnet.
+    pub fn enforces_network_policy(&self) -> bool {
+        self.origin == Origin::Upstream
     }
 
     pub fn image(&self, component: Component, cluster: &Cluster) -> String {
         let official = match component {
-            _ if self.origin == Origin::Packages => return format!("lblab.test/{component}:{}", RECIPES.digest()),
+            _ if self.origin == Origin::Packages => return self.packaged_image(component, cluster),
             Component::Tools => return format!("lblab.test/upstream-tools:{}", RECIPES.digest()),
             Component::Node => format!("docker.io/kindest/node:{}", self.kubernetes_of(cluster)),
             Component::Pebble => "ghcr.io/letsencrypt/pebble:2.6.0".to_owned(),
@@ -106,44 +124,30 @@ impl Source {
             .map_or(official.to_owned(), |mirror| format!("{}/{official}", mirror.trim_end_matches('/')))
     }
 
-    /// The arguments by which Helm finds cert-manager's chart.
-    pub fn chart(&self, cluster: &Cluster) -> Vec<String> {
+    pub fn chart(&self, cluster: &Cluster) -> ChartSource {
         match (&self.cert_manager_chart, self.origin) {
-            (Some(path), _) => vec![path.display().to_string()],
-            (None, Origin::Packages) => vec![cache().join("packages/chart").display().to_string()],
+            (Some(path), _) => ChartSource::Local(path.clone()),
+            (None, Origin::Packages) => {
+                ChartSource::Local(cache().join(format!("packages/chart-{}", self.cert_manager_of(cluster).number())))
+            }
             (None, Origin::Upstream) => {
-                let chart = format!("oci://{}", self.mirrored("quay.io/jetstack/charts/cert-manager"));
-                let is_loopback = ["oci://127.0.0.1", "oci://localhost"].iter().any(|start| chart.starts_with(start));
-                vec![
-                    chart,
-                    format!("--version={}", self.cert_manager_of(cluster)),
-                    format!("--plain-http={is_loopback}"),
-                ]
+                ChartSource::Registry(format!("oci://{}", self.mirrored("quay.io/jetstack/charts/cert-manager")))
             }
         }
     }
 
-    /// Whether the node image has a CNI of its own, and the kubeadm patches that it needs.
-    pub fn kind_patches(&self) -> (bool, Vec<Value>) {
-        match self.origin {
-            Origin::Upstream => (false, Vec::new()),
-            // kubeadm picks etcd's flags by its tag.
-            Origin::Packages => (
-                true,
-                vec![
-                    json!({"kind": "KubeletConfiguration", "cgroupDriver": "cgroupfs"}),
-                    json!({"kind": "ClusterConfiguration", "etcd": {"local": {"imageTag": packaged_text("ETCD")}}}),
-                ],
-            ),
-        }
+    /// As `ci/images/build.sh` names it.
+    fn packaged_image(&self, component: Component, cluster: &Cluster) -> String {
+        let (kubernetes, cert_manager) = (self.kubernetes_of(cluster), self.cert_manager_of(cluster));
+        let versions = match component {
+            Component::Node => format!("{kubernetes}-{cert_manager}-"),
+            part if part.is_of_cert_manager() => format!("{cert_manager}-"),
+            _ => String::new(),
+        };
+        format!("lblab.test/{component}:{versions}{}", RECIPES.digest())
     }
-}
 
-fn packaged(key: &str) -> Version {
-    packaged_text(key).parse().expect("versions.env holds versions")
-}
-
-fn packaged_text(key: &str) -> &'static str {
-    let mut lines = include_str!("../../ci/images/versions.env").lines();
-    lines.find_map(|line| line.strip_prefix(key)?.strip_prefix('=')).expect("versions.env has the key")
+    fn versions(&self, cluster: &Cluster) -> [(Product, Version); 2] {
+        [(Product::Kubernetes, self.kubernetes_of(cluster)), (Product::CertManager, self.cert_manager_of(cluster))]
+    }
 }

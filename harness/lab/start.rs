@@ -8,12 +8,13 @@ use futures::future::try_join_all;
 use ipnet::Ipv4Net;
 use serde_json::json;
 
+use super::agent_program::AgentProgram;
 use super::docker::{Container, Docker, Network, cli};
+use super::kernel::Kernel;
 use super::kubernetes::Kubernetes;
 use super::reference::Reference;
-use super::running::agent_program;
 use super::source::Component;
-use super::state::Folder;
+use super::state::{Folder, folder_names};
 use super::{AgentClient, Lab, Recipe, cert_manager, images, kind};
 use crate::addresses::{CONTROL_PORT, GATEWAY, PEBBLE, acme_server};
 use crate::agent::command;
@@ -27,20 +28,27 @@ impl Lab {
             which::which(program)
                 .with_context(|| format!("{program} is not on the PATH; `lblab doctor` says how to get it"))?;
         }
+        let program = AgentProgram::read()?;
+        program.ensure_it_can_run(&docker.architecture().await?).map_err(with_remedy)?;
         let needed = [Component::Node, Component::Tools, Component::Pebble];
         try_join_all(needed.map(|component| images::obtain(&recipe.source, component, &recipe.cluster))).await?;
-        docker.create_network(&folder.name).await?;
+        let tools = recipe.source.image(Component::Tools, &recipe.cluster);
+        let (kernel, (), ()) = tokio::try_join!(
+            Kernel::read_and_note(&docker, &tools),
+            cert_manager::obtain(&recipe),
+            docker.create_network(&folder.name)
+        )?;
+        kernel.limits()?.room(folder_names().len() as u64, recipe.cluster.node_names().len() as u64)?;
 
         let add_ons = async {
-            let (agent, network) = start_agent(&docker, &folder.name, &recipe).await?;
+            let (agent, network) = start_agent(&docker, &folder.name, tools, program).await?;
             let kubeconfig = kind::early_kubeconfig(&docker, &folder).await?;
             let kubernetes = Kubernetes::connect(&folder.kubeconfig()).await?;
             let lab = Self::new(recipe.clone(), folder.clone(), docker.clone(), kubernetes, agent, network);
             lab.start_pebble().await?;
             lab.prepare_control_plane().await?;
             lab.agent.call(command::FollowCluster { kubeconfig, default_provider: recipe.default_provider }).await?;
-            let images = cert_manager::images(&recipe);
-            try_join_all(images.iter().map(|image| lab.load_image(image))).await?;
+            lab.load_cert_manager(&recipe).await?;
             cert_manager::install(&folder, &recipe).await?;
             anyhow::Ok(lab)
         };
@@ -122,28 +130,44 @@ impl Lab {
     }
 }
 
-async fn start_agent(docker: &Docker, lab: &str, recipe: &Recipe) -> Result<(AgentClient, Ipv4Net)> {
+async fn start_agent(
+    docker: &Docker,
+    lab: &str,
+    image: String,
+    program: AgentProgram,
+) -> Result<(AgentClient, Ipv4Net)> {
     let mut secret = [0; 16];
     aws_lc_rs::rand::fill(&mut secret)?;
     let (name, token) = (format!("{lab}-agent"), hex::encode(secret));
     let container = Container {
         name: name.clone(),
-        image: recipe.source.image(Component::Tools, &recipe.cluster),
+        image,
         entrypoint: Some("/usr/local/bin/lblab"),
         args: vec!["agent".to_owned()],
         env: vec![("LBLAB_AGENT_TOKEN", token.clone())],
-        files: vec![("/usr/local/bin/lblab", agent_program()?)],
+        files: vec![("/usr/local/bin/lblab", program.bytes)],
         network: Network::Lab,
         agent_port: Some(CONTROL_PORT),
+        ..Container::default()
     };
-    let agent = AgentClient { port: docker.start(lab, container).await?.host_port(CONTROL_PORT)?, token };
+    let port = docker.start(lab, container).await.map_err(explained)?.host_port(CONTROL_PORT)?;
+    let agent = AgentClient::new(port, token);
     // An agent that has exited ends the wait at once, with its log.
     let greet = async || match docker.running(&name).await {
         Ok(_) => agent.call(command::Hello {}).await.map(Ok),
         Err(exited) => Ok(Err(exited)),
     };
-    let network = eventually("the agent answers", TIMEOUT, greet).await??;
+    let network = eventually("the agent answers", TIMEOUT, greet).await?.map_err(explained)?;
     Ok((agent, network))
+}
+
+/// A user's own suite may need libraries that Debian's container lacks.
+fn explained(failure: anyhow::Error) -> anyhow::Error {
+    if format!("{failure:#}").contains("error while loading shared libraries") { with_remedy(failure) } else { failure }
+}
+
+fn with_remedy(cause: anyhow::Error) -> anyhow::Error {
+    anyhow::anyhow!("{cause:#}\nTo build an agent, {}", AgentProgram::remedy())
 }
 
 const TIMEOUT: Duration = Duration::from_mins(4);

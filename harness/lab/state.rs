@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Recipe;
 use super::docker::Docker;
+use super::kernel::Kernel;
 use crate::embedded::cache;
 
 pub struct Folder {
@@ -70,7 +71,8 @@ impl Folder {
     /// Removes the whole lab.
     pub async fn remove(&self, docker: &Docker) -> Result<()> {
         docker.remove_lab(&self.name).await?;
-        Ok(fs::remove_dir_all(&self.path)?)
+        fs::remove_dir_all(&self.path)?;
+        Kernel::restore(docker).await
     }
 }
 

@@ -79,6 +79,13 @@ impl Default for Assumptions {
     }
 }
 
+impl Version {
+    /// Without the `v`.
+    pub fn number(self) -> String {
+        format!("{}.{}.{}", self.0, self.1, self.2)
+    }
+}
+
 impl FromStr for Version {
     type Err = String;
 
@@ -108,6 +115,6 @@ impl From<Version> for String {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "v{}.{}.{}", self.0, self.1, self.2)
+        write!(f, "v{}", self.number())
     }
 }

@@ -17,6 +17,7 @@ use tokio_util::either::Either;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::balancer::http::{answer_requests, plain};
+use crate::descriptors;
 use crate::pki::mint::Identity;
 use crate::pki::tls;
 use crate::process::Group;
@@ -48,7 +49,8 @@ impl Backend {
         let (shared, own_name) = (state.clone(), name.to_owned());
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
-            while let Ok((stream, _)) = listener.accept().await {
+            loop {
+                let (stream, _) = descriptors::accept(&listener).await;
                 let (state, name) = (shared.clone(), own_name.clone());
                 connections.spawn(async move {
                     if let Err(error) = converse(stream, &name, expects_proxy, &state).await {

@@ -70,6 +70,19 @@ impl Ground {
         }
     }
 
+    /// Call it after the last step. It looks for what would make a pass mean nothing.
+    pub async fn ensure_it_was_fit(&mut self) -> Result<()> {
+        match self {
+            Self::Cluster(cluster) => super::network_policy::after_the_steps(&mut cluster.tenant).await,
+            Self::Loopback(_) => Ok(()),
+        }
+    }
+
+    /// Why the scenario cannot run here, once that is known.
+    pub fn unfit(&self) -> Option<&str> {
+        self.cluster().ok()?.tenant.unfit.as_deref()
+    }
+
     pub async fn deploy(&mut self, topology: &Topology) -> Result<()> {
         match self {
             Self::Cluster(cluster) => cluster.deploy(topology).await,

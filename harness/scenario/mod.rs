@@ -15,6 +15,7 @@ pub mod ledger;
 pub mod logs;
 mod machines;
 mod names;
+mod network_policy;
 mod objects;
 pub mod sources;
 mod tenant;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::adapt::{self, Adapted};
 use super::changes::ObjectChange;
+use super::network_policy;
 use super::rebase::rebase;
 use super::tenant::Tenant;
 use super::undo::Undo;
@@ -29,6 +30,7 @@ pub struct Objects {
 impl Objects {
     /// Returns when the workloads run and the cloud has seen the Services.
     pub(super) async fn apply(&mut self, tenant: &mut Tenant, mut changes: Vec<ObjectChange>) -> Result<()> {
+        changes.iter().try_for_each(|change| network_policy::before_applying(tenant, &change.after))?;
         changes.sort_by_key(|change| match change.after.kind() {
             "Namespace" | "CustomResourceDefinition" => 0,
             "ServiceAccount" | "ConfigMap" | "Secret" | "Role" | "RoleBinding" | "ClusterRole"

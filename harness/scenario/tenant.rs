@@ -30,6 +30,9 @@ pub struct Tenant {
     pub timeout: Duration,
     /// What the user should be told although nothing failed.
     pub notes: BTreeSet<String>,
+    /// Why this lab cannot give the scenario a verdict. It is kept here, where no step that expects an error can
+    /// swallow it.
+    pub unfit: Option<String>,
     account: CloudAccount,
     baseline: Rc<Baseline>,
     shared_names: Option<OwnedMutexGuard<()>>,
@@ -47,7 +50,7 @@ impl Tenant {
     pub(super) fn new(lab: Arc<Lab>, baseline: Rc<Baseline>, is_alone: bool, timeout: Duration) -> Result<Self> {
         let ledger = Ledger::begin(lab.folder.path(), &format!("s{:07x}", fastrand::u32(..1 << 28)))?;
         let (notes, account) = Default::default();
-        Ok(Self { lab, ledger, is_alone, timeout, notes, account, baseline, shared_names: None })
+        Ok(Self { lab, ledger, is_alone, timeout, notes, unfit: None, account, baseline, shared_names: None })
     }
 
     pub fn namespace(&self) -> &str {
@@ -78,6 +81,11 @@ impl Tenant {
             self.ledger.write(|entries| entries.containers.push(name.clone()))?;
         }
         Ok(name)
+    }
+
+    /// The scenario ends as not run, and neither as passed nor as failed.
+    pub fn cannot_run(&mut self, reason: String) -> anyhow::Error {
+        anyhow::anyhow!(self.unfit.insert(reason).clone())
     }
 
     /// Call before the change. A second change of the same thing keeps the first note.

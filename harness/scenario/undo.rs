@@ -21,7 +21,7 @@ pub enum Undo {
     StartNode(String),
     ResumePebble,
     ApiServerCertificate(String),
-    /// Finishes a reinstall that was cut short.
+    /// Back to the lab's own version, also from a reinstall or an upgrade that was cut short.
     ReinstallCertManager,
 }
 
@@ -62,7 +62,7 @@ impl Undo {
                 lab.pebble_is_ready(timeout).await
             }
             Self::ApiServerCertificate(pem) => serve_from_api_server(lab, pem, timeout).await,
-            Self::ReinstallCertManager => lab.reinstall_cert_manager(timeout).await,
+            Self::ReinstallCertManager => lab.reinstall_cert_manager(None, timeout).await,
         }
     }
 }

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use serde_json::json;
 
-use super::typed::Table;
+use super::typed::{Table, choice};
 use super::{Needs, Step};
 use crate::lab::resources::Known;
 use crate::lab::{cert_manager, pods};
+use crate::provider::settings::Version;
 use crate::scenario::logs::PodLog;
 use crate::scenario::undo::Undo;
 use crate::scenario::{ClusterScenario, World};
@@ -26,8 +27,22 @@ pub fn steps() -> Vec<Step> {
             "Uninstalls and installs it with Helm. Its CRDs, and so its objects, stay.",
             "When cert-manager is reinstalled",
         ),
+        Step::change("cert-manager is [upgraded|downgraded] to {version}", change_version)
+            .needs(Needs::Cluster)
+            .disruptive()
+            .means(
+                "Runs `helm upgrade` with that version's chart, CRDs and images, and waits until its webhooks answer. \
+                 The lab's own version is back when the scenario ends.",
+                "When cert-manager is upgraded to 1.18.5",
+            ),
     ]
 }
+
+choice!(Direction { Up = "upgraded", Down = "downgraded" });
+
+/// The version that a step has changed to.
+#[derive(Default)]
+struct Changed(Option<Version>);
 
 async fn set_flags(world: &mut World, Table(flags): Table) -> Result<()> {
     let (cluster, controller) = (world.ground.cluster_mut()?, cert_manager::controller());
@@ -52,9 +67,36 @@ async fn set_flags(world: &mut World, Table(flags): Table) -> Result<()> {
 }
 
 async fn reinstall(world: &mut World, (): ()) -> Result<()> {
+    let changed = world.state::<Changed>().0;
     let tenant = &mut world.ground.cluster_mut()?.tenant;
     tenant.will_undo(Undo::ReinstallCertManager)?;
-    tenant.undo_now(|undo| *undo == Undo::ReinstallCertManager).await
+    match changed {
+        Some(_) => tenant.lab.reinstall_cert_manager(changed, tenant.timeout).await,
+        None => tenant.undo_now(|undo| *undo == Undo::ReinstallCertManager).await,
+    }
+}
+
+async fn change_version(world: &mut World, (direction, wanted): (Direction, Version)) -> Result<()> {
+    let changed = world.state::<Changed>().0.replace(wanted);
+    let tenant = &mut world.ground.cluster_mut()?.tenant;
+    let lab = tenant.lab.clone();
+    let now = changed.unwrap_or(lab.recipe.source.cert_manager_of(&lab.recipe.cluster));
+    let is_that_way = if direction == Direction::Up { wanted > now } else { wanted < now };
+    ensure!(is_that_way, "cert-manager is at {now}, so it cannot be {direction} to {wanted}");
+    ensure!(
+        !tenant.ledger.entries().undos.iter().any(|undo| undo.restores(&cert_manager::controller())),
+        "Helm would drop what an earlier step changed in cert-manager's Deployment; make that change afterwards"
+    );
+    if cert_manager::is_pinned(&lab.recipe) {
+        let reason = "--cert-manager-chart or an image in the topology's values fixes cert-manager's version";
+        return Err(tenant.cannot_run(reason.to_owned()));
+    }
+    // A version that cannot be had says nothing about the scenario.
+    if let Err(cause) = lab.load_cert_manager(&lab.recipe.with_cert_manager(wanted)).await {
+        return Err(tenant.cannot_run(format!("{cause:#}")));
+    }
+    tenant.will_undo(Undo::ReinstallCertManager)?;
+    lab.change_cert_manager(wanted, tenant.timeout).await
 }
 
 async fn ensure_it_lives(cluster: &ClusterScenario, earlier: &[Pod]) -> Result<()> {

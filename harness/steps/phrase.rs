@@ -28,7 +28,7 @@ pub struct Placeholder {
 /// A placeholder, or `None` for a choice, in the order of the regular expression's groups.
 pub type Slots = Vec<Option<&'static Placeholder>>;
 
-pub static PLACEHOLDERS: [Placeholder; 16] = [
+pub static PLACEHOLDERS: [Placeholder; 17] = [
     Placeholder {
         name: "string",
         meaning: "Text in \"double\" or 'single' quotes. A backslash keeps a quote.",
@@ -46,6 +46,12 @@ pub static PLACEHOLDERS: [Placeholder; 16] = [
         meaning: "Such as `500ms`, `10s` or `2 minutes`; an hour at most.",
         regex: "[0-9]+ ?[a-z]+",
         check: |text| require!(humantime::parse_duration(text)?.as_secs() <= 3600, "the limit is an hour"),
+    },
+    Placeholder {
+        name: "version",
+        meaning: "Such as `1.18.5` or `v1.18.5`.",
+        regex: r"v?[0-9]+\.[0-9]+\.[0-9]+",
+        check: any,
     },
     Placeholder {
         name: "pattern",

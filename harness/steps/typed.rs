@@ -10,6 +10,7 @@ use crate::balancer::record::End;
 use crate::client::FailureKind;
 use crate::input::{Attachment, Text, yaml};
 use crate::pki::mint::{Flaw, KeyType};
+use crate::provider::settings::Version;
 
 /// What a step's function can take: one value, a tuple of them in the phrase's order, or what follows the line.
 pub(super) trait Arg: Sized + 'static {
@@ -144,7 +145,7 @@ macro_rules! parsed_words {
         }
     )+};
 }
-parsed_words!(String, u16, usize, End, FailureKind, Flaw, KeyType);
+parsed_words!(String, u16, usize, End, FailureKind, Flaw, KeyType, Version);
 
 impl Word for Duration {
     fn parse(text: &str) -> Result<Self> {

@@ -1,5 +1,6 @@
 //! One scenario, ready to run: outlines expanded, backgrounds in front, and its needs known.
 
+use super::schedule::Isolation;
 use crate::input::{Attachment, Secrets};
 use crate::topology::{Library, Topology};
 
@@ -16,7 +17,7 @@ pub struct Case {
     /// As it stands after the last step.
     pub topology: Topology,
     pub needs_cluster: bool,
-    pub is_alone: bool,
+    pub isolation: Isolation,
     pub programs: Vec<String>,
     /// The values of the Secrets that its steps spell out.
     pub secrets: Secrets,
@@ -26,4 +27,10 @@ pub struct Case {
 pub struct Line {
     pub step: gherkin::Step,
     pub attachment: Attachment,
+}
+
+impl Case {
+    pub fn is_alone(&self) -> bool {
+        self.isolation != Isolation::None
+    }
 }

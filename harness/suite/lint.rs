@@ -7,10 +7,11 @@ use gherkin::{Feature, Rule, Scenario, StepType};
 
 use super::case::{Case, Line};
 use super::dry_run::DryRun;
+use super::schedule::Isolation;
 use super::{gherkin_file, selection};
 use crate::embedded::CATALOGUE;
 use crate::input::{Problem, Problems, Text, files_under};
-use crate::steps::{Needs, Vocabulary};
+use crate::steps::{Needs, Role, Vocabulary};
 use crate::topology::Library;
 
 /// With no path: `features` if there is one here, and otherwise the built-in catalogue, which is also `builtin:`.
@@ -109,13 +110,19 @@ impl Reader<'_> {
         ];
         self.problems
             .extend(mistakes.into_iter().flatten().map(|cause| self.text.problem(scenario.position.line, cause)));
+        let is_serial = tags.iter().any(|tag| tag == "serial") || used.iter().any(|step| step.is_disruptive);
+        let isolation = match is_serial {
+            true if used.iter().any(|step| step.role == Role::Own) => Isolation::Run,
+            true => Isolation::Lab,
+            false => Isolation::None,
+        };
         Case {
             feature: self.feature.name.clone(),
             file: self.text.name.clone(),
             line: scenario.position.line,
             name: scenario.name.clone(),
             needs_cluster: in_lab || (needs(&[Needs::Balancer]) && !on_loopback),
-            is_alone: tags.iter().any(|tag| tag == "serial") || used.iter().any(|step| step.is_disruptive),
+            isolation,
             tags,
             lines,
             library: self.library.clone(),

@@ -6,6 +6,7 @@ mod gherkin_file;
 mod lint;
 mod play;
 mod runner;
+mod schedule;
 mod selection;
 
 pub use case::Case;

@@ -48,6 +48,9 @@ impl Play {
         let outcome = caught(self.world.run_with(&line.step.value, line.attachment.clone())).await;
         self.result.steps[index].duration_ms = started.elapsed().as_millis() as u64;
         outcome.map_err(|error| Failure(index, error))?;
+        if let Some(reason) = self.world.ground.unfit() {
+            return Err(Failure(index, anyhow!("{reason}")));
+        }
         self.result.steps[index].status = Status::Passed;
         self.asked_by.resize(self.world.final_checks.len(), index);
         self.next_step += 1;
@@ -55,12 +58,17 @@ impl Play {
             for (check, index) in std::mem::take(&mut self.world.final_checks).into_iter().zip(self.asked_by.clone()) {
                 caught(check(&mut self.world)).await.map_err(|error| Failure(index, error))?;
             }
+            caught(self.world.ground.ensure_it_was_fit()).await.map_err(|error| Failure(index, error))?;
             self.result.status = Status::Passed;
         }
         Ok(())
     }
 
     pub fn fail(&mut self, Failure(index, error): Failure) {
+        if let Some(reason) = self.world.ground.unfit() {
+            self.result.explanation = vec![format!("{}:{}: {reason}", self.case.file, self.result.steps[index].line)];
+            return;
+        }
         self.result.steps[index].status = Status::Failed;
         self.result.steps[index].error = Some(format!("{error:#}"));
         self.result.status = Status::Failed;

@@ -1,4 +1,4 @@
-//! Runs cases through Cucumber: first those that need no cluster, then the rest, a lab at a time.
+//! Runs cases through Cucumber: a kind of cluster at a time, and meanwhile those that need none.
 
 use std::cell::RefCell;
 use std::convert::Infallible;
@@ -17,7 +17,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::Case;
 use super::play::{Play, not_run};
+use super::schedule::{Budget, Isolation, Lane, Member, Schedule};
 use crate::lab::source::Source;
+use crate::lab::state::folder_names;
 use crate::lab::{Lab, Labs};
 use crate::report::{Console, ScenarioResult, Status};
 use crate::scenario::cleanup::{self, Removal};
@@ -87,25 +89,39 @@ pub async fn run(
         options,
         console,
     });
-    for (cluster, members) in run.groups() {
-        match cluster {
-            None => run.play(members, None).await,
-            Some(cluster) => match run.stop.run_until_cancelled(run.lab_for(&cluster)).await {
-                Some(Ok(shared)) => run.play_in(shared, members).await,
-                Some(Err(error)) => run.note_lab_error(&error),
-                None => {}
-            },
-        }
-        if let Err(error) = run.labs.close().await {
-            run.note_lab_error(&error);
-        }
-    }
+    // Each of Cucumber's runners silences the panic hook, and puts back the one it found. Ours overlap.
+    let hook = std::panic::take_hook();
+    std::panic::set_hook(Box::new(|_| {}));
+    run.play_all().await;
+    std::panic::set_hook(hook);
     run.console.finish();
     (run.results.take(), run.lab_error.take())
 }
 
 impl Run {
-    /// The cases that can run, by the cluster that they need.
+    async fn play_all(self: &Rc<Self>) {
+        let mut groups = self.groups();
+        let on_loopback = self.play(Lane { members: groups.remove(0).1, jobs: self.options.jobs }, None);
+        let in_labs = async {
+            for (cluster, members) in groups.iter().filter_map(|(cluster, members)| Some((cluster.as_ref()?, members)))
+            {
+                let played = self.play_on(cluster, members).await;
+                for error in [played.err(), self.labs.close().await.err()].iter().flatten() {
+                    self.note_lab_error(error);
+                }
+            }
+        };
+        let is_exclusive =
+            |case: &Case| case.isolation == Isolation::Run || (case.isolation == Isolation::Lab && !case.needs_cluster);
+        if self.options.jobs == 1 || self.cases.iter().any(is_exclusive) {
+            on_loopback.await;
+            in_labs.await;
+        } else {
+            tokio::join!(on_loopback, in_labs);
+        }
+    }
+
+    /// The cases that can run, by the cluster that they need. The first group needs none.
     fn groups(&self) -> Vec<(Option<Cluster>, Vec<usize>)> {
         let mut groups: Vec<(Option<Cluster>, Vec<usize>)> = vec![(None, Vec::new())];
         for (index, case) in self.cases.iter().enumerate() {
@@ -122,15 +138,52 @@ impl Run {
         groups
     }
 
-    async fn lab_for(&self, cluster: &Cluster) -> Result<SharedLab> {
-        let repair = async |lab: &Lab| cleanup::repair(lab, |line| self.console.tell(line)).await;
-        let lab = Arc::new(self.labs.for_cluster(cluster, repair).await?);
-        Ok(SharedLab { baseline: Rc::new(Baseline::take(&lab).await?), lab })
+    async fn play_on(self: &Rc<Self>, cluster: &Cluster, members: &[usize]) -> Result<()> {
+        let prepare = async {
+            let repair = async |lab: &Lab| cleanup::repair(lab, |line| self.console.tell(line)).await;
+            let warm = self.labs.warm(cluster, repair).await?;
+            anyhow::Ok((self.lanes(cluster, members, warm.is_some()).await?, warm))
+        };
+        let Some((lanes, mut warm)) = self.stop.run_until_cancelled(prepare).await.transpose()? else { return Ok(()) };
+        let lanes = lanes.into_iter().map(|lane| self.play_lane(cluster, lane, warm.take()));
+        futures::future::join_all(lanes).await.into_iter().collect()
     }
 
-    async fn play_in(self: &Rc<Self>, shared: SharedLab, mut members: Vec<usize>) {
-        // The long ones first, so that the run does not end with one of them alone.
-        members.sort_by_key(|index| std::cmp::Reverse(self.cases[*index].lines.len()));
+    async fn lanes(&self, cluster: &Cluster, members: &[usize], is_warm: bool) -> Result<Vec<Lane>> {
+        // One scenario fits into any lab, and reading the limits takes a container.
+        if members.len() == 1 {
+            return Ok(vec![Lane { members: members.to_vec(), jobs: 1 }]);
+        }
+        let budget = Budget {
+            jobs: self.options.jobs,
+            // Commands that use a lab by hand expect to find one.
+            may_add_a_lab: !is_warm && self.options.keep == Keep::Never,
+            limits: self.labs.limits(cluster).await?,
+            other_labs: folder_names().len().saturating_sub(is_warm.into()) as u64,
+            nodes: cluster.node_names().len() as u64,
+        };
+        let members = members.iter().map(|index| Member::of(*index, &self.cases[*index])).collect();
+        let Schedule { lanes, note } = Schedule::new(members, &budget)?;
+        note.iter().for_each(|note| self.console.tell(note));
+        Ok(lanes)
+    }
+
+    async fn play_lane(self: &Rc<Self>, cluster: &Cluster, lane: Lane, warm: Option<Lab>) -> Result<()> {
+        let open = async {
+            let lab = match warm {
+                Some(lab) => lab,
+                None => self.labs.start(cluster, None).await?,
+            };
+            anyhow::Ok(SharedLab { baseline: Rc::new(Baseline::take(&lab).await?), lab: Arc::new(lab) })
+        };
+        let Some(shared) = self.stop.run_until_cancelled(open).await.transpose()? else { return Ok(()) };
+        let lab = shared.lab.clone();
+        self.play_in(shared, lane).await;
+        self.labs.release(&lab).await
+    }
+
+    async fn play_in(self: &Rc<Self>, shared: SharedLab, lane: Lane) {
+        let members = lane.members.clone();
         let lab = shared.lab.clone();
         let watch = async {
             while self.is_alive(&lab).await {
@@ -139,7 +192,7 @@ impl Run {
             std::future::pending().await
         };
         tokio::select! {
-            () = self.play(members.clone(), Some(shared)) => {}
+            () = self.play(lane, Some(shared)) => {}
             () = watch => {}
         }
         if self.lab_error.borrow().is_none()
@@ -157,7 +210,7 @@ impl Run {
     }
 
     /// Cucumber only schedules. Each scenario records its own result, and all reports come from those.
-    async fn play(self: &Rc<Self>, members: Vec<usize>, shared: Option<SharedLab>) {
+    async fn play(self: &Rc<Self>, lane: Lane, shared: Option<SharedLab>) {
         let (run, alone, anything) = (self.clone(), self.clone(), Regex::new("").expect("it is a constant"));
         // Lint has matched every line with its step, so Cucumber hands them all to one function.
         let steps = step::Collection::new()
@@ -166,9 +219,9 @@ impl Run {
             .then(None, anything, perform);
         let runner = Basic::<Slot>::default()
             .steps(steps)
-            .max_concurrent_scenarios(self.options.jobs)
+            .max_concurrent_scenarios(lane.jobs)
             .which_scenario(move |feature, _, _| {
-                if alone.cases[index_of(feature)].is_alone { ScenarioType::Serial } else { ScenarioType::Concurrent }
+                if alone.cases[index_of(feature)].is_alone() { ScenarioType::Serial } else { ScenarioType::Concurrent }
             })
             .before(move |feature, _, _, slot| {
                 if !run.stop.is_cancelled() {
@@ -180,7 +233,8 @@ impl Run {
                 let playing = slot.and_then(|slot| slot.0.take());
                 futures::future::OptionFuture::from(playing.map(Playing::finish)).map(drop).boxed_local()
             });
-        let features: Vec<_> = members.into_iter().map(|index| Ok(as_feature(index, &self.cases[index]))).collect();
+        let features: Vec<_> =
+            lane.members.into_iter().map(|index| Ok(as_feature(index, &self.cases[index]))).collect();
         runner.run(futures::stream::iter(features), Default::default()).for_each(|_| std::future::ready(())).await;
     }
 
@@ -189,7 +243,7 @@ impl Run {
         let timeout = self.options.wait.unwrap_or(Duration::from_secs(if shared.is_some() { 180 } else { 20 }));
         let ground = match shared.cloned() {
             Some(SharedLab { lab, baseline }) => {
-                Ground::Cluster(Box::new(ClusterScenario::new(lab, baseline, case.is_alone, timeout)?))
+                Ground::Cluster(Box::new(ClusterScenario::new(lab, baseline, case.is_alone(), timeout)?))
             }
             None => Ground::Loopback(Box::default()),
         };

@@ -139,3 +139,7 @@ Feature: Every assertion that needs a cluster can fail
   Scenario: On a flag that kills cert-manager
     Then the step 'cert-manager runs with the flags:' fails with /died with exit code [1-9]/:
       | --no-such-flag | true |
+
+  Scenario: On cert-manager's version
+    Then the step 'cert-manager is upgraded to 1.0.0' fails with "cannot be upgraded to v1.0.0"
+    And the step 'cert-manager is downgraded to 9.0.0' fails with "cannot be downgraded to v9.0.0"

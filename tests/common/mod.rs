@@ -1,7 +1,8 @@
 #![allow(dead_code, reason = "each test target uses a part of this")]
 
 use std::ffi::OsStr;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -144,4 +145,25 @@ impl Drop for Warm {
     fn drop(&mut self) {
         Folder::new().lblab(&format!("down {}", self.0));
     }
+}
+
+/// Serves a folder on loopback until the test ends, and answers with its URL.
+pub fn serve(root: PathBuf) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let answer = |mut stream: TcpStream, root: PathBuf| {
+        let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+        let body = std::fs::read(root.join(&head.first()?.split(' ').nth(1)?[1..]));
+        let status = if body.is_ok() { "200 OK" } else { "404 Not Found" };
+        write!(stream, "HTTP/1.0 {status}\r\nContent-Type: text/html\r\n\r\n").ok()?;
+        stream.write_all(&body.ok()?).ok()
+    };
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let root = root.clone();
+            std::thread::spawn(move || answer(stream, root));
+        }
+    });
+    url
 }

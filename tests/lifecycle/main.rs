@@ -43,7 +43,7 @@ const WAITING: &str = r#"Feature: Waiting
     Then a Certificate does not exist for 20 minutes
 "#;
 
-/// Containers, networks, volumes, and the labs' folders.
+/// Containers, networks, volumes, the labs' folders, and the kernel's settings that nodes change.
 fn inventory() -> BTreeSet<String> {
     let folder = Folder::new();
     let listings = ["ps --all --format {{.Names}}", "network ls --format {{.Name}}", "volume ls --quiet"]
@@ -54,10 +54,12 @@ fn inventory() -> BTreeSet<String> {
         .into_iter()
         .flatten()
         .map(|entry| entry.unwrap().path().display().to_string());
+    let setting = |path| format!("{path} {}", std::fs::read_to_string(format!("/proc/sys/{path}")).unwrap_or_default());
     listings
         .iter()
         .flat_map(|listing| listing.lines().map(str::to_owned))
         .chain(labs.filter(|path| !path.ends_with("/turn")))
+        .chain(["kernel/panic", "kernel/panic_on_oops", "vm/overcommit_memory", "fs/nr_open"].map(setting))
         .collect()
 }
 
@@ -266,6 +268,27 @@ fn a_warm_lab_serves() {
     assert!(
         evidence.contains("broken header") && evidence.contains("kind: Challenge") && !evidence.contains("PRIVATE KEY")
     );
+
+    // The engine that a context names, as under Colima or rootless Docker.
+    let endpoint = folder.run("docker", "context inspect --format {{.Endpoints.docker.Host}}").exits(0).out;
+    let by_context = |program: &str, line: &str| {
+        let mut command = folder.command(program, line);
+        common::run(command.env_remove("DOCKER_HOST").env("DOCKER_CONFIG", folder.path("docker")), "").exits(0)
+    };
+    by_context("docker", &format!("context create chosen --docker host={endpoint}"));
+    by_context("docker", "context use chosen");
+    by_context(LBLAB, &format!("balancers --lab {name}")).says("default/shop-edge");
+
+    // More connections than the agent may have open.
+    let pid = folder.run("docker", &format!("inspect --format {{{{.State.Pid}}}} {name}-agent")).exits(0).out;
+    let in_agent = |line: String| folder.run("docker", &format!("exec {name}-agent {line}")).exits(0).out;
+    in_agent(format!("prlimit --nofile=200: --pid {pid}"));
+    let crowd: Vec<_> = (0..200).map(|_| std::net::TcpStream::connect(address).unwrap()).collect();
+    until("the agent has run out", || {
+        (in_agent(format!("ls /proc/{}/fd", pid.trim())).lines().count() >= 200).then_some(())
+    });
+    drop(crowd);
+    folder.lblab(&format!("balancers --lab {name}")).exits(0).says("default/shop-edge");
 
     let mut other = Run::start("--mirror 127.0.0.1:1");
     other.line_after(&format!("not using the lab {name}: its images come from elsewhere"));

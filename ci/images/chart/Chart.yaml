@@ -1,4 +1,3 @@
 apiVersion: v2
 name: cert-manager
 description: Runs lblab's cert-manager launcher under the object names and values of the official chart
-version: 0.1.0
