@@ -7,6 +7,7 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use futures::{Stream, StreamExt};
 use humantime::format_duration;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -43,9 +44,30 @@ macro_rules! require {
 pub(crate) use require;
 
 /// Polls until `look` succeeds.
-pub async fn eventually<T>(what: &str, timeout: Duration, mut look: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + timeout;
-    let (mut last, mut pause) = (anyhow!("nothing yet"), Duration::from_millis(40));
+pub async fn eventually<T>(what: &str, timeout: Duration, look: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    poll(what, timeout, Duration::from_millis(40), futures::stream::pending(), look).await
+}
+
+/// The same at the slowest pace, and also whenever there is news. The news only says when to look, so it may have gaps.
+pub async fn eventually_on<T>(
+    news: impl Stream<Item = ()>,
+    what: &str,
+    timeout: Duration,
+    look: impl AsyncFnMut() -> Result<T>,
+) -> Result<T> {
+    poll(what, timeout, SLOWEST_POLL, news, look).await
+}
+
+async fn poll<T>(
+    what: &str,
+    timeout: Duration,
+    mut pause: Duration,
+    news: impl Stream<Item = ()>,
+    mut look: impl AsyncFnMut() -> Result<T>,
+) -> Result<T> {
+    let (deadline, mut last) = (Instant::now() + timeout, anyhow!("nothing yet"));
+    // One look serves all the news that has come since the last.
+    let mut news = std::pin::pin!(news.chain(futures::stream::pending()).ready_chunks(1024));
     // A look that has begun may finish, so that even a short wait has something to report.
     while let Ok(seen) = timeout_at(deadline + LAST_LOOK, look()).await {
         match seen {
@@ -53,10 +75,10 @@ pub async fn eventually<T>(what: &str, timeout: Duration, mut look: impl AsyncFn
             Err(error) if error.is::<Hopeless>() => return Err(unmet(what, &error, Ending::AtOnce)),
             Err(error) => last = error,
         }
-        if Instant::now() + pause >= deadline {
+        if Instant::now() >= deadline {
             break;
         }
-        sleep(pause).await;
+        let _ = timeout_at(deadline.min(Instant::now() + pause), news.next()).await;
         pause = (pause * 3 / 2).min(SLOWEST_POLL);
     }
     Err(gave_up(what, &last, timeout))
@@ -101,6 +123,14 @@ pub fn hopeless(cause: impl fmt::Display) -> anyhow::Error {
     Hopeless(format!("{cause:#}")).into()
 }
 
+/// Adds to what a failed wait saw, for details that cost too much to gather in every look.
+pub fn with_more(mut error: anyhow::Error, details: impl Iterator<Item = String>) -> anyhow::Error {
+    if let Some(unmet) = error.downcast_mut::<Unmet>() {
+        unmet.seen.extend(details.map(|detail| format!("; {detail}")));
+    }
+    error
+}
+
 /// What a failed step saw, without what it expected.
 pub fn seen_by(error: &anyhow::Error) -> String {
     match error.downcast_ref::<Unmet>() {
@@ -138,6 +168,16 @@ mod tests {
         let error =
             eventually::<()>("it is ready", Duration::from_secs(90), async || bail!("pending")).await.unwrap_err();
         assert_eq!(error.to_string(), "expected: it is ready\nlast seen: pending\ngave up after 1m 30s");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn news_brings_the_next_look_forward_and_its_end_ends_nothing() {
+        for (ready_ms, seen_ms) in [(300, 300), (301, 1300)] {
+            let (started, news) = (Instant::now(), futures::stream::once(sleep(Duration::from_millis(300))));
+            let look = async || require!(started.elapsed().as_millis() >= ready_ms, "not yet");
+            eventually_on(news, "it is ready", Duration::from_secs(90), look).await.unwrap();
+            assert_eq!(started.elapsed().as_millis(), seen_ms);
+        }
     }
 
     #[tokio::test(start_paused = true)]

@@ -1,5 +1,6 @@
 //! Gets images onto the host, and from there into the nodes, which pull nothing themselves.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -51,14 +52,8 @@ impl Lab {
         let name = name_in_nodes(image);
         let containers: Vec<String> = self.node_names().iter().map(|node| self.container(node)).collect();
         // The name of one of our own images stands for its contents, so a node that has the name has the image.
-        if self.is_component(image) {
-            let listings = containers.iter().map(|node| {
-                cli(["exec", node, "ctr", "--namespace=k8s.io", "images", "list", "--quiet", &format!("name=={name}")])
-                    .run()
-            });
-            if try_join_all(listings).await?.iter().all(|listing| !listing.trim().is_empty()) {
-                return Ok(());
-            }
+        if self.is_component(image) && self.preloaded_images(&containers).await?.contains(&name) {
+            return Ok(());
         }
         pull_if_absent(image).await?;
         if name != image {
@@ -78,6 +73,19 @@ impl Lab {
             command.input_file(std::fs::File::open(&archive)?).within(LONG).run().await
         };
         try_join_all(containers.iter().map(import)).await.map(drop)
+    }
+
+    /// Those that every node had when this was first asked.
+    async fn preloaded_images(&self, nodes: &[String]) -> Result<&HashSet<String>> {
+        let list = async || {
+            let listings = nodes
+                .iter()
+                .map(|node| cli(["exec", node, "ctr", "--namespace=k8s.io", "images", "list", "--quiet"]).run());
+            let listings = try_join_all(listings).await?;
+            let sets = listings.iter().map(|listing| listing.lines().map(str::to_owned).collect::<HashSet<_>>());
+            Ok(sets.reduce(|common, next| &common & &next).unwrap_or_default())
+        };
+        self.preloaded_images.get_or_try_init(list).await
     }
 
     fn is_component(&self, image: &str) -> bool {

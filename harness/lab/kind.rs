@@ -76,6 +76,8 @@ fn config(recipe: &Recipe) -> Value {
         "controllerManager": {"extraArgs": {"leader-elect": "false", "kube-api-qps": "200", "kube-api-burst": "400"}},
         "scheduler": {"extraArgs": {"leader-elect": "false"}},
     }));
+    // That phase restarts the kubelet, so that it can renew a certificate which lasts a year.
+    patches.push(json!({"kind": "InitConfiguration", "skipPhases": ["preflight", "kubelet-finalize"]}));
     // A node is ready only once it has seen its pod subnet, which it looks for at this pace.
     patches.push(
         json!({"kind": "KubeletConfiguration", "nodeStatusUpdateFrequency": "2s", "nodeStatusReportFrequency": "5m"}),

@@ -52,10 +52,10 @@ impl Limits {
     }
 }
 
-/// For systemd, the kubelet and containerd.
-const INOTIFY_PER_NODE: u64 = 12;
+/// Counted on cgroup v1: systemd, the kubelet, containerd and kube-proxy.
+const INOTIFY_PER_NODE: u64 = 15;
 /// For the control plane's watches on its certificates.
-const INOTIFY_PER_LAB: u64 = 16;
+const INOTIFY_PER_LAB: u64 = 13;
 /// A pod is two containers at least. Each node runs kube-proxy and kindnet.
 const CONTAINERS_PER_NODE: u64 = 4;
 /// The control plane, CoreDNS, kind's storage, cert-manager, Pebble and the agent.
@@ -77,7 +77,7 @@ mod tests {
     #[test]
     fn a_new_ubuntu_holds_one_lab_and_few_scenarios() {
         let room = UBUNTU.room(1, 3).unwrap();
-        assert_eq!(room.scenarios.get(), 4);
+        assert_eq!(room.scenarios.get(), 3);
         assert!(room.shortage.contains("sudo sysctl fs.inotify.max_user_instances=1024"));
         for (labs, nodes) in [(2, 3), (1, 9)] {
             assert!(UBUNTU.room(labs, nodes).err().unwrap().to_string().contains("sudo sysctl"));

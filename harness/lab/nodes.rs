@@ -9,6 +9,7 @@ use ipnet::Ipv4Net;
 use k8s_openapi::api::core::v1::{ContainerStatus, Node, Pod};
 
 use super::docker::cli;
+use super::kind::POD_SUBNET;
 use super::reference::Reference;
 use super::resources::Known;
 use super::{Lab, cert_manager, pods};
@@ -73,6 +74,7 @@ impl Lab {
         let container = self.node_container(node)?;
 
         cli(["start", &container]).run().await?;
+        self.add_nat_rules(node, timeout).await?;
         let booted =
             self.docker.running(&container).await?.started.context("the node has no start time")?.unix_timestamp();
         self.resting.lock().unwrap().remove(node);
@@ -98,6 +100,25 @@ impl Lab {
         eventually(&format!("the pods on {node} run again"), timeout, restarted).await?;
         self.nodes_are_ready(timeout).await?;
         self.cert_manager_is_ready(timeout).await
+    }
+
+    /// Call it whenever the node has booted.
+    pub(super) async fn add_nat_rules(&self, node: &str, timeout: Duration) -> Result<()> {
+        // kind's CNI masquerades whatever a node forwards, so a redirect that lacks its own masquerade would work here
+        // and on no real node. The CNI may come before or after us. It only ever appends to this chain.
+        let mut script = format!(
+            "iptables --wait -t nat -N KIND-MASQ-AGENT 2>/dev/null
+            iptables --wait -t nat -I KIND-MASQ-AGENT ! -s {POD_SUBNET} -j RETURN"
+        );
+        // A pod that calls the API server before kube-proxy has its rules hangs for up to 20 s. kube-proxy's come first.
+        if node == "control-plane" {
+            script +=
+                " && iptables --wait -t nat -A PREROUTING -d 10.96.0.1 -p tcp --dport 443 -j REDIRECT --to-ports 6443";
+        }
+        // kind's entry point first chooses between the two kinds of iptables, and then becomes systemd.
+        let script = format!("grep -qx systemd /proc/1/comm || exit\n{script}");
+        let add = async || self.on_node(node, &["sh", "-c", &script]).await.map(drop);
+        eventually(&format!("{node} has the lab's NAT rules"), timeout, add).await
     }
 
     pub(super) async fn attach_nodes(&self, timeout: Duration) -> Result<()> {

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, DeploymentCondition, StatefulSet};
+use k8s_openapi::api::core::v1::Pod;
 use serde::Deserialize;
 
 use super::kubernetes::Kubernetes;
-use super::pods;
 use super::reference::Reference;
-use crate::wait::eventually;
+use super::{pods, watch};
+use crate::wait::{eventually_on, with_more};
 
 enum Progress {
     Done,
@@ -35,14 +36,27 @@ impl Kubernetes {
             return Ok(());
         }
         let (what, mut known) = (format!("{at} is rolled out"), 0);
-        while let Progress::Updated(count) = eventually(&what, timeout, async || self.progress(at, known).await).await?
-        {
-            known = count;
+        loop {
+            let look = async || self.progress(at, known).await;
+            match eventually_on(watch::news(self, at.into()), &what, timeout, look).await {
+                Ok(Progress::Done) => return Ok(()),
+                Ok(Progress::Updated(count)) => known = count,
+                // Describing the pods takes two lists, which would slow a busy API server if every look made them.
+                Err(error) => {
+                    let pods = self.running_pods(at).await.unwrap_or_default();
+                    return Err(with_more(error, pods.iter().map(pods::describe)));
+                }
+            }
         }
-        Ok(())
     }
 
-    /// An error says what the pods are doing, while no more than `known` are updated.
+    async fn running_pods(&self, at: &Reference) -> Result<Vec<Pod>> {
+        let mut pods = pods::of(self, &self.get(at).await?).await?;
+        pods.retain(|pod| !pods::has_ended(pod));
+        Ok(pods)
+    }
+
+    /// An error while it is not done, and no more than `known` pods are updated.
     async fn progress(&self, at: &Reference, known: i32) -> Result<Progress> {
         let object = self.get(at).await?;
         let counts = match at.kind.as_str() {
@@ -59,24 +73,14 @@ impl Kubernetes {
             object["spec"]["replicas"].as_i64().or(object["status"]["desiredNumberScheduled"].as_i64()).unwrap_or(0)
                 as i32;
         let [updated, available] = [counts.updated, counts.available].map(Option::unwrap_or_default);
-        let mut pods = pods::of(self, &object).await?;
-        pods.retain(|pod| !pods::has_ended(pod));
-        if [updated, available, pods.len() as i32] == [wanted; 3] {
+        if [updated, available] == [wanted; 2] && self.running_pods(at).await?.len() as i32 == wanted {
             return Ok(Progress::Done);
         }
         if updated > known {
             return Ok(Progress::Updated(updated));
         }
-        let count = format!("{available} of {wanted} available");
-        bail!(
-            "{}",
-            [count]
-                .into_iter()
-                .chain(pods.iter().map(pods::describe))
-                .chain(counts.failure)
-                .collect::<Vec<_>>()
-                .join("; ")
-        )
+        let failure = counts.failure.map(|failure| format!("; {failure}")).unwrap_or_default();
+        bail!("{available} of {wanted} available{failure}")
     }
 }
 

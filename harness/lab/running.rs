@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use ipnet::Ipv4Net;
+use tokio::sync::OnceCell;
 
 use super::agent_program::AgentProgram;
 use super::docker::Docker;
@@ -27,6 +28,7 @@ pub struct Lab {
     /// Held by a scenario that uses literal host names, other namespaces, or objects without one.
     pub shared_names: Arc<tokio::sync::Mutex<()>>,
     pub(super) loaded_images: OncePerKey<()>,
+    pub(super) preloaded_images: OnceCell<HashSet<String>>,
     /// Nodes that a scenario has stopped.
     pub(super) resting: Mutex<HashSet<String>>,
 }
@@ -40,8 +42,19 @@ impl Lab {
         agent: AgentClient,
         network: Ipv4Net,
     ) -> Self {
-        let (shared_names, loaded_images, resting) = Default::default();
-        Self { recipe, folder, docker, kubernetes, agent, network, shared_names, loaded_images, resting }
+        let (shared_names, loaded_images, preloaded_images, resting) = Default::default();
+        Self {
+            recipe,
+            folder,
+            docker,
+            kubernetes,
+            agent,
+            network,
+            shared_names,
+            loaded_images,
+            preloaded_images,
+            resting,
+        }
     }
 
     /// Takes up a lab that an earlier command left running.

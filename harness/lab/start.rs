@@ -45,10 +45,14 @@ impl Lab {
             let kubeconfig = kind::early_kubeconfig(&docker, &folder).await?;
             let kubernetes = Kubernetes::connect(&folder.kubeconfig()).await?;
             let lab = Self::new(recipe.clone(), folder.clone(), docker.clone(), kubernetes, agent, network);
-            lab.start_pebble().await?;
-            lab.prepare_control_plane().await?;
+            let nodes = lab.node_names();
+            tokio::try_join!(
+                lab.start_pebble(),
+                try_join_all(nodes.iter().map(|node| lab.add_nat_rules(node, TIMEOUT))),
+                lab.load_cert_manager(&recipe),
+                lab.prepare_control_plane(),
+            )?;
             lab.agent.call(command::FollowCluster { kubeconfig, default_provider: recipe.default_provider }).await?;
-            lab.load_cert_manager(&recipe).await?;
             cert_manager::install(&folder, &recipe).await?;
             anyhow::Ok(lab)
         };

@@ -89,6 +89,8 @@ impl Vault {
             name: container.clone(),
             entrypoint: Some("vault"),
             args: vec!["server".to_owned(), "-config=/lblab/vault.json".to_owned()],
+            // The official image's program has it as a file capability, and is not started without it.
+            capabilities: vec!["IPC_LOCK"],
             env: vec![("HOME", "/lblab".to_owned())],
             files: vec![
                 ("/lblab/vault.json", config.to_string().into()),

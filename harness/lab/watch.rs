@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use futures::StreamExt;
 use futures::stream::BoxStream;
+use futures::{Stream, StreamExt};
 use kube::Api;
 use kube::api::{DynamicObject, WatchEvent, WatchParams};
 use serde_json::Value;
@@ -60,6 +60,16 @@ impl Watch {
             return Ok(());
         }
     }
+}
+
+/// An item for each change of the objects, for as long as the server tells of them. Nothing is asked until it is polled.
+pub fn news(kubernetes: &Kubernetes, query: Query) -> impl Stream<Item = ()> {
+    let start = async move {
+        let params = WatchParams { field_selector: name_selector(&query), ..WatchParams::default().timeout(45) };
+        anyhow::Ok(kubernetes.api(&query).await?.watch_metadata(&params, "0").await?)
+    };
+    let events = futures::stream::once(start).flat_map(futures::stream::iter).flatten();
+    events.take_while(|event| std::future::ready(event.is_ok())).map(drop)
 }
 
 /// Every state of the objects during the window must satisfy `is_so`.

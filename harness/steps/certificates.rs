@@ -17,13 +17,13 @@ use super::self_check::FreshFailures;
 use super::typed::choice;
 use super::words::Pattern;
 use crate::input::json::items;
-use crate::lab::reference::Reference;
+use crate::lab::reference::{Query, Reference};
 use crate::lab::resources::{AcmeState, Certificate, Known};
 use crate::lab::watch;
 use crate::pki::Chain;
 use crate::pki::mint::Identity;
 use crate::scenario::{ClusterScenario, World, settle};
-use crate::wait::{eventually, gave_up, hopeless, require};
+use crate::wait::{eventually, eventually_on, gave_up, hopeless, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -110,7 +110,8 @@ async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) ->
         );
         Ok(certificate)
     };
-    match (eventually(&what, world.timeout, look).await, unfinished) {
+    let news = watch::news(&cluster.lab().kubernetes, Query::all(Certificate::KIND, Some(cluster.tenant.namespace())));
+    match (eventually_on(news, &what, world.timeout, look).await, unfinished) {
         (Ok(certificate), _) => saw(world, &certificate),
         // A description takes several lists, which would slow a busy API server if every look made one.
         (Err(_), Some(certificate)) => {

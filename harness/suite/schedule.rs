@@ -110,9 +110,9 @@ mod tests {
     #[test]
     fn a_low_limit_lowers_the_concurrency_and_says_why() {
         let budget = Budget { limits: Limits { inotify_instances: 128, ..LIMITS }, ..BUDGET };
-        assert_eq!(shape(members(90, 10, Isolation::Lab), &budget), [(100, 4)]);
+        assert_eq!(shape(members(90, 10, Isolation::Lab), &budget), [(100, 3)]);
         assert!(Schedule::new(members(90, 0, Isolation::Lab), &budget).unwrap().note.unwrap().contains("sudo sysctl"));
-        assert_eq!(Schedule::new(members(4, 9, Isolation::Lab), &budget).unwrap().note, None);
+        assert_eq!(Schedule::new(members(3, 9, Isolation::Lab), &budget).unwrap().note, None);
     }
 
     proptest! {
