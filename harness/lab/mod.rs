@@ -4,6 +4,7 @@ mod agent_client;
 pub mod agent_program;
 pub mod cert_manager;
 pub mod docker;
+pub mod echo;
 pub mod helm;
 pub mod images;
 pub mod kernel;

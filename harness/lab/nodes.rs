@@ -12,7 +12,7 @@ use super::docker::cli;
 use super::kind::POD_SUBNET;
 use super::reference::Reference;
 use super::resources::Known;
-use super::{Lab, cert_manager, pods};
+use super::{Lab, cert_manager, echo, pods};
 use crate::agent::command::{self, Host, Vantage};
 
 use crate::wait::eventually;
@@ -86,7 +86,7 @@ impl Lab {
             status.ready && started.is_some_and(|at| at.0.as_second() >= booted)
         };
         let restarted = async || {
-            for namespace in ["kube-system", cert_manager::NAMESPACE] {
+            for namespace in ["kube-system", cert_manager::NAMESPACE, echo::NAMESPACE] {
                 let pods = self.kubernetes.list_of::<Pod>(namespace).await?;
                 let is_here =
                     |pod: &&Pod| pod.spec.as_ref().is_some_and(|spec| spec.node_name.as_ref() == Some(&container));

@@ -29,6 +29,7 @@ pub struct Lab {
     pub shared_names: Arc<tokio::sync::Mutex<()>>,
     pub(super) loaded_images: OncePerKey<()>,
     pub(super) preloaded_images: OnceCell<HashSet<String>>,
+    pub(super) echo: OnceCell<()>,
     /// Nodes that a scenario has stopped.
     pub(super) resting: Mutex<HashSet<String>>,
 }
@@ -42,7 +43,7 @@ impl Lab {
         agent: AgentClient,
         network: Ipv4Net,
     ) -> Self {
-        let (shared_names, loaded_images, preloaded_images, resting) = Default::default();
+        let (shared_names, loaded_images, preloaded_images, echo, resting) = Default::default();
         Self {
             recipe,
             folder,
@@ -53,6 +54,7 @@ impl Lab {
             shared_names,
             loaded_images,
             preloaded_images,
+            echo,
             resting,
         }
     }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::lab::kubernetes::essence;
 use crate::lab::reference::{Query, Reference};
-use crate::lab::{Lab, cert_manager};
+use crate::lab::{Lab, cert_manager, echo};
 
 /// On every scenario's own namespace.
 pub const SCENARIO_LABEL: &str = "lblab.test/scenario";
@@ -119,10 +119,11 @@ pub(super) fn comparable(object: Value) -> Value {
     object
 }
 
-/// Scenarios' namespaces, Helm's own records and kubeadm's token come and go.
+/// Scenarios' namespaces, the echo application's, Helm's own records and kubeadm's token come and go.
 fn is_compared(metadata: &ObjectMeta) -> bool {
     let name = metadata.name.as_deref().unwrap_or_default();
     !metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(SCENARIO_LABEL))
+        && name != echo::NAMESPACE
         && !["sh.helm.release.v1.cert-manager.", "bootstrap-token-"].iter().any(|prefix| name.starts_with(prefix))
 }
 

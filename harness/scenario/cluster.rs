@@ -13,6 +13,7 @@ use super::baremetal::Vips;
 use super::baseline::Baseline;
 use super::changes::{Changes, ObjectChange, ensure_same_cluster};
 use super::desired::{Desired, machine_host};
+use super::echo::{self, Echo};
 use super::machines::Machines;
 use super::names::Names;
 use super::objects::{self, Objects};
@@ -37,6 +38,7 @@ pub struct ClusterScenario {
     pub vips: Option<Vips>,
     /// By the lab's clock.
     pub started_ms: u64,
+    echo: Echo,
     deployed: Option<Desired>,
     names: Names,
     sources: Sources,
@@ -45,7 +47,7 @@ pub struct ClusterScenario {
 }
 
 impl ClusterScenario {
-    pub fn new(lab: Arc<Lab>, baseline: Rc<Baseline>, is_alone: bool, timeout: Duration) -> Result<Self> {
+    pub fn new(lab: Arc<Lab>, baseline: Rc<Baseline>, is_alone: bool, echo: Echo, timeout: Duration) -> Result<Self> {
         let tenant = Tenant::new(lab.clone(), baseline, is_alone, timeout)?;
         let mut variables = Variables::of_any_lab();
         variables.set("domain", format!("{}.example.test", tenant.namespace()));
@@ -63,6 +65,7 @@ impl ClusterScenario {
             machines,
             vips: None,
             started_ms: 0,
+            echo,
             deployed: None,
             names,
             sources,
@@ -93,7 +96,7 @@ impl ClusterScenario {
             self.variables.set_vips(vips.addresses);
         }
         let desired = self.sources.desired(topology, &self.variables, Some(&lab)).await?;
-        let changes = Changes::between(self.deployed.as_ref(), &desired, &scope)?;
+        let mut changes = Changes::between(self.deployed.as_ref(), &desired, &scope)?;
 
         let wanted = &desired.topology;
         self.tenant.notes.extend(wanted.ignored_settings().iter().map(ToString::to_string));
@@ -109,7 +112,15 @@ impl ClusterScenario {
         self.names.publish(&self.tenant, &self.variables).await?;
         // First, since what goes may hold a port or a node that what comes needs.
         self.objects.remove(&mut self.tenant, &changes.removed_objects).await?;
-        self.change(changes.objects).await?;
+        if self.echo == Echo::Shared && echo::leave_out(&mut changes.objects) {
+            let timeout = self.tenant.timeout;
+            // The ingress is not ready until it reaches the application, so neither can wait for the other.
+            let connect =
+                async { lab.kubernetes.apply(&echo::endpoints(&scope, lab.shared_echo(timeout).await?)).await };
+            tokio::try_join!(connect, self.change(changes.objects))?;
+        } else {
+            self.change(changes.objects).await?;
+        }
         if changes.cloud {
             self.objects.services_settled(&self.tenant).await?;
         }

@@ -23,6 +23,7 @@ pub mod undo;
 
 // Loopback, and what serves both.
 pub mod backend;
+pub mod echo;
 pub mod evidence;
 mod ground;
 pub mod loopback;

@@ -15,15 +15,27 @@ use crate::topology::{Chart, Library, Variables};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::change("I apply:", apply).on_cluster().with_doc_string().on_objects().linted(read_inline).means(
-            "Applies manifests, by default in the scenario's namespace, and waits for their workloads.",
-            "When I apply:\n  \"\"\"\n  {apiVersion: v1, kind: ConfigMap, metadata: {name: note}}\n  \"\"\"",
-        ),
-        Step::change("I apply the file {string}", apply_file).on_cluster().on_objects().linted(read_file).means(
-            "The same, from a file or folder in `scenarios`.",
-            r#"When I apply the file "manifests/hairpin-proxy.yaml""#,
-        ),
+        Step::change("I apply:", apply)
+            .adding_objects()
+            .on_cluster()
+            .with_doc_string()
+            .on_objects()
+            .linted(read_inline)
+            .means(
+                "Applies manifests, by default in the scenario's namespace, and waits for their workloads.",
+                "When I apply:\n  \"\"\"\n  {apiVersion: v1, kind: ConfigMap, metadata: {name: note}}\n  \"\"\"",
+            ),
+        Step::change("I apply the file {string}", apply_file)
+            .adding_objects()
+            .on_cluster()
+            .on_objects()
+            .linted(read_file)
+            .means(
+                "The same, from a file or folder in `scenarios`.",
+                r#"When I apply the file "manifests/hairpin-proxy.yaml""#,
+            ),
         Step::change("I install the chart {string} as {label}( with the values:)", install)
+            .adding_objects()
             .on_cluster()
             .with_doc_string()
             .linted(chart)

@@ -31,6 +31,8 @@ pub struct Step {
     pub(crate) lint: Box<Lint>,
     /// It changes objects behind the topology's back.
     pub(crate) changes_objects: bool,
+    /// It applies objects that the user wrote.
+    pub(crate) adds_objects: bool,
     /// Finds the values of Secrets among the arguments, to keep them out of the reports.
     pub(crate) conceal: Box<Conceal>,
     prepare: Option<Box<Act>>,
@@ -146,6 +148,10 @@ impl Step {
 
     pub(super) fn disruptive(self) -> Self {
         Self { is_disruptive: true, ..self }
+    }
+
+    pub(super) fn adding_objects(self) -> Self {
+        Self { adds_objects: true, ..self }
     }
 
     pub(super) fn on_objects(self) -> Self {
@@ -265,6 +271,7 @@ impl Step {
             programs: &[],
             lint: Box::new(|_, _| Ok(())),
             changes_objects: false,
+            adds_objects: false,
             conceal: Box::new(|_, _| ()),
             prepare: None,
             action,

@@ -2,6 +2,7 @@
 
 use super::schedule::Isolation;
 use crate::input::{Attachment, Secrets};
+use crate::scenario::echo::Echo;
 use crate::topology::{Library, Topology};
 
 #[derive(Clone)]
@@ -18,6 +19,7 @@ pub struct Case {
     pub topology: Topology,
     pub needs_cluster: bool,
     pub isolation: Isolation,
+    pub echo: Echo,
     pub programs: Vec<String>,
     /// The values of the Secrets that its steps spell out.
     pub secrets: Secrets,

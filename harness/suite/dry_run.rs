@@ -7,6 +7,7 @@ use crate::input::{Attachment, Manifest, Secrets, nearest};
 use crate::provider::Input;
 use crate::provider::service::Service;
 use crate::scenario::changes::{Changes, ensure_same_cluster};
+use crate::scenario::echo::Echo;
 use crate::scenario::sources::preview;
 use crate::steps::{Args, Needs, Role, Step, Vocabulary};
 use crate::topology::{Ignored, Library, Topology, Variables};
@@ -17,6 +18,7 @@ pub struct DryRun<'a> {
     pub programs: Vec<String>,
     pub secrets: Secrets,
     pub asserts: bool,
+    pub echo: Echo,
     /// Settings that steps have made and that nothing reads, with the steps' lines.
     pub void_edits: Vec<(usize, Ignored)>,
     vocabulary: &'a Vocabulary,
@@ -27,8 +29,19 @@ pub struct DryRun<'a> {
 
 impl<'a> DryRun<'a> {
     pub fn new(vocabulary: &'a Vocabulary, library: &'a Library) -> Self {
-        let (topology, used, programs, secrets, void_edits) = Default::default();
-        Self { topology, used, programs, secrets, asserts: false, void_edits, vocabulary, library, has_topology: true }
+        let (topology, used, programs, secrets, echo, void_edits) = Default::default();
+        Self {
+            topology,
+            used,
+            programs,
+            secrets,
+            asserts: false,
+            echo,
+            void_edits,
+            vocabulary,
+            library,
+            has_topology: true,
+        }
     }
 
     pub fn step(&mut self, line_number: usize, line: &str, attachment: &Attachment) -> Result<()> {
@@ -36,6 +49,12 @@ impl<'a> DryRun<'a> {
         self.asserts |= matches!(step.role, Role::Assertion | Role::Own);
         if step.is_edit() && self.has_topology {
             self.edit(line_number, step, &args).inspect_err(|_| self.has_topology = false)?;
+        }
+        let words = [line].into_iter().chain(attachment.rows().iter().flatten().map(String::as_str));
+        let mut needs = words.map(Echo::for_words).chain([Echo::for_topology(&self.topology)]);
+        let is_unknown = |step: &&Step| step.role == Role::Own || step.changes_objects || step.adds_objects;
+        if needs.any(|echo| echo == Echo::Own) || self.used.iter().any(is_unknown) {
+            self.echo = Echo::Own;
         }
         Ok(())
     }

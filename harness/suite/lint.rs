@@ -11,6 +11,7 @@ use super::schedule::Isolation;
 use super::{gherkin_file, selection};
 use crate::embedded::CATALOGUE;
 use crate::input::{Problem, Problems, Text, files_under};
+use crate::scenario::echo::Echo;
 use crate::steps::{Needs, Role, Vocabulary};
 use crate::topology::Library;
 
@@ -96,7 +97,7 @@ impl Reader<'_> {
         }
         self.problems.extend(dry_run.void_edits.iter().map(|(line, setting)| self.text.problem(*line, setting)));
 
-        let DryRun { topology, used, programs, secrets, asserts, .. } = dry_run;
+        let DryRun { topology, used, programs, secrets, asserts, echo, .. } = dry_run;
         let needs = |wanted: &[Needs]| used.iter().any(|step| wanted.contains(&step.needs));
         let (on_loopback, in_lab) = (needs(&[Needs::Loopback]), needs(&[Needs::Cluster, Needs::Deployment]));
         let mistakes = [
@@ -123,6 +124,8 @@ impl Reader<'_> {
             name: scenario.name.clone(),
             needs_cluster: in_lab || (needs(&[Needs::Balancer]) && !on_loopback),
             isolation,
+            // A fault of the lab is meant to reach the scenario's own pods.
+            echo: if is_serial { Echo::Own } else { echo },
             tags,
             lines,
             library: self.library.clone(),

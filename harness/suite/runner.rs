@@ -187,7 +187,7 @@ impl Run {
         let lab = shared.lab.clone();
         let watch = async {
             while self.is_alive(&lab).await {
-                tokio::time::sleep(Duration::from_secs(2)).await;
+                tokio::time::sleep(Duration::from_secs(4)).await;
             }
             std::future::pending().await
         };
@@ -243,7 +243,7 @@ impl Run {
         let timeout = self.options.wait.unwrap_or(Duration::from_secs(if shared.is_some() { 180 } else { 20 }));
         let ground = match shared.cloned() {
             Some(SharedLab { lab, baseline }) => {
-                Ground::Cluster(Box::new(ClusterScenario::new(lab, baseline, case.is_alone(), timeout)?))
+                Ground::Cluster(Box::new(ClusterScenario::new(lab, baseline, case.is_alone(), case.echo, timeout)?))
             }
             None => Ground::Loopback(Box::default()),
         };

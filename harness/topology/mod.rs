@@ -8,6 +8,6 @@ mod variables;
 
 pub use files::Library;
 pub use ignored::Ignored;
-pub use render::{ingress_route, render};
+pub use render::{ECHO, echo_workload, ingress_route, render};
 pub use schema::*;
 pub use variables::Variables;

@@ -9,7 +9,7 @@ use crate::check::CONFIG_MAP_ANNOTATION;
 use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 
 /// The name of the echo application's objects.
-const APP: &str = "echo";
+pub const ECHO: &str = "echo";
 
 /// Objects without a namespace, whose `${lab.…}` variables are still to be filled in.
 pub fn render(topology: &Topology) -> Vec<Value> {
@@ -37,7 +37,7 @@ pub fn render(topology: &Topology) -> Vec<Value> {
 /// An Ingress that leads the hosts to the echo application.
 pub fn ingress_route(name: &str, class: &str, hosts: &[String], secret: Option<&str>) -> Value {
     let paths =
-        json!([{"path": "/", "pathType": "Prefix", "backend": {"service": {"name": APP, "port": {"number": 80}}}}]);
+        json!([{"path": "/", "pathType": "Prefix", "backend": {"service": {"name": ECHO, "port": {"number": 80}}}}]);
     json!({
         "apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": name},
         "spec": {
@@ -48,20 +48,23 @@ pub fn ingress_route(name: &str, class: &str, hosts: &[String], secret: Option<&
     })
 }
 
-fn application() -> Vec<Value> {
+/// The echo application's ConfigMap and Deployment.
+pub fn echo_workload(image: &str) -> [Value; 2] {
     let container = json!({
-        "name": APP,
-        "image": "${lab.image.nginx}",
+        "name": ECHO,
+        "image": image,
         "command": ["nginx", "-c", "/etc/lblab/echo.conf"],
         "ports": [{"name": "http", "containerPort": 80}],
         "volumeMounts": [{"name": "files", "mountPath": "/etc/lblab"}],
     });
     let pod = json!({"containers": [container], "automountServiceAccountToken": false});
-    vec![
-        config_map("echo-files", json!({"echo.conf": include_str!("echo.conf")})),
-        deployment(APP, pod),
-        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": APP}, "spec": {"selector": {"app": APP}, "ports": [{"port": 80}]}}),
-    ]
+    [config_map("echo-files", json!({"echo.conf": include_str!("echo.conf")})), deployment(ECHO, pod)]
+}
+
+fn application() -> Vec<Value> {
+    let spec = json!({"selector": {"app": ECHO}, "ports": [{"port": 80}]});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": ECHO}, "spec": spec});
+    echo_workload("${lab.image.nginx}").into_iter().chain([service]).collect()
 }
 
 fn service(ingress: &Ingress) -> Value {
@@ -79,7 +82,7 @@ fn service(ingress: &Ingress) -> Value {
         "apiVersion": "v1", "kind": "Service", "metadata": {"name": ingress.name},
         "spec": {
             "type": "LoadBalancer",
-            "selector": {"app": if is_direct { APP } else { &ingress.name }},
+            "selector": {"app": if is_direct { ECHO } else { &ingress.name }},
             "externalTrafficPolicy": spec.external_traffic_policy,
             "loadBalancerSourceRanges": spec.load_balancer_source_ranges,
             "ports": [port(NamedPort::Http, 80, &spec.http), port(NamedPort::Https, 443, &spec.https)],

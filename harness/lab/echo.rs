@@ -1,0 +1,50 @@
+//! One echo application for all the scenarios of a lab that need none of their own. A pod's start and end take more
+//! CPU than most scenarios' steps do.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::json;
+
+use super::reference::Reference;
+use super::resources::Known;
+use super::source::Component;
+use super::{Lab, pods};
+use crate::topology::{ECHO, echo_workload};
+
+pub const NAMESPACE: &str = "lblab-echo";
+
+impl Lab {
+    /// Starts it if this lab has none yet, and answers with its pod's address.
+    pub async fn shared_echo(&self, timeout: Duration) -> Result<Ipv4Addr> {
+        self.echo.get_or_try_init(|| self.start_echo(timeout)).await?;
+        let pods = self.kubernetes.list_of::<Pod>(NAMESPACE).await?;
+        let ready = pods.into_iter().filter(|pod| pods::is_ready(pod) && !pod.is_terminating());
+        ready.filter_map(|pod| pod.status?.pod_ip?.parse().ok()).next().context("the lab's echo application is down")
+    }
+
+    async fn start_echo(&self, timeout: Duration) -> Result<()> {
+        let (at, image) = (Reference::new("Deployment", NAMESPACE, ECHO), self.image(Component::Nginx));
+        if self.kubernetes.find(&at).await?.is_none() {
+            self.load_image(&image).await?;
+            let [mut files, mut workload] = echo_workload(&image);
+            // The idle connections of many ingresses would use up its descriptors.
+            let config = files["data"]["echo.conf"].as_str().unwrap_or_default();
+            files["data"]["echo.conf"] = config.replace("http {", "http {\n  keepalive_timeout 0;").into();
+            // There it outlives the faults that scenarios give the workers, and the API server does not starve it.
+            let pod = &mut workload["spec"]["template"]["spec"];
+            pod["nodeSelector"] = json!({"lblab.test/node": "control-plane"});
+            pod["tolerations"] = json!([{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]);
+            pod["containers"][0]["resources"] = json!({"requests": {"cpu": "100m"}});
+            let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}});
+            self.kubernetes.apply(&namespace).await?;
+            for mut object in [files, workload] {
+                object["metadata"]["namespace"] = NAMESPACE.into();
+                self.kubernetes.apply(&object).await?;
+            }
+        }
+        self.kubernetes.rolled_out(&at, timeout).await
+    }
+}
