@@ -99,6 +99,6 @@ func contextOptions(c *config.ControllerConfiguration) controller.ContextOptions
 
 	o.DefaultIssuerKind, o.DefaultIssuerGroup = shim.DefaultIssuerKind, shim.DefaultIssuerGroup
 	o.EnableOwnerRef, o.CopiedAnnotationPrefixes = c.EnableCertificateOwnerRef, c.CopiedAnnotationPrefixes
-	copyBackoff(&o, c)
+	setVersionedOptions(&o, c)
 	return o
 }
