@@ -36,7 +36,7 @@ pub struct ObjectChange {
 pub enum Impossible {
     #[error(
         "`cluster` cannot change once a step has used it: its nodes and cert-manager are set up before the \
-             scenario begins"
+             scenario begins (the step `cert-manager is upgraded to …` changes its version)"
     )]
     Cluster,
     #[error("`baremetal` cannot change once the topology is deployed: its nodes hold the VIPs already")]
