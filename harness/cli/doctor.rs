@@ -84,9 +84,8 @@ async fn agent(engine: Option<&Docker>) -> Result<String> {
         Some(docker) => docker.architecture().await?,
         None => "unknown".to_owned(),
     };
-    let program = AgentProgram::read()?;
-    program.ensure_it_can_run(&architecture)?;
-    Ok(format!("{} fits Debian 13", program.path.display()))
+    AgentProgram::read()?.ensure_it_can_run(&architecture)?;
+    Ok("the program can run in a container of Debian 13".to_owned())
 }
 
 async fn version(program: &str, flag: &str) -> Result<String> {

@@ -10,7 +10,7 @@ use elf::endian::AnyEndian;
 use crate::embedded::{RECIPES, digest};
 
 pub struct AgentProgram {
-    pub path: PathBuf,
+    path: PathBuf,
     pub bytes: Vec<u8>,
 }
 

@@ -84,6 +84,11 @@ impl Docker {
         self.creations.spawn(creation).await?
     }
 
+    pub async fn finish_creations(&self) {
+        self.creations.close();
+        self.creations.wait().await;
+    }
+
     pub async fn ensure_it_answers(&self) -> Result<()> {
         let answer = match tokio::time::timeout(LONGEST_SILENCE, self.client.ping()).await {
             Ok(answer) => answer.map_err(anyhow::Error::from),
@@ -190,8 +195,7 @@ impl Docker {
 
     /// Goes on until nothing is left, since the kind of a killed run may still be at work.
     pub async fn remove_lab(&self, lab: &str) -> Result<()> {
-        self.creations.close();
-        self.creations.wait().await;
+        self.finish_creations().await;
         self.ensure_it_answers().await?;
         let remove = async || {
             let containers = self.containers(lab).await?;

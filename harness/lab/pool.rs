@@ -21,11 +21,13 @@ pub struct Labs {
     tell: Box<dyn Fn(&str)>,
     /// Those that this run made, from before their first container on.
     made: RefCell<Vec<(Docker, Arc<Folder>)>>,
+    /// It reads the limits with a passing container, which a run that is stopped must not leave behind.
+    reader: RefCell<Option<Docker>>,
 }
 
 impl Labs {
     pub fn new(source: Source, tell: impl Fn(&str) + 'static) -> Self {
-        Self { source, tell: Box::new(tell), made: RefCell::default() }
+        Self { source, tell: Box::new(tell), made: RefCell::default(), reader: RefCell::default() }
     }
 
     pub fn made(&self, lab: &Lab) -> bool {
@@ -51,8 +53,9 @@ impl Labs {
     }
 
     pub async fn limits(&self, cluster: &Cluster) -> Result<Limits> {
-        let (docker, tools) =
-            (Docker::connect().await?, images::obtain(&self.source, Component::Tools, cluster).await?);
+        let docker = Docker::connect().await?;
+        let tools = images::obtain(&self.source, Component::Tools, cluster).await?;
+        self.reader.replace(Some(docker.clone()));
         Kernel::read(&docker, &tools).await?.limits()
     }
 
@@ -67,6 +70,9 @@ impl Labs {
 
     /// Removes every lab that this run made and did not keep.
     pub async fn close(&self) -> Result<()> {
+        if let Some(docker) = self.reader.take() {
+            docker.finish_creations().await;
+        }
         let made = self.made.take();
         let removals =
             made.iter().filter(|(_, folder)| !folder.is_kept()).map(|(docker, folder)| folder.remove(docker));
