@@ -224,8 +224,12 @@ fn the_outage_index_names_real_features_and_every_incident() {
     let index = std::fs::read_to_string(in_checkout("docs/outages.md")).unwrap();
     let linked: BTreeSet<&str> = index.split("(../").skip(1).filter_map(|rest| rest.split(')').next()).collect();
     let outages = Folder::new().lblab("run --list --tags @outage").exits(0).out;
-    let shown: BTreeSet<String> =
+    let mut shown: BTreeSet<String> =
         outages.lines().map(|line| format!("features/{}", line.split(':').nth(1).unwrap())).collect();
+    // This one needs two more builds of cert-manager, so it is not in the catalogue.
+    let upgrade = "examples/cert-manager-upgrade/upgrade.feature";
+    Folder::new().lblab(&format!("run --list --tags @outage '{}'", in_checkout(upgrade).display())).exits(0);
+    shown.insert(upgrade.to_owned());
     assert_eq!(linked, shown.iter().map(String::as_str).collect());
     for id in "DO-1 DO-2 DO-3 DO-4 HZ-1 HZ-2 HZ-4 AZ-1 AZ-3 AZ-4 AZ-6 AZ-7 BM-5 ANY-5 ANY-6".split(' ') {
         for form in ["outage", "cure"] {
