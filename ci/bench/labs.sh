@@ -37,9 +37,9 @@ kernel_settings=(kernel.panic kernel.panic_on_oops vm.overcommit_memory fs.nr_op
 bench_verdict() {
   local cold floor lab name=lblab-bare-$$
   lblab images >/dev/null
-  sysctl "${kernel_settings[@]}" >sysctl
+  sysctl "${kernel_settings[@]}" >kernel.conf
   lab=$(lblab up | grep -o 'LBLAB_LAB=.*' | cut -d= -f2)
-  undo+=("kind delete cluster --name $name --kubeconfig bare.kubeconfig" "lblab down $lab" "sysctl --load $work/sysctl")
+  undo+=("kind delete cluster --name $name --kubeconfig bare.kubeconfig" "lblab down $lab" "sysctl --load $PWD/kernel.conf")
   for _ in 1 2 3 4 5; do time_to_verdict; done >warm
   lblab down "$lab" >&2
   for _ in 1 2 3; do cold_round "$name"; done >cold
