@@ -34,6 +34,10 @@ pub trait Known: DeserializeOwned {
         self.metadata().owner_references.iter().flatten().any(|one| Some(&one.uid) == owner.metadata().uid.as_ref())
     }
 
+    fn has_owner_of_kind<Owner: Known>(&self) -> bool {
+        self.metadata().owner_references.iter().flatten().any(|one| one.kind == Owner::KIND)
+    }
+
     fn is_terminating(&self) -> bool {
         self.metadata().deletion_timestamp.is_some()
     }
@@ -162,6 +166,18 @@ impl Challenge {
     pub fn host(&self) -> String {
         if self.spec.wildcard { format!("*.{}", self.spec.dns_name) } else { self.spec.dns_name.clone() }
     }
+
+    /// cert-manager at times replaces a request that it has just made. The first one's Challenge then runs on until
+    /// the garbage collector finds it, which in a new lab takes up to 30 s.
+    pub fn is_abandoned(&self, orders: &[Order], requests: &[CertificateRequest]) -> bool {
+        match orders.iter().find(|order| self.is_owned_by(*order)) {
+            Some(order) => {
+                order.has_owner_of_kind::<CertificateRequest>()
+                    && !requests.iter().any(|request| order.is_owned_by(request))
+            }
+            None => self.has_owner_of_kind::<Order>(),
+        }
+    }
 }
 
 impl Conditions {
@@ -215,3 +231,29 @@ known!("apps/v1": DaemonSet, Deployment, ReplicaSet, StatefulSet);
 known!("batch/v1": Job);
 known!("cert-manager.io/v1": Certificate, CertificateRequest, Issuer);
 known!("acme.cert-manager.io/v1": Challenge, Order);
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// All have one name, as a request and its replacement do.
+    fn object<K: Known>(uid: &str, owner: Option<(&str, &str)>) -> K {
+        let owners = owner.map(|(kind, uid)| [json!({"apiVersion": "v1", "kind": kind, "name": "shop", "uid": uid})]);
+        let metadata = json!({"name": "shop", "uid": uid, "ownerReferences": owners});
+        serde_json::from_value(json!({"metadata": metadata, "spec": {"dnsName": "shop", "token": "t"}})).unwrap()
+    }
+
+    #[test]
+    fn a_challenge_is_abandoned_once_its_order_or_request_has_gone() {
+        let challenge: Challenge = object("c", Some(("Order", "o")));
+        let orders = [object("o", Some(("CertificateRequest", "first")))];
+        assert!(!challenge.is_abandoned(&orders, &[object("first", None)]));
+        assert!(challenge.is_abandoned(&orders, &[object("second", None)]));
+        assert!(challenge.is_abandoned(&[], &[object("first", None)]));
+        // Made by hand.
+        assert!(!challenge.is_abandoned(&[object("o", None)], &[]));
+        assert!(!object::<Challenge>("c", None).is_abandoned(&[], &[]));
+    }
+}

@@ -107,8 +107,8 @@ async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
     let (mut failures, mut checked) = (FreshFailures::default(), HashSet::new());
     let mut unseen = async || {
         ensure_unseen(&reading_requests(world, &balancer).await?)?;
-        let mut challenges = cluster.list::<Challenge>().await?;
-        challenges.retain(|challenge| challenge.status.state == AcmeState::Pending && !challenge.is_terminating());
+        let mut challenges = current(cluster).await?;
+        challenges.retain(|challenge| challenge.status.state == AcmeState::Pending);
         for challenge in &challenges {
             let at = challenge.reference();
             if !checked.contains(&at) && failures.has_failed_again(&cluster.lab().kubernetes, challenge).await? {
@@ -171,10 +171,17 @@ async fn certbot_ended(world: &mut World, (wanted, pattern): (Ending, Pattern)) 
 async fn find(cluster: &ClusterScenario, name: &str) -> Result<Option<Challenge>> {
     let host = cluster.variables.host(name);
     let is_for_host = |challenge: &Challenge| challenge.spec.dns_name == host || challenge.host() == host;
-    // After a renewal, the first issuance's may still be on its way out.
-    let current =
-        cluster.list::<Challenge>().await?.into_iter().filter(|one| is_for_host(one) && !one.is_terminating());
-    Ok(current.max_by_key(|challenge| challenge.metadata.creation_timestamp.clone()))
+    let for_host = current(cluster).await?.into_iter().filter(is_for_host);
+    Ok(for_host.max_by_key(|challenge| challenge.metadata.creation_timestamp.clone()))
+}
+
+/// Without those that are on their way out, such as the first issuance's after a renewal.
+async fn current(cluster: &ClusterScenario) -> Result<Vec<Challenge>> {
+    // An owner is made before what it owns, so one that a later list lacks has been deleted.
+    let mut challenges = cluster.list::<Challenge>().await?;
+    let (orders, requests) = (cluster.list().await?, cluster.list().await?);
+    challenges.retain(|challenge| !challenge.is_terminating() && !challenge.is_abandoned(&orders, &requests));
+    Ok(challenges)
 }
 
 async fn reading_requests(world: &World, balancer: &BalancerWords) -> Result<Snapshot> {
