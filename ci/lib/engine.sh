@@ -49,7 +49,8 @@ leave_engine() {
     # Ctrl-C also ends a `tee` that reads this, and the broken pipe must not end us before the engine.
     (say "stopping the private Docker engine") || true
     kill "$pid"
-    timeout 60 tail --pid "$pid" --sleep-interval 0.1 --follow /dev/null || say "the engine (process $pid) did not stop"
+    timeout 60 tail --pid "$pid" --sleep-interval 0.1 --follow /dev/null >/dev/null ||
+      say "the engine (process $pid) did not stop"
     clear_engine_folder
   fi
   flock --unlock 7
