@@ -13,9 +13,11 @@ pub const PEBBLE: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 3);
 pub const FRONTENDS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(203, 0, 113, 0), 24);
 /// kind's defaults.
 pub const PODS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 244, 0, 0), 16);
-const SERVICES: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 96, 0, 0), 16);
+pub const SERVICES: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 96, 0, 0), 16);
 pub const CLUSTER_DNS: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 10);
 pub const CONTROL_PORT: u16 = 7070;
+pub const WEBHOOK_PORT: u16 = 7071;
+pub const APPLICATIONS_PORT: u16 = 7080;
 /// lblab's own requests come from these, which are neither ephemeral nor node ports.
 pub const CLIENT_PORTS: Range<u16> = 11_000..30_000;
 
@@ -24,9 +26,13 @@ pub fn acme_server() -> String {
     format!("https://{PEBBLE}:14000/dir")
 }
 
-pub fn is_in_lab(address: Ipv4Addr, node_subnet: Ipv4Net) -> bool {
-    address.is_loopback()
-        || [OUTSIDE, FRONTENDS, PODS, SERVICES, node_subnet].iter().any(|range| range.contains(&address))
+/// `subnets` are the nodes' and the pods'.
+pub fn is_in_lab(address: Ipv4Addr, subnets: &[Ipv4Net]) -> bool {
+    address.is_loopback() || [OUTSIDE, FRONTENDS, SERVICES].iter().chain(subnets).any(|range| range.contains(&address))
+}
+
+pub fn overlap(one: Ipv4Net, other: Ipv4Net) -> bool {
+    one.contains(&other) || other.contains(&one)
 }
 
 /// Hands addresses out in turn, so that a freed one rests before it is used again.

@@ -21,15 +21,18 @@ mod addresses;
 mod descriptors;
 mod embedded;
 
+mod process;
+
 mod input;
 mod output;
-mod process;
 mod wait;
 
 pub mod pki;
 pub mod proxy_protocol;
 
 mod provider;
+
+mod stand_in;
 
 mod check;
 

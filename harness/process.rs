@@ -65,6 +65,12 @@ impl Program {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
+    /// The same, for a caller that cannot await. It has a thread of its own, since the caller's may be a runtime's.
+    pub fn run_blocking(self) -> Result<String> {
+        let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.run());
+        std::thread::spawn(run).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
     /// All that it did, whether or not it succeeded.
     pub async fn output(mut self) -> Result<std::process::Output> {
         let name = self.name();

@@ -3,6 +3,7 @@
 //! A look is `Ok` only if it read what it needed and found it so. Its error is what it saw instead, or why it could
 //! not see. No wait turns an error into a pass, so a negative is written as a look that succeeds on absence.
 
+use std::cell::Cell;
 use std::fmt;
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 /// How long a negative or an outage must last, where its step names no duration. One look shows neither.
 pub const QUIET: Duration = Duration::from_secs(3);
+
+pub const DEFAULT_IN_A_LAB: Duration = Duration::from_mins(3);
 
 /// An assertion that did not hold.
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +37,30 @@ enum Ending {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Hopeless(String);
+
+/// A cause that ends a wait early if it is seen at every look, for longer than controllers take to mend one.
+#[derive(Default)]
+pub struct Persistence(Cell<Option<(Instant, Instant)>>);
+
+impl Persistence {
+    /// Call it whenever the cause is seen.
+    pub fn has_persisted(&self) -> bool {
+        let now = Instant::now();
+        let first = self.0.get().filter(|(_, last)| now - *last < LONGEST_GAP).map_or(now, |(first, _)| first);
+        self.0.set(Some((first, now)));
+        now - first >= PERSISTENT
+    }
+}
+
+/// A wait that is longer than the default says that something slow is expected, so it runs to its end.
+pub fn may_end_early(timeout: Duration) -> bool {
+    timeout <= DEFAULT_IN_A_LAB
+}
+
+/// For a look whose cause has persisted.
+pub fn dead_end(cause: impl fmt::Display) -> anyhow::Error {
+    hopeless(format!("{cause:#}\nthis will not pass by itself, so the wait ended early (one of over 3m never does)"))
+}
 
 /// Like `ensure!`, but a value: `Ok` if the condition holds, and otherwise an error with this message.
 macro_rules! require {
@@ -72,7 +99,7 @@ async fn poll<T>(
     while let Ok(seen) = timeout_at(deadline + LAST_LOOK, look()).await {
         match seen {
             Ok(found) => return Ok(found),
-            Err(error) if error.is::<Hopeless>() => return Err(unmet(what, &error, Ending::AtOnce)),
+            Err(error) if is_hopeless(&error) => return Err(unmet(what, &error, Ending::AtOnce)),
             Err(error) => last = error,
         }
         if Instant::now() >= deadline {
@@ -123,6 +150,10 @@ pub fn hopeless(cause: impl fmt::Display) -> anyhow::Error {
     Hopeless(format!("{cause:#}")).into()
 }
 
+pub fn is_hopeless(error: &anyhow::Error) -> bool {
+    error.is::<Hopeless>()
+}
+
 /// Adds to what a failed wait saw, for details that cost too much to gather in every look.
 pub fn with_more(mut error: anyhow::Error, details: impl Iterator<Item = String>) -> anyhow::Error {
     if let Some(unmet) = error.downcast_mut::<Unmet>() {
@@ -155,6 +186,8 @@ fn unmet(what: &str, seen: &anyhow::Error, ending: Ending) -> anyhow::Error {
 }
 
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
+const PERSISTENT: Duration = Duration::from_secs(15);
+const LONGEST_GAP: Duration = Duration::from_secs(5);
 const LAST_LOOK: Duration = Duration::from_secs(20);
 
 #[cfg(test)]
@@ -207,6 +240,16 @@ mod tests {
         let error = eventually::<()>("it logs", Duration::from_secs(90), async || Err(hopeless("no such machine")));
         assert_eq!(error.await.unwrap_err().to_string(), "expected: it logs\nlast seen: no such machine");
         assert!(started.elapsed().is_zero());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_cause_that_was_gone_for_a_while_begins_anew() {
+        let (cause, mut verdicts) = (Persistence::default(), Vec::new());
+        for pause in [4, 4, 4, 6, 4, 4, 4, 4, 0] {
+            verdicts.push(cause.has_persisted());
+            sleep(Duration::from_secs(pause)).await;
+        }
+        assert_eq!(verdicts.iter().position(|has_persisted| *has_persisted), Some(8));
     }
 
     #[test]

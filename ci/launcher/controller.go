@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
@@ -10,6 +11,7 @@ import (
 	config "github.com/cert-manager/cert-manager/internal/apis/config/controller"
 	defaults "github.com/cert-manager/cert-manager/internal/apis/config/controller/v1alpha1"
 	"github.com/cert-manager/cert-manager/pkg/controller"
+	gateways "github.com/cert-manager/cert-manager/pkg/controller/certificate-shim/gateways"
 	"github.com/cert-manager/cert-manager/pkg/controller/configfile"
 	dns "github.com/cert-manager/cert-manager/pkg/issuer/acme/dns/util"
 	"github.com/cert-manager/cert-manager/pkg/util/feature"
@@ -44,7 +46,11 @@ func runController(ctx context.Context) error {
 		return err
 	}
 	loops, ctx := errgroup.WithContext(ctx)
-	for _, name := range defaults.DefaultEnabledControllers {
+	enabled := slices.Clone(defaults.DefaultEnabledControllers)
+	if settings.EnableGatewayAPI {
+		enabled = append(enabled, gateways.ControllerName)
+	}
+	for _, name := range enabled {
 		construct, linked := controller.Known()[name]
 		if !linked {
 			continue
@@ -58,6 +64,9 @@ func runController(ctx context.Context) error {
 	shared.SharedInformerFactory.Start(ctx.Done())
 	shared.KubeSharedInformerFactory.Start(ctx.Done())
 	shared.HTTP01ResourceMetadataInformersFactory.Start(ctx.Done())
+	if settings.EnableGatewayAPI {
+		shared.GWShared.Start(ctx.Done())
+	}
 	return loops.Wait()
 }
 
@@ -70,6 +79,7 @@ func parseControllerFlags(c *config.ControllerConfiguration) {
 	pflag.Float32Var(&c.KubernetesAPIQPS, "kube-api-qps", c.KubernetesAPIQPS, "")
 	pflag.IntVar(&c.KubernetesAPIBurst, "kube-api-burst", c.KubernetesAPIBurst, "")
 	pflag.BoolVar(&c.EnableCertificateOwnerRef, "enable-certificate-owner-ref", c.EnableCertificateOwnerRef, "")
+	pflag.BoolVar(&c.EnableGatewayAPI, "enable-gateway-api", false, "")
 	pflag.BoolVar(&c.LeaderElectionConfig.Enabled, "leader-elect", false, "has no effect")
 	pflag.StringVar(&http01.SolverImage, "acme-http01-solver-image", http01.SolverImage, "")
 	pflag.StringSliceVar(&http01.SolverNameservers, "acme-http01-solver-nameservers", nil, "")
@@ -86,6 +96,7 @@ func contextOptions(c *config.ControllerConfiguration) controller.ContextOptions
 	o.KubernetesAPIQPS, o.KubernetesAPIBurst = c.KubernetesAPIQPS, c.KubernetesAPIBurst
 	o.ClusterResourceNamespace = c.ClusterResourceNamespace
 	o.MaxConcurrentChallenges = c.MaxConcurrentChallenges
+	o.EnableGatewayAPI = c.EnableGatewayAPI
 
 	o.HTTP01SolverImage, o.HTTP01SolverNameservers = http01.SolverImage, http01.SolverNameservers
 	o.ACMEHTTP01SolverRunAsNonRoot = http01.SolverRunAsNonRoot

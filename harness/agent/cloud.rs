@@ -12,6 +12,7 @@ use crate::balancer::record::Snapshot;
 use crate::balancer::{Balancer, Certificates, Faults, Placement};
 use crate::pki::mint::Identity;
 use crate::provider::plan::{Entrance, Plan};
+use crate::topology::name_fits;
 
 /// Scope and name.
 pub type Key = (String, String);
@@ -45,8 +46,9 @@ impl Cloud {
         Ok(())
     }
 
-    pub fn address(&self, key: &Key, entrance: Entrance) -> Option<Ipv4Addr> {
-        let frontend = self.slot(key)?.0;
+    /// The name may end in `*`.
+    pub fn address(&self, (scope, name): &Key, entrance: Entrance) -> Option<Ipv4Addr> {
+        let frontend = self.slot(self.keys_of(scope).iter().find(|key| name_fits(name, &key.1))?)?.0;
         Some(if entrance == Entrance::Frontend { frontend } else { private_endpoint(frontend) })
     }
 
@@ -69,7 +71,8 @@ impl Cloud {
 
     /// Without a scope, the names say which scope each is in.
     pub async fn snapshots(&self, scope: Option<&str>, name: Option<&str>) -> Result<Vec<Snapshot>> {
-        let wanted = |key: &Key| scope.is_none_or(|scope| key.0 == scope) && name.is_none_or(|name| key.1 == name);
+        let wanted =
+            |key: &Key| scope.is_none_or(|scope| key.0 == scope) && name.is_none_or(|name| name_fits(name, &key.1));
         let slots: Vec<(Key, Slot)> = self
             .balancers
             .lock()

@@ -1,6 +1,6 @@
 //! What the harness can ask of the agent. A `scope` is a scenario's namespace, and owns what is made in its name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -18,6 +18,7 @@ use crate::provider::Provider;
 use crate::provider::baremetal::VipAddresses;
 use crate::provider::plan::Entrance;
 use crate::provider::settings::Settings;
+use crate::stand_in::image::Replacements;
 use crate::topology::Frontend;
 
 /// A command, and the type of the agent's reply to it.
@@ -58,6 +59,10 @@ commands! {
     /// Asks for the time in milliseconds. The lab's clock is not the host's where Docker runs in a virtual machine.
     Clock {} -> u64;
     FollowCluster { kubeconfig: String, default_provider: Option<Provider> } -> ();
+    StartWebhook { identity: Identity } -> ();
+    ReplaceImages { scope: String, replacements: Replacements } -> ();
+    /// Asks for the images of all the pods that the webhook has seen.
+    WantedImages {} -> BTreeSet<String>;
     /// Routes a node or machine to the outside and to the other nodes' pods.
     Attach { scope: Option<String>, hosts: Vec<Host> } -> ();
     Detach { host: String } -> ();

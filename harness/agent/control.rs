@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 use tokio::time::MissedTickBehavior;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::challenge_proxy;
+use super::admission::Admission;
 use super::cloud::Cloud;
 use super::command::{
     Call, Command, FollowCluster, Hold, LogPage, ProxyChallenges, ReadLogs, Reuse, SetFrontend, View,
@@ -27,10 +27,13 @@ use super::pod_history::PodHistory;
 use super::pod_logs::PodLogs;
 use super::vantage::Place;
 use super::vips::{self, Vips};
-use crate::addresses::{CONTROL_PORT, GATEWAY};
+use super::{applications, challenge_proxy};
+use crate::addresses::{CONTROL_PORT, GATEWAY, WEBHOOK_PORT};
 use crate::balancer::http::{Response, answer_requests, plain};
 use crate::client::{self, Exchange, Session};
 use crate::descriptors;
+use crate::pki::mint::Identity;
+use crate::pki::tls;
 use crate::provider::Input;
 use crate::provider::baremetal::VipAddresses;
 use crate::provider::plan::Target;
@@ -41,6 +44,7 @@ struct Agent {
     hosts: Arc<Hosts>,
     cloud: Arc<Cloud>,
     dns: Arc<Dns>,
+    admission: Arc<Admission>,
     progress: Arc<Progress>,
     pod_history: Arc<PodHistory>,
     pod_logs: PodLogs,
@@ -59,12 +63,13 @@ pub async fn serve(token: String) -> Result<()> {
     let hosts = Arc::new(Hosts::set_up().await?);
     let (own, cloud) = (hosts.own, Arc::new(Cloud::new(hosts.own.trunc())));
     let dns = Arc::new(Dns::new(cloud.clone(), hosts.clone()));
-    let (progress, pod_history, pod_logs, held, challenge_proxies) = Default::default();
+    let (admission, progress, pod_history, pod_logs, held, challenge_proxies) = Default::default();
     let agent = Arc::new(Agent {
         token,
         hosts,
         cloud,
         dns: dns.clone(),
+        admission,
         progress,
         pod_history,
         pod_logs,
@@ -90,6 +95,7 @@ pub async fn serve(token: String) -> Result<()> {
         ended = dns.clone().serve(GATEWAY, View::Public) => ended,
         ended = dns.clone().serve(own.addr(), View::Cluster) => ended,
         ended = agent.clone().keep_logs() => ended,
+        ended = applications::serve(own.addr()) => ended,
         ended = control => ended,
     }
 }
@@ -134,11 +140,18 @@ impl Agent {
     }
 
     async fn obey(&self, command: Command) -> Result<Value> {
-        let Self { hosts, cloud, dns, vips, .. } = self;
+        let Self { hosts, cloud, dns, vips, admission, .. } = self;
         match command {
             Command::Hello(call) => reply(call, async |_| Ok(hosts.own)).await,
             Command::Clock(call) => reply(call, async |_| Ok(client::now_ms())).await,
             Command::FollowCluster(call) => reply(call, async |call| self.follow_cluster(call).await).await,
+            Command::StartWebhook(call) => reply(call, async |call| self.start_webhook(&call.identity).await).await,
+            Command::ReplaceImages(call) => {
+                done(call, |call| admission.replacements.lock().unwrap().extend([(call.scope, call.replacements)]))
+            }
+            Command::WantedImages(call) => {
+                reply(call, async |_| Ok(admission.wanted_images.lock().unwrap().clone())).await
+            }
             Command::Attach(call) => reply(call, async |call| hosts.attach(call.scope, call.hosts).await).await,
             Command::Detach(call) => done(call, |call| hosts.detach(&call.host)),
             Command::Plug(call) => {
@@ -205,6 +218,12 @@ impl Agent {
         Ok(())
     }
 
+    async fn start_webhook(&self, identity: &Identity) -> Result<()> {
+        let listener = TcpListener::bind((self.hosts.own.addr(), WEBHOOK_PORT)).await?;
+        tokio::spawn(self.admission.clone().serve(listener, tls::server(identity)?.into()));
+        Ok(())
+    }
+
     async fn set_frontend(&self, call: SetFrontend) -> Result<()> {
         let SetFrontend { scope, name, provider, settings, frontend, backends } = call;
         let node =
@@ -259,6 +278,7 @@ impl Agent {
     async fn release(&self, scope: &str) -> Result<()> {
         self.held.lock().unwrap().remove(scope);
         self.challenge_proxies.lock().unwrap().remove(scope);
+        self.admission.replacements.lock().unwrap().remove(scope);
         self.dns.release(scope);
         self.hosts.release(scope);
         self.cloud.release(scope).await.and(self.vips.release(&self.hosts, scope).await)

@@ -6,14 +6,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use hickory_proto::op::{Message, ResponseCode};
+use hickory_proto::op::{Message, OpCode, ResponseCode};
 use hickory_proto::rr::{RData, Record, RecordType};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
 
 use super::cloud::Cloud;
 use super::command::{DnsTarget, View};
+use super::dns_updates::{NAME_SERVER, Updates};
 use super::hosts::Hosts;
+use crate::addresses::GATEWAY;
 use crate::descriptors;
 
 pub struct Dns {
@@ -22,6 +24,7 @@ pub struct Dns {
     /// A record without a view is in both.
     records: Scoped<(String, Option<View>), DnsTarget>,
     zones: Scoped<String, Ipv4Addr>,
+    updates: Updates,
 }
 
 /// Each value with the scope that owns it.
@@ -29,7 +32,10 @@ type Scoped<Key, Value> = Mutex<HashMap<Key, (String, Value)>>;
 
 impl Dns {
     pub fn new(cloud: Arc<Cloud>, hosts: Arc<Hosts>) -> Self {
-        Self { cloud, hosts, records: Mutex::default(), zones: Mutex::default() }
+        let dns =
+            Self { cloud, hosts, records: Mutex::default(), zones: Mutex::default(), updates: Updates::default() };
+        dns.set("(the lab)", NAME_SERVER, None, DnsTarget::Address(GATEWAY));
+        dns
     }
 
     /// A name that starts with `*.` answers for every name below it.
@@ -80,12 +86,19 @@ impl Dns {
         let mut response = Message::response(request.metadata.id, request.metadata.op_code);
         (response.metadata.authoritative, response.metadata.recursion_available) = (true, true);
         response.metadata.recursion_desired = request.metadata.recursion_desired;
+        if request.metadata.op_code == OpCode::Update {
+            self.updates.apply(&request.authorities);
+            response.add_queries(request.queries);
+            return Ok(response.to_vec()?);
+        }
         for query in request.queries {
+            let updated = self.updates.answers(&query);
             let name = query.name().to_ascii().trim_end_matches('.').to_lowercase();
             let delegate = std::iter::once(&*name)
                 .chain(parents(&name))
                 .find_map(|zone| Some(self.zones.lock().unwrap().get(zone)?.1));
             match (self.look_up(&name, view), delegate) {
+                _ if !updated.is_empty() => response.answers.extend(updated),
                 (Some(address), _) if query.query_type() == RecordType::A => {
                     response.add_answer(Record::from_rdata(query.name().clone(), 0, RData::A(address.into())));
                 }

@@ -64,6 +64,12 @@ impl Hosts {
             .with_context(|| format!("there is no node or machine `{name}`"))
     }
 
+    /// The nodes', and each node's for its pods.
+    pub fn subnets(&self) -> Vec<Ipv4Net> {
+        let known = self.known.lock().unwrap();
+        known.values().filter_map(|(_, host)| host.pod_subnet).chain([self.own.trunc()]).collect()
+    }
+
     pub fn netns(&self, name: &str) -> Result<Netns> {
         Ok(Netns::of_process(self.find(name)?.pid))
     }

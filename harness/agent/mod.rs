@@ -1,11 +1,14 @@
 //! The whole cloud, in one container of the lab: controller, balancers, router, DNS, clients and the control API.
 
+mod admission;
+mod applications;
 mod challenge_proxy;
 mod cloud;
 pub mod command;
 mod control;
 mod controller;
 mod dns;
+mod dns_updates;
 mod hosts;
 mod netns;
 mod pod_history;

@@ -20,7 +20,7 @@ use crate::client::{Dialer, Failure, FailureKind};
 pub struct Place {
     netns: Netns,
     name_server: Ipv4Addr,
-    node_subnet: ipnet::Ipv4Net,
+    subnets: Vec<ipnet::Ipv4Net>,
 }
 
 impl Place {
@@ -38,7 +38,7 @@ impl Place {
                 )
             }
         };
-        Ok(Self { netns, name_server, node_subnet: hosts.own.trunc() })
+        Ok(Self { netns, name_server, subnets: hosts.subnets() })
     }
 
     async fn look_up(&self, host: &str) -> Result<Ipv4Addr> {
@@ -64,7 +64,7 @@ impl Dialer for Place {
             Err(_) => self.look_up(host).await.map_err(|error| Failure::new(FailureKind::Unresolved, error))?,
         };
         // A node has a default route, and nothing in the lab may use it.
-        match crate::addresses::is_in_lab(address, self.node_subnet) {
+        match crate::addresses::is_in_lab(address, &self.subnets) {
             true => Ok((IpAddr::V4(address), port).into()),
             false => Err(Failure::not_sent(format!("{address} is not an address of the lab"))),
         }

@@ -18,3 +18,4 @@ pub use running::{Balancer, Certificates, Placement};
 
 #[cfg(test)]
 mod tests;
+mod tunnel;

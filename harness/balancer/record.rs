@@ -1,6 +1,7 @@
 //! What a balancer saw. Every list keeps only its newest entries.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::faults::Faults;
 use crate::client::now_ms;
-use crate::probe::Verdict;
+use crate::probe::{ProbeResult, Verdict};
 use crate::provider::plan::Plan;
 use crate::proxy_protocol::Preamble;
 
@@ -220,16 +221,22 @@ impl Snapshot {
         if self.plan.listeners.is_empty() {
             return "it has no listener, since lblab balances only TCP".to_owned();
         }
-        let line = |health: &BackendHealth| {
-            let reason = health.last.as_ref().map_or("not probed", |verdict| &verdict.reason);
-            format!(
-                "port {} {} is {} ({reason})",
-                health.port,
-                health.backend,
-                if health.is_up { "up" } else { "down" }
-            )
+        self.health.iter().map(BackendHealth::to_string).collect::<Vec<_>>().join("; ")
+    }
+}
+
+impl fmt::Display for BackendHealth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "port {} {} is ", self.port, self.backend)?;
+        let Some(Verdict { outcome, reason, .. }) = &self.last else {
+            return write!(f, "{} (not probed)", if self.is_up { "up" } else { "down" });
         };
-        self.health.iter().map(line).collect::<Vec<_>>().join("; ")
+        match (self.is_up, *outcome == ProbeResult::Passed) {
+            (true, true) => write!(f, "up ({reason})"),
+            (true, false) => write!(f, "up, and failing its probes ({reason})"),
+            (false, true) => write!(f, "coming up ({reason}, and more probes must pass)"),
+            (false, false) => write!(f, "down ({reason})"),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Context, Result, ensure};
 use ipnet::Ipv4Net;
+use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -100,7 +101,7 @@ impl Balancer {
                 algorithm: plan.algorithm,
                 access: plan.access.clone(),
                 all_down: plan.all_down,
-                tls: tls.map(Into::into),
+                tls: tls.map(|config| offering_protocols(config, &listener.mode).into()),
                 turn: AtomicUsize::new(0),
                 shared: self.shared.clone(),
             }));
@@ -288,4 +289,11 @@ async fn end(task: AbortOnDropHandle<()>) -> Result<()> {
         Err(error) if error.is_panic() => Err(error).context("a task of the balancer had failed"),
         _ => Ok(()),
     }
+}
+
+fn offering_protocols(mut config: Arc<ServerConfig>, mode: &Mode) -> Arc<ServerConfig> {
+    if matches!(mode, Mode::Http { http2: true, .. }) {
+        Arc::make_mut(&mut config).alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    }
+    config
 }

@@ -163,7 +163,12 @@ async fn an_open_connection_outlives_a_change_of_plan_and_a_bad_plan_changes_not
     let mut plan = loopback.balancer.plan().clone();
     plan.listeners[0].mode = Mode::Tcp(Preamble::V1);
     loopback.balancer.apply(plan.clone(), &Certificates::new()).await.unwrap();
-    plan.listeners[0].mode = Mode::Http { preamble: Preamble::Omit, certificate: Some("absent".into()) };
+    plan.listeners[0].mode = Mode::Http {
+        preamble: Preamble::Omit,
+        certificate: Some("absent".into()),
+        http2: false,
+        websocket_idle_timeout: None,
+    };
     assert!(loopback.balancer.apply(plan, &Certificates::new()).await.unwrap_err().to_string().contains("absent"));
     client.write_u8(7).await.unwrap();
     assert_eq!(backend.read_u8().await.unwrap(), 7);

@@ -5,5 +5,6 @@ mod receiver;
 mod report;
 mod rules;
 
+pub use index::Index;
 pub use receiver::CONFIG_MAP_ANNOTATION;
 pub use report::{Report, check};

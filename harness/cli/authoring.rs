@@ -1,16 +1,17 @@
-//! `lblab lint`, `steps`, `schema` and `init`.
+//! `lblab lint`, `steps`, `schema` and `topologies`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::exit::{Exit, complain};
-use crate::input::Problem;
+use crate::embedded::CATALOGUE;
+use crate::input::{Problem, Text};
 use crate::output::say;
 use crate::steps::{Needs, PLACEHOLDERS, Step, Vocabulary};
 use crate::suite;
-use crate::topology::Topology;
+use crate::topology::{Library, Topology};
 
 #[derive(clap::Args)]
 pub struct Steps {
@@ -43,28 +44,22 @@ pub fn schema() -> Result<String> {
     Ok(serde_json::to_string_pretty(&schemars::schema_for!(Topology))? + "\n")
 }
 
-/// Writes nothing if any of its files is there already.
-pub fn init(folder: &Path) -> Result<Exit> {
-    let files = [
-        ("README.md", include_str!("scaffold/README.md").to_owned()),
-        ("features/shop.feature", include_str!("scaffold/shop.feature").to_owned()),
-        ("scenarios/shop.yaml", include_str!("scaffold/shop.yaml").to_owned()),
-        ("topology.schema.json", schema()?),
-        (".github/workflows/lblab.yml", include_str!("scaffold/workflow.yml").to_owned()),
-    ];
-    let files = files.map(|(name, contents)| (folder.join(name), contents));
-    if let Some((path, _)) = files.iter().find(|(path, _)| path.exists()) {
-        return Err(Problem::new(path.display(), "exists already, so nothing was written")
-            .hint("name a new folder".to_owned())
-            .into());
+/// Without a name, a line for each built-in topology. With one, its file.
+pub fn topologies(name: Option<&str>) -> Result<Exit> {
+    let library = Library::built_in(&CATALOGUE.unpack()?);
+    let text_of = |name: &str| {
+        anyhow::Ok(Text::read(&library.file(&format!("{name}.yaml")).map_err(anyhow::Error::msg)?, 1)?.body)
+    };
+    if let Some(name) = name {
+        library.topology(name).map_err(|cause| Problem::new("topologies", cause))?;
+        say(text_of(name)?.trim_end());
+        return Ok(Exit::Passed);
     }
-    for (path, contents) in &files {
-        let written =
-            std::fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| std::fs::write(path, contents));
-        written.map_err(|error| Problem::new(path.display(), format!("cannot be written: {error}")))?;
-        say(format!("wrote {}", path.display()));
+    // The folder also has the manifests and charts that they name.
+    for name in library.topology_names().iter().filter(|name| library.topology(name).is_ok()) {
+        let text = text_of(name)?;
+        say(format!("{name:<29} {}", text.lines().next().and_then(|line| line.strip_prefix("# ")).unwrap_or_default()));
     }
-    say(format!("next: lblab run {}", folder.display()));
     Ok(Exit::Passed)
 }
 

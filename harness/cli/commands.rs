@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::exit::Exit;
-use super::{authoring, certificates, check, doctor, labs, matrix, merge, plain_balancer, run};
+use super::{authoring, certificates, check, doctor, init, labs, matrix, merge, plain_balancer, run};
 use crate::output::say;
 use crate::steps::Vocabulary;
 
@@ -39,8 +39,10 @@ pub enum Command {
     Steps(authoring::Steps),
     /// Print the JSON Schema of topology files
     Schema,
-    /// Start a suite in a folder
-    Init { folder: PathBuf },
+    /// List the built-in topologies, or print one
+    Topologies { name: Option<String> },
+    /// Start a suite in a folder: an example, or one for your chart
+    Init(init::Init),
 
     /// Start a lab and leave it running, for kubectl, helm and later runs
     Up(labs::Up),
@@ -88,7 +90,8 @@ impl Command {
             Self::Lint { paths } => authoring::lint(&paths, &vocabulary),
             Self::Steps(command) => command.run(&vocabulary),
             Self::Schema => authoring::schema().map(say).map(|()| Exit::Passed),
-            Self::Init { folder } => authoring::init(&folder),
+            Self::Topologies { name } => authoring::topologies(name.as_deref()),
+            Self::Init(command) => command.run().await,
             Self::Up(command) => command.run().await,
             Self::Request(command) => command.run().await,
             Self::Balancers(command) => command.run().await,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
+use time::format_description::well_known::Rfc3339;
 
 use super::exit::{Exit, Format, Interrupt, complain};
 use crate::addresses::acme_server;
@@ -17,9 +18,11 @@ use crate::lab::source::{Component, Source};
 use crate::lab::state::{self, Folder};
 use crate::lab::{Lab, Labs, images};
 use crate::output::say;
+use crate::pki::Chain;
 use crate::provider::Provider;
 use crate::provider::plan::Entrance;
 use crate::scenario::traffic_report::Path;
+use crate::stand_in::image::name_in_nodes;
 use crate::topology::{Cluster, Topology};
 
 #[derive(clap::Args)]
@@ -76,7 +79,8 @@ pub struct Dns {
 
 #[derive(clap::Args)]
 pub struct Load {
-    #[arg(required = true, value_name = "IMAGE")]
+    /// Default: those that the lab's pods have asked for
+    #[arg(value_name = "IMAGE")]
     images: Vec<String>,
     #[command(flatten)]
     which: Which,
@@ -116,7 +120,7 @@ impl Up {
                 false => "# Nodes from packages ignore NetworkPolicy\n",
             };
             let text = format!(
-                "export KUBECONFIG={} LBLAB_LAB={}\n# ACME server: {acme}, with skipTLSVerify: true\n{caveat}\
+                "export KUBECONFIG={} LBLAB_LAB={}\n# ACME issuers are pointed at Pebble, {acme}\n{caveat}\
                  # Next: lblab load, dns, request, balancers and down",
                 shlex::try_quote(&kubeconfig)?,
                 lab.name()
@@ -192,6 +196,9 @@ impl Request {
         };
         let exchange = lab.agent.fetch(from.clone(), request).await?;
         say(Path::of(&from, &exchange, &snapshots(&lab).await?).to_string());
+        if let Some(pem) = &exchange.chain_pem {
+            say(describe_served(&Chain::parse(pem.as_bytes())?, self.url.host().unwrap_or_default()));
+        }
         if let Ok(response) = &exchange.result {
             say(response
                 .headers
@@ -245,11 +252,21 @@ impl Dns {
 impl Load {
     pub async fn run(self) -> Result<Exit> {
         let lab = self.which.lab().await?;
-        for image in &self.images {
-            lab.load_image(image).await?;
-            say(format!("loaded {}", images::name_in_nodes(image)));
+        let images =
+            if self.images.is_empty() { lab.wanted_images().await?.into_iter().collect() } else { self.images };
+        let mut exit = Exit::Passed;
+        if images.is_empty() {
+            complain("no pod has asked for an image yet");
+            exit = Exit::NothingSelected;
         }
-        Ok(Exit::Passed)
+        // A pod with a mistyped image may be long gone, and must not keep the others waiting.
+        for image in &images {
+            match lab.load_image(image).await {
+                Ok(()) => say(format!("loaded {}", name_in_nodes(image))),
+                Err(cause) => exit = Exit::reporting(&cause),
+            }
+        }
+        Ok(exit)
     }
 }
 
@@ -272,6 +289,14 @@ impl Images {
         interrupt.token.run_until_cancelled(obtain).await.transpose()?;
         Ok(interrupt.exit_or(Exit::Passed).await)
     }
+}
+
+fn describe_served(chain: &Chain, host: &str) -> String {
+    let leaf = chain.leaf();
+    let names = if leaf.dns_names.is_empty() { leaf.subject.clone() } else { leaf.dns_names.join(", ") };
+    let until = leaf.not_after.format(&Rfc3339).unwrap_or_default();
+    let remark = if leaf.covers(host) { String::new() } else { format!("; it is not for {host}") };
+    format!("certificate: {}, from {}, until {until}{remark}", names.escape_debug(), leaf.issuer.escape_debug())
 }
 
 async fn snapshots(lab: &Lab) -> Result<Vec<Snapshot>> {

@@ -6,6 +6,7 @@ mod check;
 mod commands;
 mod doctor;
 mod exit;
+mod init;
 mod labs;
 mod libtest;
 mod matrix;
@@ -13,5 +14,6 @@ mod merge;
 mod plain_balancer;
 mod run;
 mod suite;
+mod survey;
 
 pub use suite::Suite;

@@ -14,6 +14,20 @@ pub struct Request {
     pub body: String,
     pub follow_redirects: bool,
     pub timeout: Duration,
+    #[serde(default)]
+    pub protocol: Protocol,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Protocol {
+    #[default]
+    Http1,
+    /// Without TLS, the server is taken to know it.
+    Http2,
+    /// The response's body is the health.
+    GrpcHealth { service: String },
+    /// On the open connection, a request's body is a message, and so is the response's.
+    WebSocket { ping_period: Option<Duration> },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,6 +78,12 @@ pub enum FailureKind {
     Timeout,
     #[strum(serialize = "a TLS error")]
     Tls,
+    #[strum(serialize = "no HTTP/2")]
+    NoHttp2,
+    #[strum(serialize = "no WebSocket")]
+    NoWebSocket,
+    #[strum(serialize = "a gRPC error")]
+    Grpc,
     #[strum(serialize = "another error")]
     Other,
 }
@@ -77,7 +97,14 @@ impl Request {
             body: String::new(),
             follow_redirects: false,
             timeout,
+            protocol: Protocol::Http1,
         }
+    }
+}
+
+impl Protocol {
+    pub(super) fn needs_http2(&self) -> bool {
+        matches!(self, Self::Http2 | Self::GrpcHealth { .. })
     }
 }
 

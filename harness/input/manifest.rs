@@ -191,6 +191,12 @@ mod tests {
     }
 
     #[test]
+    fn a_mode_is_octal_as_it_is_to_kubectl() {
+        let object = parse("{mode: 0644, zero: 0, half: 0.5, quoted: '0644'}").unwrap().remove(0).object;
+        assert_eq!(object, serde_json::json!({"mode": 420, "zero": 0, "half": 0.5, "quoted": "0644"}));
+    }
+
+    #[test]
     fn a_tab_and_a_template_are_named_as_the_cause() {
         let tab = parse("kind: A\nmetadata:\n\tname: a\n").unwrap_err();
         assert_eq!(tab.line, Some(3));

@@ -2,14 +2,17 @@
 
 mod attachment;
 pub mod json;
+mod kustomize;
 mod manifest;
 mod problem;
 pub mod quoted;
 mod secrets;
+pub mod setting;
 mod text;
 pub mod yaml;
 
 pub use attachment::Attachment;
+pub use kustomize::read_or_build;
 pub use manifest::{Manifest, read_manifests};
 pub use problem::{Problem, Problems, nearest};
 pub use secrets::{REDACTED, Secrets};

@@ -13,23 +13,12 @@ pub fn parse<T: DeserializeOwned>(text: &Text) -> Result<T, Problem> {
     serde_saphyr::from_str_with_options(&text.body, options).map_err(|error| explain(text, &error))
 }
 
-/// Reads a stream as kubectl does: `no` is a boolean, and the last of two equal keys wins.
+/// Reads a stream as kubectl does: `no` is a boolean, `0644` is octal, and the last of two equal keys wins.
 pub(super) fn parse_stream<T: DeserializeOwned>(text: &Text) -> Result<Vec<T>, Problem> {
     let mut options = limited();
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+    options.legacy_octal_numbers = true;
     serde_saphyr::from_multiple_with_options(&text.body, options).map_err(|error| explain(text, &error))
-}
-
-/// Sets the field at a dotted path, making the objects on the way. A backslash keeps a dot in a key.
-pub fn set(root: &mut Value, path: &str, value: Value) {
-    let protected = path.replace("\\.", "\0");
-    let field = protected.split('.').fold(root, |parent, key| {
-        if !parent.is_object() {
-            *parent = Value::Object(Default::default());
-        }
-        &mut parent[key.replace('\0', ".")]
-    });
-    *field = value;
 }
 
 /// Rewrites every string in a value, keys included. Done after parsing, the new text cannot change the structure.

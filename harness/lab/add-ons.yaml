@@ -6,20 +6,18 @@ rules:
   - {apiGroups: [""], resources: [services, secrets, configmaps], verbs: [get, list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: ["*"], verbs: [get, list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: ["*/status"], verbs: [update]}
 ---
 # What Traefik reads outside any namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: lblab-ingress-classes}
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [get, list, watch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: lblab-ingress-classes}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lblab-ingress-classes}
-subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts"}]
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses], verbs: [get, list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses/status], verbs: [update]}
 ---
 apiVersion: v1
 kind: Namespace

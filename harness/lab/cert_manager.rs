@@ -174,7 +174,12 @@ fn values(recipe: &Recipe) -> Value {
         "--kube-api-qps=200",
         "--kube-api-burst=400",
     ];
-    values["extraArgs"] = ours.into_iter().map(Value::from).chain(items(&values["extraArgs"]).cloned()).collect();
+    let gateway_api = match recipe.source.cert_manager_of(&recipe.cluster) < Version(1, 15, 0) {
+        true => "--feature-gates=ExperimentalGatewayAPISupport=true",
+        false => "--enable-gateway-api",
+    };
+    values["extraArgs"] =
+        ours.into_iter().chain([gateway_api]).map(Value::from).chain(items(&values["extraArgs"]).cloned()).collect();
     values
 }
 

@@ -6,11 +6,14 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, NetworkCreateRequest, PortBinding};
+use bollard::models::{
+    ContainerCreateBody, HostConfig, HostConfigLogConfig, Ipam, IpamConfig, NetworkCreateRequest, PortBinding,
+};
 use bollard::query_parameters::{
     CreateContainerOptionsBuilder, ListContainersOptionsBuilder, ListNetworksOptionsBuilder,
     RemoveContainerOptionsBuilder, UploadToContainerOptionsBuilder,
 };
+use ipnet::Ipv4Net;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 use tokio_util::task::TaskTracker;
@@ -124,14 +127,26 @@ impl Docker {
         Ok(self.client.inspect_container(container, None).await.map(drop)?)
     }
 
-    pub async fn create_network(&self, lab: &str) -> Result<()> {
+    /// Of every network, with its name.
+    pub async fn subnets(&self) -> Result<Vec<(String, Ipv4Net)>> {
+        let mut subnets = Vec::new();
+        for network in self.client.list_networks(None).await? {
+            let ranges = network.ipam.and_then(|ipam| ipam.config).into_iter().flatten();
+            subnets.extend(ranges.filter_map(|range| Some((network.name.clone()?, range.subnet?.parse().ok()?))));
+        }
+        Ok(subnets)
+    }
+
+    pub async fn create_network(&self, lab: &str, subnet: Option<Ipv4Net>) -> Result<()> {
+        let range = |subnet: Ipv4Net| IpamConfig { subnet: Some(subnet.to_string()), ..IpamConfig::default() };
+        let ipam = subnet.map(|subnet| Ipam { config: Some(vec![range(subnet)]), ..Ipam::default() });
         let labels = HashMap::from([
             (LAB_LABEL.to_owned(), lab.to_owned()),
             (CACHE_LABEL.to_owned(), cache().display().to_string()),
         ]);
         let (client, request) = (
             self.client.clone(),
-            NetworkCreateRequest { name: lab.to_owned(), labels: Some(labels), ..Default::default() },
+            NetworkCreateRequest { name: lab.to_owned(), labels: Some(labels), ipam, ..Default::default() },
         );
         self.uninterrupted(async move { Ok(client.create_network(request).await.map(drop)?) }).await
     }

@@ -1,16 +1,19 @@
 //! The Helm program.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde_json::Value;
+use tempfile::NamedTempFile;
+use tokio::sync::OnceCell;
 
 use super::once::OncePerKey;
-use crate::input::{Manifest, Text};
+use super::versions::Product;
+use crate::input::{Manifest, Text, yaml};
 use crate::process::Program;
-use crate::provider::settings::Version;
-use crate::topology::Chart;
+use crate::topology::{Chart, Variables};
 
 pub fn helm(kubeconfig: &Path) -> Program {
     Program::new("helm")
@@ -20,36 +23,105 @@ pub fn helm(kubeconfig: &Path) -> Program {
         .within(Duration::from_mins(5))
 }
 
-/// A chart's objects, CRDs included and tests left out.
-pub async fn template(
-    chart: &Chart,
-    kubeconfig: &Path,
-    namespace: &str,
-    kubernetes: Option<Version>,
-) -> Result<Vec<Manifest>> {
-    let mut flags = vec![format!("--namespace={namespace}"), "--api-versions=cert-manager.io/v1".to_owned()];
-    flags.extend(kubernetes.iter().map(|version| format!("--kube-version={version}")));
-    flags.extend(chart.values_files.iter().map(|file| format!("--values={}", file.display())));
-    // Some versions of Helm write what they pull to standard output, among the objects.
-    let archive = tempfile::Builder::new().suffix(".tgz").tempfile()?;
-    let local = if chart.repository.is_some() || chart.chart.starts_with("oci://") {
+/// A chart on this machine.
+pub enum Archive {
+    Local(PathBuf),
+    /// Some versions of Helm write what they pull to standard output, among the objects, so pulling comes first.
+    Pulled(NamedTempFile),
+}
+
+/// Files of values. A later one wins over an earlier one.
+#[derive(Default)]
+pub struct Values {
+    paths: Vec<PathBuf>,
+    written: Vec<NamedTempFile>,
+}
+
+impl Archive {
+    pub async fn of(chart: &Chart) -> Result<Self> {
+        if !chart.is_remote() {
+            return Ok(Self::Local(std::path::absolute(&chart.chart)?));
+        }
+        let archive = tempfile::Builder::new().suffix(".tgz").tempfile()?;
         std::fs::write(&archive, pull(&chart.chart, chart.repository.as_deref(), chart.version.as_deref()).await?)?;
-        archive.path()
-    } else {
-        Path::new(&chart.chart)
-    };
-    let render = helm(kubeconfig).args(["template", "--include-crds", "--skip-tests"]).args(flags);
-    let render = render.args(["--values=-", "--", &chart.release]).args([local]);
-    let output = render
-        .input(serde_json::to_string(&chart.values)?)
-        .run()
-        .await
-        .with_context(|| format!("the chart {} does not render", chart.chart))?;
+        Ok(Self::Pulled(archive))
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Local(path) => path,
+            Self::Pulled(file) => file.path(),
+        }
+    }
+
+    pub async fn name(&self) -> Result<String> {
+        let about: Value = yaml::parse(&self.show("chart").await?)?;
+        Ok(about["name"].as_str().context("the chart has no name")?.to_owned())
+    }
+
+    /// Those in `crds` folders, which Helm installs before it renders anything.
+    pub async fn definitions(&self) -> Result<Vec<Manifest>> {
+        let mut manifests = Manifest::parse(&self.show("crds").await?)?;
+        manifests.retain(|manifest| manifest.kind() == "CustomResourceDefinition");
+        Ok(manifests)
+    }
+
+    async fn show(&self, part: &str) -> Result<Text> {
+        let output = helm(Path::new("/dev/null")).args(["show", part]).args([self.path()]).run().await?;
+        Ok(Text::new(format!("(helm show {part} {})", self.path().display()), &output))
+    }
+}
+
+impl Values {
+    pub fn of(chart: &Chart, variables: &Variables) -> Result<Self> {
+        let mut values = Self::default();
+        chart.values_files.iter().try_for_each(|path| values.add_file(path, variables))?;
+        values.add(chart.values.clone().into(), variables)?;
+        Ok(values)
+    }
+
+    /// Helm gets the file itself, unless it has variables to be filled in.
+    pub fn add_file(&mut self, path: &Path, variables: &Variables) -> Result<()> {
+        let text = Text::read(path, 32)?;
+        if !text.body.contains("${lab.") {
+            self.paths.push(path.to_owned());
+            return Ok(());
+        }
+        for document in Manifest::parse(&text)? {
+            self.add(document.object.clone(), variables).map_err(|cause| document.problem(&[], cause))?;
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, mut values: Value, variables: &Variables) -> Result<()> {
+        variables.expand_within(&mut values).map_err(anyhow::Error::msg)?;
+        let file = NamedTempFile::new()?;
+        std::fs::write(&file, values.to_string())?;
+        self.paths.push(file.path().to_owned());
+        self.written.push(file);
+        Ok(())
+    }
+
+    /// Helm reads this flag as a line of CSV, so a comma in a path needs quotes.
+    pub(super) fn flags(&self) -> impl Iterator<Item = String> {
+        self.paths.iter().map(|path| format!("--values=\"{}\"", path.display().to_string().replace('"', "\"\"")))
+    }
+}
+
+/// What a chart would install, as far as that can be told with no cluster. Hooks are left out.
+pub async fn template(chart: &Chart, variables: &Variables) -> Result<Vec<Manifest>> {
+    let (archive, values) = (Archive::of(chart).await?, Values::of(chart, variables)?);
+    let namespace = chart.namespace.as_deref().unwrap_or(variables.namespace());
+    let render = helm(Path::new("/dev/null")).args(["template", "--no-hooks", "--namespace", namespace]);
+    let render = render
+        .args(["--api-versions", API_VERSIONS, "--kube-version", &Product::Kubernetes.default_version().to_string()])
+        .args(values.flags());
+    let output = render.args(["--", &chart.release]).args([archive.path()]).run().await;
+    let output = output.with_context(|| format!("the chart {} does not render", chart.chart))?;
     let mut manifests = Manifest::parse(&Text::new(format!("(helm template {})", chart.chart), &output))?;
-    // These hooks belong to the end of a release, and would run at its start.
-    manifests.retain(|manifest| {
-        manifest.text("/metadata/annotations/helm.sh~1hook").is_none_or(|hooks| hooks.contains("install"))
-    });
+    for manifest in manifests.iter_mut().filter(|one| one.namespace().is_none() && one.object["metadata"].is_object()) {
+        manifest.object["metadata"]["namespace"] = namespace.into();
+    }
     Ok(manifests)
 }
 
@@ -72,8 +144,13 @@ pub async fn pull(chart: &str, repository: Option<&str>, version: Option<&str>) 
 
 /// The flags with which an upgrade overwrites fields that others have changed. Helm 3 does that unasked.
 pub async fn overwriting() -> Result<Option<&'static str>> {
-    let version = Program::new("helm").args(["version", "--template={{.Version}}"]).run().await?;
-    Ok((!version.trim_start_matches('v').starts_with("3.")).then_some("--force-conflicts"))
+    Ok((!is_version_3().await?).then_some("--force-conflicts"))
+}
+
+pub(super) async fn is_version_3() -> Result<bool> {
+    static VERSION: OnceCell<String> = OnceCell::const_new();
+    let ask = || Program::new("helm").args(["version", "--template={{.Version}}"]).run();
+    Ok(VERSION.get_or_try_init(ask).await?.trim_start_matches('v').starts_with("3."))
 }
 
 /// Docker, too, speaks plain HTTP to a registry there.
@@ -81,3 +158,7 @@ fn is_on_loopback(chart: &str) -> bool {
     let host = chart.strip_prefix("oci://").and_then(|rest| rest.split([':', '/']).next());
     matches!(host, Some("127.0.0.1" | "localhost"))
 }
+
+/// What charts ask about, and Helm does not know of without a cluster.
+const API_VERSIONS: &str = "cert-manager.io/v1,gateway.networking.k8s.io/v1,policy/v1/PodDisruptionBudget,\
+    networking.k8s.io/v1/Ingress,networking.k8s.io/v1/IngressClass,autoscaling/v2/HorizontalPodAutoscaler";

@@ -13,6 +13,7 @@ use super::once::OncePerKey;
 use super::source::{ChartSource, Component, Origin, Source};
 use crate::embedded::{RECIPES, cache};
 use crate::process::Program;
+use crate::stand_in::image::name_in_nodes;
 use crate::topology::Cluster;
 
 /// Pulls or builds the component's image unless the host has it, and answers with its name.
@@ -27,14 +28,6 @@ pub async fn obtain(source: &Source, component: Component, cluster: &Cluster) ->
     Ok(image)
 }
 
-/// The name that an image has inside the nodes. An archive loses a digest, so a digest becomes a tag.
-pub fn name_in_nodes(image: &str) -> String {
-    let Some((named, digest)) = image.split_once("@sha256:") else { return image.to_owned() };
-    let repository =
-        named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(named, |(repository, _)| repository);
-    format!("{repository}:sha256-{}", digest.get(..16).unwrap_or(digest))
-}
-
 impl Lab {
     /// Starts a container of a component's image, which is fetched if need be.
     pub async fn start_container(&self, component: Component, container: Container) -> Result<Running> {
@@ -44,7 +37,7 @@ impl Lab {
 
     /// Makes an image usable by pods. The host pulls it, with its own credentials, if it does not have it.
     pub async fn load_image(&self, image: &str) -> Result<()> {
-        let loaded = self.loaded_images.get_or(image, self.import(image)).await;
+        let loaded = self.loaded_images.get_or(&name_in_nodes(image), self.import(image)).await;
         loaded.with_context(|| format!("the image {image} cannot be loaded"))
     }
 
@@ -158,16 +151,5 @@ mod tests {
         let second = "  disable_snapshot_annotations = true\n  snapshotter = \"native\"\n    snapshotter = \"\"\n";
         let third = "    snapshotter = ''\n  snapshotter = 'fuse-overlayfs'\n";
         assert_eq!([second, third, ""].map(super::snapshotter), [Some("native"), Some("fuse-overlayfs"), None]);
-    }
-
-    #[test]
-    fn a_digest_becomes_a_tag() {
-        for (image, name) in [
-            ("r:5000/a:v1@sha256:0123456789abcdef99", "r:5000/a:sha256-0123456789abcdef"),
-            ("r:5000/a@sha256:01", "r:5000/a:sha256-01"),
-            ("a:v1", "a:v1"),
-        ] {
-            assert_eq!(super::name_in_nodes(image), name);
-        }
     }
 }

@@ -89,12 +89,10 @@ fn config(recipe: &Recipe) -> Value {
     json!({
         "kind": "Cluster",
         "apiVersion": "kind.x-k8s.io/v1alpha4",
-        "networking": {"podSubnet": POD_SUBNET},
+        "networking": {"podSubnet": recipe.cluster.pods()},
         "kubeadmConfigPatches": patches.iter().map(Value::to_string).collect::<Vec<_>>(),
         "nodes": recipe.cluster.node_names().iter().map(node).collect::<Vec<_>>(),
     })
 }
 
-/// kind's default, which the node image from packages counts on.
-pub const POD_SUBNET: &str = "10.244.0.0/16";
 const TIMEOUT: Duration = Duration::from_mins(10);

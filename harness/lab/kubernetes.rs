@@ -5,7 +5,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{
+    ApiResource, DeleteParams, DynamicObject, ListParams, LogParams, ObjectMeta, Patch, PatchParams, PostParams,
+};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::discovery::{ApiCapabilities, Discovery, Scope, verbs};
 use kube::{Api, Client};
@@ -13,7 +16,9 @@ use serde_json::Value;
 
 use super::reference::{Query, Reference};
 use super::resources::Known;
+use crate::input::json::items;
 use crate::input::nearest;
+use crate::wait::{eventually, require};
 
 pub struct Kubernetes {
     client: Client,
@@ -130,6 +135,20 @@ impl Kubernetes {
     /// The object stays until what it owns has gone.
     pub async fn delete_with_dependents(&self, at: &Reference) -> Result<()> {
         self.delete_with(at, DeleteParams::foreground()).await
+    }
+
+    /// Waits until the CRD's kind can be used.
+    pub async fn established(&self, at: &Reference, timeout: Duration) -> Result<()> {
+        let is_so = |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
+        let look = async || require!(items(&self.get(at).await?["status"]["conditions"]).any(is_so), "not yet");
+        eventually(&format!("{at} is established"), timeout, look).await
+    }
+
+    /// The end of a container's log: of its present run, or of the one before.
+    pub async fn last_lines(&self, pod: &Pod, container: &str, previous: bool) -> Result<String> {
+        let (container, tail_lines) = (Some(container.to_owned()), Some(10));
+        let params = LogParams { container, previous, tail_lines, limit_bytes: Some(8192), ..LogParams::default() };
+        Api::<Pod>::namespaced(self.client.clone(), pod.namespace()).logs(pod.name(), &params).await.map_err(plainly)
     }
 
     pub async fn is_namespaced(&self, query: &Query) -> Result<bool> {

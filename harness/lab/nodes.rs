@@ -9,12 +9,11 @@ use ipnet::Ipv4Net;
 use k8s_openapi::api::core::v1::{ContainerStatus, Node, Pod};
 
 use super::docker::cli;
-use super::kind::POD_SUBNET;
 use super::reference::Reference;
 use super::resources::Known;
 use super::{Lab, cert_manager, echo, pods};
 use crate::agent::command::{self, Host, Vantage};
-
+use crate::topology::STAYS_LABEL;
 use crate::wait::eventually;
 
 impl Lab {
@@ -45,11 +44,30 @@ impl Lab {
         Ok(Host { name: node.to_owned(), pid: running.pid, address, pod_subnet: Some(pod_subnet) })
     }
 
-    /// Every address that a node sends from. Towards its own pods, that is the first of their subnet.
-    pub async fn node_addresses(&self) -> Result<Vec<Ipv4Addr>> {
-        let nodes = self.kubernetes.list_as::<Node>(None).await?;
-        let gateways = nodes.iter().filter_map(|node| pod_subnet(node)?.hosts().next());
-        Ok(nodes.iter().flat_map(addresses).chain(gateways).collect())
+    /// Every address that a node sends from, with the node. Towards its own pods, that is the first of their subnet.
+    pub async fn node_addresses(&self) -> Result<Vec<(Ipv4Addr, String)>> {
+        let mut all = Vec::new();
+        for node in self.kubernetes.list_as::<Node>(None).await? {
+            let name = node.name().strip_prefix(&self.container("")).unwrap_or(node.name());
+            let gateway = pod_subnet(&node).and_then(|subnet| subnet.hosts().next());
+            all.extend(addresses(&node).into_iter().chain(gateway).map(|address| (address, name.to_owned())));
+        }
+        Ok(all)
+    }
+
+    /// With the control plane's own kubectl, which waits for disruption budgets and for the pods' end.
+    pub async fn drain_node(&self, node: &str, timeout: Duration) -> Result<()> {
+        let flags = [
+            "--force".to_owned(),
+            "--ignore-daemonsets".to_owned(),
+            "--delete-emptydir-data".to_owned(),
+            format!("--pod-selector=!{STAYS_LABEL}"),
+            format!("--timeout={}s", timeout.as_secs().max(1)),
+        ];
+        let drain =
+            cli(["exec", &self.container("control-plane"), "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"]);
+        let drain = drain.args(["drain", &self.node_container(node)?]).args(flags);
+        drain.within(timeout + Duration::from_secs(30)).run().await.map(drop)
     }
 
     /// cert-manager's controller is the pod, so requests from here see exactly what its self check sees.
@@ -106,9 +124,11 @@ impl Lab {
     pub(super) async fn add_nat_rules(&self, node: &str, timeout: Duration) -> Result<()> {
         // kind's CNI masquerades whatever a node forwards, so a redirect that lacks its own masquerade would work here
         // and on no real node. The CNI may come before or after us. It only ever appends to this chain.
+        let pods = self.recipe.cluster.pods();
         let mut script = format!(
             "iptables --wait -t nat -N KIND-MASQ-AGENT 2>/dev/null
-            iptables --wait -t nat -I KIND-MASQ-AGENT ! -s {POD_SUBNET} -j RETURN"
+            iptables --wait -t nat -I KIND-MASQ-AGENT -d {pods} -j RETURN &&
+            iptables --wait -t nat -I KIND-MASQ-AGENT ! -s {pods} -j RETURN"
         );
         // A pod that calls the API server before kube-proxy has its rules hangs for up to 20 s. kube-proxy's come first.
         if node == "control-plane" {

@@ -97,6 +97,12 @@ pub fn is_starting(pod: &Pod) -> bool {
     !is_ready(pod) && !has_ended(pod) && unschedulable(pod).is_none() && !container_statuses(pod).any(is_troubled)
 }
 
+/// When it last became ready.
+pub fn ready_since(pod: &Pod) -> Option<i64> {
+    let ready = condition(pod, "Ready").filter(|ready| ready.status == "True")?;
+    Some(ready.last_transition_time.as_ref()?.0.as_second())
+}
+
 /// What a pod is waiting for, if anything.
 pub fn describe(pod: &Pod) -> String {
     let waiting = container_statuses(pod).filter_map(|status| {

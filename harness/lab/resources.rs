@@ -100,6 +100,8 @@ pub struct ChallengeSpec {
     pub token: String,
     #[serde(default)]
     pub wildcard: bool,
+    #[serde(default)]
+    pub solver: serde_json::Value,
 }
 
 #[derive(Default, Deserialize)]

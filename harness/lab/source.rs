@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::versions::Product;
+use super::versions::{Product, listed};
 use crate::embedded::{RECIPES, cache};
 use crate::provider::settings::Version;
 use crate::topology::Cluster;
@@ -110,12 +110,19 @@ impl Source {
             Component::Node => format!("docker.io/kindest/node:{}", self.kubernetes_of(cluster)),
             Component::Pebble => "ghcr.io/letsencrypt/pebble:2.6.0".to_owned(),
             Component::Vault => "docker.io/hashicorp/vault:2.0.1".to_owned(),
-            Component::Traefik => "docker.io/library/traefik:v3.7.11".to_owned(),
+            Component::Traefik => format!("docker.io/library/traefik:{}", self.traefik_version()),
             Component::Nginx => "docker.io/library/nginx:1.30.4-alpine-slim".to_owned(),
             Component::Haproxy => "docker.io/library/haproxy:3.2.22-alpine".to_owned(),
             part => format!("quay.io/jetstack/cert-manager-{part}:{}", self.cert_manager_of(cluster)),
         };
         self.mirrored(&official)
+    }
+
+    pub fn traefik_version(&self) -> Version {
+        match self.origin {
+            Origin::Upstream => Version(3, 7, 11),
+            Origin::Packages => listed("TRAEFIK")[0],
+        }
     }
 
     pub fn mirrored(&self, official: &str) -> String {

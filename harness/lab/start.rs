@@ -15,7 +15,7 @@ use super::kubernetes::Kubernetes;
 use super::reference::Reference;
 use super::source::Component;
 use super::state::{Folder, folder_names};
-use super::{AgentClient, Lab, Recipe, cert_manager, images, kind};
+use super::{AgentClient, Lab, Recipe, cert_manager, images, kind, subnets};
 use crate::addresses::{CONTROL_PORT, GATEWAY, PEBBLE, acme_server};
 use crate::agent::command;
 use crate::pki::mint::{Flaw, KeyType, mint};
@@ -30,18 +30,20 @@ impl Lab {
         }
         let program = AgentProgram::read()?;
         program.ensure_it_can_run(&docker.architecture().await?).map_err(with_remedy)?;
+        subnets::ensure_free(&docker, &recipe.cluster).await?;
         let needed = [Component::Node, Component::Tools, Component::Pebble];
         try_join_all(needed.map(|component| images::obtain(&recipe.source, component, &recipe.cluster))).await?;
         let tools = recipe.source.image(Component::Tools, &recipe.cluster);
         let (kernel, (), ()) = tokio::try_join!(
             Kernel::read_and_note(&docker, &tools),
             cert_manager::obtain(&recipe),
-            docker.create_network(&folder.name)
+            docker.create_network(&folder.name, recipe.cluster.node_subnet)
         )?;
         kernel.limits()?.room(folder_names().len() as u64, recipe.cluster.node_names().len() as u64)?;
 
         let add_ons = async {
             let (agent, network) = start_agent(&docker, &folder.name, tools, program).await?;
+            subnets::ensure_apart(network.trunc(), &recipe.cluster)?;
             let kubeconfig = kind::early_kubeconfig(&docker, &folder).await?;
             let kubernetes = Kubernetes::connect(&folder.kubeconfig()).await?;
             let lab = Self::new(recipe.clone(), folder.clone(), docker.clone(), kubernetes, agent, network);
@@ -64,10 +66,13 @@ impl Lab {
 
     async fn start_pebble(&self) -> Result<()> {
         let identity = mint(Flaw::None, KeyType::Ecdsa, &[PEBBLE.to_string()])?;
-        let config = json!({"pebble": {
+        let mut config = json!({"pebble": {
             "listenAddress": "0.0.0.0:14000", "certificate": "/lblab/chain.pem", "privateKey": "/lblab/key.pem",
             "httpPort": 80, "tlsPort": 443, "retryAfter": {"authz": 1, "order": 1},
         }});
+        if let Some(seconds) = self.recipe.cluster.acme_lifetime_seconds {
+            config["pebble"]["certificateValidityPeriod"] = seconds.into();
+        }
         let container = Container {
             name: self.container("pebble"),
             args: ["-config", "/lblab/pebble.json", "-dnsserver", &format!("{GATEWAY}:53")].map(str::to_owned).into(),
@@ -123,7 +128,8 @@ impl Lab {
         {
             self.kubernetes.apply(&manifest.object).await?;
         }
-        Ok(())
+        self.register_webhook().await?;
+        self.install_gateway_api(TIMEOUT).await
     }
 
     async fn system_is_ready(&self) -> Result<()> {

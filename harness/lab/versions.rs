@@ -49,7 +49,7 @@ impl Product {
     }
 }
 
-fn listed(key: &str) -> Vec<Version> {
+pub(super) fn listed(key: &str) -> Vec<Version> {
     let mut lines = include_str!("../../ci/images/versions.env").lines();
     let value = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix('=')).expect("versions.env has the key");
     value.trim_matches('"').split(' ').map(|word| word.parse().expect("versions.env holds versions")).collect()

@@ -114,6 +114,12 @@ impl Chain {
 }
 
 impl Certificate {
+    /// Whether one of its DNS names is the host, or a wildcard for it.
+    pub(crate) fn covers(&self, host: &str) -> bool {
+        let wildcard = host.split_once('.').map(|(_, parent)| format!("*.{parent}"));
+        self.dns_names.iter().any(|name| name == host || Some(name) == wildcard.as_ref())
+    }
+
     /// Whether `issuer`'s key made this signature. `None` for an algorithm that cannot be checked.
     pub fn is_signed_by(&self, issuer: &Self) -> Option<bool> {
         let (own, issuer) = (self.x509(), issuer.x509());

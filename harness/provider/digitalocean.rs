@@ -125,6 +125,7 @@ struct Protocols<'a> {
     default: &'static str,
     http: Vec<u16>,
     tls: Vec<u16>,
+    http2: Vec<u16>,
     certificate: Option<&'a str>,
     passthrough: bool,
 }
@@ -153,26 +154,28 @@ impl<'a> Protocols<'a> {
         if tls.is_empty() && (certificate.is_some() || passthrough) {
             tls.push(443);
         }
-        if !passthrough && (!http2.is_empty() || matches!(default, "http2" | "http3")) {
-            let name = if http2.is_empty() { "protocol" } else { "http2-ports" };
-            let cause = format!("{} asks for HTTP/2 or HTTP/3, and the lab speaks HTTP/1.1 there", read.key(name));
-            read.note(name, Finding::warning(Code::NotSimulated, cause, "test those protocols on the real cloud"));
+        if !passthrough && default == "http3" {
+            let cause = format!("{} asks for HTTP/3, and the lab speaks HTTP/2 there", read.key("protocol"));
+            read.note("protocol", Finding::warning(Code::NotSimulated, cause, "test that protocol on the real cloud"));
         }
-        tls.extend(http2);
-        Ok(Self { default, http, tls, certificate, passthrough })
+        Ok(Self { default, http, tls, http2, certificate, passthrough })
     }
 
     fn mode(&self, port: u16, preamble: Preamble, read: &Reader<'_>) -> Result<Mode, Finding> {
-        let protocol = match (self.http.contains(&port), self.tls.contains(&port)) {
-            (true, _) => "http",
-            (_, true) => "https",
-            _ => self.default,
+        let lists = [("http", &self.http), ("http2", &self.http2), ("https", &self.tls)];
+        let protocol = lists.iter().find(|(_, ports)| ports.contains(&port)).map_or(self.default, |(name, _)| name);
+        let http = |certificate: Option<&str>| Mode::Http {
+            preamble,
+            certificate: certificate.map(str::to_owned),
+            http2: matches!(protocol, "http2" | "http3"),
+            // Its documentation gives WebSockets an hour.
+            websocket_idle_timeout: Some(seconds(3600)),
         };
         match (protocol, self.certificate, self.passthrough) {
             ("tcp", ..) => Ok(Mode::Tcp(preamble)),
-            ("http", ..) => Ok(Mode::Http { preamble, certificate: None }),
+            ("http", ..) => Ok(http(None)),
             (_, None, true) => Ok(Mode::Tcp(preamble)),
-            (_, Some(name), false) => Ok(Mode::Http { preamble, certificate: Some(name.to_owned()) }),
+            (_, Some(name), false) => Ok(http(Some(name))),
             _ => {
                 let name =
                     ["tls-passthrough", "tls-ports", "http2-ports"].into_iter().find(|name| read.text(name).is_some());

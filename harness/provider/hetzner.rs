@@ -37,10 +37,14 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Provisioned, Findin
     let asked = read.go_bool("uses-proxyprotocol")?;
     let preamble = preamble(input, asked);
     let protocol = read.one_of_any_case("protocol", &["tcp", "http", "https"])?.unwrap_or("tcp");
+    let http = |certificate: Option<String>| {
+        let http2 = certificate.is_some() && input.settings.assume.https_offers_http2;
+        Mode::Http { preamble, certificate, http2, websocket_idle_timeout: None }
+    };
     let mode = match protocol {
         "tcp" => Mode::Tcp(preamble),
-        "http" => Mode::Http { preamble, certificate: None },
-        _ => Mode::Http { preamble, certificate: Some(certificate(read)?) },
+        "http" => http(None),
+        _ => http(Some(certificate(read)?)),
     };
     let idle = read.go_duration("http-timeout-idle", 30..=300)?.unwrap_or(Duration::from_secs(50));
     let idle_timeout = (protocol != "tcp" || input.settings.assume.tcp_idle_timeout).then_some(idle);

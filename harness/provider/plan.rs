@@ -49,6 +49,12 @@ pub enum Mode {
     Http {
         preamble: Preamble,
         certificate: Option<String>,
+        /// With a certificate, it offers clients HTTP/2. Backends get HTTP/1.1 all the same.
+        #[serde(default)]
+        http2: bool,
+        /// For WebSockets, in place of the listener's.
+        #[serde(default, rename = "webSocketIdleTimeout")]
+        websocket_idle_timeout: Option<Duration>,
     },
     RedirectToHttps,
     /// Forwards packets, so the client's address is kept.
@@ -150,6 +156,9 @@ impl Plan {
         let faster = |time: Duration, floor: Duration| (time / speed).max(floor.min(time));
         for listener in &mut self.listeners {
             listener.idle_timeout = listener.idle_timeout.map(|idle| faster(idle, Duration::from_secs(1)));
+            if let Mode::Http { websocket_idle_timeout: Some(idle), .. } = &mut listener.mode {
+                *idle = faster(*idle, Duration::from_secs(1));
+            }
             if let Some(probe) = &mut listener.probe {
                 probe.interval = faster(probe.interval, Duration::from_millis(100));
                 probe.timeout = faster(probe.timeout, Duration::from_secs(2));

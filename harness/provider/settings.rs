@@ -37,6 +37,8 @@ pub struct Assumptions {
     pub all_down: AllDown,
     /// DigitalOcean, Hetzner: the idle timeout covers TCP listeners as well as HTTP ones.
     pub tcp_idle_timeout: bool,
+    /// Hetzner: a listener that ends TLS offers its clients HTTP/2.
+    pub https_offers_http2: bool,
     /// DigitalOcean: the API refuses PROXY on the REGIONAL_NETWORK type, instead of ignoring it.
     pub network_type_rejects_proxy: bool,
     /// DigitalOcean: the status codes that pass an HTTP probe. `?` stands for a digit.
@@ -73,6 +75,7 @@ impl Default for Assumptions {
             absent_annotation_keeps_proxy: true,
             all_down: AllDown::Close,
             tcp_idle_timeout: false,
+            https_offers_http2: true,
             network_type_rejects_proxy: false,
             passing_statuses: vec!["2??".to_owned(), "3??".to_owned()],
         }

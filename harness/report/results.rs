@@ -32,6 +32,8 @@ pub struct ScenarioResult {
     pub status: Status,
     pub started_ms: u64,
     pub duration_ms: u64,
+    /// For its turn at the shared names. No duration includes it.
+    pub waited_ms: u64,
     pub steps: Vec<StepResult>,
     pub explanation: Vec<String>,
     pub notes: Vec<String>,

@@ -3,26 +3,26 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::addresses::acme_server;
 use crate::input::Manifest;
 use crate::input::json::items;
-use crate::lab::images;
 use crate::lab::kubernetes::essence;
 use crate::lab::reference::Reference;
+use crate::stand_in::image::{self, Replacements};
+use crate::stand_in::issuer;
 use crate::topology::Variables;
 
 pub struct Adapted {
     pub object: Value,
     /// What the host must load into the nodes for it.
     pub images: Vec<String>,
-    /// The ACME server that it named, if that was not Pebble.
-    pub replaced_server: Option<String>,
-    /// The ingress classes that it names.
+    /// What was done to it that its author should know, each to follow its name.
+    pub notes: Vec<String>,
+    /// The ingress classes and gateway classes that it names.
     pub classes: Vec<String>,
 }
 
 /// `own` is the scenario's namespace.
-pub fn adapt(object: &Value, is_namespaced: bool, own: &str) -> Adapted {
+pub fn adapt(object: &Value, is_namespaced: bool, own: &str, replacements: &Replacements) -> Adapted {
     // What `kubectl get` adds belongs to another cluster.
     let mut object = essence(object.clone());
     let written = object["metadata"].as_object_mut().and_then(|metadata| metadata.remove("namespace"));
@@ -37,13 +37,17 @@ pub fn adapt(object: &Value, is_namespaced: bool, own: &str) -> Adapted {
     if !["CustomResourceDefinition", "ConfigMap", "Secret"].iter().any(|kind| object["kind"] == *kind) {
         visit_fields(&mut object, &mut |key, value| match key {
             "namespace" if *value == DEFAULT => *value = own.into(),
-            "ingressClassName" => classes.extend(value.as_str().map(str::to_owned)),
-            "containers" | "initContainers" => images.extend(use_loaded_images(value)),
+            "ingressClassName" | "gatewayClassName" => classes.extend(value.as_str().map(str::to_owned)),
+            "containers" | "initContainers" => images.extend(image::use_loaded(value, replacements)),
             _ => {}
         });
     }
-    let replaced_server = point_at_pebble(&mut object);
-    Adapted { object, images, replaced_server, classes }
+    let server =
+        issuer::point_at_pebble(&mut object).map(|server| format!("was pointed at Pebble instead of {server}"));
+    let providers = issuer::use_lab_dns(&mut object)
+        .into_iter()
+        .map(|provider| format!("updates the lab's DNS instead of {provider}, so its credentials were not tried"));
+    Adapted { object, images, notes: server.into_iter().chain(providers).collect(), classes }
 }
 
 /// In manifests and in steps, no namespace and `default` both mean the scenario's own.
@@ -71,7 +75,12 @@ pub fn expand(mut manifests: Vec<Manifest>, variables: &Variables) -> Result<Vec
 pub fn hosts(manifest: &Manifest) -> Vec<String> {
     let spec = &manifest.object["spec"];
     let names: Vec<&Value> = match manifest.kind() {
-        "Ingress" => items(&spec["rules"]).map(|rule| &rule["host"]).collect(),
+        "Ingress" => {
+            let secured = items(&spec["tls"]).flat_map(|tls| items(&tls["hosts"]));
+            items(&spec["rules"]).map(|rule| &rule["host"]).chain(secured).collect()
+        }
+        "Gateway" | "ListenerSet" => items(&spec["listeners"]).map(|listener| &listener["hostname"]).collect(),
+        "HTTPRoute" | "GRPCRoute" | "TLSRoute" => items(&spec["hostnames"]).collect(),
         "Certificate" => items(&spec["dnsNames"]).collect(),
         _ => Vec::new(),
     };
@@ -102,26 +111,6 @@ fn visit_fields(value: &mut Value, visit: &mut impl FnMut(&str, &mut Value)) {
     }
 }
 
-fn use_loaded_images(containers: &mut Value) -> Vec<String> {
-    let mut found = Vec::new();
-    for container in containers.as_array_mut().into_iter().flatten() {
-        let Some(image) = container["image"].as_str().map(str::to_owned) else { continue };
-        container["image"] = images::name_in_nodes(&image).into();
-        container["imagePullPolicy"] = "IfNotPresent".into();
-        found.push(image);
-    }
-    found
-}
-
-fn point_at_pebble(object: &mut Value) -> Option<String> {
-    let is_issuer = object["kind"] == "Issuer" || object["kind"] == "ClusterIssuer";
-    let acme = object.pointer_mut("/spec/acme").filter(|_| is_issuer)?.as_object_mut()?;
-    acme.retain(|key, _| !["caBundle", "externalAccountBinding", "profile", "preferredChain"].contains(&key.as_str()));
-    acme.insert("skipTLSVerify".to_owned(), true.into());
-    let before = acme.insert("server".to_owned(), acme_server().into())?;
-    before.as_str().filter(|server| *server != acme_server()).map(str::to_owned)
-}
-
 const DEFAULT: &str = "default";
 
 #[cfg(test)]
@@ -129,6 +118,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::addresses::acme_server;
+
+    fn adapt(object: &Value, is_namespaced: bool, own: &str) -> Adapted {
+        super::adapt(object, is_namespaced, own, &Replacements::new())
+    }
 
     #[test]
     fn default_is_the_scenarios_namespace_wherever_it_names_one() {
@@ -162,10 +156,8 @@ mod tests {
         let adapted = adapt(&json!({"kind": "ClusterIssuer", "metadata": {}, "spec": {"acme": acme}}), false, "own");
         let wanted = json!({"server": acme_server(), "skipTLSVerify": true, "solvers": acme["solvers"]});
         assert_eq!(adapted.object["spec"]["acme"], wanted);
-        assert_eq!(
-            (adapted.replaced_server.unwrap(), adapted.classes),
-            ("https://acme.example.test".into(), vec!["nginx".into()])
-        );
+        assert_eq!(adapted.notes, ["was pointed at Pebble instead of https://acme.example.test"]);
+        assert_eq!(adapted.classes, ["nginx"]);
     }
 
     #[test]

@@ -13,9 +13,8 @@ use serde_json::Value;
 use crate::lab::kubernetes::essence;
 use crate::lab::reference::{Query, Reference};
 use crate::lab::{Lab, cert_manager, echo};
-
-/// On every scenario's own namespace.
-pub const SCENARIO_LABEL: &str = "lblab.test/scenario";
+use crate::topology::SCENARIO_LABEL;
+use crate::topology::routes::GATEWAY_API;
 
 pub struct Baseline {
     objects: HashMap<Reference, Value>,
@@ -131,6 +130,7 @@ fn shared_kinds() -> Vec<Query> {
     let cluster_wide = [
         ("v1", "Namespace"),
         ("networking.k8s.io/v1", "IngressClass"),
+        (GATEWAY_API, "GatewayClass"),
         ("cert-manager.io/v1", "ClusterIssuer"),
         ("rbac.authorization.k8s.io/v1", "ClusterRole"),
         ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding"),

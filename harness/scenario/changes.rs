@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::adapt;
 use super::desired::Desired;
 use crate::input::Manifest;
-use crate::topology::{Cluster, Topology};
+use crate::topology::{Chart, Cluster, Topology};
 
 #[derive(Debug, Default)]
 pub struct Changes {
@@ -14,6 +14,7 @@ pub struct Changes {
     pub images: Vec<String>,
     pub machines: Named,
     pub frontends: Named,
+    pub releases: Named,
     pub objects: Vec<ObjectChange>,
     pub removed_objects: Vec<Manifest>,
 }
@@ -46,6 +47,10 @@ pub enum Impossible {
              its balancers"
     )]
     Provider,
+    #[error(
+        "`replaceImages` cannot change once the topology is deployed: its pods would keep the images that they have"
+    )]
+    Replacements,
 }
 
 impl Changes {
@@ -70,14 +75,16 @@ impl Changes {
         let mut objects = Vec::new();
         for manifest in &after.objects {
             let at = adapt::reference(manifest, namespace);
-            let known = removed_objects.iter().position(|old| adapt::reference(old, namespace).is_same(&at));
+            let is_it = |old: &Manifest| adapt::reference(old, namespace).is_same(&at) && can_become(old, manifest);
+            let known = removed_objects.iter().position(is_it);
             let before = known.map(|index| with_lost_annotations(removed_objects.remove(index), old, new));
             if before.as_ref().is_none_or(|before| before.object != manifest.object) {
                 objects.push(ObjectChange { before, after: manifest.clone() });
             }
         }
         let images = new.images.iter().filter(|image| !old.images.contains(image)).cloned().collect();
-        Ok(Self { cloud, images, machines, frontends, objects, removed_objects })
+        let releases = releases(&old.charts, &new.charts);
+        Ok(Self { cloud, images, machines, frontends, releases, objects, removed_objects })
     }
 }
 
@@ -94,11 +101,26 @@ pub fn ensure_same_cluster(used: &Cluster, wanted: &Cluster) -> Result<(), Impos
     if used == wanted { Ok(()) } else { Err(Impossible::Cluster) }
 }
 
+/// In the order of the topology. Helm cannot move a release, so one in another namespace is another.
+fn releases(old: &[Chart], new: &[Chart]) -> Named {
+    let stays =
+        |chart: &&Chart| new.iter().any(|one| (&one.release, &one.namespace) == (&chart.release, &chart.namespace));
+    Named {
+        changed: new.iter().filter(|chart| !old.contains(chart)).map(|chart| chart.release.clone()).collect(),
+        removed: old.iter().rev().filter(|chart| !stays(chart)).map(|chart| chart.release.clone()).collect(),
+    }
+}
+
+/// The API server lets no IngressClass change its controller.
+fn can_become(old: &Manifest, new: &Manifest) -> bool {
+    old.kind() != "IngressClass" || old.text("/spec/controller") == new.text("/spec/controller")
+}
+
 /// A Service can lose an annotation that it has from a patch or from its controller, and that no manifest shows.
 fn with_lost_annotations(mut before: Manifest, old: &Topology, new: &Topology) -> Manifest {
     let lost = |topology: &Topology| -> Vec<String> {
         let ingresses =
-            topology.ingresses().filter(|ingress| before.kind() == "Service" && before.name() == ingress.name);
+            topology.ingresses().filter(|ingress| before.kind() == "Service" && ingress.is_named(before.name()));
         ingresses
             .flat_map(|ingress| &ingress.service.annotations)
             .filter(|(_, value)| value.is_none())
@@ -119,6 +141,9 @@ fn ensure_possible(old: &Topology, new: &Topology) -> Result<(), Impossible> {
     }
     if old.provider.is_some() && new.provider.is_none() {
         return Err(Impossible::Provider);
+    }
+    if old.replace_images != new.replace_images {
+        return Err(Impossible::Replacements);
     }
     Ok(())
 }
@@ -176,6 +201,18 @@ mod tests {
         assert_eq!((changes.machines.changed, changes.frontends.changed), (vec!["a".into()], vec!["one".into()]));
         assert_eq!(between(&with("nginx", 1), &with("nginx", 2)).unwrap().frontends.changed, ["one", "two"]);
         assert_eq!(between(&with("nginx", 1), "provider: azure").unwrap().frontends.removed, ["one", "two"]);
+    }
+
+    #[test]
+    fn a_release_is_upgraded_for_its_own_values_and_replaced_for_its_namespace() {
+        let with = |second: &str| format!("charts: [{{release: b, chart: c}}, {{release: a, chart: c, {second}}}]");
+        let names = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+        for (second, changed, removed) in
+            [("", &[][..], &[][..]), ("values: {x: 1}", &["a"], &[]), ("namespace: n", &["a"], &["a"])]
+        {
+            let wanted = Named { changed: names(changed), removed: names(removed) };
+            assert_eq!(between(&with(""), &with(second)).unwrap().releases, wanted);
+        }
     }
 
     #[test]

@@ -15,6 +15,7 @@ use crate::lab::Lab;
 use crate::lab::kubernetes::{Kubernetes, essence, unless_gone};
 use crate::lab::reference::{Query, Reference};
 use crate::lab::resources::{Certificate, CertificateRequest, Challenge, Known, Order};
+use crate::topology::routes::GATEWAY_API;
 use crate::wait::eventually;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -115,6 +116,7 @@ async fn end_issuance(kubernetes: &Kubernetes, namespace: &str, has_shared_names
     // Each would be made again by the one before it.
     let chain = [
         ("networking.k8s.io/v1", "Ingress"),
+        (GATEWAY_API, "Gateway"),
         (Certificate::API_VERSION, Certificate::KIND),
         (CertificateRequest::API_VERSION, CertificateRequest::KIND),
         (Order::API_VERSION, Order::KIND),

@@ -1,33 +1,33 @@
-//! A scenario in a lab: its parts, and the deployment that makes them follow its topology.
+//! A scenario in a lab: its parts, and what steps ask of them.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use futures::future::try_join_all;
+use anyhow::Result;
 
 use super::adapt;
 use super::baremetal::Vips;
 use super::baseline::Baseline;
-use super::changes::{Changes, ObjectChange, ensure_same_cluster};
+use super::changes::ObjectChange;
 use super::desired::{Desired, machine_host};
-use super::echo::{self, Echo};
+use super::echo::Echo;
 use super::machines::Machines;
 use super::names::Names;
 use super::objects::{self, Objects};
-use super::sources::Sources;
+use super::releases::Releases;
 use super::tenant::Tenant;
 use super::wire::Client;
 use crate::agent::command::{self, DnsTarget, Vantage, View};
 use crate::balancer::record::Snapshot;
 use crate::input::Manifest;
 use crate::lab::Lab;
-use crate::lab::reference::Query;
+use crate::lab::reference::{Query, Reference};
 use crate::lab::resources::Known;
 use crate::lab::source::Component;
-use crate::topology::{Topology, Variables};
+use crate::topology::{Variables, name_fits};
 use crate::wait::hopeless;
 
 pub struct ClusterScenario {
@@ -38,26 +38,29 @@ pub struct ClusterScenario {
     pub vips: Option<Vips>,
     /// By the lab's clock.
     pub started_ms: u64,
-    echo: Echo,
-    deployed: Option<Desired>,
-    names: Names,
-    sources: Sources,
-    /// Every frontend that the scenario has had.
-    frontends: BTreeSet<String>,
+    pub(super) echo: Echo,
+    pub(super) deployed: Option<Desired>,
+    /// A deployment is under way, and there was no balancer when it began.
+    pub(super) is_bringing_ingress: bool,
+    pub(super) names: Names,
+    pub(super) releases: Releases,
+    /// Every balancer that the scenario has made or seen.
+    pub(super) known_balancers: RefCell<BTreeSet<String>>,
 }
 
 impl ClusterScenario {
     pub fn new(lab: Arc<Lab>, baseline: Rc<Baseline>, is_alone: bool, echo: Echo, timeout: Duration) -> Result<Self> {
         let tenant = Tenant::new(lab.clone(), baseline, is_alone, timeout)?;
-        let mut variables = Variables::of_any_lab();
+        let mut variables = Variables::of_lab(lab.recipe.cluster.pods());
         variables.set("domain", format!("{}.example.test", tenant.namespace()));
         variables.set("namespace", tenant.namespace());
         variables.set("nodeSubnet", lab.network.trunc());
         variables.set("balancerSource", lab.network.addr());
-        variables.set("image.nginx", lab.image(Component::Nginx));
-        variables.set("image.traefik", lab.image(Component::Traefik));
-        variables.set("image.haproxy", lab.image(Component::Haproxy));
-        let (objects, machines, names, sources, frontends) = Default::default();
+        variables.set_image("nginx", &lab.image(Component::Nginx), None);
+        variables.set_image("haproxy", &lab.image(Component::Haproxy), None);
+        let version = lab.recipe.source.traefik_version().to_string();
+        variables.set_image("traefik", &lab.image(Component::Traefik), Some(&version));
+        let (objects, machines, names, releases, known_balancers) = Default::default();
         Ok(Self {
             tenant,
             variables,
@@ -67,9 +70,10 @@ impl ClusterScenario {
             started_ms: 0,
             echo,
             deployed: None,
+            is_bringing_ingress: false,
             names,
-            sources,
-            frontends,
+            releases,
+            known_balancers,
         })
     }
 
@@ -86,55 +90,13 @@ impl ClusterScenario {
         self.deployed.as_ref()
     }
 
-    /// Returns when the workloads run and the cloud has seen the Services. Health is for steps to wait for.
-    pub(super) async fn deploy(&mut self, topology: &Topology) -> Result<()> {
-        let (lab, scope) = (self.lab().clone(), self.tenant.namespace().to_owned());
-        ensure_same_cluster(&lab.recipe.cluster, &lab.recipe.source.complete(&topology.cluster))?;
-        // The VIPs are variables, so the desired state needs them first.
-        if let (Some(nodes), None, None) = (&topology.baremetal, &self.vips, &self.deployed) {
-            let vips = self.vips.insert(Vips::start(&lab, scope.clone(), nodes.clone()).await?);
-            self.variables.set_vips(vips.addresses);
-        }
-        let desired = self.sources.desired(topology, &self.variables, Some(&lab)).await?;
-        let mut changes = Changes::between(self.deployed.as_ref(), &desired, &scope)?;
-
-        let wanted = &desired.topology;
-        self.tenant.notes.extend(wanted.ignored_settings().iter().map(ToString::to_string));
-        if changes.cloud {
-            self.tenant.set_cloud(wanted.provider, &wanted.cloud).await?;
-        }
-        for name in changes.frontends.removed {
-            lab.agent.call(command::RemoveFrontend { scope: scope.clone(), name }).await?;
-        }
-        self.machines.follow(&mut self.tenant, &changes.machines, &wanted.machines).await?;
-        try_join_all(changes.images.iter().map(|image| lab.load_image(image))).await?;
-        self.names.own = desired.names.clone();
-        self.names.publish(&self.tenant, &self.variables).await?;
-        // First, since what goes may hold a port or a node that what comes needs.
-        self.objects.remove(&mut self.tenant, &changes.removed_objects).await?;
-        if self.echo == Echo::Shared && echo::leave_out(&mut changes.objects) {
-            let timeout = self.tenant.timeout;
-            // The ingress is not ready until it reaches the application, so neither can wait for the other.
-            let connect =
-                async { lab.kubernetes.apply(&echo::endpoints(&scope, lab.shared_echo(timeout).await?)).await };
-            tokio::try_join!(connect, self.change(changes.objects))?;
-        } else {
-            self.change(changes.objects).await?;
-        }
-        if changes.cloud {
-            self.objects.services_settled(&self.tenant).await?;
-        }
-        for name in changes.frontends.changed {
-            self.set_frontend(&desired, name).await?;
-        }
-        self.deployed = Some(desired);
-        Ok(())
-    }
-
     /// Objects without a namespace go into the scenario's.
     pub async fn apply(&mut self, manifests: Vec<Manifest>) -> Result<()> {
         let manifests = adapt::expand(manifests, &self.variables)?;
-        self.change(manifests.into_iter().map(|after| ObjectChange { before: None, after }).collect()).await
+        let started =
+            self.start(manifests.into_iter().map(|after| ObjectChange { before: None, after }).collect()).await?;
+        self.update_names().await?;
+        objects::all_settled(&self.tenant, &started).await
     }
 
     /// Asks the API server whether it would take the object.
@@ -187,13 +149,20 @@ impl ClusterScenario {
             let call = command::Snapshots { scope: Some(scope.clone()), name: name.map(str::to_owned) };
             balancers.extend(self.lab().agent.call(call).await?.into_iter().map(|snapshot| (scope.clone(), snapshot)));
         }
+        self.known_balancers.borrow_mut().extend(balancers.iter().map(|(_, snapshot)| snapshot.name.clone()));
         Ok(balancers)
     }
 
     /// Whether the scenario has ever had a Service or a frontend of that name.
     pub fn has_had_balancer(&self, name: &str) -> bool {
-        self.frontends.contains(name)
-            || self.tenant.ledger.entries().objects.iter().any(|at| at.kind == "Service" && at.name == name)
+        let mut services = self.tenant.ledger.entries().objects.iter().filter(|at| at.kind == "Service");
+        self.known_balancers.borrow().iter().any(|known| name_fits(name, known))
+            || services.any(|at| name_fits(name, &at.name))
+    }
+
+    /// Where a name under the scenario's domain leads, if the topology has it.
+    pub fn dns_target(&self, name: &str) -> Option<&DnsTarget> {
+        self.names.own.get(name)
     }
 
     pub(super) async fn vantage(&self, client: &Client) -> Result<Vantage> {
@@ -210,19 +179,40 @@ impl ClusterScenario {
         })
     }
 
-    async fn change(&mut self, changes: Vec<ObjectChange>) -> Result<()> {
-        for host in changes.iter().flat_map(|change| adapt::hosts(&change.after)) {
-            self.claim_host(&host).await?;
+    /// Points the host names of the objects at the ingress, and starts to apply them.
+    pub(super) async fn start(&mut self, changes: Vec<ObjectChange>) -> Result<Vec<Reference>> {
+        for change in &changes {
+            self.claim_hosts_of(&change.after).await?;
         }
-        self.objects.apply(&mut self.tenant, changes).await
+        self.objects.start(&mut self.tenant, changes).await
     }
 
-    async fn set_frontend(&mut self, desired: &Desired, name: String) -> Result<()> {
-        let (scope, frontend) = (self.tenant.namespace().to_owned(), desired.topology.frontends[&name].clone());
-        let provider = desired.topology.provider.context("frontends need a provider")?;
-        let backends = frontend.backends.iter().map(|backend| desired.host(backend, &self.variables)).collect();
-        self.frontends.insert(name.clone());
-        let settings = desired.topology.cloud.clone();
-        self.lab().agent.call(command::SetFrontend { scope, name, provider, settings, frontend, backends }).await
+    /// A self check can pass before the balancer does, and Pebble validates only once. So the names of an ingress that
+    /// comes together with a Certificate stay out of DNS until its balancer has started.
+    pub(super) async fn claim_hosts_of(&mut self, manifest: &Manifest) -> Result<()> {
+        if self.is_bringing_ingress && adapt::asks_for_a_certificate(manifest) {
+            self.names.is_held_back = true;
+            self.names.publish(&self.tenant, &self.variables).await?;
+        }
+        for host in adapt::hosts(manifest) {
+            self.claim_host(&host).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn holds_back_names(&self) -> bool {
+        self.names.is_held_back
+    }
+
+    pub(super) async fn release_names(&mut self) -> Result<()> {
+        self.names.is_held_back = false;
+        self.names.publish(&self.tenant, &self.variables).await
+    }
+
+    /// Call it when a Service may have come.
+    pub(super) async fn update_names(&mut self) -> Result<()> {
+        let Some(desired) = &self.deployed else { return Ok(()) };
+        self.names.own = desired.names(&self.objects.applied, &self.variables);
+        self.names.publish(&self.tenant, &self.variables).await
     }
 }

@@ -2,66 +2,82 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
 use super::adapt;
 use crate::agent::command::DnsTarget;
 use crate::input::Manifest;
 use crate::provider::plan::Entrance;
-use crate::topology::{self, Topology, Variables};
+use crate::topology::{self, Ingress, IngressKind, Topology, Variables};
 
 #[derive(Clone, Debug)]
 pub struct Desired {
     /// It says which cluster, cloud, charts, machines and frontends there are.
     pub topology: Topology,
-    /// Ours, and those of the user's files and charts. No two are the same object.
+    /// Ours, and those of the user's files. No two are the same object. What its charts make is Helm's to know.
     pub objects: Vec<Manifest>,
-    /// Where each name under the scenario's domain leads.
-    pub names: BTreeMap<String, DnsTarget>,
-}
-
-/// The objects of a topology's manifests and charts.
-#[derive(Default)]
-pub struct Files {
-    pub objects: Vec<Manifest>,
-    /// Lint does not run Helm.
-    pub lacks_charts: bool,
 }
 
 impl Desired {
-    pub fn new(topology: &Topology, files: Files, variables: &Variables) -> Result<Self> {
+    pub fn new(topology: &Topology, files: Vec<Manifest>, variables: &Variables) -> Result<Self> {
         let topology = topology.expanded(variables).map_err(|cause| anyhow!(cause))?;
         let ours = topology::render(&topology).into_iter().map(|object| Manifest::rendered(OURS, object));
         let mut objects: Vec<Manifest> = Vec::new();
-        for manifest in adapt::expand(ours.chain(files.objects).collect(), variables)? {
+        for mut manifest in adapt::expand(ours.chain(files).collect(), variables)? {
+            annotate(&topology, &mut manifest, variables);
             // As with kubectl, the last of two wins.
             let at = adapt::reference(&manifest, variables.namespace());
             objects.retain(|earlier| !adapt::reference(earlier, variables.namespace()).is_same(&at));
             objects.push(manifest);
         }
-        for ingress in topology.ingresses() {
-            let annotations = json!({"metadata": {"annotations": ingress.service.annotations}});
-            match objects.iter_mut().find(|manifest| is_service(manifest, &ingress.name)) {
-                Some(service) => json_patch::merge(&mut service.object, &annotations),
-                None if topology.baremetal.is_some() || files.lacks_charts => {}
-                None => bail!(
-                    "the ingress is named \"{}\", and the manifests and charts have no such Service",
-                    ingress.name
-                ),
-            }
-        }
-        let names = names(&topology, &objects, variables);
-        Ok(Self { topology, objects, names })
+        Ok(Self { topology, objects })
     }
 
     pub fn service(&self, name: &str) -> Option<&Manifest> {
-        self.objects.iter().find(|manifest| is_service(manifest, name))
+        self.objects.iter().find(|manifest| manifest.kind() == "Service" && manifest.name() == name)
+    }
+
+    /// Where each name under the scenario's domain leads. `applied` has the objects of charts and of steps.
+    pub fn names(&self, applied: &[Manifest], variables: &Variables) -> BTreeMap<String, DnsTarget> {
+        let topology = &self.topology;
+        let balancer = |name: &String, entrance: Entrance| {
+            let ingress = topology.ingresses().find(|ingress| ingress.name == *name);
+            let namespace = ingress.and_then(|ingress| {
+                let service = self.objects.iter().chain(applied).find(|one| is_service_of(ingress, one, variables));
+                ingress.namespace.as_deref().or(service.and_then(Manifest::namespace))
+            });
+            let scope = adapt::namespace(namespace, variables.namespace()).to_owned();
+            DnsTarget::Balancer { scope, name: name.clone(), entrance }
+        };
+        let mut names = BTreeMap::new();
+        let backends = topology.frontends.values().flat_map(|frontend| &frontend.backends);
+        for name in topology.machines.keys().chain(backends) {
+            names.insert(name.clone(), DnsTarget::Host(self.host(name, variables)));
+        }
+        for name in topology.ingresses().map(|ingress| &ingress.name).chain(topology.frontends.keys()) {
+            names.insert(name.clone(), balancer(name, Entrance::Frontend));
+        }
+        if let Some(main) = topology.ingress.iter().map(|ingress| &ingress.name).chain(topology.frontends.keys()).next()
+        {
+            names.insert(WILDCARD.to_owned(), balancer(main, Entrance::Frontend));
+            names.insert("private-endpoint".to_owned(), balancer(main, Entrance::PrivateEndpoint));
+        }
+        if let Some(vips) = variables.vips().filter(|_| topology.baremetal.is_some()) {
+            for (name, vip) in [(WILDCARD, vips.ingress), ("ingress", vips.ingress), ("api", vips.api)] {
+                names.insert(name.to_owned(), DnsTarget::Address(vip));
+            }
+        }
+        names
     }
 
     /// The name by which the agent knows a machine or a node.
     pub fn host(&self, name: &str, variables: &Variables) -> String {
-        host(&self.topology, name, variables)
+        if self.topology.machines.contains_key(name) {
+            machine_host(name, variables.namespace())
+        } else {
+            name.to_owned()
+        }
     }
 }
 
@@ -70,39 +86,44 @@ pub fn machine_host(name: &str, namespace: &str) -> String {
     format!("{namespace}/{name}")
 }
 
-fn names(topology: &Topology, objects: &[Manifest], variables: &Variables) -> BTreeMap<String, DnsTarget> {
-    let balancer = |name: &String, entrance: Entrance| {
-        let service =
-            objects.iter().find(|manifest| is_service(manifest, name) && !topology.frontends.contains_key(name));
-        let scope = adapt::namespace(service.and_then(Manifest::namespace), variables.namespace()).to_owned();
-        DnsTarget::Balancer { scope, name: name.clone(), entrance }
+/// If it is an ingress's Service, it gets the annotations that the topology has for that.
+pub fn annotate(topology: &Topology, manifest: &mut Manifest, variables: &Variables) {
+    if let Some(ingress) = topology.ingresses().find(|ingress| is_service_of(ingress, manifest, variables)) {
+        json_patch::merge(&mut manifest.object, &json!({"metadata": {"annotations": ingress.service.annotations}}));
+    }
+}
+
+pub fn is_service_of(ingress: &Ingress, manifest: &Manifest, variables: &Variables) -> bool {
+    let place = |written| adapt::namespace(written, variables.namespace());
+    manifest.kind() == "Service"
+        && ingress.is_named(manifest.name())
+        && ingress.namespace.as_deref().is_none_or(|wanted| place(Some(wanted)) == place(manifest.namespace()))
+}
+
+/// A Service that nothing has applied may be one that a controller makes later. This tells that from a wrong name.
+pub fn ensure_services_can_come(topology: &Topology, applied: &[Manifest], variables: &Variables) -> Result<()> {
+    let is_unnamed = |one: &&Manifest| {
+        one.text("/spec/type") == Some("LoadBalancer")
+            && !topology.ingresses().any(|it| is_service_of(it, one, variables))
     };
-    let mut names = BTreeMap::new();
-    let backends = topology.frontends.values().flat_map(|frontend| &frontend.backends);
-    for name in topology.machines.keys().chain(backends) {
-        names.insert(name.clone(), DnsTarget::Host(host(topology, name, variables)));
-    }
-    for name in topology.ingresses().map(|ingress| &ingress.name).chain(topology.frontends.keys()) {
-        names.insert(name.clone(), balancer(name, Entrance::Frontend));
-    }
-    if let Some(main) = topology.ingress.iter().map(|ingress| &ingress.name).chain(topology.frontends.keys()).next() {
-        names.insert(WILDCARD.to_owned(), balancer(main, Entrance::Frontend));
-        names.insert("private-endpoint".to_owned(), balancer(main, Entrance::PrivateEndpoint));
-    }
-    if let Some(vips) = variables.vips().filter(|_| topology.baremetal.is_some()) {
-        for (name, vip) in [(WILDCARD, vips.ingress), ("ingress", vips.ingress), ("api", vips.api)] {
-            names.insert(name.to_owned(), DnsTarget::Address(vip));
+    let others: Vec<String> = applied
+        .iter()
+        .filter(is_unnamed)
+        .map(|one| format!("{}/{}", one.namespace().unwrap_or_default(), one.name()))
+        .collect();
+    for ingress in topology.ingresses().filter(|one| one.kind == IngressKind::Own) {
+        if applied.iter().any(|one| is_service_of(ingress, one, variables)) {
+            continue;
         }
+        let lack =
+            format!("the ingress is named \"{}\", and the manifests and charts have no such Service", ingress.name);
+        ensure!(others.is_empty() || ingress.name.ends_with('*'), "{lack}; they have {}", others.join(", "));
+        ensure!(
+            ingress.service.annotations.is_empty(),
+            "{lack} to annotate; one that a controller makes gets its annotations from that controller"
+        );
     }
-    names
-}
-
-fn host(topology: &Topology, name: &str, variables: &Variables) -> String {
-    if topology.machines.contains_key(name) { machine_host(name, variables.namespace()) } else { name.to_owned() }
-}
-
-fn is_service(manifest: &Manifest, name: &str) -> bool {
-    manifest.kind() == "Service" && manifest.name() == name
+    Ok(())
 }
 
 /// The file name of the objects that lblab makes.
@@ -116,7 +137,7 @@ pub(super) mod tests {
     use crate::input::{Text, yaml};
 
     pub fn desired(topology: &str, manifests: &str) -> Result<Desired> {
-        let files = Files { objects: Manifest::parse(&Text::new("own.yaml", manifests))?, lacks_charts: false };
+        let files = Manifest::parse(&Text::new("own.yaml", manifests))?;
         Desired::new(&yaml::parse(&Text::new("topology.yaml", topology))?, files, &Variables::sample())
     }
 
@@ -140,8 +161,9 @@ pub(super) mod tests {
         let service = "{apiVersion: v1, kind: Service, metadata: {name: edge, namespace: shop}}";
         let desired = desired("{ingress: {kind: own, name: edge}, machines: {web: {runs: nothing}}}", service).unwrap();
         let edge = DnsTarget::Balancer { scope: "shop".into(), name: "edge".into(), entrance: Entrance::Frontend };
-        assert_eq!(desired.names[WILDCARD], edge);
-        assert_eq!(desired.names["web"], DnsTarget::Host("scenario/web".into()));
+        let names = desired.names(&[], &Variables::sample());
+        assert_eq!(names[WILDCARD], edge);
+        assert_eq!(names["web"], DnsTarget::Host("scenario/web".into()));
     }
 
     #[test]
@@ -154,7 +176,18 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn an_own_ingress_needs_its_service() {
-        assert!(desired("ingress: {kind: own}", "").unwrap_err().to_string().contains("no such Service"));
+    fn a_service_may_come_later_unless_its_name_looks_like_a_mistake() {
+        let other = "{apiVersion: v1, kind: Service, metadata: {name: edge}, spec: {type: LoadBalancer}}";
+        let verdict = |ingress: &str, manifests: &str| {
+            let Desired { topology, objects } =
+                desired(&format!("ingress: {{kind: own, {ingress}}}"), manifests).unwrap();
+            ensure_services_can_come(&topology, &objects, &Variables::sample()).map_err(|error| error.to_string())
+        };
+        for (ingress, manifests) in [("name: egde", ""), ("name: edge", other), ("name: envoy-*", other)] {
+            assert_eq!(verdict(ingress, manifests), Ok(()));
+        }
+        assert!(verdict("name: egde", other).unwrap_err().contains("they have /edge"));
+        assert!(verdict("name: edge, namespace: shop", other).unwrap_err().contains("no such Service"));
+        assert!(verdict("service: {annotations: {a: b}}", "").unwrap_err().contains("to annotate"));
     }
 }

@@ -52,11 +52,12 @@ pub(super) fn leave_out(changes: &mut Vec<ObjectChange>) -> bool {
     changes.len() < count
 }
 
-pub(super) fn endpoints(namespace: &str, address: Ipv4Addr) -> Value {
-    let labels = json!({"kubernetes.io/service-name": ECHO, "endpointslice.kubernetes.io/managed-by": "lblab"});
+/// For a Service that has no selector.
+pub(super) fn endpoints(namespace: &str, service: &str, address: Ipv4Addr, port: u16) -> Value {
+    let labels = json!({"kubernetes.io/service-name": service, "endpointslice.kubernetes.io/managed-by": "lblab"});
     json!({
-        "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "metadata": {"name": ECHO, "namespace": namespace, "labels": labels},
-        "addressType": "IPv4", "ports": [{"name": "", "port": 80}],
+        "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "metadata": {"name": service, "namespace": namespace, "labels": labels},
+        "addressType": "IPv4", "ports": [{"name": "", "port": port}],
         "endpoints": [{"addresses": [address], "conditions": {"ready": true, "serving": true}}],
     })
 }

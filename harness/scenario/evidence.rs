@@ -6,10 +6,12 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::{Event, Secret};
 use serde_json::Value;
 
+use super::adapt;
 use super::cluster::ClusterScenario;
+use super::crashes::Crashes;
 use super::ground::Ground;
 use super::logs::{About, PodLog};
-use super::sources::Sources;
+use super::sources;
 use super::traffic_report::TrafficReport;
 use super::world::World;
 use crate::agent::command;
@@ -26,14 +28,18 @@ use crate::topology::Variables;
 pub async fn check(world: &World) -> Result<Report> {
     let manifests = match &world.ground {
         Ground::Cluster(cluster) if cluster.deployed().is_some() => cluster.objects.applied.clone(),
-        _ => Sources::default().desired(&world.topology, &Variables::sample(), None).await?.objects,
+        _ => sources::with_rendered_charts(&world.topology, &Variables::sample()).await?.objects,
     };
     Ok(check::check(&manifests, world.topology.provider, &world.topology.cloud)?)
 }
 
-/// The last request's path, the probes' verdicts, and what `lblab check` says of the Services.
+/// The last request's path, crashed containers, the probes' verdicts, and what `lblab check` says of the Services.
 pub async fn explain(world: &World, traffic: &TrafficReport) -> Vec<String> {
     let mut lines: Vec<String> = traffic.paths.last().map(|path| format!("path: {path}")).into_iter().collect();
+    if let Ground::Cluster(cluster) = &world.ground {
+        lines.extend(unrouted_host(world, cluster));
+        lines.extend(Crashes::in_scenario(&cluster.tenant).describe_all().await.unwrap_or_default());
+    }
     for snapshot in world.ground.snapshots().await.unwrap_or_default() {
         lines.push(format!("balancer \"{}\": {}", snapshot.name, snapshot.describe_health()));
     }
@@ -98,13 +104,26 @@ pub fn describe_event(event: &Event) -> String {
     format!("{kind} {reason}: {message}")
 }
 
+fn unrouted_host(world: &World, cluster: &ClusterScenario) -> Option<String> {
+    let exchange = world.traffic.last_exchange().filter(|one| one.result.as_ref().is_ok_and(|it| it.status == 404))?;
+    let host = exchange.url.parse::<http::Uri>().ok()?.host()?.to_owned();
+    let routes = cluster.objects.applied.iter().filter(|one| one.kind() == "Ingress" || one.kind().ends_with("Route"));
+    let covers = |name: String| name == host || name.strip_prefix('*').is_some_and(|domain| host.ends_with(domain));
+    (!routes.flat_map(adapt::hosts).any(covers)).then(|| {
+        format!(
+            "no Ingress or route that the scenario applied names {host}; `the echo application is served as` makes one"
+        )
+    })
+}
+
 async fn cluster_files(cluster: &ClusterScenario) -> Vec<(String, String)> {
     let mut objects = Vec::new();
-    for kind in
-        "Service Ingress Deployment DaemonSet StatefulSet Pod Issuer Certificate CertificateRequest Order Challenge"
-            .split(' ')
-    {
+    for kind in NAMESPACED_KINDS.split_whitespace() {
         objects.extend(list(cluster, kind).await.into_iter().map(presentable));
+    }
+    for kind in ["IngressClass", "GatewayClass", "ClusterIssuer"] {
+        let all = cluster.lab().kubernetes.list(&Query::all(kind, None)).await.unwrap_or_default();
+        objects.extend(all.into_iter().map(presentable));
     }
     let mut files = vec![
         ("objects.yaml".to_owned(), serde_saphyr::to_string_multiple(&objects).unwrap_or_default()),
@@ -199,6 +218,8 @@ fn hide_environment(value: &mut Value) {
     }
 }
 
+const NAMESPACED_KINDS: &str = "Service Ingress Gateway ListenerSet HTTPRoute GRPCRoute TLSRoute ReferenceGrant \
+    Deployment DaemonSet StatefulSet Job PodDisruptionBudget Pod Issuer Certificate CertificateRequest Order Challenge";
 const LARGEST_LOG: usize = 4 << 20;
 
 #[cfg(test)]

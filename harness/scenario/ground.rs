@@ -111,9 +111,14 @@ impl Ground {
         let name = self.balancer_name(name)?;
         let mut found = self.balancers(Some(&name)).await?;
         match found.len() {
-            0 => bail!("there is no load balancer \"{name}\""),
+            0 => {
+                let others: Vec<String> = self.snapshots().await?.into_iter().map(|one| one.name).collect();
+                let others =
+                    if others.is_empty() { String::new() } else { format!("; there is {}", others.join(", ")) };
+                bail!("there is no load balancer \"{name}\"{others}")
+            }
             1 => Ok(found.remove(0)),
-            _ => Err(hopeless(format!("several of the scenario's namespaces have a load balancer \"{name}\""))),
+            _ => Err(hopeless(format!("several of the scenario's load balancers are named \"{name}\""))),
         }
     }
 

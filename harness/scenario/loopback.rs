@@ -10,7 +10,7 @@ use tokio::net::TcpSocket;
 use super::backend::Backend;
 use super::changes::Changes;
 use super::desired::Desired;
-use super::sources::Sources;
+use super::sources;
 use crate::balancer::{Balancer, Certificates, Placement};
 use crate::client::{Dialer, Failure};
 use crate::pki::mint::Identity;
@@ -29,7 +29,6 @@ pub struct Loopback {
     pub(super) certificates: Certificates,
     pub(super) deployed: Option<Desired>,
     pub(super) variables: Variables,
-    sources: Sources,
 }
 
 /// Leads the names and ports of URLs to the sockets that stand for them.
@@ -38,9 +37,9 @@ pub struct LoopbackDialer(HashMap<(Option<String>, u16), SocketAddr>);
 
 impl Default for Loopback {
     fn default() -> Self {
-        let (backends, sender, balancer, certificates, deployed, sources) = Default::default();
+        let (backends, sender, balancer, certificates, deployed) = Default::default();
         let (address, variables) = (Ipv4Addr::LOCALHOST.into(), Variables::sample());
-        Self { address, backends, sender, balancer, certificates, deployed, variables, sources }
+        Self { address, backends, sender, balancer, certificates, deployed, variables }
     }
 }
 
@@ -53,7 +52,7 @@ impl Loopback {
     /// Runs what the provider builds for the topology's ingress Service, with the backends as its nodes.
     pub(super) async fn deploy(&mut self, topology: &Topology) -> Result<()> {
         ensure!(!self.backends.is_empty(), "the scenario has no backend yet");
-        let desired = self.sources.desired(topology, &self.variables, None).await?;
+        let desired = sources::with_rendered_charts(topology, &self.variables).await?;
         Changes::between(self.deployed.as_ref(), &desired, self.variables.namespace())?;
         let name = |desired: &Desired| desired.topology.ingress.as_ref().map(|ingress| ingress.name.clone());
         if self.sender.is_some() || self.deployed.as_ref().and_then(name) != name(&desired) {

@@ -7,16 +7,20 @@ pub mod desired;
 mod rebase;
 
 // The parts of a scenario in a lab.
+pub mod applications;
 pub mod baremetal;
 mod baseline;
 pub mod cleanup;
 mod cluster;
+mod crashes;
+mod deployment;
 pub mod ledger;
 pub mod logs;
 mod machines;
 mod names;
 mod network_policy;
 mod objects;
+pub mod releases;
 pub mod sources;
 mod tenant;
 pub mod undo;

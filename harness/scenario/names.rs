@@ -14,6 +14,8 @@ use crate::topology::Variables;
 pub struct Names {
     /// The topology's, under the scenario's domain.
     pub own: BTreeMap<String, DnsTarget>,
+    /// The names of the ingress are kept out of DNS meanwhile, so that no self check can pass.
+    pub is_held_back: bool,
     /// Names outside that domain, which one scenario has at a time. They lead where its wildcard does.
     literal: BTreeSet<String>,
     /// What steps have set for one view.
@@ -52,9 +54,11 @@ impl Names {
     }
 
     fn records(&self, variables: &Variables) -> Records {
-        let own = self.own.iter().map(|(name, target)| ((variables.host(name), None), target.clone()));
+        let mut targets = self.own.clone();
+        targets.retain(|name, _| !self.is_held_back || name != WILDCARD);
+        let own = targets.iter().map(|(name, target)| ((variables.host(name), None), target.clone()));
         let literal =
-            self.literal.iter().filter_map(|host| Some(((host.clone(), None), self.own.get(WILDCARD)?.clone())));
+            self.literal.iter().filter_map(|host| Some(((host.clone(), None), targets.get(WILDCARD)?.clone())));
         let pinned = self.pinned.iter().map(|((host, view), target)| ((host.clone(), Some(*view)), target.clone()));
         own.chain(literal).chain(pinned).collect()
     }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::adapt::{self, Adapted};
 use super::changes::ObjectChange;
+use super::crashes::Crashes;
 use super::network_policy;
 use super::rebase::rebase;
 use super::tenant::Tenant;
@@ -15,9 +16,10 @@ use crate::agent::BALANCER_FINALIZER;
 use crate::agent::command::{self, ResourceVersions};
 use crate::input::json::items;
 use crate::input::{Manifest, Secrets};
+use crate::lab::gateway_api;
 use crate::lab::kubernetes::{essence, unless_gone};
 use crate::lab::reference::Reference;
-use crate::topology::DEFAULT_CLASS;
+use crate::topology::{DEFAULT_CLASS, SCENARIO_LABEL};
 use crate::wait::{eventually, require};
 
 #[derive(Default)]
@@ -25,11 +27,17 @@ pub struct Objects {
     /// The newest form of every object that the scenario has applied, and not deleted.
     pub applied: Vec<Manifest>,
     pub secrets: Secrets,
+    /// A ConfigMap has been changed. The kubelet takes up to a minute and a half to show that to a running pod.
+    pub has_changed_files: bool,
 }
 
 impl Objects {
-    /// Returns when the workloads run and the cloud has seen the Services.
-    pub(super) async fn apply(&mut self, tenant: &mut Tenant, mut changes: Vec<ObjectChange>) -> Result<()> {
+    /// Answers with the objects, which [`all_settled`] waits for.
+    pub(super) async fn start(
+        &mut self,
+        tenant: &mut Tenant,
+        mut changes: Vec<ObjectChange>,
+    ) -> Result<Vec<Reference>> {
         changes.iter().try_for_each(|change| network_policy::before_applying(tenant, &change.after))?;
         changes.sort_by_key(|change| match change.after.kind() {
             "Namespace" | "CustomResourceDefinition" => 0,
@@ -51,15 +59,22 @@ impl Objects {
             let applied = apply_one(tenant, before.as_ref(), &after).await;
             let mut manifest = after;
             manifest.object = applied.map_err(|error| manifest.problem(&[], format!("{error:#}")))?;
-            let at = Reference::to(&manifest.object);
-            self.forget(&at);
-            self.applied.push(manifest);
+            let at = self.remember(manifest);
             if at.kind == "Service" {
                 new_services.push(at.clone());
             }
             touched.push(at);
         }
-        try_join_all(touched.iter().map(|at| settled(tenant, at))).await.map(drop)
+        Ok(touched)
+    }
+
+    pub(super) fn remember(&mut self, manifest: Manifest) -> Reference {
+        let at = Reference::to(&manifest.object);
+        let differs = |known: &Manifest| Reference::to(&known.object).is_same(&at) && known.object != manifest.object;
+        self.has_changed_files |= at.kind == "ConfigMap" && self.applied.iter().any(differs);
+        self.forget(&at);
+        self.applied.push(manifest);
+        at
     }
 
     /// Returns when they are gone, with their pods and balancers.
@@ -92,7 +107,7 @@ impl Objects {
     /// Patches an object, which is put back later if it is not the scenario's own.
     pub async fn patch(&mut self, tenant: &mut Tenant, at: &Reference, patch: Value) -> Result<()> {
         self.start_patch(tenant, at, patch).await?;
-        settled(tenant, at).await
+        all_settled(tenant, std::slice::from_ref(at)).await
     }
 
     /// The same, without waiting for its rollout.
@@ -104,6 +119,7 @@ impl Objects {
         }
         let after = tenant.lab.kubernetes.patch(at, patch).await?;
         self.secrets.add_from(&after);
+        self.has_changed_files |= at.kind == "ConfigMap";
         // So that `lblab check` sees the change too.
         if let Some(applied) =
             self.applied.iter_mut().find(|one| Reference::to(&one.object).is_same(&Reference::to(&after)))
@@ -138,7 +154,7 @@ impl Objects {
         try_join_all(services.map(async |at| settled(tenant, &at).await)).await.map(drop)
     }
 
-    fn forget(&mut self, at: &Reference) {
+    pub(super) fn forget(&mut self, at: &Reference) {
         self.applied.retain(|applied| !Reference::to(&applied.object).is_same(at));
     }
 }
@@ -146,7 +162,7 @@ impl Objects {
 /// The object as the lab would get it.
 pub async fn fitted(tenant: &Tenant, object: &Value) -> Result<Adapted> {
     let is_namespaced = tenant.lab.kubernetes.is_namespaced(&(&Reference::to(object)).into()).await?;
-    Ok(adapt::adapt(object, is_namespaced, tenant.namespace()))
+    Ok(adapt::adapt(object, is_namespaced, tenant.namespace(), &tenant.replacements))
 }
 
 /// Answers with the object as it now stands.
@@ -154,6 +170,13 @@ async fn apply_one(tenant: &mut Tenant, before: Option<&Manifest>, after: &Manif
     let (lab, adapted) = (tenant.lab.clone(), fitted(tenant, &after.object).await?);
     let at = Reference::to(&adapted.object);
     prepare(tenant, &at, &adapted).await?;
+    if gateway_api::is_in_every_lab(&at) {
+        // The comparison with the baseline puts the lab's back.
+        let ours = essence(lab.kubernetes.get(&at).await?);
+        lab.kubernetes.patch_to(&ours, &gateway_api::with_users_copy(&ours, &adapted.object)).await?;
+        lab.kubernetes.discover().await?;
+        return Ok(adapted.object);
+    }
     let before = match before {
         Some(before) => Some(fitted(tenant, &before.object).await?.object),
         // One of the lab's own namespaces, or its ingress class, is changed as by a patch.
@@ -166,11 +189,7 @@ async fn apply_one(tenant: &mut Tenant, before: Option<&Manifest>, after: &Manif
         None => lab.kubernetes.apply(&adapted.object).await.map(|()| adapted.object)?,
     };
     if at.kind == "CustomResourceDefinition" {
-        let is_established = |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
-        let served = async || {
-            require!(items(&lab.kubernetes.get(&at).await?["status"]["conditions"]).any(is_established), "not yet")
-        };
-        eventually(&format!("{at} is established"), tenant.timeout, served).await?;
+        lab.kubernetes.established(&at, tenant.timeout).await?;
     }
     Ok(object)
 }
@@ -196,20 +215,21 @@ async fn change(tenant: &mut Tenant, before: &Value, after: &Value, live: Value)
 }
 
 /// Notes the object in the ledger, and gets ready what it needs: its namespace, its turn and its images.
-async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapted) -> Result<()> {
+pub(super) async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapted) -> Result<()> {
     let lab = tenant.lab.clone();
     if at.kind == "Namespace" {
         return tenant.use_namespace(&at.name).await;
     }
     match &at.namespace {
         Some(namespace) => tenant.use_namespace(namespace).await?,
+        None if adapted.object["metadata"]["labels"][SCENARIO_LABEL].is_string() => {}
         None => tenant.hold_shared_names().await?,
     }
     // Whether such a class exists, and whose it is, depends on who else is running.
     if adapted.classes.iter().any(|class| class != DEFAULT_CLASS) {
         tenant.hold_shared_names().await?;
     }
-    if at.kind == "IngressClass" && at.name == DEFAULT_CLASS {
+    if may_be_brought_again(at) {
         return Ok(());
     }
     if !tenant.owns(at) {
@@ -218,9 +238,7 @@ async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapted) -> Resu
     if !tenant.ledger.entries().objects.iter().any(|known| known.is_same(at)) {
         tenant.ledger.write(|entries| entries.objects.push(at.clone()))?;
     }
-    if let Some(server) = &adapted.replaced_server {
-        tenant.notes.insert(format!("{at} was pointed at Pebble instead of {server}"));
-    }
+    tenant.notes.extend(adapted.notes.iter().map(|note| format!("{at} {note}")));
     try_join_all(adapted.images.iter().map(|image| lab.load_image(image))).await?;
     if let ("Pod", Some(namespace)) = (at.kind.as_str(), &at.namespace) {
         let account = Reference::new("ServiceAccount", namespace, "default");
@@ -230,6 +248,21 @@ async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapted) -> Resu
         .await?;
     }
     Ok(())
+}
+
+/// The lab has it, and takes a scenario's copy all the same.
+pub(super) fn may_be_brought_again(at: &Reference) -> bool {
+    (["IngressClass", "GatewayClass"].contains(&at.kind.as_str()) && at.name == DEFAULT_CLASS)
+        || gateway_api::is_in_every_lab(at)
+}
+
+/// Returns when the workloads run and the cloud has seen the Services, or as soon as a workload keeps crashing.
+pub(super) async fn all_settled(tenant: &Tenant, objects: &[Reference]) -> Result<()> {
+    let crashes = Crashes::in_scenario(tenant);
+    tokio::select! {
+        all = try_join_all(objects.iter().map(|at| settled(tenant, at))) => all.map(drop),
+        crash = crashes.of_workloads(objects) => Err(crash),
+    }
 }
 
 /// Waits for a workload to roll out, or for the cloud to have seen a Service as it now is.

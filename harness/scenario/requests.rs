@@ -12,8 +12,8 @@ use super::traffic::{Expectation, Needs, Sending, Steady};
 use super::wire::Client;
 use super::world::World;
 use crate::agent::command::Vantage;
-use crate::client::{Exchange, Request};
-use crate::wait::{QUIET, eventually};
+use crate::client::{Exchange, Protocol, Request};
+use crate::wait::{QUIET, eventually, is_hopeless};
 
 /// How many answers in a row must agree. A balancer that loses half its flows gets so far once in a billion tries.
 pub const IN_A_ROW: usize = 30;
@@ -23,6 +23,7 @@ pub async fn sending(world: &mut World, client: Client, url: &str) -> Result<Sen
     let (scheme, rest) = url.split_once("://").context("a URL starts with http:// or https://")?;
     let (name, rest) = rest.split_at(rest.find([':', '/', '?']).unwrap_or(rest.len()));
     let host = world.ground.claim_host(name).await?;
+    settle::for_ingress(world).await?;
     settle::for_traffic(world).await?;
     Ok(world.traffic.sending(client, Request::get(format!("{scheme}://{host}{rest}"), Duration::from_secs(3))))
 }
@@ -78,7 +79,7 @@ pub async fn expect_of_rounds(
             };
             if let Err(seen) = verdict {
                 // Answers that disagree would agree by luck in the end, unless each such try raises the bar.
-                if agreeing > 0 && agreeing < met + size || met > 0 {
+                if (agreeing > 0 && agreeing < met + size || met > 0) && !is_hopeless(&seen) {
                     needed = (needed + IN_A_ROW).min(10 * IN_A_ROW);
                     bail!("{seen:#} (while {agreeing} of {} answers were as expected)", met + size);
                 }
@@ -134,6 +135,14 @@ pub async fn reuse(world: &mut World) -> Result<Exchange> {
     settle::caught_up(world).await?;
     let (sending, from, held) = world.traffic.held.as_mut().context(NOT_HELD)?;
     Ok(sending.note(from.clone(), held.send(&sending.request).await?))
+}
+
+/// Over the open connection, which must be a WebSocket.
+pub async fn send_message(world: &mut World, text: String) -> Result<Exchange> {
+    settle::caught_up(world).await?;
+    let (sending, from, held) = world.traffic.held.as_mut().context(NOT_HELD)?;
+    ensure!(matches!(sending.request.protocol, Protocol::WebSocket { .. }), "the open connection is no WebSocket");
+    Ok(sending.note(from.clone(), held.send(&Request { body: text, ..sending.request.clone() }).await?))
 }
 
 pub async fn held_has_ended(world: &World) -> Result<bool> {

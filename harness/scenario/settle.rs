@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::ground::Ground;
 use super::world::World;
 use crate::balancer::record::{BackendHealth, Snapshot};
 use crate::probe::ProbeResult;
+use crate::topology::IngressKind;
 use crate::wait::{eventually, require};
 
 /// Answers with the time, by the ground's clock, from which observations are fresh.
@@ -18,6 +20,17 @@ pub async fn caught_up(world: &World) -> Result<u64> {
     };
     world.caught_up_ms.set(Some(since_ms));
     Ok(since_ms)
+}
+
+/// Waits for an ingress whose Service a controller makes. Until then, a request would show only that it is missing.
+pub async fn for_ingress(world: &World) -> Result<()> {
+    let (Ground::Cluster(cluster), Ok(topology)) = (&world.ground, world.ground.topology()) else { return Ok(()) };
+    let awaited = topology.ingress.as_ref().filter(|ingress| ingress.kind == IngressKind::Own);
+    let Some(ingress) = awaited.filter(|ingress| !cluster.has_had_balancer(&ingress.name)) else { return Ok(()) };
+    let what = format!("a controller has made the ingress's Service \"{}\"", ingress.name);
+    eventually(&what, world.change_timeout, async || world.ground.snapshot(None).await.map(drop)).await?;
+    world.caught_up_ms.set(None);
+    Ok(())
 }
 
 /// Every backend is up, or is down because a fresh probe failed.

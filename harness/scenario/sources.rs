@@ -1,48 +1,40 @@
-//! Reads a topology's manifests and renders its charts.
-
-use std::path::Path;
+//! Reads the files that a topology names.
 
 use anyhow::{Result, anyhow};
 
-use super::desired::{Desired, Files};
-use crate::input::{Manifest, read_manifests};
-use crate::lab::{Lab, helm};
-use crate::topology::{Chart, Topology, Variables};
+use super::desired::{Desired, ensure_services_can_come};
+use crate::input::{Manifest, read_or_build};
+use crate::lab::helm;
+use crate::topology::{Topology, Variables};
 
-/// A chart is rendered again only if it or its values change. Many make up passwords and keys at each rendering, and
-/// an edit of something else must not replace those.
-#[derive(Default)]
-pub struct Sources(Vec<(Chart, Vec<Manifest>)>);
-
-impl Sources {
-    /// Without a lab, charts are rendered for no cluster in particular.
-    pub async fn desired(&mut self, topology: &Topology, variables: &Variables, lab: Option<&Lab>) -> Result<Desired> {
-        let mut objects = manifests(topology)?;
-        for chart in topology.expanded(variables).map_err(|cause| anyhow!(cause))?.charts {
-            if let Some((_, rendered)) = self.0.iter().find(|(known, _)| *known == chart) {
-                objects.extend(rendered.clone());
-                continue;
-            }
-            let kubeconfig = lab.map_or(Path::new("/dev/null").to_owned(), |lab| lab.folder.kubeconfig());
-            let version = lab.and_then(|lab| lab.recipe.cluster.kubernetes);
-            let rendered = helm::template(&chart, &kubeconfig, variables.namespace(), version).await?;
-            objects.extend(rendered.clone());
-            self.0.push((chart, rendered));
-        }
-        Desired::new(topology, Files { objects, lacks_charts: false }, variables)
-    }
+/// Without what its charts make.
+pub fn desired(topology: &Topology, variables: &Variables) -> Result<Desired> {
+    Desired::new(topology, manifests(topology)?, variables)
 }
 
-/// As much of the desired state as lint can know.
+/// As much of the desired state as lint can know. It does not run Helm.
 pub fn preview(topology: &Topology) -> Result<Desired> {
-    let files = Files { objects: manifests(topology)?, lacks_charts: !topology.charts.is_empty() };
-    Desired::new(topology, files, &Variables::sample())
+    let (variables, desired) = (Variables::sample(), desired(topology, &Variables::sample())?);
+    if topology.charts.is_empty() {
+        ensure_services_can_come(&desired.topology, &desired.objects, &variables)?;
+    }
+    Ok(desired)
+}
+
+/// For where there is no cluster to install the charts in.
+pub async fn with_rendered_charts(topology: &Topology, variables: &Variables) -> Result<Desired> {
+    let mut objects = manifests(topology)?;
+    for chart in topology.expanded(variables).map_err(|cause| anyhow!(cause))?.charts {
+        objects.extend(helm::template(&chart, variables).await?);
+    }
+    let desired = Desired::new(topology, objects, variables)?;
+    ensure_services_can_come(&desired.topology, &desired.objects, variables).map(|()| desired)
 }
 
 fn manifests(topology: &Topology) -> Result<Vec<Manifest>> {
     let mut manifests = Vec::new();
     for path in &topology.manifests {
-        manifests.extend(read_manifests(path)?);
+        manifests.extend(read_or_build(path)?);
     }
     Ok(manifests)
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tokio::sync::OwnedMutexGuard;
 
-use super::baseline::{Baseline, SCENARIO_LABEL};
+use super::baseline::Baseline;
 use super::cleanup::{self, Removal};
 use super::ledger::Ledger;
 use super::undo::Undo;
@@ -20,6 +20,8 @@ use crate::lab::reference::Reference;
 use crate::pki::mint::Identity;
 use crate::provider::Provider;
 use crate::provider::settings::Settings;
+use crate::stand_in::image::Replacements;
+use crate::topology::SCENARIO_LABEL;
 
 pub struct Tenant {
     pub lab: Arc<Lab>,
@@ -33,6 +35,9 @@ pub struct Tenant {
     /// Why this lab cannot give the scenario a verdict. It is kept here, where no step that expects an error can
     /// swallow it.
     pub unfit: Option<String>,
+    /// How long it has waited for its turn.
+    pub waited: Duration,
+    pub(super) replacements: Replacements,
     account: CloudAccount,
     baseline: Rc<Baseline>,
     shared_names: Option<OwnedMutexGuard<()>>,
@@ -49,8 +54,8 @@ struct CloudAccount {
 impl Tenant {
     pub(super) fn new(lab: Arc<Lab>, baseline: Rc<Baseline>, is_alone: bool, timeout: Duration) -> Result<Self> {
         let ledger = Ledger::begin(lab.folder.path(), &format!("s{:07x}", fastrand::u32(..1 << 28)))?;
-        let (notes, account) = Default::default();
-        Ok(Self { lab, ledger, is_alone, timeout, notes, unfit: None, account, baseline, shared_names: None })
+        let (notes, unfit, waited, replacements, account, shared_names) = Default::default();
+        Ok(Self { lab, ledger, is_alone, timeout, notes, unfit, waited, replacements, account, baseline, shared_names })
     }
 
     pub fn namespace(&self) -> &str {
@@ -109,7 +114,9 @@ impl Tenant {
         if self.shared_names.is_some() {
             return Ok(());
         }
+        let asked = Instant::now();
         self.shared_names = Some(self.lab.shared_names.clone().lock_owned().await);
+        self.waited += asked.elapsed();
         self.ledger.write(|entries| entries.holds_shared_names = true)?;
         for earlier in Ledger::all_in(self.lab.folder.path())? {
             let entries = earlier.entries();
@@ -198,6 +205,10 @@ impl Tenant {
             .kubernetes
             .apply_as("lblab-cloud", &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
             .await?;
+        if !self.replacements.is_empty() {
+            let replacements = self.replacements.clone();
+            self.lab.agent.call(command::ReplaceImages { scope: name.to_owned(), replacements }).await?;
+        }
         for (id, identity) in certificates.clone() {
             self.lab.agent.call(command::StoreCertificate { scope: name.to_owned(), id, identity }).await?;
         }

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::agent::command::{self, Link};
+use crate::input::json::items;
 use crate::lab::kubernetes::essence;
 use crate::lab::reference::Reference;
 use crate::lab::{Lab, docker};
+use crate::wait::{eventually, require};
 
 pub const API_SERVER_CERTIFICATE: &str = "/etc/kubernetes/pki/apiserver.crt";
 
@@ -19,6 +21,7 @@ pub enum Undo {
     Restore(Value),
     Reconnect(String),
     StartNode(String),
+    Uncordon(String),
     ResumePebble,
     ApiServerCertificate(String),
     /// Back to the lab's own version, also from a reinstall or an upgrade that was cut short.
@@ -53,6 +56,17 @@ impl Undo {
                 lab.nodes_are_ready(timeout).await
             }
             Self::StartNode(node) => lab.start_node(node, timeout).await,
+            Self::Uncordon(node) => {
+                let at = Reference::cluster_wide("Node", &lab.node_container(node)?);
+                lab.kubernetes.patch(&at, json!({"spec": {"unschedulable": null}})).await?;
+                // Its taint goes a moment later.
+                let is_open = async || {
+                    let node = lab.kubernetes.get(&at).await?;
+                    let is_cordon = |taint: &Value| taint["key"] == "node.kubernetes.io/unschedulable";
+                    require!(!items(&node["spec"]["taints"]).any(is_cordon), "it is still tainted")
+                };
+                eventually(&format!("{node} takes pods again"), timeout, is_open).await
+            }
             Self::ResumePebble => {
                 let pebble = lab.container("pebble");
                 if docker::cli(["inspect", "--format={{.State.Paused}}", &pebble]).run().await?.trim() == "true" {

@@ -11,6 +11,7 @@ use anyhow::Result;
 use futures::future::LocalBoxFuture;
 
 use super::ground::Ground;
+use super::settle;
 use super::traffic::Traffic;
 use crate::client::Response;
 use crate::input::{Attachment, Text};
@@ -166,7 +167,12 @@ impl World {
     /// Makes the lab, or the loopback balancer, match the topology as it now stands.
     pub(crate) async fn deploy(&mut self) -> Result<()> {
         self.caught_up_ms.set(None);
-        self.ground.deploy(&self.topology).await
+        self.ground.deploy(&self.topology).await?;
+        if self.ground.cluster().is_ok_and(|cluster| cluster.holds_back_names()) {
+            settle::for_traffic(self).await?;
+            self.ground.cluster_mut()?.release_names().await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn redeploy(&mut self) -> Result<()> {

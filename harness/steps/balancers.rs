@@ -116,7 +116,9 @@ async fn does_not_exist(world: &mut World, balancer: BalancerWords) -> Result<()
     let what = format!("{balancer} does not exist");
     let is_gone = async || require!(cluster.balancers(Some(&name)).await?.is_empty(), "it exists");
     // On baremetal the ingress has no Service.
-    let is_known = balancer.name().is_none() || cluster.has_had_balancer(&name) || is_gone().await.is_err();
+    let is_known = (balancer.name().is_none() && cluster.vips.is_some())
+        || cluster.has_had_balancer(&name)
+        || is_gone().await.is_err();
     at_once(&what, require!(is_known, "the scenario has had no Service or frontend of that name"))?;
     lastingly(&what, world.timeout, is_gone).await
 }

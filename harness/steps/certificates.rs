@@ -11,6 +11,7 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use super::Step;
+use super::dead_end::DeadEnd;
 use super::hold_up::HoldUp;
 use super::issuance::Obstacles;
 use super::self_check::FreshFailures;
@@ -55,15 +56,15 @@ struct Revisions(HashMap<Option<String>, u64>);
 
 /// What the Certificate's Secret holds, once that is what its spec asks for. It may have expired since.
 pub(super) async fn identity(world: &World, name: &str) -> Result<Identity> {
-    let cluster = world.ground.cluster()?;
+    let (cluster, mut dead_end) = (world.ground.cluster()?, DeadEnd::within(world.timeout));
     let look = async || {
         let certificate = find(cluster, name).await?;
         let conditions = &certificate.status.conditions;
         let ready = conditions.current("Ready", certificate.metadata.generation);
-        ensure!(
-            ready.is_some_and(|ready| ready.status == "True" || ready.reason.as_deref() == Some("Expired")),
-            "{conditions}"
-        );
+        if !ready.is_some_and(|ready| ready.status == "True" || ready.reason.as_deref() == Some("Expired")) {
+            dead_end.ensure_not_reached(cluster, &certificate).await?;
+            bail!("{conditions}");
+        }
         secret_of(cluster, &certificate).await
     };
     eventually(&format!("the certificate for \"{name}\" has been issued"), world.timeout, look).await
@@ -93,11 +94,12 @@ async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Resu
 
 async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) -> Result<()> {
     let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is {milestone}"));
-    let mut unfinished = None;
+    let (mut unfinished, mut dead_end) = (None, DeadEnd::within(world.timeout));
     let look = async || {
         unfinished = None;
         let certificate = find(cluster, &name).await?;
         if !has_reached(world, &certificate, milestone) {
+            dead_end.ensure_not_reached(cluster, &certificate).await?;
             unfinished = Some(certificate);
             bail!("it is not");
         }
@@ -115,8 +117,7 @@ async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) ->
         (Ok(certificate), _) => saw(world, &certificate),
         // A description takes several lists, which would slow a busy API server if every look made one.
         (Err(_), Some(certificate)) => {
-            let seen =
-                Obstacles::of(&cluster.lab().kubernetes, &certificate).await.map(|obstacles| anyhow!("{obstacles}"));
+            let seen = Obstacles::of(cluster, &certificate).await.map(|obstacles| anyhow!("{obstacles}"));
             return Err(gave_up(&what, &seen.unwrap_or_else(|unreadable| unreadable), world.timeout));
         }
         (Err(error), None) => return Err(error),
@@ -146,7 +147,7 @@ async fn is_held_up(world: &mut World, (name, cause): (String, Pattern)) -> Resu
     let obstacles = async || {
         let certificate = find(cluster, &name).await?;
         let is_issued = certificate.is_ready() && !certificate.is_issuing();
-        anyhow::Ok(if is_issued { None } else { Some(Obstacles::of(kubernetes, &certificate).await?) })
+        anyhow::Ok(if is_issued { None } else { Some(Obstacles::of(cluster, &certificate).await?) })
     };
     let begins = async || {
         let obstacles = obstacles().await?.context("it is issued")?.to_string();

@@ -48,7 +48,7 @@ async fn point(world: &mut World, (dns, host, kind, name): (Dns, String, Destina
             DnsTarget::Host(machine_host(&name, cluster.tenant.namespace()))
         }
         // The topology's may not exist yet, and on baremetal they are VIPs.
-        Destination::Balancer => match cluster.deployed().and_then(|desired| desired.names.get(&name)) {
+        Destination::Balancer => match cluster.dns_target(&name) {
             Some(target) if !matches!(target, DnsTarget::Host(_)) => target.clone(),
             _ => DnsTarget::Balancer {
                 scope: world.ground.balancer(Some(&name)).await?.0,

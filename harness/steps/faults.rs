@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::core::v1::Pod;
 
 use super::Step;
 use super::typed::choice;
@@ -10,8 +12,10 @@ use super::words::BalancerWords;
 use crate::agent::command::{self, Link};
 use crate::balancer::Faults;
 use crate::lab::docker;
+use crate::lab::resources::Known;
 use crate::scenario::World;
 use crate::scenario::undo::Undo;
+use crate::topology::STAYS_LABEL;
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -40,6 +44,11 @@ pub fn steps() -> Vec<Step> {
              system pods.",
                 r#"When the node "worker" is cut off"#,
             ),
+        Step::change("the node {string} is [drained|uncordoned]", drain).on_cluster().disruptive().means(
+            "Runs `kubectl drain`, which obeys disruption budgets and waits until the pods are gone. The echo \
+             application stays. A drain that finds no pod of the scenario's says so in a note.",
+            r#"When the node "worker" is drained"#,
+        ),
         Step::change("Pebble is [stopped|restored]", pebble).on_cluster().disruptive().means(
             "It is frozen and its port refuses, so that it keeps the accounts which it holds only in memory.",
             "When Pebble is stopped",
@@ -55,6 +64,7 @@ choice!(NodeChange {
     Started = "started",
     Rebooted = "rebooted",
 });
+choice!(Maintenance { Drained = "drained", Uncordoned = "uncordoned" });
 choice!(PebbleChange { Stopped = "stopped", Restored = "restored" });
 
 async fn drop_connections(world: &mut World, (balancer, how): (BalancerWords, Dropping)) -> Result<()> {
@@ -108,6 +118,26 @@ async fn node(world: &mut World, (node, change): (String, NodeChange)) -> Result
         }
     }
     Ok(())
+}
+
+async fn drain(world: &mut World, (node, change): (String, Maintenance)) -> Result<()> {
+    let cluster = world.ground.cluster_mut()?;
+    let (lab, uncordon) = (cluster.lab().clone(), Undo::Uncordon(node.clone()));
+    let name = lab.node_container(&node)?;
+    if change == Maintenance::Uncordoned {
+        return cluster.tenant.undo_now(|undo| *undo == uncordon).await;
+    }
+    ensure!(node != "control-plane", "the lab's own programs can run nowhere else, so drain a worker");
+    let will_move = |pod: &Pod| {
+        pod.spec.as_ref().is_some_and(|spec| spec.node_name.as_ref() == Some(&name))
+            && !pod.has_owner_of_kind::<DaemonSet>()
+            && !pod.metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(STAYS_LABEL))
+    };
+    if !cluster.list::<Pod>().await?.iter().any(will_move) {
+        cluster.tenant.notes.insert(format!("the drain of {node} found none of the scenario's pods to move"));
+    }
+    cluster.tenant.will_undo(uncordon)?;
+    lab.drain_node(&node, cluster.tenant.timeout).await
 }
 
 async fn pebble(world: &mut World, change: PebbleChange) -> Result<()> {

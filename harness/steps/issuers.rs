@@ -9,12 +9,13 @@ use super::typed::{Table, choice};
 use super::words::{HostNames, ObjectWords};
 use crate::addresses::acme_server;
 use crate::input::Manifest;
+use crate::input::json::text;
 use crate::lab::name_server::KEY_NAME;
 use crate::lab::reference::Reference;
 use crate::lab::resources::Issuer;
 use crate::scenario::desired::OURS;
-use crate::scenario::{World, settle};
-use crate::topology::{IngressKind, ingress_route};
+use crate::scenario::{World, applications, settle};
+use crate::topology::routes;
 use crate::wait::{eventually, require};
 
 pub fn requests() -> Vec<Step> {
@@ -22,8 +23,9 @@ pub fn requests() -> Vec<Step> {
         Step::change("I request a certificate for {names} over [HTTP-01|DNS-01]( with the settings:)", request_over)
             .on_cluster()
             .means(
-                "Makes a Certificate from Pebble, named after the first host, with the Secret `NAME-tls` and an \
-             Ingress to the echo application. Settings are fields of its spec. DNS-01 starts BIND and updates it \
+                "Makes a Certificate from Pebble, named after the first host, with the Secret `NAME-tls` and a \
+             route to the echo application. Your own ingress gets that route only for hosts that an earlier step has \
+             served. Settings are fields of its spec. DNS-01 starts BIND and updates it \
              over RFC 2136.",
                 r#"When I request a certificate for "shop, blog" over HTTP-01"#,
             ),
@@ -86,17 +88,8 @@ async fn request(world: &mut World, (HostNames(names), issuer, settings): (HostN
         "issuerRef": {"name": issuer}, "privateKey": {"algorithm": "ECDSA"},
     });
     settings.set_within(&mut spec)?;
-    let ours = world
-        .ground
-        .topology()?
-        .ingress
-        .iter()
-        .filter(|one| matches!(one.kind, IngressKind::Nginx | IngressKind::Traefik));
-    let route = ours.map(|ingress| {
-        Manifest::rendered(OURS, ingress_route(&name, &ingress.class, &hosts, spec["secretName"].as_str()))
-    });
-    let manifests = route.chain([rendered("Certificate", &name, spec.clone())]).collect();
-    world.ground.cluster_mut()?.apply(manifests).await
+    applications::serve_with_tls(world, &name, &hosts, text(&spec["secretName"])).await?;
+    world.ground.cluster_mut()?.apply(vec![rendered("Certificate", &name, spec)]).await
 }
 
 async fn self_signed(world: &mut World, name: String) -> Result<()> {
@@ -155,7 +148,7 @@ async fn acme(world: &mut World, solver: Solver) -> Result<&'static str> {
 /// The self check can pass without the balancer, and Pebble validates only once, so the balancer must be up first.
 async fn http01(world: &World) -> Result<Value> {
     let topology = world.ground.topology()?;
-    let class = &topology.ingress.as_ref().context("HTTP-01 needs a topology with an ingress")?.class;
+    let ingress = topology.ingress.as_ref().context("HTTP-01 needs a topology with an ingress")?;
     let serving = async || {
         let snapshot = world.ground.snapshot(None).await?;
         require!(
@@ -167,7 +160,7 @@ async fn http01(world: &World) -> Result<Value> {
     if topology.baremetal.is_none() {
         eventually("the load balancer has a healthy backend on port 80", world.timeout, serving).await?;
     }
-    Ok(json!({"http01": {"ingress": {"ingressClassName": class, "serviceType": "ClusterIP"}}}))
+    Ok(json!({"http01": routes::solver(ingress)}))
 }
 
 async fn dns01(world: &mut World) -> Result<Value> {

@@ -1,17 +1,18 @@
 //! Many requests: a sample sent once, and steady traffic during other steps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 
 use super::Step;
-use super::requests::{fails_with, is_seen_as_itself};
+use super::client_address::{Owners, is_seen_as_itself};
+use super::requests::fails_with;
 use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
 use crate::balancer::record::BackendHealth;
 use crate::client::{Exchange, FailureKind};
 use crate::scenario::{Client, World, requests, settle};
-use crate::wait::{at_once, eventually, hopeless, require};
+use crate::wait::{at_once, eventually, hopeless, require, with_more};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -28,8 +29,8 @@ pub fn steps() -> Vec<Step> {
         )
         .on_balancer()
         .means(
-            "Some means at least one and not all. Success is a status below 400. For none to be seen so, the echo \
-             application must have answered each.",
+            "Some means at least one and not all. Success is a status below 400. For none to be seen so, each \
+             answer must say whom the application saw.",
             "Then all of the requests succeed",
         ),
         Step::assertion("[all|some|none] of the requests fail with {failure}", fail)
@@ -86,7 +87,13 @@ fn ensure_sample_size(count: usize) -> Result<()> {
 async fn have_quality(world: &mut World, (wanted, quality): (Share, Quality)) -> Result<()> {
     match quality {
         Quality::Succeed => share(world, wanted, |exchange| Some(exchange.is_success())),
-        Quality::SeenAsItself => share(world, wanted, is_seen_as_itself),
+        Quality::SeenAsItself => {
+            let owners = Owners::on(&world.ground).await?;
+            let seen: BTreeSet<String> =
+                world.traffic.sample.iter().filter_map(|one| owners.describe_seen(one)).collect();
+            share(world, wanted, is_seen_as_itself)
+                .map_err(|error| with_more(error, seen.into_iter().map(|seen| format!("seen as {seen}"))))
+        }
     }
 }
 

@@ -10,8 +10,9 @@ use super::typed::choice;
 use super::words::{ObjectWords, Pattern};
 use crate::lab::cert_manager;
 use crate::lab::reference::{Query, Reference};
-use crate::scenario::World;
+use crate::scenario::desired::is_service_of;
 use crate::scenario::logs::{About, PodLog};
+use crate::scenario::{World, settle};
 use crate::wait::{QUIET, eventually, hopeless, throughout};
 
 pub fn steps() -> Vec<Step> {
@@ -83,14 +84,23 @@ async fn of_program(
             "kube-system",
             &format!("kube-apiserver-{}", cluster.lab().container("control-plane")),
         ),
-        Program::Ingress => {
-            let name = &world.ground.topology()?.ingress.as_ref().context("the topology has no ingress")?.name;
-            let of_kind =
-                |kind: &str| cluster.objects.applied.iter().find(|one| one.name() == name && one.kind() == kind);
-            Reference::to(&of_kind("Service").or(of_kind("Deployment")).context("the ingress is gone")?.object)
-        }
+        Program::Ingress => ingress(world).await?,
     };
     of_pods(world, &program.to_string(), (&at).into(), Claim::new(verb, wanted, window)?).await
+}
+
+/// Its Service, or on baremetal its Deployment.
+async fn ingress(world: &World) -> Result<Reference> {
+    let (cluster, ingress) = (world.ground.cluster()?, world.ground.topology()?.ingress.as_ref());
+    let ingress = ingress.context("the topology has no ingress")?;
+    let applied = || cluster.objects.applied.iter();
+    let service = applied().find(|one| is_service_of(ingress, one, &cluster.variables));
+    if let Some(found) = service.or(applied().find(|one| one.kind() == "Deployment" && one.name() == ingress.name)) {
+        return Ok(Reference::to(&found.object));
+    }
+    settle::for_ingress(world).await?;
+    let (namespace, balancer) = world.ground.balancer(None).await.context("the ingress is gone")?;
+    Ok(Reference::new("Service", &namespace, &balancer.name))
 }
 
 async fn of_object(

@@ -8,10 +8,10 @@ use super::typed::{DocString, choice};
 use super::words::ObjectWords;
 use crate::client::now_ms;
 use crate::input::json::{items, text};
-use crate::input::{Manifest, Secrets, read_manifests, yaml};
+use crate::input::{Manifest, Secrets, read_or_build, yaml};
 use crate::lab::reference::{Query, Reference};
 use crate::scenario::{World, adapt};
-use crate::topology::{Chart, Library, Variables};
+use crate::topology::{Library, Variables};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -31,19 +31,8 @@ pub fn steps() -> Vec<Step> {
             .on_objects()
             .linted(read_file)
             .means(
-                "The same, from a file or folder in `scenarios`.",
+                "The same, from a file or folder in `scenarios`. A folder with a kustomization is built.",
                 r#"When I apply the file "manifests/hairpin-proxy.yaml""#,
-            ),
-        Step::change("I install the chart {string} as {label}( with the values:)", install)
-            .adding_objects()
-            .on_cluster()
-            .with_doc_string()
-            .linted(chart)
-            .means(
-                "Renders a chart from `scenarios`, or from an oci:// address, and applies it. Installing a release \
-                 again is an upgrade, and what the new rendering lacks is deleted.",
-                "When I install the chart \"charts/shop\" as \"shop\" with the values:\n  \"\"\"\n  \
-                 host: shop.example.com\n  \"\"\"",
             ),
         Step::change("I patch {object} with:", patch)
             .on_cluster()
@@ -106,31 +95,13 @@ async fn apply_file(world: &mut World, name: String) -> Result<()> {
 }
 
 fn read_file(library: &Library, name: String) -> Result<Vec<Manifest>> {
-    checked(read_manifests(&library.file(&name).map_err(anyhow::Error::msg)?)?)
+    checked(read_or_build(&library.file(&name).map_err(anyhow::Error::msg)?)?)
 }
 
 fn checked(manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
     ensure!(!manifests.is_empty(), "there is no object in it");
     adapt::expand(manifests.clone(), &Variables::sample())?;
     Ok(manifests)
-}
-
-/// A release is a part of the topology, so an upgrade is compared and deployed as any edit is.
-async fn install(world: &mut World, args: (String, String, Option<DocString>)) -> Result<()> {
-    let chart = chart(&world.library, args)?;
-    world.topology.charts.retain(|installed| installed.release != chart.release);
-    world.topology.charts.push(chart);
-    world.deploy().await
-}
-
-fn chart(library: &Library, (name, release, values): (String, String, Option<DocString>)) -> Result<Chart> {
-    let chart = if name.contains("://") {
-        name
-    } else {
-        library.file(&name).map_err(anyhow::Error::msg)?.display().to_string()
-    };
-    let values = values.map(|DocString(text)| yaml::parse(&text)).transpose()?.unwrap_or_default();
-    Ok(Chart { release, chart, repository: None, version: None, values_files: Vec::new(), values })
 }
 
 async fn patch(world: &mut World, (object, DocString(text)): (ObjectWords, DocString)) -> Result<()> {

@@ -115,8 +115,9 @@ pub static PLACEHOLDERS: [Placeholder; 17] = [
     },
     Placeholder {
         name: "failure",
-        meaning: "`a timeout`, `a refused connection`, `a closed connection`, `a TLS error` or `no DNS answer`.",
-        regex: "(?:a|no|another) [A-Za-z ]+",
+        meaning: "`a timeout`, `a refused connection`, `a closed connection`, `a TLS error`, `no DNS answer`, \
+             `no HTTP/2`, `no WebSocket` or `a gRPC error`.",
+        regex: "(?:a|no|another) [A-Za-z0-9/ ]+",
         check: |text| one_of(text, FailureKind::VARIANTS),
     },
     Placeholder {

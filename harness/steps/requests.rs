@@ -1,37 +1,41 @@
 //! One request, and what is expected of it. Each `Then` sends it anew until its answers steadily agree with all said.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use time::OffsetDateTime;
 
+use super::client_address::{Owners, UNSAID, is_seen_as_itself, seen_address};
 use super::typed::{Table, choice};
 use super::words::{BalancerWords, HostNames, Pattern};
 use super::{Step, certificates};
 use crate::agent::command::Vantage;
-use crate::client::{Exchange, FailureKind, Response};
-use crate::input::Manifest;
+use crate::client::{Exchange, FailureKind, Protocol, Response};
 use crate::pki::{Chain, Profile, judge};
-use crate::scenario::desired::OURS;
 use crate::scenario::traffic::Needs;
 use crate::scenario::traffic_report::{Path, Way};
-use crate::scenario::{Client, Ground, World, requests};
-use crate::topology::ingress_route;
-use crate::wait::{at_once, require};
+use crate::scenario::{Client, World, applications, requests};
+use crate::topology::routes::Application;
+use crate::wait::{Persistence, at_once, dead_end, may_end_early, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::change("the echo application is served as {names}", serve_echo)
-            .on_cluster()
-            .means("Makes an Ingress without a certificate.", r#"Given the echo application is served as "shop""#),
-        Step::preparation("{client} requests {url}( [following redirects])( with the headers:)", request)
-            .on_balancer()
-            .means(
-                "Sends a GET, once the balancers have started. The steps that follow send it again, on new \
-             connections, until 30 answers in a row meet all of them so far.",
-                r#"When a pod requests "http://shop/""#,
-            ),
+        Step::change("the [echo|WebSocket|gRPC] application is served as {names}", serve).on_cluster().means(
+            "Makes an Ingress without a certificate, or a route of the Gateway, to one of lblab's applications. It \
+             works behind your own ingress too, if that serves the scenario's namespace.",
+            r#"Given the echo application is served as "shop""#,
+        ),
+        Step::preparation(
+            "{client} requests {url}( over [HTTP/2|a WebSocket])( [following redirects])( with the headers:)",
+            request,
+        )
+        .on_balancer()
+        .means(
+            "Sends a GET, once the balancers have started. The steps that follow send it again, on new \
+             connections, until 30 answers in a row meet all of them so far. A WebSocket that opens and answers a \
+             ping has the status 101.",
+            r#"When a pod requests "http://shop/""#,
+        ),
         Step::assertion("the response status is {int}", has_status)
             .on_balancer()
             .means("Redirects are followed only if the request says so.", "Then the response status is 200"),
@@ -56,7 +60,8 @@ pub fn steps() -> Vec<Step> {
         Step::assertion("the client is seen with [its own|a node's|the balancer's] address", seen_with)
             .on_balancer()
             .means(
-                "Asks the echo application whom it took for the client.",
+                "Reads from the answer whom the application took for the client. Your own must have a line or a JSON \
+                 field named client, X-Real-Ip, X-Forwarded-For or RemoteAddr.",
                 "Then the client is seen with its own address",
             ),
         Step::assertion("the request [went through|bypassed] {balancer}", went).on_balancer().means(
@@ -80,6 +85,8 @@ pub fn steps() -> Vec<Step> {
     ]
 }
 
+choice!(Served { Echo = "echo", WebSocket = "WebSocket", Grpc = "gRPC" });
+choice!(Over { Http2 = "HTTP/2", WebSocket = "a WebSocket" });
 choice!(Whose { Own = "its own", Node = "a node's", Balancer = "the balancer's" });
 choice!(Route { Through = "went through", Bypassed = "bypassed" });
 choice!(Origin { Issued = "one issued for", Stored = "stored" });
@@ -88,25 +95,26 @@ pub(super) fn fails_with(exchange: &Exchange, kind: FailureKind) -> bool {
     exchange.result.as_ref().is_err_and(|failure| failure.kind == kind)
 }
 
-/// `None` unless the echo application answered. On loopback every party has the same address, so there the port must
-/// match too.
-pub(super) fn is_seen_as_itself(exchange: &Exchange) -> Option<bool> {
-    let (seen, local) = (seen_address(exchange)?, exchange.local?);
-    Some(seen == local.ip() && exchange.echoed("client-port").is_none_or(|port| port == local.port().to_string()))
-}
-
-async fn serve_echo(world: &mut World, HostNames(names): HostNames) -> Result<()> {
-    let hosts: Vec<String> = names.iter().map(|name| world.ground.variables().host(name)).collect();
-    let class = &world.ground.topology()?.ingress.as_ref().context("the topology has no ingress")?.class;
-    let route = ingress_route(&format!("plain-{}", hosts[0].replace('*', "wildcard")), class, &hosts, None);
-    world.ground.cluster_mut()?.apply(vec![Manifest::rendered(OURS, route)]).await
+async fn serve(world: &mut World, (served, HostNames(names)): (Served, HostNames)) -> Result<()> {
+    let hosts = names.iter().map(|name| world.ground.variables().host(name)).collect();
+    let application = match served {
+        Served::Echo => Application::Echo,
+        Served::WebSocket => Application::WebSocket,
+        Served::Grpc => Application::Grpc,
+    };
+    applications::serve(world, application, hosts).await
 }
 
 async fn request(
     world: &mut World,
-    (client, url, follows, Table(headers)): (Client, String, bool, Table),
+    (client, url, over, follows, Table(headers)): (Client, String, Option<Over>, bool, Table),
 ) -> Result<()> {
     let mut sending = requests::sending(world, client, &url).await?;
+    sending.request.protocol = match over {
+        None => Protocol::Http1,
+        Some(Over::Http2) => Protocol::Http2,
+        Some(Over::WebSocket) => Protocol::WebSocket { ping_period: None },
+    };
     sending.request.follow_redirects = follows;
     sending.request.headers = headers;
     requests::send(world, sending).await
@@ -154,21 +162,23 @@ async fn takes(world: &mut World, least: Duration) -> Result<()> {
 }
 
 async fn seen_with(world: &mut World, whose: Whose) -> Result<()> {
-    let (balancer, nodes): (IpAddr, Vec<IpAddr>) = match &world.ground {
-        Ground::Loopback(loopback) => (loopback.address, Vec::new()),
-        Ground::Cluster(cluster) => {
-            let nodes = cluster.lab().node_addresses().await?;
-            (cluster.lab().network.addr().into(), nodes.into_iter().map(IpAddr::from).collect())
-        }
-    };
+    let (owners, wrong) = (Owners::on(&world.ground).await?, Persistence::default());
+    let has_changed_files = world.ground.cluster().is_ok_and(|cluster| cluster.objects.has_changed_files);
+    let may_end_early = may_end_early(world.timeout) && !has_changed_files;
     let meets = move |exchange: &Exchange| {
         let is_so = match (whose, seen_address(exchange).zip(is_seen_as_itself(exchange))) {
             (_, None) => false,
             (Whose::Own, Some((_, is_itself))) => is_itself,
-            (Whose::Balancer, Some((seen, is_itself))) => seen == balancer && !is_itself,
-            (Whose::Node, Some((seen, _))) => nodes.contains(&seen),
+            (Whose::Balancer, Some((seen, is_itself))) => seen == owners.balancer && !is_itself,
+            (Whose::Node, Some((seen, _))) => owners.node_with(seen).is_some(),
         };
-        require!(is_so, "{exchange}")
+        let cause = match owners.describe_seen(exchange) {
+            _ if is_so => return Ok(()),
+            Some(seen) => anyhow!("{exchange}\nthe client is seen as {seen}"),
+            None if exchange.is_success() => anyhow!("{exchange}\n{UNSAID}"),
+            None => bail!("{exchange}"),
+        };
+        Err(if may_end_early && wrong.has_persisted() { dead_end(cause) } else { cause })
     };
     expect(world, Needs::Answer, format!("the client is seen with {whose} address"), meets).await
 }
@@ -214,12 +224,7 @@ fn ensure_sound(chain: &Chain, host: Option<&str>) -> Result<()> {
     if let Some(rejection) = judge(chain, Profile::Strict, OffsetDateTime::now_utc()).first() {
         bail!("the chain is unsound: {rejection}");
     }
-    let names = &chain.leaf().dns_names;
-    let covers = |host: &str| {
-        let wildcard = host.split_once('.').map(|(_, parent)| format!("*.{parent}"));
-        names.iter().any(|name| name == host || Some(name) == wildcard.as_ref())
-    };
-    require!(host.is_none_or(covers), "the certificate is for {names:?}")
+    require!(host.is_none_or(|host| chain.leaf().covers(host)), "the certificate is for {:?}", chain.leaf().dns_names)
 }
 
 async fn gets(world: &mut World, (client, name, whose): (Client, String, Option<Whose>)) -> Result<()> {
@@ -244,10 +249,6 @@ async fn expect(
     meets: impl Fn(&Exchange) -> Result<()> + 'static,
 ) -> Result<()> {
     requests::expect(world, needs, what, meets).await.map(drop)
-}
-
-fn seen_address(exchange: &Exchange) -> Option<IpAddr> {
-    exchange.echoed("client")?.parse().ok()
 }
 
 fn answered(exchange: &Exchange) -> Result<&Response> {

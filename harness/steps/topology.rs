@@ -19,7 +19,8 @@ pub fn steps() -> Vec<Step> {
             "Given this topology:\n  \"\"\"\n  provider: hetzner\n  ingress: {kind: traefik}\n  \"\"\"",
         ),
         Step::edit("the topology has the settings:", set).means(
-            "Sets fields of the topology, by dotted path, to values in YAML.",
+            "Sets fields of the topology, by dotted path, to values in YAML. A path can index a list, as in \
+             `charts[0].values.replicas`. Files are found as they are for the topology's own file.",
             "Given the topology has the settings:\n  | cloud.controller | v1.20.0 |",
         ),
         Step::edit("the ingress Service has the annotations:", annotate).means(
@@ -57,8 +58,10 @@ fn inline(topology: &mut Topology, library: &Library, DocString(text): DocString
     Ok(())
 }
 
-fn set(topology: &mut Topology, _: &Library, Table(settings): Table) -> Result<()> {
-    settings.iter().try_for_each(|(path, value)| topology.set(path, value)).map_err(anyhow::Error::msg)
+fn set(topology: &mut Topology, library: &Library, Table(settings): Table) -> Result<()> {
+    let before = topology.clone();
+    settings.iter().try_for_each(|(path, value)| topology.set(path, value)).map_err(anyhow::Error::msg)?;
+    library.resolve_paths(topology, &before)
 }
 
 fn annotate(topology: &mut Topology, _: &Library, Table(annotations): Table) -> Result<()> {

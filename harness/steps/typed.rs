@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Args;
 use crate::balancer::record::End;
 use crate::client::FailureKind;
-use crate::input::{Attachment, Text, yaml};
+use crate::input::{Attachment, Text, setting, yaml};
 use crate::pki::mint::{Flaw, KeyType};
 use crate::provider::settings::Version;
 
@@ -66,7 +66,7 @@ impl Table {
     /// Lays its dotted paths and YAML values over an object.
     pub fn set_within(&self, object: &mut Value) -> Result<()> {
         for (path, written) in &self.0 {
-            yaml::set(object, path, yaml::parse(&Text::new(path, written))?);
+            setting::set(object, path, yaml::parse(&Text::new(path, written))?).with_context(|| path.clone())?;
         }
         Ok(())
     }

@@ -8,7 +8,9 @@ use futures::future::LocalBoxFuture;
 
 use super::{Args, Step};
 use super::{balancers, baremetal, cert_manager, certificates, chains, challenges, connections, dns, faults, issuers};
-use super::{load, logs, loopback, meta, never, object_states, objects, requests, topology, vault};
+use super::{
+    load, logs, loopback, meta, never, object_states, objects, protocols, releases, requests, topology, vault,
+};
 use crate::input::Attachment;
 use crate::input::quoted::QUOTED;
 use crate::scenario::{StepRunner, World};
@@ -33,8 +35,10 @@ impl Vocabulary {
             ("Requests", requests::steps()),
             ("Many requests", load::steps()),
             ("Open connections", connections::steps()),
+            ("gRPC and WebSockets", protocols::steps()),
             ("Load balancers", balancers::steps()),
             ("Kubernetes objects", chained([objects::steps(), object_states::steps(), never::steps()])),
+            ("Helm releases", releases::steps()),
             ("Logs", logs::steps()),
             ("DNS", dns::steps()),
             ("Faults", faults::steps()),

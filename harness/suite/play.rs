@@ -2,7 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
@@ -40,13 +40,14 @@ impl Play {
 
     /// Runs the next step. After the last come the checks that steps have left for the end.
     pub async fn step(&mut self) -> Result<(), Failure> {
-        let (index, started) = (self.next_step, Instant::now());
+        let (index, started, waited) = (self.next_step, Instant::now(), self.waited());
         if index == 0 {
             self.begin().await?;
         }
         let line = &self.case.lines[index];
         let outcome = caught(self.world.run_with(&line.step.value, line.attachment.clone())).await;
-        self.result.steps[index].duration_ms = started.elapsed().as_millis() as u64;
+        self.result.steps[index].duration_ms =
+            started.elapsed().saturating_sub(self.waited() - waited).as_millis() as u64;
         outcome.map_err(|error| Failure(index, error))?;
         if let Some(reason) = self.world.ground.unfit() {
             return Err(Failure(index, anyhow!("{reason}")));
@@ -131,8 +132,20 @@ impl Play {
         if let Ground::Cluster(cluster) = &self.world.ground {
             self.result.notes.splice(0..0, cluster.tenant.notes.clone());
         }
-        self.result.duration_ms = now_ms().saturating_sub(self.result.started_ms);
+        let waited = self.waited();
+        if waited.as_secs() > 0 {
+            self.result.notes.push(format!(
+                "waited {} s for its turn at the shared names, such as real host names; its time leaves that out",
+                waited.as_secs()
+            ));
+        }
+        self.result.waited_ms = waited.as_millis() as u64;
+        self.result.duration_ms = now_ms().saturating_sub(self.result.started_ms + self.result.waited_ms);
         redacted(self.result, &self.secrets)
+    }
+
+    fn waited(&self) -> Duration {
+        self.world.ground.cluster().map(|cluster| cluster.tenant.waited).unwrap_or_default()
     }
 
     async fn begin(&mut self) -> Result<(), Failure> {

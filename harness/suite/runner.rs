@@ -26,6 +26,7 @@ use crate::scenario::cleanup::{self, Removal};
 use crate::scenario::{Baseline, ClusterScenario, Ground, World};
 use crate::steps::Vocabulary;
 use crate::topology::Cluster;
+use crate::wait::DEFAULT_IN_A_LAB;
 
 pub struct Options {
     pub source: Source,
@@ -156,8 +157,8 @@ impl Run {
         }
         let budget = Budget {
             jobs: self.options.jobs,
-            // Commands that use a lab by hand expect to find one.
-            may_add_a_lab: !is_warm && self.options.keep == Keep::Never,
+            // Commands that use a lab by hand expect to find one, and two cannot have the same subnet.
+            may_add_a_lab: !is_warm && self.options.keep == Keep::Never && cluster.node_subnet.is_none(),
             limits: self.labs.limits(cluster).await?,
             other_labs: folder_names().len().saturating_sub(is_warm.into()) as u64,
             nodes: cluster.node_names().len() as u64,
@@ -194,6 +195,7 @@ impl Run {
         tokio::select! {
             () = self.play(lane, Some(shared)) => {}
             () = watch => {}
+            () = lab.load_wanted_images(|line| self.console.tell(line)) => {}
         }
         if self.lab_error.borrow().is_none()
             && let Err(error) = Baseline::end(&lab)
@@ -240,7 +242,8 @@ impl Run {
 
     fn begin(self: &Rc<Self>, index: usize, shared: Option<&SharedLab>) -> Result<Playing> {
         let case = self.cases[index].clone();
-        let timeout = self.options.wait.unwrap_or(Duration::from_secs(if shared.is_some() { 180 } else { 20 }));
+        let timeout =
+            self.options.wait.unwrap_or(if shared.is_some() { DEFAULT_IN_A_LAB } else { Duration::from_secs(20) });
         let ground = match shared.cloned() {
             Some(SharedLab { lab, baseline }) => {
                 Ground::Cluster(Box::new(ClusterScenario::new(lab, baseline, case.is_alone(), case.echo, timeout)?))

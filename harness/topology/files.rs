@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Chart, Topology};
-use crate::input::{Problem, Text, files_under, nearest, read_manifests, yaml};
+use super::Topology;
+use crate::input::{Text, files_under, nearest, read_or_build, yaml};
 
 /// The `scenarios` folders that a feature can see: those beside it and above it, then the built-in one.
 #[derive(Clone, Debug)]
@@ -11,7 +11,18 @@ pub struct Library {
     folders: Vec<PathBuf>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+struct Missing {
+    written: String,
+    cause: String,
+}
+
 impl Library {
+    pub fn built_in(catalogue: &Path) -> Self {
+        Self { folders: vec![catalogue.join("scenarios")] }
+    }
+
     pub fn for_feature(feature: &Path, built_in: &Path) -> Self {
         let feature = std::path::absolute(feature).unwrap_or_else(|_| feature.to_owned());
         let above = feature.ancestors().skip(1).chain([built_in]);
@@ -35,15 +46,15 @@ impl Library {
             anyhow::bail!("there is no topology \"{name}\" in a scenarios folder{}", meant.unwrap_or_default());
         };
         let text = Text::read(&path, 1)?;
-        Ok(Self::parse(&text, path.parent().unwrap_or(Path::new("")))?)
+        self.parse(&text, path.parent().unwrap_or(Path::new("")))
     }
 
     /// A topology from a doc string, whose paths are relative to the nearest `scenarios` folder.
-    pub fn inline(&self, text: &Text) -> Result<Topology, Problem> {
-        Self::parse(text, self.folders.first().map_or(Path::new(""), PathBuf::as_path))
+    pub fn inline(&self, text: &Text) -> anyhow::Result<Topology> {
+        self.parse(text, self.folders.first().map_or(Path::new(""), PathBuf::as_path))
     }
 
-    fn parse(text: &Text, folder: &Path) -> Result<Topology, Problem> {
+    fn parse(&self, text: &Text, folder: &Path) -> anyhow::Result<Topology> {
         let mut topology: Topology = yaml::parse(text)?;
         let line_with = |word: &str| {
             text.body
@@ -62,30 +73,51 @@ impl Library {
                 .to_owned()
         };
         topology.validate().map_err(|cause| text.problem(line_with(&subject(&cause)), cause))?;
-        let anchor = |path: &mut PathBuf| {
-            let written = std::mem::replace(path, folder.join(&*path)).display().to_string();
-            if path.exists() {
-                Ok(())
-            } else {
-                Err(text.problem(line_with(&written), format!("there is no {}", path.display())))
-            }
-        };
-        for path in &mut topology.manifests {
-            anchor(path)?;
-            read_manifests(path)?;
-        }
-        for Chart { chart, repository, values_files, .. } in &mut topology.charts {
-            values_files.iter_mut().try_for_each(anchor)?;
-            if repository.is_none() && !chart.contains("://") {
-                let mut path = PathBuf::from(&*chart);
-                anchor(&mut path)?;
-                *chart = path.display().to_string();
-            }
-        }
+        topology.folder = folder.to_owned();
+        self.resolve_paths(&mut topology, &Topology::default()).map_err(|error| match error.downcast() {
+            Ok(Missing { written, cause }) => text.problem(line_with(&written), cause).into(),
+            Err(other) => other,
+        })?;
         Ok(topology)
     }
 
-    fn topology_names(&self) -> Vec<String> {
+    /// Finds the files that the topology names and `before` did not, whether a file or a step has named them.
+    pub fn resolve_paths(&self, topology: &mut Topology, before: &Topology) -> anyhow::Result<()> {
+        let of_charts =
+            before.charts.iter().flat_map(|one| one.values_files.iter().cloned().chain([one.chart.clone().into()]));
+        let resolved: Vec<PathBuf> = of_charts.chain(before.manifests.clone()).collect();
+        let resolve = |path: &Path| {
+            if resolved.iter().any(|known| known == path) {
+                Ok(path.to_owned())
+            } else {
+                self.find(path, &topology.folder)
+            }
+        };
+        for path in &mut topology.manifests {
+            *path = resolve(path)?;
+            read_or_build(path)?;
+        }
+        for chart in &mut topology.charts {
+            for path in &mut chart.values_files {
+                *path = resolve(path)?;
+            }
+            if !chart.is_remote() {
+                chart.chart = resolve(Path::new(&chart.chart))?.display().to_string();
+            }
+        }
+        Ok(())
+    }
+
+    /// Beside the topology's file, or else in a `scenarios` folder, or else in the working directory.
+    fn find(&self, written: &Path, beside: &Path) -> Result<PathBuf, Missing> {
+        let folders = [beside].into_iter().chain(self.folders.iter().map(PathBuf::as_path)).chain([Path::new("")]);
+        folders.map(|folder| folder.join(written)).find(|path| path.exists()).ok_or_else(|| Missing {
+            written: written.display().to_string(),
+            cause: format!("there is no {}", beside.join(written).display()),
+        })
+    }
+
+    pub fn topology_names(&self) -> Vec<String> {
         let names = |folder: &PathBuf| {
             let files = files_under(folder, &["yaml", "yml"]).unwrap_or_default();
             files

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::schema::{Ingress, IngressKind, Program, Topology};
+use super::schema::{Gateway, Ingress, IngressKind, Program, Topology};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ignored {
@@ -18,7 +18,7 @@ impl Topology {
     pub fn ignored_settings(&self) -> Vec<Ignored> {
         let others =
             self.other_ingresses.iter().enumerate().map(|(index, one)| (format!("/otherIngresses/{index}"), one));
-        let (default, mut ignored) = (json!(Ingress::default()), Vec::new());
+        let mut ignored = Vec::new();
         for (place, ingress) in self.ingress.iter().map(|one| ("/ingress".to_owned(), one)).chain(others) {
             let (fields, reason) = match ingress.kind {
                 IngressKind::Own => {
@@ -30,7 +30,8 @@ impl Topology {
                 }
                 _ => continue,
             };
-            let written: Value = json!(ingress);
+            let gateway = ingress.gateway.as_ref().map(|_| Gateway::default());
+            let [written, default]: [Value; 2] = [json!(ingress), json!(Ingress { gateway, ..Ingress::default() })];
             let set = fields.iter().filter(|field| written.pointer(field) != default.pointer(field));
             ignored.extend(set.map(|field| Ignored { pointer: format!("{place}{field}"), reason }));
         }
@@ -48,6 +49,8 @@ impl fmt::Display for Ignored {
 }
 
 const OWN: &[&str] = &[
+    "/traefikArgs",
+    "/gateway/routesFrom",
     "/replicas",
     "/shutdownDelaySeconds",
     "/minReadySeconds",
@@ -57,6 +60,7 @@ const OWN: &[&str] = &[
     "/service/https",
 ];
 const DIRECT: &[&str] = &[
+    "/traefikArgs",
     "/replicas",
     "/shutdownDelaySeconds",
     "/minReadySeconds",

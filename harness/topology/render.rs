@@ -1,70 +1,35 @@
-//! The manifests of lblab's own ingresses and of the echo application.
+//! The manifests of lblab's own ingresses.
 
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::{DEFAULT_CLASS, Ingress, IngressKind, NamedPort, PortSpec, Topology};
+use super::{ECHO, Ingress, IngressKind, NamedPort, PortSpec, Topology, access, echo, routes, traefik};
 use crate::check::CONFIG_MAP_ANNOTATION;
 use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 
-/// The name of the echo application's objects.
-pub const ECHO: &str = "echo";
-
-/// Objects without a namespace, whose `${lab.…}` variables are still to be filled in.
+/// Their `${lab.…}` variables are still to be filled in.
 pub fn render(topology: &Topology) -> Vec<Value> {
     let ours: Vec<&Ingress> = topology.ingresses().filter(|ingress| ingress.kind != IngressKind::Own).collect();
-    let mut objects = if ours.is_empty() { Vec::new() } else { application() };
-    if ours.iter().any(|ingress| ingress.kind != IngressKind::Direct) {
-        objects.push(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": ACCOUNT}}));
-        objects.push(json!({
-            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": ACCOUNT},
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "lblab-ingress"},
-            "subjects": [{"kind": "ServiceAccount", "name": ACCOUNT, "namespace": "${lab.namespace}"}],
-        }));
-    }
+    let mut objects = if ours.is_empty() { Vec::new() } else { echo::application() };
     for ingress in ours {
+        let mut own = Vec::new();
         if topology.baremetal.is_none() {
-            objects.push(service(ingress));
+            own.push(service(ingress));
         }
         if ingress.kind != IngressKind::Direct {
-            objects.extend(controller(ingress, topology));
+            objects.extend(access::rights(ingress));
+            objects.extend(routes::class(ingress));
+            objects.extend(traefik::ready_route(ingress));
+            own.extend(routes::gateway(ingress, traefik::web_port(ingress)));
+            own.extend(controller(ingress, topology));
         }
+        for object in own.iter_mut().filter(|_| ingress.namespace.is_some()) {
+            object["metadata"]["namespace"] = json!(ingress.namespace);
+        }
+        objects.extend(own);
     }
     objects
-}
-
-/// An Ingress that leads the hosts to the echo application.
-pub fn ingress_route(name: &str, class: &str, hosts: &[String], secret: Option<&str>) -> Value {
-    let paths =
-        json!([{"path": "/", "pathType": "Prefix", "backend": {"service": {"name": ECHO, "port": {"number": 80}}}}]);
-    json!({
-        "apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": name},
-        "spec": {
-            "ingressClassName": class,
-            "tls": secret.map(|secret| json!({"hosts": hosts, "secretName": secret})).as_slice(),
-            "rules": hosts.iter().map(|host| json!({"host": host, "http": {"paths": paths}})).collect::<Vec<_>>(),
-        },
-    })
-}
-
-/// The echo application's ConfigMap and Deployment.
-pub fn echo_workload(image: &str) -> [Value; 2] {
-    let container = json!({
-        "name": ECHO,
-        "image": image,
-        "command": ["nginx", "-c", "/etc/lblab/echo.conf"],
-        "ports": [{"name": "http", "containerPort": 80}],
-        "volumeMounts": [{"name": "files", "mountPath": "/etc/lblab"}],
-    });
-    let pod = json!({"containers": [container], "automountServiceAccountToken": false});
-    [config_map("echo-files", json!({"echo.conf": include_str!("echo.conf")})), deployment(ECHO, pod)]
-}
-
-fn application() -> Vec<Value> {
-    let spec = json!({"selector": {"app": ECHO}, "ports": [{"port": 80}]});
-    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": ECHO}, "spec": spec});
-    echo_workload("${lab.image.nginx}").into_iter().chain([service]).collect()
 }
 
 fn service(ingress: &Ingress) -> Value {
@@ -94,14 +59,7 @@ fn controller(ingress: &Ingress, topology: &Topology) -> Vec<Value> {
     let name = &ingress.name;
     let mut files = json!({"traefik.yaml": include_str!("traefik.yaml"), "default.pem": DEFAULT_IDENTITY.chain_pem, "default.key": DEFAULT_IDENTITY.key_pem});
     let mut objects = Vec::new();
-    if ingress.class != DEFAULT_CLASS {
-        objects.push(json!({
-            "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": ingress.class},
-            "spec": {"controller": "traefik.io/ingress-controller"},
-        }));
-    }
-    objects.push(ingress_route(&format!("{name}-ready"), &ingress.class, &[READY_HOST.to_owned()], None));
-    let mut containers = vec![traefik(ingress, topology.baremetal.is_some())];
+    let mut containers = vec![traefik::container(ingress, topology.baremetal.is_some())];
     if ingress.kind == IngressKind::Nginx {
         let switch =
             ingress.config.use_proxy_protocol.iter().map(|value| (PROXY_KEY.to_owned(), Value::from(value.as_str())));
@@ -116,7 +74,7 @@ fn controller(ingress: &Ingress, topology: &Topology) -> Vec<Value> {
         container["lifecycle"] = json!({"preStop": {"sleep": {"seconds": ingress.shutdown_delay_seconds}}});
     }
 
-    let mut workload = deployment(name, json!({"containers": containers, "serviceAccountName": ACCOUNT}));
+    let mut workload = deployment(name, json!({"containers": containers, "serviceAccountName": access::ACCOUNT}));
     let spec = &mut workload["spec"];
     let replicas =
         topology.baremetal.as_ref().map_or(ingress.replicas.into(), |baremetal| baremetal.ingress_nodes.len());
@@ -156,54 +114,7 @@ fn nginx(name: &str) -> Value {
     })
 }
 
-fn traefik(ingress: &Ingress, on_host: bool) -> Value {
-    let mut args = vec![
-        "--global.checkNewVersion=false".to_owned(),
-        "--global.sendAnonymousUsage=false".to_owned(),
-        "--ping.manualRouting=true".to_owned(),
-        "--providers.file.filename=/etc/lblab/traefik.yaml".to_owned(),
-        "--providers.file.watch=false".to_owned(),
-        "--providers.providersThrottleDuration=100ms".to_owned(),
-        "--providers.kubernetesIngress.namespaces=${lab.namespace}".to_owned(),
-        format!("--providers.kubernetesIngress.ingressClass={}", ingress.class),
-        "--entryPoints.websecure.http.tls=true".to_owned(),
-    ];
-    let mut container = json!({"name": "traefik", "image": "${lab.image.traefik}", "volumeMounts": [{"name": "files", "mountPath": "/etc/lblab"}]});
-    let (web, websecure) = match ingress.kind {
-        // Bound to the VIP alone, it leaves port 80 of the API VIP unserved, and other scenarios their own VIPs.
-        _ if on_host => ("${lab.ingressVip}:80", "${lab.ingressVip}:443"),
-        IngressKind::Nginx => {
-            args.push("--entryPoints.web.forwardedHeaders.trustedIPs=127.0.0.1".to_owned());
-            args.push("--entryPoints.websecure.proxyProtocol.trustedIPs=127.0.0.1".to_owned());
-            ("127.0.0.1:8000", "127.0.0.1:8443")
-        }
-        _ => {
-            container["ports"] =
-                json!([{"name": "http", "containerPort": 80}, {"name": "https", "containerPort": 443}]);
-            (":80", ":443")
-        }
-    };
-    for (entry_point, address) in [("web", web), ("websecure", websecure)] {
-        args.push(format!("--entryPoints.{entry_point}.address={address}"));
-        if !ingress.trusted_ips.is_empty() {
-            args.push(format!(
-                "--entryPoints.{entry_point}.proxyProtocol.trustedIPs={}",
-                ingress.trusted_ips.join(",")
-            ));
-        }
-    }
-    if !on_host {
-        args.push("--entryPoints.health.address=:10254".to_owned());
-        // Through a route that an Ingress gives, so that no traffic comes before Traefik has read the Ingresses.
-        let request = json!({"port": 10254, "path": "/", "httpHeaders": [{"name": "Host", "value": READY_HOST}]});
-        container["startupProbe"] =
-            json!({"httpGet": request, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 180});
-    }
-    container["args"] = args.into();
-    container
-}
-
-fn deployment(name: &str, mut pod: Value) -> Value {
+pub(super) fn deployment(name: &str, mut pod: Value) -> Value {
     pod["volumes"] = json!([{"name": "files", "configMap": {"name": format!("{name}-files")}}]);
     pod["terminationGracePeriodSeconds"] = 1.into();
     json!({
@@ -212,7 +123,7 @@ fn deployment(name: &str, mut pod: Value) -> Value {
     })
 }
 
-fn config_map(name: &str, data: Value) -> Value {
+pub(super) fn config_map(name: &str, data: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
 }
 
@@ -220,7 +131,5 @@ fn config_map(name: &str, data: Value) -> Value {
 static DEFAULT_IDENTITY: LazyLock<Identity> =
     LazyLock::new(|| mint(Flaw::None, KeyType::Ecdsa, &["default.invalid".to_owned()]).expect("its input is constant"));
 
-const ACCOUNT: &str = "lblab-ingress";
-const READY_HOST: &str = "lblab-ready.${lab.domain}";
 const PROXY_KEY: &str = "use-proxy-protocol";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";

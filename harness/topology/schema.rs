@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use ipnet::Ipv4Net;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::variables::Variables;
-use crate::input::{Text, yaml};
+use crate::addresses::PODS;
+use crate::input::{Text, setting, yaml};
 use crate::provider::Provider;
 use crate::provider::service::Service;
 use crate::provider::settings::{Settings, Version};
+use crate::stand_in::image::Replacements;
 
-/// The ingress class that every lab has.
+/// The ingress class, and the gateway class, that every lab has.
 pub const DEFAULT_CLASS: &str = "lblab";
 
 /// What a scenario runs against.
@@ -28,17 +31,22 @@ pub struct Topology {
     pub ingress: Option<Ingress>,
     /// More ingresses, each with a balancer of its own.
     pub other_ingresses: Vec<Ingress>,
-    /// Files or folders of your own manifests, relative to this file.
+    /// Files or folders of your own manifests, relative to this file. A folder with a kustomization is built.
     pub manifests: Vec<PathBuf>,
     pub charts: Vec<Chart>,
     /// Images to load into the nodes besides those that the manifests and charts name.
     pub images: Vec<String>,
+    /// Images to run in the place of others. A key without a tag stands for every tag of that image.
+    pub replace_images: Replacements,
     /// Hosts on the nodes' subnet that are not nodes, by name.
     pub machines: BTreeMap<String, Machine>,
     /// Balancers that are not Services, by name.
     pub frontends: BTreeMap<String, Frontend>,
     /// Needed with the provider baremetal, and only there.
     pub baremetal: Option<Baremetal>,
+    /// Where its file is.
+    #[serde(skip)]
+    pub folder: PathBuf,
 }
 
 /// Scenarios whose clusters are alike share one lab.
@@ -51,6 +59,13 @@ pub struct Cluster {
     /// Nodes besides the control plane, named worker, worker2 and so on.
     #[schemars(range(min = 1, max = 8))]
     pub workers: u8,
+    /// A private range of /24 or larger, for the nodes and for what balancers send from. Default: Docker chooses.
+    pub node_subnet: Option<Ipv4Net>,
+    /// A private range with a /24 for each node. Default: 10.244.0.0/16.
+    pub pod_subnet: Option<Ipv4Net>,
+    /// How long Pebble's certificates last. cert-manager renews one after two thirds of that. Default: years.
+    #[schemars(range(min = 30))]
+    pub acme_lifetime_seconds: Option<u32>,
     pub cert_manager: CertManager,
 }
 
@@ -67,10 +82,17 @@ pub struct CertManager {
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Ingress {
     pub kind: IngressKind,
-    /// The name of its Service and its Deployment.
+    /// The name of its Service and its Deployment. For the kind own it may end in `*`, for a Service whose name a
+    /// controller makes up.
     pub name: String,
-    /// The ingress class that it serves.
+    /// Default: the scenario's, or for the kind own wherever its Service is.
+    pub namespace: Option<String>,
+    /// The ingress class that it serves, or with `gateway` the gateway class.
     pub class: String,
+    /// With this, even as `{}`, routes and solvers use Gateway API in place of Ingress objects.
+    pub gateway: Option<Gateway>,
+    /// More flags for Traefik, whose entry points are `web` and `websecure`.
+    pub traefik_args: Vec<String>,
     /// Replicas run on different nodes.
     pub replicas: u8,
     /// nginx: its ConfigMap.
@@ -94,8 +116,29 @@ pub enum IngressKind {
     Traefik,
     /// No ingress: the Service leads straight to the echo application, in plain HTTP.
     Direct,
-    /// Yours, from `manifests` or `charts`. Only `name`, `class` and `service.annotations` apply.
+    /// Yours, from `manifests` or `charts`. Only `name`, `namespace`, `class`, `gateway` and `service.annotations` apply.
     Own,
+}
+
+/// lblab makes it, unless the ingress is of the kind own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Gateway {
+    /// Default: the ingress's.
+    pub name: Option<String>,
+    /// Default: the ingress's.
+    pub namespace: Option<String>,
+    /// The listener that the HTTP-01 solver names. Default: none, which means all.
+    pub solver_listener: Option<String>,
+    /// The namespaces from which the listener `http` takes routes.
+    pub routes_from: RoutesFrom,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum RoutesFrom {
+    #[default]
+    All,
+    Same,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -140,11 +183,13 @@ pub enum NamedPort {
     Https,
 }
 
-/// A chart is rendered with `helm template`, and applied like any manifest.
+/// A Helm release.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Chart {
     pub release: String,
+    /// Default: the scenario's.
+    pub namespace: Option<String>,
     /// A folder or archive relative to this file, an oci:// address, or a name in `repository`.
     pub chart: String,
     pub repository: Option<String>,
@@ -201,8 +246,8 @@ impl Topology {
     pub fn set(&mut self, path: &str, written: &str) -> Result<(), String> {
         let with = |value: Value| {
             let mut whole = serde_json::to_value(&*self)?;
-            yaml::set(&mut whole, path, value);
-            serde_json::from_value::<Self>(whole)
+            setting::set(&mut whole, path, value)?;
+            anyhow::Ok(Self { folder: self.folder.clone(), ..serde_json::from_value(whole)? })
         };
         let value = yaml::parse(&Text::new(path, written)).unwrap_or_else(|_| Value::from(written));
         let changed = with(value).or_else(|error| with(written.into()).map_err(|_| error.to_string()));
@@ -223,80 +268,37 @@ impl Topology {
     pub fn ingresses(&self) -> impl Iterator<Item = &Ingress> {
         self.ingress.iter().chain(&self.other_ingresses)
     }
-
-    /// Checks what the types cannot. An error starts with the key that it is about.
-    pub fn validate(&self) -> Result<(), String> {
-        let expanded = self.expanded(&Variables::sample())?;
-        if self.cluster.expanded().is_none() {
-            return Err("values: a lab serves many scenarios, so only podSubnet, outsideClient, publicDns and acmeServer have a value here".to_owned());
-        }
-        expanded.validate_values()
-    }
-
-    fn validate_values(&self) -> Result<(), String> {
-        if !(1..=8).contains(&self.cluster.workers) {
-            return Err("workers: must be from 1 to 8".to_owned());
-        }
-        if self.baremetal.is_some() != (self.provider == Some(Provider::Baremetal)) {
-            return Err("baremetal: this key and the provider baremetal go together".to_owned());
-        }
-        if !self.frontends.is_empty() && self.provider.is_none_or(|provider| provider == Provider::Baremetal) {
-            return Err("frontends: need a provider that has balancers".to_owned());
-        }
-        let names =
-            self.ingresses().map(|ingress| &ingress.name).chain(self.machines.keys()).chain(self.frontends.keys());
-        if let Some(name) = names.into_iter().find(|name| !is_label(name)) {
-            return Err(format!("{name}: a name has up to 63 lowercase letters, digits and inner hyphens"));
-        }
-        let balancers: Vec<&String> =
-            self.ingresses().map(|ingress| &ingress.name).chain(self.frontends.keys()).collect();
-        if let Some(name) = balancers.iter().find(|name| balancers.iter().filter(|other| other == name).count() > 1) {
-            return Err(format!("{name}: two ingresses or frontends have this name, so one would replace the other"));
-        }
-        for ingress in self.ingresses() {
-            if ingress.config.use_proxy_protocol.as_deref().is_some_and(|value| value != "true" && value != "false") {
-                return Err("use-proxy-protocol: must be \"true\" or \"false\"".to_owned());
-            }
-            if ingress.config != NginxConfig::default() && ingress.kind != IngressKind::Nginx {
-                return Err("config: applies only to an ingress of the kind nginx".to_owned());
-            }
-            if !ingress.trusted_ips.is_empty() && ingress.kind != IngressKind::Traefik {
-                return Err("trustedIPs: applies only to an ingress of the kind traefik".to_owned());
-            }
-            if ingress.replicas > self.cluster.workers {
-                return Err("replicas: each needs a worker of its own".to_owned());
-            }
-            if self.baremetal.is_some() && ingress.kind != IngressKind::Traefik {
-                return Err("kind: on baremetal the ingress is traefik".to_owned());
-            }
-        }
-        let nodes = self.cluster.node_names();
-        let holders =
-            self.baremetal.iter().flat_map(|baremetal| baremetal.api_nodes.iter().chain(&baremetal.ingress_nodes));
-        let backends = self
-            .frontends
-            .values()
-            .flat_map(|frontend| &frontend.backends)
-            .filter(|name| !self.machines.contains_key(*name));
-        match holders.chain(backends).find(|name| !nodes.contains(name)) {
-            Some(name) => Err(format!("{name}: no such node or machine; the nodes are {}", nodes.join(", "))),
-            None => Ok(()),
-        }
-    }
 }
 
 impl Cluster {
     /// `None` if it names a variable that only a scenario has.
     pub fn expanded(&self) -> Option<Self> {
         let mut whole = serde_json::to_value(self).ok()?;
-        Variables::of_any_lab().expand_within(&mut whole).ok()?;
+        Variables::of_lab(self.pods()).expand_within(&mut whole).ok()?;
         serde_json::from_value(whole).ok()
+    }
+
+    pub fn pods(&self) -> Ipv4Net {
+        self.pod_subnet.unwrap_or(PODS)
     }
 
     pub fn node_names(&self) -> Vec<String> {
         let workers =
             (1..=self.workers).map(|number| if number == 1 { "worker".to_owned() } else { format!("worker{number}") });
         ["control-plane".to_owned()].into_iter().chain(workers).collect()
+    }
+}
+
+impl Ingress {
+    /// Whether that is the name of its Service.
+    pub fn is_named(&self, service: &str) -> bool {
+        name_fits(&self.name, service)
+    }
+}
+
+impl Chart {
+    pub fn is_remote(&self) -> bool {
+        self.repository.is_some() || self.chart.contains("://")
     }
 }
 
@@ -308,7 +310,8 @@ impl Frontend {
 
 impl Default for Cluster {
     fn default() -> Self {
-        Self { kubernetes: None, workers: 2, cert_manager: CertManager::default() }
+        let (kubernetes, node_subnet, pod_subnet, acme_lifetime_seconds, cert_manager) = Default::default();
+        Self { kubernetes, workers: 2, node_subnet, pod_subnet, acme_lifetime_seconds, cert_manager }
     }
 }
 
@@ -317,7 +320,10 @@ impl Default for Ingress {
         Self {
             kind: IngressKind::Nginx,
             name: "ingress".to_owned(),
+            namespace: None,
             class: DEFAULT_CLASS.to_owned(),
+            gateway: None,
+            traefik_args: Vec::new(),
             replicas: 1,
             config: NginxConfig::default(),
             trusted_ips: Vec::new(),
@@ -332,4 +338,9 @@ impl Default for Ingress {
 pub fn is_label(name: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     (1..=63).contains(&name.len()) && name.bytes().all(allowed) && name.trim_matches('-') == name
+}
+
+/// A `*` at the end of the pattern stands for the rest of the name.
+pub fn name_fits(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
 }

@@ -1,3 +1,4 @@
+# A chart that brings its own ingress, host name and issuer.
 provider: digitalocean
 cloud: {speed: 10}
 ingress: {kind: own, name: shop-edge, class: shop}

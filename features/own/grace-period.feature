@@ -1,0 +1,59 @@
+Feature: An upgrade and a drain, with and without a grace period
+
+  Under traffic policy Local the balancer sends to a node until three probes have failed. A pod that stops at once
+  leaves those requests with nothing to take them.
+
+  Background:
+    Given the "own/edge" topology
+
+  Rule: An upgrade
+
+    Background:
+      # A request that met no pod would otherwise be saved by the next one.
+      Given the topology has the settings:
+        | charts[0].values.warmUpSeconds | 9 |
+
+    @outage
+    Scenario: An upgrade loses requests
+      Given the echo application is served as "shop"
+      And an outside client starts steady traffic to "http://shop/"
+      When I upgrade the release "edge" with the values:
+        """
+        logLevel: INFO
+        """
+      Then a steady request failed while the load balancer held every backend healthy
+      And lblab check reports the warning "stops-before-probe"
+
+    @cure
+    Scenario: With a grace period it loses none
+      Given the topology has the settings:
+        | charts[0].values.graceSeconds | 8 |
+      And the echo application is served as "shop"
+      And an outside client starts steady traffic to "http://shop/"
+      When I upgrade the release "edge" with the values:
+        """
+        logLevel: INFO
+        """
+      Then no steady request has failed
+      And the Deployment "edge" in the namespace "edge" has "2" at ".metadata.generation"
+
+  Rule: A drain
+
+    @outage
+    Scenario: A drain loses requests
+      Given the echo application is served as "shop"
+      And an outside client starts steady traffic to "http://shop/"
+      When the node "worker" is drained
+      Then some steady requests fail with /closed|timeout/
+      And a steady request failed while the load balancer held every backend healthy
+      And the load balancer finds the backend "worker" down with "503"
+
+    @cure
+    Scenario: With a grace period it loses none
+      Given the topology has the settings:
+        | charts[0].values.graceSeconds | 8 |
+      And the echo application is served as "shop"
+      And an outside client starts steady traffic to "http://shop/"
+      When the node "worker" is drained
+      Then the load balancer finds the backend "worker" down with "503"
+      And no steady request has failed

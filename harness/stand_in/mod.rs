@@ -1,0 +1,6 @@
+//! What a lab puts in the place of registries, ACME servers and DNS APIs. No I/O.
+//!
+//! A scenario does this to the objects that it applies, and the agent's webhook to those that others make.
+
+pub mod image;
+pub mod issuer;

@@ -1,0 +1,31 @@
+//! The manifests of the echo application.
+
+use serde_json::{Value, json};
+
+use super::render::{config_map, deployment};
+
+/// The name of the echo application's objects.
+pub const ECHO: &str = "echo";
+/// A drain leaves such pods in place. With one replica they would lose requests, whatever the ingress did.
+pub const STAYS_LABEL: &str = "lblab.test/stays";
+
+/// The echo application's ConfigMap and Deployment.
+pub fn echo_workload(image: &str) -> [Value; 2] {
+    let container = json!({
+        "name": ECHO,
+        "image": image,
+        "command": ["nginx", "-c", "/etc/lblab/echo.conf"],
+        "ports": [{"name": "http", "containerPort": 80}],
+        "volumeMounts": [{"name": "files", "mountPath": "/etc/lblab"}],
+    });
+    let pod = json!({"containers": [container], "automountServiceAccountToken": false});
+    let mut workload = deployment(ECHO, pod);
+    workload["spec"]["template"]["metadata"]["labels"][STAYS_LABEL] = "true".into();
+    [config_map("echo-files", json!({"echo.conf": include_str!("echo.conf")})), workload]
+}
+
+pub(super) fn application() -> Vec<Value> {
+    let spec = json!({"selector": {"app": ECHO}, "ports": [{"port": 80}]});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": ECHO}, "spec": spec});
+    echo_workload("${lab.image.nginx}").into_iter().chain([service]).collect()
+}

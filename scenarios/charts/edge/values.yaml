@@ -1,0 +1,12 @@
+image: {registry: docker.io, repository: library/traefik, tag: v3.7.11}
+replicas: 2
+# How long a pod goes on serving after it is told to stop.
+graceSeconds: 0
+minReadySeconds: 0
+warmUpSeconds: 0
+# Whom it believes a PROXY header from.
+trustedIPs: []
+logLevel: ERROR
+service:
+  annotations: {}
+  externalTrafficPolicy: Cluster
