@@ -173,6 +173,20 @@ fn an_edit_that_cannot_take_effect_is_refused() {
     .exits(2)
     .says("a.feature:4: the ingress Service has no annotation")
     .says("did you mean \"load-balancer.hetzner.cloud/location\"?");
+    for (setting, says) in [
+        ("cluster.nodeSubnet | 10.0.0.0/8", "overlaps 10.96.0.0/16, which the lab uses for its Services"),
+        ("cluster.nodeSubnet | 10.244.1.0/24", "for its pods"),
+        ("cluster.nodeSubnet | 10.0.0.1/24", "did you mean 10.0.0.0/24?"),
+        ("cluster.nodeSubnet | 192.0.2.0/24", "must lie within"),
+        ("cluster.podSubnet | 10.42.0.0/23", "a /22 or larger"),
+        ("charts[2].release | a", "there is no item 2: the list has 1"),
+        ("charts[0].valuesFiles[0] | absent.yaml", "own/absent.yaml"),
+        ("ingress.traefikArgs[0] | --ping", "has no effect"),
+    ] {
+        edit("own/shop", not_yet, setting).exits(2).says("a.feature:5: ").says(says);
+    }
+    edit("own/shop", not_yet, "charts[0].valuesFiles[0] | ../charts/shop/values.yaml").exits(0);
+    edit("hetzner/plain", deployed, "replaceImages.a | b").exits(2).says("`replaceImages` cannot change");
     edit("hetzner/plain", not_yet, "cluster.workers | 3").exits(0);
     edit("azure/idle", not_yet, "cluster.certManager.values.a | ${lab.publicDns}").exits(0);
     lint(&with("kind: direct", "class: ${lab.domian}"))
@@ -188,6 +202,31 @@ fn init_makes_a_suite_that_lints_and_overwrites_nothing() {
     folder.lblab("lint demo").exits(0).says("no mistakes in 2 scenarios");
     folder.write("demo/scenarios/shop.yaml", "# mine").lblab("init demo").exits(2).says("exists already");
     assert_eq!(folder.read("demo/scenarios/shop.yaml"), "# mine");
+}
+
+#[test]
+fn each_built_in_topology_is_listed_with_a_summary_and_can_be_copied() {
+    let folder = Folder::new();
+    let listed = folder.lblab("topologies").exits(0).says("hetzner/plain ").out;
+    assert!(listed.lines().all(|line| line.ends_with('.') && !line.starts_with("manifests/")), "{listed}");
+    folder.write("scenarios/mine.yaml", folder.lblab("topologies hetzner/plain").exits(0).out);
+    let feature = "Feature: A\nScenario: B\nGiven the \"mine\" topology\nThen lblab check reports no error\n";
+    folder.write("features/a.feature", feature).lblab("run").exits(0);
+    folder.lblab("topologies hetzner/plane").exits(2).says("did you mean \"hetzner/plain\"?");
+}
+
+#[test]
+fn a_folder_with_kustomizations_below_it_is_not_applied_as_it_lies() {
+    let folder = Folder::new();
+    folder
+        .write("scenarios/deploy/base/kustomization.yaml", "resources: []")
+        .write(
+            "features/a.feature",
+            "Feature: A\nScenario: B\nWhen I apply the file \"deploy\"\nThen a Pod does not exist\n",
+        )
+        .lblab("lint")
+        .exits(2)
+        .says("deploy/base/kustomization.yaml: is a kustomization within");
 }
 
 #[test]
@@ -231,7 +270,7 @@ fn the_outage_index_names_real_features_and_every_incident() {
     Folder::new().lblab(&format!("run --list --tags @outage '{}'", in_checkout(upgrade).display())).exits(0);
     shown.insert(upgrade.to_owned());
     assert_eq!(linked, shown.iter().map(String::as_str).collect());
-    for id in "DO-1 DO-2 DO-3 DO-4 HZ-1 HZ-2 HZ-4 AZ-1 AZ-3 AZ-4 AZ-6 AZ-7 BM-5 ANY-5 ANY-6".split(' ') {
+    for id in "DO-1 DO-2 DO-3 DO-4 HZ-1 HZ-2 HZ-4 AZ-1 AZ-3 AZ-4 AZ-6 AZ-7 BM-5 N-8 N-11 ANY-2 ANY-5 ANY-6".split(' ') {
         for form in ["outage", "cure"] {
             Folder::new().lblab(&format!("run --list --tags '@{id} and @{form}'")).exits(0);
         }

@@ -51,9 +51,11 @@ const UNTRUE_IN_A_LAB: &[Untrue] = &[
 static LAB: Mutex<Option<(Warm, String)>> = Mutex::new(None);
 
 fn main() -> ExitCode {
-    let tests: [(&str, fn()); 9] = [
+    let tests: [(&str, fn()); 11] = [
         ("untrue_scenarios_fail_at_their_untrue_step_and_true_ones_pass", untrue_fail_and_true_pass),
         ("a_rollout_obeys_the_wait_flag", a_rollout_obeys_the_wait_flag),
+        ("a_cause_that_cannot_pass_ends_the_wait_and_is_named", causes_are_named),
+        ("what_an_operator_makes_is_adapted_too", what_an_operator_makes_is_adapted),
         ("a_policy_that_would_be_ignored_gives_no_verdict", a_policy_that_would_be_ignored_gives_no_verdict),
         ("a_remote_chart_is_pulled_once_whatever_helm_prints", a_remote_chart_is_pulled_once),
         ("a_scenario_leaves_nothing_for_the_next", a_scenario_leaves_nothing),
@@ -147,6 +149,48 @@ fn a_rollout_obeys_the_wait_flag() {
         .exits(1)
         .says("is rolled out")
         .says("gave up after 5s");
+}
+
+fn causes_are_named() {
+    let folder = Folder::new();
+    let ran = run(&folder, &verdicts("causes.feature"))
+        .exits(1)
+        .says("0 passed, 7 failed")
+        .says(", the address of the node worker")
+        .says("It needs a line or a JSON field named client")
+        .says("field not found, node: proxyProtocoll")
+        .says("ended with exit code 7")
+        .says("  no such table")
+        .says("wants the ingress class \"lblab\" to serve it on port 80")
+        .says("wants the listener \"web\" of the Gateway")
+        .says("with \"http\" (HTTP on 80, routes from All)")
+        .says("Issuer letsencrypt does not exist; there is Issuer self");
+    assert_eq!(ran.out.matches("so the wait ended early").count(), 7, "{}", ran.out);
+    let files = walkdir::WalkDir::new(folder.path("lblab-out")).into_iter().map(Result::unwrap);
+    let objects: String = files
+        .filter(|file| file.file_name() == "objects.yaml")
+        .map(|file| std::fs::read_to_string(file.path()).unwrap())
+        .collect();
+    for kind in ["Gateway", "HTTPRoute", "GatewayClass", "IngressClass"] {
+        assert!(objects.lines().any(|line| line == format!("kind: {kind}")), "the evidence has no {kind}");
+    }
+}
+
+/// kubectl plays the operator.
+fn what_an_operator_makes_is_adapted() {
+    let (folder, image) = (Folder::new(), "lblab.test/only-on-the-host:1");
+    let nginx = folder.lblab("images nginx").exits(0).out;
+    folder.run("docker", &format!("tag {} {image}", nginx.trim())).exits(0);
+    kubeconfig();
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            let accounts = || kubectl("get serviceaccounts --namespace operated --output name");
+            until("the scenario has made the namespace", || accounts().contains("default").then_some(()));
+            kubectl(&format!("create --namespace operated --filename {}", verdicts("operator.yaml")));
+        });
+        run(&folder, &verdicts("operator.feature")).exits(0);
+    });
+    folder.run("docker", &format!("rmi {image}")).exits(0);
 }
 
 fn a_policy_that_would_be_ignored_gives_no_verdict() {

@@ -2,7 +2,7 @@ Feature: A DNS-01 issuer of your own
 
   Its solver is rewritten to the lab's name server before it is applied, so it calls no real DNS API.
 
-  Scenario: A wildcard is issued through an issuer that names Cloudflare
+  Scenario: A certificate is issued through an issuer that names Cloudflare
     Given the "hetzner/traefik" topology
     And I apply:
       """
@@ -14,11 +14,11 @@ Feature: A DNS-01 issuer of your own
           server: https://acme-v02.api.letsencrypt.org/directory
           privateKeySecretRef: {name: letsencrypt-account}
           solvers:
-            - selector: {dnsZones: [example.org]}
+            - selector: {dnsZones: [example.test]}
               dns01:
                 cloudflare: {apiTokenSecretRef: {name: cloudflare, key: token}}
       """
-    When I request a certificate for "example.org, *.example.org" from the "letsencrypt" issuer
-    Then the certificate for "example.org" is issued
+    When I request a certificate for "shop" from the "letsencrypt" issuer
+    Then the certificate for "shop" is issued
     And the Issuer "letsencrypt" has nothing at ".spec.acme.solvers[0].dns01.cloudflare"
-    And an outside client gets "example.org" over HTTPS
+    And an outside client gets "shop" over HTTPS

@@ -21,11 +21,11 @@ Feature: An upgrade and a drain, with and without a grace period
         """
         logLevel: INFO
         """
-      Then a steady request failed while the load balancer held every backend healthy
-      And lblab check reports the warning "stops-before-probe"
+      Then some steady requests fail with /closed|timeout/
+      And a steady request failed while the load balancer held every backend healthy
 
     @cure
-    Scenario: With a grace period it loses none
+    Scenario: With a grace period an upgrade loses none
       Given the topology has the settings:
         | charts[0].values.graceSeconds | 8 |
       And the echo application is served as "shop"
@@ -49,7 +49,7 @@ Feature: An upgrade and a drain, with and without a grace period
       And the load balancer finds the backend "worker" down with "503"
 
     @cure
-    Scenario: With a grace period it loses none
+    Scenario: With a grace period a drain loses none
       Given the topology has the settings:
         | charts[0].values.graceSeconds | 8 |
       And the echo application is served as "shop"

@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::once::OncePerKey;
 use super::versions::Product;
+use crate::input::json::items;
 use crate::input::{Manifest, Text, yaml};
 use crate::process::Program;
 use crate::topology::{Chart, Variables};
@@ -57,6 +58,12 @@ impl Archive {
     pub async fn name(&self) -> Result<String> {
         let about: Value = yaml::parse(&self.show("chart").await?)?;
         Ok(about["name"].as_str().context("the chart has no name")?.to_owned())
+    }
+
+    /// Whether values decide which of its subcharts there are, and so which of its CRDs.
+    pub async fn has_optional_subcharts(&self) -> Result<bool> {
+        let about: Value = yaml::parse(&self.show("chart").await?)?;
+        Ok(items(&about["dependencies"]).any(|one| !one["condition"].is_null() || !one["tags"].is_null()))
     }
 
     /// Those in `crds` folders, which Helm installs before it renders anything.

@@ -137,6 +137,13 @@ impl Kubernetes {
         self.delete_with(at, DeleteParams::foreground()).await
     }
 
+    /// Gives the namespace's pods one second to end, whatever their grace period.
+    pub async fn end_pods(&self, namespace: &str) -> Result<()> {
+        let (pods, at_once) =
+            (Api::<Pod>::namespaced(self.client.clone(), namespace), DeleteParams::default().grace_period(1));
+        unless_gone(pods.delete_collection(&at_once, &ListParams::default()).await.map_err(plainly)).map(drop)
+    }
+
     /// Waits until the CRD's kind can be used.
     pub async fn established(&self, at: &Reference, timeout: Duration) -> Result<()> {
         let is_so = |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";

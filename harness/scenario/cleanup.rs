@@ -75,6 +75,8 @@ pub(super) async fn remove(lab: &Lab, entries: &Entries, removal: Removal) -> Re
     for at in own.iter().chain(&shared) {
         kubernetes.delete(at).await?;
     }
+    // A production grace period would keep the next scenario waiting for the namespace.
+    try_join_all(entries.other_namespaces.iter().map(|name| kubernetes.end_pods(name))).await?;
     for scope in entries.namespaces() {
         lab.agent.call(command::Release { scope }).await?;
     }

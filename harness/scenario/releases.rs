@@ -55,7 +55,15 @@ impl ClusterScenario {
         let release = self.release(name, &self.installed(name)?.namespace);
         let pods = pods_of(self, name).await?;
         release.roll_back().await.with_context(|| format!("the release {name} cannot be rolled back"))?;
-        let changed = adopt(self, &release, release.objects().await?, pods).await?;
+        let objects = release.objects().await?;
+        let changed = adopt(self, &release, objects.clone(), pods).await?;
+        // That revision has the annotations that the topology had then.
+        for ingress in self.deployed.iter().flat_map(|deployed| deployed.topology.ingresses()) {
+            if let Some(service) = objects.iter().find(|one| desired::is_service_of(ingress, one, &self.variables)) {
+                let patch = json!({"metadata": {"annotations": ingress.service.annotations}});
+                self.objects.start_patch(&mut self.tenant, &Reference::to(&service.object), patch).await?;
+            }
+        }
         self.update_names().await?;
         objects::all_settled(&self.tenant, &changed).await
     }
@@ -96,7 +104,7 @@ pub(super) async fn upgrade(
     }
     let is_new = !cluster.releases.0.contains_key(&chart.release);
     if is_new {
-        note_definitions(cluster, archive.definitions().await?).await?;
+        install_definitions(cluster, &archive).await?;
     }
 
     let (release, pods) = (cluster.release(&chart.release, &namespace), pods_of(cluster, &chart.release).await?);
@@ -126,13 +134,17 @@ pub(super) async fn uninstall(cluster: &mut ClusterScenario, name: &str) -> Resu
     Ok(())
 }
 
-/// Helm installs those that the cluster lacks. It would pass over the Gateway API's, since the lab has them.
-async fn note_definitions(cluster: &mut ClusterScenario, definitions: Vec<Manifest>) -> Result<()> {
+/// Helm 4 goes on before a new CRD is served, and on a busy machine then fails to find its kind. And it would pass over
+/// Gateway API's, which the lab has. So they come first, unless only Helm can tell which of them are wanted.
+async fn install_definitions(cluster: &mut ClusterScenario, archive: &Archive) -> Result<()> {
+    let definitions = archive.definitions().await?;
+    let are_all_wanted = definitions.is_empty() || !archive.has_optional_subcharts().await?;
     for definition in definitions {
         let at = Reference::to(&definition.object);
-        if objects::may_be_brought_again(&at) {
+        let is_new = cluster.lab().kubernetes.find(&at).await?.is_none();
+        if objects::may_be_brought_again(&at) || (is_new && are_all_wanted) {
             cluster.start(vec![ObjectChange { before: None, after: definition }]).await?;
-        } else if cluster.lab().kubernetes.find(&at).await?.is_none() {
+        } else if is_new {
             cluster.tenant.ledger.write(|entries| entries.objects.push(at))?;
         }
     }

@@ -89,6 +89,9 @@ impl Play {
             }
             evidence::add_live_secrets(&self.world, &mut self.secrets).await;
             self.result.explanation = evidence::explain(&self.world, &self.result.traffic).await;
+            // A wait that a crash has ended says so already.
+            let error = self.result.failed_step().and_then(|step| step.error.clone()).unwrap_or_default();
+            self.result.explanation.retain(|line| !line.contains('\n') || !error.contains(line));
             let letter = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
             let words: String = self.secrets.redact(&self.case.name).chars().take(50).map(letter).collect();
             let folder = format!("evidence/{words}-{:04x}", fastrand::u16(..));

@@ -143,3 +143,18 @@ Feature: Every assertion that needs a cluster can fail
   Scenario: On cert-manager's version
     Then the step 'cert-manager is upgraded to 1.0.0' fails with "cannot be upgraded to v1.0.0"
     And the step 'cert-manager is downgraded to 9.0.0' fails with "cannot be downgraded to v9.0.0"
+
+  Scenario: On gRPC and WebSockets
+    Given the "hetzner/traefik" topology
+    And the gRPC application is served as "api"
+    And the WebSocket application is served as "chat"
+    And the echo application is served as "shop"
+    When an outside client checks the gRPC health of "https://api/" for the service "down"
+    Then the step 'the gRPC health is SERVING' fails with "NOT_SERVING"
+    When an outside client checks the gRPC health of "http://api/" for the service "absent"
+    Then the step 'the gRPC health is NOT_SERVING' fails with "grpc-status 5"
+    When an outside client checks the gRPC health of "https://shop/"
+    Then the step 'the gRPC health is SERVING' fails with "HTTP status 200 with no grpc-status"
+    And the step 'an outside client opens a WebSocket to "http://shop/"' fails with "not accepted, and got status 200"
+    When an outside client opens a WebSocket to "http://chat/"
+    Then the step 'the WebSocket answers "ping" with "pong"' fails with 'with "ping"'

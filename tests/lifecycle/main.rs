@@ -232,15 +232,21 @@ fn a_warm_lab_serves() {
         ["nginx", "traefik"].map(|part| folder.lblab(&format!("images {part}")).exits(0).out.trim().to_owned());
     let local = format!("lblab.test/local-{}:1", std::process::id());
     folder.run("docker", &format!("tag {nginx} {local}")).exits(0);
-    folder.lblab(&format!("load {local} {traefik} --lab {name}")).exits(0);
+    folder.lblab(&format!("load {local} --lab {name}")).exits(0);
     folder.run("docker", &format!("rmi {local}")).exits(0);
     let chart = in_checkout("scenarios/charts/shop");
-    let values = format!("--set images.nginx={local},images.traefik={traefik},acmeServer={}", up["acmeServer"]);
+    let values = format!("--set images.nginx={local},images.traefik={traefik}");
     folder.run("helm", &format!("--kubeconfig {kubeconfig} install shop '{}' {values}", chart.display())).exits(0);
+    let issuer = folder.run("kubectl", &format!("--kubeconfig {kubeconfig} get issuer letsencrypt --output yaml"));
+    issuer.exits(0).says(up["acmeServer"].as_str().unwrap());
+    until("a pod has asked for its images", || {
+        folder.lblab(&format!("load --lab {name}")).out.contains(&format!("loaded {traefik}")).then_some(())
+    });
     folder.lblab(&format!("dns shop.example.com shop-edge --lab {name}")).exits(0);
     let request = |from: &str| folder.lblab(&format!("request http://shop.example.com/ --from {from} --lab {name}"));
     until("the shop answers", || Some(request("outside")).filter(|ran| ran.code == Some(0)))
         .says("Welcome to the shop");
+    folder.lblab(&format!("request https://shop.example.com/ --lab {name}")).says("; it is not for shop.example.com");
     until("kube-proxy captures the address", || {
         Some(request("pod")).filter(|ran| ran.code == Some(1) && ran.out.contains("bypassed the balancer"))
     });
@@ -289,6 +295,11 @@ fn a_warm_lab_serves() {
     });
     drop(crowd);
     folder.lblab(&format!("balancers --lab {name}")).exits(0).says("default/shop-edge");
+
+    let subnet =
+        folder.run("docker", &format!("network inspect --format '{{{{(index .IPAM.Config 0).Subnet}}}}' {name}"));
+    folder.write("taken.yaml", format!("cluster: {{nodeSubnet: {}}}", subnet.exits(0).out.trim()));
+    folder.lblab("up --topology taken.yaml").exits(3).says(&format!("which the Docker network {name} has"));
 
     let mut other = Run::start("--mirror 127.0.0.1:1");
     other.line_after(&format!("not using the lab {name}: its images come from elsewhere"));

@@ -1,0 +1,4 @@
+colour: red
+size: small
+edge: true
+hook: "true"

@@ -1,0 +1,2 @@
+configMapGenerator:
+  - {name: settings, literals: [stage=base], options: {disableNameSuffixHash: true}}
