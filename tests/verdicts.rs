@@ -210,7 +210,7 @@ fn a_remote_chart_is_pulled_once() {
     let script = format!(
         r#"#!/bin/sh
         case "$*" in *oci://*) echo "$*" >>pulls; printf 'Pulled: note:1.0.0\nDigest: sha256:0\n' ;; esac
-        [ "$3" != pull ] || exec '{0}' package note --destination "$5"
+        [ "$1" != pull ] || exec '{0}' package note --destination "$3"
         exec '{0}' "$@""#,
         helm.display()
     );

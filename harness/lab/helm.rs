@@ -17,11 +17,7 @@ use crate::process::Program;
 use crate::topology::{Chart, Variables};
 
 pub fn helm(kubeconfig: &Path) -> Program {
-    Program::new("helm")
-        .args(["--kubeconfig"])
-        .args([kubeconfig])
-        .env("HELM_KUBECONTEXT", "")
-        .within(Duration::from_mins(5))
+    Program::new("helm").env("KUBECONFIG", kubeconfig).env("HELM_KUBECONTEXT", "").within(Duration::from_mins(5))
 }
 
 /// A chart on this machine.

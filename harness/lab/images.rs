@@ -13,7 +13,7 @@ use super::once::OncePerKey;
 use super::source::{ChartSource, Component, Origin, Source};
 use crate::embedded::{RECIPES, cache};
 use crate::process::Program;
-use crate::stand_in::image::name_in_nodes;
+use crate::stand_in::image::{ImageName, name_in_nodes};
 use crate::topology::Cluster;
 
 /// Pulls or builds the component's image unless the host has it, and answers with its name.
@@ -37,7 +37,7 @@ impl Lab {
 
     /// Makes an image usable by pods. The host pulls it, with its own credentials, if it does not have it.
     pub async fn load_image(&self, image: &str) -> Result<()> {
-        let loaded = self.loaded_images.get_or(&name_in_nodes(image), self.import(image)).await;
+        let loaded = self.loaded_images.get_or(image, self.import(image)).await;
         loaded.with_context(|| format!("the image {image} cannot be loaded"))
     }
 
@@ -63,7 +63,12 @@ impl Lab {
             let snapshotter = snapshotter(&config).context("the node's containerd names no snapshotter")?;
             let command = cli(["exec", "--interactive", node, "ctr", "--namespace=k8s.io", "images", "import"]);
             let command = command.args([platform.trim(), &format!("--snapshotter={snapshotter}"), "-"]);
-            command.input_file(std::fs::File::open(&archive)?).within(LONG).run().await
+            command.input_file(std::fs::File::open(&archive)?).within(LONG).run().await?;
+            if name != image {
+                let names = [&name, image].map(|one| ImageName::parse(one).in_full());
+                cli(["exec", node, "ctr", "--namespace=k8s.io", "images", "tag", "--force"]).args(names).run().await?;
+            }
+            anyhow::Ok(())
         };
         try_join_all(containers.iter().map(import)).await.map(drop)
     }

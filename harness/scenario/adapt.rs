@@ -166,6 +166,6 @@ mod tests {
         let adapted = adapt(&json!({"kind": "Job", "metadata": {}, "spec": {"template": {"spec": pod}}}), true, "own");
         assert_eq!(adapted.images, ["a:1", "b@sha256:01"]);
         let container = &adapted.object["spec"]["template"]["spec"]["containers"][0];
-        assert_eq!(*container, json!({"image": "b:sha256-01", "imagePullPolicy": "IfNotPresent"}));
+        assert_eq!(*container, json!({"image": "b@sha256:01", "imagePullPolicy": "IfNotPresent"}));
     }
 }

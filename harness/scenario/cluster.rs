@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use k8s_openapi::api::core::v1::Pod;
 
 use super::adapt;
 use super::baremetal::Vips;
@@ -197,6 +198,20 @@ impl ClusterScenario {
         for host in adapt::hosts(manifest) {
             self.claim_host(&host).await?;
         }
+        Ok(())
+    }
+
+    /// With a misspelt key, the scenario has run the image that it meant to replace.
+    pub(super) async fn note_unused_replacements(&mut self) -> Result<()> {
+        if self.tenant.replacements.is_empty() {
+            return Ok(());
+        }
+        let mut seen = serde_json::to_string(&self.list::<Pod>().await?)?;
+        seen.extend(self.objects.applied.iter().map(|one| one.object.to_string()));
+        let unused = self.tenant.replacements.iter().filter(|(_, image)| !seen.contains(&format!("\"{image}\"")));
+        let notes: Vec<String> =
+            unused.map(|(key, _)| format!("`replaceImages` has {key}, which no pod was found to ask for")).collect();
+        self.tenant.notes.extend(notes);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Makes a lab follow a scenario's topology.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use serde_json::json;
 
@@ -10,11 +10,11 @@ use super::cluster::ClusterScenario;
 use super::desired::{Desired, ensure_services_can_come, is_service_of};
 use super::echo::{self, Echo};
 use super::releases::{self, MoreValues};
-use super::{objects, sources};
+use super::{adapt, objects, sources};
 use crate::agent::command;
 use crate::lab::kubernetes::unless_gone;
 use crate::lab::reference::Reference;
-use crate::topology::{ECHO, IngressKind, Topology};
+use crate::topology::{ECHO, IngressKind, Topology, routes};
 
 impl ClusterScenario {
     /// Returns when the workloads run and the cloud has seen the Services. Health is for steps to wait for.
@@ -40,13 +40,19 @@ impl ClusterScenario {
     async fn make(&mut self, desired: &Desired, mut changes: Changes) -> Result<()> {
         let (lab, scope, wanted) = (self.lab().clone(), self.tenant.namespace().to_owned(), &desired.topology);
         self.tenant.notes.extend(wanted.ignored_settings().iter().map(ToString::to_string));
+        self.tenant.notes.extend(routes::shared_class_caveat(wanted));
         self.tenant.replacements = wanted.replace_images.clone();
         if changes.cloud {
             self.tenant.set_cloud(wanted.provider, &wanted.cloud).await?;
         }
         // A controller may make its Service there, and only the scenario's namespaces are in its cloud.
         for namespace in wanted.ingresses().filter_map(|ingress| ingress.namespace.as_deref()) {
-            self.tenant.use_namespace(super::adapt::namespace(Some(namespace), &scope)).await?;
+            let namespace = adapt::namespace(Some(namespace), &scope).to_owned();
+            self.tenant.use_namespace(&namespace).await?;
+            ensure!(
+                self.tenant.namespaces().contains(&namespace),
+                "the namespace {namespace} is the lab's, so an ingress there would get no load balancer; name another"
+            );
         }
         for name in changes.frontends.removed {
             lab.agent.call(command::RemoveFrontend { scope: scope.clone(), name }).await?;
@@ -101,7 +107,10 @@ impl ClusterScenario {
             started.extend(made);
         }
         started.extend(self.start(late).await?);
-        ensure_services_can_come(topology, &self.objects.applied, &self.variables)?;
+        // A step may have removed the Service of an ingress that was there before.
+        if self.deployed.as_ref().is_none_or(|deployed| deployed.topology.ingresses().ne(topology.ingresses())) {
+            ensure_services_can_come(topology, &self.objects.applied, &self.variables)?;
+        }
         objects::all_settled(&self.tenant, &started).await
     }
 

@@ -73,7 +73,10 @@ impl Ground {
     /// Call it after the last step. It looks for what would make a pass mean nothing.
     pub async fn ensure_it_was_fit(&mut self) -> Result<()> {
         match self {
-            Self::Cluster(cluster) => super::network_policy::after_the_steps(&mut cluster.tenant).await,
+            Self::Cluster(cluster) => {
+                cluster.note_unused_replacements().await?;
+                super::network_policy::after_the_steps(&mut cluster.tenant).await
+            }
             Self::Loopback(_) => Ok(()),
         }
     }

@@ -14,11 +14,7 @@ pub fn desired(topology: &Topology, variables: &Variables) -> Result<Desired> {
 
 /// As much of the desired state as lint can know. It does not run Helm.
 pub fn preview(topology: &Topology) -> Result<Desired> {
-    let (variables, desired) = (Variables::sample(), desired(topology, &Variables::sample())?);
-    if topology.charts.is_empty() {
-        ensure_services_can_come(&desired.topology, &desired.objects, &variables)?;
-    }
-    Ok(desired)
+    desired(topology, &Variables::sample())
 }
 
 /// For where there is no cluster to install the charts in.

@@ -31,6 +31,15 @@ impl ImageName {
         }
     }
 
+    /// As containerd knows it: in full, and by its digest alone if it has one.
+    pub fn in_full(&self) -> String {
+        let Self { registry, repository, tag, digest } = self;
+        match digest {
+            Some(digest) => format!("{registry}/{repository}@{digest}"),
+            None => format!("{registry}/{repository}:{}", tag.as_deref().unwrap_or("latest")),
+        }
+    }
+
     fn covers(&self, image: &Self) -> bool {
         (&self.registry, &self.repository) == (&image.registry, &image.repository)
             && self.tag.as_ref().is_none_or(|tag| tag == image.tag.as_deref().unwrap_or("latest"))
@@ -44,14 +53,14 @@ pub fn use_loaded(containers: &mut Value, replacements: &Replacements) -> Vec<St
     for container in containers.as_array_mut().into_iter().flatten() {
         let Some(image) = container["image"].as_str() else { continue };
         let image = replaced(image, replacements).to_owned();
-        container["image"] = name_in_nodes(&image).into();
+        container["image"] = image.as_str().into();
         container["imagePullPolicy"] = "IfNotPresent".into();
         found.push(image);
     }
     found
 }
 
-/// An archive loses a digest, so a digest becomes a tag.
+/// An archive loses a digest, so it travels under a tag.
 pub fn name_in_nodes(image: &str) -> String {
     let Some((named, digest)) = image.split_once("@sha256:") else { return image.to_owned() };
     format!("{}:sha256-{}", without_tag(named).0, digest.get(..16).unwrap_or(digest))
@@ -111,8 +120,7 @@ mod tests {
         #[test]
         fn its_parts_name_the_same_image(image in "([a-z]{1,4}(\\.test|:5000)/)?([a-z]{1,4}/){0,2}[a-z]{1,4}:[a-z0-9.]{1,5}") {
             let name = ImageName::parse(&image);
-            let joined = format!("{}/{}:{}", name.registry, name.repository, name.tag.as_ref().unwrap());
-            prop_assert_eq!(ImageName::parse(&joined), name);
+            prop_assert_eq!(ImageName::parse(&name.in_full()), name);
         }
     }
 }

@@ -7,6 +7,7 @@ use crate::input::{Attachment, Manifest, Secrets, nearest};
 use crate::provider::Input;
 use crate::provider::service::Service;
 use crate::scenario::changes::{Changes, ensure_same_cluster};
+use crate::scenario::desired::ensure_services_can_come;
 use crate::scenario::echo::Echo;
 use crate::scenario::sources::preview;
 use crate::steps::{Args, Needs, Role, Step, Vocabulary};
@@ -88,7 +89,11 @@ impl<'a> DryRun<'a> {
         }
         let is_deployed = has_needed(&[Needs::Balancer, Needs::Deployment]);
         if is_deployed {
-            Changes::between(Some(&preview(&before)?), &preview(&self.topology)?, Variables::sample().namespace())?;
+            let (after, variables) = (preview(&self.topology)?, Variables::sample());
+            Changes::between(Some(&preview(&before)?), &after, variables.namespace())?;
+            if self.topology.charts.is_empty() && !self.used.iter().any(|step| step.adds_objects) {
+                ensure_services_can_come(&after.topology, &after.objects, &variables)?;
+            }
             ensure!(before != self.topology || !self.used.iter().any(|step| step.changes_objects), UNCHANGED);
         }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::access::SCENARIO;
-use super::{DEFAULT_CLASS, ECHO, Ingress, IngressKind, traefik};
+use super::{DEFAULT_CLASS, ECHO, Ingress, IngressKind, Topology, traefik};
 
 pub const GATEWAY_GROUP: &str = "gateway.networking.k8s.io";
 pub const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
@@ -113,6 +113,18 @@ pub(super) fn class(ingress: &Ingress) -> Option<Value> {
             "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": name},
             "spec": {"controller": controller(ingress)},
         }),
+    })
+}
+
+/// For a topology in which a handover from nginx would pass by itself.
+pub fn shared_class_caveat(topology: &Topology) -> Option<String> {
+    let is_exposed =
+        |one: &Ingress| one.kind == IngressKind::Nginx && one.class == DEFAULT_CLASS && one.gateway.is_none();
+    let has_other = topology.ingresses().any(|one| one.kind == IngressKind::Own);
+    (has_other && topology.ingresses().any(is_exposed)).then(|| {
+        format!(
+            "any Traefik serves the class {DEFAULT_CLASS}; to test a handover, give the nginx ingress the class nginx"
+        )
     })
 }
 
