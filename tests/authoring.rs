@@ -180,12 +180,13 @@ fn an_edit_that_cannot_take_effect_is_refused() {
         ("cluster.nodeSubnet | 192.0.2.0/24", "must lie within"),
         ("cluster.podSubnet | 10.42.0.0/23", "a /22 or larger"),
         ("charts[2].release | a", "there is no item 2: the list has 1"),
-        ("charts[0].valuesFiles[0] | absent.yaml", "own/absent.yaml"),
+        ("charts[0].valuesFiles[0] | absent.yaml", "there is no absent.yaml in a scenarios folder"),
         ("ingress.traefikArgs[0] | --ping", "has no effect"),
     ] {
         edit("own/shop", not_yet, setting).exits(2).says("a.feature:5: ").says(says);
     }
     edit("own/shop", not_yet, "charts[0].valuesFiles[0] | ../charts/shop/values.yaml").exits(0);
+    edit("hetzner/plain", not_yet, "manifests[0] | absent").exits(2).says("there is no absent in a scenarios folder");
     edit("hetzner/plain", deployed, "replaceImages.a | b").exits(2).says("`replaceImages` cannot change");
     edit("hetzner/plain", not_yet, "cluster.workers | 3").exits(0);
     edit("azure/idle", not_yet, "cluster.certManager.values.a | ${lab.publicDns}").exits(0);

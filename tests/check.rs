@@ -170,6 +170,9 @@ fn every_outage_and_cure_with_a_service_holds_the_check_to_the_lab() {
         "skipped-webhook",
         "vault",
     ];
+    // Their causes are in a solver's route, a controller's flags or a protocol, of which the check reads nothing.
+    let beyond_the_check = ["gateway/allowed-routes", "gateway/listeners", "ingress/", "own/grace-period"];
+    let is_exempt = |path: &str| without_services.iter().chain(&beyond_the_check).any(|name| path.contains(name));
     let mut held = 0;
     for entry in walkdir::WalkDir::new(in_checkout("features"))
         .into_iter()
@@ -178,9 +181,7 @@ fn every_outage_and_cure_with_a_service_holds_the_check_to_the_lab() {
     {
         let feature = gherkin::Feature::parse_path(entry.path(), Default::default()).unwrap();
         let scenarios = feature.scenarios.iter().chain(feature.rules.iter().flat_map(|rule| &rule.scenarios));
-        for scenario in
-            scenarios.filter(|_| !without_services.iter().any(|name| entry.path().to_str().unwrap().contains(name)))
-        {
+        for scenario in scenarios.filter(|_| !is_exempt(entry.path().to_str().unwrap())) {
             if scenario
                 .tags
                 .iter()

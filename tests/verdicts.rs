@@ -155,7 +155,7 @@ fn causes_are_named() {
     let folder = Folder::new();
     let ran = run(&folder, &verdicts("causes.feature"))
         .exits(1)
-        .says("0 passed, 7 failed")
+        .says("0 passed, 8 failed")
         .says(", the address of the node worker")
         .says("It needs a line or a JSON field named client")
         .says("field not found, node: proxyProtocoll")
@@ -164,8 +164,9 @@ fn causes_are_named() {
         .says("wants the ingress class \"lblab\" to serve it on port 80")
         .says("wants the listener \"web\" of the Gateway")
         .says("with \"http\" (HTTP on 80, routes from All)")
+        .says("of the kind direct, which serves no class")
         .says("Issuer letsencrypt does not exist; there is Issuer self");
-    assert_eq!(ran.out.matches("so the wait ended early").count(), 7, "{}", ran.out);
+    assert_eq!(ran.out.matches("so the wait ended early").count(), 8, "{}", ran.out);
     let files = walkdir::WalkDir::new(folder.path("lblab-out")).into_iter().map(Result::unwrap);
     let objects: String = files
         .filter(|file| file.file_name() == "objects.yaml")

@@ -89,6 +89,12 @@ mkdir -p "$(dirname "$out")"
 cp -r "$home/lblab-out" "$out"
 [ $status = 0 ] || exit $status
 
+# Only an image from a registry has a digest to be named by.
+pinned=$(as_user docker image inspect --format '{{index .RepoDigests 0}}' \
+  "$(as_user lblab images nginx --images upstream --mirror "$registry")")
+sed "s|PINNED|$pinned|" "$here/digest.feature" >"$home/digest.feature"
+as_user lblab run digest.feature --images upstream --mirror "$registry"
+
 # What one lab has pulled, the next needs no registry for.
 stop_registry
 as_user lblab run builtin:digitalocean --name '^The hostname annotation keeps' --images upstream --mirror "$registry"

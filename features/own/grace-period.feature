@@ -47,6 +47,7 @@ Feature: An upgrade and a drain, with and without a grace period
       Then some steady requests fail with /closed|timeout/
       And a steady request failed while the load balancer held every backend healthy
       And the load balancer finds the backend "worker" down with "503"
+      And the step 'no steady request has failed' fails with "to worker, which it found down only"
 
     @cure
     Scenario: With a grace period a drain loses none

@@ -11,10 +11,10 @@ use super::baremetal;
 use super::baseline::{Baseline, comparable};
 use super::ledger::{Entries, Ledger};
 use crate::agent::command;
-use crate::lab::Lab;
 use crate::lab::kubernetes::{Kubernetes, essence, unless_gone};
 use crate::lab::reference::{Query, Reference};
 use crate::lab::resources::{Certificate, CertificateRequest, Challenge, Known, Order};
+use crate::lab::{Lab, gateway_api};
 use crate::topology::routes::GATEWAY_API;
 use crate::wait::eventually;
 
@@ -96,7 +96,10 @@ pub(super) async fn restore_shared(lab: &Lab, baseline: &Baseline) -> Result<(Ve
             None => kubernetes.apply(&essence(before)).await?,
         }
         kubernetes.rolled_out(&at, TIMEOUT).await?;
-        notes.push(format!("the lab's {at} had changed, and was put back"));
+        // A scenario is welcome to bring its own copy of those.
+        if !gateway_api::is_in_every_lab(&at) {
+            notes.push(format!("the lab's {at} had changed, and was put back"));
+        }
     }
     let kept: Vec<Ledger> =
         Ledger::all_in(lab.folder.path())?.into_iter().filter(|one| one.entries().is_kept).collect();

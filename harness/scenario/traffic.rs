@@ -1,9 +1,11 @@
 //! The requests of a scenario: the one that steps speak of, samples, steady traffic and a held connection.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::{StreamExt, stream};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::wire::{Client, Held, Wire};
@@ -51,8 +53,10 @@ pub struct Sending {
 pub(super) type Last = Arc<Mutex<Option<(Vantage, Exchange)>>>;
 
 pub struct Steady {
-    /// Since it started, or since a step last cleared them.
+    /// In the order of their starts, since it started or since a step last cleared them.
     pub results: Arc<Mutex<Vec<Exchange>>>,
+    /// Requests that have begun and are not among the results yet.
+    pending: Arc<AtomicUsize>,
     task: AbortOnDropHandle<()>,
 }
 
@@ -86,20 +90,33 @@ impl Sending {
 }
 
 impl Steady {
-    /// Ten new connections a second, for ten minutes at most.
+    /// Ten new connections a second, for ten minutes at most. None waits for another, or all that happens while one
+    /// hangs would go unseen.
     pub(super) fn start(sending: Sending, wire: Wire) -> Self {
-        let results = Arc::<Mutex<Vec<Exchange>>>::default();
-        let collected = results.clone();
+        let (results, pending) = (Arc::<Mutex<Vec<Exchange>>>::default(), Arc::<AtomicUsize>::default());
+        let (collected, under_way) = (results.clone(), pending.clone());
         let task = tokio::spawn(async move {
             let mut ticks = tokio::time::interval(Duration::from_millis(100));
             ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-            for _ in 0..6000 {
-                ticks.tick().await;
-                let Ok(exchange) = sending.send(&wire).await else { return };
-                collected.lock().unwrap().push(exchange);
+            let requests = stream::poll_fn(|context| ticks.poll_tick(context).map(Some)).take(6000).map(|_| {
+                under_way.fetch_add(1, Ordering::Relaxed);
+                sending.send(&wire)
+            });
+            // More than begin within one timeout.
+            let mut exchanges = requests.buffered(100);
+            while let Some(Ok(exchange)) = exchanges.next().await {
+                let mut collected = collected.lock().unwrap();
+                collected.push(exchange);
+                under_way.fetch_sub(1, Ordering::Relaxed);
             }
         });
-        Self { results, task: AbortOnDropHandle::new(task) }
+        Self { results, pending, task: AbortOnDropHandle::new(task) }
+    }
+
+    /// The place among the results of the next request to begin.
+    pub fn begun(&self) -> usize {
+        let results = self.results.lock().unwrap();
+        results.len() + self.pending.load(Ordering::Relaxed)
     }
 
     pub fn has_stopped(&self) -> bool {

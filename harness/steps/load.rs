@@ -1,6 +1,7 @@
 //! Many requests: a sample sent once, and steady traffic during other steps.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
@@ -9,8 +10,11 @@ use super::client_address::{Owners, is_seen_as_itself};
 use super::requests::fails_with;
 use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
-use crate::balancer::record::BackendHealth;
+use crate::agent::command::Vantage;
+use crate::balancer::record::{BackendHealth, Snapshot};
 use crate::client::{Exchange, FailureKind};
+use crate::scenario::traffic::Steady;
+use crate::scenario::traffic_report::{Path, Way};
 use crate::scenario::{Client, World, requests, settle};
 use crate::wait::{at_once, eventually, hopeless, require, with_more};
 
@@ -150,9 +154,10 @@ async fn failed_unnoticed(world: &mut World, balancer: BalancerWords) -> Result<
 
 async fn recovers(world: &mut World, (): ()) -> Result<()> {
     settle::caught_up(world).await?;
-    let before = steady(world)?.len();
+    let before = started(world)?.begun();
     let look = async || {
-        let results = &running(world)?[before..];
+        let all = running(world)?;
+        let results = all.get(before..).unwrap_or_default();
         ensure!(
             results.iter().rev().take_while(|exchange| exchange.is_success()).count() >= IN_A_ROW,
             "{}",
@@ -161,33 +166,51 @@ async fn recovers(world: &mut World, (): ()) -> Result<()> {
         Ok(before + results.len())
     };
     let judged = eventually("twenty steady requests in a row succeed", world.timeout, look).await?;
-    if let Some(steady) = &world.traffic.steady {
-        steady.results.lock().unwrap().drain(..judged);
-    }
+    started(world)?.results.lock().unwrap().drain(..judged);
     Ok(())
 }
 
 async fn none_has_failed(world: &mut World, (): ()) -> Result<()> {
     settle::caught_up(world).await?;
-    let enough = steady(world)?.len() + IN_A_ROW;
+    let enough = started(world)?.begun() + IN_A_ROW;
     let look = async || {
         let results = running(world)?;
-        ensure!(results.iter().all(Exchange::is_success), hopeless(tally(&results)));
+        if let Some(first) = results.iter().find(|exchange| !exchange.is_success()) {
+            let fate = fate_of(first, &world.ground.snapshots().await.unwrap_or_default());
+            return Err(hopeless(
+                tally(&results) + &fate.map(|fate| format!("\nthe first failure {fate}")).unwrap_or_default(),
+            ));
+        }
         require!(results.len() >= enough, "only {} so far", tally(&results))
     };
     eventually("no steady request fails", world.change_timeout, look).await
 }
 
+/// Where a balancer sent the request, and how long it took to find that backend down. `None` if none has its record.
+fn fate_of(failed: &Exchange, snapshots: &[Snapshot]) -> Option<String> {
+    let Way::Through { balancer, backend, end } = Path::of(&Vantage::Outside, failed, snapshots).way else {
+        return None;
+    };
+    let Some(backend) = backend else { return Some(format!("was ended by \"{balancer}\" as {end}")) };
+    let changes = &snapshots.iter().find(|snapshot| snapshot.name == balancer)?.changes;
+    let next = changes.iter().find(|change| change.backend == backend && change.at_ms > failed.started_ms);
+    let noticed = next.filter(|change| !change.is_up).map(|change| {
+        let delay = Duration::from_millis(change.at_ms - failed.started_ms);
+        format!(", which it found down only {delay:.1?} later; a pod must go on serving until the probes have noticed")
+    });
+    Some(format!("was sent by \"{balancer}\" to {backend}{}", noticed.unwrap_or_default()))
+}
+
+fn started(world: &World) -> Result<&Steady> {
+    world.traffic.steady.as_ref().ok_or_else(|| hopeless("no step has started steady traffic"))
+}
+
 fn steady(world: &World) -> Result<Vec<Exchange>> {
-    let steady = world.traffic.steady.as_ref().ok_or_else(|| hopeless("no step has started steady traffic"))?;
-    Ok(steady.results.lock().unwrap().clone())
+    Ok(started(world)?.results.lock().unwrap().clone())
 }
 
 fn running(world: &World) -> Result<Vec<Exchange>> {
-    ensure!(
-        !world.traffic.steady.as_ref().is_some_and(|steady| steady.has_stopped()),
-        hopeless("the steady traffic has stopped")
-    );
+    ensure!(!started(world)?.has_stopped(), hopeless("the steady traffic has stopped"));
     steady(world)
 }
 

@@ -8,8 +8,8 @@ use crate::lab::kubernetes::Kubernetes;
 use crate::lab::reference::Query;
 use crate::lab::resources::{Challenge, Known};
 use crate::scenario::ClusterScenario;
-use crate::topology::READY_LABEL;
 use crate::topology::routes::GATEWAY_API;
+use crate::topology::{IngressKind, READY_LABEL};
 
 pub(super) struct SolverRoute {
     pub description: String,
@@ -23,7 +23,12 @@ impl SolverRoute {
         let (kubernetes, solver) = (&cluster.lab().kubernetes, &challenge.spec.solver["http01"]);
         if solver["ingress"].is_object() {
             let classes = kubernetes.list(&Query::all("IngressClass", None)).await?;
-            return Ok(Some(Self::by_ingress(&solver["ingress"], &classes)));
+            let mut route = Self::by_ingress(&solver["ingress"], &classes);
+            let ingress = cluster.deployed().and_then(|deployed| deployed.topology.ingress.as_ref());
+            if ingress.is_some_and(|ingress| ingress.kind == IngressKind::Direct) {
+                route.description += "; the topology's ingress is of the kind direct, which serves no class";
+            }
+            return Ok(Some(route));
         }
         if !solver["gatewayHTTPRoute"].is_object() {
             return Ok(None);

@@ -111,9 +111,14 @@ impl Library {
     /// Beside the topology's file, or else in a `scenarios` folder, or else in the working directory.
     fn find(&self, written: &Path, beside: &Path) -> Result<PathBuf, Missing> {
         let folders = [beside].into_iter().chain(self.folders.iter().map(PathBuf::as_path)).chain([Path::new("")]);
-        folders.map(|folder| folder.join(written)).find(|path| path.exists()).ok_or_else(|| Missing {
-            written: written.display().to_string(),
-            cause: format!("there is no {}", beside.join(written).display()),
+        folders.map(|folder| folder.join(written)).find(|path| path.exists()).ok_or_else(|| {
+            // Nobody means a file among the built-in ones, which are unpacked into a cache.
+            let cause = if self.folders.last().is_some_and(|built_in| beside.starts_with(built_in)) {
+                format!("there is no {} in a scenarios folder or the working directory", written.display())
+            } else {
+                format!("there is no {}", beside.join(written).display())
+            };
+            Missing { written: written.display().to_string(), cause }
         })
     }
 

@@ -48,6 +48,18 @@ Feature: Every assertion that needs no cluster can fail
     Then the step 'no steady request has failed' fails with "× a closed connection"
     And the step 'the steady traffic recovers' fails with "× a closed connection"
 
+  Scenario: Steady traffic sees what happens while one of its requests hangs
+    Given the "hetzner/plain" topology
+    And a backend "a" on loopback
+    And an outside client keeps a connection to "http://shop/" open
+    And an outside client starts steady traffic to "http://shop/"
+    When the load balancer delays connections by 5s
+    Then the open connection hears nothing for 1s
+    When the load balancer resets connections
+    Then the open connection hears nothing for 1s
+    When the load balancer is healed
+    Then the step 'no steady request has failed' fails with "× a closed connection"
+
   Scenario: A connection that has ended
     Given the "hetzner/plain" topology
     And the topology has the settings:

@@ -38,6 +38,11 @@ Feature: Each of these fails early, and names its cause
     When I request a certificate for "shop" over HTTP-01
     Then the certificate for "shop" is issued
 
+  Scenario: The solver uses an Ingress, and there is no ingress controller
+    Given the "hetzner/plain" topology
+    When I request a certificate for "shop" over HTTP-01
+    Then the certificate for "shop" is issued
+
   Scenario: The issuer does not exist
     Given the "hetzner/plain" topology
     And a self-signed issuer "self"
