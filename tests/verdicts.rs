@@ -192,6 +192,8 @@ fn what_an_operator_makes_is_adapted() {
         run(&folder, &verdicts("operator.feature")).exits(0);
     });
     folder.run("docker", &format!("rmi {image}")).exits(0);
+    let loaded = folder.lblab("load");
+    assert!(!(loaded.out + &loaded.err).contains(image), "the lab still wants the image of a pod that is gone");
 }
 
 fn a_policy_that_would_be_ignored_gives_no_verdict() {

@@ -22,11 +22,21 @@ use crate::stand_in::issuer;
 pub struct Admission {
     /// By namespace.
     pub replacements: Mutex<HashMap<String, Replacements>>,
-    /// Those of every pod so far. Only the host can load them.
-    pub wanted_images: Mutex<BTreeSet<String>>,
+    /// Those of every pod so far, by namespace. Only the host can load them.
+    wanted_images: Mutex<HashMap<String, BTreeSet<String>>>,
 }
 
 impl Admission {
+    pub fn wanted_images(&self) -> BTreeSet<String> {
+        self.wanted_images.lock().unwrap().values().flatten().cloned().collect()
+    }
+
+    /// So that the next run does not load what this scenario's pods have asked for.
+    pub fn release(&self, namespace: &str) {
+        self.replacements.lock().unwrap().remove(namespace);
+        self.wanted_images.lock().unwrap().remove(namespace);
+    }
+
     pub async fn serve(self: Arc<Self>, listener: TcpListener, tls: TlsAcceptor) {
         loop {
             let ((stream, _), admission, tls) = (descriptors::accept(&listener).await, self.clone(), tls.clone());
@@ -65,7 +75,8 @@ impl Admission {
         let replacements = self.replacements.lock().unwrap().get(namespace).cloned().unwrap_or_default();
         for pointer in ["/spec/containers", "/spec/initContainers"] {
             if let Some(containers) = object.pointer_mut(pointer) {
-                self.wanted_images.lock().unwrap().extend(image::use_loaded(containers, &replacements));
+                let images = image::use_loaded(containers, &replacements);
+                self.wanted_images.lock().unwrap().entry(namespace.to_owned()).or_default().extend(images);
             }
         }
         // A step may point an issuer at another of the lab's addresses, to see it fail.

@@ -149,9 +149,7 @@ impl Agent {
             Command::ReplaceImages(call) => {
                 done(call, |call| admission.replacements.lock().unwrap().extend([(call.scope, call.replacements)]))
             }
-            Command::WantedImages(call) => {
-                reply(call, async |_| Ok(admission.wanted_images.lock().unwrap().clone())).await
-            }
+            Command::WantedImages(call) => reply(call, async |_| Ok(admission.wanted_images())).await,
             Command::Attach(call) => reply(call, async |call| hosts.attach(call.scope, call.hosts).await).await,
             Command::Detach(call) => done(call, |call| hosts.detach(&call.host)),
             Command::Plug(call) => {
@@ -278,7 +276,7 @@ impl Agent {
     async fn release(&self, scope: &str) -> Result<()> {
         self.held.lock().unwrap().remove(scope);
         self.challenge_proxies.lock().unwrap().remove(scope);
-        self.admission.replacements.lock().unwrap().remove(scope);
+        self.admission.release(scope);
         self.dns.release(scope);
         self.hosts.release(scope);
         self.cloud.release(scope).await.and(self.vips.release(&self.hosts, scope).await)

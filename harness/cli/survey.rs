@@ -76,7 +76,7 @@ impl Survey {
             service: named(service),
             other_services: services[1..].iter().map(|one| one.name().to_owned()).collect(),
             workload: workload.map(named),
-            workers: workload.map_or(2, workers_for),
+            workers: workload.map_or(FEWEST_WORKERS, workers_for),
             class: class.map(str::to_owned),
             gateway: gateway.map(named),
             is_host_unrouted: !objects.iter().filter(is_route).any(may_route),
@@ -156,5 +156,9 @@ fn workers_for(workload: &Manifest) -> u64 {
     let spec = &workload.object["spec"];
     let apart =
         &spec["template"]["spec"]["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
-    if apart.is_array() { (spec["replicas"].as_u64().unwrap_or(1) + 1).clamp(2, 8) } else { 2 }
+    let needed = if apart.is_array() { spec["replicas"].as_u64().unwrap_or(1) + 1 } else { 0 };
+    needed.clamp(FEWEST_WORKERS, 8)
 }
+
+/// With two, a drain puts every pod on one node, and the next empties that before the balancer has taken the other back.
+const FEWEST_WORKERS: u64 = 3;
