@@ -87,7 +87,8 @@ impl Values {
     pub fn add_file(&mut self, path: &Path, variables: &Variables) -> Result<()> {
         let text = Text::read(path, 32)?;
         if !text.body.contains("${lab.") {
-            self.paths.push(path.to_owned());
+            // Helm would take a bare name with a colon for a URL.
+            self.paths.push(Path::new(".").join(path));
             return Ok(());
         }
         for document in Manifest::parse(&text)? {
