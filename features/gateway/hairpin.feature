@@ -21,7 +21,7 @@ Feature: The PROXY hairpin through a Gateway
     And lblab check reports the error "proxy-hairpin"
 
   @cure
-  Scenario: The hostname annotation keeps it on the balancer
+  Scenario: With the hostname annotation the self check stays on the balancer
     Given the ingress Service has the annotations:
       | service.beta.kubernetes.io/do-loadbalancer-hostname | lb.example.test |
     When I request a certificate for "shop" over HTTP-01
