@@ -5,13 +5,11 @@ Feature: An upgrade and a drain, with and without a grace period
 
   Background:
     Given the "own/edge" topology
+    # A new pod that was ready at once could save a request that met no pod, or answer 404 until it has its routes.
+    And the topology has the settings:
+      | charts[0].values.warmUpSeconds | 9 |
 
   Rule: An upgrade
-
-    Background:
-      # A request that met no pod would otherwise be saved by the next one.
-      Given the topology has the settings:
-        | charts[0].values.warmUpSeconds | 9 |
 
     @outage
     Scenario: An upgrade loses requests
