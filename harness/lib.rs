@@ -48,6 +48,8 @@ mod agent;
 
 mod lab;
 
+mod repository;
+
 mod scenario;
 
 mod steps;

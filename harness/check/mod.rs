@@ -1,10 +1,17 @@
 //! What a cloud would build from a set of manifests, and what would break. No cluster and no I/O.
 
+mod certificate;
 mod index;
-mod receiver;
+mod ingress;
+mod judge;
 mod report;
 mod rules;
+mod service;
+mod text;
+mod waiver;
 
+pub use certificate::Request;
 pub use index::Index;
-pub use receiver::CONFIG_MAP_ANNOTATION;
-pub use report::{Report, check};
+pub use ingress::{CONFIG_MAP_ANNOTATION, Class};
+pub use judge::{Options, Set, check};
+pub use report::{Located, Report, Skipped, Subject};

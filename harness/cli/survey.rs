@@ -2,11 +2,10 @@
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use serde_json::Value;
 
-use crate::check::Index;
+use crate::check::{Class, Index, Request};
 use crate::input::Manifest;
-use crate::input::json::{items, text};
+use crate::input::json::items;
 use crate::scenario::adapt;
 use crate::topology::is_label;
 
@@ -50,15 +49,21 @@ impl Survey {
             "with these values it has no Service of the type LoadBalancer; if another chart brings the ingress, start \
              from that one, and add this one under `charts`",
         )?;
-        let workload = Index::of(objects).selected_by(service).filter(|one| one.kind() != "Pod");
+        let workload = Index::of(objects).selected_by(service).into_iter().find(|one| one.kind() != "Pod");
 
         let gateway = of_kind("Gateway").next();
         let class = match gateway {
             Some(gateway) => gateway.text("/spec/gatewayClassName"),
-            None => of_kind("IngressClass").map(Manifest::name).chain(of_kind("Ingress").filter_map(class_of)).next(),
+            None => of_kind("IngressClass")
+                .map(Manifest::name)
+                .chain(of_kind("Ingress").filter_map(|one| Class::of(one).name()))
+                .next(),
         };
-        let requests: Vec<(Named, Vec<String>)> =
-            objects.iter().filter_map(|one| Some((issuer_of(one, scenario)?, certified_hosts(one)))).collect();
+        let requests: Vec<(Named, Vec<String>)> = objects
+            .iter()
+            .filter_map(Request::of)
+            .map(|one| (Named::new(one.kind, one.name, one.object, scenario), certified_hosts(&one)))
+            .collect();
         let find = |issuer: &Named| objects.iter().find(|one| named(one) == *issuer);
         let (mut hosts, mut missing_issuers) = (Vec::new(), Vec::new());
         for (issuer, its_hosts) in &requests {
@@ -117,38 +122,14 @@ impl Named {
     }
 }
 
-fn class_of(ingress: &Manifest) -> Option<&str> {
-    ingress.text("/spec/ingressClassName").or(ingress.text("/metadata/annotations/kubernetes.io~1ingress.class"))
-}
-
-fn issuer_of(object: &Manifest, scenario: &str) -> Option<Named> {
-    let annotation = |key: &str| object.object["metadata"]["annotations"][key].as_str();
-    let (kind, name) = match (object.kind(), annotation("cert-manager.io/cluster-issuer")) {
-        ("Certificate", _) => {
-            (object.text("/spec/issuerRef/kind").unwrap_or("Issuer"), object.text("/spec/issuerRef/name")?)
-        }
-        (_, Some(name)) => ("ClusterIssuer", name),
-        _ => (annotation("cert-manager.io/issuer-kind").unwrap_or("Issuer"), annotation("cert-manager.io/issuer")?),
-    };
-    ["Issuer", "ClusterIssuer"].contains(&kind).then(|| Named::new(kind, name, object, scenario))
-}
-
 /// A name within the cluster, such as a webhook's, is none that a client asks for.
-fn certified_hosts(object: &Manifest) -> Vec<String> {
-    let spec = &object.object["spec"];
-    let names: Vec<&Value> = match object.kind() {
-        "Ingress" => items(&spec["tls"]).flat_map(|tls| items(&tls["hosts"])).collect(),
-        "Gateway" => {
-            items(&spec["listeners"]).filter(|one| one["tls"].is_object()).map(|one| &one["hostname"]).collect()
-        }
-        _ => items(&spec["dnsNames"]).collect(),
-    };
+fn certified_hosts(request: &Request<'_>) -> Vec<String> {
     let is_public = |host: &String| {
         host.contains('.')
             && host.split('.').all(|label| is_label(label) && label != "svc")
             && !host.ends_with(".local")
     };
-    names.into_iter().map(|name| text(name).to_lowercase()).filter(is_public).collect()
+    request.hosts().into_iter().map(str::to_lowercase).filter(is_public).collect()
 }
 
 /// Pods that must run apart need a spare node for a rollout.

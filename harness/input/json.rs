@@ -9,3 +9,26 @@ pub fn text(value: &Value) -> &str {
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
+
+pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
+    items(list).filter_map(Value::as_str)
+}
+
+/// The entries of a map of labels or annotations.
+pub fn pairs(map: &Value) -> impl Iterator<Item = (&str, &str)> {
+    map.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
+}
+
+/// A string, number or boolean, as text.
+pub fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// Whether Flux, Kubernetes, SOPS, another tool or a reader is still to put a value here.
+pub fn is_placeholder(text: &str) -> bool {
+    ["${", "$(", "{{", "ENC["].iter().any(|mark| text.contains(mark)) || (text.starts_with('<') && text.ends_with('>'))
+}

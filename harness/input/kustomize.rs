@@ -6,13 +6,14 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 
-use super::{Manifest, Problem, Text, read_manifests};
+use super::manifest::read_manifests;
+use super::{Manifest, Problem, Text};
 use crate::process::Program;
 
 /// The objects of a file or a folder, as `kubectl apply` would take them with `-k` where that fits, or else with `-f`.
 pub fn read_or_build(path: &Path) -> Result<Vec<Manifest>, Problem> {
     let folder = if is_kustomization(path) { path.parent().unwrap_or(path) } else { path };
-    if NAMES.iter().any(|name| folder.join(name).is_file()) {
+    if file_in(folder).is_some() {
         return build_once(folder);
     }
     // Read as they are, its bases and patches would be applied one over the other.
@@ -26,7 +27,11 @@ pub fn read_or_build(path: &Path) -> Result<Vec<Manifest>, Problem> {
     }
 }
 
-fn is_kustomization(path: &Path) -> bool {
+pub fn file_in(folder: &Path) -> Option<PathBuf> {
+    NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
+pub fn is_kustomization(path: &Path) -> bool {
     path.file_name().is_some_and(|file| NAMES.iter().any(|name| file == *name))
 }
 
@@ -35,20 +40,21 @@ fn build_once(folder: &Path) -> Result<Vec<Manifest>, Problem> {
     static BUILT: Mutex<BTreeMap<PathBuf, Vec<Manifest>>> = Mutex::new(BTreeMap::new());
     let mut built = BUILT.lock().unwrap();
     if !built.contains_key(folder) {
-        let output =
-            build(folder).map_err(|cause| Problem::new(folder.display(), format!("cannot be built: {cause:#}")))?;
+        let output = builder(folder)
+            .and_then(Program::run_blocking)
+            .map_err(|cause| Problem::new(folder.display(), format!("cannot be built: {cause:#}")))?;
         let text = Text::new(format!("(kustomize {})", folder.display()), &output);
         built.insert(folder.to_owned(), Manifest::parse(&text)?);
     }
     Ok(built[folder].clone())
 }
 
-fn build(folder: &Path) -> Result<String> {
+pub fn builder(folder: &Path) -> Result<Program> {
     let programs = [("kustomize", "build"), ("kubectl", "kustomize")];
     let Some((name, command)) = programs.into_iter().find(|(name, _)| which::which(name).is_ok()) else {
         anyhow::bail!("it has a kustomization, and neither kustomize nor kubectl is on the PATH")
     };
-    Program::new(name).args([command]).args([std::path::absolute(folder)?]).run_blocking()
+    Ok(Program::new(name).args([command]).args([std::path::absolute(folder)?]))
 }
 
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

@@ -4,11 +4,11 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
-use super::{Problem, Text, files_under, yaml};
+use super::{Origin, Place, Problem, Text, files_under, yaml};
 
 /// One object, and where it was written.
 #[derive(Clone, Debug)]
@@ -16,13 +16,15 @@ pub struct Manifest {
     pub object: Value,
     pub file: Arc<str>,
     lines: Arc<Lines>,
+    /// For an object that a program made.
+    origin: Option<Arc<Origin>>,
 }
 
 /// Reads a file, standard input, or the YAML and JSON files of a folder.
 pub fn read_manifests(path: &Path) -> Result<Vec<Manifest>, Problem> {
     let mut manifests = Vec::new();
     for file in files_under(path, &["yaml", "yml", "json"])? {
-        manifests.extend(Manifest::parse(&Text::read(&file, LIMIT_MIB)?)?);
+        manifests.extend(Manifest::read(&file)?);
     }
     Ok(manifests)
 }
@@ -30,18 +32,39 @@ pub fn read_manifests(path: &Path) -> Result<Vec<Manifest>, Problem> {
 impl Manifest {
     /// Splits a stream into its objects and opens `List`s. Documents that are no objects, such as values files, stay.
     pub fn parse(text: &Text) -> Result<Vec<Self>, Problem> {
-        let file: Arc<str> = text.name.as_str().into();
-        let mut manifests = Vec::new();
-        for document in yaml::parse_stream::<Spanned<Located>>(text)? {
-            let (object, lines) = locate(document);
-            Self::collect(&file, object, lines, &mut manifests);
+        let Some(values) = json_values(&text.body).filter(|values| values.len() > 1 && values[0].ends_with(['}', ']']))
+        else {
+            return Self::parse_below(0, text);
+        };
+        let (mut manifests, mut above) = (Vec::new(), 0);
+        for value in values {
+            manifests.extend(Self::parse_below(above, &Text::new(&text.name, value))?);
+            above += value.matches('\n').count();
         }
         Ok(manifests)
     }
 
+    /// Reads a file, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Vec<Self>, Problem> {
+        Self::parse(&Text::read(path, LIMIT_MIB)?)
+    }
+
     /// An object that lblab made, and so has no lines.
     pub fn rendered(file: &str, object: Value) -> Self {
-        Self { object, file: file.into(), lines: Arc::new(Lines { line: 1, below: Vec::new() }) }
+        Self { object, file: file.into(), lines: Arc::new(Lines { line: 1, below: Vec::new() }), origin: None }
+    }
+
+    pub fn made_from(self, origin: Arc<Origin>) -> Self {
+        Self { origin: Some(origin), ..self }
+    }
+
+    /// The YAML in a field that holds text, with lines that count in the file.
+    pub fn embedded(&self, path: &[&str]) -> Result<Vec<Self>, Problem> {
+        let (body, Place { file, line }) =
+            (self.at(path).and_then(Value::as_str).unwrap_or_default(), self.place_of(path));
+        // A block starts on the line after its key.
+        let above = if body.contains('\n') { line } else { line.saturating_sub(1) };
+        Self::parse_below(above, &Text::new(file, body))
     }
 
     pub fn kind(&self) -> &str {
@@ -60,6 +83,23 @@ impl Manifest {
         self.object.pointer(pointer)?.as_str()
     }
 
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.object["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn at(&self, path: &[&str]) -> Option<&Value> {
+        path.iter()
+            .try_fold(&self.object, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)))
+    }
+
+    /// Where a person would edit the field at `path`.
+    pub fn place_of(&self, path: &[&str]) -> Place {
+        match &self.origin {
+            Some(origin) => origin.place_of(self, path),
+            None => Place { file: self.file.to_string(), line: self.line_of(path) },
+        }
+    }
+
     /// The line of the field at `path`, or of its nearest parent that exists.
     pub fn line_of(&self, path: &[&str]) -> usize {
         let mut lines = &*self.lines;
@@ -73,13 +113,34 @@ impl Manifest {
     }
 
     pub fn problem(&self, path: &[&str], cause: impl fmt::Display) -> Problem {
-        Problem::new(&self.file, cause).at(self.line_of(path))
+        let Place { file, line } = self.place_of(path);
+        Problem::new(file, cause).at(line)
+    }
+
+    /// Parses a text that has so many lines of its file above it.
+    fn parse_below(above: usize, text: &Text) -> Result<Vec<Self>, Problem> {
+        let file: Arc<str> = text.name.as_str().into();
+        let lower = |problem: Problem| Problem { line: problem.line.map(|line| line + above), ..problem };
+        let mut manifests = Vec::new();
+        for document in yaml::parse_stream::<Spanned<Located>>(text).map_err(lower)? {
+            let (object, mut lines) = locate(document);
+            lines.lower(above);
+            Self::collect(&file, object, lines, &mut manifests);
+        }
+        Ok(manifests)
     }
 
     fn collect(file: &Arc<str>, mut object: Value, mut lines: Lines, into: &mut Vec<Self>) {
         let is_list = object["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && object["items"].is_array();
         if is_list {
+            // The API server leaves the kind out of the items of a list such as ServiceList.
+            let kind = object["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+            let version = object["apiVersion"].take();
             object = object["items"].take();
+            for item in object.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+                item.entry("kind").or_insert(kind.clone().into());
+                item.entry("apiVersion").or_insert(version.clone());
+            }
             lines =
                 lines.below.into_iter().rfind(|(key, _)| &**key == "items").map(|(_, items)| items).unwrap_or_default();
         }
@@ -90,7 +151,7 @@ impl Manifest {
                     Self::collect(file, item, lines, into);
                 }
             }
-            object => into.push(Self { object, file: file.clone(), lines: Arc::new(lines) }),
+            object => into.push(Self { object, file: file.clone(), lines: Arc::new(lines), origin: None }),
         }
     }
 }
@@ -99,6 +160,25 @@ impl Manifest {
 struct Lines {
     line: usize,
     below: Vec<(Box<str>, Lines)>,
+}
+
+impl Lines {
+    fn lower(&mut self, by: usize) {
+        self.line += by;
+        self.below.iter_mut().filter(|_| by > 0).for_each(|(_, lines)| lines.lower(by));
+    }
+}
+
+/// The values of a text that is JSON from end to end, as `jq` and `kubectl get --watch` write one after another.
+fn json_values(body: &str) -> Option<Vec<&str>> {
+    let mut stream = serde_json::Deserializer::from_str(body).into_iter::<IgnoredAny>();
+    let (mut values, mut start) = (Vec::new(), 0);
+    while let Some(value) = stream.next() {
+        value.ok()?;
+        values.push(&body[start..stream.byte_offset()]);
+        start = stream.byte_offset();
+    }
+    Some(values)
 }
 
 /// A value with the lines of what it holds. Its own line is its parent's to tell.

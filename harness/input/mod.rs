@@ -2,8 +2,9 @@
 
 mod attachment;
 pub mod json;
-mod kustomize;
+pub mod kustomize;
 mod manifest;
+mod origin;
 mod problem;
 pub mod quoted;
 mod secrets;
@@ -13,7 +14,8 @@ pub mod yaml;
 
 pub use attachment::Attachment;
 pub use kustomize::read_or_build;
-pub use manifest::{Manifest, read_manifests};
+pub use manifest::Manifest;
+pub use origin::{Origin, Place};
 pub use problem::{Problem, Problems, nearest};
 pub use secrets::{REDACTED, Secrets};
 pub use text::{Text, files_under, read_limited};

@@ -48,6 +48,8 @@ pub fn meant_instead(message: &str) -> Option<String> {
 fn limited() -> Options {
     serde_saphyr::options! {
         with_snippet: false,
+        // Kept comments have limits of their own, which a long block of them exceeds.
+        emit_comments: false,
         budget: serde_saphyr::budget! {
             max_depth: 64,
             max_aliases: 10_000,

@@ -11,7 +11,7 @@ use super::reference::Reference;
 use crate::input::json::{items, text};
 use crate::provider::settings::Version;
 use crate::topology::DEFAULT_CLASS;
-use crate::topology::routes::{GATEWAY_API, GATEWAY_GROUP};
+use crate::topology::routes::{GATEWAY_GROUP, gateway_class};
 
 impl Lab {
     /// cert-manager's controller does not start without them.
@@ -22,11 +22,7 @@ impl Lab {
             self.kubernetes.established(&Reference::to(definition), timeout).await
         };
         try_join_all(definitions.iter().map(install)).await?;
-        let class = json!({
-            "apiVersion": GATEWAY_API, "kind": "GatewayClass",
-            "metadata": {"name": DEFAULT_CLASS, "labels": {"lblab.test/class": DEFAULT_CLASS}},
-            "spec": {"controllerName": "traefik.io/gateway-controller"},
-        });
+        let class = gateway_class(DEFAULT_CLASS);
         let apply = async || self.kubernetes.apply(&class).await;
         crate::wait::eventually("the cluster serves GatewayClasses", timeout, apply).await
     }

@@ -99,6 +99,10 @@ impl Values {
 
     pub fn add(&mut self, mut values: Value, variables: &Variables) -> Result<()> {
         variables.expand_within(&mut values).map_err(anyhow::Error::msg)?;
+        Ok(self.add_as_it_is(&values)?)
+    }
+
+    pub fn add_as_it_is(&mut self, values: &Value) -> std::io::Result<()> {
         let file = NamedTempFile::new()?;
         std::fs::write(&file, values.to_string())?;
         self.paths.push(file.path().to_owned());
@@ -116,11 +120,8 @@ impl Values {
 pub async fn template(chart: &Chart, variables: &Variables) -> Result<Vec<Manifest>> {
     let (archive, values) = (Archive::of(chart).await?, Values::of(chart, variables)?);
     let namespace = chart.namespace.as_deref().unwrap_or(variables.namespace());
-    let render = helm(Path::new("/dev/null")).args(["template", "--no-hooks", "--namespace", namespace]);
-    let render = render
-        .args(["--api-versions", API_VERSIONS, "--kube-version", &Product::Kubernetes.default_version().to_string()])
-        .args(values.flags());
-    let output = render.args(["--", &chart.release]).args([archive.path()]).run().await;
+    let render = renderer(namespace, &values).args(["--no-hooks", "--", &chart.release]);
+    let output = render.args([archive.path()]).run().await;
     let output = output.with_context(|| format!("the chart {} does not render", chart.chart))?;
     let mut manifests = Manifest::parse(&Text::new(format!("(helm template {})", chart.chart), &output))?;
     for manifest in manifests.iter_mut().filter(|one| one.namespace().is_none() && one.object["metadata"].is_object()) {
@@ -129,21 +130,39 @@ pub async fn template(chart: &Chart, variables: &Variables) -> Result<Vec<Manife
     Ok(manifests)
 }
 
+/// `helm template`, still without the release and the chart.
+pub fn renderer(namespace: &str, values: &Values) -> Program {
+    helm(Path::new("/dev/null"))
+        .args(["template", "--namespace", namespace, "--api-versions", API_VERSIONS])
+        .args(["--kube-version", &Product::Kubernetes.default_version().to_string()])
+        .args(values.flags())
+}
+
 /// A chart's archive, which one process pulls once.
 pub async fn pull(chart: &str, repository: Option<&str>, version: Option<&str>) -> Result<Arc<[u8]>> {
     static PULLED: LazyLock<OncePerKey<Arc<[u8]>>> = LazyLock::new(OncePerKey::default);
-    let mut flags: Vec<String> = repository.iter().map(|repository| format!("--repo={repository}")).collect();
-    flags.extend(version.map(|version| format!("--version={version}")));
-    flags.extend(is_on_loopback(chart).then(|| "--plain-http".to_owned()));
     let pull = async {
         let folder = tempfile::tempdir()?;
-        let command = helm(Path::new("/dev/null")).args(["pull", "--destination"]).args([folder.path()]);
-        command.args(&flags).args(["--", chart]).run().await?;
-        let archive = std::fs::read_dir(&folder)?.next().context("Helm wrote no archive")??;
-        Ok(std::fs::read(archive.path())?.into())
+        puller(chart, repository, version, folder.path()).run().await?;
+        Ok(std::fs::read(pulled_into(folder.path())?)?.into())
     };
-    let pulled = PULLED.get_or(&format!("{chart} {flags:?}"), pull).await;
+    let pulled = PULLED.get_or(&format!("{chart} {repository:?} {version:?}"), pull).await;
     pulled.with_context(|| format!("the chart {chart} cannot be pulled"))
+}
+
+/// `helm pull`, into an empty folder.
+pub fn puller(chart: &str, repository: Option<&str>, version: Option<&str>, folder: &Path) -> Program {
+    helm(Path::new("/dev/null"))
+        .args(["pull", "--destination"])
+        .args([folder])
+        .args(repository.map(|repository| format!("--repo={repository}")))
+        .args(version.map(|version| format!("--version={version}")))
+        .args(is_on_loopback(chart).then_some("--plain-http"))
+        .args(["--", chart])
+}
+
+pub fn pulled_into(folder: &Path) -> Result<PathBuf> {
+    Ok(std::fs::read_dir(folder)?.next().context("Helm wrote no archive")??.path())
 }
 
 /// The flags with which an upgrade overwrites fields that others have changed. Helm 3 does that unasked.

@@ -1,12 +1,13 @@
 //! Certificates, reduced to what the rules ask about.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Serialize;
 use time::OffsetDateTime;
 use x509_parser::error::X509Error;
 use x509_parser::objects::{oid_registry, oid2sn};
-use x509_parser::prelude::{FromDer, GeneralName, ParsedExtension, X509Certificate};
+use x509_parser::prelude::{AttributeTypeAndValue, FromDer, GeneralName, ParsedExtension, X509Certificate, X509Name};
 use x509_parser::public_key::PublicKey;
 use x509_parser::signature_algorithm::SignatureAlgorithm;
 
@@ -139,7 +140,12 @@ impl Certificate {
 
     /// A certificate can bear its issuer's name and still be signed by another key, so the name is not enough.
     pub fn is_self_signed(&self) -> bool {
-        self.subject == self.issuer && self.is_signed_by(self) != Some(false)
+        self.names_as_issuer(self) && self.is_signed_by(self) != Some(false)
+    }
+
+    /// RFC 5280 §7.1 compares names without regard to case, to the string type, or to runs of spaces.
+    pub(super) fn names_as_issuer(&self, other: &Self) -> bool {
+        comparable(self.x509().issuer()) == comparable(other.x509().subject())
     }
 
     pub(super) fn public_key(&self) -> Vec<u8> {
@@ -200,6 +206,15 @@ impl Serialize for KeyId {
 pub(super) fn to_pem(der: &[u8]) -> String {
     let unix = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
     pem::encode_config(&pem::Pem::new("CERTIFICATE", der), unix)
+}
+
+/// Each part of a name as a set of attributes. A value that is no text is compared by its bytes.
+fn comparable(name: &X509Name<'_>) -> Vec<BTreeSet<(String, Vec<u8>)>> {
+    let folded = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().into_bytes();
+    let attribute = |one: &AttributeTypeAndValue<'_>| {
+        (one.attr_type().to_id_string(), one.as_str().map_or_else(|_| one.as_slice().to_vec(), folded))
+    };
+    name.iter().map(|part| part.iter().map(attribute).collect()).collect()
 }
 
 /// The name always includes the hash, which RSA-PSS keeps in its parameters.

@@ -138,7 +138,7 @@ fn on_its_own(certificate: &Certificate, index: usize, now: OffsetDateTime) -> F
 fn against_its_issuer(chain: &[Certificate], index: usize) -> Faults {
     let certificate = &chain[index];
     let next = chain.get(index + 1);
-    let namesakes = chain.iter().enumerate().filter(|(at, other)| *at != index && other.subject == certificate.issuer);
+    let namesakes = chain.iter().enumerate().filter(|(at, other)| *at != index && certificate.names_as_issuer(other));
     let found = namesakes.min_by_key(|(at, other)| (certificate.is_signed_by(other) != Some(true), *at != index + 1));
     let (at, issuer) = match (found, next) {
         _ if certificate.is_self_signed() => return Faults::new(),
@@ -146,7 +146,7 @@ fn against_its_issuer(chain: &[Certificate], index: usize) -> Faults {
         // A server need not send the root.
         (None, None) => return Faults::new(),
         // A reversed pair, which is reported on the other one.
-        (None, Some(next)) if next.issuer == certificate.subject => return Faults::new(),
+        (None, Some(next)) if next.names_as_issuer(certificate) => return Faults::new(),
         (None, Some(next)) => {
             let cause =
                 format!("is issued by {}, which is not in the chain: {} comes next", certificate.issuer, next.subject);

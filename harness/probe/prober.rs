@@ -54,6 +54,11 @@ async fn verdict(probe: &Probe, backend: SocketAddr, was_delivered: &mut bool) -
             ProbeResult::TimedOut,
             format!("no answer within {}", humantime::format_duration(probe.timeout)),
         ),
+        Ok(Err(failure)) if is_about_version(probe, &failure) => {
+            let reason =
+                format!("{failure}; Azure's probe offers only TLS 1.2, so the backend must accept that version");
+            Verdict::new(ProbeResult::Failed, reason)
+        }
         Ok(Err(failure)) => Verdict::new(ProbeResult::Failed, failure),
         Ok(Ok(verdict)) => verdict,
     }
@@ -63,6 +68,13 @@ impl Verdict {
     pub fn new(outcome: ProbeResult, reason: impl ToString) -> Self {
         Self { outcome, reason: reason.to_string(), status: None, rejections: Vec::new(), was_delivered: false }
     }
+}
+
+/// A server says so with an alert, or by choosing an older version. rustls has no other words for the two.
+fn is_about_version(probe: &Probe, failure: &Failure) -> bool {
+    let is_azure = probe.http.as_ref().is_some_and(|http| matches!(http.tls, Some(ProbeTls::Judged(_))));
+    is_azure
+        && ["ProtocolVersion", "ServerDoesNotSupportTls12Or13"].iter().any(|words| failure.to_string().contains(words))
 }
 
 async fn attempt(

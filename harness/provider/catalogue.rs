@@ -64,7 +64,12 @@ impl Provider {
 
     /// The provider that most of these annotations belong to.
     pub fn inferred_from(service: &Service) -> Option<Self> {
-        let votes = |provider: &Self| service.annotations.keys().filter(|key| provider.owns(key)).count();
+        Self::owning(service.annotations.keys().map(String::as_str))
+    }
+
+    pub fn owning<'a>(annotations: impl Iterator<Item = &'a str>) -> Option<Self> {
+        let annotations: Vec<&str> = annotations.collect();
+        let votes = |provider: &Self| annotations.iter().filter(|key| provider.owns(key)).count();
         Self::value_variants().iter().copied().filter(|provider| votes(provider) > 0).rev().max_by_key(votes)
     }
 

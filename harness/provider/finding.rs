@@ -44,6 +44,15 @@ pub enum Code {
     ForeignAnnotation,
     NotSimulated,
     UnknownProvider,
+    UnknownIngress,
+    ProbeNotJudged,
+    ProxyOnPassthrough,
+    ClientAddressLost,
+    TlsToPlainPort,
+    PinnedCertificate,
+    SolverNotServed,
+    MissingIssuer,
+    MissingClass,
 }
 
 impl Finding {
@@ -73,6 +82,12 @@ impl Code {
             Self::StopsBeforeProbe => "features/azure/rollout.feature",
             Self::PlainHttpToTlsPort | Self::TlsBypassed => "features/digitalocean/tls-termination.feature",
             Self::RejectedValue => "features/digitalocean/controller.feature",
+            Self::ClientAddressLost => "features/ingress/client-address.feature",
+            Self::TlsToPlainPort => "features/ingress/plain-port.feature",
+            Self::PinnedCertificate => "features/digitalocean/tls-termination.feature",
+            Self::SolverNotServed => "features/ingress/default-entry-point.feature",
+            Self::MissingIssuer => "features/cert-manager/missing-issuer.feature",
+            Self::MissingClass => "features/ingress/old-class.feature",
             _ => return None,
         })
     }

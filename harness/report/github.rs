@@ -1,6 +1,7 @@
 //! A job summary and annotations for GitHub Actions.
 
 use super::{Results, Status};
+use crate::check::{Report, Subject};
 
 pub fn summary(results: &Results) -> String {
     let mut summary = format!("### lblab: {results}\n\n");
@@ -20,20 +21,39 @@ pub fn summary(results: &Results) -> String {
 
 /// Commands that make GitHub Actions mark each failed step's line.
 pub fn annotations(results: &Results) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let failed = results.scenarios.iter().filter(|outcome| outcome.status == Status::Failed);
     failed
         .map(|outcome| (outcome, outcome.failed_step().map_or(outcome.line, |step| step.line)))
-        .map(|(outcome, line)| {
-            format!(
-                "::error file={},line={line},title={}::{}\n",
-                property(&outcome.file),
-                property(&outcome.name),
-                data(&outcome.failure())
-            )
-        })
+        .map(|(outcome, line)| annotation("error", &outcome.file, line, &outcome.name, &outcome.failure()))
         .collect()
+}
+
+/// The same for each finding of `lblab check`, and for what it left out.
+pub fn check_annotations(report: &Report) -> String {
+    let mut commands = String::new();
+    for finding in report.findings() {
+        let (level, title) = (finding.severity.to_string(), finding.code.to_string());
+        commands += &annotation(&level, &finding.file, finding.line, &title, &finding.message());
+    }
+    for finding in &report.waived {
+        let (title, reason) = (format!("waived {}", finding.code), finding.waiver.as_deref().unwrap_or_default());
+        commands += &annotation("notice", &finding.file, finding.line, &title, reason);
+    }
+    for skipped in &report.skipped {
+        let level = match skipped.subject {
+            Subject::Damaged => "error",
+            _ => "notice",
+        };
+        commands += &annotation(level, &skipped.file, skipped.line.unwrap_or(1), "not checked", &skipped.message());
+    }
+    commands + &report.totals()
+}
+
+fn annotation(level: &str, file: &str, line: usize, title: &str, message: &str) -> String {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let file = property(file.trim_start_matches("./"));
+    format!("::{level} file={file},line={line},title={}::{}\n", property(title), data(message))
 }
 
 /// Markdown lets a backslash disarm any ASCII punctuation.

@@ -9,6 +9,7 @@ pub mod github;
 mod html;
 mod junit;
 mod results;
+pub mod sarif;
 
 pub use console::Console;
 pub use results::{Results, ScenarioResult, Status, StepResult};

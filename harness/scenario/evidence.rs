@@ -15,22 +15,25 @@ use super::sources;
 use super::traffic_report::TrafficReport;
 use super::world::World;
 use crate::agent::command;
-use crate::check::{self, Report};
+use crate::check::{self, Options, Report, Set};
+use crate::input::Manifest;
 use crate::input::{REDACTED, Secrets};
 use crate::lab::logs::{LogLine, LogReader};
 use crate::lab::reference::Query;
 use crate::lab::resources::Known;
 use crate::lab::{cert_manager, docker};
 use crate::pki::Chain;
-use crate::topology::Variables;
+use crate::topology::{Variables, routes};
 
 /// `lblab check` on all that the scenario has applied, or before that on its topology.
 pub async fn check(world: &World) -> Result<Report> {
-    let manifests = match &world.ground {
+    let mut manifests = match &world.ground {
         Ground::Cluster(cluster) if cluster.deployed().is_some() => cluster.objects.applied.clone(),
         _ => sources::with_rendered_charts(&world.topology, &Variables::sample()).await?.objects,
     };
-    Ok(check::check(&manifests, world.topology.provider, &world.topology.cloud)?)
+    manifests.extend(routes::default_classes().map(|class| Manifest::rendered("(the lab)", class)));
+    let options = Options { provider: world.topology.provider, settings: &world.topology.cloud, node_subnets: &[] };
+    Ok(check::check(&[Set::of(manifests)], Vec::new(), &options)?)
 }
 
 /// The last request's path, crashed containers, the probes' verdicts, and what `lblab check` says of the Services.

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::Step;
 use super::typed::choice;
 use super::words::Pattern;
-use crate::check::Report;
+use crate::check::{Report, Subject};
 use crate::input::Attachment;
 use crate::provider::Severity;
 use crate::scenario::{World, evidence};
@@ -51,7 +51,8 @@ async fn reports_no_error(world: &mut World, (): ()) -> Result<()> {
     let is_clean = || {
         ensure!(!report.services.is_empty(), "the scenario has no LoadBalancer Service to check");
         // One that the provider refuses has an error, or says that it is not simulated.
-        let is_checked = report.services.iter().all(|service| !service.listeners.is_empty());
+        let is_skipped = report.skipped.iter().any(|one| matches!(one.subject, Subject::Service | Subject::Gateway));
+        let is_checked = !is_skipped && report.services.iter().all(|service| !service.listeners.is_empty());
         require!(is_checked && report.count(Severity::Error) == 0, "{}", describe(&report))
     };
     at_once("every Service is checked, with no error", is_clean())
@@ -83,5 +84,6 @@ async fn expect_failure(world: &mut World, (line, reason, attachment): (String, 
 
 fn describe(report: &Report) -> String {
     let findings: Vec<String> = report.findings().map(ToString::to_string).collect();
-    if findings.is_empty() { "no findings".to_owned() } else { findings.join("\n") }
+    let findings = if findings.is_empty() { "no findings".to_owned() } else { findings.join("\n") };
+    report.skipped.iter().fold(findings, |text, skipped| format!("{text}\n{skipped}"))
 }

@@ -10,6 +10,7 @@ pub const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
 /// Traefik chooses its GatewayClasses by label.
 pub(super) const CLASS_LABEL: &str = "lblab.test/class";
 pub(super) const NGINX_CONTROLLER: &str = "k8s.io/ingress-nginx";
+const TRAEFIK_CONTROLLER: &str = "traefik.io/ingress-controller";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Application {
@@ -104,15 +105,25 @@ pub(super) fn gateway(ingress: &Ingress, port: u16) -> Option<Value> {
 /// The lab has the default ones already.
 pub(super) fn class(ingress: &Ingress) -> Option<Value> {
     let name = Some(&ingress.class).filter(|class| *class != DEFAULT_CLASS)?;
-    Some(match ingress.gateway {
-        Some(_) => json!({
-            "apiVersion": GATEWAY_API, "kind": "GatewayClass", "metadata": {"name": name, "labels": {CLASS_LABEL: name}},
-            "spec": {"controllerName": "traefik.io/gateway-controller"},
-        }),
-        None => json!({
-            "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": name},
-            "spec": {"controller": controller(ingress)},
-        }),
+    Some(if ingress.gateway.is_some() { gateway_class(name) } else { ingress_class(name, controller(ingress)) })
+}
+
+/// The classes that every lab has.
+pub fn default_classes() -> [Value; 2] {
+    [ingress_class(DEFAULT_CLASS, TRAEFIK_CONTROLLER), gateway_class(DEFAULT_CLASS)]
+}
+
+pub fn gateway_class(name: &str) -> Value {
+    json!({
+        "apiVersion": GATEWAY_API, "kind": "GatewayClass", "metadata": {"name": name, "labels": {CLASS_LABEL: name}},
+        "spec": {"controllerName": "traefik.io/gateway-controller"},
+    })
+}
+
+fn ingress_class(name: &str, controller: &str) -> Value {
+    json!({
+        "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": name},
+        "spec": {"controller": controller},
     })
 }
 
@@ -132,5 +143,5 @@ pub fn shared_class_caveat(topology: &Topology) -> Option<String> {
 /// default class has that name all the same, since both kinds of ingress share it.
 pub(super) fn controller(ingress: &Ingress) -> &'static str {
     let is_nginx = ingress.kind == IngressKind::Nginx && ingress.class != DEFAULT_CLASS;
-    if is_nginx { NGINX_CONTROLLER } else { "traefik.io/ingress-controller" }
+    if is_nginx { NGINX_CONTROLLER } else { TRAEFIK_CONTROLLER }
 }

@@ -1,0 +1,140 @@
+//! What an HTTP probe gets from an ingress.
+
+use serde_json::Value;
+
+use super::classes::Class;
+use super::model::{Ingress, PathMatch, Program, Route, Routing, Socket, Speaks, Tls, Unknown};
+use super::traefik_routes::{RouteOptions, ingress_routes, is_among};
+use crate::check::index::Index;
+use crate::input::Manifest;
+use crate::input::json::{items, strings, text};
+use crate::provider::plan::{HttpProbe, ProbeTls};
+
+pub enum Answer {
+    Status(u16),
+    /// The port speaks the other of HTTP and HTTPS. Some programs still answer.
+    WrongScheme {
+        speaks: &'static str,
+        status: Option<u16>,
+    },
+    /// The handshake fails on what the probe lacks, because of a setting.
+    Refusal {
+        lacks: &'static str,
+        setting: String,
+    },
+    Unknown(Unknown),
+}
+
+pub fn answer(ingress: &Ingress<'_>, socket: &Socket, probe: &HttpProbe, index: &Index<'_>) -> Answer {
+    let unknown = |why: String| Answer::Unknown(Unknown(why));
+    // Traefik's ping and redirect have the scheme of their entry point.
+    let mut has_own_routes = true;
+    match (&socket.speaks, probe.tls) {
+        (Speaks::Opaque, _) => return unknown("what stands behind the ingress answers it".to_owned()),
+        (Speaks::Tls(tls), None) => return Answer::WrongScheme { speaks: "https", status: tls.plain_http_gets },
+        (Speaks::Http, Some(_)) => return Answer::WrongScheme { speaks: "http", status: None },
+        (Speaks::Http | Speaks::Either(_), None) => {}
+        (Speaks::Tls(tls) | Speaks::Either(tls), Some(offer)) => {
+            if let Some(refusal) = refusal(tls, offer, probe) {
+                return refusal;
+            }
+            has_own_routes = matches!(socket.speaks, Speaks::Tls(_));
+        }
+    }
+    if let (Some(host), false) = (&probe.host, socket.routing == Routing::Nothing) {
+        return unknown(format!("the application at {host} may answer it"));
+    }
+    if has_own_routes && socket.healthy_paths.iter().any(|path| path.may_match(&probe.path)) {
+        return Answer::Status(200);
+    }
+    let (is_default, redirect) = match &socket.routing {
+        Routing::Nothing => return socket.otherwise.clone().map_or_else(Answer::Unknown, Answer::Status),
+        Routing::Everything => (true, None),
+        Routing::EntryPoint { is_default, redirect, .. } => (*is_default, redirect.as_ref().filter(|_| has_own_routes)),
+    };
+    if let Some(redirect) = redirect.filter(|redirect| redirect.priority.is_none()) {
+        return Answer::Status(redirect.status);
+    }
+    let mut routes = hostless_routes(ingress, index);
+    routes.retain(|route| is_among(&route.entry_points, &socket.name, is_default));
+    routes.retain(|route| route.paths.iter().any(|path| path.may_match(&probe.path)));
+    let is_sure = |route: &&Route| has_own_routes && !route.paths.contains(&PathMatch::Perhaps);
+    match (routes.iter().filter(is_sure).find_map(|route| route.status), routes.first(), redirect) {
+        (Some(status), ..) => Answer::Status(status),
+        (None, Some(route), _) => unknown(format!("{} may lead it to an application", route.name)),
+        (None, None, Some(redirect)) => Answer::Status(redirect.status),
+        (None, None, None) => socket.otherwise.clone().map_or_else(Answer::Unknown, Answer::Status),
+    }
+}
+
+/// No cloud's probe has a client certificate.
+fn refusal(tls: &Tls, offer: ProbeTls, probe: &HttpProbe) -> Option<Answer> {
+    let is_azure = matches!(offer, ProbeTls::Judged(_));
+    let demands = [
+        ("offers only TLS 1.2", tls.demands_version_13.as_ref().filter(|_| is_azure)),
+        ("sends no server name", tls.demands_name.as_ref().filter(|_| is_azure || probe.host.is_none())),
+        ("has no client certificate", tls.demands_certificate.as_ref()),
+    ];
+    demands.into_iter().find_map(|(lacks, setting)| Some(Answer::Refusal { lacks, setting: setting?.clone() }))
+}
+
+/// A probe has a node's address as its host, so only routes for any host can take it.
+fn hostless_routes(ingress: &Ingress<'_>, index: &Index<'_>) -> Vec<Route> {
+    let route = |object: &Manifest, paths: Vec<PathMatch>| Route {
+        name: format!("the {} {}", object.kind(), object.name()),
+        paths,
+        entry_points: match ingress.program {
+            Program::Traefik => RouteOptions::of(&object.object["metadata"]["annotations"]).entry_points,
+            _ => Vec::new(),
+        },
+        status: None,
+    };
+    let mut routes = ingress.file_routes.clone();
+    for object in index.all("Ingress") {
+        // With no class it may get the cluster's default one, which the input need not show.
+        let class = Class::of(object);
+        if class == Class::Unset || ingress.takes(class, object.namespace(), index) != Some(false) {
+            routes.push(route(object, ingress_paths(&object.object["spec"])));
+        }
+    }
+    for object in ingress.gateways.iter().flat_map(|gateway| index.pointing_at("HTTPRoute", gateway.name())) {
+        routes.push(route(object, http_route_paths(&object.object["spec"])));
+    }
+    match ingress.program {
+        Program::Traefik => routes.extend(ingress_routes(index)),
+        Program::Istio => {
+            let is_for_any_host = |one: &&Manifest| strings(&one.object["spec"]["hosts"]).any(|host| host == "*");
+            routes.extend(
+                index.all("VirtualService").filter(is_for_any_host).map(|one| route(one, vec![PathMatch::Perhaps])),
+            );
+        }
+        _ => {}
+    }
+    routes
+}
+
+fn ingress_paths(spec: &Value) -> Vec<PathMatch> {
+    if spec["defaultBackend"].is_object() {
+        return vec![PathMatch::Perhaps];
+    }
+    let rules = items(&spec["rules"]).filter(|rule| text(&rule["host"]).is_empty());
+    let path = |path: &Value| match (text(&path["pathType"]), text(&path["path"])) {
+        (_, pattern) if pattern.contains(['*', '(', '[', '?', '+', '^', '$']) => PathMatch::Perhaps,
+        ("Exact", exact) => PathMatch::exact(exact),
+        (_, prefix) => PathMatch::prefix(prefix.trim_end_matches('/')),
+    };
+    rules.flat_map(|rule| items(&rule["http"]["paths"])).map(path).collect()
+}
+
+fn http_route_paths(spec: &Value) -> Vec<PathMatch> {
+    let path = |matcher: &Value| match (text(&matcher["path"]["type"]), text(&matcher["path"]["value"])) {
+        ("Exact", exact) => PathMatch::exact(exact),
+        ("RegularExpression", _) => PathMatch::Perhaps,
+        (_, prefix) => PathMatch::prefix(prefix.trim_end_matches('/')),
+    };
+    let paths_of = |rule: &Value| match rule["matches"].as_array().filter(|matches| !matches.is_empty()) {
+        Some(matches) => matches.iter().map(path).collect(),
+        None => vec![PathMatch::Perhaps],
+    };
+    items(&spec["rules"]).filter(|_| spec["hostnames"][0].is_null()).flat_map(paths_of).collect()
+}

@@ -1,0 +1,103 @@
+//! Which Ingress objects a controller takes.
+
+use serde_json::Value;
+
+use super::model::Ingress;
+use crate::check::index::Index;
+use crate::input::Manifest;
+
+/// How an Ingress object, or a solver for the one that it makes, asks for a controller.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class<'a> {
+    /// `ingressClassName`, which names an IngressClass.
+    Named(&'a str),
+    /// The older annotation `kubernetes.io/ingress.class`, which needs none.
+    Annotated(&'a str),
+    Unset,
+}
+
+#[derive(Clone)]
+pub struct Classes {
+    /// The `spec.controller` of its IngressClasses.
+    pub controller: String,
+    /// The value of the annotation that it takes, and the likely name of an IngressClass that the input lacks.
+    pub name: String,
+    pub by_name: ByName,
+    pub takes_unset: bool,
+    /// `None` for all.
+    pub namespaces: Option<Vec<String>>,
+}
+
+/// What the name of an IngressClass counts for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ByName {
+    Nothing,
+    Required,
+    Enough,
+}
+
+impl<'a> Class<'a> {
+    pub fn of(ingress: &'a Manifest) -> Self {
+        let annotated = ingress.annotation("kubernetes.io/ingress.class").map(Self::Annotated);
+        ingress.text("/spec/ingressClassName").map(Self::Named).or(annotated).unwrap_or(Self::Unset)
+    }
+
+    /// Of a solver's `http01.ingress`.
+    pub fn of_solver(solver: &'a Value) -> Self {
+        let in_template = solver["ingressTemplate"]["metadata"]["annotations"]["kubernetes.io/ingress.class"].as_str();
+        let annotated = in_template.or(solver["class"].as_str()).map(Self::Annotated);
+        solver["ingressClassName"].as_str().map(Self::Named).or(annotated).unwrap_or(Self::Unset)
+    }
+
+    pub fn name(self) -> Option<&'a str> {
+        match self {
+            Self::Named(name) | Self::Annotated(name) => Some(name),
+            Self::Unset => None,
+        }
+    }
+}
+
+impl Classes {
+    pub fn new(controller: &str, name: &str) -> Self {
+        let (controller, name) = (controller.to_owned(), name.to_owned());
+        Self { controller, name, by_name: ByName::Nothing, takes_unset: false, namespaces: None }
+    }
+
+    fn takes(&self, class: Class<'_>, index: &Index<'_>) -> bool {
+        match class {
+            Class::Annotated(name) => name == self.name,
+            Class::Named(name) => {
+                index.find("IngressClass", None, name).map_or(name == self.name, |one| self.owns(one))
+            }
+            // The API server gives such an object the default class.
+            Class::Unset => match index.all("IngressClass").find(|one| is_default(one)) {
+                Some(default) => self.owns(default),
+                None => self.takes_unset,
+            },
+        }
+    }
+
+    fn owns(&self, class: &Manifest) -> bool {
+        let is_ours = class.text("/spec/controller") == Some(&self.controller);
+        match self.by_name {
+            ByName::Nothing => is_ours,
+            ByName::Required => is_ours && class.name() == self.name,
+            ByName::Enough => is_ours || class.name() == self.name,
+        }
+    }
+
+    fn watches(&self, namespace: Option<&str>) -> bool {
+        namespace.zip(self.namespaces.as_ref()).is_none_or(|(name, watched)| watched.iter().any(|one| one == name))
+    }
+}
+
+impl Ingress<'_> {
+    /// `None` where that cannot be told.
+    pub fn takes(&self, class: Class<'_>, namespace: Option<&str>, index: &Index<'_>) -> Option<bool> {
+        Some(self.classes.as_ref()?.iter().any(|classes| classes.watches(namespace) && classes.takes(class, index)))
+    }
+}
+
+fn is_default(class: &Manifest) -> bool {
+    class.annotation("ingressclass.kubernetes.io/is-default-class") == Some("true")
+}

@@ -1,0 +1,117 @@
+//! Envoy Gateway. Source: its `api/v1alpha1/` and `internal/infrastructure/kubernetes/proxy/`.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::container::duration;
+use super::gateway::{Made, class_name, is_gateway, listeners, merged_spec, parameters, port_of, serving};
+use super::model::{Expects, Ingress, PathMatch, Program, Socket, Speaks, Switch, Trusted, Unknown, Wants};
+use crate::check::index::{Index, may_be_one_namespace, meets_selector, targets};
+use crate::input::Manifest;
+use crate::input::json::{items, scalar, text};
+
+pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Unknown> {
+    let mut proxies = parameters(gateway, "EnvoyProxy", index)?;
+    // A Gateway's own EnvoyProxy replaces its class's, unless it asks to be merged.
+    if proxies.first().is_some_and(|first| first.text("/spec/mergeType").is_none_or(|kind| kind == "Replace")) {
+        proxies.truncate(1);
+    }
+    let spec = merged_spec(&proxies);
+    let settings = &spec["provider"]["kubernetes"]["envoyService"];
+    let is_sibling = |other: &&Manifest| is_gateway(other) && class_name(other) == class_name(gateway);
+    let is_merged = spec["mergeGateways"] == true;
+    let gateways = if is_merged { index.all("Gateway").filter(is_sibling).collect() } else { vec![gateway] };
+    let name = format!("envoy-{}", if is_merged { class_name(gateway) } else { gateway.name() });
+    let lingers = spec["shutdown"]["minDrainDuration"].as_str().map_or(Duration::from_secs(10), duration);
+    let ingress = ingress(gateways, index).map(|ingress| Ingress { lingers, ..ingress });
+    let mut made = Made::new(gateway, settings["name"].as_str().map_or(name, str::to_owned), "Local", ingress);
+    let offers_http3 = |listener: &&Value| {
+        listener["protocol"] == "HTTPS"
+            && policy(gateway, listener, index).is_some_and(|one| one.object["spec"]["http3"].is_object())
+    };
+    for listener in listeners(gateway).filter(offers_http3) {
+        let port =
+            json!({"op": "add", "path": "/spec/ports/-", "value": {"port": listener["port"], "protocol": "UDP"}});
+        made.patch("JSONPatch", &json!([port]))?;
+    }
+    made.annotate(&settings["annotations"]);
+    made.adopt(settings);
+    made.patch(text(&settings["patch"]["type"]), &settings["patch"]["value"])?;
+    Ok(Made { parameters: proxies, ..made })
+}
+
+fn ingress<'a>(gateways: Vec<&'a Manifest>, index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {
+    let mut ingress = serving(Program::EnvoyGateway, gateways.clone(), &Switch::default());
+    for socket in &mut ingress.sockets {
+        // Listeners on one port share one of Envoy's, which the first of them shapes.
+        let on_port = |gateway: &&'a Manifest| {
+            Some((*gateway, listeners(gateway).find(|one| port_of(one) == Some(socket.port))?))
+        };
+        let Some((gateway, listener)) = gateways.iter().find_map(on_port) else { continue };
+        let own = policy(gateway, listener, index);
+        if let Some(stray) = index.apart().filter(|_| own.is_none()).and_then(|apart| policy(gateway, listener, apart))
+        {
+            return Err(Unknown(format!("the ClientTrafficPolicy {} may apply, and is judged apart", stray.name())));
+        }
+        socket.switch.on =
+            format!("set proxyProtocol: {{}} in a ClientTrafficPolicy for the Gateway {}", gateway.name());
+        if let Some(policy) = own {
+            apply(policy, socket);
+        }
+    }
+    for gateway in gateways {
+        if let Some(patch) = index
+            .pointing_at("EnvoyPatchPolicy", gateway.name())
+            .find(|one| one.object.to_string().contains("proxy_protocol"))
+        {
+            return Err(Unknown(format!("the EnvoyPatchPolicy {} changes how it reads PROXY", patch.name())));
+        }
+    }
+    Ok(ingress)
+}
+
+/// A policy for the listener replaces one for the whole Gateway.
+fn policy<'a>(gateway: &Manifest, listener: &Value, index: &Index<'a>) -> Option<&'a Manifest> {
+    let is_near = |policy: &&Manifest| may_be_one_namespace(policy.namespace(), gateway.namespace());
+    let for_section = |section: &Value| {
+        let names_it = |target: &Value| target["name"] == gateway.name() && target["sectionName"] == *section;
+        index.pointing_at(POLICY, gateway.name()).filter(is_near).find(|policy| targets(policy).any(names_it))
+    };
+    let selects = |policy: &&Manifest| {
+        items(&policy.object["spec"]["targetSelectors"])
+            .any(|selector| meets_selector(&gateway.object["metadata"]["labels"], selector))
+    };
+    for_section(&listener["name"])
+        .or_else(|| for_section(&Value::Null))
+        .or_else(|| index.all(POLICY).filter(is_near).find(selects))
+}
+
+fn apply(policy: &Manifest, socket: &mut Socket) {
+    let spec = &policy.object["spec"];
+    let setting = |name: &str| format!("{name} in the {POLICY} {}", policy.name());
+    socket.expects = match &spec["proxyProtocol"] {
+        Value::Object(_) if spec["proxyProtocol"]["optional"] == true => Expects::Either(Trusted::All),
+        Value::Object(_) => Expects::Header(Trusted::All),
+        _ => Expects::header_if(spec["enableProxyProtocol"] == true, Trusted::All),
+    };
+    socket.switch = Switch::new(
+        format!("set {}", setting("proxyProtocol: {}")),
+        format!("set {}", setting("proxyProtocol.optional: true")),
+    );
+    socket.healthy_paths.extend(spec["healthCheck"]["path"].as_str().map(PathMatch::exact));
+    socket.wants =
+        spec["clientIPDetection"]["xForwardedFor"].is_object().then(|| Wants::Forwarded(setting("clientIPDetection")));
+    if let Speaks::Tls(tls) = &mut socket.speaks {
+        let validation = &spec["tls"]["clientValidation"];
+        let is_required =
+            validation["mode"].as_str().map_or(validation["optional"] != true, |mode| mode.starts_with("Require"));
+        if validation.is_object() && is_required {
+            tls.demands_certificate = Some(setting("tls.clientValidation"));
+        }
+        tls.demands_version_13 =
+            (scalar(&spec["tls"]["minVersion"]).as_deref() == Some("1.3")).then(|| setting("tls.minVersion"));
+    }
+}
+
+const POLICY: &str = "ClientTrafficPolicy";

@@ -1,0 +1,238 @@
+//! The Service and the ingress that a Gateway's controller would make.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::model::{Ingress, Numbering, Program, Routing, Socket, Speaks, Switch, Tls, Unknown};
+use super::{cilium, contour, envoy_gateway, istio, nginx_gateway_fabric};
+use crate::check::index::Index;
+use crate::input::Manifest;
+use crate::input::json::{items, text};
+
+pub struct Made<'a> {
+    pub gateway: &'a Manifest,
+    pub service: Value,
+    /// The controller's own objects that shaped the Service. The one that wins comes first.
+    pub parameters: Vec<&'a Manifest>,
+    pub ingress: Result<Ingress<'a>, Unknown>,
+}
+
+/// Every Gateway of a set, with what is made of it or why that cannot be told.
+pub struct Gateways<'a> {
+    pub all: Vec<(&'a Manifest, Result<Made<'a>, Unknown>)>,
+    /// By the Gateway's name, and by the name of the Service that is made for it.
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> Gateways<'a> {
+    pub fn of(index: &Index<'a>) -> Self {
+        let all: Vec<_> =
+            index.all("Gateway").filter(|one| is_gateway(one)).map(|one| (one, make(one, index))).collect();
+        let mut by_name = HashMap::<String, Vec<usize>>::new();
+        for (at, (gateway, made)) in all.iter().enumerate() {
+            let service = made.as_ref().ok().map(|made| text(&made.service["metadata"]["name"]));
+            for name in service.into_iter().chain([gateway.name()]) {
+                by_name.entry(name.to_owned()).or_default().push(at);
+            }
+        }
+        Self { all, by_name }
+    }
+
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &(&'a Manifest, Result<Made<'a>, Unknown>)> {
+        self.by_name.get(name).into_iter().flatten().map(|at| &self.all[*at])
+    }
+}
+
+impl<'a> Made<'a> {
+    /// A LoadBalancer Service with a port for each listener, and the annotations of `infrastructure`.
+    pub(super) fn new(
+        gateway: &'a Manifest,
+        name: String,
+        policy: &str,
+        ingress: Result<Ingress<'a>, Unknown>,
+    ) -> Self {
+        let mut ports: Vec<Value> = Vec::new();
+        for listener in listeners(gateway) {
+            let protocol = if listener["protocol"] == "UDP" { "UDP" } else { "TCP" };
+            if !ports.iter().any(|port| port["port"] == listener["port"] && port["protocol"] == protocol) {
+                ports.push(json!({"name": listener["name"], "port": listener["port"], "protocol": protocol}));
+            }
+        }
+        let service = json!({
+            "apiVersion": "v1", "kind": "Service",
+            "metadata": {"name": name, "namespace": gateway.namespace(), "annotations": {}},
+            "spec": {"type": "LoadBalancer", "externalTrafficPolicy": policy, "ports": ports},
+        });
+        let mut made = Self { gateway, service, parameters: Vec::new(), ingress };
+        made.annotate(&gateway.object["spec"]["infrastructure"]["annotations"]);
+        made
+    }
+
+    pub(super) fn annotate(&mut self, annotations: &Value) {
+        if annotations.is_object() {
+            json_patch::merge(&mut self.service["metadata"]["annotations"], annotations);
+        }
+    }
+
+    /// Copies the fields that these controllers name as a Service does.
+    pub(super) fn adopt(&mut self, settings: &Value) {
+        for field in ["type", "externalTrafficPolicy", "loadBalancerClass", "loadBalancerSourceRanges"] {
+            if !settings[field].is_null() {
+                self.service["spec"][field] = settings[field].clone();
+            }
+        }
+    }
+
+    /// Applies a patch of the type that Envoy Gateway or NGINX Gateway Fabric names. A strategic one is the default.
+    pub(super) fn patch(&mut self, kind: &str, patch: &Value) -> Result<(), Unknown> {
+        let unfit = |cause: String| Unknown(format!("the patch of its Service does not apply: {cause}"));
+        let mut patch = patch.clone();
+        if kind == "JSONPatch" {
+            let operations: json_patch::Patch =
+                serde_json::from_value(patch).map_err(|error| unfit(error.to_string()))?;
+            json_patch::patch(&mut self.service, &operations).map_err(|error| unfit(error.to_string()))?;
+        } else if patch.is_object() {
+            if let Some(ports) = patch.pointer_mut("/spec/ports").filter(|_| !["JSONMerge", "Merge"].contains(&kind)) {
+                *ports = merged_ports(&self.service["spec"]["ports"], ports);
+            }
+            json_patch::merge(&mut self.service, &patch);
+        }
+        let is_whole = self.service["metadata"].is_object() && self.service["spec"].is_object();
+        if is_whole { Ok(()) } else { Err(unfit("it leaves no metadata or no spec".to_owned())) }
+    }
+}
+
+/// Istio has an older kind of the same name.
+pub fn is_gateway(manifest: &Manifest) -> bool {
+    manifest.kind() == "Gateway" && manifest.text("/spec/gatewayClassName").is_some()
+}
+
+pub fn listeners(gateway: &Manifest) -> impl Iterator<Item = &Value> {
+    items(&gateway.object["spec"]["listeners"])
+}
+
+pub(super) fn class_name(gateway: &Manifest) -> &str {
+    gateway.text("/spec/gatewayClassName").unwrap_or_default()
+}
+
+/// By its GatewayClass. Without that, by the group of its parameters or by the name that the controller gives its class.
+pub(super) fn controller_of(gateway: &Manifest, index: &Index<'_>) -> Result<Program, Unknown> {
+    let name = class_name(gateway);
+    let find =
+        |index: &Index<'_>| Some(index.find("GatewayClass", None, name)?.text("/spec/controllerName")?.to_owned());
+    if let Some(controller) = find(index).or_else(|| find(index.apart()?)) {
+        let known = CONTROLLERS.iter().find(|(prefix, ..)| controller.starts_with(prefix));
+        return known
+            .map(|(.., program)| *program)
+            .ok_or(Unknown(format!("lblab does not know its controller {controller}")));
+    }
+    let group = gateway.text("/spec/infrastructure/parametersRef/group").filter(|group| !group.is_empty());
+    let known = CONTROLLERS
+        .iter()
+        .find(|(prefix, usual, _)| group.map_or(usual.contains(&name), |group| prefix.starts_with(group)));
+    known.map(|(.., program)| *program).ok_or(Unknown(format!("its GatewayClass {name} is not in the input")))
+}
+
+/// The objects of a kind that the Gateway and its class name as their parameters, the Gateway's first.
+pub(super) fn parameters<'a>(
+    gateway: &'a Manifest,
+    kind: &str,
+    index: &Index<'a>,
+) -> Result<Vec<&'a Manifest>, Unknown> {
+    let infrastructure = &gateway.object["spec"]["infrastructure"];
+    let class = index.find("GatewayClass", None, class_name(gateway));
+    if class.is_none() && infrastructure.is_null() {
+        let name = class_name(gateway);
+        return Err(Unknown(format!("its GatewayClass {name} is not among these manifests, and may name a {kind}")));
+    }
+    let of_class = class.map(|class| &class.object["spec"]["parametersRef"]);
+    let references = [&infrastructure["parametersRef"]].into_iter().chain(of_class).filter(|one| one["kind"] == kind);
+    let find = |reference: &Value| {
+        let (namespace, name) = (reference["namespace"].as_str().or(gateway.namespace()), text(&reference["name"]));
+        index.find(kind, namespace, name).ok_or(Unknown(format!("its {kind} {name} is not among these manifests")))
+    };
+    references.map(find).collect()
+}
+
+/// Several objects' `spec` as one, in which the first wins.
+pub(super) fn merged_spec(objects: &[&Manifest]) -> Value {
+    let mut spec = json!({});
+    for own in objects.iter().rev().map(|object| &object.object["spec"]).filter(|own| own.is_object()) {
+        json_patch::merge(&mut spec, own);
+    }
+    spec
+}
+
+/// A socket for each port of the listeners, which reads no header yet.
+pub(super) fn serving<'a>(program: Program, gateways: Vec<&'a Manifest>, switch: &Switch) -> Ingress<'a> {
+    let mut sockets: Vec<Socket> = Vec::new();
+    for gateway in &gateways {
+        for listener in listeners(gateway).filter(|listener| listener["protocol"] != "UDP") {
+            let Some(port) = port_of(listener).filter(|port| sockets.iter().all(|one| one.port != *port)) else {
+                continue;
+            };
+            let web = Socket::web(port, text(&listener["name"]), switch);
+            sockets.push(match text(&listener["protocol"]) {
+                "HTTP" => web,
+                "HTTPS" => Socket { speaks: Speaks::Tls(tls(&gateways, gateway, port)), ..web },
+                _ => Socket { speaks: Speaks::Opaque, routing: Routing::Nothing, ..web },
+            });
+        }
+    }
+    Ingress { numbering: Numbering::ServicePort, gateways, ..Ingress::new(program, sockets) }
+}
+
+pub(super) fn port_of(listener: &Value) -> Option<u16> {
+    listener["port"].as_u64()?.try_into().ok()
+}
+
+fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Unknown> {
+    match controller_of(gateway, index)? {
+        Program::EnvoyGateway => envoy_gateway::make(gateway, index),
+        Program::NginxGatewayFabric => nginx_gateway_fabric::make(gateway, index),
+        Program::Istio => istio::make(gateway, index),
+        Program::Contour => contour::make(gateway, index),
+        Program::Cilium => cilium::make(gateway, index),
+        program => Err(Unknown(format!("{program} serves it through its own Service, which was not judged with it"))),
+    }
+}
+
+fn tls(all: &[&Manifest], gateway: &Manifest, port: u16) -> Tls {
+    let mut on_port = all.iter().flat_map(|one| listeners(one)).filter(|listener| port_of(listener) == Some(port));
+    let frontend = &gateway.object["spec"]["tls"]["frontend"];
+    let own = items(&frontend["perPort"]).find(|one| port_of(one) == Some(port)).map(|one| &one["tls"]);
+    let validation = &own.unwrap_or(&frontend["default"])["validation"];
+    let verifies = validation.is_object() && validation["mode"] != "AllowInsecureFallback";
+    Tls {
+        demands_name: on_port
+            .all(|one| one["hostname"].is_string())
+            .then(|| format!("the hostname of each listener on port {port}")),
+        demands_certificate: verifies.then(|| format!("tls.frontend in the Gateway {}", gateway.name())),
+        ..Tls::default()
+    }
+}
+
+/// A strategic merge joins a Service's ports by their number.
+fn merged_ports(ports: &Value, changes: &Value) -> Value {
+    let mut merged: Vec<Value> = items(ports).cloned().collect();
+    for change in items(changes) {
+        match merged.iter().position(|port| port["port"] == change["port"]) {
+            Some(at) if change["$patch"] == "delete" => drop(merged.remove(at)),
+            Some(at) => json_patch::merge(&mut merged[at], change),
+            None if change["$patch"].is_null() => merged.push(change.clone()),
+            None => {}
+        }
+    }
+    merged.into()
+}
+
+/// How a controller's name starts, and the names that its own manifests give its class.
+const CONTROLLERS: [(&str, &[&str], Program); 6] = [
+    ("gateway.envoyproxy.io/", &["eg", "envoy-gateway"], Program::EnvoyGateway),
+    ("gateway.nginx.org/", &["nginx"], Program::NginxGatewayFabric),
+    ("istio.io/gateway-controller", &["istio"], Program::Istio),
+    ("projectcontour.io/", &["contour"], Program::Contour),
+    ("io.cilium/gateway-controller", &["cilium"], Program::Cilium),
+    ("traefik.io/gateway-controller", &["traefik"], Program::Traefik),
+];

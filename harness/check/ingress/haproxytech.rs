@@ -1,0 +1,60 @@
+//! HAProxy Technologies' Kubernetes Ingress Controller. Source: its `pkg/utils/flags.go` and `pkg/handler/`.
+
+use super::classes::Classes;
+use super::container::{Container, Keys};
+use super::model::{Expects, Ingress, PathMatch, Program, Socket, Switch, Tls, Trusted, Unknown, Wants};
+use crate::input::json::is_placeholder;
+
+pub fn runs_in(container: &Container<'_, '_>) -> bool {
+    container.image().contains("haproxytech/kubernetes-ingress") || container.flag("http-bind-port").is_some()
+}
+
+pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
+    let keys = container.keys_from("configmap")?;
+    let key = keys.describe("proxy-protocol");
+    let switch = Switch::new(format!("set {key} to the ranges of the balancer and the nodes"), format!("remove {key}"));
+    let expects = match keys.text("proxy-protocol").map(|list| (Trusted::listed(&list), list)) {
+        None => Expects::NoHeader,
+        Some((_, list)) if is_placeholder(&list) || list.starts_with("patterns/") => {
+            Expects::HeaderFrom(Trusted::Unreadable)
+        }
+        // A value such as "true" is logged as a mistake, and turns nothing on.
+        Some((Trusted::Unreadable, _)) => Expects::NoHeader,
+        Some((trusted, _)) => Expects::HeaderFrom(trusted),
+    };
+    let filter = ["allow-list", "whitelist"].into_iter().find_map(|key| keys.demanding(key, |_| true));
+    let mut http = Socket {
+        expects,
+        wants: keys.demanding("src-ip-header", |_| true).map(Wants::Forwarded).or(filter.map(Wants::Filter)),
+        ..Socket::web(container.port("http-bind-port", 8080)?, "http", &switch.trusting(key))
+    };
+    match container.setting("default-backend-service") {
+        Some(service) => http.otherwise = Err(Unknown(format!("the default backend {service} answers it"))),
+        None => http.healthy_paths.push(PathMatch::exact("/healthz")),
+    }
+    let is_optional = keys.is_on("client-crt-optional")?;
+    let tls = Tls { demands_certificate: keys.demanding("client-ca", |_| !is_optional), ..Tls::default() };
+    let https = http.with_tls(container.port("https-bind-port", 8443)?, tls);
+    let mut sockets = vec![
+        http,
+        https,
+        Socket::status(container.port("healthz-bind-port", 1042)?, "healthz", PathMatch::exact("/healthz")),
+    ];
+    let streams = container.keys_from("configmap-tcp-services").unwrap_or(Keys(None));
+    let apart = Switch::new("give this port a Service of its own, without PROXY", "");
+    let ports = streams.entries().filter_map(|(port, _)| port.parse().ok());
+    sockets.extend(ports.map(|port| Socket::stream(port, Expects::NoHeader, &apart)));
+    let class = container.setting("ingress.class");
+    let controller = class.map_or(CONTROLLER.to_owned(), |class| format!("{CONTROLLER}/{class}"));
+    let classes = Classes {
+        takes_unset: class.is_none() || container.is_on("empty-ingress-class"),
+        ..Classes::new(&controller, class.unwrap_or("haproxy"))
+    };
+    Ok(Ingress {
+        classes: Some(vec![classes]),
+        config_maps: keys.0.into_iter().collect(),
+        ..Ingress::new(Program::Haproxytech, sockets)
+    })
+}
+
+const CONTROLLER: &str = "haproxy.org/ingress-controller";

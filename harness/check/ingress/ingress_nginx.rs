@@ -1,0 +1,105 @@
+//! The Kubernetes project's ingress-nginx. Source: its `pkg/flags/flags.go` and `rootfs/etc/nginx/template/nginx.tmpl`.
+
+use super::classes::{ByName, Classes};
+use super::container::{Container, Keys, duration};
+use super::model::{Expects, Ingress, PathMatch, Program, Socket, Switch, Tls, Trusted, Unknown, Wants};
+
+/// On a pod, names the ConfigMap whose `use-proxy-protocol` key the pod follows as ingress-nginx does.
+pub const CONFIG_MAP_ANNOTATION: &str = "lblab.test/ingress-nginx-configmap";
+
+pub fn runs_in(container: &Container<'_, '_>) -> bool {
+    let is_its = |text: &str| text.ends_with("/nginx-ingress-controller") || text.contains("ingress-nginx/controller");
+    let has_its_name = container.image().contains("ingress-nginx") && container.flag("configmap").is_some();
+    has_its_name || is_its(container.image()) || container.args.iter().take(3).any(|word| is_its(word))
+}
+
+pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
+    let keys = container.keys_from("configmap")?;
+    let health = PathMatch::prefix(container.setting("health-check-path").unwrap_or("/healthz"));
+    let mut http =
+        Socket { port: container.port("http-port", 80)?, healthy_paths: vec![health.clone()], ..http(keys)? };
+    if let Some(service) = container.setting("default-backend-service") {
+        http.otherwise = Err(Unknown(format!("the default backend {service} answers it")));
+    }
+    let mut https = http.with_tls(container.port("https-port", 443)?, tls(keys)?);
+    // The controller's own listener then stands before nginx, and takes connections with or without the header.
+    if let (true, Expects::Header(_)) = (container.is_on("enable-ssl-passthrough"), &https.expects) {
+        https.expects = Expects::Either(Trusted::All);
+    }
+    let status = Socket::status(container.port("healthz-port", 10254)?, "healthz", health);
+    // Without this ConfigMap its ports stay unknown, and the others can still be judged.
+    let streams = container.keys_from("tcp-services-configmap").unwrap_or(Keys(None));
+    let sockets = [http, https, status].into_iter().chain(tcp_services(streams, &trusted(keys)));
+    let classes = Classes {
+        by_name: if container.is_on("ingress-class-by-name") { ByName::Enough } else { ByName::Nothing },
+        takes_unset: container.is_on("watch-ingress-without-class"),
+        namespaces: container.namespaces("watch-namespace"),
+        ..Classes::new(
+            container.setting("controller-class").unwrap_or("k8s.io/ingress-nginx"),
+            container.setting("ingress-class").unwrap_or("nginx"),
+        )
+    };
+    Ok(Ingress {
+        classes: Some(vec![classes]),
+        lingers: container.flag("shutdown-grace-period").map(duration).unwrap_or_default(),
+        config_maps: keys.0.into_iter().chain(streams.0).collect(),
+        ..Ingress::new(Program::IngressNginx, sockets.collect())
+    })
+}
+
+/// Where only its ConfigMap is known, with every flag at its default.
+pub fn following(keys: Keys<'_>) -> Result<Ingress<'_>, Unknown> {
+    let http = http(keys)?;
+    let sockets = vec![http.with_tls(443, tls(keys)?), http];
+    Ok(Ingress {
+        classes: None,
+        config_maps: keys.0.into_iter().collect(),
+        ..Ingress::new(Program::IngressNginx, sockets)
+    })
+}
+
+/// Entries are `PORT: NAMESPACE/SERVICE:PORT[:PROXY]`. HAProxy Ingress has the same, with more fields at the end.
+pub fn tcp_services(streams: Keys<'_>, trusted: &Trusted) -> Vec<Socket> {
+    let socket = |(port, entry): (String, String)| {
+        let reads_header = entry.split(':').nth(2).is_some_and(|field| field.eq_ignore_ascii_case("PROXY"));
+        let entry = streams.describe(&format!("the entry {port}"));
+        let switch = Switch::new(format!("add :PROXY to {entry}"), format!("take the first PROXY out of {entry}"));
+        let expects = Expects::header_if(reads_header, trusted.clone());
+        Some(Socket::stream(port.parse().ok()?, expects, &switch.trusting(TRUSTED)))
+    };
+    streams.entries().filter_map(socket).collect()
+}
+
+/// Whether a value of nginx's `ssl_protocols` leaves TLS 1.2 out.
+pub fn lacks_version_12(protocols: &str) -> bool {
+    protocols.contains("TLSv1.3") && !protocols.contains("TLSv1.2")
+}
+
+fn http(keys: Keys<'_>) -> Result<Socket, Unknown> {
+    let switch = keys.switch("use-proxy-protocol").trusting(keys.describe(TRUSTED));
+    let filter =
+        ["allowlist-source-range", "whitelist-source-range"].into_iter().find_map(|key| keys.demanding(key, |_| true));
+    let forwarded =
+        keys.is_on("use-forwarded-headers").unwrap_or_default().then(|| keys.describe("use-forwarded-headers"));
+    Ok(Socket {
+        expects: Expects::header_if(keys.is_on("use-proxy-protocol")?, trusted(keys)),
+        healthy_paths: vec![PathMatch::prefix("/healthz")],
+        wants: forwarded.map(Wants::Forwarded).or(filter.map(Wants::Filter)),
+        ..Socket::web(80, "http", &switch)
+    })
+}
+
+fn tls(keys: Keys<'_>) -> Result<Tls, Unknown> {
+    Ok(Tls {
+        demands_version_13: keys.demanding("ssl-protocols", lacks_version_12),
+        demands_name: keys.is_on("ssl-reject-handshake")?.then(|| keys.describe("ssl-reject-handshake")),
+        demands_certificate: None,
+        plain_http_gets: Some(400),
+    })
+}
+
+fn trusted(keys: Keys<'_>) -> Trusted {
+    keys.text(TRUSTED).map_or(Trusted::All, |list| Trusted::listed(&list))
+}
+
+const TRUSTED: &str = "proxy-real-ip-cidr";

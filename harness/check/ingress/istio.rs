@@ -1,0 +1,211 @@
+//! Istio's gateways. Source: its `pilot/pkg/networking/core/gateway.go` and the template `kube-gateway.yaml`.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::classes::Classes;
+use super::container::{Container, duration};
+use super::gateway::{Made, class_name, listeners, serving};
+use super::model::{
+    Expects, Ingress, Numbering, PathMatch, Program, Socket, Speaks, Switch, Tls, Trusted, Unknown, Wants,
+};
+use crate::check::index::{Index, has_labels, may_be_one_namespace, pod, targets};
+use crate::input::json::{items, strings, text};
+use crate::input::{Manifest, Text};
+
+pub fn runs_in(container: &Container<'_, '_>) -> bool {
+    let templates = text(&pod(container.workload)["metadata"]["annotations"]["inject.istio.io/templates"]);
+    templates.contains("gateway") || (container.has_word("proxy") && container.has_word("router"))
+}
+
+/// A gateway that has a Deployment of its own, and gets its servers from Istio's older kind of Gateway.
+pub fn read<'a>(container: &Container<'a, '_>, service: &Manifest) -> Result<Ingress<'a>, Unknown> {
+    let (metadata, index) = (&pod(container.workload)["metadata"], container.index);
+    let selects = |gateway: &&Manifest| {
+        gateway.object["spec"]["selector"].is_object()
+            && has_labels(&metadata["labels"], &gateway.object["spec"]["selector"])
+    };
+    let servers: Vec<&Value> =
+        index.all("Gateway").filter(selects).flat_map(|one| items(&one.object["spec"]["servers"])).collect();
+    let socket = |port: u16| {
+        let on_port: Vec<&Value> = servers.iter().copied().filter(|server| server["port"]["number"] == port).collect();
+        Socket { speaks: speaks(port, &on_port), ..Socket::web(port, "", &Switch::default()) }
+    };
+    let ports = items(&service.object["spec"]["ports"]).filter_map(super::gateway::port_of);
+    let mut ingress = Ingress {
+        numbering: Numbering::ServicePort,
+        classes: Some(vec![Classes::new("istio.io/ingress-controller", "istio")]),
+        ..Ingress::new(Program::Istio, ports.filter(|port| *port != STATUS_PORT).map(socket).collect())
+    };
+    for socket in &mut ingress.sockets {
+        if servers
+            .iter()
+            .any(|server| server["port"]["number"] == socket.port && server["tls"]["httpsRedirect"] == true)
+        {
+            socket.otherwise = Err(Unknown("a server on this port may redirect it".to_owned()));
+        }
+    }
+    configure(ingress, &Pod { metadata, namespace: container.workload.namespace(), gateway: None }, index)
+}
+
+pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Unknown> {
+    let spec = &gateway.object["spec"];
+    if items(&spec["addresses"]).any(|address| address["type"] == "Hostname") {
+        return Err(Unknown("its addresses name a Service that is deployed by hand, so Istio makes none".to_owned()));
+    }
+    // The Gateway's own annotations and labels are handed on only where `infrastructure` has none.
+    let handed_on =
+        |field: &str| spec["infrastructure"].get(field).unwrap_or(&gateway.object["metadata"][field]).clone();
+    let mut metadata = json!({"annotations": handed_on("annotations"), "labels": {}});
+    for labels in [
+        handed_on("labels"),
+        json!({"gateway.networking.k8s.io/gateway-name": gateway.name(), "istio.io/gateway-name": gateway.name()}),
+    ] {
+        if labels.is_object() {
+            json_patch::merge(&mut metadata["labels"], &labels);
+        }
+    }
+    let overlays = overlays(gateway, index)?;
+    for overlay in overlays.iter().rev() {
+        let deployment = embedded(&overlay.object["data"]["deployment"])?;
+        if let Some(own) = deployment.pointer("/spec/template/metadata").filter(|own| own.is_object()) {
+            json_patch::merge(&mut metadata, own);
+        }
+    }
+    let pod = Pod { metadata: &metadata, namespace: gateway.namespace(), gateway: Some(gateway.name()) };
+    let ingress = configure(serving(Program::Istio, vec![gateway], &Switch::default()), &pod, index);
+    let mut made = Made::new(gateway, format!("{}-{}", gateway.name(), class_name(gateway)), "Cluster", ingress);
+    let with_protocol =
+        |listener: &Value| json!({"port": listener["port"], "appProtocol": text(&listener["protocol"]).to_lowercase()});
+    let status = json!({"name": "status-port", "port": STATUS_PORT, "appProtocol": "tcp"});
+    let ports: Vec<Value> = listeners(gateway).map(with_protocol).chain([status]).collect();
+    made.annotate(&handed_on("annotations"));
+    made.adopt(&json!({"type": gateway.annotation("networking.istio.io/service-type")}));
+    made.patch("", &json!({"spec": {"ports": ports}}))?;
+    for overlay in overlays.iter().rev() {
+        made.patch("", &embedded(&overlay.object["data"]["service"])?)?;
+    }
+    Ok(Made { parameters: overlays, ..made })
+}
+
+struct Pod<'p> {
+    metadata: &'p Value,
+    namespace: Option<&'p str>,
+    gateway: Option<&'p str>,
+}
+
+/// Adds what the pod's annotation, the mesh's defaults and EnvoyFilters say, and the status port, which they spare.
+fn configure<'a>(mut ingress: Ingress<'a>, pod: &Pod<'_>, index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {
+    let own = embedded(&pod.metadata["annotations"]["proxy.istio.io/config"])?;
+    let defaults = mesh_defaults(index)?;
+    let setting = |name: &str| own.get(name).unwrap_or(&defaults[name]);
+    let topology = setting("gatewayTopology");
+    let filters = proxy_filters(pod, index);
+    if let Some(apart) = index.apart().filter(|_| topology["proxyProtocol"].is_null() && filters.is_empty())
+        && (mesh_defaults(apart)?["gatewayTopology"]["proxyProtocol"].is_object()
+            || !proxy_filters(pod, apart).is_empty())
+    {
+        return Err(Unknown(
+            "an EnvoyFilter or a mesh configuration that is judged apart may turn PROXY on".to_owned(),
+        ));
+    }
+    for socket in &mut ingress.sockets {
+        let covers = |patch: &&&Value| {
+            patch["match"]["listener"]["portNumber"]
+                .as_u64()
+                .is_none_or(|port| [socket.port.into(), u64::from(socket.port) + 8000].contains(&port))
+        };
+        socket.expects = match filters.iter().find(covers) {
+            Some(patch) if patch.to_string().contains("allow_requests_without_proxy_protocol\":true") => {
+                Expects::Either(Trusted::All)
+            }
+            filter => Expects::header_if(filter.is_some() || topology["proxyProtocol"].is_object(), Trusted::All),
+        };
+        socket.switch = Switch::new(
+            "set gatewayTopology.proxyProtocol: {} in the pod's annotation proxy.istio.io/config, or check istiod's \
+             ConfigMap with it if the mesh has that already",
+            "remove gatewayTopology.proxyProtocol, or the EnvoyFilter that reads the header",
+        );
+        let counts_proxies = topology["numTrustedProxies"].as_u64().is_some_and(|count| count > 0);
+        socket.wants = counts_proxies.then(|| Wants::Forwarded("gatewayTopology.numTrustedProxies".to_owned()));
+    }
+    ingress.sockets.push(Socket::status(STATUS_PORT, "status-port", PathMatch::prefix("/healthz/ready")));
+    ingress.lingers = setting("terminationDrainDuration").as_str().map_or(Duration::from_secs(5), duration);
+    Ok(ingress)
+}
+
+fn mesh_defaults(index: &Index<'_>) -> Result<Value, Unknown> {
+    if let Some(operator) = index.all("IstioOperator").next() {
+        return Ok(operator.object["spec"]["meshConfig"]["defaultConfig"].clone());
+    }
+    let mesh = index.find("ConfigMap", None, "istio").or_else(|| {
+        index.all("ConfigMap").find(|one| one.name().starts_with("istio-") && one.object["data"]["mesh"].is_string())
+    });
+    mesh.map_or(Ok(Value::Null), |mesh| Ok(embedded(&mesh.object["data"]["mesh"])?["defaultConfig"].clone()))
+}
+
+/// The patches of EnvoyFilters that give this pod's listeners the filter for the header.
+fn proxy_filters<'a>(pod: &Pod<'_>, index: &Index<'a>) -> Vec<&'a Value> {
+    let applies = |filter: &&Manifest| {
+        let is_near =
+            may_be_one_namespace(filter.namespace(), pod.namespace) || filter.namespace() == Some("istio-system");
+        let is_target =
+            targets(filter).next().is_none() || targets(filter).any(|target| target["name"].as_str() == pod.gateway);
+        is_near
+            && is_target
+            && has_labels(&pod.metadata["labels"], &filter.object["spec"]["workloadSelector"]["labels"])
+    };
+    let reads_header = |patch: &&Value| {
+        text(&patch["applyTo"]).starts_with("LISTENER") && patch["patch"].to_string().contains("proxy_protocol")
+    };
+    index
+        .all("EnvoyFilter")
+        .filter(applies)
+        .flat_map(|one| items(&one.object["spec"]["configPatches"]))
+        .filter(reads_header)
+        .collect()
+}
+
+/// The ConfigMaps that patch what is made: the Gateway's own, and then the one for its class.
+fn overlays<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Vec<&'a Manifest>, Unknown> {
+    let mut overlays = Vec::new();
+    if let Some(name) = gateway.text("/spec/infrastructure/parametersRef/name") {
+        let absent = || Unknown(format!("its ConfigMap {name} is not among these manifests"));
+        overlays.push(index.find("ConfigMap", gateway.namespace(), name).ok_or_else(absent)?);
+    }
+    let is_for_class = |one: &&Manifest| {
+        one.object["metadata"]["labels"]["gateway.istio.io/defaults-for-class"] == class_name(gateway)
+    };
+    overlays.extend(index.all("ConfigMap").find(is_for_class));
+    Ok(overlays)
+}
+
+fn speaks(port: u16, servers: &[&Value]) -> Speaks {
+    let all = |holds: &dyn Fn(&Value) -> bool, setting: &str| {
+        servers.iter().all(|one| holds(one)).then(|| format!("{setting} of each server on port {port}"))
+    };
+    let Some(first) = servers.first() else { return Speaks::Opaque };
+    match (text(&first["port"]["protocol"]).to_uppercase().as_str(), text(&first["tls"]["mode"])) {
+        ("HTTP" | "HTTP2" | "GRPC", _) => Speaks::Http,
+        ("HTTPS", mode) if !mode.ends_with("PASSTHROUGH") => Speaks::Tls(Tls {
+            demands_version_13: all(&|one| one["tls"]["minProtocolVersion"] == "TLSV1_3", "minProtocolVersion"),
+            demands_certificate: all(
+                &|one| one["tls"]["mode"] == "MUTUAL" || one["tls"]["mode"] == "ISTIO_MUTUAL",
+                "the TLS mode",
+            ),
+            demands_name: all(&|one| strings(&one["hosts"]).all(|host| !host.ends_with('*')), "the hosts"),
+            plain_http_gets: None,
+        }),
+        _ => Speaks::Opaque,
+    }
+}
+
+/// Istio keeps YAML in annotations and ConfigMap keys.
+fn embedded(field: &Value) -> Result<Value, Unknown> {
+    let documents = Manifest::parse(&Text::new("the YAML in one of its settings", text(field)));
+    let documents = documents.map_err(|problem| Unknown(problem.hint(None).to_string()))?;
+    Ok(documents.into_iter().next().map(|first| first.object).unwrap_or_default())
+}
+
+const STATUS_PORT: u16 = 15021;

@@ -1,0 +1,28 @@
+//! What each ingress does, as far as its manifests show. What they do not show is never guessed.
+
+mod answer;
+mod cilium;
+mod classes;
+mod container;
+mod contour;
+mod envoy_gateway;
+mod f5_nginx;
+mod gateway;
+mod haproxy_ingress;
+mod haproxytech;
+mod ingress_nginx;
+mod istio;
+mod model;
+mod nginx_gateway_fabric;
+mod recognise;
+mod traefik;
+mod traefik_routes;
+mod traefik_settings;
+
+pub use answer::{Answer, answer};
+pub use classes::Class;
+pub use gateway::{Gateways, Made, is_gateway, listeners};
+pub use ingress_nginx::CONFIG_MAP_ANNOTATION;
+pub use model::{Expects, Ingress, Numbering, Program, Routing, Socket, Speaks, Trusted, Unknown, Wants};
+pub use recognise::{Behind, behind, runs_an_ingress};
+pub use traefik_routes::{RouteOptions, allow_list};

@@ -1,0 +1,59 @@
+//! NGINX Gateway Fabric 2. Source: its `apis/v1alpha2/nginxproxy_types.go` and `internal/controller/provisioner/`.
+
+use serde_json::Value;
+
+use super::gateway::{Made, class_name, listeners, merged_spec, parameters, serving};
+use super::model::{Expects, Ingress, Program, Speaks, Switch, Trusted, Unknown, Wants};
+use crate::check::index::Index;
+use crate::input::Manifest;
+use crate::input::json::{items, text};
+use crate::provider::{Code, Finding};
+
+pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Unknown> {
+    let proxies = parameters(gateway, "NginxProxy", index)?;
+    let (spec, class) = (merged_spec(&proxies), class_name(gateway));
+    // The chart puts its NginxProxy on the class.
+    let ingress = match spec["rewriteClientIP"]["mode"].is_null() && index.find("GatewayClass", None, class).is_none() {
+        true => Err(Unknown(format!("the GatewayClass {class} is not among these manifests, and may turn PROXY on"))),
+        false => Ok(ingress(gateway, &spec["rewriteClientIP"], proxies.first().copied())),
+    };
+    let mut made = Made::new(gateway, format!("{}-{class}", gateway.name()), "Local", ingress);
+    let settings = &spec["kubernetes"]["service"];
+    made.adopt(settings);
+    for patch in items(&settings["patches"]) {
+        made.patch(text(&patch["type"]), &patch["value"])?;
+    }
+    Ok(Made { parameters: proxies, ..made })
+}
+
+fn ingress<'a>(gateway: &'a Manifest, rewrite: &Value, proxy: Option<&Manifest>) -> Ingress<'a> {
+    let place = proxy.map_or("an NginxProxy".to_owned(), |proxy| format!("the NginxProxy {}", proxy.name()));
+    let switch = Switch::new(
+        format!("set rewriteClientIP.mode: ProxyProtocol in {place}"),
+        format!("remove rewriteClientIP from {place}"),
+    );
+    let switch = switch.trusting(format!("rewriteClientIP.trustedAddresses in {place}"));
+    let addresses: Vec<&str> = items(&rewrite["trustedAddresses"]).map(|address| text(&address["value"])).collect();
+    let reads_header = rewrite["mode"] == "ProxyProtocol";
+    let mut ingress = serving(Program::NginxGatewayFabric, vec![gateway], &switch);
+    for socket in &mut ingress.sockets {
+        socket.expects = Expects::header_if(reads_header, Trusted::listed(&addresses.join(",")));
+        socket.wants =
+            (rewrite["mode"] == "XForwardedFor").then(|| Wants::Forwarded(format!("rewriteClientIP in {place}")));
+        if let Speaks::Tls(tls) = &mut socket.speaks {
+            tls.plain_http_gets = Some(400);
+        }
+    }
+    let passes_through = |listener: &&Value| listener["protocol"] == "TLS" && listener["tls"]["mode"] == "Passthrough";
+    // https://github.com/nginx/nginx-gateway-fabric/issues/5698
+    if let Some(listener) = listeners(gateway).find(passes_through).filter(|_| reads_header) {
+        let cause = format!(
+            "{place} turns PROXY on for the whole Gateway, and nginx then demands it on the inner hop of the \
+             passthrough listener {} too, where none is sent",
+            text(&listener["name"])
+        );
+        let fix = "give that listener a Gateway of its own, without PROXY";
+        ingress.findings.push(Finding::warning(Code::ProxyOnPassthrough, cause, fix));
+    }
+    ingress
+}

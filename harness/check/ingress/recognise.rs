@@ -1,0 +1,184 @@
+//! Which ingress stands behind a Service, and which of its sockets behind each port.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde_json::Value;
+
+use super::container::{Container, Keys};
+use super::gateway::{Gateways, Made, port_of};
+use super::ingress_nginx::CONFIG_MAP_ANNOTATION;
+use super::model::{Ingress, Numbering, Socket, Unknown};
+use super::{cilium, contour, f5_nginx, haproxy_ingress, haproxytech, ingress_nginx, istio, traefik};
+use crate::check::index::{Index, may_be_one_namespace, pod};
+use crate::input::Manifest;
+use crate::input::json::{items, strings, text};
+use crate::provider::service::Port;
+
+pub struct Behind<'a> {
+    pub workload: Option<&'a Manifest>,
+    /// The Gateway that the Service is made for.
+    pub gateway: Option<&'a Manifest>,
+    pub ingress: Result<Ingress<'a>, Unknown>,
+    /// It is an ingress that lblab knows, even if its settings cannot be read.
+    pub is_recognised: bool,
+}
+
+/// One for each workload that the Service selects, and never none.
+pub fn behind<'a>(service: &Manifest, index: &Index<'a>, gateways: &Gateways<'a>) -> Vec<Behind<'a>> {
+    let mut workloads = index.selected_by(service);
+    // A dump of a cluster has the pods beside what makes them.
+    if workloads.iter().any(|one| one.kind() != "Pod") {
+        workloads.retain(|one| one.kind() != "Pod");
+    }
+    if let Some(made_for) = made_for_gateway(service, workloads.first().copied(), index, gateways) {
+        return vec![made_for];
+    }
+    let describe =
+        |workload: Option<&'a Manifest>, read: Option<Result<Ingress<'a>, Unknown>>, otherwise: String| Behind {
+            workload,
+            gateway: None,
+            is_recognised: read.is_some(),
+            ingress: read.unwrap_or(Err(Unknown(otherwise))),
+        };
+    if workloads.is_empty() {
+        return vec![describe(
+            None,
+            without_pods(service, index),
+            "the pods that it selects are not in the input".to_owned(),
+        )];
+    }
+    let with_pods = |workload: &'a Manifest| {
+        let otherwise = format!("the {} {} runs no ingress that lblab knows", workload.kind(), workload.name());
+        describe(Some(workload), read(workload, service, index), otherwise)
+    };
+    workloads.into_iter().map(with_pods).collect()
+}
+
+pub fn runs_an_ingress<'a>(workload: &'a Manifest, index: &Index<'a>) -> bool {
+    read(workload, workload, index).is_some()
+}
+
+impl<'a> Behind<'a> {
+    pub fn of(made: &Made<'a>) -> Self {
+        Self { workload: None, gateway: Some(made.gateway), ingress: made.ingress.clone(), is_recognised: true }
+    }
+
+    pub fn socket(&self, port: &Port) -> Result<(&Ingress<'a>, &Socket), Unknown> {
+        let ingress = self.ingress.as_ref().map_err(Unknown::clone)?;
+        let declared: Vec<&Value> = self.containers().flat_map(|container| items(&container["ports"])).collect();
+        let number = match (&port.target, ingress.numbering) {
+            (_, Numbering::ServicePort) => Some(port.number),
+            (IntOrString::Int(number), _) => u16::try_from(*number).ok(),
+            // Excerpts of a workload leave the ports out, and then the usual names hold.
+            (IntOrString::String(name), _) if declared.is_empty() => {
+                ingress.sockets.iter().find(|socket| socket.name == *name).map(|socket| socket.port)
+            }
+            (IntOrString::String(name), _) => {
+                let named = declared.iter().find(|one| one["name"] == **name);
+                let named = named.ok_or_else(|| Unknown(format!("no container has a port named {name}")))?;
+                port_of(&serde_json::json!({"port": named["containerPort"]}))
+            }
+        };
+        let socket = ingress.sockets.iter().find(|socket| Some(socket.port) == number);
+        socket
+            .map(|socket| (ingress, socket))
+            .ok_or_else(|| Unknown(format!("nothing shows that {} listens there", ingress.program)))
+    }
+
+    /// How long a pod goes on taking connections once it is told to stop. `None` where that cannot be told.
+    pub fn stop_delay(&self) -> Option<Duration> {
+        let lingers = self.ingress.as_ref().ok()?.lingers;
+        let Some(workload) = self.workload else { return self.gateway.map(|_| lingers) };
+        let hooks: Option<Vec<Duration>> =
+            self.containers().map(|container| hook_delay(&container["lifecycle"]["preStop"])).collect();
+        let grace = pod(workload)["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or(30);
+        Some(hooks?.into_iter().max().unwrap_or_default().saturating_add(lingers).min(Duration::from_secs(grace)))
+    }
+
+    fn containers(&self) -> impl Iterator<Item = &'a Value> {
+        self.workload.into_iter().flat_map(|workload| items(&pod(workload)["spec"]["containers"]))
+    }
+}
+
+fn read<'a>(workload: &'a Manifest, service: &Manifest, index: &Index<'a>) -> Option<Result<Ingress<'a>, Unknown>> {
+    if let Some(name) = pod(workload)["metadata"]["annotations"][CONFIG_MAP_ANNOTATION].as_str() {
+        return Some(Keys::named(workload.namespace(), name, index).and_then(ingress_nginx::following));
+    }
+    Container::all_of(workload, index).iter().find_map(|container| {
+        Some(match container {
+            _ if f5_nginx::runs_in(container) => f5_nginx::read(container),
+            _ if ingress_nginx::runs_in(container) => ingress_nginx::read(container),
+            _ if traefik::runs_in(container) => traefik::read(container),
+            _ if haproxytech::runs_in(container) => haproxytech::read(container),
+            _ if haproxy_ingress::runs_in(container) => haproxy_ingress::read(container),
+            _ if contour::runs_in(container) => contour::read(container),
+            _ if istio::runs_in(container) => istio::read(container, service),
+            _ => return None,
+        })
+    })
+}
+
+fn without_pods<'a>(service: &Manifest, index: &Index<'a>) -> Option<Result<Ingress<'a>, Unknown>> {
+    if cilium::owns(service) {
+        return Some(cilium::read(index));
+    }
+    // The chart gives the Service and the ConfigMap one name, and people often check just those two.
+    let is_ingress_nginx = service.object["spec"]["selector"]["app.kubernetes.io/name"] == "ingress-nginx";
+    is_ingress_nginx.then(|| Keys::named(service.namespace(), service.name(), index).and_then(ingress_nginx::following))
+}
+
+/// For a Service from a running cluster, which a controller has made for a Gateway.
+fn made_for_gateway<'a>(
+    service: &Manifest,
+    workload: Option<&'a Manifest>,
+    index: &Index<'a>,
+    gateways: &Gateways<'a>,
+) -> Option<Behind<'a>> {
+    let label = |key: &str| {
+        let places = [&service.object["metadata"]["labels"], &service.object["spec"]["selector"]];
+        places
+            .into_iter()
+            .chain(workload.map(|one| &pod(one)["metadata"]["labels"]))
+            .find_map(|labels| labels[key].as_str())
+    };
+    let containers = workload.map(|workload| Container::all_of(workload, index)).unwrap_or_default();
+    let cluster = containers.iter().find_map(|container| container.flag("service-cluster")?.split_once('/'));
+    let owner = OWNER_LABELS.into_iter().find_map(label).or(cluster.map(|(_, name)| name));
+    let namespace = label("gateway.envoyproxy.io/owning-gateway-namespace").or(cluster.map(|(namespace, _)| namespace));
+    let is_it = |(gateway, made): &&(&Manifest, Result<Made<'_>, Unknown>)| {
+        let has_its_name = made.as_ref().is_ok_and(|made| made.service["metadata"]["name"] == service.name());
+        may_be_one_namespace(gateway.namespace(), namespace.or(service.namespace()))
+            && (owner.is_some() || has_its_name)
+    };
+    let (gateway, ingress) = match gateways.named(owner.unwrap_or(service.name())).find(is_it) {
+        Some((gateway, made)) => {
+            (Some(*gateway), made.as_ref().map_err(Unknown::clone).and_then(|made| made.ingress.clone()))
+        }
+        None => (None, Err(Unknown(format!("it is made for the Gateway {}, which is not in the input", owner?)))),
+    };
+    Some(Behind { workload, gateway, ingress, is_recognised: true })
+}
+
+/// `None` for a hook that waits for a time that cannot be told.
+fn hook_delay(hook: &Value) -> Option<Duration> {
+    let command = strings(&hook["exec"]["command"]).collect::<Vec<_>>().join(" ");
+    // The hooks of ingress-nginx and Contour start the shutdown at once, and then only wait for it.
+    let starts_shutdown = command == "/wait-shutdown"
+        || command.contains("envoy shutdown")
+        || text(&hook["httpGet"]["path"]) == "/shutdown";
+    if hook.is_null() || starts_shutdown {
+        return Some(Duration::ZERO);
+    }
+    let slept =
+        command.split_once("sleep ").and_then(|(_, rest)| rest.split([' ', ';', '&', 's']).next()?.parse().ok());
+    hook["sleep"]["seconds"].as_u64().or(slept).map(Duration::from_secs)
+}
+
+const OWNER_LABELS: [&str; 5] = [
+    "gateway.networking.k8s.io/gateway-name",
+    "gateway.envoyproxy.io/owning-gateway-name",
+    "io.cilium.gateway/owning-gateway",
+    "projectcontour.io/owning-gateway-name",
+    "istio.io/gateway-name",
+];

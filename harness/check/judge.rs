@@ -1,0 +1,168 @@
+//! Runs the rules on each set of manifests, and gathers one report.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use ipnet::IpNet;
+
+use super::index::Index;
+use super::ingress::{Behind, Gateways, Made, Unknown, behind, is_gateway};
+use super::report::{Checked, Located, Report, Skipped, Subject};
+use super::rules::{Front, Surroundings, references, solvers};
+use super::{service, waiver};
+use crate::input::{Manifest, Origin, Problem};
+use crate::provider::settings::Settings;
+use crate::provider::{Code, Provider, Severity};
+
+/// Objects that go into one cluster together.
+pub struct Set {
+    /// The chart, overlay or folder that tells it from other sets.
+    pub name: Option<String>,
+    pub manifests: Vec<Arc<Manifest>>,
+}
+
+pub struct Options<'a> {
+    /// Without one, each Service's annotations decide.
+    pub provider: Option<Provider>,
+    pub settings: &'a Settings,
+    /// The addresses from which nodes pass traffic on. Empty if unknown.
+    pub node_subnets: &'a [IpNet],
+}
+
+/// `skipped` is what could not be made into a set.
+pub fn check(sets: &[Set], skipped: Vec<Skipped>, options: &Options<'_>) -> Result<Report, Problem> {
+    sets.iter().flat_map(Set::objects).try_for_each(waiver::validate)?;
+    let others = || sets.iter().filter(|_| sets.len() > 1);
+    let everything = Index::of(others().flat_map(Set::objects));
+    // A set with a balancer of its own may be another environment. One without may well complete this one.
+    let apart = Index::of(others().filter(|set| !set.has_balancer()).flat_map(Set::objects));
+    let is_whole = !skipped.iter().any(|one| one.subject.hides_objects());
+    let mut report = Report { skipped, ..Report::default() };
+    for set in sets {
+        let index = Index::of(set.objects()).beside(&apart);
+        let mut own = check_set(&Surroundings::new(&index, &everything, is_whole, options))?;
+        own.services.iter_mut().for_each(|service| service.sets.extend(set.name.clone()));
+        report.services.extend(own.services);
+        report.findings.extend(own.findings);
+        report.skipped.extend(own.skipped);
+    }
+    Ok(tidy(report))
+}
+
+impl Set {
+    pub fn of(manifests: Vec<Manifest>) -> Self {
+        Self { name: None, manifests: manifests.into_iter().map(Arc::new).collect() }
+    }
+
+    fn objects(&self) -> impl Iterator<Item = &Manifest> {
+        self.manifests.iter().map(|manifest| &**manifest)
+    }
+
+    fn has_balancer(&self) -> bool {
+        self.objects().any(|one| is_gateway(one) || (one.kind() == "Service" && service::is_balanced(one)))
+    }
+}
+
+fn check_set<'a>(around: &Surroundings<'a, '_>) -> Result<Report, Problem> {
+    let (index, gateways) = (around.index, Gateways::of(around.index));
+    let (mut report, mut fronts) = (Report::default(), Vec::new());
+    let mut served: HashSet<*const Manifest> = HashSet::new();
+    let mut add = |manifest: &Manifest, subject: Skipped, behind: Vec<Behind<'a>>| -> Result<(), Problem> {
+        match service::judge(manifest, &behind, around)? {
+            Ok((checked, balanced)) => {
+                let kept = balanced.filter(|_| around.has_http_solver);
+                fronts.extend(kept.map(|balanced| Front { at: report.services.len(), balanced, behind }));
+                report.services.push(checked);
+            }
+            Err(Unknown(reason)) => report.skipped.push(Skipped { reason, ..subject }),
+        }
+        Ok(())
+    };
+    for manifest in index.all("Service").filter(|one| service::is_of_interest(one)) {
+        let behind = behind(manifest, index, &gateways);
+        for one in behind.iter().filter(|_| service::is_balanced(manifest)) {
+            let through_pods = one.ingress.iter().flat_map(|ingress| ingress.gateways.iter().copied());
+            served.extend(one.gateway.into_iter().chain(through_pods).map(std::ptr::from_ref));
+        }
+        add(manifest, Skipped::object(Subject::Service, manifest, ""), behind)?;
+    }
+    let mut unmade = Vec::new();
+    for (gateway, made) in gateways.all.iter().filter(|(gateway, _)| !served.contains(&std::ptr::from_ref(*gateway))) {
+        match made {
+            Ok(made) => {
+                add(&manifest_of(made), Skipped::object(Subject::Gateway, gateway, ""), vec![Behind::of(made)])?
+            }
+            Err(Unknown(reason)) => unmade.push(Skipped::object(Subject::Gateway, gateway, reason)),
+        }
+    }
+    report.skipped.extend(unmade);
+    report.findings = references(around);
+    for verdict in solvers(&fronts, around) {
+        match verdict {
+            Ok((Some(at), finding)) => report.services[at].findings.push(finding),
+            Ok((None, finding)) => report.findings.push(finding),
+            Err(skipped) => report.skipped.push(skipped),
+        }
+    }
+    Ok(report)
+}
+
+/// The Service, with its fields traced back to the Gateway and its controller's objects.
+fn manifest_of(made: &Made<'_>) -> Manifest {
+    let values = made.parameters.iter().chain([&made.gateway]).map(|one| Arc::new((*one).clone())).collect();
+    let origin = Origin { values, ..Origin::at(made.gateway.place_of(&["metadata", "name"])) };
+    Manifest::rendered(&made.gateway.file, made.service.clone()).made_from(Arc::new(origin))
+}
+
+/// Sets the waived findings aside, and says once what several sets or objects have in common.
+fn tidy(mut report: Report) -> Report {
+    report.services = distinct_services(report.services);
+    for findings in report.services.iter_mut().map(|service| &mut service.findings).chain([&mut report.findings]) {
+        report.waived.extend(findings.extract_if(.., |finding| finding.waiver.is_some()));
+        findings.sort_by_key(|finding| finding.severity);
+    }
+    for findings in [&mut report.findings, &mut report.waived] {
+        let mut seen = HashSet::new();
+        findings.retain(|one| seen.insert((one.file.clone(), one.line, one.cause.clone())));
+    }
+    report.findings = with_absences_counted(report.findings);
+    let mut seen = HashSet::new();
+    report.skipped.retain(|skipped| seen.insert(skipped.clone()));
+    report
+}
+
+fn distinct_services(services: Vec<Checked>) -> Vec<Checked> {
+    let mut distinct: Vec<Checked> = Vec::new();
+    let mut positions = HashMap::<String, usize>::new();
+    for mut service in services {
+        let sets = std::mem::take(&mut service.sets);
+        if sets.is_empty() {
+            distinct.push(service);
+            continue;
+        }
+        match positions.entry(format!("{service:?}")) {
+            Entry::Occupied(known) => distinct[*known.get()].sets.extend(sets),
+            Entry::Vacant(new) => {
+                new.insert(distinct.len());
+                distinct.push(Checked { sets, ..service });
+            }
+        }
+    }
+    distinct
+}
+
+/// An issuer or a class that may just be elsewhere gets one warning, however many objects name it.
+fn with_absences_counted(findings: Vec<Located>) -> Vec<Located> {
+    let is_absence = |one: &Located| {
+        one.severity == Severity::Warning && matches!(one.code, Code::MissingIssuer | Code::MissingClass)
+    };
+    let mut counts = HashMap::<String, usize>::new();
+    findings.iter().filter(|one| is_absence(one)).for_each(|one| *counts.entry(one.cause.clone()).or_default() += 1);
+    let counted = |finding: Located| match is_absence(&finding).then(|| counts.remove(&finding.cause)) {
+        None | Some(Some(1)) => Some(finding),
+        Some(Some(count)) => Some(Located { cause: format!("{} (named in {count} places)", finding.cause), ..finding }),
+        Some(None) => None,
+    };
+    findings.into_iter().filter_map(counted).collect()
+}

@@ -1,0 +1,38 @@
+//! No error may rest on something that the same report calls not simulated.
+
+use super::port::Raised;
+use crate::provider::{Code, Severity};
+
+/// Makes a warning of each error that an annotation which lblab does not simulate could undo.
+pub fn weigh(mut raised: Vec<Raised>) -> Vec<Raised> {
+    // A controller's refusal of a value is simulated even where the value's effect is not.
+    let refusals = raised.iter().filter(|one| one.finding.code == Code::RejectedValue);
+    let refused: Vec<String> = refusals.filter_map(|one| one.finding.annotation.clone()).collect();
+    raised.retain(|one| {
+        one.finding.code != Code::NotSimulated
+            || one.finding.annotation.as_ref().is_none_or(|key| !refused.contains(key))
+    });
+    let unsimulated = raised.iter().filter(|one| one.finding.code == Code::NotSimulated);
+    let keys: Vec<String> = unsimulated.filter_map(|one| one.finding.annotation.clone()).collect();
+    for finding in raised.iter_mut().map(|one| &mut one.finding).filter(|finding| finding.severity == Severity::Error) {
+        if let Some(key) = keys.iter().find(|key| topics(finding.code).iter().any(|topic| key.contains(topic))) {
+            finding.severity = Severity::Warning;
+            finding.cause += &format!(", unless {key}, which is not simulated, changes that");
+        }
+    }
+    raised
+}
+
+/// Words in the names of the annotations that bear on a finding.
+fn topics(code: Code) -> &'static [&'static str] {
+    match code {
+        Code::ProbeWillFail | Code::ProbeGetsProxy => &["health", "probe", "monitor", "high-availability"],
+        Code::ProxyNotExpected | Code::ProxyNotSent | Code::ProxyUntrusted => {
+            &["proxy", "target-group-attributes", "x-forwarded"]
+        }
+        Code::ProxyHairpin => &["proxy", "x-forwarded", "hostname", "ip-mode"],
+        Code::TlsToPlainPort => &["ssl", "tls", "cert", "protocol"],
+        Code::PlainHttpToTlsPort => &["backend-protocol", "ssl-backend"],
+        _ => &[],
+    }
+}

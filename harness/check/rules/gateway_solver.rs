@@ -1,0 +1,190 @@
+//! Whether a Gateway's listener on port 80 takes the HTTPRoute that cert-manager makes for a challenge.
+
+use serde_json::{Value, json};
+
+use super::references::missing;
+use super::solver::{Front, Solver, Trouble};
+use super::surroundings::Surroundings;
+use crate::check::index::{may_be_one_namespace, meets_selector};
+use crate::check::ingress::{Behind, Numbering, Unknown, is_gateway, listeners};
+use crate::input::Manifest;
+use crate::input::json::{is_placeholder, items, pairs, text};
+use crate::provider::{Code, Finding, Severity};
+
+/// One challenge's route.
+#[derive(Clone, Copy)]
+struct Route<'r> {
+    namespace: Option<&'r str>,
+    host: Option<&'r str>,
+}
+
+pub fn judge<'a>(
+    solver: &Solver<'a>,
+    spec: &Value,
+    fronts: &[Front<'a>],
+    around: &Surroundings<'a, '_>,
+) -> Result<Option<Trouble>, Unknown> {
+    let own = solver.issuer.namespace().filter(|_| solver.issuer.kind() == "Issuer");
+    let mut routes: Vec<Route<'_>> = solver
+        .proves
+        .iter()
+        .map(|(request, host)| Route { namespace: request.object.namespace().or(own), host: Some(host) })
+        .collect();
+    if routes.is_empty() {
+        routes.push(Route { namespace: own, host: None });
+    }
+    let mut verdict = Ok(None);
+    for route in routes {
+        let parents: Vec<_> =
+            items(&spec["parentRefs"]).map(|parent| attach(solver, route, parent, fronts, around)).collect();
+        if parents.is_empty() {
+            return Err(Unknown("it names no Gateway".to_owned()));
+        }
+        // One parent that serves the route is enough.
+        if parents.iter().any(|parent| matches!(parent, Ok(None))) {
+            continue;
+        }
+        match parents.into_iter().collect::<Result<Vec<_>, _>>() {
+            Ok(troubles) => return Ok(troubles.into_iter().flatten().next()),
+            Err(unknown) => verdict = Err(unknown),
+        }
+    }
+    verdict
+}
+
+fn attach<'a>(
+    solver: &Solver<'a>,
+    route: Route<'_>,
+    parent: &Value,
+    fronts: &[Front<'a>],
+    around: &Surroundings<'a, '_>,
+) -> Result<Option<Trouble>, Unknown> {
+    let (name, namespace) = (text(&parent["name"]), parent["namespace"].as_str().or(route.namespace));
+    if parent["kind"].as_str().is_some_and(|kind| kind != "Gateway") || is_placeholder(&parent.to_string()) {
+        return Err(Unknown(format!("lblab does not follow its parent {name}")));
+    }
+    let Some(gateway) = around.index.find("Gateway", namespace, name).filter(|one| is_gateway(one)) else {
+        let finding = missing("Gateway", namespace, name, around)
+            .ok_or(Unknown(format!("the Gateway {name} was not judged with it")))?;
+        return Ok(Some((None, finding)));
+    };
+    let serves = |behind: &&Behind<'_>| {
+        behind.ingress.iter().flat_map(|one| &one.gateways).any(|one| std::ptr::eq(*one, gateway))
+    };
+    let served = fronts.iter().find_map(|front| Some((front, front.behind.iter().find(serves)?)));
+    let is_chosen = |listener: &&Value| {
+        ["sectionName", "port"]
+            .iter()
+            .zip(["name", "port"])
+            .all(|(wanted, own)| parent[wanted].is_null() || parent[wanted] == listener[own])
+    };
+    let is_plain = |listener: &&Value| {
+        listener["protocol"] == "HTTP"
+            && served.is_none_or(|(front, behind)| is_behind_port_80(listener, front, behind))
+    };
+    let trouble = |severity: Severity, why: String, fix: String| {
+        let cause = format!("nothing on port 80 serves {}: {why}", solver.describe());
+        Ok(Some((
+            served.map(|(front, _)| front.at),
+            Finding { severity, ..Finding::error(Code::SolverNotServed, cause, fix) },
+        )))
+    };
+    let mut refusal = None;
+    for listener in listeners(gateway).filter(is_chosen).filter(is_plain) {
+        match refuses(listener, gateway, route, around)? {
+            None => return Ok(None),
+            why => refusal = refusal.or(why),
+        }
+    }
+    let plain = listeners(gateway).find(is_plain).map(|listener| text(&listener["name"]));
+    let fix = plain.map_or("give the Gateway an HTTP listener on port 80".to_owned(), |name| {
+        format!("set the solver's sectionName to {name}")
+    });
+    match (refusal, listeners(gateway).find(is_chosen)) {
+        (Some((why, fix)), _) => trouble(Severity::Error, why, fix),
+        (None, None) => trouble(Severity::Error, format!("it names a listener that the Gateway {name} lacks"), fix),
+        // A redirect on port 80 may lead there, once the listener has a certificate.
+        (None, Some(listener)) if listener["protocol"] == "HTTPS" && plain.is_some() => {
+            trouble(Severity::Warning, format!("it names an HTTPS listener of the Gateway {name}"), fix)
+        }
+        (None, Some(_)) => trouble(
+            Severity::Error,
+            format!("no HTTP listener of the Gateway {name} that it may use is behind that port"),
+            fix,
+        ),
+    }
+}
+
+/// Traefik's listeners have the ports of its entry points. The others' have those of the Service.
+fn is_behind_port_80(listener: &Value, front: &Front<'_>, behind: &Behind<'_>) -> bool {
+    match front.balanced.port(80).map(|port| behind.socket(port)) {
+        None => false,
+        Some(Ok((ingress, socket))) if ingress.numbering == Numbering::ContainerPort => listener["port"] == socket.port,
+        Some(Ok(_)) => listener["port"] == 80,
+        Some(Err(_)) => true,
+    }
+}
+
+/// Why the listener does not take the route, and what to do.
+fn refuses(
+    listener: &Value,
+    gateway: &Manifest,
+    route: Route<'_>,
+    around: &Surroundings<'_, '_>,
+) -> Result<Option<(String, String)>, Unknown> {
+    let (allowed, name) = (
+        &listener["allowedRoutes"],
+        format!("the listener {} of the Gateway {}", text(&listener["name"]), gateway.name()),
+    );
+    if !allowed["kinds"][0].is_null() && items(&allowed["kinds"]).all(|kind| kind["kind"] != "HTTPRoute") {
+        return Ok(Some((format!("{name} takes no HTTPRoute"), "add HTTPRoute to its allowedRoutes.kinds".to_owned())));
+    }
+    if let Some((pattern, host)) =
+        listener["hostname"].as_str().zip(route.host).filter(|(pattern, host)| !may_cover(pattern, host))
+    {
+        return Ok(Some((
+            format!("{name} is for {pattern}, and not for {host}"),
+            "remove its hostname, or add a listener".to_owned(),
+        )));
+    }
+    let is_allowed = match (allowed["namespaces"]["from"].as_str(), route.namespace) {
+        (Some("All"), _) => true,
+        (_, None) if route.host.is_none() => {
+            return Err(Unknown(format!(
+                "{name} takes routes from some namespaces only, and nothing that was judged with it asks for a certificate"
+            )));
+        }
+        (Some("Selector"), Some(namespace)) => is_selected(namespace, &allowed["namespaces"]["selector"], around)?,
+        (_, namespace) => may_be_one_namespace(namespace, gateway.namespace()),
+    };
+    let why = || {
+        format!(
+            "{name} takes no routes from the namespace {}, where the certificate is asked for",
+            route.namespace.unwrap_or_default()
+        )
+    };
+    Ok((!is_allowed).then(|| (why(), "let its allowedRoutes.namespaces take that namespace".to_owned())))
+}
+
+fn is_selected(namespace: &str, selector: &Value, around: &Surroundings<'_, '_>) -> Result<bool, Unknown> {
+    const NAME: &str = "kubernetes.io/metadata.name";
+    let object = around.index.find("Namespace", None, namespace);
+    let mut keys = pairs(&selector["matchLabels"])
+        .map(|(key, _)| key)
+        .chain(items(&selector["matchExpressions"]).map(|one| text(&one["key"])));
+    if object.is_none() && keys.any(|key| key != NAME) {
+        return Err(Unknown(format!(
+            "a listener chooses namespaces by label, and the Namespace {namespace} is not in the input"
+        )));
+    }
+    let own = object.into_iter().flat_map(|one| pairs(&one.object["metadata"]["labels"]));
+    let labels: Value = own.chain([(NAME, namespace)]).map(|(key, value)| (key, json!(value))).collect();
+    Ok(meets_selector(&labels, selector))
+}
+
+fn may_cover(pattern: &str, host: &str) -> bool {
+    pattern == host
+        || is_placeholder(pattern)
+        || is_placeholder(host)
+        || pattern.strip_prefix('*').is_some_and(|end| host.ends_with(end))
+}

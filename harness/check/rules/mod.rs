@@ -1,0 +1,18 @@
+//! Where what a cloud builds, what an ingress expects and what cert-manager needs do not meet.
+
+mod client_address;
+mod doubt;
+mod gateway_solver;
+mod header;
+mod ingress_solver;
+mod port;
+mod probe;
+mod references;
+mod solver;
+mod surroundings;
+
+pub use doubt::weigh;
+pub use port::{Balanced, Raised, ports};
+pub use references::references;
+pub use solver::{Front, solvers};
+pub use surroundings::Surroundings;

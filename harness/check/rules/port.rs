@@ -1,0 +1,197 @@
+//! Runs the rules on each port of a balancer, and has those about TLS, delivery and rollouts.
+
+use super::surroundings::Surroundings;
+use super::{client_address, header, probe};
+use crate::check::ingress::{Behind, Ingress, Socket, Speaks, Unknown};
+use crate::provider::plan::{Entrance, Listener, Mode, Target};
+use crate::provider::service::{Port, Service, TrafficPolicy};
+use crate::provider::{Code, Finding, Provider, Provisioned, Severity};
+
+/// A Service with the balancer that its provider builds.
+pub struct Balanced {
+    pub provider: Provider,
+    pub service: Service,
+    pub provisioned: Provisioned,
+}
+
+/// A finding with the ports that have it.
+pub struct Raised {
+    pub finding: Finding,
+    pub ports: Vec<u16>,
+}
+
+/// One listener, and what stands behind it.
+pub struct Way<'w, 'a> {
+    pub balanced: &'w Balanced,
+    pub listener: &'w Listener,
+    pub behind: &'w Behind<'a>,
+    pub around: &'w Surroundings<'a, 'w>,
+}
+
+/// Adds to the provider's findings. Ports with the same trouble share one finding.
+pub fn ports<'a>(balanced: &Balanced, behind: &Behind<'a>, around: &Surroundings<'a, '_>, raised: &mut Vec<Raised>) {
+    for listener in balanced.used_listeners().filter(|listener| listener.mode != Mode::RedirectToHttps) {
+        let way = Way { balanced, listener, behind, around };
+        let found = [
+            unknown_ingress(&way),
+            header::mismatch(&way),
+            header::untrusted(&way),
+            header::hairpin(&way),
+            client_address::lost(&way),
+            tls(&way),
+            pinned_certificate(&way),
+            delivery(&way),
+            probe::judge(&way),
+            rollout(&way),
+        ];
+        found.into_iter().flatten().for_each(|finding| add(raised, finding, listener.port));
+    }
+    raised.extend(behind.ingress.iter().flat_map(|ingress| ingress.findings.iter().cloned().map(Raised::from)));
+}
+
+impl Balanced {
+    pub fn port(&self, number: u16) -> Option<&Port> {
+        self.service.tcp_ports().find(|port| port.number == number)
+    }
+
+    /// With Private Link, the private endpoint is the way in that the ingress is set up for.
+    pub fn used_listeners(&self) -> impl Iterator<Item = &Listener> {
+        let listeners = &self.provisioned.plan.listeners;
+        let has_endpoint = listeners.iter().any(|listener| listener.entrance == Entrance::PrivateEndpoint);
+        listeners.iter().filter(move |listener| has_endpoint == (listener.entrance == Entrance::PrivateEndpoint))
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.service.policy != TrafficPolicy::Cluster
+    }
+}
+
+impl From<Finding> for Raised {
+    fn from(finding: Finding) -> Self {
+        Self { finding, ports: Vec::new() }
+    }
+}
+
+impl<'a> Way<'_, 'a> {
+    pub fn receiver(&self) -> Option<(&Ingress<'a>, &Socket)> {
+        self.behind.socket(self.balanced.port(self.listener.port)?).ok()
+    }
+
+    /// Whether connections reach the pod with the client's own address as their source.
+    pub fn keeps_source(&self) -> bool {
+        self.balanced.is_local() && matches!(self.listener.mode, Mode::Packets(_))
+    }
+}
+
+fn add(raised: &mut Vec<Raised>, finding: Finding, port: u16) {
+    let is_its_cause =
+        |known: &&mut Raised| (known.finding.code, finding.code) == (Code::ProxyUnsupported, Code::ProxyNotSent);
+    if let Some(known) = raised.iter_mut().find(is_its_cause) {
+        known.finding.severity = Severity::Error;
+        return;
+    }
+    let is_same =
+        |known: &&mut Raised| (known.finding.code, known.finding.severity) == (finding.code, finding.severity);
+    let Some(known) = raised.iter_mut().find(is_same) else {
+        raised.push(Raised { finding, ports: vec![port] });
+        return;
+    };
+    if !known.ports.contains(&port) {
+        known.ports.push(port);
+    }
+    if !known.finding.fix.contains(&finding.fix) {
+        known.finding.fix += &format!("; for port {port}, {}", finding.fix);
+    }
+}
+
+/// A database behind a plain TCP port needs no ingress, so that gets no warning.
+fn unknown_ingress(way: &Way<'_, '_>) -> Option<Finding> {
+    let (listener, port) = (way.listener, way.listener.port);
+    let Unknown(why) = way.behind.socket(way.balanced.port(port)?).err()?;
+    let depends = if listener.mode.preamble().is_sent() {
+        "whether it reads the PROXY header that the balancer sends"
+    } else if matches!(listener.mode, Mode::Http { .. }) {
+        "whether it takes the plain HTTP that the balancer sends"
+    } else if way.behind.is_recognised || [80, 443].contains(&port) {
+        "whether it demands a PROXY header, which the balancer does not send,"
+    } else {
+        return None;
+    };
+    let cause = format!("the ingress behind port {port} is unknown, so {depends} was not judged: {why}");
+    Some(Finding::warning(
+        Code::UnknownIngress,
+        cause,
+        "check the ingress's workload and settings with the Service, or run a scenario",
+    ))
+}
+
+fn tls(way: &Way<'_, '_>) -> Option<Finding> {
+    let (listener, number) = (way.listener, way.listener.port);
+    let port = way.balanced.port(number)?;
+    let is_for_tls = number == 443 || port.app_protocol.as_deref() == Some("https");
+    let decrypts = matches!(listener.mode, Mode::Http { .. });
+    match way.receiver().map(|(ingress, socket)| (ingress.program, &socket.speaks)) {
+        Some((program, Speaks::Tls(_))) if decrypts => {
+            let cause = format!("the balancer sends plain HTTP from port {number} to the TLS port of {program}");
+            let fix = format!("point the targetPort of {number} at the ingress's plain HTTP port");
+            Some(Finding::error(Code::PlainHttpToTlsPort, cause, fix))
+        }
+        Some((program, Speaks::Http)) if is_for_tls && !decrypts => {
+            let cause = format!(
+                "the balancer passes TLS on from port {number} to a port where {program} speaks plain HTTP, so no handshake succeeds"
+            );
+            let fix = format!("point the targetPort of {number} at the ingress's TLS port, or end TLS at the balancer");
+            Some(Finding::error(Code::TlsToPlainPort, cause, fix))
+        }
+        _ if listener.mode.certificate().is_some() && way.balanced.provisioned.status.is_captured() => {
+            let cause = format!(
+                "TLS on port {number} ends at the balancer, which in-cluster clients bypass: they meet plain HTTP"
+            );
+            Some(Finding::warning(Code::TlsBypassed, cause, way.balanced.provider.hairpin_cure()))
+        }
+        _ => None,
+    }
+}
+
+/// <https://github.com/digitalocean/digitalocean-cloud-controller-manager/issues/573>
+fn pinned_certificate(way: &Way<'_, '_>) -> Option<Finding> {
+    const KEY: &str = "service.beta.kubernetes.io/do-loadbalancer-certificate-id";
+    let id = way
+        .listener
+        .mode
+        .certificate()
+        .filter(|id| way.balanced.service.annotations.get(KEY).is_some_and(|own| own == id))?;
+    let cause = format!(
+        "the certificate is pinned by its id {id}. A renewed one has a new id, and applying this manifest again then \
+         names a certificate that is gone"
+    );
+    let fix = "use service.beta.kubernetes.io/do-loadbalancer-certificate-name, which a Let's Encrypt renewal keeps";
+    Some(Finding::warning(Code::PinnedCertificate, cause, fix).about(KEY))
+}
+
+fn delivery(way: &Way<'_, '_>) -> Option<Finding> {
+    let cause =
+        "the balancer forwards packets addressed to itself, and with no address in the status no node accepts them";
+    (matches!(way.listener.target, Target::Floating(_)) && !way.balanced.provisioned.status.is_captured())
+        .then(|| Finding::error(Code::HostnameOnPassThrough, cause, "remove the hostname annotation"))
+}
+
+/// A proxying balancer may try another node, so only pass-through is known to lose these connections.
+fn rollout(way: &Way<'_, '_>) -> Option<Finding> {
+    let (ingress, _) = way.receiver().filter(|_| way.keeps_source())?;
+    let (probe, delay) = (way.listener.probe.as_ref()?, way.behind.stop_delay()?);
+    let notices = probe.interval * if probe.answers_act_at_once { 1 } else { probe.fall };
+    let stops =
+        if delay.is_zero() { "at once".to_owned() } else { format!("after {}", humantime::format_duration(delay)) };
+    let cause = format!(
+        "under traffic policy Local only the probe notices that a pod is gone, which takes up to {}, and {} stops \
+         {stops}, so connections fail in every rollout",
+        humantime::format_duration(notices),
+        ingress.program
+    );
+    let fix = format!(
+        "give its container a preStop sleep that outlasts the probe, such as {} seconds",
+        notices.as_secs() + 10
+    );
+    (delay < notices).then(|| Finding::warning(Code::StopsBeforeProbe, cause, fix))
+}

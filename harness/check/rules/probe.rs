@@ -1,0 +1,84 @@
+//! Whether the balancer's probe passes.
+
+use super::header::demands_it;
+use super::port::Way;
+use crate::check::ingress::{Answer, Expects, Socket, Unknown, answer};
+use crate::provider::plan::{Probe, Target};
+use crate::provider::{Code, Finding, Provider};
+
+pub fn judge(way: &Way<'_, '_>) -> Option<Finding> {
+    let probe = way.listener.probe.as_ref()?;
+    let http = probe.http.as_ref()?;
+    let fails = |code: Code, why: String, fix: String| {
+        Some(Finding::error(code, format!("the probe ({probe}) {why}, so no node gets traffic"), fix))
+    };
+    let unjudged = |code: Code, Unknown(why): Unknown| {
+        let cause = format!("what the probe ({probe}) gets was not judged: {why}");
+        Some(Finding::warning(code, cause, "try it with `lblab probe`, or in a scenario"))
+    };
+    let service_port = match probe.target {
+        Target::KubeProxy | Target::HealthCheckNodePort(_) if probe.preamble.is_sent() => {
+            let why = "gets 400 from kube-proxy, which cannot read the header".to_owned();
+            let fix = "upgrade the cloud controller, or point the probe at a port of the ingress";
+            return fails(Code::ProbeGetsProxy, why, fix.to_owned());
+        }
+        Target::KubeProxy | Target::HealthCheckNodePort(_) | Target::Floating(_) => return None,
+        Target::NodePort { service_port, .. } => service_port,
+        Target::Port(number) => match way.balanced.service.tcp_ports().find(|port| port.node_port == number) {
+            Some(port) => port.number,
+            None => {
+                return unjudged(
+                    Code::ProbeNotJudged,
+                    Unknown(format!("no port of the Service has the nodePort {number}")),
+                );
+            }
+        },
+    };
+    let (ingress, socket) = match way.behind.socket(way.balanced.port(service_port)?) {
+        Ok(receiver) => receiver,
+        Err(unknown) => return unjudged(Code::UnknownIngress, unknown),
+    };
+    let program = ingress.program;
+    if let Some((why, fix)) = header_trouble(way, probe, socket) {
+        // Where connections go to the same port in the same way, the finding on them says so.
+        let is_known = way
+            .balanced
+            .used_listeners()
+            .any(|one| one.port == service_port && one.mode.preamble().is_sent() == probe.preamble.is_sent());
+        return if is_known { None } else { fails(Code::ProbeWillFail, format!("{why} {program}"), fix) };
+    }
+    let (why, fix) = match answer(ingress, socket, http, way.around.index) {
+        Answer::Unknown(unknown) => return unjudged(Code::ProbeNotJudged, unknown),
+        Answer::Status(status) | Answer::WrongScheme { status: Some(status), .. } if http.passes(status) => {
+            return None;
+        }
+        Answer::Status(status) => (format!("gets {status} from {program}"), better_path(way.balanced.provider, socket)),
+        Answer::WrongScheme { speaks, .. } => {
+            (format!("meets a port where {program} speaks {speaks}"), format!("make the probe {speaks} or tcp"))
+        }
+        Answer::Refusal { lacks, setting } => (
+            format!("{lacks}, and {program} refuses that because of {setting}"),
+            "make the probe tcp, or point it at a plain HTTP port".to_owned(),
+        ),
+    };
+    fails(Code::ProbeWillFail, why, fix)
+}
+
+fn header_trouble(way: &Way<'_, '_>, probe: &Probe, socket: &Socket) -> Option<(&'static str, String)> {
+    let why = match probe.preamble.is_sent() {
+        true if socket.expects == Expects::NoHeader => "carries a PROXY header to a port where none is read by",
+        false if demands_it(way, &socket.expects) => "carries no PROXY header to a port where one is demanded by",
+        _ => return None,
+    };
+    Some((why, "point the probe at another port, or make it tcp".to_owned()))
+}
+
+fn better_path(provider: Provider, socket: &Socket) -> String {
+    match (socket.healthy_paths.iter().find_map(|path| path.path()), provider) {
+        (Some(path), Provider::Azure) => {
+            format!("set service.beta.kubernetes.io/azure-load-balancer-health-probe-request-path: {path}")
+        }
+        (Some(path), _) => format!("set the probe's path to {path}"),
+        (None, _) => "make the probe tcp, by its annotation or by removing appProtocol".to_owned(),
+    }
+}

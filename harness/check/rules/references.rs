@@ -1,0 +1,94 @@
+//! Issuers and classes that are named, and that the input lacks.
+
+use super::surroundings::{Surroundings, issuers, solvers_of};
+use crate::check::certificate::Request;
+use crate::check::report::Located;
+use crate::input::json::{is_placeholder, items};
+use crate::input::{Manifest, nearest};
+use crate::provider::{Code, Finding, Severity};
+
+pub fn references(around: &Surroundings<'_, '_>) -> Vec<Located> {
+    let (index, mut findings) = (around.index, Vec::new());
+    let mut refer = |object: &Manifest, path: &[&str], kind: &str| {
+        let Some(name) = object.at(path).and_then(|name| name.as_str()) else { return };
+        let namespace = object.namespace().filter(|_| kind == "Issuer");
+        findings.extend(missing(kind, namespace, name, around).map(|finding| Located::new(finding, object, path)));
+    };
+    for request in Request::KINDS.into_iter().flat_map(|kind| index.all(kind)).filter_map(Request::of) {
+        refer(request.object, request.path, request.kind);
+    }
+    index.all("Ingress").for_each(|ingress| refer(ingress, &["spec", "ingressClassName"], "IngressClass"));
+    index.all("Gateway").for_each(|gateway| refer(gateway, &["spec", "gatewayClassName"], "GatewayClass"));
+    for issuer in issuers(index) {
+        for at in 0..items(solvers_of(issuer)).count() {
+            refer(
+                issuer,
+                &["spec", "acme", "solvers", &at.to_string(), "http01", "ingress", "ingressClassName"],
+                "IngressClass",
+            );
+        }
+    }
+    findings
+}
+
+/// An error only where the set has others of the kind, and nothing unread could have this one.
+pub(super) fn missing(
+    kind: &str,
+    namespace: Option<&str>,
+    name: &str,
+    around: &Surroundings<'_, '_>,
+) -> Option<Finding> {
+    let Surroundings { index, everything, .. } = around;
+    let is_class = kind.ends_with("Class");
+    if name.is_empty()
+        || is_placeholder(name)
+        || (is_class && is_made_by_others(kind, name))
+        || index.find(kind, namespace, name).is_some()
+    {
+        return None;
+    }
+    let (code, effect) = match kind {
+        "Gateway" => (Code::SolverNotServed, "nothing serves the solver's route"),
+        _ if is_class => (Code::MissingClass, "no controller serves what asks for it"),
+        _ => (Code::MissingIssuer, "the certificate is never issued"),
+    };
+    let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
+    let named = format!("the {kind} {name}{place}");
+    let (severity, cause) = match (everything.find(kind, namespace, name), index.has(kind)) {
+        (Some(_), false) => return None,
+        (Some(other), true) => {
+            (Severity::Warning, format!("{named} is only in {}, which is judged apart", other.place_of(&[]).file))
+        }
+        (None, true) if around.is_whole => {
+            (Severity::Error, format!("{named} is not in the input, which has others of that kind, so {effect}"))
+        }
+        (None, _) => {
+            (Severity::Warning, format!("{named} is not in what was checked; unless the cluster has it, {effect}"))
+        }
+    };
+    Some(Finding { severity, ..Finding::error(code, cause, advice(kind, name, around)) })
+}
+
+fn advice(kind: &str, name: &str, around: &Surroundings<'_, '_>) -> String {
+    let twin = if kind == "Issuer" { "ClusterIssuer" } else { "Issuer" };
+    if kind.ends_with("Issuer") && around.index.find(twin, None, name).is_some() {
+        return format!("the {twin} {name} exists: name that kind");
+    }
+    if let Some(namespace) = around.index.find(kind, None, name).and_then(Manifest::namespace) {
+        return format!("the one of that name is in the namespace {namespace}");
+    }
+    // A sample keeps the time for a large input from growing with its square.
+    let others: Vec<&str> = around.index.all(kind).take(20).map(Manifest::name).collect();
+    match nearest(name, others.iter().copied()).or(others.first().copied().filter(|_| others.len() == 1)) {
+        Some(meant) => format!("did you mean {meant}? If not, add the {kind} to the input"),
+        None => format!("add the {kind} to the input, or name one that exists"),
+    }
+}
+
+/// Classes that a controller or a cloud makes by itself, so that nobody keeps a manifest of them.
+fn is_made_by_others(kind: &str, name: &str) -> bool {
+    match kind {
+        "GatewayClass" => name.starts_with("istio") || name.starts_with("azure-alb-") || name == "cilium",
+        _ => ["webapprouting.kubernetes.azure.com", "azure-application-gateway", "alb", "istio"].contains(&name),
+    }
+}

@@ -1,0 +1,90 @@
+//! Follows each HTTP-01 solver, the temporary route by which cert-manager proves a name, from port 80.
+
+use std::collections::HashMap;
+
+use super::port::Balanced;
+use super::surroundings::{Surroundings, issuers, solvers_of};
+use super::{gateway_solver, ingress_solver};
+use crate::check::certificate::Request;
+use crate::check::ingress::{Behind, Unknown};
+use crate::check::report::{Located, Skipped, Subject};
+use crate::input::Manifest;
+use crate::input::json::items;
+use crate::provider::Finding;
+
+/// A balancer with what stands behind it.
+pub struct Front<'a> {
+    /// Its position among the set's Services.
+    pub at: usize,
+    pub balanced: Balanced,
+    pub behind: Vec<Behind<'a>>,
+}
+
+pub struct Solver<'a> {
+    pub issuer: &'a Manifest,
+    /// Each name that it would prove, with what asks for it.
+    pub proves: Vec<(Request<'a>, &'a str)>,
+}
+
+/// What keeps a solver from being served, with the Service that should serve it.
+pub type Trouble = (Option<usize>, Finding);
+
+pub fn solvers<'a>(
+    fronts: &[Front<'a>],
+    around: &Surroundings<'a, '_>,
+) -> Vec<Result<(Option<usize>, Located), Skipped>> {
+    let mut requests = HashMap::<_, Vec<Request<'a>>>::new();
+    for request in Request::KINDS.into_iter().flat_map(|kind| around.index.all(kind)).filter_map(Request::of) {
+        let issuer = around.index.find(
+            request.kind,
+            request.object.namespace().filter(|_| request.kind == "Issuer"),
+            request.name,
+        );
+        requests.entry(issuer.map(std::ptr::from_ref)).or_default().push(request);
+    }
+    let mut verdicts = Vec::new();
+    for issuer in issuers(around.index) {
+        let requests = requests.get(&Some(std::ptr::from_ref(issuer))).map_or(&[][..], Vec::as_slice);
+        for (at, spec) in items(solvers_of(issuer)).enumerate().filter(|(_, spec)| spec["http01"].is_object()) {
+            let hosts = requests.iter().flat_map(|request| request.hosts().into_iter().map(|host| (*request, host)));
+            let mut proves: Vec<_> =
+                hosts.filter(|(request, host)| request.solver_for(host, solvers_of(issuer)) == Some(at)).collect();
+            let is_overridden = !proves.is_empty() && proves.iter().all(|(request, _)| request.overrides_solver());
+            proves.retain(|(request, _)| !request.overrides_solver());
+            let solver = Solver { issuer, proves };
+            let verdict = match spec["http01"].get("gatewayHTTPRoute") {
+                _ if is_overridden => {
+                    Err(Unknown("all that use it choose their own route, by an annotation".to_owned()))
+                }
+                Some(route) => gateway_solver::judge(&solver, route, fronts, around),
+                None => ingress_solver::judge(&solver, &spec["http01"]["ingress"], fronts, around),
+            };
+            let path = ["spec", "acme", "solvers", &at.to_string(), "http01"];
+            match verdict {
+                Ok(None) => {}
+                Ok(Some((front, finding))) => verdicts.push(Ok((front, Located::new(finding, issuer, &path)))),
+                Err(Unknown(why)) => {
+                    let name = format!("{} of the {} {}", at + 1, issuer.kind(), issuer.name());
+                    verdicts.push(Err(Skipped { name, ..Skipped::object(Subject::Solver, issuer, why) }));
+                }
+            }
+        }
+    }
+    verdicts
+}
+
+impl Solver<'_> {
+    /// Where cert-manager would make its route. `None` stands for a namespace that the input does not give.
+    pub fn namespaces(&self) -> Vec<Option<&str>> {
+        let own = self.issuer.namespace().filter(|_| self.issuer.kind() == "Issuer");
+        let mut namespaces: Vec<_> =
+            self.proves.iter().map(|(request, _)| request.object.namespace().or(own)).collect();
+        namespaces.sort_unstable();
+        namespaces.dedup();
+        if namespaces.is_empty() { vec![own] } else { namespaces }
+    }
+
+    pub fn describe(&self) -> String {
+        format!("the solver of the {} {}", self.issuer.kind(), self.issuer.name())
+    }
+}

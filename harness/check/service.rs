@@ -1,0 +1,204 @@
+//! Judges one Service: what its provider builds, and how that meets the ingress.
+
+use serde_json::{Value, json};
+
+use super::ingress::{Behind, Expects, Trusted, Unknown};
+use super::report::{Checked, Described, Located};
+use super::rules::{Balanced, Raised, Surroundings, ports, weigh};
+use super::waiver;
+use crate::input::json::{is_placeholder, pairs};
+use crate::input::{Manifest, Place, Problem};
+use crate::provider::plan::{Listener, Mode};
+use crate::provider::service::Service;
+use crate::provider::{Code, Finding, Input, Provider, Severity};
+
+type Judged = (Checked, Option<Balanced>);
+
+pub fn is_balanced(manifest: &Manifest) -> bool {
+    manifest.text("/spec/type") == Some("LoadBalancer")
+}
+
+/// Whether its author may expect a balancer.
+pub fn is_of_interest(manifest: &Manifest) -> bool {
+    let annotations = pairs(&manifest.object["metadata"]["annotations"]).map(|(key, _)| key);
+    is_balanced(manifest)
+        || manifest.text("/spec/type").is_some_and(is_placeholder)
+        || Provider::owning(annotations).is_some()
+}
+
+/// The inner error is why the Service cannot be judged.
+pub fn judge<'a>(
+    manifest: &Manifest,
+    behind: &[Behind<'a>],
+    around: &Surroundings<'a, '_>,
+) -> Result<Result<Judged, Unknown>, Problem> {
+    let service = match read(manifest)? {
+        Ok(service) => service,
+        Err(unknown) => return Ok(Err(unknown)),
+    };
+    let provider = around.options.provider.or(Provider::inferred_from(&service));
+    let gateway = behind.iter().find_map(|one| one.gateway);
+    let Place { file, line } = manifest.place_of(&["metadata", "name"]);
+    let mut checked = Checked {
+        name: service.name.clone(),
+        namespace: manifest.namespace().map(str::to_owned),
+        file,
+        line,
+        gateway: gateway.map(|gateway| gateway.name().to_owned()),
+        sets: Vec::new(),
+        provider,
+        judged: false,
+        listeners: Vec::new(),
+        status: None,
+        findings: unquoted_values(manifest, behind),
+    };
+    let (mut raised, balanced) = build(service, provider, around);
+    if let Some(unknown) = unfilled(manifest, &raised) {
+        return Ok(Err(unknown));
+    }
+    checked.judged = raised.iter().any(|one| one.finding.severity == Severity::Error);
+    if let Some(balanced) = &balanced {
+        if balanced.service.ports.is_empty() {
+            return Ok(Err(Unknown("it has no ports".to_owned())));
+        }
+        behind.iter().for_each(|behind| ports(balanced, behind, around, &mut raised));
+        checked.status = Some(balanced.provisioned.status.to_string());
+        checked.listeners =
+            balanced.provisioned.plan.listeners.iter().map(|one| describe(one, balanced, &behind[0], around)).collect();
+        checked.judged = !checked.listeners.is_empty();
+    }
+    checked.findings.extend(weigh(raised).into_iter().map(|Raised { finding, ports }| {
+        let key = finding.annotation.clone();
+        let path = key.as_deref().map_or(vec!["spec", "ports"], |key| vec!["metadata", "annotations", key]);
+        Located { ports, ..Located::new(finding, manifest, &path) }
+    }));
+    for finding in checked.findings.iter_mut().filter(|finding| finding.waiver.is_none()) {
+        finding.waiver = gateway.and_then(|gateway| waiver::reason(gateway, finding.code));
+    }
+    Ok(Ok((checked, balanced)))
+}
+
+fn build(
+    service: Service,
+    provider: Option<Provider>,
+    around: &Surroundings<'_, '_>,
+) -> (Vec<Raised>, Option<Balanced>) {
+    let Some(provider) = provider else {
+        let cause = "no annotation names a cloud, so this Service was not checked";
+        return (vec![Finding::warning(Code::UnknownProvider, cause, "pass --provider").into()], None);
+    };
+    let input = Input { service: &service, nodes: &[], previous: None, settings: around.options.settings };
+    match provider.build(&input) {
+        (Err(refusal), others) => ([refusal].into_iter().chain(others).map(Raised::from).collect(), None),
+        (Ok(provisioned), findings) => {
+            (findings.into_iter().map(Raised::from).collect(), Some(Balanced { provider, service, provisioned }))
+        }
+    }
+}
+
+/// Unquoted values become the text that was meant, so that the other rules still apply.
+fn read(manifest: &Manifest) -> Result<Result<Service, Unknown>, Problem> {
+    let spec = &manifest.object["spec"];
+    if let Some(class) = spec["loadBalancerClass"].as_str().filter(|_| is_balanced(manifest)) {
+        return Ok(Err(Unknown(format!(
+            "its loadBalancerClass {class} gives it to another controller than the cloud's"
+        ))));
+    }
+    if let Some(value) = ["type", "externalTrafficPolicy"]
+        .iter()
+        .filter_map(|field| spec[field].as_str())
+        .find(|one| is_placeholder(one))
+    {
+        return Ok(Err(Unknown(format!("it has {value}, to be filled in later"))));
+    }
+    if !is_balanced(manifest) {
+        return Ok(Err(Unknown(format!(
+            "its type is {}, so no cloud makes a balancer for it",
+            spec["type"].as_str().unwrap_or("ClusterIP")
+        ))));
+    }
+    let mut annotations = manifest.object["metadata"]["annotations"].clone();
+    for value in
+        annotations.as_object_mut().into_iter().flat_map(|map| map.values_mut()).filter(|value| !value.is_string())
+    {
+        *value = if value.is_null() { String::new() } else { value.to_string() }.into();
+    }
+    let essentials = json!({"metadata": {"name": manifest.name(), "annotations": annotations}, "spec": spec});
+    match serde_json::from_value(essentials) {
+        Ok(service) => Ok(Service::of(&service).ok_or(Unknown("no cloud controller takes it".to_owned()))),
+        Err(error) if is_placeholder(&error.to_string()) => {
+            Ok(Err(Unknown(format!("a variable is still to be filled in: {error}"))))
+        }
+        Err(error) => Err(manifest.problem(&["spec"], format!("this Service is malformed: {error}"))),
+    }
+}
+
+/// A provider that refuses or misreads a variable says nothing about the value that it stands for.
+fn unfilled(manifest: &Manifest, raised: &[Raised]) -> Option<Unknown> {
+    let mut misread = raised
+        .iter()
+        .map(|one| &one.finding)
+        .filter(|one| matches!(one.code, Code::RejectedValue | Code::IgnoredValue));
+    misread.find_map(|finding| {
+        let key = finding.annotation.as_deref();
+        let value = key.and_then(|key| manifest.annotation(key)).unwrap_or(&finding.cause);
+        is_placeholder(value)
+            .then(|| Unknown(format!("{} has a variable that is still to be filled in", key.unwrap_or("its spec"))))
+    })
+}
+
+fn describe(listener: &Listener, balanced: &Balanced, behind: &Behind<'_>, around: &Surroundings<'_, '_>) -> Described {
+    let port = balanced.port(listener.port).filter(|_| listener.mode != Mode::RedirectToHttps);
+    let (ingress, detail) = match port.map(|port| behind.socket(port)) {
+        None => (None, None),
+        Some(Err(Unknown(why))) => (None, Some(why)),
+        Some(Ok((ingress, socket))) => {
+            let is_judged = !around.options.node_subnets.is_empty() || !listener.mode.preamble().is_sent();
+            (Some(ingress.program.to_string()), Some(describe_header(&socket.expects, is_judged)))
+        }
+    };
+    let probe = listener.probe.as_ref().map(ToString::to_string);
+    Described { port: listener.port, description: listener.to_string(), probe, ingress, detail }
+}
+
+fn describe_header(expects: &Expects, is_judged: bool) -> String {
+    let from = match expects.trusted() {
+        None | Some(Trusted::All) => "anyone".to_owned(),
+        Some(Trusted::Unreadable) => "a list that cannot be judged".to_owned(),
+        Some(Trusted::Only(ranges)) if ranges.is_empty() => "nobody".to_owned(),
+        Some(Trusted::Only(ranges)) => {
+            let list = ranges.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+            if is_judged { list } else { format!("{list} (--node-subnet holds that against the nodes)") }
+        }
+    };
+    match expects {
+        Expects::NoHeader => "reads no PROXY".to_owned(),
+        Expects::Header(_) => format!("demands PROXY, and believes it from {from}"),
+        Expects::HeaderFrom(_) => format!("demands PROXY from {from}"),
+        Expects::Either(_) => format!("allows PROXY, and believes it from {from}"),
+    }
+}
+
+fn unquoted_values(service: &Manifest, behind: &[Behind<'_>]) -> Vec<Located> {
+    let mut findings = unquoted(service, &["metadata", "annotations"]);
+    let config_maps = behind.iter().flat_map(|one| one.ingress.iter().flat_map(|ingress| &ingress.config_maps));
+    for finding in config_maps.flat_map(|config_map| unquoted(config_map, &["data"])) {
+        if !findings.contains(&finding) {
+            findings.push(finding);
+        }
+    }
+    findings
+}
+
+fn unquoted(manifest: &Manifest, path: &[&str]) -> Vec<Located> {
+    let map = manifest.at(path).and_then(Value::as_object);
+    let not_text = map.into_iter().flatten().filter(|(_, value)| !value.is_string() && !value.is_null());
+    not_text
+        .map(|(key, value)| {
+            let cause =
+                format!("{key} is {value} without quotes, and Kubernetes refuses the whole {}", manifest.kind());
+            let finding = Finding::error(Code::UnquotedValue, cause, format!("write \"{value}\""));
+            Located::new(finding, manifest, &[path, &[key]].concat())
+        })
+        .collect()
+}

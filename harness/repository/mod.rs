@@ -1,0 +1,16 @@
+//! Turns files, charts, kustomizations and releases into the sets of manifests that `lblab check` judges.
+
+mod argo;
+mod chart;
+mod dependencies;
+mod file;
+mod flux;
+mod kustomization;
+mod overlay;
+mod read;
+mod release;
+mod separate;
+mod walk;
+mod workshop;
+
+pub use read::read;

@@ -1,0 +1,149 @@
+//! Reads what is at some paths as a deployment tool would: each chart and overlay on its own, and plain files together.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::chart::{Rendering, Values};
+use super::kustomization::Tree;
+use super::walk::{Entry, identity, shown, walk};
+use super::workshop::{Unbuilt, Workshop};
+use super::{dependencies, file, overlay, release, separate};
+use crate::check::{Index, Set, Skipped, Subject};
+use crate::input::{Manifest, Place, Problem, kustomize};
+
+/// The sets, and what could not be made into one. `values` are for the charts that no release gives values to.
+pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<(Vec<Set>, Vec<Skipped>), Problem> {
+    let found = walk(paths);
+    let mut workshop = Workshop::new(may_fetch);
+    workshop.skipped = found.skipped;
+    let (mut sets, listed) = overlays(&found.kustomizations, &mut workshop)?;
+    sets.extend(plain_files(&found.files, &listed, &mut workshop)?);
+
+    let written: Vec<Arc<Manifest>> =
+        sets.iter().flat_map(|set| &set.manifests).filter(|one| one.kind().ends_with("Repository")).cloned().collect();
+    let repositories = Index::of(written.iter().map(|one| &**one));
+    let checked: Vec<PathBuf> = paths.iter().map(|path| identity(path)).collect();
+    let install = |set: Set, workshop: &mut Workshop| release::install(set, &repositories, &checked, workshop);
+    let mut sets: Vec<Set> = sets.into_iter().flat_map(|set| install(set, &mut workshop)).collect();
+
+    let charts = charts(&found.charts, values, &mut workshop, install)?;
+    if let Some(file) = values.first().filter(|_| charts.is_none()) {
+        let hint = "--values is for a chart that is named, or that no release in the input installs".to_owned();
+        return Err(
+            Problem::new(file.display(), "is given with --values, and there is no chart to render with it").hint(hint)
+        );
+    }
+    sets.extend(charts.into_iter().flatten());
+    Ok((sets, workshop.skipped))
+}
+
+/// Builds those that no other builds on, and answers too with every path that any of them lists.
+fn overlays(entries: &[Entry], workshop: &mut Workshop) -> Result<(Vec<Set>, HashSet<PathBuf>), Problem> {
+    let mut trees = Vec::new();
+    for entry in entries {
+        match Tree::of(&entry.path) {
+            Ok(tree) => trees.push((entry, tree)),
+            Err(problem) if entry.is_named => return Err(problem),
+            Err(problem) => workshop.skipped.push(file::damaged(problem)),
+        }
+    }
+    let listed: HashSet<PathBuf> = trees.iter().flat_map(|(_, tree)| tree.paths()).collect();
+    // Those in a cycle list each other, and come last so that one of them is built and fails.
+    trees.sort_by_key(|(entry, tree)| !entry.is_named && listed.contains(&tree.0[0].folder));
+    let (mut sets, mut built) = (Vec::new(), HashSet::new());
+    for (entry, tree) in &trees {
+        let top = &tree.0[0];
+        if built.contains(&top.folder) && !entry.is_named {
+            continue;
+        }
+        built.extend(tree.0.iter().map(|one| one.folder.clone()));
+        let objects = match top.document.kind() {
+            "Component" => {
+                Err(Unbuilt::Lacking("it is a component, and no kustomization of the input uses it".to_owned()))
+            }
+            _ => overlay::build(tree, workshop),
+        };
+        match objects {
+            Ok(objects) => sets.push(Set { name: Some(shown(&entry.path)), ..Set::of(objects) }),
+            Err(Unbuilt::Damaged(cause)) if entry.is_named => return Err(Problem::new(&top.document.file, cause)),
+            Err(unbuilt) => workshop.skipped.push(unbuilt.into_skipped(Skipped::file(
+                Subject::Kustomization,
+                &top.document.file,
+                "",
+            ))),
+        }
+    }
+    Ok((sets, listed))
+}
+
+fn plain_files(entries: &[Entry], listed: &HashSet<PathBuf>, workshop: &mut Workshop) -> Result<Vec<Set>, Problem> {
+    let mut files = Vec::new();
+    for entry in entries.iter().filter(|entry| entry.is_named || !listed.contains(&identity(&entry.path))) {
+        let is_unlisted = !entry.is_named && entry.path.parent().and_then(kustomize::file_in).is_some();
+        match file::objects(entry)? {
+            Ok(_) if is_unlisted => {
+                workshop.skipped.push(Skipped::file(
+                    Subject::Manifest,
+                    entry.path.display(),
+                    "the kustomization beside it does not list it",
+                ));
+            }
+            Ok(objects) => files.push((entry.path.clone(), objects.into_iter().map(Arc::new).collect())),
+            Err(skipped) => workshop.skipped.push(skipped),
+        }
+    }
+    Ok(if files.is_empty() { Vec::new() } else { separate::files(files) })
+}
+
+/// Renders those that nothing else uses. `None` if there is no such chart.
+fn charts(
+    entries: &[Entry],
+    values: &[PathBuf],
+    workshop: &mut Workshop,
+    install: impl Fn(Set, &mut Workshop) -> Vec<Set>,
+) -> Result<Option<Vec<Set>>, Problem> {
+    let is_wanted =
+        |entry: &Entry, workshop: &Workshop| entry.is_named || !workshop.used_charts.contains(&identity(&entry.path));
+    let mut rendered = Vec::new();
+    for entry in entries {
+        if !is_wanted(entry, workshop) {
+            continue;
+        }
+        let (first_note, mut own_values) = (workshop.skipped.len(), Vec::new());
+        for file in values {
+            own_values.extend(Values::read(file)?);
+        }
+        let sets = match render(&entry.path, own_values, workshop) {
+            Ok(objects) => install(Set { name: Some(shown(&entry.path)), ..Set::of(objects) }, workshop),
+            Err(Unbuilt::Damaged(cause)) if entry.is_named => return Err(Problem::new(entry.path.display(), cause)),
+            Err(unbuilt) => {
+                workshop.skipped.push(unbuilt.into_skipped(Skipped::file(Subject::Chart, entry.path.display(), "")));
+                Vec::new()
+            }
+        };
+        // A chart whose Application installs the chart itself is still the top.
+        workshop.used_charts.remove(&identity(&entry.path));
+        rendered.push((entry, sets, workshop.skipped.split_off(first_note)));
+    }
+    // Only now is it known which of them a later one uses.
+    rendered.retain(|(entry, ..)| is_wanted(entry, workshop));
+    let mut all = None::<Vec<Set>>;
+    for (_, sets, notes) in rendered {
+        all.get_or_insert_default().extend(sets);
+        workshop.skipped.extend(notes);
+    }
+    Ok(all)
+}
+
+fn render(chart: &Path, values: Vec<Values>, workshop: &mut Workshop) -> Result<Vec<Manifest>, Unbuilt> {
+    let about = chart.is_dir().then(|| dependencies::about(chart)).transpose()?;
+    if about.as_ref().is_some_and(|about| about.text("/type") == Some("library")) {
+        return Ok(Vec::new());
+    }
+    let name = about.as_ref().and_then(|about| about.text("/name")).unwrap_or("release");
+    let release = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let asked_at = about.as_ref().map_or(Place { file: shown(chart), line: 1 }, |about| about.place_of(&["name"]));
+    Rendering { chart: chart.to_owned(), release, namespace: None, values, settings: Vec::new(), asked_at }
+        .render(workshop)
+}

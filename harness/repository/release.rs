@@ -1,0 +1,97 @@
+//! Adds to a set what its releases would install: Flux's HelmReleases and Argo CD's Applications.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::walk::{identity, in_repository};
+use super::workshop::{Unbuilt, Workshop};
+use super::{argo, flux, separate};
+use crate::check::{Index, Set, Skipped, Subject};
+use crate::input::Manifest;
+
+/// Where a release finds what it refers to.
+pub struct Context<'a> {
+    /// The set that the release is in.
+    pub set: Index<'a>,
+    /// Repositories are usually declared once, in a place of their own.
+    pub input: &'a Index<'a>,
+    /// The folders and files that are checked anyway.
+    pub paths: &'a [PathBuf],
+}
+
+/// One set, unless two releases make the same object.
+pub fn install(set: Set, input: &Index<'_>, paths: &[PathBuf], workshop: &mut Workshop) -> Vec<Set> {
+    install_below(set, input, paths, workshop, &[])
+}
+
+impl Context<'_> {
+    /// Whether a folder that an object names, from the top of its repository, is checked anyway.
+    pub fn has_folder(&self, object: &Manifest, path: &str, changes: &Value) -> Result<(), Unbuilt> {
+        let folder =
+            in_repository(Path::new(&object.place_of(&[]).file), path, Path::is_dir).map(|folder| identity(&folder));
+        if !folder.is_some_and(|folder| self.paths.iter().any(|checked| folder.starts_with(checked))) {
+            return Err(Unbuilt::Lacking(format!("its folder {path} is not in the input")));
+        }
+        match ["patches", "components"].into_iter().find(|field| !changes[field][0].is_null()) {
+            Some(field) => {
+                Err(Unbuilt::Lacking(format!("its folder {path} is checked as it stands, without these {field}")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// `above` has the releases that led here. An Application that installs Applications often installs itself too.
+fn install_below(set: Set, input: &Index<'_>, paths: &[PathBuf], workshop: &mut Workshop, above: &[&str]) -> Vec<Set> {
+    let releases: Vec<&Arc<Manifest>> =
+        set.manifests.iter().filter(|one| is_release(one) && !above.contains(&one.name())).collect();
+    if releases.is_empty() {
+        return vec![set];
+    }
+    let context = Context { set: Index::of(set.manifests.iter().map(|one| &**one)), input, paths };
+    let mut installed = Vec::new();
+    for release in releases {
+        let rendered = match release.kind() {
+            _ if above.len() >= DEEPEST => Err(Unbuilt::Lacking(format!("releases nest deeper than {DEEPEST}"))),
+            "HelmRelease" => flux::render(release, &context, workshop),
+            "Application" => argo::render(release, &context, workshop),
+            "Kustomization" => {
+                let path = release.text("/spec/path").unwrap_or(".");
+                context.has_folder(release, path, &release.object["spec"]).map(|()| Vec::new())
+            }
+            kind => Err(Unbuilt::Lacking(format!("lblab does not render the kind {kind}"))),
+        };
+        match rendered {
+            Ok(objects) => {
+                let sets =
+                    install_below(Set::of(objects), input, paths, workshop, &[above, &[release.name()]].concat());
+                installed.push((format!("{} {}", release.kind(), release.name()), sets));
+            }
+            Err(unbuilt) => workshop.skipped.push(unbuilt.into_skipped(Skipped::object(Subject::Release, release, ""))),
+        }
+    }
+    let joined = |own: Set| {
+        let name =
+            [set.name.clone(), own.name].into_iter().flatten().reduce(|outer, inner| format!("{outer} ({inner})"));
+        Set { name, manifests: [set.manifests.clone(), own.manifests].concat() }
+    };
+    separate::siblings(installed).into_iter().map(joined).collect()
+}
+
+fn is_release(object: &Manifest) -> bool {
+    let group = object.text("/apiVersion").and_then(|version| version.split('/').next()).unwrap_or_default();
+    RELEASES.contains(&(group, object.kind()))
+}
+
+const RELEASES: [(&str, &str); 7] = [
+    ("helm.toolkit.fluxcd.io", "HelmRelease"),
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+    ("fluxcd.controlplane.io", "ResourceSet"),
+    ("argoproj.io", "Application"),
+    ("argoproj.io", "ApplicationSet"),
+    ("helm.cattle.io", "HelmChart"),
+    ("helm.cattle.io", "HelmChartConfig"),
+];
+const DEEPEST: usize = 4;

@@ -1,0 +1,121 @@
+//! Sorts what is at the given paths into charts, kustomizations and plain files.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::check::{Skipped, Subject};
+use crate::input::kustomize;
+
+#[derive(Default)]
+pub struct Found {
+    pub charts: Vec<Entry>,
+    /// Their folders.
+    pub kustomizations: Vec<Entry>,
+    pub files: Vec<Entry>,
+    pub skipped: Vec<Skipped>,
+}
+
+pub struct Entry {
+    pub path: PathBuf,
+    /// It was on the command line, and not just in a folder.
+    pub is_named: bool,
+}
+
+pub fn walk(paths: &[PathBuf]) -> Found {
+    let mut found = Found::default();
+    for path in paths {
+        let stands_for_its_folder = path.is_file() && (kustomize::is_kustomization(path) || path.ends_with(CHART));
+        match path.parent().filter(|_| stands_for_its_folder) {
+            Some(folder) => found.add_folder(if folder == Path::new("") { Path::new(".") } else { folder }),
+            None if path.is_dir() => found.add_folder(path),
+            None if path.extension().is_some_and(|end| end == "tgz") => {
+                found.charts.push(Entry { path: path.clone(), is_named: true })
+            }
+            None => found.files.push(Entry { path: path.clone(), is_named: true }),
+        }
+    }
+    for entries in [&mut found.charts, &mut found.kustomizations, &mut found.files] {
+        let mut seen = HashSet::new();
+        entries.retain(|entry| seen.insert(identity(&entry.path)));
+    }
+    found
+}
+
+pub fn is_chart(folder: &Path) -> bool {
+    folder.join(CHART).is_file()
+}
+
+/// One name for a file, however it was reached.
+pub fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// A path for the report: from the working directory where it lies below that.
+pub fn shown(path: &Path) -> String {
+    let (path, here) = (identity(path), identity(Path::new(".")));
+    match path.strip_prefix(here) {
+        Ok(below) if below == Path::new("") => ".".to_owned(),
+        below => below.unwrap_or(&path).display().to_string(),
+    }
+}
+
+/// Finds a path that counts from the top of the repository which has `file`. Outside Git, any folder above may be that.
+pub fn in_repository(file: &Path, path: &str, is_it: fn(&Path) -> bool) -> Option<PathBuf> {
+    let file = file.canonicalize().ok()?;
+    let below = |folder: &Path| Some(folder.join(path.trim_start_matches('/'))).filter(|found| is_it(found));
+    match file.ancestors().find(|folder| folder.join(".git").exists()) {
+        Some(top) => below(top),
+        None => file.ancestors().skip(1).find_map(below),
+    }
+}
+
+impl Found {
+    fn add_folder(&mut self, folder: &Path) {
+        // A mounted ConfigMap and a checkout both keep copies in hidden folders.
+        let is_visible =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+        let mut entries =
+            WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible);
+        while let Some(entry) = entries.next() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    self.add_unreadable(error.path().unwrap_or(folder), &error);
+                    continue;
+                }
+            };
+            let found = Entry { path: entry.path().to_owned(), is_named: entry.depth() == 0 };
+            if is_chart(entry.path()) {
+                self.charts.push(found);
+                entries.skip_current_dir();
+            } else if kustomize::file_in(entry.path()).is_some() {
+                self.kustomizations.push(found);
+            } else if entry.file_type().is_file()
+                && may_be_manifest(entry.path())
+                && !kustomize::is_kustomization(entry.path())
+            {
+                self.files.push(found);
+            }
+        }
+    }
+
+    fn add_unreadable(&mut self, path: &Path, error: &walkdir::Error) {
+        let cause = error
+            .io_error()
+            .map_or("it links to a folder above it".to_owned(), |cause| format!("it cannot be read: {cause}"));
+        let may_hide_manifests = error.io_error().is_some() && (may_be_manifest(path) || path.is_dir());
+        self.skipped.push(Skipped::file(
+            if may_hide_manifests { Subject::Damaged } else { Subject::File },
+            path.display(),
+            cause,
+        ));
+    }
+}
+
+fn may_be_manifest(path: &Path) -> bool {
+    path.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end.eq_ignore_ascii_case(known)))
+}
+
+const CHART: &str = "Chart.yaml";
