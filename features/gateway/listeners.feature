@@ -10,6 +10,7 @@ Feature: Certificates for a Gateway's listeners
       | ingress.gateway.solverListener | web |
     When I request a certificate for "shop" over HTTP-01
     Then the certificate for "shop" is held up by /the listener "web" of the Gateway \S+, which does not exist/
+    And lblab check reports the error "solver-not-served"
 
   @cure
   Scenario: It names the listener on port 80
@@ -18,6 +19,7 @@ Feature: Certificates for a Gateway's listeners
     When I request a certificate for "shop" over HTTP-01
     Then the certificate for "shop" is issued
     And an outside client gets "shop" over HTTPS
+    And lblab check reports no error
 
   Scenario: cert-manager makes the Certificate of an annotated Gateway, for the host of its listener
     When I apply the file "manifests/gateway.yaml"

@@ -20,6 +20,7 @@ Feature: Traefik's only default entry point is the HTTPS one
     And an outside client gets "shop" over HTTPS
     When an outside client requests "http://shop/"
     Then the response status is 404
+    And lblab check reports the error "solver-not-served"
 
   @cure
   Scenario: With web as a default too it is renewed
@@ -29,3 +30,4 @@ Feature: Traefik's only default entry point is the HTTPS one
     And I force a renewal of the certificate for "shop"
     Then the certificate for "shop" is renewed
     And an outside client gets "shop" over HTTPS
+    And lblab check reports no error

@@ -18,13 +18,14 @@ Feature: The solver still names the old ingress class
       """
     When I request a certificate for "shop" from the "letsencrypt" issuer
     Then the certificate for "shop" is <verdict>
+    And lblab check reports <prediction>
 
     @outage
     Examples:
-      | outcome                   | class | verdict                                                            |
-      | Nothing serves the solver | nginx | held up by 'wants the ingress class "nginx", which does not exist' |
+      | outcome                   | class | verdict                                                            | prediction                |
+      | Nothing serves the solver | nginx | held up by 'wants the ingress class "nginx", which does not exist' | the error "missing-class" |
 
     @cure
     Examples:
-      | outcome                         | class | verdict |
-      | With the new class it is issued | lblab | issued  |
+      | outcome                         | class | verdict | prediction |
+      | With the new class it is issued | lblab | issued  | no error   |

@@ -18,6 +18,7 @@ Feature: The redirect to HTTPS outranks the solver
     When an outside client requests the challenge URL of "shop"
     Then the response status is 301
     And the response header "Location" has /^https:.*acme-challenge/
+    And lblab check reports the error "solver-not-served"
 
   @cure
   Scenario: A low priority lets the solver's route win, and the rest is still redirected
@@ -28,3 +29,4 @@ Feature: The redirect to HTTPS outranks the solver
     Then the certificate for "shop" is issued
     When an outside client requests "http://shop/"
     Then the response status is 301
+    And lblab check reports no error

@@ -81,17 +81,19 @@ fn check_set<'a>(around: &Surroundings<'a, '_>) -> Result<Report, Problem> {
     };
     for manifest in index.all("Service").filter(|one| service::is_of_interest(one)) {
         let behind = behind(manifest, index, &gateways);
-        for one in behind.iter().filter(|_| service::is_balanced(manifest)) {
-            let through_pods = one.ingress.iter().flat_map(|ingress| ingress.gateways.iter().copied());
-            served.extend(one.gateway.into_iter().chain(through_pods).map(std::ptr::from_ref));
+        if service::is_balanced(manifest) {
+            served.extend(behind.iter().flat_map(Behind::gateways).map(std::ptr::from_ref));
         }
         add(manifest, Skipped::object(Subject::Service, manifest, ""), behind)?;
     }
     let mut unmade = Vec::new();
-    for (gateway, made) in gateways.all.iter().filter(|(gateway, _)| !served.contains(&std::ptr::from_ref(*gateway))) {
+    for (gateway, made) in &gateways.all {
         match made {
+            _ if served.contains(&std::ptr::from_ref(*gateway)) => {}
             Ok(made) => {
-                add(&manifest_of(made), Skipped::object(Subject::Gateway, gateway, ""), vec![Behind::of(made)])?
+                let behind = Behind::of(made);
+                served.extend(behind.gateways().map(std::ptr::from_ref));
+                add(&manifest_of(made), Skipped::object(Subject::Gateway, gateway, ""), vec![behind])?;
             }
             Err(Unknown(reason)) => unmade.push(Skipped::object(Subject::Gateway, gateway, reason)),
         }

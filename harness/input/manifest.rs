@@ -71,6 +71,11 @@ impl Manifest {
         self.text("/kind").unwrap_or_default()
     }
 
+    /// Its API group. The core group's objects give their version here.
+    pub fn group(&self) -> &str {
+        self.text("/apiVersion").and_then(|version| version.split('/').next()).unwrap_or_default()
+    }
+
     pub fn name(&self) -> &str {
         self.text("/metadata/name").unwrap_or_default()
     }

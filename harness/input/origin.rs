@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::json::scalar;
 use super::{Manifest, Text};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub file: String,
     pub line: usize,

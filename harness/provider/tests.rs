@@ -201,11 +201,9 @@ fn the_feature_that_a_finding_names_shows_that_finding() {
     for code in <Code as strum::VariantArray>::VARIANTS {
         if let Some(feature) = code.proof() {
             let text = std::fs::read_to_string(format!("{}/{feature}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-            assert!(
-                text.lines()
-                    .any(|line| line.contains("lblab check reports the") && line.ends_with(&format!("\"{code}\""))),
-                "{code}"
-            );
+            let mut lines = text.lines().filter(|line| !line.contains("the step"));
+            let names_it = |line: &str| ["error", "warning"].iter().any(|level| line.contains(&format!("the {level} \"{code}\"")));
+            assert!(lines.any(names_it), "{code}");
         }
     }
 }

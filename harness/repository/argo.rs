@@ -51,7 +51,7 @@ fn render_source(
         _ if text(&source["repoURL"]).starts_with("oci://") => workshop.pull(&remote(source, ""))?,
         (Some(path), None) => match in_repository(&file, path, is_chart) {
             Some(chart) => chart,
-            None => return context.has_folder(application, path, &source["kustomize"]).map(|()| Vec::new()),
+            None => return context.has_folder(application, path, &source["kustomize"], workshop).map(|()| Vec::new()),
         },
         // It only lends its files to the other sources.
         (None, None) => return Ok(Vec::new()),

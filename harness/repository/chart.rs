@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::dependencies;
 use super::walk::shown;
 use super::workshop::{Unbuilt, Workshop};
-use crate::input::{Manifest, Origin, Place, Text};
+use crate::input::{Manifest, Origin, Place, Problem, Text};
 use crate::lab::helm;
 
 pub struct Rendering {
@@ -96,7 +96,7 @@ impl Rendering {
 
 impl Values {
     /// One for each document of a values file.
-    pub fn read(path: &Path) -> Result<Vec<Self>, crate::input::Problem> {
+    pub fn read(path: &Path) -> Result<Vec<Self>, Problem> {
         let documents = Manifest::read(Path::new(&shown(path)))?;
         Ok(documents
             .into_iter()

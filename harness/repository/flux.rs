@@ -39,9 +39,11 @@ pub fn render(
         settings: Vec::new(),
         asked_at,
     };
-    let objects = rendering.render(workshop)?;
-    let patch = |objects, renderer: &Value| overlay::patch(objects, &renderer["kustomize"], release, workshop);
-    items(&spec["postRenderers"]).try_fold(objects, patch)
+    let mut objects = rendering.render(workshop)?;
+    for at in 0..items(&spec["postRenderers"]).count() {
+        objects = overlay::patch(objects, release, &["spec", "postRenderers", &at.to_string(), "kustomize"], workshop)?;
+    }
+    Ok(objects)
 }
 
 fn chart(release: &Manifest, file: &Path, context: &Context<'_>, workshop: &mut Workshop) -> Result<PathBuf, Unbuilt> {

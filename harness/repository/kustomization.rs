@@ -30,6 +30,14 @@ impl Tree {
         Ok(Self(all))
     }
 
+    /// Whether it has no remote base and no chart.
+    pub fn is_local(&self) -> bool {
+        let has_remote = |one: &Kustomization| {
+            Kustomization::LISTS.iter().flat_map(|field| one.list(field)).any(|entry| one.is_remote(entry))
+        };
+        !self.0.iter().any(|one| has_remote(one) || !one.document.object["helmCharts"].is_null())
+    }
+
     /// Every file and folder that building it reads.
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
         self.0.iter().flat_map(Kustomization::paths)

@@ -3,9 +3,12 @@
 mod argo;
 mod chart;
 mod dependencies;
+mod deployment;
 mod file;
 mod flux;
+mod k3s;
 mod kustomization;
+mod mirror;
 mod overlay;
 mod read;
 mod release;

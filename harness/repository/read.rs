@@ -8,7 +8,7 @@ use super::chart::{Rendering, Values};
 use super::kustomization::Tree;
 use super::walk::{Entry, identity, shown, walk};
 use super::workshop::{Unbuilt, Workshop};
-use super::{dependencies, file, overlay, release, separate};
+use super::{dependencies, deployment, file, overlay, release, separate};
 use crate::check::{Index, Set, Skipped, Subject};
 use crate::input::{Manifest, Place, Problem, kustomize};
 
@@ -17,8 +17,11 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<(V
     let found = walk(paths);
     let mut workshop = Workshop::new(may_fetch);
     workshop.skipped = found.skipped;
-    let (mut sets, listed) = overlays(&found.kustomizations, &mut workshop)?;
-    sets.extend(plain_files(&found.files, &listed, &mut workshop)?);
+    let mut listed = HashSet::new();
+    let overlays = overlays(&found.kustomizations, &mut listed, &mut workshop)?;
+    let plain = plain_files(&found.files, &listed, &mut workshop)?;
+    let mut sets = deployment::patched(overlays, &plain, &mut workshop);
+    sets.extend(plain);
 
     let written: Vec<Arc<Manifest>> =
         sets.iter().flat_map(|set| &set.manifests).filter(|one| one.kind().ends_with("Repository")).cloned().collect();
@@ -38,8 +41,12 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<(V
     Ok((sets, workshop.skipped))
 }
 
-/// Builds those that no other builds on, and answers too with every path that any of them lists.
-fn overlays(entries: &[Entry], workshop: &mut Workshop) -> Result<(Vec<Set>, HashSet<PathBuf>), Problem> {
+/// Builds those that no other builds on, and adds to `listed` every path that any of them lists.
+fn overlays(
+    entries: &[Entry],
+    listed: &mut HashSet<PathBuf>,
+    workshop: &mut Workshop,
+) -> Result<Vec<(PathBuf, Set)>, Problem> {
     let mut trees = Vec::new();
     for entry in entries {
         match Tree::of(&entry.path) {
@@ -48,7 +55,7 @@ fn overlays(entries: &[Entry], workshop: &mut Workshop) -> Result<(Vec<Set>, Has
             Err(problem) => workshop.skipped.push(file::damaged(problem)),
         }
     }
-    let listed: HashSet<PathBuf> = trees.iter().flat_map(|(_, tree)| tree.paths()).collect();
+    listed.extend(trees.iter().flat_map(|(_, tree)| tree.paths()));
     // Those in a cycle list each other, and come last so that one of them is built and fails.
     trees.sort_by_key(|(entry, tree)| !entry.is_named && listed.contains(&tree.0[0].folder));
     let (mut sets, mut built) = (Vec::new(), HashSet::new());
@@ -58,23 +65,24 @@ fn overlays(entries: &[Entry], workshop: &mut Workshop) -> Result<(Vec<Set>, Has
             continue;
         }
         built.extend(tree.0.iter().map(|one| one.folder.clone()));
-        let objects = match top.document.kind() {
-            "Component" => {
-                Err(Unbuilt::Lacking("it is a component, and no kustomization of the input uses it".to_owned()))
+        let skipped = |reason: &str| Skipped::file(Subject::Kustomization, &top.document.file, reason);
+        if top.document.kind() == "Component" {
+            workshop.skipped.push(skipped("it is a component, and no kustomization of the input uses it"));
+            continue;
+        }
+        match overlay::build(tree, workshop) {
+            Ok(Ok(objects)) => {
+                sets.push((top.folder.clone(), Set { name: Some(shown(&entry.path)), ..Set::of(objects) }))
             }
-            _ => overlay::build(tree, workshop),
-        };
-        match objects {
-            Ok(objects) => sets.push(Set { name: Some(shown(&entry.path)), ..Set::of(objects) }),
-            Err(Unbuilt::Damaged(cause)) if entry.is_named => return Err(Problem::new(&top.document.file, cause)),
-            Err(unbuilt) => workshop.skipped.push(unbuilt.into_skipped(Skipped::file(
-                Subject::Kustomization,
-                &top.document.file,
-                "",
-            ))),
+            Ok(Err(Unbuilt::Lacking(cause))) if entry.is_named && tree.is_local() => {
+                return Err(Problem::new(&top.document.file, cause));
+            }
+            Ok(Err(unbuilt)) => workshop.skipped.push(unbuilt.into_skipped(skipped(""))),
+            Err(problem) if entry.is_named => return Err(problem),
+            Err(problem) => workshop.skipped.push(file::damaged(problem)),
         }
     }
-    Ok((sets, listed))
+    Ok(sets)
 }
 
 fn plain_files(entries: &[Entry], listed: &HashSet<PathBuf>, workshop: &mut Workshop) -> Result<Vec<Set>, Problem> {

@@ -1,13 +1,12 @@
-//! Adds to a set what its releases would install: Flux's HelmReleases and Argo CD's Applications.
+//! Adds to a set what its releases would install: HelmReleases, Applications and HelmCharts.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::walk::{identity, in_repository};
 use super::workshop::{Unbuilt, Workshop};
-use super::{argo, flux, separate};
+use super::{argo, deployment, flux, k3s, separate};
 use crate::check::{Index, Set, Skipped, Subject};
 use crate::input::Manifest;
 
@@ -28,16 +27,20 @@ pub fn install(set: Set, input: &Index<'_>, paths: &[PathBuf], workshop: &mut Wo
 
 impl Context<'_> {
     /// Whether a folder that an object names, from the top of its repository, is checked anyway.
-    pub fn has_folder(&self, object: &Manifest, path: &str, changes: &Value) -> Result<(), Unbuilt> {
-        let folder =
-            in_repository(Path::new(&object.place_of(&[]).file), path, Path::is_dir).map(|folder| identity(&folder));
-        if !folder.is_some_and(|folder| self.paths.iter().any(|checked| folder.starts_with(checked))) {
+    pub fn has_folder(
+        &self,
+        object: &Manifest,
+        path: &str,
+        changes: &Value,
+        workshop: &Workshop,
+    ) -> Result<(), Unbuilt> {
+        let is_checked = |folder: PathBuf| self.paths.iter().any(|checked| folder.starts_with(checked));
+        if !deployment::folder(object, path).is_some_and(is_checked) {
             return Err(Unbuilt::Lacking(format!("its folder {path} is not in the input")));
         }
-        match ["patches", "components"].into_iter().find(|field| !changes[field][0].is_null()) {
-            Some(field) => {
-                Err(Unbuilt::Lacking(format!("its folder {path} is checked as it stands, without these {field}")))
-            }
+        let is_applied = |field: &str| field == "patches" && workshop.applied_patches.contains(&object.place_of(&[]));
+        match ["patches", "components"].into_iter().find(|field| !changes[field][0].is_null() && !is_applied(field)) {
+            Some(field) => Err(Unbuilt::Lacking(format!("its folder {path} is checked without these {field}"))),
             None => Ok(()),
         }
     }
@@ -57,9 +60,10 @@ fn install_below(set: Set, input: &Index<'_>, paths: &[PathBuf], workshop: &mut 
             _ if above.len() >= DEEPEST => Err(Unbuilt::Lacking(format!("releases nest deeper than {DEEPEST}"))),
             "HelmRelease" => flux::render(release, &context, workshop),
             "Application" => argo::render(release, &context, workshop),
+            "HelmChart" => k3s::render(release, workshop),
             "Kustomization" => {
                 let path = release.text("/spec/path").unwrap_or(".");
-                context.has_folder(release, path, &release.object["spec"]).map(|()| Vec::new())
+                context.has_folder(release, path, &release.object["spec"], workshop).map(|()| Vec::new())
             }
             kind => Err(Unbuilt::Lacking(format!("lblab does not render the kind {kind}"))),
         };
@@ -81,8 +85,7 @@ fn install_below(set: Set, input: &Index<'_>, paths: &[PathBuf], workshop: &mut 
 }
 
 fn is_release(object: &Manifest) -> bool {
-    let group = object.text("/apiVersion").and_then(|version| version.split('/').next()).unwrap_or_default();
-    RELEASES.contains(&(group, object.kind()))
+    RELEASES.contains(&(object.group(), object.kind()))
 }
 
 const RELEASES: [(&str, &str); 7] = [

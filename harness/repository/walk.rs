@@ -86,7 +86,8 @@ impl Found {
                     continue;
                 }
             };
-            let found = Entry { path: entry.path().to_owned(), is_named: entry.depth() == 0 };
+            let path = entry.path().strip_prefix(".").ok().filter(|_| entry.depth() > 0).unwrap_or(entry.path());
+            let found = Entry { path: path.to_owned(), is_named: entry.depth() == 0 };
             if is_chart(entry.path()) {
                 self.charts.push(found);
                 entries.skip_current_dir();

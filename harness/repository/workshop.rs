@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::check::{Skipped, Subject};
+use crate::input::{Place, Problem};
 use crate::lab::helm;
 use crate::process::Program;
 
@@ -15,6 +16,8 @@ pub struct Workshop {
     pub skipped: Vec<Skipped>,
     /// Local charts that a release or another chart has used, with the values that they are meant for.
     pub used_charts: HashSet<PathBuf>,
+    /// The objects whose patches have been applied to an overlay.
+    pub applied_patches: HashSet<Place>,
     pulled: HashMap<Remote, Result<(TempDir, PathBuf), Unbuilt>>,
 }
 
@@ -102,8 +105,8 @@ impl From<std::io::Error> for Unbuilt {
     }
 }
 
-impl From<crate::input::Problem> for Unbuilt {
-    fn from(problem: crate::input::Problem) -> Self {
+impl From<Problem> for Unbuilt {
+    fn from(problem: Problem) -> Self {
         Self::Damaged(problem.to_string())
     }
 }

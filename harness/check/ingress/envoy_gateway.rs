@@ -21,11 +21,13 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Un
     let settings = &spec["provider"]["kubernetes"]["envoyService"];
     let is_sibling = |other: &&Manifest| is_gateway(other) && class_name(other) == class_name(gateway);
     let is_merged = spec["mergeGateways"] == true;
-    let gateways = if is_merged { index.all("Gateway").filter(is_sibling).collect() } else { vec![gateway] };
+    let gateways: Vec<&Manifest> =
+        if is_merged { index.all("Gateway").filter(is_sibling).collect() } else { vec![gateway] };
     let name = format!("envoy-{}", if is_merged { class_name(gateway) } else { gateway.name() });
     let lingers = spec["shutdown"]["minDrainDuration"].as_str().map_or(Duration::from_secs(10), duration);
-    let ingress = ingress(gateways, index).map(|ingress| Ingress { lingers, ..ingress });
+    let ingress = ingress(gateways.clone(), index).map(|ingress| Ingress { lingers, ..ingress });
     let mut made = Made::new(gateway, settings["name"].as_str().map_or(name, str::to_owned), "Local", ingress);
+    gateways.iter().for_each(|gateway| made.add_ports(gateway));
     let offers_http3 = |listener: &&Value| {
         listener["protocol"] == "HTTPS"
             && policy(gateway, listener, index).is_some_and(|one| one.object["spec"]["http3"].is_object())

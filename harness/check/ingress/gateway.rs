@@ -52,21 +52,25 @@ impl<'a> Made<'a> {
         policy: &str,
         ingress: Result<Ingress<'a>, Unknown>,
     ) -> Self {
-        let mut ports: Vec<Value> = Vec::new();
+        let service = json!({
+            "apiVersion": "v1", "kind": "Service",
+            "metadata": {"name": name, "namespace": gateway.namespace(), "annotations": {}},
+            "spec": {"type": "LoadBalancer", "externalTrafficPolicy": policy, "ports": []},
+        });
+        let mut made = Self { gateway, service, parameters: Vec::new(), ingress };
+        made.annotate(&gateway.object["spec"]["infrastructure"]["annotations"]);
+        made.add_ports(gateway);
+        made
+    }
+
+    pub(super) fn add_ports(&mut self, gateway: &Manifest) {
+        let Some(ports) = self.service["spec"]["ports"].as_array_mut() else { return };
         for listener in listeners(gateway) {
             let protocol = if listener["protocol"] == "UDP" { "UDP" } else { "TCP" };
             if !ports.iter().any(|port| port["port"] == listener["port"] && port["protocol"] == protocol) {
                 ports.push(json!({"name": listener["name"], "port": listener["port"], "protocol": protocol}));
             }
         }
-        let service = json!({
-            "apiVersion": "v1", "kind": "Service",
-            "metadata": {"name": name, "namespace": gateway.namespace(), "annotations": {}},
-            "spec": {"type": "LoadBalancer", "externalTrafficPolicy": policy, "ports": ports},
-        });
-        let mut made = Self { gateway, service, parameters: Vec::new(), ingress };
-        made.annotate(&gateway.object["spec"]["infrastructure"]["annotations"]);
-        made
     }
 
     pub(super) fn annotate(&mut self, annotations: &Value) {

@@ -11,7 +11,7 @@ use super::model::{
     Expects, Ingress, Numbering, PathMatch, Program, Socket, Speaks, Switch, Tls, Trusted, Unknown, Wants,
 };
 use crate::check::index::{Index, has_labels, may_be_one_namespace, pod, targets};
-use crate::input::json::{items, strings, text};
+use crate::input::json::{is_placeholder, items, strings, text};
 use crate::input::{Manifest, Text};
 
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
@@ -152,9 +152,8 @@ fn proxy_filters<'a>(pod: &Pod<'_>, index: &Index<'a>) -> Vec<&'a Value> {
             may_be_one_namespace(filter.namespace(), pod.namespace) || filter.namespace() == Some("istio-system");
         let is_target =
             targets(filter).next().is_none() || targets(filter).any(|target| target["name"].as_str() == pod.gateway);
-        is_near
-            && is_target
-            && has_labels(&pod.metadata["labels"], &filter.object["spec"]["workloadSelector"]["labels"])
+        let wanted = &filter.object["spec"]["workloadSelector"]["labels"];
+        is_near && is_target && (has_labels(&pod.metadata["labels"], wanted) || is_placeholder(&wanted.to_string()))
     };
     let reads_header = |patch: &&Value| {
         text(&patch["applyTo"]).starts_with("LISTENER") && patch["patch"].to_string().contains("proxy_protocol")

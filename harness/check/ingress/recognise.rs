@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
 use super::container::{Container, Keys};
-use super::gateway::{Gateways, Made, port_of};
+use super::gateway::{Gateways, Made, class_name, port_of};
 use super::ingress_nginx::CONFIG_MAP_ANNOTATION;
 use super::model::{Ingress, Numbering, Socket, Unknown};
 use super::{cilium, contour, f5_nginx, haproxy_ingress, haproxytech, ingress_nginx, istio, traefik};
@@ -62,6 +62,11 @@ pub fn runs_an_ingress<'a>(workload: &'a Manifest, index: &Index<'a>) -> bool {
 impl<'a> Behind<'a> {
     pub fn of(made: &Made<'a>) -> Self {
         Self { workload: None, gateway: Some(made.gateway), ingress: made.ingress.clone(), is_recognised: true }
+    }
+
+    /// The Gateways whose traffic comes this way.
+    pub fn gateways(&self) -> impl Iterator<Item = &'a Manifest> {
+        self.gateway.into_iter().chain(self.ingress.iter().flat_map(|ingress| ingress.gateways.iter().copied()))
     }
 
     pub fn socket(&self, port: &Port) -> Result<(&Ingress<'a>, &Socket), Unknown> {
@@ -146,6 +151,10 @@ fn made_for_gateway<'a>(
     let cluster = containers.iter().find_map(|container| container.flag("service-cluster")?.split_once('/'));
     let owner = OWNER_LABELS.into_iter().find_map(label).or(cluster.map(|(_, name)| name));
     let namespace = label("gateway.envoyproxy.io/owning-gateway-namespace").or(cluster.map(|(namespace, _)| namespace));
+    // Envoy Gateway can merge all Gateways of a class, and the first then stands for them.
+    let class = label("gateway.envoyproxy.io/owning-gatewayclass");
+    let merged = class.and_then(|class| index.all("Gateway").find(|one| class_name(one) == class));
+    let (owner, namespace) = merged.map_or((owner, namespace), |first| (Some(first.name()), first.namespace()));
     let is_it = |(gateway, made): &&(&Manifest, Result<Made<'_>, Unknown>)| {
         let has_its_name = made.as_ref().is_ok_and(|made| made.service["metadata"]["name"] == service.name());
         may_be_one_namespace(gateway.namespace(), namespace.or(service.namespace()))

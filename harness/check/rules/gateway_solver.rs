@@ -68,9 +68,7 @@ fn attach<'a>(
             .ok_or(Unknown(format!("the Gateway {name} was not judged with it")))?;
         return Ok(Some((None, finding)));
     };
-    let serves = |behind: &&Behind<'_>| {
-        behind.ingress.iter().flat_map(|one| &one.gateways).any(|one| std::ptr::eq(*one, gateway))
-    };
+    let serves = |behind: &&Behind<'_>| behind.gateways().any(|one| std::ptr::eq(one, gateway));
     let served = fronts.iter().find_map(|front| Some((front, front.behind.iter().find(serves)?)));
     let is_chosen = |listener: &&Value| {
         ["sectionName", "port"]

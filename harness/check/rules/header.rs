@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 
 use super::port::Way;
-use crate::check::ingress::{Expects, Trusted};
+use crate::check::ingress::{Expects, Routing, Speaks, Trusted};
 use crate::provider::plan::Entrance;
 use crate::provider::{Code, Finding, Severity};
 
@@ -19,8 +19,12 @@ pub fn mismatch(way: &Way<'_, '_>) -> Option<Finding> {
     let (ingress, socket) = way.receiver()?;
     let (program, preamble, port) = (ingress.program, way.listener.mode.preamble(), way.listener.port);
     let finding = if preamble.is_sent() && socket.expects == Expects::NoHeader {
-        let cause = format!("port {port} sends {preamble} and {program} does not expect it, so every request fails");
-        Finding::error(Code::ProxyNotExpected, cause, &socket.switch.on)
+        let (severity, effect) = match (&socket.routing, &socket.speaks) {
+            (Routing::Nothing, Speaks::Http) => (Severity::Warning, "this port for health checks cannot be used"),
+            _ => (Severity::Error, "every request fails"),
+        };
+        let cause = format!("port {port} sends {preamble} and {program} does not expect it, so {effect}");
+        Finding { severity, ..Finding::error(Code::ProxyNotExpected, cause, &socket.switch.on) }
     } else if !preamble.is_sent() && demands_it(way, &socket.expects) {
         let cause =
             format!("{program} demands a PROXY header and port {port} sends none, so every connection is closed");
