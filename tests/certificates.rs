@@ -73,10 +73,34 @@ fn the_probe_passes_sound_self_signed_and_skidless_leaves() {
 fn azure_offers_only_tls_1_2_and_no_client_certificate() {
     let folder = chain(EC, SOUND, "");
     let (_server, url) = serve(&folder, &format!("{LEAF} -tls1_3"));
-    folder.lblab(&format!("probe {url}")).exits(1).says("TLS error");
+    folder.lblab(&format!("probe {url}")).exits(1).says("TLS error").says("offers only TLS 1.2");
     folder.lblab(&format!("probe {url} --as digitalocean")).exits(0);
     let (_server, url) = serve(&folder, &format!("{LEAF} -Verify 1"));
-    folder.lblab(&format!("probe {url}")).exits(1);
+    assert!(!folder.lblab(&format!("probe {url}")).exits(1).out.contains("1.2"));
+}
+
+/// As in sections 4.3.2 to 4.3.5 and 4.3.11 of NIST's PKITS.
+#[test]
+fn an_issuers_name_matches_whatever_its_case_and_spaces() {
+    let folder = chain(EC, SOUND, "");
+    let authority = |file: &str, name: &str| {
+        folder.run("openssl", &format!("req -x509 -key ca.key -utf8 -out {file} -subj '{name}'")).exits(0);
+    };
+    authority("signer.pem", "/O=Grüne Test/CN=Good CA");
+    folder
+        .run("openssl", "x509 -req -in leaf.csr -CA signer.pem -CAkey ca.key -out leaf.pem -extfile extensions")
+        .exits(0);
+    for (name, code) in [
+        ("/O=GRÜNE TEST/CN=good ca", 0),
+        ("/O=Grüne    Test/CN=  Good CA  ", 0),
+        ("/O=Grüne Test/CN=GoodCA", 1),
+        ("/CN=Good CA/O=Grüne Test", 1),
+    ] {
+        authority("ca.pem", name);
+        folder.write("chain.pem", folder.read("leaf.pem") + &folder.read("ca.pem"));
+        let ran = folder.lblab("inspect chain.pem --as strict").exits(code);
+        assert_eq!(ran.out.contains("not in the chain"), code == 1, "{name}");
+    }
 }
 
 #[test]

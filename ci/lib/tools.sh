@@ -102,6 +102,18 @@ get_helm() {
 
 get_kubectl() { download "dl.k8s.io/release/v$KUBECTL/bin/linux/$(architecture)/kubectl" .sha256 "$1/bin/kubectl"; }
 
+# Its release has one list of checksums, and none beside each archive.
+get_traefik() {
+  local archive release=${LBLAB_DOWNLOAD_MIRROR:-https:/}/github.com/traefik/traefik/releases/download/v$TRAEFIK
+  local get=(curl --fail --silent --show-error --location --connect-timeout 15 --max-time 600)
+  archive=traefik_v${TRAEFIK}_linux_$(architecture).tar.gz
+  "${get[@]}" --output "$1/$archive" "$release/$archive"
+  "${get[@]}" "$release/traefik_v${TRAEFIK}_checksums.txt" | grep " $archive\$" | (cd "$1" && sha256sum --check --quiet) ||
+    die "$archive does not have the SHA-256 that its release gives"
+  tar --extract --file "$1/$archive" --directory "$1/bin" traefik
+  rm "$1/$archive"
+}
+
 # get_program NAME CONDA_PACKAGE FOLDER
 get_program() {
   if has micromamba; then
@@ -134,10 +146,18 @@ install_tools() {
   install_kind_and_helm
 }
 
+install_check_tools() {
+  has cargo || die "Rust is needed: https://rustup.rs"
+  from_apt cc:gcc /usr/include/stdio.h:libc6-dev curl:curl
+  install_program helm "kubernetes-helm=$HELM"
+  has kustomize || install_program kubectl "kubernetes-client=$KUBECTL"
+}
+
 install_test_tools() {
   from_apt openssl:openssl git:git
   has google-chrome || from_apt chromium:chromium
   install_program kubectl "kubernetes-client=$KUBECTL"
+  install_program traefik "traefik=$TRAEFIK"
 }
 
 # Ubuntu's mmdebstrap does not bring Debian's keys.

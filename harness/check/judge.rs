@@ -84,7 +84,8 @@ fn check_set<'a>(around: &Surroundings<'a, '_>) -> Result<Report, Problem> {
         if service::is_balanced(manifest) {
             served.extend(behind.iter().flat_map(Behind::gateways).map(std::ptr::from_ref));
         }
-        add(manifest, Skipped::object(Subject::Service, manifest, ""), behind)?;
+        let subject = if service::is_balanced(manifest) { Subject::Service } else { Subject::Annotations };
+        add(manifest, Skipped::object(subject, manifest, ""), behind)?;
     }
     let mut unmade = Vec::new();
     for (gateway, made) in &gateways.all {

@@ -75,6 +75,9 @@ pub struct Skipped {
 pub enum Subject {
     #[strum(serialize = "Service")]
     Service,
+    /// Those of a cloud, on a Service that gets no balancer.
+    #[strum(serialize = "the cloud's annotations on the Service")]
+    Annotations,
     #[strum(serialize = "Gateway")]
     Gateway,
     Solver,
@@ -84,8 +87,6 @@ pub enum Subject {
     Base,
     Generator,
     Template,
-    /// One that no kustomization applies.
-    Manifest,
     /// A manifest that cannot be read, or a chart or kustomization that cannot be built whatever it is given.
     #[strum(serialize = "damaged file")]
     Damaged,
@@ -138,7 +139,7 @@ impl Skipped {
 impl Subject {
     /// Whether it may have objects that the rest of the input refers to.
     pub(super) fn hides_objects(self) -> bool {
-        !matches!(self, Self::Service | Self::Gateway | Self::Solver | Self::Manifest | Self::File)
+        !matches!(self, Self::Service | Self::Annotations | Self::Gateway | Self::Solver | Self::File)
     }
 }
 

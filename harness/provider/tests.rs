@@ -202,8 +202,16 @@ fn the_feature_that_a_finding_names_shows_that_finding() {
         if let Some(feature) = code.proof() {
             let text = std::fs::read_to_string(format!("{}/{feature}", env!("CARGO_MANIFEST_DIR"))).unwrap();
             let mut lines = text.lines().filter(|line| !line.contains("the step"));
-            let names_it = |line: &str| ["error", "warning"].iter().any(|level| line.contains(&format!("the {level} \"{code}\"")));
+            let names_it =
+                |line: &str| ["error", "warning"].iter().any(|level| line.contains(&format!("the {level} \"{code}\"")));
             assert!(lines.any(names_it), "{code}");
         }
+    }
+}
+
+#[test]
+fn the_manual_explains_each_finding() {
+    for code in <Code as strum::VariantArray>::VARIANTS {
+        assert!(include_str!("../../docs/check.md").contains(&format!("`{code}`")), "{code}");
     }
 }

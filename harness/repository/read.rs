@@ -10,7 +10,7 @@ use super::walk::{Entry, identity, shown, walk};
 use super::workshop::{Unbuilt, Workshop};
 use super::{dependencies, deployment, file, overlay, release, separate};
 use crate::check::{Index, Set, Skipped, Subject};
-use crate::input::{Manifest, Place, Problem, kustomize};
+use crate::input::{Manifest, Place, Problem};
 
 /// The sets, and what could not be made into one. `values` are for the charts that no release gives values to.
 pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<(Vec<Set>, Vec<Skipped>), Problem> {
@@ -88,15 +88,7 @@ fn overlays(
 fn plain_files(entries: &[Entry], listed: &HashSet<PathBuf>, workshop: &mut Workshop) -> Result<Vec<Set>, Problem> {
     let mut files = Vec::new();
     for entry in entries.iter().filter(|entry| entry.is_named || !listed.contains(&identity(&entry.path))) {
-        let is_unlisted = !entry.is_named && entry.path.parent().and_then(kustomize::file_in).is_some();
         match file::objects(entry)? {
-            Ok(_) if is_unlisted => {
-                workshop.skipped.push(Skipped::file(
-                    Subject::Manifest,
-                    entry.path.display(),
-                    "the kustomization beside it does not list it",
-                ));
-            }
             Ok(objects) => files.push((entry.path.clone(), objects.into_iter().map(Arc::new).collect())),
             Err(skipped) => workshop.skipped.push(skipped),
         }

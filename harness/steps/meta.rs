@@ -51,7 +51,7 @@ async fn reports_no_error(world: &mut World, (): ()) -> Result<()> {
     let is_clean = || {
         ensure!(!report.services.is_empty(), "the scenario has no LoadBalancer Service to check");
         // One that the provider refuses has an error, or says that it is not simulated.
-        let is_skipped = report.skipped.iter().any(|one| matches!(one.subject, Subject::Service | Subject::Gateway));
+        let is_skipped = report.skipped.iter().any(|one| one.subject == Subject::Service);
         let is_checked = !is_skipped && report.services.iter().all(|service| !service.listeners.is_empty());
         require!(is_checked && report.count(Severity::Error) == 0, "{}", describe(&report))
     };

@@ -167,3 +167,12 @@ pub fn serve(root: PathBuf) -> String {
     });
     url
 }
+
+/// The findings of a report of `lblab check`, each as some of its fields between spaces.
+pub fn findings(report: &serde_json::Value, fields: &[&str]) -> Vec<String> {
+    let holders = report["services"].as_array().unwrap().iter().chain([report]);
+    let describe = |finding: &serde_json::Value| {
+        fields.iter().map(|field| finding[field].to_string().replace('"', "")).collect::<Vec<_>>().join(" ")
+    };
+    holders.flat_map(|holder| holder["findings"].as_array().unwrap()).map(describe).collect()
+}

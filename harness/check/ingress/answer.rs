@@ -58,7 +58,11 @@ pub fn answer(ingress: &Ingress<'_>, socket: &Socket, probe: &HttpProbe, index: 
     let mut routes = hostless_routes(ingress, index);
     routes.retain(|route| is_among(&route.entry_points, &socket.name, is_default));
     routes.retain(|route| route.paths.iter().any(|path| path.may_match(&probe.path)));
-    let is_sure = |route: &&Route| has_own_routes && !route.paths.contains(&PathMatch::Perhaps);
+    // An entry point with TLS gives it to all of its routes.
+    if !matches!(socket.speaks, Speaks::Tls(_)) {
+        routes.retain(|route| route.is_tls.is_none_or(|is_tls| is_tls == probe.tls.is_some()));
+    }
+    let is_sure = |route: &&Route| !route.paths.contains(&PathMatch::Perhaps);
     match (routes.iter().filter(is_sure).find_map(|route| route.status), routes.first(), redirect) {
         (Some(status), ..) => Answer::Status(status),
         (None, Some(route), _) => unknown(format!("{} may lead it to an application", route.name)),
@@ -87,6 +91,7 @@ fn hostless_routes(ingress: &Ingress<'_>, index: &Index<'_>) -> Vec<Route> {
             Program::Traefik => RouteOptions::of(&object.object["metadata"]["annotations"]).entry_points,
             _ => Vec::new(),
         },
+        is_tls: None,
         status: None,
     };
     let mut routes = ingress.file_routes.clone();

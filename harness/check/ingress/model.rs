@@ -157,6 +157,8 @@ pub struct Route {
     pub paths: Vec<PathMatch>,
     /// Empty for the default ones.
     pub entry_points: Vec<String>,
+    /// Traefik serves a route over TLS or in plain, and not both. `None` where it may be either.
+    pub is_tls: Option<bool>,
     /// Known only for the ingress's own health check.
     pub status: Option<u16>,
 }

@@ -44,6 +44,7 @@ impl Dynamic {
                     name,
                     paths: vec![PathMatch::Perhaps],
                     entry_points: vec![ANY.to_owned()],
+                    is_tls: None,
                     status: None,
                 }];
             }
@@ -57,6 +58,7 @@ impl Dynamic {
                     name: format!("the router {router} in {file}"),
                     paths: hostless_paths(setting("rule").unwrap_or_default()),
                     entry_points: names(setting("entrypoints").unwrap_or_default()),
+                    is_tls: Some(settings.is_on(&format!("http.routers.{router}.tls"))),
                     status: is_ping.then_some(200),
                 });
             }
@@ -106,6 +108,7 @@ pub fn ingress_routes(index: &Index<'_>) -> Vec<Route> {
             name: format!("the IngressRoute {}", object.name()),
             paths: hostless_paths(text(&route["match"])),
             entry_points: entry_points_of(object),
+            is_tls: Some(object.object["spec"]["tls"].is_object()),
             status: (route["services"][0]["name"] == PING && route["middlewares"][0].is_null()).then_some(200),
         };
         items(&object.object["spec"]["routes"]).map(route).collect()

@@ -78,7 +78,8 @@ impl Settings {
             let next = args.get(at + 1).map(String::as_str).filter(|next| !next.starts_with('-'));
             let (name, value) = flag.split_once('=').unwrap_or((flag, next.unwrap_or("true")));
             let name = name.to_lowercase();
-            let is_list = name.ends_with(".trustedips") || name.ends_with(".namespaces");
+            // A repeated flag adds to a provider's list. Within an entry point the last one wins, even for a list.
+            let is_list = name.ends_with(".namespaces");
             match settings.0.get_mut(&name).filter(|_| is_list) {
                 Some(list) => *list = format!("{list},{value}"),
                 None => drop(settings.0.insert(name, value.to_owned())),
@@ -131,7 +132,7 @@ mod tests {
             ranges in proptest::collection::vec("10\\.[0-9]\\.0\\.0/16", 1..4),
         ) {
             let mut flags = vec![format!("--entryPoints.{name}.address"), format!(":{port}"), format!("--entrypoints.{name}.http.tls")];
-            flags.extend(ranges.iter().map(|range| format!("--entryPoints.{name}.proxyProtocol.trustedIPs={range}")));
+            flags.push(format!("--entryPoints.{name}.proxyProtocol.trustedIPs={}", ranges.join(",")));
             let list = json!(ranges);
             let yaml = json!({"entryPoints": {&name: {"address": format!(":{port}"), "http": {"tls": {}}, "proxyProtocol": {"trustedIPs": list}}}});
             let toml = format!("[entryPoints.{name}]\r\naddress = ':{port}'\r\nproxyProtocol.trustedIPs = {list}\r\n[entryPoints.{name}.http.tls]");

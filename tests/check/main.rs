@@ -1,34 +1,22 @@
 //! `lblab check`, on manifests as people have them.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod folders;
+mod gateways;
+mod ingresses;
+mod reporting;
+mod samples;
+mod solvers;
+mod support;
 
-use common::{Folder, LBLAB, Ran, in_checkout};
+use common::{Folder, in_checkout};
 use serde_json::{Value, json};
+use support::{check, edited, findings};
 
-const NGINX: &str = include_str!("fixtures/ingress-nginx.yaml");
-const TRAEFIK: &str = include_str!("fixtures/traefik.yaml");
+const NGINX: &str = include_str!("../fixtures/ingress-nginx.yaml");
+const TRAEFIK: &str = include_str!("../fixtures/traefik.yaml");
 const PROXY_LINE: &str = "    service.beta.kubernetes.io/do-loadbalancer-enable-proxy-protocol: \"true\"\n";
-
-fn check(manifests: &str, options: &str) -> Ran {
-    common::run(&mut Folder::new().command(LBLAB, &format!("check - {options}")), manifests)
-}
-
-/// Each as `severity code line`.
-fn findings(manifests: &str, options: &str) -> Vec<String> {
-    let ran = check(manifests, &format!("{options} --format json"));
-    let report = ran.json();
-    let all = report["services"].as_array().unwrap().iter().flat_map(|service| service["findings"].as_array().unwrap());
-    let found: Vec<String> = all
-        .map(|one| format!("{} {} {}", one["severity"].as_str().unwrap(), one["code"].as_str().unwrap(), one["line"]))
-        .collect();
-    ran.exits(found.iter().any(|finding| finding.starts_with("error")).into());
-    found
-}
-
-fn edited(manifests: &str, from: &str, to: &str) -> String {
-    assert!(manifests.contains(from), "{from}");
-    manifests.replace(from, to)
-}
 
 fn cured() -> String {
     edited(
@@ -55,9 +43,9 @@ fn sound_manifests_give_no_finding() {
 #[test]
 fn an_ingress_that_is_not_in_the_input_is_not_guessed_at() {
     let service_alone = NGINX.split("---\n").nth(1).unwrap();
-    assert_eq!(findings(service_alone, ""), ["warning proxy-hairpin 8"]);
+    assert_eq!(findings(service_alone, ""), ["warning unknown-ingress 14", "warning proxy-hairpin 8"]);
     let elsewhere = NGINX.replacen("namespace: ingress-nginx", "namespace: other", 1);
-    assert_eq!(findings(&elsewhere, ""), ["warning proxy-hairpin 17"]);
+    assert_eq!(findings(&elsewhere, ""), ["warning unknown-ingress 23", "warning proxy-hairpin 17"]);
 }
 
 #[test]
@@ -81,7 +69,7 @@ fn each_mistake_is_found_on_its_line() {
         ),
         (
             edited(&cured(), "    service.beta.kubernetes.io/do-loadbalancer-hostname", tls),
-            &["error plain-http-to-tls-port 25"],
+            &["error plain-http-to-tls-port 25", "warning pinned-certificate 18"],
         ),
         (edited(TRAEFIK, "10.0.0.0/8", "10.0.0.2/32"), &["error proxy-untrusted 12"]),
         (
@@ -100,11 +88,8 @@ fn the_same_manifests_on_another_cloud_have_other_troubles() {
     let foreign = ["warning foreign-annotation 17", "warning foreign-annotation 16"];
     assert_eq!(findings(&plain, "--provider azure"), [&["error probe-will-fail 23"][..], &foreign].concat());
     let catch_all = "---\n{kind: Ingress, spec: {defaultBackend: {service: {name: a}}}}\n";
-    assert_eq!(findings(&format!("{plain}{catch_all}"), "--provider azure"), foreign);
-    assert_eq!(
-        findings("{kind: Service, metadata: {name: a}, spec: {type: LoadBalancer}}", ""),
-        ["warning unknown-provider 1"]
-    );
+    let unjudged = [&foreign[..], &["warning probe-not-judged 23"]].concat();
+    assert_eq!(findings(&format!("{plain}{catch_all}"), "--provider azure"), unjudged);
 }
 
 #[test]
@@ -114,6 +99,8 @@ fn a_pod_that_outlasts_its_signal_ends_the_warning_about_rollouts() {
     };
     assert!(warns("            - --shutdown-grace-period=0"));
     assert!(warns("          lifecycle: {preStop: {exec: {command: [/wait-shutdown]}}}"));
+    assert!(warns("          lifecycle: {preStop: {exec: {command: [sh, -c, sleep 2; /wait-shutdown]}}}"));
+    assert!(warns("            - --shutdown-grace-period=15\n      terminationGracePeriodSeconds: 1"));
     assert!(!warns("            - --shutdown-grace-period=15"));
     assert!(!warns("          lifecycle: {preStop: {sleep: {seconds: 15}}}"));
 }
@@ -170,8 +157,8 @@ fn every_outage_and_cure_with_a_service_holds_the_check_to_the_lab() {
         "skipped-webhook",
         "vault",
     ];
-    // Their causes are in a solver's route, a controller's flags or a protocol, of which the check reads nothing.
-    let beyond_the_check = ["gateway/allowed-routes", "gateway/listeners", "ingress/", "own/grace-period"];
+    // Their causes are in DNS, a protocol or a proxying balancer's timing, of which the check says nothing.
+    let beyond_the_check = ["ingress/migration", "ingress/protocols", "ingress/websocket-idle", "own/grace-period"];
     let is_exempt = |path: &str| without_services.iter().chain(&beyond_the_check).any(|name| path.contains(name));
     let mut held = 0;
     for entry in walkdir::WalkDir::new(in_checkout("features"))
