@@ -17,7 +17,8 @@ fn write_script(folder: &Folder, name: &str, script: &str) {
 fn new_machine() -> Folder {
     let folder = Folder::new();
     folder.write("bin/marker", "");
-    for program in "bash cat chmod curl dirname flock gzip mkdir mktemp mv rm sha256sum tail tar uname".split(' ') {
+    for program in "bash cat chmod curl dirname flock grep gzip mkdir mktemp mv rm sha256sum tail tar uname".split(' ')
+    {
         symlink(which::which(program).unwrap(), folder.path(&format!("bin/{program}"))).unwrap();
     }
     write_script(&folder, &kind_release(), "echo the released kind");
@@ -39,8 +40,12 @@ fn helm_release() -> String {
 }
 
 fn install_kind_and_helm(machine: &Folder) -> Ran {
-    let script = r#"set -euo pipefail; cache=$PWD/cache
-        . "$0/images/common.sh"; . "$0/lib/tools.sh"; install_kind_and_helm; kind; helm"#;
+    with_tools(machine, "install_kind_and_helm; kind; helm")
+}
+
+fn with_tools(machine: &Folder, commands: &str) -> Ran {
+    let script =
+        format!(r#"set -euo pipefail; cache=$PWD/cache; . "$0/images/common.sh"; . "$0/lib/tools.sh"; {commands}"#);
     let mut command = machine.command(machine.path("bin/bash"), "-c");
     command.arg(script).arg(in_checkout("ci")).env_clear().env("PATH", machine.path("bin"));
     common::run(command.env("LBLAB_DOWNLOAD_MIRROR", serve(machine.path("mirror"))), "")
@@ -62,6 +67,28 @@ fn a_download_that_differs_from_its_checksum_is_never_run() {
         machine.write(&file, contents);
         let ran = install_kind_and_helm(&machine).exits(3).says("does not have the SHA-256");
         assert!(ran.out.is_empty() && !machine.path("cache/programs/kind/bin/kind").exists());
+    }
+}
+
+#[test]
+fn traefik_comes_from_its_release_if_the_list_has_its_checksum() {
+    for is_listed in [true, false] {
+        let machine = new_machine();
+        let (release, archive) = (
+            "mirror/github.com/traefik/traefik/releases/download/v1",
+            format!("traefik_v1_linux_{ARCHITECTURE}.tar.gz"),
+        );
+        write_script(&machine, "traefik", "echo the released traefik");
+        machine.run("tar", &format!("-czf {archive} traefik")).exits(0);
+        let sum = if is_listed { machine.run("sha256sum", &archive).out } else { String::new() };
+        machine.write(&format!("{release}/traefik_v1_checksums.txt"), format!("{}  other.zip\n{sum}", "0".repeat(64)));
+        std::fs::rename(machine.path(&archive), machine.path(&format!("{release}/{archive}"))).unwrap();
+        let ran = with_tools(&machine, "TRAEFIK=1; install_program traefik traefik; traefik");
+        if is_listed {
+            ran.exits(0).says("the released traefik")
+        } else {
+            ran.exits(3).says("does not have the SHA-256")
+        };
     }
 }
 

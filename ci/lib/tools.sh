@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Installs the programs that a run needs and that the machine lacks. It starts no service.
 : "${cache:?}"
+# shellcheck source=ci/images/versions.env
+. "$(dirname "${BASH_SOURCE[0]}")/../images/versions.env"
 
 KIND=0.31.0
 HELM=4.2.0

@@ -1,4 +1,4 @@
-//! Inputs that were once judged wrongly. `cases/incidents` follows public bug reports, which docs/check.md names.
+//! Inputs that were once judged wrongly. `cases/README.md` has their sources.
 
 use crate::common::{Folder, findings, in_checkout};
 
