@@ -90,6 +90,9 @@ fn a_chart_is_rendered() {
         places(&folder, "charts/edge/Chart.yaml --values plain.yaml"),
         ["tls-to-plain-port charts/edge/templates/edge.yaml 9"]
     );
+    folder.write("charts/edge/prod.yaml", "target: 443").write("charts/edge/more/a.yaml.j2", "");
+    folder.lblab("check charts/edge").exits(0).says("prod.yaml: file not checked").says("a.yaml.j2: file not checked");
+    assert!(!folder.lblab("check charts/edge --values charts/edge/prod.yaml").out.contains("prod.yaml: file"));
     folder.lblab("check charts/edge --values absent.yaml").exits(2).says("absent.yaml: cannot be read");
     with_base().write("a.yaml", "a: b").lblab("check base --values a.yaml").exits(2).says("no chart to render");
 }
@@ -197,6 +200,11 @@ fn a_flux_kustomization_patches_its_overlay() {
     assert_eq!(places(&folder, "."), ["proxy-not-expected clusters/prod.yaml 10"]);
     folder.lblab("check .").says("Services: 1, errors: 1, warnings: 0\n");
     folder.write("clusters/staging.yaml", head).lblab("check .").says("Services: 2, errors: 1,");
+    folder
+        .write("overlay/kustomization.yaml", "resources: [../base]")
+        .lblab("check .")
+        .says("Services: 2, errors: 1,")
+        .says("in: overlay, base");
     folder.lblab("check clusters").exits(4).says("its folder ./base is not in the input");
 }
 
@@ -240,6 +248,9 @@ fn what_is_judged_apart() {
     folder.write("policy.yaml", policy).write("issuer.yaml", "{kind: ClusterIssuer, metadata: {name: acme}}");
     let ran = folder.lblab("check .").exits(0).says("the ClientTrafficPolicy header may apply, and is judged apart");
     assert!(!ran.out.contains("missing-issuer"));
+    let class = "{controllerName: gateway.envoyproxy.io/gatewayclass-controller, parametersRef: {kind: EnvoyProxy}}";
+    folder.write("class.yaml", format!("{{kind: GatewayClass, metadata: {{name: eg}}, spec: {class}}}"));
+    folder.lblab("check .").exits(4).says("may name the EnvoyProxy");
 }
 
 /// One of each kind of thing that is remote, each with PROXY at its balancer alone.

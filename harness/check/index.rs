@@ -1,5 +1,6 @@
 //! Finds the objects around a Service without a scan for each, so that time grows with the input and no faster.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 
 use serde_json::Value;
@@ -13,6 +14,8 @@ pub struct Index<'a> {
     by_name: HashMap<(&'a str, Scope<'a>, &'a str), &'a Manifest>,
     by_label: HashMap<(Scope<'a>, &'a str, &'a str), Vec<&'a Manifest>>,
     by_target: HashMap<&'a str, Vec<&'a Manifest>>,
+    /// The positions that [`Self::those`] has found, by kind and by the name of its test.
+    sifted: RefCell<HashMap<(&'static str, &'static str), Vec<usize>>>,
     /// Objects of the same input that are judged apart, and that may still end up in the same cluster.
     apart: Option<&'a Index<'a>>,
 }
@@ -41,6 +44,15 @@ impl<'a> Index<'a> {
 
     pub fn all(&self, kind: &str) -> impl Iterator<Item = &'a Manifest> + use<'a, '_> {
         self.by_kind.get(kind).into_iter().flatten().copied()
+    }
+
+    /// The few objects of a kind that pass a test, which runs once on each however many Services ask.
+    pub fn those(&self, kind: &'static str, test_name: &'static str, test: fn(&Manifest) -> bool) -> Vec<&'a Manifest> {
+        let all = self.by_kind.get(kind).map_or(&[][..], Vec::as_slice);
+        let mut sifted = self.sifted.borrow_mut();
+        let positions =
+            sifted.entry((kind, test_name)).or_insert_with(|| (0..all.len()).filter(|at| test(all[*at])).collect());
+        positions.iter().map(|at| all[*at]).collect()
     }
 
     pub fn has(&self, kind: &str) -> bool {

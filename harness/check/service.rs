@@ -21,9 +21,9 @@ pub fn is_balanced(manifest: &Manifest) -> bool {
 /// Whether its author may expect a balancer.
 pub fn is_of_interest(manifest: &Manifest) -> bool {
     let annotations = pairs(&manifest.object["metadata"]["annotations"]).map(|(key, _)| key);
-    is_balanced(manifest)
-        || manifest.text("/spec/type").is_some_and(is_placeholder)
-        || Provider::owning(annotations).is_some()
+    let is_unbalanced =
+        manifest.text("/spec/type").is_none_or(|kind| ["", "ClusterIP", "NodePort", "ExternalName"].contains(&kind));
+    !is_unbalanced || Provider::owning(annotations).is_some()
 }
 
 /// The inner error is why the Service cannot be judged.

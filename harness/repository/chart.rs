@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::dependencies;
-use super::walk::shown;
+use super::walk::{identity, shown};
 use super::workshop::{Unbuilt, Workshop};
 use crate::input::{Manifest, Origin, Place, Problem, Text};
 use crate::lab::helm;
@@ -39,6 +39,7 @@ impl Rendering {
         let chart = dependencies::complete(&self.chart, workshop)?;
         let mut files = helm::Values::default();
         for values in self.values.iter().filter(|one| !one.values.is_null()) {
+            workshop.used_values.insert(identity(Path::new(&*values.source.file)));
             files.add_as_it_is(&values.values)?;
         }
         // Hooks stay in, since issuers are often installed as hooks. A schema may refer to others on the network.

@@ -38,6 +38,12 @@ pub fn folder(object: &Manifest, path: &str) -> Option<PathBuf> {
     in_repository(Path::new(&object.place_of(&[]).file), path, Path::is_dir).map(|folder| identity(&folder))
 }
 
+/// The folders that objects of these sets deploy.
+pub fn folders<'a>(sets: impl Iterator<Item = &'a Set>) -> HashSet<PathBuf> {
+    let deployments = sets.flat_map(|set| &set.manifests).filter_map(Deployment::of);
+    deployments.filter_map(|one| folder(one.object, one.path)).collect()
+}
+
 /// Each overlay as its deployments leave it. One that all of them patch is never applied as it stands.
 pub fn patched(overlays: Vec<(PathBuf, Set)>, plain: &[Set], workshop: &mut Workshop) -> Vec<Set> {
     let objects: Vec<Arc<Manifest>> =

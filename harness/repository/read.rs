@@ -17,9 +17,15 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<(V
     let found = walk(paths);
     let mut workshop = Workshop::new(may_fetch);
     workshop.skipped = found.skipped;
-    let mut listed = HashSet::new();
-    let overlays = overlays(&found.kustomizations, &mut listed, &mut workshop)?;
+    let trees = trees(&found.kustomizations, &mut workshop)?;
+    let listed: HashSet<PathBuf> = trees.iter().flat_map(|(_, tree)| tree.paths()).collect();
+    let (tops, bases) = tops_and_bases(trees, &listed);
+    let mut overlays = build(&tops, &mut workshop)?;
     let plain = plain_files(&found.files, &listed, &mut workshop)?;
+    // One cluster may get a base as it stands, while another gets an overlay of it.
+    let deployed = deployment::folders(overlays.iter().map(|(_, set)| set).chain(&plain));
+    let deployed_bases: Vec<_> = bases.into_iter().filter(|(_, tree)| deployed.contains(&tree.0[0].folder)).collect();
+    overlays.extend(build(&deployed_bases, &mut workshop)?);
     let mut sets = deployment::patched(overlays, &plain, &mut workshop);
     sets.extend(plain);
 
@@ -38,15 +44,15 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<(V
         );
     }
     sets.extend(charts.into_iter().flatten());
-    Ok((sets, workshop.skipped))
+    let was_used = |note: &Skipped| {
+        note.subject == Subject::File && workshop.used_values.contains(&identity(Path::new(&note.file)))
+    };
+    Ok((sets, workshop.skipped.iter().filter(|note| !was_used(note)).cloned().collect()))
 }
 
-/// Builds those that no other builds on, and adds to `listed` every path that any of them lists.
-fn overlays(
-    entries: &[Entry],
-    listed: &mut HashSet<PathBuf>,
-    workshop: &mut Workshop,
-) -> Result<Vec<(PathBuf, Set)>, Problem> {
+type Kustomizations<'a> = Vec<(&'a Entry, Tree)>;
+
+fn trees<'a>(entries: &'a [Entry], workshop: &mut Workshop) -> Result<Kustomizations<'a>, Problem> {
     let mut trees = Vec::new();
     for entry in entries {
         match Tree::of(&entry.path) {
@@ -55,16 +61,29 @@ fn overlays(
             Err(problem) => workshop.skipped.push(file::damaged(problem)),
         }
     }
-    listed.extend(trees.iter().flat_map(|(_, tree)| tree.paths()));
+    Ok(trees)
+}
+
+/// Those that are named or that no other builds on, and the rest.
+fn tops_and_bases<'a>(
+    mut trees: Kustomizations<'a>,
+    listed: &HashSet<PathBuf>,
+) -> (Kustomizations<'a>, Kustomizations<'a>) {
     // Those in a cycle list each other, and come last so that one of them is built and fails.
     trees.sort_by_key(|(entry, tree)| !entry.is_named && listed.contains(&tree.0[0].folder));
-    let (mut sets, mut built) = (Vec::new(), HashSet::new());
-    for (entry, tree) in &trees {
+    let mut covered = HashSet::new();
+    trees.into_iter().partition(|(entry, tree)| {
+        let is_top = entry.is_named || !covered.contains(&tree.0[0].folder);
+        covered.extend(tree.0.iter().map(|one| one.folder.clone()));
+        is_top
+    })
+}
+
+/// Each set with its folder.
+fn build(trees: &Kustomizations<'_>, workshop: &mut Workshop) -> Result<Vec<(PathBuf, Set)>, Problem> {
+    let mut sets = Vec::new();
+    for (entry, tree) in trees {
         let top = &tree.0[0];
-        if built.contains(&top.folder) && !entry.is_named {
-            continue;
-        }
-        built.extend(tree.0.iter().map(|one| one.folder.clone()));
         let skipped = |reason: &str| Skipped::file(Subject::Kustomization, &top.document.file, reason);
         if top.document.kind() == "Component" {
             workshop.skipped.push(skipped("it is a component, and no kustomization of the input uses it"));

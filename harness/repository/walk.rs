@@ -88,9 +88,19 @@ impl Found {
             };
             let path = entry.path().strip_prefix(".").ok().filter(|_| entry.depth() > 0).unwrap_or(entry.path());
             let found = Entry { path: path.to_owned(), is_named: entry.depth() == 0 };
-            if is_chart(entry.path()) {
+            if entry.depth() > 0 && belongs_to_chart(entry.path()) {
+                if entry.file_type().is_dir() {
+                    entries.skip_current_dir();
+                }
+            } else if is_chart(entry.path()) {
                 self.charts.push(found);
-                entries.skip_current_dir();
+            } else if entry.file_type().is_file() && !may_be_manifest(path) && may_be_manifest(&path.with_extension(""))
+            {
+                self.skipped.push(Skipped::file(
+                    Subject::File,
+                    path.display(),
+                    "its name does not end in .yaml, .yml or .json",
+                ));
             } else if kustomize::file_in(entry.path()).is_some() {
                 self.kustomizations.push(found);
             } else if entry.file_type().is_file()
@@ -113,6 +123,23 @@ impl Found {
             cause,
         ));
     }
+}
+
+/// Anything else in a chart's folder is read as it would be elsewhere.
+fn belongs_to_chart(path: &Path) -> bool {
+    let own = [
+        CHART,
+        "values.yaml",
+        "values.schema.json",
+        "requirements.yaml",
+        "templates",
+        "charts",
+        "crds",
+        "files",
+        "ci",
+        "tests",
+    ];
+    own.iter().any(|name| path.ends_with(name)) && path.parent().is_some_and(is_chart)
 }
 
 fn may_be_manifest(path: &Path) -> bool {

@@ -16,6 +16,7 @@ pub struct Workshop {
     pub skipped: Vec<Skipped>,
     /// Local charts that a release or another chart has used, with the values that they are meant for.
     pub used_charts: HashSet<PathBuf>,
+    pub used_values: HashSet<PathBuf>,
     /// The objects whose patches have been applied to an overlay.
     pub applied_patches: HashSet<Place>,
     pulled: HashMap<Remote, Result<(TempDir, PathBuf), Unbuilt>>,

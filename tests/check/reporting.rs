@@ -20,6 +20,7 @@ fn a_run_that_judged_no_service_exits_4_and_says_why() {
             "",
             "Service edge/edge not checked: its loadBalancerClass",
         ),
+        (with(service(json!({}), &WEB), json!({"spec": {"type": "Loadbalancer"}})), "", "its type is Loadbalancer"),
         (spec(json!({"type": "NodePort"})), "", "its type is NodePort"),
         (spec(json!({"ports": [{"port": 53, "protocol": "UDP"}]})), "", "port 53 is UDP"),
         (spec(json!({"ports": [{"port": "${PORT}"}]})), "", "still to be filled in"),

@@ -95,7 +95,7 @@ fn hostless_routes(ingress: &Ingress<'_>, index: &Index<'_>) -> Vec<Route> {
         status: None,
     };
     let mut routes = ingress.file_routes.clone();
-    for object in index.all("Ingress") {
+    for object in index.those("Ingress", "for any host", |one| !ingress_paths(&one.object["spec"]).is_empty()) {
         // With no class it may get the cluster's default one, which the input need not show.
         let class = Class::of(object);
         if class == Class::Unset || ingress.takes(class, object.namespace(), index) != Some(false) {
@@ -108,9 +108,12 @@ fn hostless_routes(ingress: &Ingress<'_>, index: &Index<'_>) -> Vec<Route> {
     match ingress.program {
         Program::Traefik => routes.extend(ingress_routes(index)),
         Program::Istio => {
-            let is_for_any_host = |one: &&Manifest| strings(&one.object["spec"]["hosts"]).any(|host| host == "*");
+            let is_for_any_host = |one: &Manifest| strings(&one.object["spec"]["hosts"]).any(|host| host == "*");
             routes.extend(
-                index.all("VirtualService").filter(is_for_any_host).map(|one| route(one, vec![PathMatch::Perhaps])),
+                index
+                    .those("VirtualService", "for any host", is_for_any_host)
+                    .into_iter()
+                    .map(|one| route(one, vec![PathMatch::Perhaps])),
             );
         }
         _ => {}

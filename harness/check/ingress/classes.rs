@@ -70,7 +70,7 @@ impl Classes {
                 index.find("IngressClass", None, name).map_or(name == self.name, |one| self.owns(one))
             }
             // The API server gives such an object the default class.
-            Class::Unset => match index.all("IngressClass").find(|one| is_default(one)) {
+            Class::Unset => match index.those("IngressClass", "default", is_default).first() {
                 Some(default) => self.owns(default),
                 None => self.takes_unset,
             },

@@ -80,13 +80,14 @@ fn policy<'a>(gateway: &Manifest, listener: &Value, index: &Index<'a>) -> Option
         let names_it = |target: &Value| target["name"] == gateway.name() && target["sectionName"] == *section;
         index.pointing_at(POLICY, gateway.name()).filter(is_near).find(|policy| targets(policy).any(names_it))
     };
+    let has_selectors = |policy: &Manifest| policy.object["spec"]["targetSelectors"].is_array();
     let selects = |policy: &&Manifest| {
         items(&policy.object["spec"]["targetSelectors"])
             .any(|selector| meets_selector(&gateway.object["metadata"]["labels"], selector))
     };
     for_section(&listener["name"])
         .or_else(|| for_section(&Value::Null))
-        .or_else(|| index.all(POLICY).filter(is_near).find(selects))
+        .or_else(|| index.those(POLICY, "with selectors", has_selectors).into_iter().filter(is_near).find(selects))
 }
 
 fn apply(policy: &Manifest, socket: &mut Socket) {

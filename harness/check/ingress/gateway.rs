@@ -146,9 +146,17 @@ pub(super) fn parameters<'a>(
 ) -> Result<Vec<&'a Manifest>, Unknown> {
     let infrastructure = &gateway.object["spec"]["infrastructure"];
     let class = index.find("GatewayClass", None, class_name(gateway));
-    if class.is_none() && infrastructure.is_null() {
+    let is_class_missed = match index.apart().and_then(|apart| apart.find("GatewayClass", None, class_name(gateway))) {
+        Some(elsewhere) => {
+            elsewhere.object["spec"]["parametersRef"].is_object() && infrastructure["parametersRef"].is_null()
+        }
+        None => infrastructure.is_null(),
+    };
+    if class.is_none() && is_class_missed {
         let name = class_name(gateway);
-        return Err(Unknown(format!("its GatewayClass {name} is not among these manifests, and may name a {kind}")));
+        return Err(Unknown(format!(
+            "its GatewayClass {name} is not among these manifests, and may name the {kind} that shapes its Service"
+        )));
     }
     let of_class = class.map(|class| &class.object["spec"]["parametersRef"]);
     let references = [&infrastructure["parametersRef"]].into_iter().chain(of_class).filter(|one| one["kind"] == kind);

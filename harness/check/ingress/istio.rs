@@ -139,9 +139,9 @@ fn mesh_defaults(index: &Index<'_>) -> Result<Value, Unknown> {
     if let Some(operator) = index.all("IstioOperator").next() {
         return Ok(operator.object["spec"]["meshConfig"]["defaultConfig"].clone());
     }
-    let mesh = index.find("ConfigMap", None, "istio").or_else(|| {
-        index.all("ConfigMap").find(|one| one.name().starts_with("istio-") && one.object["data"]["mesh"].is_string())
-    });
+    let is_mesh = |one: &Manifest| one.name().starts_with("istio") && one.object["data"]["mesh"].is_string();
+    let mesh =
+        index.find("ConfigMap", None, "istio").or(index.those("ConfigMap", "of a mesh", is_mesh).first().copied());
     mesh.map_or(Ok(Value::Null), |mesh| Ok(embedded(&mesh.object["data"]["mesh"])?["defaultConfig"].clone()))
 }
 
@@ -173,10 +173,9 @@ fn overlays<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Vec<&'a Mani
         let absent = || Unknown(format!("its ConfigMap {name} is not among these manifests"));
         overlays.push(index.find("ConfigMap", gateway.namespace(), name).ok_or_else(absent)?);
     }
-    let is_for_class = |one: &&Manifest| {
-        one.object["metadata"]["labels"]["gateway.istio.io/defaults-for-class"] == class_name(gateway)
-    };
-    overlays.extend(index.all("ConfigMap").find(is_for_class));
+    let is_for_class = |one: &&Manifest| one.object["metadata"]["labels"][CLASS_LABEL] == class_name(gateway);
+    let has_class = |one: &Manifest| one.object["metadata"]["labels"][CLASS_LABEL].is_string();
+    overlays.extend(index.those("ConfigMap", "for a class", has_class).into_iter().find(is_for_class));
     Ok(overlays)
 }
 
@@ -207,4 +206,5 @@ fn embedded(field: &Value) -> Result<Value, Unknown> {
     Ok(documents.into_iter().next().map(|first| first.object).unwrap_or_default())
 }
 
+const CLASS_LABEL: &str = "gateway.istio.io/defaults-for-class";
 const STATUS_PORT: u16 = 15021;

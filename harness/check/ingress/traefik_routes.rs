@@ -113,14 +113,20 @@ pub fn ingress_routes(index: &Index<'_>) -> Vec<Route> {
         };
         items(&object.object["spec"]["routes"]).map(route).collect()
     };
-    index.all("IngressRoute").flat_map(routes_of).collect()
+    let is_for_any_host = |one: &Manifest| {
+        items(&one.object["spec"]["routes"]).any(|route| !hostless_paths(text(&route["match"])).is_empty())
+    };
+    index.those("IngressRoute", "for any host", is_for_any_host).into_iter().flat_map(routes_of).collect()
 }
 
 pub fn has_tls_route(entry_point: &str, is_default: bool, index: &Index<'_>) -> bool {
-    let mut own = index.all("IngressRoute").chain(index.all("IngressRouteTCP"));
-    let mut options = index.all("Ingress").map(|one| RouteOptions::of(&one.object["metadata"]["annotations"]));
-    own.any(|one| one.object["spec"]["tls"].is_object() && is_among(&entry_points_of(one), entry_point, is_default))
-        || options.any(|one| one.is_tls && one.is_on(entry_point, is_default))
+    let options = |one: &Manifest| RouteOptions::of(&one.object["metadata"]["annotations"]);
+    let own = ["IngressRoute", "IngressRouteTCP"]
+        .map(|kind| index.those(kind, "with TLS", |one| one.object["spec"]["tls"].is_object()));
+    let annotated =
+        index.those("Ingress", "with TLS", |one| RouteOptions::of(&one.object["metadata"]["annotations"]).is_tls);
+    own.iter().flatten().any(|one| is_among(&entry_points_of(one), entry_point, is_default))
+        || annotated.into_iter().any(|one| options(one).is_on(entry_point, is_default))
 }
 
 /// A Middleware that admits clients by the address of the connection.
