@@ -9,6 +9,7 @@ use regex::bytes::Regex;
 
 use super::walk::Entry;
 use crate::check::{Skipped, Subject};
+use crate::input::json::is_placeholder;
 use crate::input::{Manifest, Problem};
 
 /// The file's objects, or why it has none. What is wrong with a file that was named is an error.
@@ -17,7 +18,7 @@ pub fn objects(entry: &Entry) -> Result<Result<Vec<Manifest>, Skipped>, Problem>
     let is_piped = entry.path == Path::new("-");
     let problem = match Manifest::read(&entry.path) {
         Ok(documents) => match documents.iter().find(|one| lacks_kind(one)) {
-            Some(document) => document.problem(&[], "this object has no kind"),
+            Some(document) => document.problem(&[], "this object has no kind that Kubernetes would take"),
             None if is_piped || documents.iter().any(is_object) => {
                 return Ok(Ok(documents.into_iter().filter(is_object).collect()));
             }
@@ -54,8 +55,13 @@ fn is_object(document: &Manifest) -> bool {
     !document.kind().is_empty()
 }
 
+/// Kubernetes would refuse it, and to lblab it would just be an object of no interest.
 fn lacks_kind(document: &Manifest) -> bool {
-    !is_object(document) && document.object["apiVersion"].is_string() && document.object["metadata"].is_object()
+    let kind = document.kind();
+    let is_word =
+        kind.starts_with(|first: char| first.is_ascii_uppercase()) && kind.chars().all(|c| c.is_ascii_alphanumeric());
+    let is_sound = is_placeholder(kind) || (is_word && (kind == "Service" || !kind.eq_ignore_ascii_case("service")));
+    !is_sound && document.object["apiVersion"].is_string() && document.object["metadata"].is_object()
 }
 
 /// Without zero bytes, so that the keys of a manifest show in a file that is not UTF-8 too.

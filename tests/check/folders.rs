@@ -34,6 +34,7 @@ fn a_damaged_manifest_is_an_error_and_the_rest_is_still_reported() {
         (&b"apiVersion: v1\nkind: Service\nmetadata:\n\tname: a\n"[..], "bad.yaml:4: "),
         (b"kind: PrometheusRule\nsummary: '{{ $value }}'\nspec: [\n", "bad.yaml:"),
         (b"apiVersion: v1\nknid: Service\nmetadata: {name: a}\n", "has no kind"),
+        (b"apiVersion: v1\nkind: service\nmetadata: {name: a}\n", "has no kind"),
         (&utf16, "not UTF-8"),
     ] {
         Folder::new()

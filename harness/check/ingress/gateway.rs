@@ -109,7 +109,8 @@ impl<'a> Made<'a> {
 
 /// Istio has an older kind of the same name.
 pub fn is_gateway(manifest: &Manifest) -> bool {
-    manifest.kind() == "Gateway" && manifest.text("/spec/gatewayClassName").is_some()
+    manifest.kind() == "Gateway"
+        && ["gatewayClassName", "listeners"].iter().any(|field| manifest.at(&["spec", field]).is_some())
 }
 
 pub fn listeners(gateway: &Manifest) -> impl Iterator<Item = &Value> {
