@@ -21,6 +21,25 @@ Feature: Certificates for a Gateway's listeners
     And an outside client gets "shop" over HTTPS
     And lblab check reports no error
 
+  @outage
+  Scenario: The entry point's redirect outranks the solver's route
+    Given the topology has the settings:
+      | ingress.traefikArgs[0] | --entryPoints.web.http.redirections.entryPoint.to=:443 |
+    When I request a certificate for "shop" over HTTP-01
+    Then the Challenge for "shop" is stuck with "wrong status code '404'"
+    When an outside client requests the challenge URL of "shop"
+    Then the response status is 301
+    And lblab check reports the error "solver-not-served"
+
+  @cure
+  Scenario: With a low priority for the redirect the route wins
+    Given the topology has the settings:
+      | ingress.traefikArgs[0] | --entryPoints.web.http.redirections.entryPoint.to=:443    |
+      | ingress.traefikArgs[1] | --entryPoints.web.http.redirections.entryPoint.priority=1 |
+    When I request a certificate for "shop" over HTTP-01
+    Then the certificate for "shop" is issued
+    And lblab check reports no error
+
   Scenario: cert-manager makes the Certificate of an annotated Gateway, for the host of its listener
     When I apply the file "manifests/gateway.yaml"
     Then the certificate for "store.example.com" is issued

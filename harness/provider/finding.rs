@@ -84,6 +84,7 @@ impl Code {
             Self::RejectedValue => "features/digitalocean/controller.feature",
             Self::ClientAddressLost => "features/ingress/client-address.feature",
             Self::TlsToPlainPort => "features/ingress/plain-port.feature",
+            Self::PinnedCertificate => "features/digitalocean/pinned-certificate.feature",
             Self::SolverNotServed => "features/ingress/default-entry-point.feature",
             Self::MissingIssuer => "features/cert-manager/missing-issuer.feature",
             Self::MissingClass => "features/ingress/old-class.feature",

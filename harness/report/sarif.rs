@@ -17,7 +17,8 @@ pub fn log(report: &Report) -> Value {
         "version": "2.1.0",
         "runs": [{
             "tool": {"driver": {
-                "name": "lblab", "version": env!("CARGO_PKG_VERSION"), "rules": codes.iter().map(rule).collect::<Vec<_>>(),
+                "name": "lblab", "version": env!("CARGO_PKG_VERSION"),
+                "rules": codes.iter().map(rule).collect::<Vec<_>>(),
             }},
             "invocations": [{
                 "executionSuccessful": is_whole && report.has_judged(),
@@ -45,7 +46,8 @@ fn notification(skipped: &Skipped) -> Value {
         Subject::File => "note",
         _ => "warning",
     };
-    json!({"level": level, "message": message(&skipped.message()), "locations": [location(&skipped.file, skipped.line)]})
+    let locations = [location(&skipped.file, skipped.line)];
+    json!({"level": level, "message": message(&skipped.message()), "locations": locations})
 }
 
 /// Square brackets would make a link of a user's text.

@@ -112,6 +112,25 @@ fn a_listener_must_take_the_solvers_route() {
 }
 
 #[test]
+fn traefiks_redirect_outranks_a_solvers_route_on_its_gateway_too() {
+    let redirect = "--entryPoints.web.http.redirections.entryPoint";
+    let listeners =
+        json!([{"name": "http", "port": 8000, "protocol": "HTTP", "allowedRoutes": {"namespaces": {"from": "All"}}}]);
+    let objects = [
+        with(gateway("class", Value::Null), json!({"spec": {"listeners": listeners}})),
+        gateway_class("traefik.io/gateway-controller", ""),
+        issuer(json!([{"http01": {"gatewayHTTPRoute": {"parentRefs": [{"name": "public"}]}}}])),
+    ];
+    for (flags, expected) in [
+        (String::new(), ""),
+        (format!("{redirect}.to=:443"), UNSERVED),
+        (format!("{redirect}.to=:443 {redirect}.priority=1"), ""),
+    ] {
+        assert_eq!(behind_traefik(&format!("--providers.kubernetesGateway {flags}"), &objects), expected, "{flags}");
+    }
+}
+
+#[test]
 fn a_name_that_another_solver_proves_needs_no_route() {
     let http = json!({"http01": {"gatewayHTTPRoute": {"parentRefs": [{"name": "public", "namespace": "edge"}]}}});
     for (zone, expected) in [("example.test", ""), ("ample.test", UNSERVED)] {

@@ -121,7 +121,7 @@ pub(super) fn class_name(gateway: &Manifest) -> &str {
     gateway.text("/spec/gatewayClassName").unwrap_or_default()
 }
 
-/// By its GatewayClass. Without that, by the group of its parameters or by the name that the controller gives its class.
+/// By its GatewayClass. Without that, by the group of its parameters or by the usual name of the class.
 pub(super) fn controller_of(gateway: &Manifest, index: &Index<'_>) -> Result<Program, Unknown> {
     let name = class_name(gateway);
     let find =

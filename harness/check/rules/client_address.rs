@@ -20,7 +20,8 @@ pub fn lost(way: &Way<'_, '_>) -> Option<Finding> {
         (Some(Wants::Forwarded(_)), _) if matches!(mode, Mode::Http { .. }) => return None,
         (_, Expects::Either(_)) => "is set up to read the client's address from a PROXY header".to_owned(),
         (Some(Wants::Forwarded(setting)), _) => format!(
-            "takes the client's address from X-Forwarded-For ({setting}), which only a proxy in front of the balancer would set"
+            "takes the client's address from X-Forwarded-For ({setting}), which only a proxy in front of \
+             the balancer would set"
         ),
         (Some(Wants::Filter(setting)), _) => format!("admits clients by their address ({setting})"),
         (None, _) => format!("admits clients by their address ({})", filter(way, ingress)?),

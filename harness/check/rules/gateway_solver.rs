@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::port_80::{Miss, follow};
 use super::references::missing;
 use super::solver::{Front, Solver, Trouble};
 use super::surroundings::Surroundings;
 use crate::check::index::{may_be_one_namespace, meets_selector};
-use crate::check::ingress::{Behind, Numbering, Unknown, is_gateway, listeners};
+use crate::check::ingress::{Behind, Numbering, RouteOptions, Unknown, is_gateway, listeners};
 use crate::input::Manifest;
 use crate::input::json::{is_placeholder, items, pairs, text};
 use crate::provider::{Code, Finding, Severity};
@@ -90,7 +91,11 @@ fn attach<'a>(
     let mut refusal = None;
     for listener in listeners(gateway).filter(is_chosen).filter(is_plain) {
         match refuses(listener, gateway, route, around)? {
-            None => return Ok(None),
+            None => {
+                let Some((front, behind)) = served else { return Ok(None) };
+                let miss = follow(front, behind, &as_route(listeners(gateway).filter(is_chosen), behind))?;
+                return miss.map_or(Ok(None), |Miss(why, fix)| trouble(Severity::Error, why, fix));
+            }
             why => refusal = refusal.or(why),
         }
     }
@@ -110,6 +115,17 @@ fn attach<'a>(
             format!("no HTTP listener of the Gateway {name} that it may use is behind that port"),
             fix,
         ),
+    }
+}
+
+/// Traefik serves the route on the entry points of its listeners, and ranks an exact path this high.
+fn as_route<'l>(chosen: impl Iterator<Item = &'l Value>, behind: &Behind<'_>) -> RouteOptions {
+    let sockets = || behind.ingress.iter().flat_map(|ingress| &ingress.sockets);
+    let entry_points = chosen.filter_map(|listener| sockets().find(|socket| listener["port"] == socket.port));
+    RouteOptions {
+        entry_points: entry_points.map(|socket| socket.name.clone()).collect(),
+        is_tls: false,
+        priority: Some(100_000),
     }
 }
 
@@ -149,7 +165,7 @@ fn refuses(
         (Some("All"), _) => true,
         (_, None) if route.host.is_none() => {
             return Err(Unknown(format!(
-                "{name} takes routes from some namespaces only, and nothing that was judged with it asks for a certificate"
+                "{name} takes routes from some namespaces only, and nothing beside it asks for a certificate"
             )));
         }
         (Some("Selector"), Some(namespace)) => is_selected(namespace, &allowed["namespaces"]["selector"], around)?,

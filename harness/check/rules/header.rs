@@ -66,7 +66,8 @@ pub fn untrusted(way: &Way<'_, '_>) -> Option<Finding> {
     };
     let listed = ranges.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     let cause = format!(
-        "{program} believes the header only from {listed}, but under traffic policy Cluster it arrives from a node, so {effect}"
+        "{program} believes the header only from {listed}, but under traffic policy Cluster it arrives from a \
+         node, so {effect}"
     );
     Some(Finding {
         severity,

@@ -6,6 +6,7 @@ mod gateway_solver;
 mod header;
 mod ingress_solver;
 mod port;
+mod port_80;
 mod probe;
 mod references;
 mod solver;

@@ -138,7 +138,8 @@ fn tls(way: &Way<'_, '_>) -> Option<Finding> {
         }
         Some((program, Speaks::Http)) if is_for_tls && !decrypts => {
             let cause = format!(
-                "the balancer passes TLS on from port {number} to a port where {program} speaks plain HTTP, so no handshake succeeds"
+                "the balancer passes TLS on from port {number} to a port where {program} speaks plain HTTP, so \
+                 no handshake succeeds"
             );
             let fix = format!("point the targetPort of {number} at the ingress's TLS port, or end TLS at the balancer");
             Some(Finding::error(Code::TlsToPlainPort, cause, fix))
