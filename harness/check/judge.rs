@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ipnet::IpNet;
 
 use super::index::Index;
-use super::ingress::{Behind, Gateways, Made, Unknown, behind, is_gateway};
+use super::ingress::{Behind, Gateways, Made, Unknown, behind, dedicated, is_gateway};
 use super::report::{Checked, Located, Report, Skipped, Subject};
 use super::rules::{Front, Surroundings, references, solvers};
 use super::{service, waiver};
@@ -100,6 +100,8 @@ fn check_set<'a>(around: &Surroundings<'a, '_>) -> Result<Report, Problem> {
         }
     }
     report.skipped.extend(unmade);
+    let reason = "Cilium may make a Service for it alone, which lblab does not work out";
+    report.skipped.extend(dedicated(index).map(|ingress| Skipped::object(Subject::Ingress, ingress, reason)));
     report.findings = references(around);
     for verdict in solvers(&fronts, around) {
         match verdict {

@@ -80,6 +80,8 @@ pub enum Subject {
     Annotations,
     #[strum(serialize = "Gateway")]
     Gateway,
+    #[strum(serialize = "Ingress")]
+    Ingress,
     Solver,
     Release,
     Chart,
@@ -139,7 +141,7 @@ impl Skipped {
 impl Subject {
     /// Whether it may have objects that the rest of the input refers to.
     pub(super) fn hides_objects(self) -> bool {
-        !matches!(self, Self::Service | Self::Annotations | Self::Gateway | Self::Solver | Self::File)
+        !matches!(self, Self::Service | Self::Annotations | Self::Gateway | Self::Ingress | Self::Solver | Self::File)
     }
 }
 

@@ -125,6 +125,15 @@ fn an_unknown_ingress_is_a_warning_where_the_verdict_depends_on_it() {
 }
 
 #[test]
+fn an_ingress_that_gets_its_own_service_from_cilium_is_named() {
+    for (mode, is_named) in [("dedicated", true), ("shared", false)] {
+        let route = object("Ingress", "shop", json!({"ingressClassName": "cilium"}));
+        let ran = check(&stream(&[route, config_map("cilium-config", json!({"ingress-default-lb-mode": mode}))]), "");
+        assert_eq!(ran.exits(4).out.contains("Ingress edge/shop not checked"), is_named);
+    }
+}
+
+#[test]
 fn every_workload_behind_a_service_is_judged() {
     let reads = traefik("--entryPoints.web.proxyProtocol.insecure");
     let canary = with(traefik(""), json!({"metadata": {"name": "canary"}}));

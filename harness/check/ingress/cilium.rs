@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::classes::Classes;
+use super::classes::{Class, Classes};
 use super::container::Keys;
 use super::gateway::{Made, merged_spec, parameters, serving};
 use super::model::{Expects, Ingress, Numbering, Program, Socket, Tls, Trusted, Unknown};
@@ -14,6 +14,15 @@ use crate::input::Manifest;
 /// Its Services select no pods.
 pub fn owns(service: &Manifest) -> bool {
     service.object["metadata"]["labels"]["cilium.io/ingress"] == "true"
+}
+
+/// The Ingress objects for which Cilium makes a Service each, as it does unless it is told to share one.
+pub fn dedicated<'a>(index: &Index<'a>) -> impl Iterator<Item = &'a Manifest> {
+    let default = Keys(index.find("ConfigMap", None, CONFIG_MAP)).text("ingress-default-lb-mode");
+    let is_dedicated = move |one: &&Manifest| {
+        one.annotation("ingress.cilium.io/loadbalancer-mode").or(default.as_deref()) != Some("shared")
+    };
+    index.all("Ingress").filter(|one| Class::of(one).name() == Some("cilium")).filter(is_dedicated)
 }
 
 pub fn read<'a>(index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {

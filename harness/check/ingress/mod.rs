@@ -20,6 +20,7 @@ mod traefik_routes;
 mod traefik_settings;
 
 pub use answer::{Answer, answer};
+pub use cilium::dedicated;
 pub use classes::Class;
 pub use gateway::{Gateways, Made, is_gateway, listeners};
 pub use ingress_nginx::CONFIG_MAP_ANNOTATION;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::port_80::{Miss, follow};
 use super::solver::{Front, Solver, Trouble};
 use super::surroundings::Surroundings;
-use crate::check::ingress::{Behind, Class, Program, RouteOptions, Unknown, runs_an_ingress};
+use crate::check::ingress::{Class, Program, RouteOptions, Unknown, runs_an_ingress};
 use crate::input::Manifest;
 use crate::input::json::is_placeholder;
 use crate::provider::{Code, Finding, Severity};
