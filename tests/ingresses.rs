@@ -227,7 +227,7 @@ fn traefik_reads_the_header() {
     for (flags, variables, settings, expected) in [
         ("BASE".to_owned(), &[][..], String::new(), "failed"),
         (format!("BASE {trust}=127.0.0.0/8,10.0.0.0/8"), &[], String::new(), "believed"),
-        (format!("BASE {trust}=127.0.0.0/8 {trust}=10.0.0.0/8"), &[], String::new(), "served"),
+        (format!("BASE {trust}=10.0.0.0/8"), &[], String::new(), "served"),
         (String::new(), &variables, String::new(), "believed"),
         ("BASE".to_owned(), &variables, String::new(), "failed"),
         (format!("--configFile=HERE/traefik.toml {trust}=127.0.0.0/8"), &[], file(""), "failed"),

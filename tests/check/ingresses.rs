@@ -173,6 +173,12 @@ fn the_nodes_subnet_lets_trusted_ranges_be_judged() {
         assert_eq!(verdict(&objects, options), expected, "{options}");
     }
     check(&stream(&objects), "").says("--node-subnet");
+    let repeated =
+        ["10.0.0.0/8", "192.0.2.0/24"].map(|range| format!("--entryPoints.web.proxyProtocol.trustedIPs={range}"));
+    assert_eq!(
+        verdict(&[objects[0].clone(), traefik(&repeated.join(" "))], "--node-subnet 10.0.0.0/24"),
+        "error proxy-untrusted"
+    );
 }
 
 #[test]

@@ -78,7 +78,8 @@ impl Settings {
             let next = args.get(at + 1).map(String::as_str).filter(|next| !next.starts_with('-'));
             let (name, value) = flag.split_once('=').unwrap_or((flag, next.unwrap_or("true")));
             let name = name.to_lowercase();
-            // A repeated flag adds to a provider's list. Within an entry point the last one wins, even for a list.
+            // A repeated flag adds to a provider's list. Within an entry point, Traefik 3.7 adds to it at some
+            // starts and keeps only the last value at others, so only that one can be counted on.
             let is_list = name.ends_with(".namespaces");
             match settings.0.get_mut(&name).filter(|_| is_list) {
                 Some(list) => *list = format!("{list},{value}"),
