@@ -201,10 +201,11 @@ fn the_feature_that_a_finding_names_shows_that_finding() {
     for code in <Code as strum::VariantArray>::VARIANTS {
         if let Some(feature) = code.proof() {
             let text = std::fs::read_to_string(format!("{}/{feature}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-            let mut lines = text.lines().filter(|line| !line.contains("the step"));
-            let names_it =
-                |line: &str| ["error", "warning"].iter().any(|level| line.contains(&format!("the {level} \"{code}\"")));
-            assert!(lines.any(names_it), "{code}");
+            let is_in_step =
+                |line: &str| line.contains("lblab check reports the") && line.ends_with(&format!("\"{code}\""));
+            let is_in_examples = |line: &str| line.ends_with(&format!("| the error \"{code}\" |"));
+            let has_outline = text.contains("lblab check reports <");
+            assert!(text.lines().any(|line| is_in_step(line) || (has_outline && is_in_examples(line))), "{code}");
         }
     }
 }
