@@ -59,12 +59,13 @@ unpack_package() {
   done
 }
 
+http_get() { curl --fail --silent --show-error --location --connect-timeout 15 --max-time 600 "$@"; }
+
 # download HOST/PATH SUFFIX FILE: fails if it cannot be had. One that differs from the checksum which is published
 # beside it, under SUFFIX, ends the set-up.
 download() {
   local url=${LBLAB_DOWNLOAD_MIRROR:-https:/}/$1 published actual
-  local get=(curl --fail --silent --show-error --location --connect-timeout 15 --max-time 600)
-  published=$("${get[@]}" "$url$2") && "${get[@]}" --output "$3.part" "$url" || return 1
+  published=$(http_get "$url$2") && http_get --output "$3.part" "$url" || return 1
   actual=$(sha256sum <"$3.part")
   if [ "${actual%% *}" != "${published%%[[:space:]]*}" ]; then
     rm "$3.part"
@@ -107,10 +108,9 @@ get_kubectl() { download "dl.k8s.io/release/v$KUBECTL/bin/linux/$(architecture)/
 # Its release has one list of checksums, and none beside each archive.
 get_traefik() {
   local archive release=${LBLAB_DOWNLOAD_MIRROR:-https:/}/github.com/traefik/traefik/releases/download/v$TRAEFIK
-  local get=(curl --fail --silent --show-error --location --connect-timeout 15 --max-time 600)
   archive=traefik_v${TRAEFIK}_linux_$(architecture).tar.gz
-  "${get[@]}" --output "$1/$archive" "$release/$archive"
-  "${get[@]}" "$release/traefik_v${TRAEFIK}_checksums.txt" | grep " $archive\$" | (cd "$1" && sha256sum --check --quiet) ||
+  http_get --output "$1/$archive" "$release/$archive"
+  http_get "$release/traefik_v${TRAEFIK}_checksums.txt" | grep " $archive\$" | (cd "$1" && sha256sum --check --quiet) ||
     die "$archive does not have the SHA-256 that its release gives"
   tar --extract --file "$1/$archive" --directory "$1/bin" traefik
   rm "$1/$archive"
@@ -139,18 +139,21 @@ install_kind_and_helm() {
   install_program helm "kubernetes-helm=$HELM"
 }
 
-install_tools() {
+install_build_tools() {
   has cargo || die "Rust is needed: https://rustup.rs"
-  export PATH=$PATH:/usr/sbin
   from_apt cc:gcc /usr/include/stdio.h:libc6-dev curl:curl
+}
+
+install_tools() {
+  export PATH=$PATH:/usr/sbin
+  install_build_tools
   unpacked_from_apt haproxy
   unpacked_from_apt nginx
   install_kind_and_helm
 }
 
 install_check_tools() {
-  has cargo || die "Rust is needed: https://rustup.rs"
-  from_apt cc:gcc /usr/include/stdio.h:libc6-dev curl:curl
+  install_build_tools
   install_program helm "kubernetes-helm=$HELM"
   has kustomize || install_program kubectl "kubernetes-client=$KUBECTL"
 }

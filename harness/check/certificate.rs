@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::index::has_labels;
+use super::index::{Index, has_labels};
 use crate::input::Manifest;
 use crate::input::json::{items, pairs, strings};
 
@@ -18,7 +18,12 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub const KINDS: [&'static str; 4] = ["Certificate", "Ingress", "Gateway", "ListenerSet"];
+    pub(super) fn all(index: &Index<'a>) -> impl Iterator<Item = Self> {
+        ["Certificate", "Ingress", "Gateway", "ListenerSet"]
+            .into_iter()
+            .flat_map(|kind| index.all(kind))
+            .filter_map(Self::of)
+    }
 
     /// `None` too for an issuer of another program than cert-manager.
     pub fn of(object: &'a Manifest) -> Option<Self> {

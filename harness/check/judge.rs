@@ -68,24 +68,25 @@ fn check_set<'a>(around: &Surroundings<'a, '_>) -> Result<Report, Problem> {
     let (index, gateways) = (around.index, Gateways::of(around.index));
     let (mut report, mut fronts) = (Report::default(), Vec::new());
     let mut served: HashSet<*const Manifest> = HashSet::new();
-    let mut add = |manifest: &Manifest, subject: Skipped, behind: Vec<Behind<'a>>| -> Result<(), Problem> {
-        match service::judge(manifest, &behind, around)? {
-            Ok((checked, balanced)) => {
-                let kept = balanced.filter(|_| around.has_http_solver);
-                fronts.extend(kept.map(|balanced| Front { at: report.services.len(), balanced, behind }));
-                report.services.push(checked);
+    let mut add =
+        |manifest: &Manifest, subject: Subject, written: &Manifest, behind: Vec<Behind<'a>>| -> Result<(), Problem> {
+            match service::judge(manifest, &behind, around)? {
+                Ok((checked, balanced)) => {
+                    let kept = balanced.filter(|_| around.has_http_solver);
+                    fronts.extend(kept.map(|balanced| Front { at: report.services.len(), balanced, behind }));
+                    report.services.push(checked);
+                }
+                Err(Unknown(reason)) => report.skipped.push(Skipped::object(subject, written, reason)),
             }
-            Err(Unknown(reason)) => report.skipped.push(Skipped { reason, ..subject }),
-        }
-        Ok(())
-    };
+            Ok(())
+        };
     for manifest in index.all("Service").filter(|one| service::is_of_interest(one)) {
         let behind = behind(manifest, index, &gateways);
         if service::is_balanced(manifest) {
             served.extend(behind.iter().flat_map(Behind::gateways).map(std::ptr::from_ref));
         }
         let subject = if service::is_balanced(manifest) { Subject::Service } else { Subject::Annotations };
-        add(manifest, Skipped::object(subject, manifest, ""), behind)?;
+        add(manifest, subject, manifest, behind)?;
     }
     let mut unmade = Vec::new();
     for (gateway, made) in &gateways.all {
@@ -94,7 +95,7 @@ fn check_set<'a>(around: &Surroundings<'a, '_>) -> Result<Report, Problem> {
             Ok(made) => {
                 let behind = Behind::of(made);
                 served.extend(behind.gateways().map(std::ptr::from_ref));
-                add(&manifest_of(made), Skipped::object(Subject::Gateway, gateway, ""), vec![behind])?;
+                add(&manifest_of(made), Subject::Gateway, gateway, vec![behind])?;
             }
             Err(Unknown(reason)) => unmade.push(Skipped::object(Subject::Gateway, gateway, reason)),
         }

@@ -14,7 +14,7 @@ pub struct Report {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Checked {
     pub name: String,
     pub namespace: Option<String>,
@@ -33,7 +33,7 @@ pub struct Checked {
     pub findings: Vec<Located>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Described {
     pub port: u16,
     pub description: String,

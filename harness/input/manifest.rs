@@ -23,13 +23,15 @@ pub struct Manifest {
 /// Reads a file, standard input, or the YAML and JSON files of a folder.
 pub fn read_manifests(path: &Path) -> Result<Vec<Manifest>, Problem> {
     let mut manifests = Vec::new();
-    for file in files_under(path, &["yaml", "yml", "json"])? {
+    for file in files_under(path, &Manifest::EXTENSIONS)? {
         manifests.extend(Manifest::read(&file)?);
     }
     Ok(manifests)
 }
 
 impl Manifest {
+    pub const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
     /// Splits a stream into its objects and opens `List`s. Documents that are no objects, such as values files, stay.
     pub fn parse(text: &Text) -> Result<Vec<Self>, Problem> {
         let Some(values) = json_values(&text.body).filter(|values| values.len() > 1 && values[0].ends_with(['}', ']']))

@@ -18,4 +18,4 @@ pub use manifest::Manifest;
 pub use origin::{Origin, Place};
 pub use problem::{Problem, Problems, nearest};
 pub use secrets::{REDACTED, Secrets};
-pub use text::{Text, files_under, read_limited};
+pub use text::{Text, files_under, has_extension, read_limited, visible_under};

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, FilterEntry, WalkDir};
 
 use super::Problem;
 
@@ -58,18 +58,24 @@ pub fn files_under(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, Pro
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    // A mounted ConfigMap and a checkout both keep copies in hidden folders.
-    let visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
     let mut files = Vec::new();
-    for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
+    for entry in visible_under(path) {
         let entry = entry.map_err(|error| Problem::new(path.display(), error))?;
-        let extension = entry.path().extension().unwrap_or_default();
-        if entry.file_type().is_file() && extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted)) {
+        if entry.file_type().is_file() && has_extension(entry.path(), extensions) {
             files.push(entry.into_path());
         }
     }
     Ok(files)
+}
+
+/// A folder and all below it, in order. A mounted ConfigMap and a checkout both keep copies in hidden folders.
+pub fn visible_under(folder: &Path) -> FilterEntry<walkdir::IntoIter, fn(&DirEntry) -> bool> {
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|wanted| own.eq_ignore_ascii_case(wanted)))
 }
 
 fn display_name(path: &Path) -> String {

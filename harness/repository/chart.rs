@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::dependencies;
-use super::walk::{identity, shown};
+use super::walk::{identity, read_shown, shown};
 use super::workshop::{Unbuilt, Workshop};
 use crate::input::{Manifest, Origin, Place, Problem, Text};
 use crate::lab::helm;
@@ -98,23 +98,20 @@ impl Rendering {
 impl Values {
     /// One for each document of a values file.
     pub fn read(path: &Path) -> Result<Vec<Self>, Problem> {
-        let documents = Manifest::read(Path::new(&shown(path)))?;
-        Ok(documents
-            .into_iter()
-            .map(|document| Self { values: document.object.clone(), source: Arc::new(document) })
-            .collect())
+        Ok(read_shown(path)?.into_iter().map(Self::whole).collect())
     }
 
     /// Values that an object holds as a map, or as YAML in a string.
     pub fn within(object: &Arc<Manifest>, path: &[&str]) -> Result<Vec<Self>, Unbuilt> {
         Ok(match object.at(path) {
-            Some(Value::String(_)) => {
-                let documents = object.embedded(path)?.into_iter();
-                documents.map(|document| Self { values: document.object.clone(), source: Arc::new(document) }).collect()
-            }
+            Some(Value::String(_)) => object.embedded(path)?.into_iter().map(Self::whole).collect(),
             values => {
                 values.map(|values| Self { values: values.clone(), source: object.clone() }).into_iter().collect()
             }
         })
+    }
+
+    fn whole(document: Manifest) -> Self {
+        Self { values: document.object.clone(), source: Arc::new(document) }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::walk::{identity, shown};
+use super::walk::{identity, read_shown};
 use super::workshop::{Remote, Unbuilt, Workshop, copy};
 use crate::check::{Skipped, Subject};
 use crate::input::Manifest;
@@ -31,7 +31,7 @@ pub fn complete(chart: &Path, workshop: &mut Workshop) -> Result<Complete, Unbui
 
 /// Its `Chart.yaml`.
 pub fn about(chart: &Path) -> Result<Manifest, Unbuilt> {
-    let documents = Manifest::read(Path::new(&shown(&chart.join("Chart.yaml"))))?;
+    let documents = read_shown(&chart.join("Chart.yaml"))?;
     documents
         .into_iter()
         .next()

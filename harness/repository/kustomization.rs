@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::walk::{identity, shown};
+use super::walk::{identity, read_shown, shown};
 use crate::input::json::{items, strings};
 use crate::input::{Manifest, Problem, kustomize};
 
@@ -51,8 +51,7 @@ impl Kustomization {
 
     fn read(folder: &Path) -> Result<Self, Problem> {
         let file = kustomize::file_in(folder).unwrap_or(folder.to_owned());
-        let first =
-            Manifest::read(Path::new(&shown(&file)))?.into_iter().next().filter(|first| first.object.is_object());
+        let first = read_shown(&file)?.into_iter().next().filter(|first| first.object.is_object());
         let document = first.unwrap_or_else(|| Manifest::rendered(&shown(&file), serde_json::json!({})));
         Ok(Self { folder: identity(folder), document: Arc::new(document) })
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::kustomization::Tree;
 use super::mirror::{self, RENDERED, Trimmed, as_stream};
-use super::walk::shown;
+use super::walk::{read_shown, shown};
 use super::workshop::{Unbuilt, Workshop};
 use crate::input::json::items;
 use crate::input::{Manifest, Origin, Problem, Text, kustomize};
@@ -81,8 +81,7 @@ fn run(folder: &Path, workshop: &Workshop) -> Result<String, Unbuilt> {
 /// An overlay's patches come before its resources, and all of it before its bases.
 fn origin(tree: &Tree, trimmed: Vec<Trimmed>, has_failed: bool) -> Result<Origin, Problem> {
     let read = |paths: Vec<PathBuf>, must_parse: bool| {
-        let files =
-            paths.into_iter().filter(|path| path.is_file()).map(|path| Manifest::read(Path::new(&shown(&path))));
+        let files = paths.into_iter().filter(|path| path.is_file()).map(|path| read_shown(&path));
         files.filter(|file| must_parse || file.is_ok()).collect::<Result<Vec<_>, _>>().map(|files| files.concat())
     };
     let mut origin = Origin::at(tree.0[0].document.place_of(&[]));

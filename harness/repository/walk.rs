@@ -3,10 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
 use crate::check::{Skipped, Subject};
-use crate::input::kustomize;
+use crate::input::{Manifest, Problem, has_extension, kustomize, visible_under};
 
 #[derive(Default)]
 pub struct Found {
@@ -61,6 +59,11 @@ pub fn shown(path: &Path) -> String {
     }
 }
 
+/// A file's documents, under the name that the report gives it.
+pub fn read_shown(path: &Path) -> Result<Vec<Manifest>, Problem> {
+    Manifest::read(Path::new(&shown(path)))
+}
+
 /// Finds a path that counts from the top of the repository which has `file`. Outside Git, any folder above may be that.
 pub fn in_repository(file: &Path, path: &str, is_it: fn(&Path) -> bool) -> Option<PathBuf> {
     let file = file.canonicalize().ok()?;
@@ -73,11 +76,7 @@ pub fn in_repository(file: &Path, path: &str, is_it: fn(&Path) -> bool) -> Optio
 
 impl Found {
     fn add_folder(&mut self, folder: &Path) {
-        // A mounted ConfigMap and a checkout both keep copies in hidden folders.
-        let is_visible =
-            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
-        let mut entries =
-            WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible);
+        let mut entries = visible_under(folder);
         while let Some(entry) = entries.next() {
             let entry = match entry {
                 Ok(entry) => entry,
@@ -143,7 +142,7 @@ fn belongs_to_chart(path: &Path) -> bool {
 }
 
 fn may_be_manifest(path: &Path) -> bool {
-    path.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end.eq_ignore_ascii_case(known)))
+    has_extension(path, &Manifest::EXTENSIONS)
 }
 
 const CHART: &str = "Chart.yaml";

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::model::{Switch, Unknown};
 use crate::check::index::{Index, pod};
-use crate::input::Manifest;
 use crate::input::json::{is_placeholder, items, scalar, strings, text};
+use crate::input::{Manifest, Text};
 use crate::provider::go_bool;
 
 pub struct Container<'a, 'i> {
@@ -218,6 +218,11 @@ impl<'a> Keys<'a> {
         Switch::new(set("true"), set("false"))
     }
 
+    /// The description of the first of these keys that has a value.
+    pub fn first_set(self, keys: &[&str]) -> Option<String> {
+        keys.iter().find_map(|key| self.demanding(key, |_| true))
+    }
+
     /// The key's description, if it has a value of which `demands` holds.
     pub fn demanding(self, key: &str, demands: impl Fn(&str) -> bool) -> Option<String> {
         self.text(key).filter(|value| demands(value)).map(|_| self.describe(key))
@@ -227,6 +232,12 @@ impl<'a> Keys<'a> {
 /// A list between commas, or `None` if a variable hides part of it.
 pub fn namespaces(list: &str) -> Option<Vec<String>> {
     (!list.contains('$')).then(|| list.split(',').map(|name| name.trim().to_owned()).collect())
+}
+
+/// The first document of the YAML in a file or a setting, or why it cannot be read.
+pub fn first_document(text: &Text) -> Result<Value, String> {
+    let documents = Manifest::parse(text).map_err(|problem| problem.hint(None).to_string())?;
+    Ok(documents.into_iter().next().map(|first| first.object).unwrap_or_default())
 }
 
 /// As Go writes one, or a bare number of seconds. Anything else counts as no time.

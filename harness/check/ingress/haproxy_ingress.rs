@@ -15,8 +15,7 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         Some(value) => value.parse().map_err(|_| Unknown(format!("{key} is `{value}`, which is no port"))),
         None => Ok(default),
     };
-    let filter =
-        ["allowlist-source-range", "whitelist-source-range"].into_iter().find_map(|key| keys.demanding(key, |_| true));
+    let filter = keys.first_set(&["allowlist-source-range", "whitelist-source-range"]);
     let mut http = Socket {
         expects: Expects::header_if(keys.is_on("use-proxy-protocol")?, Trusted::All),
         wants: filter.map(Wants::Filter),

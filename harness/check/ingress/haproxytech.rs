@@ -22,10 +22,10 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         Some((Trusted::Unreadable, _)) => Expects::NoHeader,
         Some((trusted, _)) => Expects::HeaderFrom(trusted),
     };
-    let filter = ["allow-list", "whitelist"].into_iter().find_map(|key| keys.demanding(key, |_| true));
+    let filter = keys.first_set(&["allow-list", "whitelist"]);
     let mut http = Socket {
         expects,
-        wants: keys.demanding("src-ip-header", |_| true).map(Wants::Forwarded).or(filter.map(Wants::Filter)),
+        wants: keys.first_set(&["src-ip-header"]).map(Wants::Forwarded).or(filter.map(Wants::Filter)),
         ..Socket::web(container.port("http-bind-port", 8080)?, "http", &switch.trusting(key))
     };
     match container.setting("default-backend-service") {

@@ -77,8 +77,7 @@ pub fn lacks_version_12(protocols: &str) -> bool {
 
 fn http(keys: Keys<'_>) -> Result<Socket, Unknown> {
     let switch = keys.switch("use-proxy-protocol").trusting(keys.describe(TRUSTED));
-    let filter =
-        ["allowlist-source-range", "whitelist-source-range"].into_iter().find_map(|key| keys.demanding(key, |_| true));
+    let filter = keys.first_set(&["allowlist-source-range", "whitelist-source-range"]);
     let forwarded =
         keys.is_on("use-forwarded-headers").unwrap_or_default().then(|| keys.describe("use-forwarded-headers"));
     Ok(Socket {

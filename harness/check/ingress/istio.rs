@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::classes::Classes;
-use super::container::{Container, duration};
+use super::container::{Container, duration, first_document};
 use super::gateway::{Made, class_name, listeners, serving};
 use super::model::{
     Expects, Ingress, Numbering, PathMatch, Program, Socket, Speaks, Switch, Tls, Trusted, Unknown, Wants,
@@ -201,9 +201,7 @@ fn speaks(port: u16, servers: &[&Value]) -> Speaks {
 
 /// Istio keeps YAML in annotations and ConfigMap keys.
 fn embedded(field: &Value) -> Result<Value, Unknown> {
-    let documents = Manifest::parse(&Text::new("the YAML in one of its settings", text(field)));
-    let documents = documents.map_err(|problem| Unknown(problem.hint(None).to_string()))?;
-    Ok(documents.into_iter().next().map(|first| first.object).unwrap_or_default())
+    first_document(&Text::new("the YAML in one of its settings", text(field))).map_err(Unknown)
 }
 
 const CLASS_LABEL: &str = "gateway.istio.io/defaults-for-class";

@@ -26,7 +26,7 @@ pub struct Ingress<'a> {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Program {
     #[strum(serialize = "ingress-nginx")]
     IngressNginx,

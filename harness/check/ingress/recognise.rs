@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
 use super::container::{Container, Keys};
-use super::gateway::{Gateways, Made, class_name, port_of};
+use super::gateway::{Gateways, Made, class_name};
 use super::ingress_nginx::CONFIG_MAP_ANNOTATION;
 use super::model::{Ingress, Numbering, Socket, Unknown};
 use super::{cilium, contour, f5_nginx, haproxy_ingress, haproxytech, ingress_nginx, istio, traefik};
@@ -82,7 +82,7 @@ impl<'a> Behind<'a> {
             (IntOrString::String(name), _) => {
                 let named = declared.iter().find(|one| one["name"] == **name);
                 let named = named.ok_or_else(|| Unknown(format!("no container has a port named {name}")))?;
-                port_of(&serde_json::json!({"port": named["containerPort"]}))
+                named["containerPort"].as_u64().and_then(|number| number.try_into().ok())
             }
         };
         let socket = ingress.sockets.iter().find(|socket| Some(socket.port) == number);

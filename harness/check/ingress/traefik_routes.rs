@@ -131,10 +131,11 @@ pub fn has_tls_route(entry_point: &str, is_default: bool, index: &Index<'_>) -> 
 
 /// A Middleware that admits clients by the address of the connection.
 pub fn allow_list<'a>(index: &Index<'a>) -> Option<&'a Manifest> {
-    let filters = |list: &Value| list.is_object() && list["ipStrategy"].is_null();
-    index
-        .all("Middleware")
-        .find(|one| ["ipAllowList", "ipWhiteList"].iter().any(|key| filters(&one.object["spec"][key])))
+    let filters = |middleware: &Manifest| {
+        let lists = ["ipAllowList", "ipWhiteList"].map(|key| &middleware.object["spec"][key]);
+        lists.iter().any(|list| list.is_object() && list["ipStrategy"].is_null())
+    };
+    index.those("Middleware", "with a filter", filters).first().copied()
 }
 
 pub fn is_among(chosen: &[String], entry_point: &str, is_default: bool) -> bool {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::container::Container;
+use super::container::{Container, first_document};
 use super::model::Unknown;
+use crate::input::Text;
 use crate::input::json::scalar;
-use crate::input::{Manifest, Text};
 
 /// By dotted name in lower case, as a flag has it. A list has commas, and a section that is only present is `true`.
 #[derive(Debug, Default, PartialEq)]
@@ -109,9 +109,7 @@ pub fn parse(path: &str, content: &str) -> Result<Value, Unknown> {
     let text = Text::new(path, content);
     let parsed = match path.ends_with(".toml") {
         true => toml::from_str(&text.body).map_err(|error| format!("{path}: {}", error.message())),
-        false => Manifest::parse(&text)
-            .map(|documents| documents.into_iter().next().map(|first| first.object).unwrap_or_default())
-            .map_err(|problem| problem.hint(None).to_string()),
+        false => first_document(&text),
     };
     parsed.map_err(|cause| Unknown(format!("its configuration cannot be read: {cause}")))
 }

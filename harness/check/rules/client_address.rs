@@ -2,7 +2,9 @@
 
 use super::header::demands_it;
 use super::port::Way;
-use crate::check::ingress::{Class, Expects, Ingress, Program, Routing, Wants};
+use crate::check::ingress::{Class, Expects, Ingress, Program, Routing, Wants, allow_list};
+use crate::input::Manifest;
+use crate::input::json::pairs;
 use crate::provider::plan::Mode;
 use crate::provider::{Code, Finding};
 
@@ -41,11 +43,21 @@ pub fn lost(way: &Way<'_, '_>) -> Option<Finding> {
 }
 
 fn filter(way: &Way<'_, '_>, ingress: &Ingress<'_>) -> Option<String> {
-    let around = way.around;
-    let mut filtering = around.filtering_ingresses.iter().copied();
+    let index = way.around.index;
     let found = match ingress.program {
-        Program::Traefik => around.filtering_middleware,
-        _ => filtering.find(|one| ingress.takes(Class::of(one), one.namespace(), around.index) != Some(false)),
+        Program::Traefik => allow_list(index),
+        _ => {
+            let mut filtering = index.those("Ingress", "with a filter", has_filter).into_iter();
+            filtering.find(|one| ingress.takes(Class::of(one), one.namespace(), index) != Some(false))
+        }
     };
     found.map(|object| format!("the {} {}", object.kind(), object.name()))
 }
+
+fn has_filter(ingress: &Manifest) -> bool {
+    pairs(&ingress.object["metadata"]["annotations"]).any(|(key, _)| FILTERS.iter().any(|end| key.ends_with(end)))
+}
+
+/// How the annotations of ingress-nginx and the two HAProxy controllers end.
+const FILTERS: [&str; 4] =
+    ["/whitelist-source-range", "/allowlist-source-range", "haproxy.org/allow-list", "haproxy.org/whitelist"];

@@ -4,20 +4,13 @@ use serde_json::{Value, json};
 
 use super::port_80::{Miss, follow};
 use super::references::missing;
-use super::solver::{Front, Solver, Trouble};
+use super::solver::{Front, Route, Solver, Trouble};
 use super::surroundings::Surroundings;
 use crate::check::index::{may_be_one_namespace, meets_selector};
 use crate::check::ingress::{Behind, Numbering, RouteOptions, Unknown, is_gateway, listeners};
 use crate::input::Manifest;
 use crate::input::json::{is_placeholder, items, pairs, text};
-use crate::provider::{Code, Finding, Severity};
-
-/// One challenge's route.
-#[derive(Clone, Copy)]
-struct Route<'r> {
-    namespace: Option<&'r str>,
-    host: Option<&'r str>,
-}
+use crate::provider::Severity;
 
 pub fn judge<'a>(
     solver: &Solver<'a>,
@@ -25,17 +18,8 @@ pub fn judge<'a>(
     fronts: &[Front<'a>],
     around: &Surroundings<'a, '_>,
 ) -> Result<Option<Trouble>, Unknown> {
-    let own = solver.issuer.namespace().filter(|_| solver.issuer.kind() == "Issuer");
-    let mut routes: Vec<Route<'_>> = solver
-        .proves
-        .iter()
-        .map(|(request, host)| Route { namespace: request.object.namespace().or(own), host: Some(host) })
-        .collect();
-    if routes.is_empty() {
-        routes.push(Route { namespace: own, host: None });
-    }
     let mut verdict = Ok(None);
-    for route in routes {
+    for route in solver.routes() {
         let parents: Vec<_> =
             items(&spec["parentRefs"]).map(|parent| attach(solver, route, parent, fronts, around)).collect();
         if parents.is_empty() {
@@ -81,20 +65,15 @@ fn attach<'a>(
         listener["protocol"] == "HTTP"
             && served.is_none_or(|(front, behind)| is_behind_port_80(listener, front, behind))
     };
-    let trouble = |severity: Severity, why: String, fix: String| {
-        let cause = format!("nothing on port 80 serves {}: {why}", solver.describe());
-        Ok(Some((
-            served.map(|(front, _)| front.at),
-            Finding { severity, ..Finding::error(Code::SolverNotServed, cause, fix) },
-        )))
-    };
+    let trouble =
+        |severity: Severity, miss: Miss| Ok(Some((served.map(|(front, _)| front.at), solver.unserved(severity, miss))));
     let mut refusal = None;
     for listener in listeners(gateway).filter(is_chosen).filter(is_plain) {
         match refuses(listener, gateway, route, around)? {
             None => {
                 let Some((front, behind)) = served else { return Ok(None) };
                 let miss = follow(front, behind, &as_route(listeners(gateway).filter(is_chosen), behind))?;
-                return miss.map_or(Ok(None), |Miss(why, fix)| trouble(Severity::Error, why, fix));
+                return miss.map_or(Ok(None), |miss| trouble(Severity::Error, miss));
             }
             why => refusal = refusal.or(why),
         }
@@ -104,17 +83,18 @@ fn attach<'a>(
         format!("set the solver's sectionName to {name}")
     });
     match (refusal, listeners(gateway).find(is_chosen)) {
-        (Some((why, fix)), _) => trouble(Severity::Error, why, fix),
-        (None, None) => trouble(Severity::Error, format!("it names a listener that the Gateway {name} lacks"), fix),
+        (Some(miss), _) => trouble(Severity::Error, miss),
+        (None, None) => {
+            trouble(Severity::Error, Miss(format!("it names a listener that the Gateway {name} lacks"), fix))
+        }
         // A redirect on port 80 may lead there, once the listener has a certificate.
         (None, Some(listener)) if listener["protocol"] == "HTTPS" && plain.is_some() => {
-            trouble(Severity::Warning, format!("it names an HTTPS listener of the Gateway {name}"), fix)
+            trouble(Severity::Warning, Miss(format!("it names an HTTPS listener of the Gateway {name}"), fix))
         }
-        (None, Some(_)) => trouble(
-            Severity::Error,
-            format!("no HTTP listener of the Gateway {name} that it may use is behind that port"),
-            fix,
-        ),
+        (None, Some(_)) => {
+            let why = format!("no HTTP listener of the Gateway {name} that it may use is behind that port");
+            trouble(Severity::Error, Miss(why, fix))
+        }
     }
 }
 
@@ -145,18 +125,21 @@ fn refuses(
     gateway: &Manifest,
     route: Route<'_>,
     around: &Surroundings<'_, '_>,
-) -> Result<Option<(String, String)>, Unknown> {
+) -> Result<Option<Miss>, Unknown> {
     let (allowed, name) = (
         &listener["allowedRoutes"],
         format!("the listener {} of the Gateway {}", text(&listener["name"]), gateway.name()),
     );
     if !allowed["kinds"][0].is_null() && items(&allowed["kinds"]).all(|kind| kind["kind"] != "HTTPRoute") {
-        return Ok(Some((format!("{name} takes no HTTPRoute"), "add HTTPRoute to its allowedRoutes.kinds".to_owned())));
+        return Ok(Some(Miss(
+            format!("{name} takes no HTTPRoute"),
+            "add HTTPRoute to its allowedRoutes.kinds".to_owned(),
+        )));
     }
     if let Some((pattern, host)) =
         listener["hostname"].as_str().zip(route.host).filter(|(pattern, host)| !may_cover(pattern, host))
     {
-        return Ok(Some((
+        return Ok(Some(Miss(
             format!("{name} is for {pattern}, and not for {host}"),
             "remove its hostname, or add a listener".to_owned(),
         )));
@@ -177,7 +160,7 @@ fn refuses(
             route.namespace.unwrap_or_default()
         )
     };
-    Ok((!is_allowed).then(|| (why(), "let its allowedRoutes.namespaces take that namespace".to_owned())))
+    Ok((!is_allowed).then(|| Miss(why(), "let its allowedRoutes.namespaces take that namespace".to_owned())))
 }
 
 fn is_selected(namespace: &str, selector: &Value, around: &Surroundings<'_, '_>) -> Result<bool, Unknown> {

@@ -64,14 +64,9 @@ fn in_namespace<'a>(
         }
     }
     match (first, doubt) {
-        (Some((at, Miss(why, fix))), doubt) => {
-            let finding = Finding::error(
-                Code::SolverNotServed,
-                format!("nothing on port 80 serves {}: {why}", solver.describe()),
-                fix,
-            );
+        (Some((at, miss)), doubt) => {
             let severity = if doubt.is_some() { Severity::Warning } else { Severity::Error };
-            Ok(Some((Some(at), Finding { severity, ..finding })))
+            Ok(Some((Some(at), solver.unserved(severity, miss))))
         }
         (None, Some(unknown)) => Err(unknown),
         (None, None) => untaken(solver, class, namespace, fronts, around),
@@ -111,14 +106,13 @@ fn untaken<'a>(
         return Err(Unknown(format!("no ingress behind a Service that was judged with it serves {wanted}")));
     }
     let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
-    let cause =
-        format!("nothing on port 80 serves {}: no ingress of the input takes {wanted}{place}", solver.describe());
+    let why = format!("no ingress of the input takes {wanted}{place}");
     let fix = "set the solver's ingressClassName to a class of the ingress, and let the ingress watch that namespace";
     let is_sure = around.is_whole
         && index.has("IngressClass")
         && around.everything.all("IngressClass").count() <= index.all("IngressClass").count();
     let severity = if is_sure { Severity::Error } else { Severity::Warning };
-    Ok(Some((None, Finding { severity, ..Finding::error(Code::SolverNotServed, cause, fix) })))
+    Ok(Some((None, solver.unserved(severity, Miss(why, fix.to_owned())))))
 }
 
 /// F5 NGINX gives each host to one Ingress, the oldest.

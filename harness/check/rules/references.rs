@@ -14,7 +14,7 @@ pub fn references(around: &Surroundings<'_, '_>) -> Vec<Located> {
         let namespace = object.namespace().filter(|_| kind == "Issuer");
         findings.extend(missing(kind, namespace, name, around).map(|finding| Located::new(finding, object, path)));
     };
-    for request in Request::KINDS.into_iter().flat_map(|kind| index.all(kind)).filter_map(Request::of) {
+    for request in Request::all(index) {
         refer(request.object, request.path, request.kind);
     }
     index.all("Ingress").for_each(|ingress| refer(ingress, &["spec", "ingressClassName"], "IngressClass"));

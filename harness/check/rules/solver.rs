@@ -1,8 +1,9 @@
 //! Follows each HTTP-01 solver, the temporary route by which cert-manager proves a name, from port 80.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::port::Balanced;
+use super::port_80::Miss;
 use super::surroundings::{Surroundings, issuers, solvers_of};
 use super::{gateway_solver, ingress_solver};
 use crate::check::certificate::Request;
@@ -10,7 +11,7 @@ use crate::check::ingress::{Behind, Unknown};
 use crate::check::report::{Located, Skipped, Subject};
 use crate::input::Manifest;
 use crate::input::json::items;
-use crate::provider::Finding;
+use crate::provider::{Code, Finding, Severity};
 
 /// A balancer with what stands behind it.
 pub struct Front<'a> {
@@ -26,6 +27,13 @@ pub struct Solver<'a> {
     pub proves: Vec<(Request<'a>, &'a str)>,
 }
 
+/// The route that cert-manager would make for one challenge. `None` stands for what the input does not give.
+#[derive(Clone, Copy)]
+pub struct Route<'r> {
+    pub namespace: Option<&'r str>,
+    pub host: Option<&'r str>,
+}
+
 /// What keeps a solver from being served, with the Service that should serve it.
 pub type Trouble = (Option<usize>, Finding);
 
@@ -34,7 +42,7 @@ pub fn solvers<'a>(
     around: &Surroundings<'a, '_>,
 ) -> Vec<Result<(Option<usize>, Located), Skipped>> {
     let mut requests = HashMap::<_, Vec<Request<'a>>>::new();
-    for request in Request::KINDS.into_iter().flat_map(|kind| around.index.all(kind)).filter_map(Request::of) {
+    for request in Request::all(around.index) {
         let issuer = around.index.find(
             request.kind,
             request.object.namespace().filter(|_| request.kind == "Issuer"),
@@ -74,14 +82,25 @@ pub fn solvers<'a>(
 }
 
 impl Solver<'_> {
-    /// Where cert-manager would make its route. `None` stands for a namespace that the input does not give.
-    pub fn namespaces(&self) -> Vec<Option<&str>> {
+    /// Never none: a solver that nothing uses yet is judged all the same.
+    pub fn routes(&self) -> Vec<Route<'_>> {
         let own = self.issuer.namespace().filter(|_| self.issuer.kind() == "Issuer");
-        let mut namespaces: Vec<_> =
-            self.proves.iter().map(|(request, _)| request.object.namespace().or(own)).collect();
-        namespaces.sort_unstable();
-        namespaces.dedup();
-        if namespaces.is_empty() { vec![own] } else { namespaces }
+        if self.proves.is_empty() {
+            return vec![Route { namespace: own, host: None }];
+        }
+        self.proves
+            .iter()
+            .map(|(request, host)| Route { namespace: request.object.namespace().or(own), host: Some(host) })
+            .collect()
+    }
+
+    pub fn namespaces(&self) -> BTreeSet<Option<&str>> {
+        self.routes().into_iter().map(|route| route.namespace).collect()
+    }
+
+    pub fn unserved(&self, severity: Severity, Miss(why, fix): Miss) -> Finding {
+        let cause = format!("nothing on port 80 serves {}: {why}", self.describe());
+        Finding { severity, ..Finding::error(Code::SolverNotServed, cause, fix) }
     }
 
     pub fn describe(&self) -> String {

@@ -3,10 +3,9 @@
 use serde_json::Value;
 
 use crate::check::index::Index;
-use crate::check::ingress::allow_list;
 use crate::check::judge::Options;
 use crate::input::Manifest;
-use crate::input::json::{items, pairs};
+use crate::input::json::items;
 
 pub struct Surroundings<'a, 's> {
     pub index: &'s Index<'a>,
@@ -18,9 +17,6 @@ pub struct Surroundings<'a, 's> {
     pub has_http_solver: bool,
     /// The self check does not depend on the balancer's address: challenges use DNS-01, or hairpin-proxy is there.
     pub self_check_is_safe: bool,
-    /// Ingress objects that admit clients by their address.
-    pub filtering_ingresses: Vec<&'a Manifest>,
-    pub filtering_middleware: Option<&'a Manifest>,
 }
 
 impl<'a, 's> Surroundings<'a, 's> {
@@ -31,10 +27,6 @@ impl<'a, 's> Surroundings<'a, 's> {
         let only_dns01 = all_solvers(with_issuers).next().is_some() && !all_solvers(with_issuers).any(is_http);
         let has_hairpin_proxy =
             |index: &Index<'_>| index.workloads().any(|one| one.name().starts_with("hairpin-proxy"));
-        let filters = |ingress: &&Manifest| {
-            pairs(&ingress.object["metadata"]["annotations"])
-                .any(|(key, _)| FILTERS.iter().any(|end| key.ends_with(end)))
-        };
         Self {
             index,
             everything,
@@ -42,8 +34,6 @@ impl<'a, 's> Surroundings<'a, 's> {
             options,
             has_http_solver: all_solvers(index).any(is_http),
             self_check_is_safe: only_dns01 || has_hairpin_proxy(index) || index.apart().is_some_and(has_hairpin_proxy),
-            filtering_ingresses: index.all("Ingress").filter(filters).collect(),
-            filtering_middleware: allow_list(index),
         }
     }
 }
@@ -59,7 +49,3 @@ pub fn solvers_of(issuer: &Manifest) -> &Value {
 fn all_solvers<'a>(index: &Index<'a>) -> impl Iterator<Item = &'a Value> {
     issuers(index).flat_map(|issuer| items(solvers_of(issuer)))
 }
-
-/// How the annotations of ingress-nginx and the two HAProxy controllers end.
-const FILTERS: [&str; 4] =
-    ["/whitelist-source-range", "/allowlist-source-range", "haproxy.org/allow-list", "haproxy.org/whitelist"];
