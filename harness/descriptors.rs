@@ -1,8 +1,10 @@
 //! Open files. Many systems start a program with a limit of 1,024, which a busy balancer passes.
 
+use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -15,6 +17,11 @@ pub fn raise_limit() {
 
 pub fn limit() -> nix::Result<u64> {
     getrlimit(Resource::RLIMIT_NOFILE).map(|(soft, _)| soft)
+}
+
+/// Whether this process, or the whole system, could open no more. That passes when connections end.
+pub fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error().map(Errno::from_raw), Some(Errno::EMFILE | Errno::ENFILE))
 }
 
 /// The next connection. A failed `accept` speaks of one connection or of a passing shortage, and never of the listener.

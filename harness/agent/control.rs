@@ -1,6 +1,7 @@
 //! The agent's entry point and its control API: one JSON command a request, for callers that have the lab's token.
 
 use std::collections::HashMap;
+use std::io;
 use std::net::SocketAddrV4;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -105,19 +106,28 @@ impl Agent {
         // The kubelet keeps a log for seconds at least.
         let mut ticks = tokio::time::interval(Duration::from_millis(500));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut is_waiting = false;
         loop {
             ticks.tick().await;
-            self.scan_logs()?;
+            match self.scan_logs() {
+                Ok(()) => is_waiting = false,
+                Err(error) if descriptors::is_shortage(&error) => {
+                    if !is_waiting {
+                        eprintln!("the pods' logs are not followed until connections end: {error}");
+                    }
+                    is_waiting = true;
+                }
+                Err(error) => return Err(error).context("the pods' logs cannot be kept"),
+            }
         }
     }
 
-    fn scan_logs(&self) -> Result<()> {
+    fn scan_logs(&self) -> io::Result<()> {
         tokio::task::block_in_place(|| self.pod_logs.scan(&self.hosts.log_folders()))
-            .context("the pods' logs cannot be kept")
     }
 
     fn read_logs(&self, call: &ReadLogs) -> Result<LogPage> {
-        self.scan_logs()?;
+        self.scan_logs().context("the pods' logs cannot be read")?;
         Ok(self.pod_logs.read(call)?)
     }
 

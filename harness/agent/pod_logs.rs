@@ -14,6 +14,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::command::{LogChunk, LogPage, ReadLogs};
 use crate::client::now_ms;
+use crate::descriptors;
 
 #[derive(Default)]
 pub struct PodLogs(Mutex<Files>);
@@ -48,12 +49,13 @@ enum Contents {
 }
 
 impl PodLogs {
-    /// Each folder is a node's `/var/log/pods`.
+    /// Each folder is a node's `/var/log/pods`. A scan that fails loses nothing, and the next one catches up.
     pub fn scan(&self, folders: &[PathBuf]) -> io::Result<()> {
         let Files { known, next_id } = &mut *self.0.lock().unwrap();
-        for (run, path) in folders.iter().flat_map(|folder| runs_in(folder)) {
+        let runs = folders.iter().map(|folder| runs_in(folder)).collect::<io::Result<Vec<_>>>()?;
+        for (run, path) in runs.into_iter().flatten() {
             // A file may go between the listing and this.
-            let Ok(file) = File::open(path) else { continue };
+            let Some(file) = unless_gone(File::open(path))? else { continue };
             let metadata = file.metadata()?;
             let inode = (metadata.dev(), metadata.ino());
             if !known.iter().any(|log| matches!(log.contents, Contents::Open { inode: open, .. } if open == inode)) {
@@ -98,7 +100,8 @@ impl LogFile {
             self.sizes.push((now_ms(), metadata.len()));
         }
         if metadata.nlink() == 0 {
-            let mut copy = NamedTempFile::new()?;
+            // The copy only frees a descriptor. While there is none for it, the log is read from the open file.
+            let Ok(mut copy) = NamedTempFile::new() else { return Ok(()) };
             file.rewind()?;
             io::copy(file, &mut copy)?;
             self.contents = Contents::Copied { path: copy.into_temp_path(), at_ms: now_ms() };
@@ -124,26 +127,34 @@ impl LogFile {
 }
 
 /// The kubelet's layout is `NAMESPACE_POD_UID/CONTAINER/RUN.log`.
-fn runs_in(folder: &Path) -> Vec<(Run, PathBuf)> {
+fn runs_in(folder: &Path) -> io::Result<Vec<(Run, PathBuf)>> {
     let mut runs = Vec::new();
-    for (name, pod_folder) in entries(folder) {
+    for (name, pod_folder) in entries(folder)? {
         let parts: Vec<String> = name.split('_').map(str::to_owned).collect();
         let Ok([namespace, pod, pod_uid]) = <[String; 3]>::try_from(parts) else { continue };
-        for (container, container_folder) in entries(&pod_folder) {
-            for (file, path) in entries(&container_folder) {
+        for (container, container_folder) in entries(&pod_folder)? {
+            for (file, path) in entries(&container_folder)? {
                 let Some(number) = file.strip_suffix(".log").and_then(|number| number.parse().ok()) else { continue };
                 let [namespace, pod, pod_uid, container] = [&namespace, &pod, &pod_uid, &container].map(String::clone);
                 runs.push((Run { namespace, pod, pod_uid, container, number }, path));
             }
         }
     }
-    runs
+    Ok(runs)
 }
 
 /// A node that is down, or a pod that has just gone, has none. A reader checks that each started container has a log.
-fn entries(folder: &Path) -> HashMap<String, PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect()
+fn entries(folder: &Path) -> io::Result<HashMap<String, PathBuf>> {
+    let entries = unless_gone(fs::read_dir(folder))?.into_iter().flatten().flatten();
+    Ok(entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect())
+}
+
+/// A shortage of descriptors says nothing about a file, so it must not pass for a log that is not there.
+fn unless_gone<T>(opened: io::Result<T>) -> io::Result<Option<T>> {
+    match opened {
+        Err(error) if descriptors::is_shortage(&error) => Err(error),
+        opened => Ok(opened.ok()),
+    }
 }
 
 const PAGE_BYTES: usize = 1 << 20;

@@ -294,11 +294,10 @@ fn a_warm_lab_serves() {
 
     // More connections than the agent may have open.
     let pid = folder.run("docker", &format!("inspect --format {{{{.State.Pid}}}} {name}-agent")).exits(0).out;
-    let in_agent = |line: String| folder.run("docker", &format!("exec {name}-agent {line}")).exits(0).out;
-    in_agent(format!("prlimit --nofile=200: --pid {pid}"));
+    folder.run("docker", &format!("exec {name}-agent prlimit --nofile=200: --pid {pid}")).exits(0);
     let crowd: Vec<_> = (0..200).map(|_| std::net::TcpStream::connect(address).unwrap()).collect();
-    until("the agent has run out", || {
-        (in_agent(format!("ls /proc/{}/fd", pid.trim())).lines().count() >= 200).then_some(())
+    until("the agent has run out while it follows the pods' logs", || {
+        folder.run("docker", &format!("logs {name}-agent")).err.contains("Too many open files").then_some(())
     });
     drop(crowd);
     folder.lblab(&format!("balancers --lab {name}")).exits(0).says("default/shop-edge");
