@@ -287,7 +287,7 @@ fn signalled(name: &str, signal: Signal, is_time: impl Fn() -> bool) -> Option<i
         is_time().then_some(())
     });
     kill(Pid::from_raw(child.0.id() as i32), signal).unwrap();
-    child.0.wait().unwrap().code()
+    child.exit_code()
 }
 
 fn what_a_killed_run_left_is_undone() {

@@ -7,7 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use process_control::{ChildExt, Control};
+
 pub const LBLAB: &str = env!("CARGO_BIN_EXE_lblab");
+
+/// A command that hangs must fail its test by name, and not use up the whole run's time. The suite of a chart, which
+/// is the longest, needs half of this.
+const LONGEST_COMMAND: Duration = Duration::from_mins(20);
 
 /// What a command did.
 #[derive(Debug)]
@@ -59,10 +65,12 @@ impl Folder {
     }
 }
 
+#[track_caller]
 pub fn run(command: &mut Command, input: &str) -> Ran {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-    Ran::of(child.wait_with_output().unwrap())
+    let ended = child.controlled_with_output().time_limit(LONGEST_COMMAND).terminate_for_timeout().wait().unwrap();
+    Ran::of(ended.unwrap_or_else(|| panic!("{command:?} had not ended after {LONGEST_COMMAND:?}")).into_std_lossy())
 }
 
 impl Ran {
@@ -96,6 +104,13 @@ impl Ran {
 
 /// A child that is killed when the test ends, however it ends.
 pub struct Running(pub std::process::Child);
+
+impl Running {
+    /// Waits for its end.
+    pub fn exit_code(&mut self) -> Option<i32> {
+        until("the command ends", || self.0.try_wait().unwrap()).code()
+    }
+}
 
 impl Drop for Running {
     fn drop(&mut self) {

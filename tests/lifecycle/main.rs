@@ -116,9 +116,9 @@ impl Run {
     }
 
     fn ended(&mut self) -> Ran {
-        let status = until("the run ends", || self.child.0.try_wait().unwrap());
+        let code = self.child.exit_code();
         assert_eq!(std::fs::read_dir(self.folder.path("tmp")).unwrap().count(), 1, "temporary files are left");
-        Ran { code: status.code(), out: self.folder.read("log"), err: String::new() }
+        Ran { code, out: self.folder.read("log"), err: String::new() }
     }
 }
 
@@ -198,7 +198,7 @@ fn orphans_are_cleared() {
         let mut killed = Run::start("");
         ["control-plane", "worker$", "worker2", "agent"].into_iter().for_each(|part| killed.until_container(part));
         killed.signal(Signal::SIGKILL);
-        killed.child.0.wait().unwrap();
+        killed.child.exit_code();
         assert_ne!(inventory(), before);
         let lab = killed.lab();
         if by_next_run {
