@@ -13,7 +13,7 @@ fn main() -> ExitCode {
         let has = |name: &str| which::which(name).is_ok();
         (!has("helm") || !(has("kustomize") || has("kubectl"))).then(|| "helm, and kustomize or kubectl".to_owned())
     };
-    let tests: [(&str, fn()); 10] = [
+    let tests: [(&str, fn()); 11] = [
         ("a_chart_is_rendered_with_its_values", a_chart_is_rendered),
         ("a_local_dependency_is_built_in_a_copy", a_local_dependency_is_built),
         ("each_overlay_is_judged_alone_and_traced_to_its_patch", each_overlay_is_judged_alone),
@@ -21,6 +21,7 @@ fn main() -> ExitCode {
         ("a_flux_release_is_rendered_with_all_its_values", a_flux_release_is_rendered),
         ("a_flux_kustomization_patches_its_overlay", a_flux_kustomization_patches_its_overlay),
         ("an_argo_application_is_rendered_with_all_its_values", an_argo_application_is_rendered),
+        ("a_release_inside_one_of_its_name_is_rendered", a_nested_release_is_rendered),
         ("what_is_judged_apart_makes_no_false_error", what_is_judged_apart),
         ("nothing_is_fetched_unasked", nothing_is_fetched_unasked),
         ("fetch_brings_charts_dependencies_and_bases", fetch_brings_them),
@@ -232,6 +233,22 @@ fn an_argo_application_is_rendered() {
     ] {
         folder.write("apps/edge.yaml", application(&format!("path: charts/edge\n    helm: {helm}")));
         assert_eq!(places(&folder, "."), Vec::from_iter(expected), "{helm}");
+    }
+}
+
+fn a_nested_release_is_rendered() {
+    let (folder, outer) = (with_chart(), application("path: charts/apps"));
+    let values = format!("{{annotations: {{{PROXY}: 'true'}}}}");
+    folder
+        .write("apps/edge.yaml", &outer)
+        .write("charts/apps/Chart.yaml", "{apiVersion: v2, name: apps, version: 1.0.0}")
+        .write("charts/apps/templates/itself.yaml", &outer);
+    for inner in [
+        release("GitRepository", "./charts/edge", &format!("  values: {values}")),
+        application(&format!("path: charts/edge\n    helm: {{valuesObject: {values}}}")),
+    ] {
+        let ran = folder.write("charts/apps/templates/inner.yaml", inner).lblab("check apps");
+        ran.exits(1).says("error[proxy-not-expected]").says("Services: 1, errors: 1, warnings: 0\n");
     }
 }
 

@@ -47,9 +47,15 @@ impl Context<'_> {
 }
 
 /// `above` has the releases that led here. An Application that installs Applications often installs itself too.
-fn install_below(set: Set, input: &Index<'_>, paths: &[PathBuf], workshop: &mut Workshop, above: &[&str]) -> Vec<Set> {
-    let releases: Vec<&Arc<Manifest>> =
-        set.manifests.iter().filter(|one| is_release(one) && !above.contains(&one.name())).collect();
+fn install_below(
+    set: Set,
+    input: &Index<'_>,
+    paths: &[PathBuf],
+    workshop: &mut Workshop,
+    above: &[&Manifest],
+) -> Vec<Set> {
+    let is_new = |release: &Manifest| !above.iter().any(|outer| installs_the_same(outer, release));
+    let releases: Vec<&Arc<Manifest>> = set.manifests.iter().filter(|one| is_release(one) && is_new(one)).collect();
     if releases.is_empty() {
         return vec![set];
     }
@@ -69,8 +75,7 @@ fn install_below(set: Set, input: &Index<'_>, paths: &[PathBuf], workshop: &mut 
         };
         match rendered {
             Ok(objects) => {
-                let sets =
-                    install_below(Set::of(objects), input, paths, workshop, &[above, &[release.name()]].concat());
+                let sets = install_below(Set::of(objects), input, paths, workshop, &[above, &[&**release]].concat());
                 installed.push((format!("{} {}", release.kind(), release.name()), sets));
             }
             Err(unbuilt) => workshop.skipped.push(unbuilt.into_skipped(Skipped::object(Subject::Release, release, ""))),
@@ -82,6 +87,11 @@ fn install_below(set: Set, input: &Index<'_>, paths: &[PathBuf], workshop: &mut 
         Set { name, manifests: [set.manifests.clone(), own.manifests].concat() }
     };
     separate::siblings(installed).into_iter().map(joined).collect()
+}
+
+/// The name alone does not tell: a chart often gives the release inside it the name of its own.
+fn installs_the_same(one: &Manifest, other: &Manifest) -> bool {
+    (one.kind(), one.name(), &one.object["spec"]) == (other.kind(), other.name(), &other.object["spec"])
 }
 
 fn is_release(object: &Manifest) -> bool {
