@@ -202,6 +202,24 @@ fn an_ingress_that_wants_the_clients_address_is_told_when_it_will_not_get_it() {
 }
 
 #[test]
+fn a_snippet_that_turns_proxy_on_leaves_haproxy_unknown() {
+    for (image, key, ports) in [
+        ("haproxytech/kubernetes-ingress", "frontend-config-snippet", [(80, 8080), (443, 8443)]),
+        ("jcmoraisjr/haproxy-ingress", "config-frontend", SAME),
+    ] {
+        for (snippet, sends_proxy, expected) in [
+            ("tcp-request connection expect-proxy layer4", true, "warning unknown-ingress"),
+            ("option dontlognull\r\nbind :9443 accept-proxy\r\n", false, "warning unknown-ingress"),
+            ("option dontlognull # not accept-proxy", false, ""),
+        ] {
+            let (controller, keys) = (deployment(image, "--configmap=edge/edge"), json!({key: snippet}));
+            let objects = [service(hetzner(sends_proxy), &ports), controller, config_map("edge", keys)];
+            assert_eq!(verdict(&objects, ""), expected, "{image}: {snippet}");
+        }
+    }
+}
+
+#[test]
 fn a_probe_is_held_to_the_ingresss_terms_for_tls() {
     let probed =
         |objects: &[Value]| check(&stream(&[&[service(azure("https", "/healthz"), &SAME[1..])], objects].concat()), "");

@@ -2,6 +2,7 @@
 
 use super::classes::Classes;
 use super::container::{Container, Keys, duration};
+use super::haproxytech::refuse_proxy_in_snippets;
 use super::ingress_nginx::tcp_services;
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Tls, Trusted, Unknown, Wants};
 
@@ -11,6 +12,7 @@ pub fn runs_in(container: &Container<'_, '_>) -> bool {
 
 pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
     let keys = container.keys_from("configmap")?;
+    refuse_proxy_in_snippets(keys)?;
     let port = |key: &str, default: u16| match keys.text(key) {
         Some(value) => value.parse().map_err(|_| Unknown(format!("{key} is `{value}`, which is no port"))),
         None => Ok(default),

@@ -11,6 +11,7 @@ pub fn runs_in(container: &Container<'_, '_>) -> bool {
 
 pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
     let keys = container.keys_from("configmap")?;
+    refuse_proxy_in_snippets(keys)?;
     let key = keys.describe("proxy-protocol");
     let switch = Switch::new(format!("set {key} to the ranges of the balancer and the nodes"), format!("remove {key}"));
     let expects = match keys.text("proxy-protocol").map(|list| (Trusted::listed(&list), list)) {
@@ -55,6 +56,18 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         config_maps: keys.0.into_iter().collect(),
         ..Ingress::new(Program::Haproxytech, sockets)
     })
+}
+
+/// HAProxy's own directives can turn PROXY on whatever the controller's key says, and for ports that only they know.
+pub fn refuse_proxy_in_snippets(keys: Keys<'_>) -> Result<(), Unknown> {
+    let turns_on = |line: &str| {
+        let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
+        words.any(|word| matches!(word, "accept-proxy" | "expect-proxy"))
+    };
+    match keys.entries().find(|(_, snippet)| snippet.lines().any(turns_on)) {
+        Some((key, _)) => Err(Unknown(format!("{} turns PROXY on in HAProxy's own words", keys.describe(&key)))),
+        None => Ok(()),
+    }
 }
 
 const CONTROLLER: &str = "haproxy.org/ingress-controller";
