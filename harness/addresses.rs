@@ -17,6 +17,8 @@ pub const SERVICES: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 96, 0, 0), 1
 pub const CLUSTER_DNS: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 10);
 pub const CONTROL_PORT: u16 = 7070;
 pub const WEBHOOK_PORT: u16 = 7071;
+/// Where a real cloud controller finds the API server, in its own network namespace.
+pub const API_SERVER_RELAY_PORT: u16 = 7072;
 pub const APPLICATIONS_PORT: u16 = 7080;
 /// lblab's own requests come from these, which are neither ephemeral nor node ports.
 pub const CLIENT_PORTS: Range<u16> = 11_000..30_000;
@@ -24,6 +26,11 @@ pub const CLIENT_PORTS: Range<u16> = 11_000..30_000;
 /// Pebble's directory.
 pub fn acme_server() -> String {
     format!("https://{PEBBLE}:14000/dir")
+}
+
+/// Frontends take the lower half of their range, and each has its private twin in the upper half.
+pub fn private_twin(frontend: Ipv4Addr) -> Ipv4Addr {
+    Ipv4Addr::from(u32::from(frontend) + 128)
 }
 
 /// `subnets` are the nodes' and the pods'.

@@ -20,6 +20,7 @@
 mod addresses;
 mod descriptors;
 mod embedded;
+mod kube_client;
 
 mod process;
 
@@ -31,6 +32,8 @@ pub mod pki;
 pub mod proxy_protocol;
 
 mod provider;
+
+mod cloud_api;
 
 mod stand_in;
 
@@ -47,6 +50,8 @@ mod balancer;
 mod agent;
 
 mod lab;
+
+mod recording;
 
 mod repository;
 

@@ -51,13 +51,15 @@ const UNTRUE_IN_A_LAB: &[Untrue] = &[
 static LAB: Mutex<Option<(Warm, String)>> = Mutex::new(None);
 
 fn main() -> ExitCode {
-    let tests: [(&str, fn()); 11] = [
+    let tests: [(&str, fn()); 13] = [
         ("untrue_scenarios_fail_at_their_untrue_step_and_true_ones_pass", untrue_fail_and_true_pass),
         ("a_rollout_obeys_the_wait_flag", a_rollout_obeys_the_wait_flag),
         ("a_cause_that_cannot_pass_ends_the_wait_and_is_named", causes_are_named),
         ("what_an_operator_makes_is_adapted_too", what_an_operator_makes_is_adapted),
         ("a_policy_that_would_be_ignored_gives_no_verdict", a_policy_that_would_be_ignored_gives_no_verdict),
         ("a_remote_chart_is_pulled_once_whatever_helm_prints", a_remote_chart_is_pulled_once),
+        ("a_real_controller_reaches_two_apis_and_nothing_else", a_real_controller_is_sealed_in),
+        ("without_a_working_real_controller_there_is_no_verdict", without_a_working_controller),
         ("a_scenario_leaves_nothing_for_the_next", a_scenario_leaves_nothing),
         ("a_secrets_values_reach_no_report", a_secrets_values_reach_no_report),
         ("what_was_kept_is_cleared_by_the_next_run", what_was_kept_is_cleared),
@@ -231,6 +233,60 @@ fn a_remote_chart_is_pulled_once() {
     let path = format!("{}:{}", folder.path("bin").display(), std::env::var("PATH").unwrap());
     common::run(folder.command(LBLAB, "run --repeat 3").env("PATH", path), "").exits(0).says("3 passed");
     assert_eq!(folder.read("pulls").lines().count(), 1);
+}
+
+/// Runs a scenario with a script in the place of Hetzner's controller. The script has `get PORT PATH`, for loopback.
+fn with_controller(folder: &Folder, script: &str, last_step: &str) -> Ran {
+    let get = r#"get() { exec 3<>"/dev/tcp/127.0.0.1/$1"; printf 'GET %s HTTP/1.0\r\n\r\n' "$2" >&3; head -n 1 <&3; }"#;
+    folder
+        .write("controller", format!("#!/bin/bash\n{get}\n{script}\n"))
+        .write("scenarios/real.yaml", "{provider: hetzner, cloud: {realController: true}}")
+        .write("features/a.feature", format!("Feature: A\nScenario: B\nGiven the \"real\" topology\nThen {last_step}"));
+    run(folder, "--controller-program hetzner=controller --wait 5s")
+}
+
+fn a_real_controller_is_sealed_in() {
+    let folder = Folder::new();
+    let script = "ip route show table all | sed 's/^/route /'; ip rule | sed 's/^/rule /'
+        ip -oneline link show up | sed 's/^/link /'; ss -Hlntu | awk '{print \"socket\", $5}' | sort
+        get 7443 /v1/locations; get 7072 /api/v1/services; exec sleep 600";
+    with_controller(&folder, script, "the ConfigMap \"none\" has nothing at \".data\"").exits(1);
+    let evidence = |end: &str| {
+        let mut files = walkdir::WalkDir::new(folder.path("lblab-out")).into_iter().map(Result::unwrap);
+        std::fs::read_to_string(files.find(|file| file.path().to_string_lossy().ends_with(end)).unwrap().path())
+            .unwrap()
+    };
+    let log = evidence("cloud-controller.log");
+    let lines = |kind: &str| log.lines().filter_map(|line| line.strip_prefix(kind)).collect::<Vec<_>>();
+    assert!(
+        !lines("route ").is_empty() && lines("route ").iter().all(|route| route.contains(" dev lo table local ")),
+        "{log}"
+    );
+    let tables: Vec<_> = lines("rule ").iter().map(|rule| rule.split_once("from all lookup ").unwrap().1).collect();
+    assert_eq!(tables, ["local", "main", "default"]);
+    assert!(matches!(lines("link ")[..], [only] if only.contains(": lo: ")), "{log}");
+    assert_eq!(lines("socket "), ["127.0.0.1:7072", "127.0.0.1:7443"]);
+    assert_eq!(log.matches(" 200 OK").count(), 2, "{log}");
+    assert_eq!(evidence("api-calls.log"), "GET /v1/locations -> 200\n");
+}
+
+fn without_a_working_controller() {
+    let step = "the ConfigMap \"none\" does not exist";
+    with_controller(&Folder::new(), "get 7443 /v1/floating_ips; get 7072 /api/v1/services; exec sleep 600", step)
+        .exits(3)
+        .says("called GET /v1/floating_ips, which lblab does not simulate");
+    let folder = Folder::new();
+    with_controller(&folder, "echo no such flag; exit 2", step)
+        .exits(3)
+        .says("has stopped (exit code 2)")
+        .says("no such flag");
+    if std::env::var("LBLAB_IMAGES").is_ok_and(|source| source == "packages") {
+        run(&folder, "--controller-program hetzner@v1.20.0=controller")
+            .exits(3)
+            .says("name a program that you have with --controller-program hetzner@v1.35.0=PATH");
+    }
+    folder.write("scenarios/real.yaml", "provider: aws");
+    run(&folder, "--real-controllers").exits(3).says("the real controller of aws cannot run: its API is not simulated");
 }
 
 fn shared_objects() -> String {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Downloads and compiles what the images from packages hold, side by side. Needs the network, and no Docker.
-# Usage: fetch.sh CACHE [programs] [kubernetes=VERSION] [cert-manager=VERSION] [defaults]
+# Usage: fetch.sh CACHE [programs] [kubernetes=VERSION] [cert-manager=VERSION] [azure=VERSION] [defaults]
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 cache=$1/packages
@@ -84,12 +84,22 @@ fetch_cert_manager() {
   cached "$cache/chart-$1" "$key $(contents "$here/chart")" "assembling its chart" assemble_chart "$1"
 }
 
+build_azure_controller() {
+  GOBIN=$2 go install -trimpath -ldflags '-s -w' "sigs.k8s.io/cloud-provider-azure/cmd/cloud-controller-manager@v$1"
+}
+
+fetch_azure() {
+  has go || die "Go is needed: https://go.dev/dl"
+  cached "$cache/azure-$1" "$1" "compiling Azure's cloud controller $1 (minutes)" build_azure_controller "$1"
+}
+
 jobs=()
 for part in "${@:2}"; do
   case $part in
   programs) jobs+=(fetch_debian fetch_conda) ;;
   kubernetes=*) jobs+=("fetch_kubernetes ${part#*=}") ;;
   cert-manager=*) jobs+=("fetch_cert_manager ${part#*=}") ;;
+  azure=*) jobs+=("fetch_azure ${part#*=}") ;;
   defaults) jobs+=("fetch_kubernetes $KUBERNETES" "fetch_cert_manager $CERT_MANAGER") ;;
   *) die "fetch.sh does not know the part $part" ;;
   esac

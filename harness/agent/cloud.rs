@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use ipnet::Ipv4Net;
 
-use crate::addresses::{FRONTENDS, Pool};
+use crate::addresses::{FRONTENDS, Pool, private_twin};
 use crate::balancer::record::Snapshot;
 use crate::balancer::{Balancer, Certificates, Faults, Placement};
 use crate::pki::mint::Identity;
+use crate::provider::Resource;
 use crate::provider::plan::{Entrance, Plan};
 use crate::topology::name_fits;
 
@@ -24,9 +25,21 @@ pub struct Cloud {
     certificates: Mutex<HashMap<String, Certificates>>,
 }
 
-/// The balancer is `None` once it has been stopped.
 #[derive(Clone)]
-struct Slot(Ipv4Addr, Arc<tokio::sync::Mutex<Option<Balancer>>>);
+struct Slot {
+    address: Ipv4Addr,
+    state: Arc<tokio::sync::Mutex<State>>,
+    resource: Option<Resource>,
+    /// Names lead to it only while its Service's status does, since nobody could learn the address otherwise.
+    is_published: bool,
+}
+
+enum State {
+    /// It has an address, and runs nothing.
+    Reserved,
+    Running(Box<Balancer>),
+    Deleted,
+}
 
 impl Cloud {
     pub fn new(backend_subnet: Ipv4Net) -> Self {
@@ -38,35 +51,62 @@ impl Cloud {
     pub async fn store_certificate(&self, scope: String, id: String, identity: Identity) -> Result<()> {
         self.certificates.lock().unwrap().entry(scope.clone()).or_default().insert(id, identity);
         let certificates = self.certificates_of(&scope);
-        for Slot(_, balancer) in self.keys_of(&scope).iter().filter_map(|key| self.slot(key)) {
-            if let Some(balancer) = &mut *balancer.lock().await {
+        for slot in self.keys_of(&scope).iter().filter_map(|key| self.slot(key)) {
+            if let State::Running(balancer) = &mut *slot.state.lock().await {
                 balancer.apply(balancer.plan().clone(), &certificates).await?;
             }
         }
         Ok(())
     }
 
-    /// The name may end in `*`.
-    pub fn address(&self, (scope, name): &Key, entrance: Entrance) -> Option<Ipv4Addr> {
-        let frontend = self.slot(self.keys_of(scope).iter().find(|key| name_fits(name, &key.1))?)?.0;
-        Some(if entrance == Entrance::Frontend { frontend } else { private_endpoint(frontend) })
+    pub fn certificate_names(&self, scope: &str) -> Vec<String> {
+        self.certificates.lock().unwrap().get(scope).into_iter().flat_map(Certificates::keys).cloned().collect()
     }
 
-    pub async fn plan(&self, key: &Key) -> Option<Plan> {
-        self.slot(key)?.1.lock().await.as_ref().map(|balancer| balancer.plan().clone())
+    /// The name may end in `*`.
+    pub fn address(&self, (scope, name): &Key, entrance: Entrance) -> Option<Ipv4Addr> {
+        let slot = self.slot(self.keys_of(scope).iter().find(|key| name_fits(name, &key.1))?)?;
+        slot.is_published
+            .then(|| if entrance == Entrance::Frontend { slot.address } else { private_twin(slot.address) })
+    }
+
+    pub fn resource(&self, key: &Key) -> Option<Resource> {
+        self.slot(key)?.resource
+    }
+
+    pub fn set_published(&self, key: &Key, is_published: bool) {
+        self.change(key, |slot| slot.is_published = is_published);
+    }
+
+    /// Sets an address aside, unless it has one.
+    pub fn reserve(&self, key: &Key) -> Result<Ipv4Addr> {
+        self.slot_for(key).map(|slot| slot.address)
     }
 
     /// Makes the balancer if it is new, and answers with its address.
-    pub async fn apply(&self, key: &Key, plan: Plan) -> Result<Ipv4Addr> {
-        let Slot(address, balancer) = self.slot(key).map_or_else(|| self.create(key), Ok)?;
-        let certificates = self.certificates_of(&key.0);
-        balancer.lock().await.as_mut().context("the balancer was deleted")?.apply(plan, &certificates).await?;
-        Ok(address)
+    pub async fn apply(&self, key: &Key, resource: Option<Resource>, plan: Plan) -> Result<Ipv4Addr> {
+        let Slot { address: frontend, state, .. } = self.slot_for(key)?;
+        let state = &mut *state.lock().await;
+        if let State::Reserved = state {
+            let (private_endpoint, backend_subnet) = (private_twin(frontend), self.backend_subnet);
+            *state = State::Running(
+                Balancer::new(&key.1, Placement::Router { frontend, private_endpoint, backend_subnet }).into(),
+            );
+        }
+        let State::Running(balancer) = state else { bail!("the balancer was deleted") };
+        if *balancer.plan() != plan {
+            balancer.apply(plan, &self.certificates_of(&key.0)).await?;
+        }
+        self.change(key, |slot| slot.resource = resource);
+        Ok(frontend)
     }
 
     pub async fn set_faults(&self, key: &Key, faults: Faults) -> Result<()> {
         let missing = || format!("there is no load balancer `{}`", key.1);
-        self.slot(key).with_context(missing)?.1.lock().await.as_mut().with_context(missing)?.set_faults(faults).await
+        match &mut *self.slot(key).with_context(missing)?.state.lock().await {
+            State::Running(balancer) => balancer.set_faults(faults).await,
+            _ => bail!(missing()),
+        }
     }
 
     /// Without a scope, the names say which scope each is in.
@@ -83,7 +123,7 @@ impl Cloud {
             .collect();
         let mut snapshots = Vec::new();
         for ((owner, name), slot) in slots {
-            if let Some(balancer) = &*slot.1.lock().await {
+            if let State::Running(balancer) = &*slot.state.lock().await {
                 snapshots.push(Snapshot {
                     name: if scope.is_some() { name } else { format!("{owner}/{name}") },
                     ..balancer.snapshot().await?
@@ -93,12 +133,16 @@ impl Cloud {
         Ok(snapshots)
     }
 
+    /// It keeps its address.
+    pub async fn stop(&self, key: &Key) -> Result<()> {
+        self.change(key, |slot| (slot.resource, slot.is_published) = (None, false));
+        let Some(slot) = self.slot(key) else { return Ok(()) };
+        slot.end(State::Reserved).await
+    }
+
     pub async fn delete(&self, key: &Key) -> Result<()> {
-        let Some(Slot(_, balancer)) = self.balancers.lock().unwrap().remove(key) else { return Ok(()) };
-        match balancer.lock().await.take() {
-            Some(balancer) => balancer.stop().await,
-            None => Ok(()),
-        }
+        let Some(slot) = self.balancers.lock().unwrap().remove(key) else { return Ok(()) };
+        slot.end(State::Deleted).await
     }
 
     pub async fn release(&self, scope: &str) -> Result<()> {
@@ -119,20 +163,34 @@ impl Cloud {
         self.balancers.lock().unwrap().get(key).cloned()
     }
 
-    fn create(&self, key: &Key) -> Result<Slot> {
+    fn slot_for(&self, key: &Key) -> Result<Slot> {
         let mut balancers = self.balancers.lock().unwrap();
-        let frontend = self.pool.lock().unwrap().take(|address| balancers.values().any(|slot| slot.0 == address))?;
-        let placement = Placement::Router {
-            frontend,
-            private_endpoint: private_endpoint(frontend),
-            backend_subnet: self.backend_subnet,
-        };
-        let balancer = Balancer::new(&key.1, placement);
-        Ok(balancers.entry(key.clone()).or_insert(Slot(frontend, Arc::new(Some(balancer).into()))).clone())
+        if let Some(slot) = balancers.get(key) {
+            return Ok(slot.clone());
+        }
+        let address =
+            self.pool.lock().unwrap().take(|address| balancers.values().any(|slot| slot.address == address))?;
+        let slot = Slot { address, state: Arc::new(State::Reserved.into()), resource: None, is_published: false };
+        Ok(balancers.entry(key.clone()).or_insert(slot).clone())
+    }
+
+    fn change(&self, key: &Key, change: impl FnOnce(&mut Slot)) {
+        if let Some(slot) = self.balancers.lock().unwrap().get_mut(key) {
+            change(slot);
+        }
     }
 }
 
-/// Frontends take the lower half of their range, and each has its twin in the upper half.
-fn private_endpoint(frontend: Ipv4Addr) -> Ipv4Addr {
-    Ipv4Addr::from(u32::from(frontend) + 128)
+impl Slot {
+    async fn end(&self, next: State) -> Result<()> {
+        let mut state = self.state.lock().await;
+        match std::mem::replace(&mut *state, next) {
+            State::Running(balancer) => balancer.stop().await,
+            State::Reserved => Ok(()),
+            State::Deleted => {
+                *state = State::Deleted;
+                Ok(())
+            }
+        }
+    }
 }

@@ -14,10 +14,10 @@ use crate::balancer::Faults;
 use crate::balancer::record::Snapshot;
 use crate::client::{Exchange, Request};
 use crate::pki::mint::Identity;
-use crate::provider::Provider;
 use crate::provider::baremetal::VipAddresses;
 use crate::provider::plan::Entrance;
 use crate::provider::settings::Settings;
+use crate::provider::{Provider, Resource};
 use crate::stand_in::image::Replacements;
 use crate::topology::Frontend;
 
@@ -82,6 +82,13 @@ commands! {
     RemoveFrontend { scope: String, name: String } -> ();
     /// Asks what the cloud controller last saw of a Service, if anything.
     Reconciled { scope: String, name: String } -> Option<ResourceVersions>;
+    /// Serves a real controller in the network namespace of that process. With an identity, its API speaks TLS.
+    OpenAccount { scope: String, provider: Provider, settings: Settings, pid: u32, identity: Option<Identity> } -> ();
+    CloseAccount { scope: String } -> ();
+    /// Only a whole report has the calls and the events.
+    ReadAccount { scope: String, is_whole: bool } -> Option<AccountReport>;
+    /// Asks what the provider's API holds for a Service.
+    ReadResource { scope: String, name: String } -> Option<Resource>;
     Snapshots { scope: Option<String>, name: Option<String> } -> Vec<Snapshot>;
     SetFaults { scope: String, name: String, faults: Faults } -> ();
 
@@ -113,6 +120,26 @@ commands! {
 pub struct ResourceVersions {
     pub service: String,
     pub namespace: String,
+}
+
+/// What a real controller has done.
+#[derive(Serialize, Deserialize)]
+pub struct AccountReport {
+    pub has_started: bool,
+    pub unknown_routes: BTreeSet<String>,
+    /// The last 2,000 of each.
+    pub calls: Vec<String>,
+    pub events: Vec<ServiceEvent>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ServiceEvent {
+    pub service: String,
+    /// The resourceVersion of the Service that the controller was looking at.
+    pub version: u64,
+    pub is_warning: bool,
+    pub reason: String,
+    pub message: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -178,6 +205,13 @@ pub enum Vantage {
     },
     /// A node or a machine.
     Host(String),
+}
+
+impl ServiceEvent {
+    /// Whether it ends a sync.
+    pub fn is_verdict(&self) -> bool {
+        ["EnsuredLoadBalancer", "SyncLoadBalancerFailed"].contains(&self.reason.as_str())
+    }
 }
 
 impl fmt::Display for Vantage {

@@ -10,12 +10,13 @@ use anyhow::{Context, Result, anyhow};
 use http::{Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::time::MissedTickBehavior;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::account::Accounts;
 use super::admission::Admission;
 use super::cloud::Cloud;
 use super::command::{
@@ -45,6 +46,7 @@ struct Agent {
     hosts: Arc<Hosts>,
     cloud: Arc<Cloud>,
     dns: Arc<Dns>,
+    accounts: Arc<Accounts>,
     admission: Arc<Admission>,
     progress: Arc<Progress>,
     pod_history: Arc<PodHistory>,
@@ -64,12 +66,13 @@ pub async fn serve(token: String) -> Result<()> {
     let hosts = Arc::new(Hosts::set_up().await?);
     let (own, cloud) = (hosts.own, Arc::new(Cloud::new(hosts.own.trunc())));
     let dns = Arc::new(Dns::new(cloud.clone(), hosts.clone()));
-    let (admission, progress, pod_history, pod_logs, held, challenge_proxies) = Default::default();
+    let (accounts, admission, progress, pod_history, pod_logs, held, challenge_proxies) = Default::default();
     let agent = Arc::new(Agent {
         token,
         hosts,
         cloud,
         dns: dns.clone(),
+        accounts,
         admission,
         progress,
         pod_history,
@@ -150,7 +153,7 @@ impl Agent {
     }
 
     async fn obey(&self, command: Command) -> Result<Value> {
-        let Self { hosts, cloud, dns, vips, admission, .. } = self;
+        let Self { hosts, cloud, dns, vips, accounts, admission, .. } = self;
         match command {
             Command::Hello(call) => reply(call, async |_| Ok(hosts.own)).await,
             Command::Clock(call) => reply(call, async |_| Ok(client::now_ms())).await,
@@ -181,6 +184,15 @@ impl Agent {
             Command::Reconciled(call) => {
                 reply(call, async |call| Ok(self.progress.versions(&(call.scope, call.name)))).await
             }
+            Command::OpenAccount(call) => reply(call, async |call| accounts.open(call, cloud.clone()).await).await,
+            Command::CloseAccount(call) => {
+                accounts.release(&call.scope).await;
+                Ok(Value::Null)
+            }
+            Command::ReadAccount(call) => {
+                reply(call, async |call| Ok(accounts.report(&call.scope, call.is_whole))).await
+            }
+            Command::ReadResource(call) => reply(call, async |call| Ok(cloud.resource(&(call.scope, call.name)))).await,
             Command::Snapshots(call) => {
                 reply(call, async |call| cloud.snapshots(call.scope.as_deref(), call.name.as_deref()).await).await
             }
@@ -212,15 +224,15 @@ impl Agent {
     }
 
     async fn follow_cluster(&self, call: FollowCluster) -> Result<()> {
-        let kubeconfig = Kubeconfig::from_yaml(&call.kubeconfig)?;
-        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-        let client = kube::Client::try_from(config)?;
+        let client = crate::kube_client::connect(Kubeconfig::from_yaml(&call.kubeconfig)?, None).await?;
+        self.accounts.client.get_or_init(|| client.clone());
         tokio::spawn(self.pod_history.clone().follow(client.clone()));
         tokio::spawn(controller::run(
             client,
             call.default_provider,
             self.cloud.clone(),
             self.dns.clone(),
+            self.accounts.clone(),
             self.progress.clone(),
         ));
         Ok(())
@@ -238,14 +250,16 @@ impl Agent {
             |(name, host): (&String, &String)| Ok(Node::unlabelled(name, self.hosts.find(host)?.address.into(), None));
         let nodes = frontend.backends.iter().zip(&backends).map(node).collect::<Result<Vec<_>>>()?;
         let (service, key) = (frontend.as_service(&name), (scope, name));
-        let previous = self.cloud.plan(&key).await;
-        let input = Input { service: &service, nodes: &nodes, previous: previous.as_ref(), settings: &settings };
-        let mut plan = provider.build(&input).0.map_err(|refusal| anyhow!(refusal.cause))?.plan;
+        let previous = self.cloud.resource(&key);
+        let built = provider.build(&Input { previous: previous.as_ref(), ..Input::new(&service, &nodes, &settings) });
+        let mut plan = built.outcome.map_err(|refusal| anyhow!(refusal.cause))?.plan;
         // Without kube-proxy's rule, no backend would accept a floating address.
         for listener in &mut plan.listeners {
             listener.target = Target::Port(listener.target.number());
         }
-        self.cloud.apply(&key, plan).await.map(drop)
+        self.cloud.apply(&key, built.effects.resource, plan).await?;
+        self.cloud.set_published(&key, true);
+        Ok(())
     }
 
     async fn hold(&self, call: Hold) -> Result<Exchange> {
@@ -286,6 +300,7 @@ impl Agent {
     async fn release(&self, scope: &str) -> Result<()> {
         self.held.lock().unwrap().remove(scope);
         self.challenge_proxies.lock().unwrap().remove(scope);
+        self.accounts.release(scope).await;
         self.admission.release(scope);
         self.dns.release(scope);
         self.hosts.release(scope);

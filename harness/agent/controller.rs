@@ -1,28 +1,29 @@
-//! The cloud controller: it follows LoadBalancer Services, and writes status and events as their provider would.
+//! Follows LoadBalancer Services. It serves each as its provider's controller would, unless the real one does that.
 
 use std::collections::HashMap;
-use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use clap::ValueEnum;
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::{self as core, Event, Namespace};
-use kube::api::{Patch, PatchParams, PostParams};
+use k8s_openapi::api::core::v1::{self as core, Namespace};
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+use kube::api::ListParams;
 use kube::runtime::controller::Action;
 use kube::runtime::reflector::{self, ObjectRef, Store};
 use kube::runtime::{Controller, WatchStreamExt, watcher};
-use kube::{Api, Client, Resource, ResourceExt};
-use serde_json::{Value, json};
+use kube::{Api, Client, ResourceExt};
 
+use super::account::Accounts;
+use super::backends::{self, SERVICE_LABEL};
 use super::cloud::{Cloud, Key};
 use super::command::{DnsTarget, ResourceVersions};
 use super::dns::Dns;
-use crate::provider::plan::Backend;
+use super::service_writer::{ServiceWriter, own_hostname};
 use crate::provider::service::{Node, Service};
 use crate::provider::settings::Settings;
-use crate::provider::{Code, Input, Provider, Provisioned, Status};
+use crate::provider::{Built, Input, Provider, Status};
 
 /// On a namespace, these choose the provider and its settings for the Services in it.
 pub const PROVIDER_LABEL: &str = "lblab.test/provider";
@@ -45,6 +46,7 @@ struct Wanted {
     settings: Settings,
     service: Service,
     nodes: Vec<Node>,
+    pods: Vec<Node>,
 }
 
 struct Reconciler {
@@ -53,6 +55,7 @@ struct Reconciler {
     nodes: Store<core::Node>,
     cloud: Arc<Cloud>,
     dns: Arc<Dns>,
+    accounts: Arc<Accounts>,
     progress: Arc<Progress>,
 }
 
@@ -64,6 +67,15 @@ impl Progress {
     pub fn versions(&self, key: &Key) -> Option<ResourceVersions> {
         self.0.lock().unwrap().get(key).map(|done| done.versions.clone())
     }
+
+    fn may_follow_pods(&self, key: &Key) -> bool {
+        let done = self.0.lock().unwrap();
+        done.get(key).and_then(|done| done.settled.as_ref()).is_none_or(|wanted| wanted.provider == Provider::Aws)
+    }
+
+    fn note(&self, key: Key, done: Done) {
+        self.0.lock().unwrap().insert(key, done);
+    }
 }
 
 pub async fn run(
@@ -71,6 +83,7 @@ pub async fn run(
     default_provider: Option<Provider>,
     cloud: Arc<Cloud>,
     dns: Arc<Dns>,
+    accounts: Arc<Accounts>,
     progress: Arc<Progress>,
 ) {
     let (nodes, writer) = reflector::store();
@@ -87,9 +100,16 @@ pub async fn run(
             services.state().into_iter().filter(|service| service.metadata.namespace == namespace.metadata.name);
         inside.map(|service| ObjectRef::from_obj(&*service)).collect::<Vec<_>>()
     };
-    let reconciler = Arc::new(Reconciler { client: client.clone(), default_provider, nodes, cloud, dns, progress });
+    let known = progress.clone();
+    let service_of = move |slice: EndpointSlice| {
+        let key = (slice.namespace()?, slice.labels().get(SERVICE_LABEL)?.clone());
+        known.may_follow_pods(&key).then(|| ObjectRef::new(&key.1).within(&key.0))
+    };
+    let reconciler =
+        Arc::new(Reconciler { client: client.clone(), default_provider, nodes, cloud, dns, accounts, progress });
     let reconciles = controller
-        .watches(Api::all(client), watcher::Config::default(), services_in)
+        .watches(Api::all(client.clone()), watcher::Config::default(), services_in)
+        .watches(Api::all(client), watcher::Config::default(), service_of)
         .reconcile_all_on(node_changes)
         .run(
             |service, reconciler| async move { reconciler.reconcile(&service).await.map_err(Failed) },
@@ -104,168 +124,135 @@ pub async fn run(
 
 impl Reconciler {
     async fn reconcile(&self, object: &core::Service) -> Result<Action> {
-        let key = (object.namespace().unwrap_or_default(), object.name_any());
+        let (key, writer) = (
+            (object.namespace().unwrap_or_default(), object.name_any()),
+            ServiceWriter { client: &self.client, object },
+        );
         let Some(service) = Service::of(object).filter(|_| object.metadata.deletion_timestamp.is_none()) else {
-            return self.clean_up(object, &key).await;
+            return self.clean_up(&writer, &key).await;
         };
         let namespace = Api::<Namespace>::all(self.client.clone()).get(&key.0).await?;
         let named = namespace.labels().get(PROVIDER_LABEL).map(|name| Provider::from_str(name, true).ok());
         let Some(provider) = named.unwrap_or(self.default_provider) else { return Ok(Action::await_change()) };
-        let settings =
-            namespace.annotations().get(SETTINGS_ANNOTATION).map(|json| serde_json::from_str(json)).transpose()?;
-        self.nodes.wait_until_ready().await?;
-        let mut nodes: Vec<Node> = self.nodes.state().iter().filter_map(|node| as_backend(node)).collect();
-        nodes.sort_by(|a, b| a.backend.name.cmp(&b.backend.name));
-
-        let wanted = Wanted { provider, settings: settings.unwrap_or_default(), service, nodes };
-        let before = self.progress.0.lock().unwrap().get(&key).cloned();
-        let is_settled = before.as_ref().is_some_and(|done| done.settled.as_ref() == Some(&wanted));
-        let failures = match is_settled || self.ensure(object, &key, &wanted).await? {
-            true => 0,
-            false => before.map_or(0, |done| done.failures) + 1,
-        };
+        let settings = namespace.annotations().get(SETTINGS_ANNOTATION).map(|json| serde_json::from_str(json));
+        let settings: Settings = settings.transpose()?.unwrap_or_default();
         let versions = ResourceVersions {
             service: object.resource_version().unwrap_or_default(),
             namespace: namespace.resource_version().unwrap_or_default(),
         };
-        self.progress
-            .0
-            .lock()
-            .unwrap()
-            .insert(key, Done { versions, settled: (failures == 0).then_some(wanted), failures });
+        if !provider.takes(&service) {
+            self.progress.note(key, Done { versions, settled: None, failures: 0 });
+            return Ok(Action::await_change());
+        }
+        if settings.real_controller && !self.accounts.has_judged(&key, &service) {
+            return Ok(Action::requeue(Duration::from_millis(if self.accounts.has(&key.0) { 50 } else { 1000 })));
+        }
+
+        let wanted = self.wanted(&key, provider, settings, service).await?;
+        let before = self.progress.0.lock().unwrap().get(&key).cloned();
+        let is_settled = before.as_ref().is_some_and(|done| done.settled.as_ref() == Some(&wanted));
+        if wanted.settings.real_controller {
+            if !is_settled {
+                let input = Input::new(&wanted.service, &wanted.nodes, &wanted.settings);
+                writer.warn_of_gaps(&provider.build(&input).findings).await;
+            }
+            self.cloud.set_published(&key, has_status(object));
+            self.progress.note(key, Done { versions, settled: Some(wanted), failures: 0 });
+            return Ok(Action::await_change());
+        }
+        let failures = match is_settled || self.ensure(&writer, &key, &wanted).await? {
+            true => 0,
+            false => before.map_or(0, |done| done.failures) + 1,
+        };
+        self.progress.note(key, Done { versions, settled: (failures == 0).then_some(wanted), failures });
         // The service controller backs off from 5 s to 300 s.
         Ok(failures
             .checked_sub(1)
             .map_or(Action::await_change(), |retry| Action::requeue(Duration::from_secs((5 << retry.min(6)).min(300)))))
     }
 
-    /// Whether the provider accepted the Service. If not, the balancer and the status stay as they were.
-    async fn ensure(&self, object: &core::Service, key: &Key, wanted: &Wanted) -> Result<bool> {
-        if !object.finalizers().iter().any(|name| name == BALANCER_FINALIZER) {
-            self.services(key)
-                .patch(
-                    &key.1,
-                    &PatchParams::default(),
-                    &Patch::Strategic(json!({"metadata": {"finalizers": [BALANCER_FINALIZER]}})),
-                )
-                .await?;
-        }
-        self.tell(object, "Normal", "EnsuringLoadBalancer", "Ensuring load balancer").await;
-        let Wanted { provider, settings, service, nodes } = wanted;
-        if nodes.is_empty() {
-            self.tell(object, "Warning", "UnAvailableLoadBalancer", "There are no available nodes for LoadBalancer")
-                .await;
-        }
-        let previous = self.cloud.plan(key).await;
-        let (built, findings) = provider.build(&Input { service, nodes, previous: previous.as_ref(), settings });
-        // The real controllers keep quiet about the other findings, and so does this one.
-        for finding in findings.iter().filter(|finding| finding.code == Code::NotSimulated) {
-            self.tell(object, "Warning", "NotSimulated", &finding.cause).await;
-        }
-        let applied = match built {
-            Ok(provisioned) => {
-                self.cloud.apply(key, provisioned.plan.clone()).await.map(|address| (address, provisioned))
-            }
-            Err(refusal) => Err(anyhow!(refusal.cause)),
-        };
-        match applied {
-            Ok((address, provisioned)) => self.publish(key, address, provisioned).await?,
-            Err(error) => {
-                self.tell(
-                    object,
-                    "Warning",
-                    "SyncLoadBalancerFailed",
-                    &format!("Error syncing load balancer: {error:#}"),
-                )
-                .await;
-                return Ok(false);
-            }
-        }
-        self.tell(object, "Normal", "EnsuredLoadBalancer", "Ensured load balancer").await;
-        Ok(true)
-    }
-
-    async fn publish(&self, key: &Key, address: Ipv4Addr, provisioned: Provisioned) -> Result<()> {
-        let id = format!("lb-{}", address.to_string().replace('.', "-"));
-        let entry = match provisioned.status {
-            Status::Address(None) => json!({"ip": address}),
-            Status::Address(Some(mode)) => json!({"ip": address, "ipMode": mode}),
-            Status::Hostname(name) => json!({"hostname": name}),
-            Status::OwnHostname => {
-                let name = format!("{id}.cloud.test");
-                self.dns.set(&key.0, &name, None, DnsTarget::Address(address));
-                json!({"hostname": name})
-            }
-        };
-        let annotations: serde_json::Map<_, _> = provisioned
-            .write_back
-            .into_iter()
-            .map(|(name, value)| (name, value.unwrap_or(id.clone()).into()))
+    async fn wanted(&self, key: &Key, provider: Provider, settings: Settings, mut service: Service) -> Result<Wanted> {
+        self.nodes.wait_until_ready().await?;
+        let known = self.nodes.state();
+        let mut nodes: Vec<Node> = known
+            .iter()
+            .filter(|node| backends::gets_traffic(node))
+            .filter_map(|node| backends::describe(node))
             .collect();
-        self.write_status(
-            key,
-            json!({"metadata": {"annotations": annotations}, "status": {"loadBalancer": {"ingress": [entry]}}}),
-        )
-        .await
-    }
-
-    async fn clean_up(&self, object: &core::Service, key: &Key) -> Result<Action> {
-        if object.finalizers().iter().any(|name| name == BALANCER_FINALIZER) {
-            self.cloud.delete(key).await?;
-            self.progress.0.lock().unwrap().remove(key);
-            self.tell(object, "Normal", "DeletedLoadBalancer", "Deleted load balancer").await;
-            let patch = json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [BALANCER_FINALIZER]}});
-            self.services(key).patch(&key.1, &PatchParams::default(), &Patch::Strategic(patch)).await?;
+        nodes.sort_by(|a, b| a.backend.name.cmp(&b.backend.name));
+        let mut slices = Vec::new();
+        if provider == Provider::Aws {
+            let its_own = ListParams::default().labels(&format!("{SERVICE_LABEL}={}", key.1));
+            slices = Api::<EndpointSlice>::namespaced(self.client.clone(), &key.0).list(&its_own).await?.items;
         }
-        Ok(Action::await_change())
+        backends::resolve_target_ports(&mut service, &slices);
+        Ok(Wanted { provider, settings, service, nodes, pods: backends::ready_pods(&slices) })
     }
 
-    async fn write_status(&self, key: &Key, patch: Value) -> Result<()> {
-        self.services(key)
-            .patch_status(&key.1, &PatchParams::default(), &Patch::Merge(patch))
-            .await
-            .map(drop)
-            .context("cannot write the status")
-    }
-
-    async fn tell(&self, object: &core::Service, kind: &str, reason: &str, message: &str) {
-        let mut event = Event {
-            involved_object: object.object_ref(&()),
-            type_: Some(kind.to_owned()),
-            reason: Some(reason.to_owned()),
-            message: Some(message.to_owned()),
-            reporting_component: Some("service-controller".to_owned()),
-            ..Event::default()
+    /// Whether the provider accepted the Service. If not, the status stays as it was.
+    async fn ensure(&self, writer: &ServiceWriter<'_>, key: &Key, wanted: &Wanted) -> Result<bool> {
+        writer.set_finalizer(true).await?;
+        writer.tell("EnsuringLoadBalancer", "Ensuring load balancer").await;
+        let Wanted { provider, settings, service, nodes, pods } = wanted;
+        if nodes.is_empty() {
+            writer.warn("UnAvailableLoadBalancer", "There are no available nodes for LoadBalancer").await;
+        }
+        let (previous, certificates) = (self.cloud.resource(key), self.cloud.certificate_names(&key.0));
+        let input =
+            Input { service, nodes, pods, previous: previous.as_ref(), certificates: Some(&certificates), settings };
+        let Built { outcome, effects, findings } = provider.build(&input);
+        writer.warn_of_gaps(&findings).await;
+        for (reason, message) in &effects.warnings {
+            writer.warn(reason, message).await;
+        }
+        let mut failure =
+            outcome.as_ref().err().filter(|_| !effects.is_left_alone).map(|refusal| refusal.cause.clone());
+        let (plan, status) = match outcome {
+            Ok(provisioned) => (Some(provisioned.plan), Some(provisioned.status)),
+            Err(_) => (effects.resource.as_ref().map(|resource| resource.plan(&input)), None),
         };
-        event.metadata.generate_name = Some(format!("{}.", object.name_any()));
-        let events = Api::<Event>::namespaced(self.client.clone(), &object.namespace().unwrap_or_default());
-        // A namespace that is being deleted takes no more events.
-        let _ = events.create(&PostParams::default(), &event).await;
+        if let Some(plan) = plan {
+            match self.cloud.apply(key, effects.resource, plan).await {
+                Ok(address) => {
+                    if status == Some(Status::OwnHostname) {
+                        self.dns.set(&key.0, &own_hostname(address), None, DnsTarget::Address(address));
+                    }
+                    writer.publish(address, &effects.write_back, status.as_ref()).await?;
+                    status.iter().for_each(|status| self.cloud.set_published(key, !status.is_empty()));
+                }
+                Err(error) => failure = failure.or(Some(format!("{error:#}"))),
+            }
+        }
+        match &failure {
+            None => writer.tell("EnsuredLoadBalancer", "Ensured load balancer").await,
+            Some(cause) => {
+                let message = format!("Error syncing load balancer: failed to ensure load balancer: {cause}");
+                writer.warn("SyncLoadBalancerFailed", &message).await;
+            }
+        }
+        Ok(failure.is_none())
     }
 
-    fn services(&self, key: &Key) -> Api<core::Service> {
-        Api::namespaced(self.client.clone(), &key.0)
+    async fn clean_up(&self, writer: &ServiceWriter<'_>, key: &Key) -> Result<Action> {
+        self.progress.0.lock().unwrap().remove(key);
+        if !writer.has_finalizer() {
+            return Ok(Action::await_change());
+        }
+        // A real controller does it itself, unless its scenario ends first.
+        if self.accounts.has(&key.0) {
+            return Ok(Action::requeue(Duration::from_secs(1)));
+        }
+        writer.tell("DeletingLoadBalancer", "Deleting load balancer").await;
+        self.cloud.delete(key).await?;
+        writer.tell("DeletedLoadBalancer", "Deleted load balancer").await;
+        writer.set_finalizer(false).await.map(|()| Action::await_change())
     }
 }
 
-fn as_backend(node: &core::Node) -> Option<Node> {
-    let is_leaving =
-        node.spec.as_ref()?.taints.iter().flatten().any(|taint| taint.key == "ToBeDeletedByClusterAutoscaler");
-    if is_leaving || node.labels().contains_key("node.kubernetes.io/exclude-from-external-load-balancers") {
-        return None;
-    }
-    let address = node
-        .status
-        .as_ref()?
-        .addresses
-        .iter()
-        .flatten()
-        .find(|address| address.type_ == "InternalIP")?
-        .address
-        .parse()
-        .ok()?;
-    let name = node.labels().get("lblab.test/node").cloned().unwrap_or_else(|| node.name_any());
-    Some(Node { backend: Backend { name, address, only_port: None }, labels: node.labels().clone() })
+fn has_status(service: &core::Service) -> bool {
+    let entries =
+        service.status.iter().flat_map(|status| &status.load_balancer).flat_map(|one| one.ingress.iter().flatten());
+    entries.flat_map(|entry| entry.ip.iter().chain(&entry.hostname)).any(|value| !value.is_empty())
 }
 
 /// Scenarios restart the API server, and the default back-off would leave the cloud deaf for long after.
@@ -282,5 +269,3 @@ impl Iterator for Steady {
 impl kube::runtime::utils::Backoff for Steady {
     fn reset(&mut self) {}
 }
-
-pub const BALANCER_FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";

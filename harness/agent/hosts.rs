@@ -98,6 +98,13 @@ impl Hosts {
                 .ip(routes.map(|(range, via)| format!("route replace {range} via {via}\n")).collect())
                 .await?;
             kernel::route_to_backend(host.address).await?;
+            // For a balancer whose targets are pods.
+            if let Some(pods) = host.pod_subnet {
+                Program::new("ip")
+                    .args(["route", "replace", &pods.to_string(), "via", &host.address.to_string()])
+                    .run()
+                    .await?;
+            }
         }
         Ok(())
     }

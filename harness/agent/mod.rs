@@ -1,7 +1,9 @@
 //! The whole cloud, in one container of the lab: controller, balancers, router, DNS, clients and the control API.
 
+mod account;
 mod admission;
 mod applications;
+pub mod backends;
 mod challenge_proxy;
 mod cloud;
 pub mod command;
@@ -13,8 +15,10 @@ mod hosts;
 mod netns;
 mod pod_history;
 mod pod_logs;
+mod service_writer;
 mod vantage;
 mod vips;
 
 pub use control::serve;
-pub use controller::{BALANCER_FINALIZER, PROVIDER_LABEL, SETTINGS_ANNOTATION};
+pub use controller::{PROVIDER_LABEL, SETTINGS_ANNOTATION};
+pub use service_writer::BALANCER_FINALIZER;

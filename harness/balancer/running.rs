@@ -20,9 +20,9 @@ use super::route::{Member, Route};
 use super::shared::Shared;
 use super::tcp;
 use crate::client::now_ms;
-use crate::pki::mint::Identity;
+use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 use crate::pki::tls;
-use crate::provider::plan::{Backend, Entrance, Listener, Mode, Plan};
+use crate::provider::plan::{Backend, Entrance, Listener, Mode, OWN_CERTIFICATE, Plan, Protocol};
 
 /// The certificate store, by id.
 pub type Certificates = HashMap<String, Identity>;
@@ -81,8 +81,13 @@ impl Balancer {
     }
 
     /// Open connections and known health outlive the change. A plan with an unknown certificate changes nothing.
-    pub async fn apply(&mut self, plan: Plan, certificates: &Certificates) -> Result<()> {
+    /// Only TCP listeners run.
+    pub async fn apply(&mut self, mut plan: Plan, certificates: &Certificates) -> Result<()> {
+        plan.listeners.retain(|listener| listener.protocol == Protocol::Tcp);
         let acceptor = |name: &str| {
+            if name == OWN_CERTIFICATE {
+                return tls::server(&mint(Flaw::None, KeyType::Ecdsa, &["cloud.test".to_owned()])?);
+            }
             tls::server(
                 certificates.get(name).with_context(|| format!("there is no certificate `{name}` in the store"))?,
             )

@@ -25,14 +25,7 @@ async fn loopback(backend_count: usize, adjust: impl FnOnce(&mut Plan)) -> Loopb
         address,
         only_port: Some(listener.local_addr().unwrap().port()),
     };
-    let listener = Listener {
-        port: 80,
-        entrance: Entrance::Frontend,
-        mode: Mode::Tcp(Preamble::Omit),
-        target: Target::Port(0),
-        probe: None,
-        idle_timeout: None,
-    };
+    let listener = Listener::tcp(80, Mode::Tcp(Preamble::Omit), Target::Port(0), None);
     let mut plan = Plan {
         listeners: vec![listener],
         backends: backends.iter().enumerate().map(describe).collect(),

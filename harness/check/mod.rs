@@ -1,9 +1,11 @@
 //! What a cloud would build from a set of manifests, and what would break. No cluster and no I/O.
 
 mod certificate;
+mod controllers;
 mod index;
 mod ingress;
 mod judge;
+mod premises;
 mod report;
 mod rules;
 mod service;

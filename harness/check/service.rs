@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::ingress::{Behind, Expects, Trusted, Unknown};
 use super::report::{Checked, Described, Located};
 use super::rules::{Balanced, Raised, Surroundings, ports, weigh};
-use super::waiver;
+use super::{premises, waiver};
 use crate::input::json::{is_placeholder, pairs};
 use crate::input::{Manifest, Place, Problem};
-use crate::provider::plan::{Listener, Mode};
-use crate::provider::service::Service;
-use crate::provider::{Code, Finding, Input, Provider, Severity};
+use crate::provider::plan::{Listener, Mode, Protocol};
+use crate::provider::service::{AWS_CLASS, Node, Service};
+use crate::provider::{Built, Code, Finding, Input, Provider, Severity, alternatives};
 
 type Judged = (Checked, Option<Balanced>);
 
@@ -52,7 +52,16 @@ pub fn judge<'a>(
         status: None,
         findings: unquoted_values(manifest, behind),
     };
-    let (mut raised, balanced) = build(service, provider, around);
+    let (raised, balanced) = match provider {
+        Some(provider) => match in_each_cluster(&service, provider, behind, around) {
+            Ok(judged) => judged,
+            Err(unknown) => return Ok(Err(unknown)),
+        },
+        None => {
+            let cause = "no annotation names a cloud, so this Service was not checked";
+            (vec![Finding::warning(Code::UnknownProvider, cause, "pass --provider").into()], None)
+        }
+    };
     if let Some(unknown) = unfilled(manifest, &raised) {
         return Ok(Err(unknown));
     }
@@ -61,11 +70,10 @@ pub fn judge<'a>(
         if balanced.service.ports.is_empty() {
             return Ok(Err(Unknown("it has no ports".to_owned())));
         }
-        behind.iter().for_each(|behind| ports(balanced, behind, around, &mut raised));
         checked.status = Some(balanced.provisioned.status.to_string());
         checked.listeners =
             balanced.provisioned.plan.listeners.iter().map(|one| describe(one, balanced, &behind[0], around)).collect();
-        checked.judged = !checked.listeners.is_empty();
+        checked.judged |= balanced.used_listeners().next().is_some();
     }
     checked.findings.extend(weigh(raised).into_iter().map(|Raised { finding, ports }| {
         let key = finding.annotation.clone();
@@ -78,31 +86,46 @@ pub fn judge<'a>(
     Ok(Ok((checked, balanced)))
 }
 
-fn build(
-    service: Service,
-    provider: Option<Provider>,
-    around: &Surroundings<'_, '_>,
-) -> (Vec<Raised>, Option<Balanced>) {
-    let Some(provider) = provider else {
-        let cause = "no annotation names a cloud, so this Service was not checked";
-        return (vec![Finding::warning(Code::UnknownProvider, cause, "pass --provider").into()], None);
-    };
-    let input = Input { service: &service, nodes: &[], previous: None, settings: around.options.settings };
-    match provider.build(&input) {
-        (Err(refusal), others) => ([refusal].into_iter().chain(others).map(Raised::from).collect(), None),
-        (Ok(provisioned), findings) => {
-            (findings.into_iter().map(Raised::from).collect(), Some(Balanced { provider, service, provisioned }))
-        }
+type Outcome = (Vec<Raised>, Option<Balanced>);
+
+/// Where it is open which controller takes the Service, the balancer is that of the first.
+fn in_each_cluster<'a>(
+    service: &Service,
+    provider: Provider,
+    behind: &[Behind<'a>],
+    around: &Surroundings<'a, '_>,
+) -> Result<Outcome, Unknown> {
+    if !provider.takes(service) {
+        return Err(not_the_clouds(AWS_CLASS));
     }
+    let settings = around.controllers.settings(provider, around.options.settings)?;
+    let outcomes = alternatives(provider, service, settings).into_iter().map(|(words, settings)| {
+        let nodes = [Node::any()];
+        let Built { outcome, findings, .. } = provider.build(&Input::new(service, &nodes, &settings));
+        let mut raised = outcome.as_ref().err().cloned().into_iter().chain(findings).map(Raised::from).collect();
+        let balanced = outcome.ok().map(|provisioned| Balanced { provider, service: service.clone(), provisioned });
+        if let Some(balanced) = &balanced {
+            behind.iter().for_each(|behind| ports(balanced, behind, around, &mut raised));
+            premises::if_new(&mut raised, &balanced.provisioned);
+        }
+        (words, raised, balanced)
+    });
+    let joined = outcomes.reduce(|first, second| {
+        (first.0, premises::either((first.0, first.1), (second.0, second.1)), first.2.or(second.2))
+    });
+    Ok(joined.map(|(_, raised, balanced)| (raised, balanced)).unwrap_or_default())
+}
+
+fn not_the_clouds(class: &str) -> Unknown {
+    Unknown(format!("its loadBalancerClass {class} gives it to another controller than the cloud's"))
 }
 
 /// Unquoted values become the text that was meant, so that the other rules still apply.
 fn read(manifest: &Manifest) -> Result<Result<Service, Unknown>, Problem> {
     let spec = &manifest.object["spec"];
-    if let Some(class) = spec["loadBalancerClass"].as_str().filter(|_| is_balanced(manifest)) {
-        return Ok(Err(Unknown(format!(
-            "its loadBalancerClass {class} gives it to another controller than the cloud's"
-        ))));
+    if let Some(class) = spec["loadBalancerClass"].as_str().filter(|class| is_balanced(manifest) && *class != AWS_CLASS)
+    {
+        return Ok(Err(not_the_clouds(class)));
     }
     if let Some(value) = ["type", "externalTrafficPolicy"]
         .iter()
@@ -148,7 +171,9 @@ fn unfilled(manifest: &Manifest, raised: &[Raised]) -> Option<Unknown> {
 }
 
 fn describe(listener: &Listener, balanced: &Balanced, behind: &Behind<'_>, around: &Surroundings<'_, '_>) -> Described {
-    let port = balanced.port(listener.port).filter(|_| listener.mode != Mode::RedirectToHttps);
+    let port = balanced
+        .port(listener.port)
+        .filter(|_| listener.protocol == Protocol::Tcp && listener.mode != Mode::RedirectToHttps);
     let (ingress, detail) = match port.map(|port| behind.socket(port)) {
         None => (None, None),
         Some(Err(Unknown(why))) => (None, Some(why)),

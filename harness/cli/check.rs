@@ -1,5 +1,6 @@
 //! `lblab check`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -8,7 +9,8 @@ use ipnet::IpNet;
 use super::exit::{Exit, complain};
 use crate::check::{self, Options, Report, Subject};
 use crate::output::say;
-use crate::provider::settings::{Settings, Version};
+use crate::provider::environment::Environment;
+use crate::provider::settings::{AwsController, Settings, Version};
 use crate::provider::{Provider, Severity};
 use crate::report::{github, sarif};
 use crate::repository;
@@ -21,9 +23,18 @@ pub struct Check {
     /// Default: the one that each Service's annotations belong to
     #[arg(long)]
     provider: Option<Provider>,
-    /// The cloud controller's version. Default: the newest that lblab knows
+    /// The cloud controller's version. Default: that of its workload in the input, or else the newest that lblab knows
     #[arg(long, value_name = "VERSION")]
     controller: Option<Version>,
+    /// DigitalOcean, Hetzner: a variable that gives the controller another default. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    controller_env: Vec<Environment>,
+    /// Azure: the controller is in the shared health probe mode
+    #[arg(long)]
+    shared_health_probe: bool,
+    /// AWS: the controller that takes a Service which names neither. Default: judge both
+    #[arg(long, value_name = "WHICH")]
+    aws_controller: Option<AwsController>,
     /// A values file for the charts. A later one wins
     #[arg(long, value_name = "FILE")]
     values: Vec<PathBuf>,
@@ -57,12 +68,23 @@ enum Format {
     Github,
 }
 
+fn variable(text: &str) -> Result<Environment, String> {
+    let ((name, value), mut environment) = (text.split_once('=').ok_or("write NAME=VALUE")?, Environment::default());
+    environment.set(name, value).map(|()| environment)
+}
+
 impl Check {
     pub fn run(self) -> Result<Exit> {
         let (sets, skipped) = repository::read(&self.paths, &self.values, self.fetch)?;
-        let settings = Settings { controller: self.controller, ..Settings::default() };
+        let Self { controller, shared_health_probe, aws_controller, .. } = self;
+        let mut settings = Settings { controller, shared_health_probe, aws_controller, ..Settings::default() };
+        self.controller_env.iter().for_each(|variable| settings.controller_env.extend(variable));
         let options = Options { provider: self.provider, settings: &settings, node_subnets: &self.node_subnet };
         let report = check::check(&sets, skipped, &options)?;
+        let providers: BTreeSet<Provider> = report.services.iter().filter_map(|service| service.provider).collect();
+        for caveat in providers.into_iter().filter_map(|provider| provider.caveat_on(controller?)) {
+            complain(&format!("--controller: {caveat}"));
+        }
         say(match self.format {
             Format::Text => report.to_string(),
             Format::Json => serde_json::to_string_pretty(&report)?,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::exit::Exit;
-use super::{authoring, certificates, check, doctor, init, labs, matrix, merge, plain_balancer, run};
+use super::{authoring, certificates, check, doctor, init, labs, matrix, merge, plain_balancer, record, run};
 use crate::output::say;
 use crate::steps::Vocabulary;
 
@@ -78,6 +78,9 @@ pub enum Command {
     },
     #[command(hide = true)]
     Balance(plain_balancer::Balance),
+    /// Record real controllers' answers to generated Services
+    #[command(hide = true)]
+    Record(record::Record),
 }
 
 impl Command {
@@ -110,6 +113,7 @@ impl Command {
             }
             Self::Agent { token } => crate::agent::serve(token).await.map(|()| Exit::Passed),
             Self::Balance(command) => command.run().await,
+            Self::Record(command) => command.run().await,
         }
     }
 }

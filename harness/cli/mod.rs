@@ -12,6 +12,7 @@ mod libtest;
 mod matrix;
 mod merge;
 mod plain_balancer;
+mod record;
 mod run;
 mod suite;
 mod survey;

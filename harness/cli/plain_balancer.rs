@@ -20,8 +20,7 @@ impl Balance {
     pub async fn run(self) -> Result<Exit> {
         let (interrupt, loopback) = (Interrupt::listen()?, Ipv4Addr::LOCALHOST.into());
         let (mode, target) = (Mode::Tcp(Preamble::PLAIN_V2), Target::Port(self.backend_port));
-        let listeners =
-            vec![Listener { port: 80, entrance: Entrance::Frontend, mode, target, probe: None, idle_timeout: None }];
+        let listeners = vec![Listener::tcp(80, mode, target, None)];
         let backends = vec![Backend { name: "only".to_owned(), address: loopback, only_port: None }];
         let mut balancer = Balancer::new("benchmark", Placement::Loopback(loopback));
         balancer.apply(Plan { listeners, backends, ..Plan::default() }, &Certificates::new()).await?;

@@ -12,6 +12,7 @@ use crate::lab::source::Source;
 use crate::output::say;
 use crate::report::coverage::RunRecord;
 use crate::report::{self, Results, Status};
+use crate::scenario::controllers::RealControllers;
 use crate::steps::Vocabulary;
 use crate::suite::{self, Case, Keep, Options, Selection};
 
@@ -41,6 +42,8 @@ pub struct Run {
     list: bool,
     #[command(flatten)]
     pub(super) source: Source,
+    #[command(flatten)]
+    real_controllers: RealControllers,
 }
 
 impl Run {
@@ -90,7 +93,14 @@ impl Run {
             .map_err(|error| Problem::new(self.out.display(), format!("cannot be made: {error}")))?;
         let interrupt = Interrupt::listen()?;
         let jobs = self.jobs.map_or_else(default_jobs, usize::from);
-        let options = Options { source: self.source, jobs, wait: self.wait, keep: self.keep, out: self.out.clone() };
+        let options = Options {
+            source: self.source,
+            jobs,
+            wait: self.wait,
+            keep: self.keep,
+            out: self.out.clone(),
+            real_controllers: self.real_controllers,
+        };
         let (scenarios, lab_error) = suite::run(cases, vocabulary, options, interrupt.token.clone()).await;
         let results = Results { runs: vec![record], scenarios, lab_error };
         report::folder::write(&results, &self.out)?;

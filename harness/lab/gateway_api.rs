@@ -22,9 +22,7 @@ impl Lab {
             self.kubernetes.established(&Reference::to(definition), timeout).await
         };
         try_join_all(definitions.iter().map(install)).await?;
-        let class = gateway_class(DEFAULT_CLASS);
-        let apply = async || self.kubernetes.apply(&class).await;
-        crate::wait::eventually("the cluster serves GatewayClasses", timeout, apply).await
+        self.kubernetes.apply(&gateway_class(DEFAULT_CLASS)).await
     }
 }
 

@@ -95,7 +95,7 @@ pub async fn is_on_host(image: &str) -> bool {
     cli(["image", "inspect", "--format={{.Id}}", "--", image]).run().await.is_ok()
 }
 
-async fn pull_if_absent(image: &str) -> Result<()> {
+pub(super) async fn pull_if_absent(image: &str) -> Result<()> {
     let pull = async {
         if !is_on_host(image).await {
             eprintln!("pulling {image}");
@@ -129,13 +129,16 @@ async fn build_from_packages(source: &Source, component: Component, cluster: &Cl
     };
     let lacks_chart = matches!(source.chart(cluster), ChartSource::Local(path) if !path.exists());
     if !is_on_host(&source.image(component, cluster)).await || (lacks_chart && parts.contains(&&*cert_manager)) {
-        let folder = RECIPES.unpack()?.join("images");
-        let script =
-            |name: &str| Program::new("bash").args([folder.join(name), cache()]).showing_progress().within(LONG);
-        script("fetch.sh").args(&parts).run().await?;
-        script("build.sh").args([RECIPES.digest()]).args(&parts).run().await?;
+        run_script("fetch.sh", &parts).await?;
+        run_script("build.sh", &[&[&*RECIPES.digest()], &parts[..]].concat()).await?;
     }
     Ok(())
+}
+
+/// One of `ci/images/`.
+pub(super) async fn run_script(name: &str, args: &[&str]) -> Result<()> {
+    let script = Program::new("bash").args([RECIPES.unpack()?.join("images").join(name), cache()]);
+    script.args(args).showing_progress().within(LONG).run().await.map(drop)
 }
 
 /// The one that pods use, from containerd's configuration. On ZFS, kind's nodes do not use the default.

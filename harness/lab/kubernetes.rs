@@ -4,21 +4,22 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, ListParams, LogParams, ObjectMeta, Patch, PatchParams, PostParams,
 };
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 use kube::discovery::{ApiCapabilities, Discovery, Scope, verbs};
 use kube::{Api, Client};
 use serde_json::Value;
 
 use super::reference::{Query, Reference};
 use super::resources::Known;
-use crate::input::json::items;
+use crate::input::json::{items, text};
 use crate::input::nearest;
-use crate::wait::{eventually, require};
+use crate::kube_client;
+use crate::wait::eventually;
 
 pub struct Kubernetes {
     client: Client,
@@ -40,11 +41,8 @@ pub struct UnknownKind(String);
 impl Kubernetes {
     /// Never the user's own kubeconfig, and never through their proxy.
     pub async fn connect(kubeconfig: &Path) -> Result<Self> {
-        let mut config =
-            kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &KubeConfigOptions::default())
-                .await?;
-        (config.proxy_url, config.read_timeout) = (None, Some(Duration::from_secs(60)));
-        Ok(Self { client: config.try_into()?, kinds: Mutex::default() })
+        let client = kube_client::connect(Kubeconfig::read_from(kubeconfig)?, Some(Duration::from_secs(60))).await?;
+        Ok(Self { client, kinds: Mutex::default() })
     }
 
     pub async fn find(&self, at: &Reference) -> Result<Option<Value>> {
@@ -91,6 +89,19 @@ impl Kubernetes {
         let (at, params) = (Reference::to(object), PatchParams::apply(manager).force().validation_strict());
         let applied = self.api(&(&at).into()).await?.patch(&at.name, &params, &Patch::Apply(object)).await;
         applied.map(drop).map_err(plainly).with_context(|| format!("{at} is refused"))
+    }
+
+    /// Answers with the object as it was stored.
+    pub async fn create(&self, object: &Value) -> Result<Value> {
+        let api = self.api(&(&Reference::to(object)).into()).await?;
+        let created = api.create(&PostParams::default(), &serde_json::from_value(object.clone())?).await;
+        Ok(serde_json::to_value(created.map_err(plainly)?)?)
+    }
+
+    /// A merge patch, which replaces a list whole. Answers with the object as it was stored.
+    pub async fn merge(&self, at: &Reference, patch: &Value) -> Result<Value> {
+        let patched = self.api(&at.into()).await?.patch(&at.name, &PatchParams::default(), &Patch::Merge(patch)).await;
+        Ok(serde_json::to_value(patched.map_err(plainly)?)?)
     }
 
     /// Tries to create the object, and keeps nothing.
@@ -144,10 +155,20 @@ impl Kubernetes {
         unless_gone(pods.delete_collection(&at_once, &ListParams::default()).await.map_err(plainly)).map(drop)
     }
 
-    /// Waits until the CRD's kind can be used.
+    /// Waits until the CRD's kind can be used. Discovery lists it, or a new version of it, only some time after the
+    /// condition is set.
     pub async fn established(&self, at: &Reference, timeout: Duration) -> Result<()> {
         let is_so = |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
-        let look = async || require!(items(&self.get(at).await?["status"]["conditions"]).any(is_so), "not yet");
+        let look = async || {
+            let definition = self.get(at).await?;
+            ensure!(items(&definition["status"]["conditions"]).any(is_so), "not yet");
+            let spec = &definition["spec"];
+            for version in items(&spec["versions"]).filter(|version| version["served"] == true) {
+                let api_version = Some(format!("{}/{}", text(&spec["group"]), text(&version["name"])));
+                self.kind(&Query { api_version, ..Query::all(text(&spec["names"]["kind"]), None) }).await?;
+            }
+            Ok(())
+        };
         eventually(&format!("{at} is established"), timeout, look).await
     }
 
@@ -272,5 +293,50 @@ pub(super) fn plainly(error: kube::Error) -> anyhow::Error {
     match error {
         kube::Error::Api(status) => Refusal { code: status.code, message: status.message.clone() }.into(),
         other => other.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use serde_json::json;
+    use tokio::time::Instant;
+
+    use super::*;
+
+    fn group(name: &str, plural: &str, kind: &str) -> Value {
+        let resource =
+            json!({"resource": plural, "responseKind": {"kind": kind}, "scope": "Cluster", "verbs": ["get"]});
+        json!({"metadata": {"name": name}, "versions": [{"version": "v1", "resources": [resource]}]})
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_kind_is_established_only_once_discovery_lists_it() {
+        let listed_at = Instant::now() + Duration::from_secs(1);
+        let server = tower::service_fn(move |request: http::Request<kube::client::Body>| {
+            let mut groups =
+                vec![group("apiextensions.k8s.io", "customresourcedefinitions", "CustomResourceDefinition")];
+            groups.extend((Instant::now() >= listed_at).then(|| group("example.test", "widgets", "Widget")));
+            let answer = match request.uri().path() {
+                "/api" => json!({"items": []}),
+                "/apis" => json!({"items": groups}),
+                _ => json!({
+                    "metadata": {"name": "widgets.example.test"},
+                    "spec": {
+                        "group": "example.test",
+                        "names": {"kind": "Widget"},
+                        "versions": [{"name": "v1", "served": true}, {"name": "v1alpha1", "served": false}],
+                    },
+                    "status": {"conditions": [{"type": "Established", "status": "True"}]},
+                }),
+            };
+            std::future::ready(Ok::<_, Infallible>(http::Response::new(answer.to_string())))
+        });
+        let kubernetes = Kubernetes { client: Client::new(server, "default"), kinds: Mutex::default() };
+
+        let definition = Reference::cluster_wide("CustomResourceDefinition", "widgets.example.test");
+        kubernetes.established(&definition, Duration::from_secs(10)).await.unwrap();
+        assert!(!kubernetes.is_namespaced(&Query::all("Widget", None)).await.unwrap());
     }
 }

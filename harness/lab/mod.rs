@@ -3,6 +3,7 @@
 mod agent_client;
 pub mod agent_program;
 pub mod cert_manager;
+pub mod cloud_controller;
 pub mod docker;
 pub mod echo;
 pub mod gateway_api;

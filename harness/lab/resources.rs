@@ -5,6 +5,7 @@ use std::fmt;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Event, Node, Pod, Secret, Service};
+use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -231,6 +232,7 @@ macro_rules! known {
 known!("v1": Event, Node, Pod, Secret, Service);
 known!("apps/v1": DaemonSet, Deployment, ReplicaSet, StatefulSet);
 known!("batch/v1": Job);
+known!("discovery.k8s.io/v1": EndpointSlice);
 known!("cert-manager.io/v1": Certificate, CertificateRequest, Issuer);
 known!("acme.cert-manager.io/v1": Challenge, Order);
 

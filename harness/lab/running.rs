@@ -11,11 +11,15 @@ use super::agent_program::AgentProgram;
 use super::docker::Docker;
 use super::kubernetes::Kubernetes;
 use super::once::OncePerKey;
+use super::reference::Reference;
 use super::source::Component;
 use super::state::{Folder, Kept};
 use super::{AgentClient, Recipe};
 use crate::addresses::CONTROL_PORT;
-use crate::agent::command;
+use crate::agent::command::{self, ResourceVersions};
+use crate::input::json::text;
+use crate::provider::service::Service;
+use crate::wait::require;
 
 pub struct Lab {
     pub recipe: Recipe,
@@ -91,6 +95,20 @@ impl Lab {
 
     pub fn image(&self, component: Component) -> String {
         self.recipe.source.image(component, &self.recipe.cluster)
+    }
+
+    /// Whether the Service's balancer follows it and its namespace as they now are.
+    pub async fn ensure_cloud_has_seen(&self, namespace: &str, name: &str) -> Result<()> {
+        let Some(service) = self.kubernetes.find(&Reference::new("Service", namespace, name)).await? else {
+            return Ok(());
+        };
+        if Service::of(&serde_json::from_value(service.clone())?).is_none() {
+            return Ok(());
+        }
+        let around = self.kubernetes.get(&Reference::cluster_wide("Namespace", namespace)).await?;
+        let [service, around] = [service, around].map(|object| text(&object["metadata"]["resourceVersion"]).to_owned());
+        let seen = self.agent.call(command::Reconciled { scope: namespace.to_owned(), name: name.to_owned() }).await?;
+        require!(seen == Some(ResourceVersions { service, namespace: around }), "it has seen an older version, or none")
     }
 
     /// An error names the part that has died.

@@ -4,10 +4,10 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::annotations::Reader;
-use super::cloud::{Cloud, Input, Provisioned};
-use super::plan::Probe;
+use super::cloud::{Built, Cloud, Effects, Input};
+use super::plan::{Listener, Probe, Protocol};
 use super::service::Service;
-use super::settings::Settings;
+use super::settings::{Settings, Version};
 use super::{Code, Finding, aws, azure, brightbox, digitalocean, hetzner, octavia, scaleway};
 
 #[derive(
@@ -38,33 +38,64 @@ pub enum Provider {
 }
 
 impl Provider {
-    /// What the cloud builds, or the error with which its controller refuses; and what else is worth knowing.
-    pub fn build(self, input: &Input<'_>) -> (Result<Provisioned, Finding>, Vec<Finding>) {
+    pub fn build(self, input: &Input<'_>) -> Built {
+        let mut effects = Effects::default();
         let Some(cloud) = self.cloud() else {
             let cause = "baremetal has no cloud controller, so a LoadBalancer Service stays pending";
-            return (
-                Err(Finding::warning(Code::NotSimulated, cause, "serve on the host network, behind a VIP")),
-                Vec::new(),
-            );
+            let pending = Finding::warning(Code::NotSimulated, cause, "serve on the host network, behind a VIP");
+            return Built { outcome: Err(pending), effects, findings: Vec::new() };
         };
         let mut reader = Reader::new(&cloud.vocabulary, &input.service.annotations);
-        let built = (cloud.build)(input, &mut reader).map(|mut provisioned| {
-            provisioned.plan.all_down = input.settings.assume.all_down;
-            provisioned.plan = provisioned.plan.sped_up(input.settings.speed.map_or(1, u32::from));
-            provisioned
-        });
+        let outcome = input
+            .source_ranges()
+            .and(input.annotated_ranges())
+            .and_then(|_| (cloud.build)(input, &mut reader, &mut effects));
         let mut findings = reader.finish();
         findings.extend(self.strangers(input.service));
-        findings.extend(input.service.ports.iter().filter(|port| port.protocol != "TCP").map(|port| {
-            let cause = format!("port {} is {}, and lblab balances only TCP", port.number, port.protocol);
-            Finding::warning(Code::NotSimulated, cause, "test that port on the real cloud")
-        }));
-        (built, findings)
+        let listeners = outcome.iter().flat_map(|provisioned| &provisioned.plan.listeners);
+        findings.extend(listeners.filter(|one| one.protocol != Protocol::Tcp).map(
+            |Listener { port, protocol, .. }| {
+                let cause = format!("port {port} is {protocol}, which the provider forwards and a lab does not carry");
+                Finding::warning(Code::NotSimulated, cause, "test that port on the real cloud")
+            },
+        ));
+        Built { outcome, effects, findings }
+    }
+
+    /// Whether its controller takes a Service that some cloud's would.
+    pub fn takes(self, service: &Service) -> bool {
+        !service.has_aws_class || self == Self::Aws
+    }
+
+    /// Whether its API is simulated, so that its own controller can run in a lab.
+    pub fn has_real_controller(self) -> bool {
+        matches!(self, Self::Digitalocean | Self::Hetzner | Self::Azure)
+    }
+
+    /// `None` if its rules are the same for every version.
+    pub fn newest_controller(self) -> Option<Version> {
+        self.cloud()?.newest
+    }
+
+    /// Why a controller's version would not do what its giver expects.
+    pub fn caveat_on(self, version: Version) -> Option<String> {
+        match self.newest_controller() {
+            None => Some(format!("the controller's version has no effect on {self}")),
+            Some(newest) if version > newest => {
+                Some(format!("lblab knows the controller of {self} up to {newest}, and takes {version} for that"))
+            }
+            Some(_) => None,
+        }
+    }
+
+    /// The prefix of its annotations, and what follows that in each.
+    pub fn annotations(self) -> (&'static str, Vec<&'static str>) {
+        self.cloud().map(|cloud| (cloud.vocabulary.prefix, cloud.vocabulary.names().collect())).unwrap_or_default()
     }
 
     /// The provider that most of these annotations belong to.
     pub fn inferred_from(service: &Service) -> Option<Self> {
-        Self::owning(service.annotations.keys().map(String::as_str))
+        service.has_aws_class.then_some(Self::Aws).or(Self::owning(service.annotations.keys().map(String::as_str)))
     }
 
     pub fn owning<'a>(annotations: impl Iterator<Item = &'a str>) -> Option<Self> {
@@ -105,7 +136,12 @@ impl Provider {
             ),
             None => cloud.vocabulary.misspelling(key),
         };
-        service.annotations.keys().filter_map(judge).collect()
+        service
+            .annotations
+            .keys()
+            .filter(|key| !cloud.vocabulary.borrowed.contains(&key.as_str()))
+            .filter_map(judge)
+            .collect()
     }
 
     fn cloud(self) -> Option<&'static Cloud> {

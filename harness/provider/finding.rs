@@ -53,6 +53,12 @@ pub enum Code {
     SolverNotServed,
     MissingIssuer,
     MissingClass,
+    MissingLocation,
+    PortDropped,
+    #[serde(rename = "tls-on-port-80")]
+    #[strum(serialize = "tls-on-port-80")]
+    TlsOnPort80,
+    LockedOut,
 }
 
 impl Finding {
@@ -62,6 +68,10 @@ impl Finding {
 
     pub fn warning(code: Code, cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(code, cause, fix) }
+    }
+
+    pub fn into_error(self) -> Self {
+        Self { severity: Severity::Error, ..self }
     }
 
     pub fn about(self, annotation: impl Into<String>) -> Self {
@@ -88,6 +98,8 @@ impl Code {
             Self::SolverNotServed => "features/ingress/default-entry-point.feature",
             Self::MissingIssuer => "features/cert-manager/missing-issuer.feature",
             Self::MissingClass => "features/ingress/old-class.feature",
+            Self::TlsOnPort80 => "features/hetzner/https-on-port-80.feature",
+            Self::LockedOut => "features/azure/source-ranges.feature",
             _ => return None,
         })
     }

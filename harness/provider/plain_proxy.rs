@@ -1,29 +1,35 @@
-//! The balancer of the clouds that are simulated only as far as PROXY and status go.
+//! The balancer of the clouds whose API is not simulated.
 
 use std::time::Duration;
 
-use super::plan::{Entrance, HttpProbe, Listener, Mode, Plan, Probe, ProbeTls, Target};
-use super::service::Port;
+use super::annotations::Reader;
+use super::plan::{HttpProbe, Listener, Mode, Probe, ProbeTls, Protocol, Target};
+use super::resource::Invalid;
+use super::service::{Port, Service};
 use super::settings::Settings;
-use super::{Finding, Input};
+use super::{Code, Finding};
 use crate::proxy_protocol::Preamble;
 
-/// A TCP proxy to each nodePort, with a TCP probe of it.
-pub fn plan(input: &Input<'_>, preamble: impl Fn(&Port) -> Preamble) -> Result<Plan, Finding> {
-    let listeners = input.service.tcp_ports().map(|port| Listener {
-        port: port.number,
-        entrance: Entrance::Frontend,
-        mode: Mode::Tcp(preamble(port)),
+/// A proxy to the nodePort, with a TCP probe of it.
+pub fn listener(port: &Port, mode: Mode, on_probes: Preamble, read: &Reader<'_>) -> Result<Listener, Finding> {
+    Invalid::unless_node_port("port", port.number, port.node_port).map_err(|invalid| read.refused(&invalid, &[]))?;
+    let probe = Probe {
         target: port.on_node(),
-        probe: Some(Probe {
-            target: port.on_node(),
-            http: None,
-            preamble: input.settings.probe_preamble(preamble(port)),
-            ..http_probe(input.settings, "/", false)
-        }),
-        idle_timeout: None,
-    });
-    input.plan(listeners.collect())
+        http: None,
+        preamble: on_probes,
+        ..http_probe(&Settings::default(), "/", false)
+    };
+    Ok(Listener { protocol: port.protocol, ..Listener::tcp(port.number, mode, port.on_node(), Some(probe)) })
+}
+
+/// For a controller that refuses the whole Service over a port of any other protocol.
+pub fn ensure_only(protocols: &[Protocol], service: &Service) -> Result<(), Finding> {
+    let Some(Port { number, protocol, .. }) = service.ports.iter().find(|port| !protocols.contains(&port.protocol))
+    else {
+        return Ok(());
+    };
+    let cause = format!("port {number} is {protocol}, and the provider refuses a Service with such a port");
+    Err(Finding::error(Code::RejectedValue, cause, "take that port off the Service"))
 }
 
 /// The timings and codes are lblab's own, not any provider's.

@@ -24,6 +24,7 @@ pub struct Plan {
 #[serde(rename_all = "camelCase")]
 pub struct Listener {
     pub port: u16,
+    pub protocol: Protocol,
     pub entrance: Entrance,
     pub mode: Mode,
     pub target: Target,
@@ -31,6 +32,19 @@ pub struct Listener {
     pub probe: Option<Probe>,
     pub idle_timeout: Option<Duration>,
 }
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Protocol {
+    #[default]
+    Tcp,
+    Udp,
+    Sctp,
+}
+
+/// The name of a certificate that the provider orders by itself. The lab serves one of its own making.
+pub const OWN_CERTIFICATE: &str = "(the provider's own)";
 
 /// Which of a balancer's two addresses a listener is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -84,6 +98,12 @@ pub enum Target {
     HealthCheckNodePort(u16),
     KubeProxy,
     Port(u16),
+    /// The backends are pods. The number is 0 for a named targetPort that has not been looked up.
+    Pod {
+        service_port: u16,
+        number: u16,
+    },
+    PodPort(u16),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -168,7 +188,19 @@ impl Plan {
     }
 }
 
+impl Listener {
+    /// On the frontend, with no idle timeout.
+    pub fn tcp(port: u16, mode: Mode, target: Target, probe: Option<Probe>) -> Self {
+        Self { port, protocol: Protocol::Tcp, entrance: Entrance::Frontend, mode, target, probe, idle_timeout: None }
+    }
+}
+
 impl Mode {
+    /// With no HTTP/2, and no timeout of their own for WebSockets.
+    pub fn http(preamble: Preamble, certificate: Option<String>) -> Self {
+        Self::Http { preamble, certificate, http2: false, websocket_idle_timeout: None }
+    }
+
     pub fn preamble(&self) -> Preamble {
         match self {
             Self::Tcp(preamble) | Self::Http { preamble, .. } => *preamble,
@@ -190,7 +222,9 @@ impl Target {
             Self::NodePort { number, .. }
             | Self::Floating(number)
             | Self::HealthCheckNodePort(number)
-            | Self::Port(number) => number,
+            | Self::Port(number)
+            | Self::Pod { number, .. }
+            | Self::PodPort(number) => number,
             Self::KubeProxy => 10256,
         }
     }
@@ -203,6 +237,10 @@ impl Backend {
 }
 
 impl Access {
+    pub fn nobody() -> Self {
+        Self { allow: Vec::new(), deny: vec![ipnet::Ipv4Net::default().into(), ipnet::Ipv6Net::default().into()] }
+    }
+
     pub fn admits(&self, client: IpAddr) -> bool {
         let within = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&client.to_canonical()));
         !within(&self.deny) && (self.allow.is_empty() || within(&self.allow))
@@ -223,7 +261,11 @@ impl HttpProbe {
 impl fmt::Display for Listener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = if self.entrance == Entrance::PrivateEndpoint { "private endpoint port" } else { "port" };
-        write!(f, "{place} {}: ", self.port)?;
+        write!(f, "{place} {}", self.port)?;
+        if self.protocol != Protocol::Tcp {
+            return write!(f, "/{}: forwarded to {}", self.protocol, self.target);
+        }
+        f.write_str(": ")?;
         let style = match &self.mode {
             Mode::RedirectToHttps => return f.write_str("redirect to HTTPS"),
             Mode::Packets(_) => "pass-through",
@@ -243,6 +285,8 @@ impl fmt::Display for Target {
             Self::HealthCheckNodePort(_) => f.write_str("the healthCheckNodePort"),
             Self::KubeProxy => f.write_str("kube-proxy's port 10256"),
             Self::Port(port) => write!(f, "node port {port}"),
+            Self::Pod { service_port, .. } => write!(f, "the pods' targetPort of {service_port}"),
+            Self::PodPort(port) => write!(f, "the pods' port {port}"),
         }
     }
 }

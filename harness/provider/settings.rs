@@ -7,7 +7,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::plan::AllDown;
+use super::environment::Environment;
+use super::plan::{AllDown, Plan};
 use crate::proxy_protocol::Preamble;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,6 +17,13 @@ pub struct Settings {
     /// The cloud controller's version, such as v1.20.0. Default: the newest that lblab knows.
     #[schemars(with = "Option<String>")]
     pub controller: Option<Version>,
+    /// DigitalOcean, Hetzner, Azure: the provider's own controller serves the Services, in the place of lblab's.
+    pub real_controller: bool,
+    /// DigitalOcean, Hetzner: variables that give the controller other defaults, such as DEFAULT_LB_TYPE.
+    #[schemars(with = "std::collections::BTreeMap<String, serde_json::Value>")]
+    pub controller_env: Environment,
+    /// AWS: the controller that takes a Service which names neither. Default: the built-in one.
+    pub aws_controller: Option<AwsController>,
     /// How many times faster than the provider's the probe intervals and idle timeouts run. Default: 1.
     pub speed: Option<NonZeroU32>,
     /// Azure: the controller's shared health probe mode.
@@ -24,14 +32,23 @@ pub struct Settings {
     pub assume: Assumptions,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum AwsController {
+    /// cloud-provider-aws
+    BuiltIn,
+    /// The AWS Load Balancer Controller, whose webhook gives every new Service its class
+    LoadBalancerController,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Assumptions {
     /// Hetzner: the PROXY version that the balancer sends.
     pub proxy_version: ProxyVersion,
-    /// Hetzner, Scaleway, Octavia, Brightbox: probes carry the header when connections do.
+    /// Hetzner, Octavia, Brightbox: probes carry the header when connections do.
     pub probes_carry_proxy: bool,
-    /// Hetzner: removing the PROXY annotation leaves the balancer as it was.
+    /// Hetzner: removing an annotation, such as that for PROXY, leaves the balancer as it was.
     pub absent_annotation_keeps_proxy: bool,
     /// What a proxying TCP listener does when no backend is healthy.
     pub all_down: AllDown,
@@ -58,8 +75,12 @@ pub enum ProxyVersion {
 pub struct Version(pub u32, pub u32, pub u32);
 
 impl Settings {
-    pub fn controller_is_before(&self, version: Version) -> bool {
-        self.controller.is_some_and(|controller| controller < version)
+    pub fn in_a_lab(&self) -> Self {
+        Self { controller_env: self.controller_env.in_a_lab(), ..self.clone() }
+    }
+
+    pub(super) fn applied_to(&self, plan: Plan) -> Plan {
+        Plan { all_down: self.assume.all_down, ..plan }.sped_up(self.speed.map_or(1, u32::from))
     }
 
     pub fn probe_preamble(&self, on_connections: Preamble) -> Preamble {

@@ -1,11 +1,11 @@
 use clap::ValueEnum;
 use proptest::prelude::*;
 
-use super::cloud::IpMode;
-use super::plan::{Mode, Plan, Target};
+use super::plan::{Mode, Target};
 use super::selector::Selector;
 use super::service::{Node, Service, TrafficPolicy};
 use super::settings::Settings;
+use super::status::IpMode;
 use super::*;
 use crate::proxy_protocol::Preamble;
 
@@ -18,20 +18,15 @@ fn service(prefix: &str, annotations: &[(&str, &str)]) -> Service {
     Service::standing_for("web", annotations.collect(), &[80, 443])
 }
 
-fn build(
-    provider: Provider,
-    service: &Service,
-    controller: Option<&str>,
-    previous: Option<&Plan>,
-) -> (Result<Provisioned, Finding>, Vec<Finding>) {
+fn build(provider: Provider, service: &Service, controller: Option<&str>, previous: Option<&Resource>) -> Built {
     let settings = Settings { controller: controller.map(|version| version.parse().unwrap()), ..Settings::default() };
     let mut nodes = ["a", "b"].map(|name| Node::unlabelled(name, [192, 0, 2, 1].into(), None));
     nodes[1].labels.insert("pool".into(), "edge".into());
-    provider.build(&Input { service, nodes: &nodes, previous, settings: &settings })
+    provider.build(&Input { previous, ..Input::new(service, &nodes, &settings.in_a_lab()) })
 }
 
 fn built(provider: Provider, service: &Service, controller: Option<&str>) -> Provisioned {
-    build(provider, service, controller, None).0.unwrap()
+    build(provider, service, controller, None).outcome.unwrap()
 }
 
 fn first_probe(provider: Provider, service: &Service, controller: Option<&str>) -> String {
@@ -57,10 +52,69 @@ fn digitalocean_passes_through_by_default_from_v0_1_61() {
 
 #[test]
 fn hetzner_keeps_proxy_when_the_annotation_goes_but_not_the_status() {
-    let before = built(Provider::Hetzner, &service(HZ, &[("uses-proxyprotocol", "true")]), None);
-    assert_eq!(before.status, Status::Address(Some(IpMode::Proxy)));
-    let after = build(Provider::Hetzner, &service(HZ, &[]), None, Some(&before.plan)).0.unwrap();
-    assert_eq!((after.plan, after.status), (before.plan, Status::Address(Some(IpMode::Vip))));
+    let before = build(Provider::Hetzner, &service(HZ, &[("uses-proxyprotocol", "true")]), None, None);
+    let after = build(Provider::Hetzner, &service(HZ, &[]), None, before.effects.resource.as_ref());
+    let [before, after] = [before, after].map(|built| built.outcome.unwrap());
+    assert!(matches!(before.status, Status::Addresses(_, Some(IpMode::Proxy))));
+    assert!(matches!(after.status, Status::Addresses(_, Some(IpMode::Vip))));
+    assert_eq!(after.plan, before.plan);
+}
+
+#[test]
+fn azure_gives_each_family_a_frontend_and_takes_a_range_of_one_of_them() {
+    let mut web = service(AZ, &[("azure-allowed-ip-ranges", "2001:db8::/32")]);
+    assert_eq!(build(Provider::Azure, &web, None, None).findings[0].code, Code::LockedOut);
+    web.families = service::Families::Both;
+    let built = build(Provider::Azure, &web, None, None);
+    assert_eq!(built.findings, []);
+    assert_eq!(built.outcome.unwrap().status, Status::Addresses(vec![Address::V4, Address::V6], None));
+}
+
+#[test]
+fn azure_admits_the_nodes_beside_the_ranges_until_it_denies_the_rest() {
+    let admitted = |annotations: &[(&str, &str)]| {
+        let access = built(Provider::Azure, &service(AZ, annotations), None).plan.access;
+        [[198, 51, 100, 2], [192, 0, 2, 1], [203, 0, 113, 9]].map(|client| access.admits(client.into()))
+    };
+    let range = ("azure-allowed-ip-ranges", "198.51.100.0/24");
+    assert_eq!(admitted(&[]), [true, true, true]);
+    assert_eq!(admitted(&[range]), [true, true, false]);
+    assert_eq!(admitted(&[range, ("azure-deny-all-except-load-balancer-source-ranges", "true")]), [true, false, false]);
+    assert_eq!(admitted(&[("azure-allowed-ip-ranges", "198.51.100.2/24")]), [false, false, false]);
+    assert_eq!(admitted(&[("azure-disable-load-balancer-nsg-rule", "true")]), [false, true, false]);
+}
+
+#[test]
+fn udp_beside_tcp_is_forwarded_dropped_or_refused() {
+    use plan::Protocol::{Tcp, Udp};
+    for (provider, annotation, forwarded) in [
+        (Provider::Digitalocean, None, Some(vec![Tcp, Udp])),
+        (Provider::Azure, None, Some(vec![Tcp, Udp])),
+        (Provider::Octavia, None, Some(vec![Tcp, Udp])),
+        (Provider::Aws, Some(("aws-load-balancer-type", "nlb-ip")), Some(vec![Tcp, Udp])),
+        (Provider::Hetzner, None, Some(vec![Tcp])),
+        (Provider::Scaleway, None, Some(vec![Tcp])),
+        (Provider::Aws, Some(("aws-load-balancer-type", "nlb")), None),
+        (Provider::Aws, None, None),
+        (Provider::Brightbox, None, None),
+    ] {
+        let mut web = service(AZ, annotation.as_slice());
+        web.ports[1].protocol = Udp;
+        let listeners = build(provider, &web, None, None).outcome.ok().map(|one| one.plan.listeners);
+        assert_eq!(listeners.map(|all| all.iter().map(|one| one.protocol).collect()), forwarded, "{provider}");
+    }
+}
+
+#[test]
+fn no_annotation_of_a_provider_is_called_misspelt() {
+    for provider in Provider::value_variants() {
+        let (prefix, names) = provider.annotations();
+        for name in names.iter().map(|name| name.replace("{N}", "443")) {
+            let findings = build(*provider, &service(prefix, &[(&name, "true")]), None, None).findings;
+            let is_stranger = |one: &Finding| matches!(one.code, Code::MisspeltAnnotation | Code::ForeignAnnotation);
+            assert!(!findings.iter().any(is_stranger), "{findings:?}");
+        }
+    }
 }
 
 #[test]
@@ -114,7 +168,7 @@ fn values_that_a_controller_refuses_are_errors() {
         (Provider::Azure, AZ, &[("azure-pls-create", "true")]),
         (Provider::Aws, AZ, &[("aws-load-balancer-proxy-protocol", "true")]),
     ] {
-        let refusal = build(provider, &service(prefix, annotations), None, None).0.unwrap_err();
+        let refusal = build(provider, &service(prefix, annotations), None, None).outcome.unwrap_err();
         assert_eq!(refusal.code, Code::RejectedValue, "{annotations:?}");
     }
 }
@@ -143,7 +197,7 @@ fn values_that_mislead_are_warnings() {
         (Provider::Hetzner, DO, ("hostname", "a"), Code::ForeignAnnotation, "digitalocean"),
         (Provider::Aws, AZ, ("aws-load-balancer-ssl-cert", "a"), Code::NotSimulated, "ssl-cert"),
     ] {
-        let (provisioned, findings) = build(provider, &service(prefix, &[annotation]), None, None);
+        let Built { outcome: provisioned, findings, .. } = build(provider, &service(prefix, &[annotation]), None, None);
         assert!(provisioned.is_ok());
         assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), [code], "{annotation:?}");
         assert!(format!("{} {}", findings[0].cause, findings[0].fix).contains(says), "{findings:?}");
@@ -181,8 +235,11 @@ proptest! {
         web in annotated_services(),
         provider in prop::sample::select(Provider::value_variants()),
     ) {
-        if let Ok(first) = build(provider, &web, None, None).0 {
-            prop_assert_eq!(&build(provider, &web, None, Some(&first.plan)).0.unwrap(), &first);
+        if let Built { outcome: Ok(first), effects, .. } = build(provider, &web, None, None) {
+            let second = build(provider, &web, None, effects.resource.as_ref());
+            prop_assert_eq!(second.effects, effects);
+            let second = second.outcome.unwrap();
+            prop_assert_eq!((&second.plan, &second.status), (&first.plan, &first.status));
             for probe in first.plan.sped_up(1000).listeners.iter().filter_map(|listener| listener.probe.as_ref()) {
                 prop_assert!(probe.rise > 0 && probe.fall > 0 && !probe.interval.is_zero() && !probe.timeout.is_zero());
             }

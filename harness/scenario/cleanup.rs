@@ -73,7 +73,7 @@ pub(super) async fn remove(lab: &Lab, entries: &Entries, removal: Removal) -> Re
         _ => vec![namespace(&entries.namespace)],
     };
     for at in own.iter().chain(&shared) {
-        kubernetes.delete(at).await?;
+        kubernetes.delete(at).await.with_context(|| format!("{at} cannot be deleted"))?;
     }
     // A production grace period would keep the next scenario waiting for the namespace.
     try_join_all(entries.other_namespaces.iter().map(|name| kubernetes.end_pods(name))).await?;

@@ -6,10 +6,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 
 use super::adapt;
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+
 use super::baremetal::Vips;
 use super::baseline::Baseline;
 use super::changes::ObjectChange;
@@ -21,6 +23,7 @@ use super::objects::{self, Objects};
 use super::releases::Releases;
 use super::tenant::Tenant;
 use super::wire::Client;
+use crate::agent::backends::{SERVICE_LABEL, ready_pods};
 use crate::agent::command::{self, DnsTarget, Vantage, View};
 use crate::balancer::record::Snapshot;
 use crate::input::Manifest;
@@ -28,8 +31,10 @@ use crate::lab::Lab;
 use crate::lab::reference::{Query, Reference};
 use crate::lab::resources::Known;
 use crate::lab::source::Component;
+use crate::provider::Provider;
+use crate::provider::plan::Target;
 use crate::topology::{Variables, name_fits};
-use crate::wait::hopeless;
+use crate::wait::{eventually, hopeless};
 
 pub struct ClusterScenario {
     pub tenant: Tenant,
@@ -152,6 +157,29 @@ impl ClusterScenario {
         }
         self.known_balancers.borrow_mut().extend(balancers.iter().map(|(_, snapshot)| snapshot.name.clone()));
         Ok(balancers)
+    }
+
+    /// Waits until each balancer that sends straight to pods has the ready ones, and no others.
+    pub(super) async fn balancers_follow_pods(&self, timeout: Duration) -> Result<()> {
+        let follow = async || {
+            for (scope, Snapshot { name, plan, .. }) in self.balancers(None).await? {
+                if plan.listeners.iter().any(|listener| matches!(listener.target, Target::Pod { .. })) {
+                    let mut slices: Vec<EndpointSlice> = self.lab().kubernetes.list_of(&scope).await?;
+                    slices.retain(|slice| {
+                        slice.metadata.labels.as_ref().and_then(|all| all.get(SERVICE_LABEL)) == Some(&name)
+                    });
+                    ensure!(
+                        ready_pods(&slices).iter().map(|pod| &pod.backend).eq(&plan.backends),
+                        "\"{name}\" has other pods"
+                    );
+                }
+            }
+            Ok(())
+        };
+        match self.tenant.provider() {
+            Some(Provider::Aws) => eventually("the load balancers have the ready pods", timeout, follow).await,
+            _ => Ok(()),
+        }
     }
 
     /// Whether the scenario has ever had a Service or a frontend of that name.

@@ -146,6 +146,9 @@ impl ClusterScenario {
         let backends = frontend.backends.iter().map(|backend| desired.host(backend, &self.variables)).collect();
         self.known_balancers.borrow_mut().insert(name.clone());
         let settings = desired.topology.cloud.clone();
+        if !self.tenant.controllers.is_empty() {
+            self.tenant.notes.insert(format!("the frontend {name} is no Service, so lblab's controller built it"));
+        }
         self.lab().agent.call(command::SetFrontend { scope, name, provider, settings, frontend, backends }).await
     }
 }

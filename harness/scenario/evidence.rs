@@ -138,6 +138,13 @@ async fn cluster_files(cluster: &ClusterScenario) -> Vec<(String, String)> {
     for container in own.chain(["agent", "pebble"].map(|part| cluster.lab().container(part))) {
         files.push((format!("{container}.log"), docker::logs(&container, "300").await.unwrap_or_default()));
     }
+    for controller in &cluster.tenant.controllers {
+        let calls = controller.report(cluster.lab(), true).await.map(|report| report.calls).unwrap_or_default();
+        files.push((
+            format!("{}-api-calls.log", controller.container),
+            calls.iter().map(|call| format!("{call}\n")).collect(),
+        ));
+    }
     for secret in cluster.list::<Secret>().await.unwrap_or_default() {
         let chain = secret.data.as_ref().and_then(|data| Chain::parse(&data.get("tls.crt")?.0).ok());
         files.extend(chain.map(|chain| (format!("{}.pem", secret.name()), chain.to_pem())));

@@ -74,6 +74,7 @@ impl Ground {
     pub async fn ensure_it_was_fit(&mut self) -> Result<()> {
         match self {
             Self::Cluster(cluster) => {
+                cluster.tenant.ensure_controllers_were_sound().await?;
                 cluster.note_unused_replacements().await?;
                 super::network_policy::after_the_steps(&mut cluster.tenant).await
             }
@@ -97,6 +98,7 @@ impl Ground {
     pub async fn caught_up(&self, timeout: Duration) -> Result<u64> {
         let Self::Cluster(cluster) = self else { return Ok(now_ms()) };
         cluster.lab().kube_proxy_has_synced(timeout).await?;
+        cluster.balancers_follow_pods(timeout).await?;
         cluster.lab().agent.call(command::Clock {}).await
     }
 

@@ -14,9 +14,9 @@ use super::sources;
 use crate::balancer::{Balancer, Certificates, Placement};
 use crate::client::{Dialer, Failure};
 use crate::pki::mint::Identity;
-use crate::provider::Input;
 use crate::provider::plan::Entrance;
 use crate::provider::service::{Node, Service};
+use crate::provider::{Input, Resource};
 use crate::topology::{Topology, Variables};
 use crate::wait::hopeless;
 
@@ -29,6 +29,7 @@ pub struct Loopback {
     pub(super) certificates: Certificates,
     pub(super) deployed: Option<Desired>,
     pub(super) variables: Variables,
+    resource: Option<Resource>,
 }
 
 /// Leads the names and ports of URLs to the sockets that stand for them.
@@ -39,7 +40,7 @@ impl Default for Loopback {
     fn default() -> Self {
         let (backends, sender, balancer, certificates, deployed) = Default::default();
         let (address, variables) = (Ipv4Addr::LOCALHOST.into(), Variables::sample());
-        Self { address, backends, sender, balancer, certificates, deployed, variables }
+        Self { address, backends, sender, balancer, certificates, deployed, variables, resource: None }
     }
 }
 
@@ -84,6 +85,10 @@ impl Loopback {
         let Topology { provider, ingress, cloud, .. } = &desired.topology;
         let (provider, ingress) =
             provider.zip(ingress.as_ref()).context("the topology needs a provider and an ingress")?;
+        anyhow::ensure!(
+            !cloud.real_controller,
+            "cloud.realController needs a cluster, and this scenario runs on loopback"
+        );
         let manifest = desired.service(&ingress.name).context("there is no ingress Service")?;
         let service =
             Service::of(&serde_json::from_value(manifest.object.clone())?).context("it is no LoadBalancer")?;
@@ -91,8 +96,9 @@ impl Loopback {
         let nodes: Vec<Node> = self.backends.iter().map(as_node).collect();
         let balancer =
             self.balancer.get_or_insert_with(|| Balancer::new(&ingress.name, Placement::Loopback(self.address)));
-        let input = Input { service: &service, nodes: &nodes, previous: Some(balancer.plan()), settings: cloud };
-        let plan = provider.build(&input).0.map_err(|refusal| anyhow!(refusal.cause))?.plan;
+        let built = provider.build(&Input { previous: self.resource.as_ref(), ..Input::new(&service, &nodes, cloud) });
+        let plan = built.outcome.map_err(|refusal| anyhow!(refusal.cause))?.plan;
+        self.resource = built.effects.resource;
         balancer.apply(plan, &self.certificates).await
     }
 

@@ -12,6 +12,7 @@ pub mod baremetal;
 mod baseline;
 pub mod cleanup;
 mod cluster;
+pub mod controllers;
 mod crashes;
 mod deployment;
 pub mod ledger;

@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
-use k8s_openapi::api::core::v1::Service;
 use serde_json::{Value, json};
 
 use super::adapt::{self, Adapted};
@@ -13,7 +12,6 @@ use super::rebase::rebase;
 use super::tenant::Tenant;
 use super::undo::Undo;
 use crate::agent::BALANCER_FINALIZER;
-use crate::agent::command::{self, ResourceVersions};
 use crate::input::json::items;
 use crate::input::{Manifest, Secrets};
 use crate::lab::gateway_api;
@@ -174,7 +172,9 @@ async fn apply_one(tenant: &mut Tenant, before: Option<&Manifest>, after: &Manif
         // The comparison with the baseline puts the lab's back.
         let ours = essence(lab.kubernetes.get(&at).await?);
         lab.kubernetes.patch_to(&ours, &gateway_api::with_users_copy(&ours, &adapted.object)).await?;
+        // The copy may drop a version, which only a new discovery shows, or add one, which must be waited for.
         lab.kubernetes.discover().await?;
+        lab.kubernetes.established(&at, tenant.timeout).await?;
         return Ok(adapted.object);
     }
     let before = match before {
@@ -267,26 +267,17 @@ pub(super) async fn all_settled(tenant: &Tenant, objects: &[Reference]) -> Resul
 
 /// Waits for a workload to roll out, or for the cloud to have seen a Service as it now is.
 async fn settled(tenant: &Tenant, at: &Reference) -> Result<()> {
-    let (kubernetes, agent) = (&tenant.lab.kubernetes, &tenant.lab.agent);
     let is_service = at.kind == "Service" && at.api_version.as_ref().is_none_or(|version| version == "v1");
-    let Some(scope) =
-        at.namespace.as_ref().filter(|name| is_service && tenant.has_provider() && tenant.namespaces().contains(name))
+    let Some(scope) = at
+        .namespace
+        .as_ref()
+        .filter(|name| is_service && tenant.provider().is_some() && tenant.namespaces().contains(name))
     else {
-        return kubernetes.rolled_out(at, tenant.timeout).await;
+        return tenant.lab.kubernetes.rolled_out(at, tenant.timeout).await;
     };
-    let seen = async || {
-        let Some(service) = kubernetes.find(at).await? else { return Ok(()) };
-        let service: Service = serde_json::from_value(service)?;
-        if crate::provider::service::Service::of(&service).is_none() {
-            return Ok(());
-        }
-        let namespace = kubernetes.get(&Reference::cluster_wide("Namespace", scope)).await?;
-        let now = ResourceVersions {
-            service: service.metadata.resource_version.unwrap_or_default(),
-            namespace: crate::input::json::text(&namespace["metadata"]["resourceVersion"]).to_owned(),
-        };
-        let seen = agent.call(command::Reconciled { scope: scope.clone(), name: at.name.clone() }).await?;
-        require!(seen == Some(now), "it has seen an older version, or none")
-    };
+    if let Some(controller) = tenant.controller_of(scope) {
+        return controller.has_synced(&tenant.lab, &at.name, tenant.timeout).await;
+    }
+    let seen = async || tenant.lab.ensure_cloud_has_seen(scope, &at.name).await;
     eventually(&format!("the cloud controller has seen {at}"), tenant.timeout, seen).await
 }

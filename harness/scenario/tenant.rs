@@ -11,11 +11,13 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::baseline::Baseline;
 use super::cleanup::{self, Removal};
+use super::controllers::RealControllers;
 use super::ledger::Ledger;
 use super::undo::Undo;
 use crate::agent::{PROVIDER_LABEL, SETTINGS_ANNOTATION, command};
 use crate::balancer::Certificates;
 use crate::lab::Lab;
+use crate::lab::cloud_controller::CloudController;
 use crate::lab::reference::Reference;
 use crate::pki::mint::Identity;
 use crate::provider::Provider;
@@ -38,6 +40,8 @@ pub struct Tenant {
     /// How long it has waited for its turn.
     pub waited: Duration,
     pub(super) replacements: Replacements,
+    pub(super) real: RealControllers,
+    pub(super) controllers: Vec<CloudController>,
     account: CloudAccount,
     baseline: Rc<Baseline>,
     shared_names: Option<OwnedMutexGuard<()>>,
@@ -54,8 +58,22 @@ struct CloudAccount {
 impl Tenant {
     pub(super) fn new(lab: Arc<Lab>, baseline: Rc<Baseline>, is_alone: bool, timeout: Duration) -> Result<Self> {
         let ledger = Ledger::begin(lab.folder.path(), &format!("s{:07x}", fastrand::u32(..1 << 28)))?;
-        let (notes, unfit, waited, replacements, account, shared_names) = Default::default();
-        Ok(Self { lab, ledger, is_alone, timeout, notes, unfit, waited, replacements, account, baseline, shared_names })
+        let (notes, unfit, waited, replacements, real, controllers, account, shared_names) = Default::default();
+        Ok(Self {
+            lab,
+            ledger,
+            is_alone,
+            timeout,
+            notes,
+            unfit,
+            waited,
+            replacements,
+            real,
+            controllers,
+            account,
+            baseline,
+            shared_names,
+        })
     }
 
     pub fn namespace(&self) -> &str {
@@ -71,8 +89,8 @@ impl Tenant {
         self.ledger.entries().owns(at)
     }
 
-    pub fn has_provider(&self) -> bool {
-        self.account.provider.is_some()
+    pub fn provider(&self) -> Option<Provider> {
+        self.account.provider
     }
 
     pub fn stored_certificates(&self) -> &Certificates {
@@ -82,10 +100,18 @@ impl Tenant {
     /// A name for a container that is about to be made, and that will go with the scenario.
     pub fn new_container(&mut self, part: &str) -> Result<String> {
         let name = self.lab.container(&format!("{}-{part}", self.namespace()));
-        if !self.ledger.entries().containers.contains(&name) {
-            self.ledger.write(|entries| entries.containers.push(name.clone()))?;
+        self.will_remove_container(&name).map(|()| name)
+    }
+
+    pub(super) fn will_remove_container(&mut self, name: &str) -> Result<()> {
+        if self.ledger.entries().containers.iter().any(|known| known == name) {
+            return Ok(());
         }
-        Ok(name)
+        self.ledger.write(|entries| entries.containers.push(name.to_owned()))
+    }
+
+    pub fn choose_controllers(&mut self, real: RealControllers) {
+        self.real = real;
     }
 
     /// The scenario ends as not run, and neither as passed nor as failed.
@@ -144,13 +170,27 @@ impl Tenant {
         if !self.namespaces().iter().any(|own| own == name) {
             self.ledger.write(|entries| entries.other_namespaces.push(name.to_owned()))?;
         }
-        self.open_namespace(name).await
+        self.open_namespace(name).await?;
+        self.follow_controllers().await
     }
 
     pub(super) async fn set_cloud(&mut self, provider: Option<Provider>, settings: &Settings) -> Result<()> {
+        let is_forced = self.real.are_forced && provider.is_some_and(|provider| provider != Provider::Baremetal);
+        let real_controller = settings.real_controller || is_forced;
+        self.stop_controllers(real_controller).await?;
         self.account.provider = provider;
-        self.account.settings = settings.clone();
-        self.open_namespaces().await
+        self.account.settings = Settings { real_controller, ..settings.in_a_lab() };
+        let version = settings.controller.filter(|_| !real_controller);
+        self.notes.extend(provider.zip(version).and_then(|(provider, version)| provider.caveat_on(version)));
+        self.open_namespaces().await?;
+        self.follow_controllers().await
+    }
+
+    async fn follow_controllers(&mut self) -> Result<()> {
+        match self.account.provider.filter(|_| self.account.settings.real_controller) {
+            Some(provider) => self.start_controllers(provider, &self.account.settings.clone()).await,
+            None => Ok(()),
+        }
     }
 
     pub(super) async fn store_certificate(&mut self, id: String, identity: Identity) -> Result<()> {

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::input::{Attachment, Manifest, Secrets, nearest};
 use crate::provider::Input;
-use crate::provider::service::Service;
+use crate::provider::service::{Node, Service};
 use crate::scenario::changes::{Changes, ensure_same_cluster};
 use crate::scenario::desired::ensure_services_can_come;
 use crate::scenario::echo::Echo;
@@ -128,9 +128,10 @@ fn ensure_it_had_what_it_lost(before: &Topology, after: &Topology, is_deployed: 
     let desired = preview(before)?;
     let Some(manifest) = desired.service(&old.name) else { return Ok(()) };
     let Some(service) = Service::of(&serde_json::from_value(manifest.object.clone())?) else { return Ok(()) };
-    let input = Input { service: &service, nodes: &[], previous: None, settings: &before.cloud };
-    let built = before.provider.filter(|_| is_deployed).and_then(|provider| provider.build(&input).0.ok());
-    let written_back = built.into_iter().flat_map(|built| built.write_back).map(|(key, _)| key);
+    let nodes = [Node::any()];
+    let input = Input::new(&service, &nodes, &before.cloud);
+    let built = before.provider.filter(|_| is_deployed).map(|provider| provider.build(&input));
+    let written_back = built.into_iter().flat_map(|built| built.effects.write_back).map(|(key, _)| key);
     let keys: Vec<String> = service.annotations.keys().cloned().chain(written_back).collect();
     let hint = nearest(key, keys.iter().map(String::as_str)).map(|meant| format!("; did you mean \"{meant}\"?"));
     ensure!(keys.contains(key), "the ingress Service has no annotation \"{key}\" to lose{}", hint.unwrap_or_default());

@@ -23,6 +23,7 @@ use crate::lab::state::folder_names;
 use crate::lab::{Lab, Labs};
 use crate::report::{Console, ScenarioResult, Status};
 use crate::scenario::cleanup::{self, Removal};
+use crate::scenario::controllers::RealControllers;
 use crate::scenario::{Baseline, ClusterScenario, Ground, World};
 use crate::steps::Vocabulary;
 use crate::topology::Cluster;
@@ -34,6 +35,7 @@ pub struct Options {
     pub wait: Option<Duration>,
     pub keep: Keep,
     pub out: PathBuf,
+    pub real_controllers: RealControllers,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -129,6 +131,10 @@ impl Run {
             if let Some(missing) = case.programs.iter().find(|program| which::which(program).is_err()) {
                 self.results.borrow_mut()[index].explanation = vec![format!("{missing} is not on the PATH")];
                 continue;
+            }
+            if self.options.real_controllers.are_forced && !case.needs_cluster && case.topology.provider.is_some() {
+                let note = "it runs without a cluster, and so without a real controller";
+                self.console.tell(&format!("{}: {note}", case.name));
             }
             let cluster = case.needs_cluster.then(|| self.options.source.complete(&case.topology.cluster));
             match groups.iter_mut().find(|(known, _)| *known == cluster) {
@@ -246,7 +252,9 @@ impl Run {
             self.options.wait.unwrap_or(if shared.is_some() { DEFAULT_IN_A_LAB } else { Duration::from_secs(20) });
         let ground = match shared.cloned() {
             Some(SharedLab { lab, baseline }) => {
-                Ground::Cluster(Box::new(ClusterScenario::new(lab, baseline, case.is_alone(), case.echo, timeout)?))
+                let mut cluster = ClusterScenario::new(lab, baseline, case.is_alone(), case.echo, timeout)?;
+                cluster.tenant.choose_controllers(self.options.real_controllers.clone());
+                Ground::Cluster(Box::new(cluster))
             }
             None => Ground::Loopback(Box::default()),
         };

@@ -24,6 +24,9 @@ impl Topology {
         if !self.frontends.is_empty() && self.provider.is_none_or(|provider| provider == Provider::Baremetal) {
             return Err("frontends: need a provider that has balancers".to_owned());
         }
+        if self.cloud.real_controller && self.provider.is_some_and(|provider| !provider.has_real_controller()) {
+            return Err("cloud.realController: only digitalocean, hetzner and azure have an API for one".to_owned());
+        }
         let services = self.ingresses().map(|ingress| match ingress.name.strip_suffix('*') {
             Some(start) if ingress.kind == IngressKind::Own => start.trim_end_matches('-'),
             _ => &ingress.name,

@@ -184,14 +184,14 @@ fn the_nodes_subnet_lets_trusted_ranges_be_judged() {
 #[test]
 fn an_ingress_that_wants_the_clients_address_is_told_when_it_will_not_get_it() {
     let local = |service: Value| with(service, json!({"spec": {"externalTrafficPolicy": "Local"}}));
-    let http = json!({"load-balancer.hetzner.cloud/protocol": "http"});
+    let http = with(hetzner(false), json!({"load-balancer.hetzner.cloud/protocol": "http"}));
     let (filter, forwarded) =
         (json!({"whitelist-source-range": "192.0.2.0/24"}), json!({"use-forwarded-headers": "true"}));
     for (service, keys, expected) in [
         (service(hetzner(false), &SAME), &filter, "warning client-address-lost"),
         (local(service(hetzner(false), &SAME)), &forwarded, "warning client-address-lost"),
         (service(azure("tcp", "/"), &SAME), &filter, "warning client-address-lost"),
-        (local(service(azure("tcp", "/"), &SAME)), &filter, ""),
+        (local(service(azure("http", "/healthz"), &SAME)), &filter, ""),
         (service(http, &SAME[..1]), &forwarded, ""),
     ] {
         assert_eq!(
@@ -258,13 +258,10 @@ fn no_error_rests_on_what_is_not_simulated() {
     let aws = |name: &str| json!({format!("service.beta.kubernetes.io/aws-load-balancer-{name}"): "a"});
     assert_eq!(nginx_behind(aws("ssl-cert"), &[(443, 80)]), "warning not-simulated, warning tls-to-plain-port");
     assert_eq!(nginx_behind(aws("scheme"), &[(443, 80)]), "error tls-to-plain-port, warning not-simulated");
-    let all_ports = json!({"service.beta.kubernetes.io/azure-load-balancer-enable-high-availability-ports": "true"});
+    let own_certificate = json!({"loadbalancer.openstack.org/default-tls-container-ref": "a"});
+    assert_eq!(nginx_behind(own_certificate, &[(443, 80)]), "warning not-simulated, warning tls-to-plain-port");
     assert_eq!(
-        nginx_behind(with(azure("http", "/"), all_ports), &SAME),
-        "warning not-simulated, warning probe-will-fail"
-    );
-    assert_eq!(
-        nginx_behind(json!({"load-balancer.hetzner.cloud/http-sticky-sessions": "maybe"}), &SAME),
+        nginx_behind(with(hetzner(false), json!({"load-balancer.hetzner.cloud/http-sticky-sessions": "maybe"})), &SAME),
         "error rejected-value"
     );
 }

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod controllers;
 mod folders;
 mod gateways;
 mod ingresses;
@@ -76,7 +77,10 @@ fn each_mistake_is_found_on_its_line() {
             edited(TRAEFIK, "            - --entryPoints.web.proxyProtocol.trustedIPs=10.0.0.0/8\n", ""),
             &["error proxy-not-expected 8"],
         ),
-        (edited(TRAEFIK, "location: nbg1", "health-check-http-path: /ping"), &["warning ignored-value 7"]),
+        (
+            edited(TRAEFIK, "location: nbg1", "health-check-http-path: /ping"),
+            &["warning missing-location 12", "warning ignored-value 7"],
+        ),
     ] {
         assert_eq!(findings(&manifests, ""), expected, "{manifests}");
     }

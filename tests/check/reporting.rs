@@ -22,7 +22,7 @@ fn a_run_that_judged_no_service_exits_4_and_says_why() {
         ),
         (with(service(json!({}), &WEB), json!({"spec": {"type": "Loadbalancer"}})), "", "its type is Loadbalancer"),
         (spec(json!({"type": "NodePort"})), "", "its type is NodePort"),
-        (spec(json!({"ports": [{"port": 53, "protocol": "UDP"}]})), "", "port 53 is UDP"),
+        (spec(json!({"ports": [{"port": 53, "protocol": "UDP"}]})), "--provider azure", "port 53 is UDP"),
         (spec(json!({"ports": [{"port": "${PORT}"}]})), "", "still to be filled in"),
         (
             service(json!({"load-balancer.hetzner.cloud/uses-proxyprotocol": "${PROXY}"}), &WEB),

@@ -10,6 +10,11 @@ fn verdict(path: &str, options: &str) -> String {
     found
 }
 
+fn with_its_flags(path: &str) -> String {
+    let text = std::fs::read_to_string(in_checkout("tests/check/cases").join(path)).unwrap();
+    verdict(path, text.lines().next().unwrap().strip_prefix("# flags:").unwrap())
+}
+
 #[test]
 fn each_ingress_case_has_its_right_result() {
     let cases = [
@@ -27,17 +32,110 @@ fn each_ingress_case_has_its_right_result() {
     ];
     assert_eq!(std::fs::read_dir(in_checkout("tests/check/cases/ingresses")).unwrap().count(), cases.len());
     for (name, expected) in cases {
-        let path = format!("ingresses/{name}.yaml");
-        let text = std::fs::read_to_string(in_checkout("tests/check/cases").join(&path)).unwrap();
-        let flags = text.lines().next().unwrap().strip_prefix("# flags:").unwrap();
-        assert_eq!(verdict(&path, flags), expected, "{name}");
+        assert_eq!(with_its_flags(&format!("ingresses/{name}.yaml")), expected, "{name}");
+    }
+}
+
+#[test]
+fn each_service_case_has_its_right_result() {
+    let cases = [
+        ("any-no-nodeports", "error rejected-value"),
+        ("aws-attributes-called-absent", ""),
+        ("aws-classic-local", "warning probe-gets-proxy"),
+        ("aws-legacy-nlb", "warning ignored-value, warning proxy-not-sent"),
+        ("aws-load-balancer-class", "error probe-gets-proxy"),
+        ("aws-per-target-group", ""),
+        ("aws-probe-10254", "error probe-gets-proxy"),
+        ("aws-tcp-probe-local", ""),
+        ("azure-both-source-annotations", "error rejected-value"),
+        ("azure-disable-load-balancer-nsg-rule", "warning locked-out"),
+        ("azure-ha-ports", ""),
+        ("azure-load-balancer-configurations", ""),
+        ("azure-local-ignores-probe-annotations", "warning ignored-value"),
+        ("azure-pip-name-ipv6", ""),
+        ("azure-port-not-in-service", "warning ignored-value"),
+        ("azure-probe-container-port", "warning probe-will-fail"),
+        ("azure-shared-probe-mode", "error probe-will-fail"),
+        ("azure-trailing-comma-range", "warning ignored-value"),
+        ("azure-unmasked-range", "error locked-out"),
+        ("brightbox-default-http", "error plain-http-to-tls-port"),
+        ("brightbox-interval", ""),
+        ("digitalocean-bad-bool-on-network-type", "error rejected-value"),
+        ("digitalocean-bad-lets-encrypt-bool", "error rejected-value"),
+        ("digitalocean-bad-name", "error rejected-value"),
+        (
+            "digitalocean-certificate-on-default-type",
+            "error tls-to-plain-port, warning ignored-value, warning ignored-value, warning ignored-value",
+        ),
+        ("digitalocean-empty-healthcheck-protocol", ""),
+        ("digitalocean-empty-network", ""),
+        ("digitalocean-empty-type", ""),
+        ("digitalocean-existing-balancer", "error proxy-unsupported"),
+        ("digitalocean-https-ports-hint", "warning misspelt-annotation"),
+        ("digitalocean-subnet-uuid", ""),
+        ("digitalocean-tcp-probe-with-path", "warning ignored-value"),
+        ("digitalocean-trailing-comma", "error rejected-value"),
+        ("digitalocean-type-advice", "error proxy-unsupported"),
+        ("digitalocean-v0151-revert", ""),
+        ("hetzner-certificate-without-https", "error tls-to-plain-port, warning ignored-value"),
+        ("hetzner-controller-default-proxy", ""),
+        ("hetzner-https-on-port-80", "warning tls-on-port-80"),
+        ("hetzner-location-and-zone", "warning ignored-value"),
+        ("hetzner-no-location", "warning missing-location"),
+        ("hetzner-probe-port-is-health-nodeport", "error probe-gets-proxy"),
+        ("hetzner-probe-port-is-service-port", "warning probe-will-fail"),
+        ("hetzner-udp", "error port-dropped"),
+        ("octavia-old-controller", "error proxy-hairpin"),
+        ("octavia-ovh-key", "warning not-simulated, warning proxy-not-sent"),
+        ("octavia-xff-to-tls", "error plain-http-to-tls-port"),
+        ("scaleway-bad-use-hostname", "warning ignored-value"),
+        ("scaleway-ip-ids", ""),
+        ("scaleway-old-controller", "error proxy-hairpin"),
+        ("scaleway-one", "error proxy-not-sent"),
+        ("scaleway-probe-header", ""),
+        ("scaleway-send-proxy-v2", ""),
+        ("scaleway-spaces", ""),
+    ];
+    assert_eq!(std::fs::read_dir(in_checkout("tests/check/cases/services")).unwrap().count(), cases.len());
+    for (name, expected) in cases {
+        // Many of them are a Service alone.
+        let found = with_its_flags(&format!("services/{name}.yaml"));
+        let found: Vec<&str> = found.split(", ").filter(|finding| *finding != "warning unknown-ingress").collect();
+        assert_eq!(found.join(", "), expected, "{name}");
+    }
+}
+
+#[test]
+fn the_cases_that_are_about_words_have_them() {
+    for (name, options, words) in [
+        ("azure-shared-probe-mode", "--provider azure --shared-health-probe", "errors: 0, warnings: 0"),
+        ("digitalocean-existing-balancer", "", "That holds for a new balancer"),
+        (
+            "digitalocean-existing-balancer",
+            "",
+            "  fix: set service.beta.kubernetes.io/do-loadbalancer-type: REGIONAL (",
+        ),
+        ("digitalocean-https-ports-hint", "", "do-loadbalancer-tls-ports?"),
+        ("digitalocean-type-advice", "", "must be made anew, with a new address"),
+        ("scaleway-probe-header", "", "probe: TCP on the nodePort of 80, no PROXY header"),
+        ("aws-legacy-nlb", "", "if the built-in controller takes the Service, and not if the AWS Load Balancer"),
+        ("azure-unmasked-range", "", "write it as 203.0.113.0/24"),
+    ] {
+        let path = in_checkout(&format!("tests/check/cases/services/{name}.yaml"));
+        Folder::new().lblab(&format!("check '{}' {options}", path.display())).says(words);
     }
 }
 
 #[test]
 fn each_incident_is_found_and_its_fix_is_clean() {
     for (incident, forms, options, finding) in [
-        ("N-6", &[""][..], "", "warning ignored-value"),
+        ("N-1", &["", "-live"][..], "--controller v1.29.1", "error rejected-value"),
+        ("N-1", &["", "-live"], "--controller v1.29.2", "warning port-dropped"),
+        ("N-3", &[""], "", "warning ignored-value, warning proxy-not-sent"),
+        ("N-3", &[""], "--aws-controller built-in", "error proxy-not-sent"),
+        ("N-4", &[""], "", "error probe-gets-proxy"),
+        ("N-6", &[""], "", "warning ignored-value"),
+        ("N-7", &[""], "--controller v0.32.0", "error proxy-hairpin"),
         ("N-8", &[""], "", "error solver-not-served"),
         ("N-10", &["", "-live"], "--provider octavia", "warning proxy-on-passthrough"),
         ("N-11", &["", "-live"], "", "error solver-not-served"),

@@ -46,7 +46,10 @@ pub fn annotated(object: Value, annotations: Value) -> Value {
 }
 
 pub fn hetzner(sends_proxy: bool) -> Value {
-    json!({"load-balancer.hetzner.cloud/uses-proxyprotocol": sends_proxy.to_string()})
+    json!({
+        "load-balancer.hetzner.cloud/location": "fsn1",
+        "load-balancer.hetzner.cloud/uses-proxyprotocol": sends_proxy.to_string(),
+    })
 }
 
 /// Azure's probe of each port.

@@ -41,6 +41,10 @@ impl<'a, 'i> Container<'a, 'i> {
         image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(image, |(repository, _)| repository)
     }
 
+    pub fn tag(&self) -> Option<&'a str> {
+        text(&self.spec["image"]).split('@').next()?.strip_prefix(self.image())?.strip_prefix(':')
+    }
+
     pub fn has_word(&self, word: &str) -> bool {
         self.args.iter().any(|arg| arg == word)
     }

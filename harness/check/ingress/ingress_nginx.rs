@@ -50,7 +50,8 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
 /// Where only its ConfigMap is known, with every flag at its default.
 pub fn following(keys: Keys<'_>) -> Result<Ingress<'_>, Unknown> {
     let http = http(keys)?;
-    let sockets = vec![http.with_tls(443, tls(keys)?), http];
+    let sockets =
+        vec![http.with_tls(443, tls(keys)?), http, Socket::status(10254, "healthz", PathMatch::prefix("/healthz"))];
     Ok(Ingress {
         classes: None,
         config_maps: keys.0.into_iter().collect(),

@@ -22,6 +22,7 @@ mod traefik_settings;
 pub use answer::{Answer, answer};
 pub use cilium::dedicated;
 pub use classes::Class;
+pub use container::Container;
 pub use gateway::{Gateways, Made, is_gateway, listeners};
 pub use ingress_nginx::CONFIG_MAP_ANNOTATION;
 pub use model::{Expects, Ingress, Numbering, Program, Routing, Socket, Speaks, Trusted, Unknown, Wants};

@@ -26,7 +26,7 @@ pub fn weigh(mut raised: Vec<Raised>) -> Vec<Raised> {
 /// Words in the names of the annotations that bear on a finding.
 fn topics(code: Code) -> &'static [&'static str] {
     match code {
-        Code::ProbeWillFail | Code::ProbeGetsProxy => &["health", "probe", "monitor", "high-availability"],
+        Code::ProbeWillFail | Code::ProbeGetsProxy => &["health", "probe", "monitor"],
         Code::ProxyNotExpected | Code::ProxyNotSent | Code::ProxyUntrusted => {
             &["proxy", "target-group-attributes", "x-forwarded"]
         }

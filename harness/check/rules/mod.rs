@@ -8,6 +8,7 @@ mod ingress_solver;
 mod port;
 mod port_80;
 mod probe;
+mod probed_port;
 mod references;
 mod solver;
 mod surroundings;

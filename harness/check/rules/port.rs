@@ -3,7 +3,7 @@
 use super::surroundings::Surroundings;
 use super::{client_address, header, probe};
 use crate::check::ingress::{Behind, Ingress, Socket, Speaks, Unknown};
-use crate::provider::plan::{Entrance, Listener, Mode, Target};
+use crate::provider::plan::{Entrance, Listener, Mode, Protocol, Target};
 use crate::provider::service::{Port, Service, TrafficPolicy};
 use crate::provider::{Code, Finding, Provider, Provisioned, Severity};
 
@@ -39,6 +39,7 @@ pub fn ports<'a>(balanced: &Balanced, behind: &Behind<'a>, around: &Surroundings
             header::hairpin(&way),
             client_address::lost(&way),
             tls(&way),
+            tls_on_port_80(&way),
             pinned_certificate(&way),
             delivery(&way),
             probe::judge(&way),
@@ -58,7 +59,10 @@ impl Balanced {
     pub fn used_listeners(&self) -> impl Iterator<Item = &Listener> {
         let listeners = &self.provisioned.plan.listeners;
         let has_endpoint = listeners.iter().any(|listener| listener.entrance == Entrance::PrivateEndpoint);
-        listeners.iter().filter(move |listener| has_endpoint == (listener.entrance == Entrance::PrivateEndpoint))
+        listeners
+            .iter()
+            .filter(|listener| listener.protocol == Protocol::Tcp)
+            .filter(move |listener| has_endpoint == (listener.entrance == Entrance::PrivateEndpoint))
     }
 
     pub fn is_local(&self) -> bool {
@@ -84,8 +88,10 @@ impl<'a> Way<'_, 'a> {
 }
 
 fn add(raised: &mut Vec<Raised>, finding: Finding, port: u16) {
-    let is_its_cause =
-        |known: &&mut Raised| (known.finding.code, finding.code) == (Code::ProxyUnsupported, Code::ProxyNotSent);
+    let is_its_cause = |known: &&mut Raised| {
+        known.finding.code == Code::ProxyUnsupported
+            && matches!(finding.code, Code::ProxyNotSent | Code::HostnameOnPassThrough)
+    };
     if let Some(known) = raised.iter_mut().find(is_its_cause) {
         known.finding.severity = Severity::Error;
         return;
@@ -152,6 +158,16 @@ fn tls(way: &Way<'_, '_>) -> Option<Finding> {
         }
         _ => None,
     }
+}
+
+fn tls_on_port_80(way: &Way<'_, '_>) -> Option<Finding> {
+    let cause = "the balancer expects TLS on port 80, so plain HTTP and HTTP-01 challenges fail there";
+    let fix = match way.balanced.provider {
+        Provider::Hetzner => "the protocol holds for every port: use tcp and end TLS at the ingress, or drop port 80",
+        _ => "make port 80 a plain port",
+    };
+    (way.listener.port == 80 && way.listener.mode.certificate().is_some())
+        .then(|| Finding::warning(Code::TlsOnPort80, cause, fix))
 }
 
 /// <https://github.com/digitalocean/digitalocean-cloud-controller-manager/issues/573>

@@ -2,13 +2,13 @@
 
 use super::header::demands_it;
 use super::port::Way;
-use crate::check::ingress::{Answer, Expects, Socket, Unknown, answer};
-use crate::provider::plan::{Probe, Target};
+use super::probed_port::{self, Probed};
+use crate::check::ingress::{Answer, Expects, Routing, Socket, Unknown, answer};
+use crate::provider::plan::Probe;
 use crate::provider::{Code, Finding, Provider};
 
 pub fn judge(way: &Way<'_, '_>) -> Option<Finding> {
     let probe = way.listener.probe.as_ref()?;
-    let http = probe.http.as_ref()?;
     let fails = |code: Code, why: String, fix: String| {
         Some(Finding::error(code, format!("the probe ({probe}) {why}, so no node gets traffic"), fix))
     };
@@ -16,25 +16,32 @@ pub fn judge(way: &Way<'_, '_>) -> Option<Finding> {
         let cause = format!("what the probe ({probe}) gets was not judged: {why}");
         Some(Finding::warning(code, cause, "try it with `lblab probe`, or in a scenario"))
     };
-    let service_port = match probe.target {
-        Target::KubeProxy | Target::HealthCheckNodePort(_) if probe.preamble.is_sent() => {
+    let port = match probed_port::of(probe.target, way)? {
+        Probed::KubeProxy if probe.preamble.is_sent() && probe.http.is_some() => {
             let why = "gets 400 from kube-proxy, which cannot read the header".to_owned();
             let fix = "upgrade the cloud controller, or point the probe at a port of the ingress";
             return fails(Code::ProbeGetsProxy, why, fix.to_owned());
         }
-        Target::KubeProxy | Target::HealthCheckNodePort(_) | Target::Floating(_) => return None,
-        Target::NodePort { service_port, .. } => service_port,
-        Target::Port(number) => match way.balanced.service.tcp_ports().find(|port| port.node_port == number) {
-            Some(port) => port.number,
-            None => {
-                return unjudged(
-                    Code::ProbeNotJudged,
-                    Unknown(format!("no port of the Service has the nodePort {number}")),
-                );
-            }
-        },
+        Probed::KubeProxy => return None,
+        Probed::Pods(port) => port,
+        Probed::Nothing(number) => {
+            let why = format!("takes {number} for a port of the node, where the pods do not listen");
+            let fix = "name a nodePort, or give the pods that hostPort";
+            // Something else on the nodes may answer there.
+            return fails(Code::ProbeWillFail, why, fix.to_owned())
+                .map(|finding| Finding::warning(finding.code, finding.cause, fix));
+        }
+        Probed::Unknown(unknown) => return unjudged(Code::ProbeNotJudged, unknown),
     };
-    let (ingress, socket) = match way.behind.socket(way.balanced.port(service_port)?) {
+    let receiver = way.behind.socket(&port);
+    let Some(http) = &probe.http else {
+        let is_off_the_service = !way.balanced.service.ports.contains(&port);
+        return receiver
+            .err()
+            .filter(|_| is_off_the_service)
+            .and_then(|unknown| unjudged(Code::ProbeNotJudged, unknown));
+    };
+    let (ingress, socket) = match receiver {
         Ok(receiver) => receiver,
         Err(unknown) => return unjudged(Code::UnknownIngress, unknown),
     };
@@ -44,8 +51,10 @@ pub fn judge(way: &Way<'_, '_>) -> Option<Finding> {
         let is_known = way
             .balanced
             .used_listeners()
-            .any(|one| one.port == service_port && one.mode.preamble().is_sent() == probe.preamble.is_sent());
-        return if is_known { None } else { fails(Code::ProbeWillFail, format!("{why} {program}"), fix) };
+            .any(|one| one.port == port.number && one.mode.preamble().is_sent() == probe.preamble.is_sent());
+        let is_for_health = probe.preamble.is_sent() && matches!(socket.routing, Routing::Nothing);
+        let code = if is_for_health { Code::ProbeGetsProxy } else { Code::ProbeWillFail };
+        return if is_known { None } else { fails(code, format!("{why} {program}"), fix) };
     }
     let (why, fix) = match answer(ingress, socket, http, way.around.index) {
         Answer::Unknown(unknown) => return unjudged(Code::ProbeNotJudged, unknown),

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::check::controllers::Controllers;
 use crate::check::index::Index;
 use crate::check::judge::Options;
 use crate::input::Manifest;
@@ -14,6 +15,7 @@ pub struct Surroundings<'a, 's> {
     /// No chart, release or file of the input went unread.
     pub is_whole: bool,
     pub options: &'s Options<'s>,
+    pub controllers: Controllers,
     pub has_http_solver: bool,
     /// The self check does not depend on the balancer's address: challenges use DNS-01, or hairpin-proxy is there.
     pub self_check_is_safe: bool,
@@ -32,6 +34,7 @@ impl<'a, 's> Surroundings<'a, 's> {
             everything,
             is_whole,
             options,
+            controllers: Controllers::of(index, options.settings),
             has_http_solver: all_solvers(index).any(is_http),
             self_check_is_safe: only_dns01 || has_hairpin_proxy(index) || index.apart().is_some_and(has_hairpin_proxy),
         }

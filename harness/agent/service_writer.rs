@@ -1,0 +1,100 @@
+//! What the service controller writes about a Service: its finalizer, status, annotations and events.
+
+use std::net::Ipv4Addr;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::{self as core, Event};
+use kube::api::{Patch, PatchParams, PostParams};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde_json::{Value, json};
+
+use crate::cloud_api::balancer_id;
+use crate::provider::{Code, Finding, Status};
+
+pub const BALANCER_FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
+
+pub struct ServiceWriter<'a> {
+    pub client: &'a Client,
+    pub object: &'a core::Service,
+}
+
+impl ServiceWriter<'_> {
+    pub fn has_finalizer(&self) -> bool {
+        self.object.finalizers().iter().any(|name| name == BALANCER_FINALIZER)
+    }
+
+    pub async fn set_finalizer(&self, is_wanted: bool) -> Result<()> {
+        if self.has_finalizer() != is_wanted {
+            let field = if is_wanted { "finalizers" } else { "$deleteFromPrimitiveList/finalizers" };
+            let patch = Patch::Strategic(json!({"metadata": {field: [BALANCER_FINALIZER]}}));
+            self.services().patch(&self.object.name_any(), &PatchParams::default(), &patch).await?;
+        }
+        Ok(())
+    }
+
+    /// `None` in an annotation stands for the balancer's id. Without a status, the old one stays.
+    pub async fn publish(
+        &self,
+        address: Ipv4Addr,
+        annotations: &[(String, Option<String>)],
+        status: Option<&Status>,
+    ) -> Result<()> {
+        let value = |value: &Option<String>| value.clone().unwrap_or_else(|| balancer_id(address));
+        let annotations: Value = annotations.iter().map(|(key, one)| (key.clone(), value(one))).collect();
+        let mut patch = json!({"metadata": {"annotations": annotations}});
+        if let Some(status) = status {
+            patch["status"] = json!({"loadBalancer": {"ingress": entries(status, address)}});
+        }
+        let (services, name, patch) = (self.services(), self.object.name_any(), Patch::Merge(patch));
+        services.patch_status(&name, &PatchParams::default(), &patch).await.map(drop).context("cannot write the status")
+    }
+
+    pub async fn tell(&self, reason: &str, message: &str) {
+        self.emit("Normal", reason, message).await
+    }
+
+    pub async fn warn(&self, reason: &str, message: &str) {
+        self.emit("Warning", reason, message).await
+    }
+
+    /// Of what the lab does not simulate. The real controllers keep quiet about the other findings, and so does this.
+    pub async fn warn_of_gaps(&self, findings: &[Finding]) {
+        for finding in findings.iter().filter(|finding| finding.code == Code::NotSimulated) {
+            self.warn("NotSimulated", &finding.cause).await;
+        }
+    }
+
+    async fn emit(&self, kind: &str, reason: &str, message: &str) {
+        let mut event = Event {
+            involved_object: self.object.object_ref(&()),
+            type_: Some(kind.to_owned()),
+            reason: Some(reason.to_owned()),
+            message: Some(message.to_owned()),
+            reporting_component: Some("service-controller".to_owned()),
+            ..Event::default()
+        };
+        event.metadata.generate_name = Some(format!("{}.", self.object.name_any()));
+        let events = Api::<Event>::namespaced(self.client.clone(), &self.object.namespace().unwrap_or_default());
+        // A namespace that is being deleted takes no more events.
+        let _ = events.create(&PostParams::default(), &event).await;
+    }
+
+    fn services(&self) -> Api<core::Service> {
+        Api::namespaced(self.client.clone(), &self.object.namespace().unwrap_or_default())
+    }
+}
+
+pub fn own_hostname(address: Ipv4Addr) -> String {
+    format!("{}.cloud.test", balancer_id(address))
+}
+
+/// The lab's balancer has one address, which stands for all of its own.
+fn entries(status: &Status, address: Ipv4Addr) -> Vec<Value> {
+    match status {
+        Status::Hostname(name) => vec![json!({"hostname": name})],
+        Status::OwnHostname => vec![json!({"hostname": own_hostname(address)})],
+        Status::Addresses(..) if status.is_empty() => Vec::new(),
+        Status::Addresses(_, None) => vec![json!({"ip": address})],
+        Status::Addresses(_, Some(mode)) => vec![json!({"ip": address, "ipMode": mode})],
+    }
+}
