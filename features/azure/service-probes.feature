@@ -61,3 +61,16 @@ Feature: The probes that Azure derives from a Service
       When an outside client requests "http://private-endpoint/"
       Then the client is seen with its own address
       And lblab check reports no error
+
+    @AZ-3 @cure
+    Scenario: An upgrade of the controller moves the probe of the live balancer
+      Given the topology has the settings:
+        | cloud.controller | v1.24.0 |
+      And the echo application is served as "private-endpoint"
+      And the load balancer finds every backend down with "status 400"
+      When the topology has the settings:
+        | cloud.controller | v1.37.6 |
+      Then the load balancer has 1 healthy backend
+      When an outside client requests "http://private-endpoint/"
+      Then the client is seen with its own address
+      And lblab check reports no error

@@ -7,7 +7,7 @@ Feature: The cloud controller follows a Service
   Scenario: A value that the provider refuses leaves the Service pending
     Given the ingress Service has the annotations:
       | service.beta.kubernetes.io/do-loadbalancer-enable-proxy-protocol | no |
-    Then the Service "ingress" has an event with /Warning SyncLoadBalancerFailed.*enable-proxy-protocol is `no`/
+    Then the Service "ingress" has an event with /Warning SyncLoadBalancerFailed.*enable-proxy-protocol.*[`"]no[`"]/
     And the Service "ingress" has nothing at ".status.loadBalancer.ingress"
     And the load balancer does not exist
     And lblab check reports the error "rejected-value"
