@@ -29,6 +29,14 @@ publish() {
   docker manifest push --purge --insecure "$official"
 }
 
+# As the official images of the cloud controllers are: no shell, and not root.
+publish_azure() {
+  local official=$registry/mcr.microsoft.com/oss/v2/kubernetes/azure-cloud-controller-manager:v$AZURE
+  tar -C "$LBLAB_CACHE/packages/azure-$AZURE" -c cloud-controller-manager |
+    docker import --change 'USER 65532' --change 'ENTRYPOINT ["/cloud-controller-manager"]' - "$official"
+  push "$official"
+}
+
 publish_each() { for component in "$@"; do publish "$component"; done; }
 
 docker import "$2" "$registry/docker.io/library/debian:trixie-slim"
@@ -36,5 +44,6 @@ push "$registry/docker.io/library/debian:trixie-slim"
 # The first to be pushed carries the layer that they share.
 publish pebble
 together "publish node" "publish_each vault traefik nginx haproxy controller webhook cainjector acmesolver"
+publish_azure
 helm package --destination "$work" "$LBLAB_CACHE/packages/chart-$CERT_MANAGER"
 helm push --plain-http "$work"/*.tgz "oci://$registry/quay.io/jetstack/charts"

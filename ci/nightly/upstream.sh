@@ -66,8 +66,9 @@ as_user() {
 
 mkdir -p "$cache"
 "$here/fetch.sh" "$cache"
+"$here/../images/fetch.sh" "$LBLAB_CACHE" "azure=$AZURE"
 node=$(lblab images node)
-cached "$cache/registry" "$node $(cat "$cache/debian.key" "$here/stand-ins.sh" | sha256sum)" \
+cached "$cache/registry" "$node $AZURE $(cat "$cache/debian.key" "$here/stand-ins.sh" | sha256sum)" \
   "putting stand-ins on a registry" fill_registry
 
 # As Docker 29 comes: with containerd's image store, and a soft limit of 1,024 open files.
@@ -94,6 +95,8 @@ pinned=$(as_user docker image inspect --format '{{index .RepoDigests 0}}' \
   "$(as_user lblab images nginx --images upstream --mirror "$registry")")
 sed "s|PINNED|$pinned|" "$here/digest.feature" >"$home/digest.feature"
 as_user lblab run digest.feature --images upstream --mirror "$registry"
+
+as_user lblab run builtin:azure --name 'without its host bits' --real-controllers --images upstream --mirror "$registry"
 
 # What one lab has pulled, the next needs no registry for.
 stop_registry
