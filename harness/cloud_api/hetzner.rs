@@ -33,6 +33,10 @@ impl Api for Account {
         let answer = match (request.method.as_str(), &request.segments()[..]) {
             // Asked for only to try the token.
             ("GET", ["v1", kind @ ("locations" | "servers")]) => Ok(list(kind, Vec::new(), request)),
+            // Up to v1.20.0 the controller polls an action even if it has succeeded already.
+            ("GET", ["v1", "actions", id]) => {
+                (id.parse() == Ok(ACTION)).then(|| Reply::new(200, json!({"action": finished()}))).ok_or_else(not_found)
+            }
             ("GET", ["v1", "load_balancer_types"]) => {
                 let types = TYPES.iter().filter(|(name, ..)| request.admits("name", name));
                 Ok(list("load_balancer_types", types.map(|(name, ..)| shown_type(name)).collect(), request))
@@ -217,7 +221,7 @@ fn network(id: u64) -> Value {
 }
 
 fn finished() -> Value {
-    json!({"id": 1, "status": "success", "progress": 100})
+    json!({"id": ACTION, "status": "success", "progress": 100})
 }
 
 fn list(kind: &str, all: Vec<Value>, request: &Request) -> Reply {
@@ -249,3 +253,5 @@ fn refusal(Invalid { field, cause, .. }: Invalid) -> Reply {
 }
 
 const LABEL: &str = "hcloud-ccm/service-uid";
+/// The id of every action, since all are alike.
+const ACTION: u64 = 1;

@@ -78,6 +78,17 @@ fn hetzner_refuses_a_second_listener_on_a_port_with_its_own_code() {
 }
 
 #[test]
+fn hetzner_shows_an_action_again_to_a_controller_that_polls_it() {
+    let balancer = json!({"name": "a1", "load_balancer_type": "lb11", "location": "fsn1", "labels": {"hcloud-ccm/service-uid": "1"}});
+    let create = ("POST /v1/load_balancers", balancer);
+    let action = last_reply(Provider::Hetzner, std::slice::from_ref(&create)).unwrap().body["action"].clone();
+    let poll = format!("GET /v1/actions/{}", action["id"]);
+    let polled = last_reply(Provider::Hetzner, &[create, (&poll, Value::Null)]).expect("the route is simulated");
+    assert_eq!((polled.status, &polled.body["action"]), (200, &action));
+    assert_eq!(get(Provider::Hetzner, "/v1/actions/99").unwrap().status, 404);
+}
+
+#[test]
 fn a_body_of_the_wrong_shape_is_refused_without_a_panic() {
     let azure = ["loadBalancers/a", "loadBalancers/a/backendAddressPools/b", "publicIPAddresses/a1"];
     let azure = azure.map(|path| (Provider::Azure, format!("PUT {NETWORK}/{path}")));
