@@ -1,5 +1,5 @@
 //! Sees each assertion fail, so that none can pass whatever the lab does.
 
 fn main() -> std::process::ExitCode {
-    lblab::Suite::new().test("tests/assertions")
+    lblab::Suite::new().ignoring("@metallb").test("tests/assertions")
 }

@@ -1,5 +1,5 @@
-//! Every scenario of the catalogue, as a test.
+//! Every scenario of the catalogue, as a test. MetalLB needs a long build, so its scenarios are left to the nightly run.
 
 fn main() -> std::process::ExitCode {
-    lblab::Suite::new().test("features")
+    lblab::Suite::new().ignoring("@metallb").test("features")
 }

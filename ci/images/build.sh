@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Turns what fetch.sh left in CACHE into images lblab.test/NAME:[VERSIONS-]DIGEST. Needs Docker, and no network.
-# Usage: build.sh CACHE DIGEST [programs] [cert-manager=VERSION] [kubernetes=VERSION]
-# The last makes the node, which holds the images of the other two, and so needs them named.
+# Usage: build.sh CACHE DIGEST [programs] [metallb] [cert-manager=VERSION] [kubernetes=VERSION]
+# The last makes the node, which holds the images of the programs and of cert-manager, and so needs them named.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 cache=$1/packages
@@ -79,6 +79,15 @@ build_cert_manager() {
   done
 }
 
+# As the official images, each holds one program at its root.
+build_metallb() {
+  local part
+  for part in controller speaker; do
+    tar -C "$cache/metallb/bin" -c "$part" |
+      docker import --change "$environment" --change "ENTRYPOINT [\"/$part\"]" - "$(image "metallb-$part")"
+  done
+}
+
 build_node() {
   local root=$work/node bin=$cache/kubernetes-$KUBERNETES/bin official part images=()
   together "${kubernetes_parts[@]/#/kubernetes_on_debian }"
@@ -115,6 +124,7 @@ build() {
 for part in "${@:3}"; do
   case $part in
   programs) build pause "the images of the programs" build_programs ;;
+  metallb) build metallb-speaker "the images of MetalLB" build_metallb ;;
   cert-manager=*)
     CERT_MANAGER=${part#*=}
     build acmesolver "the images of cert-manager $CERT_MANAGER" build_cert_manager

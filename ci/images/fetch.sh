@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Downloads and compiles what the images from packages hold, side by side. Needs the network, and no Docker.
-# Usage: fetch.sh CACHE [programs] [kubernetes=VERSION] [cert-manager=VERSION] [azure=VERSION] [defaults]
+# Usage: fetch.sh CACHE [programs] [kubernetes=VERSION] [cert-manager=VERSION] [azure=VERSION] [metallb] [defaults]
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 cache=$1/packages
@@ -93,6 +93,32 @@ fetch_azure() {
   cached "$cache/azure-$1" "$1" "compiling Azure's cloud controller $1 (minutes)" build_azure_controller "$1"
 }
 
+# build_metallb FOLDER: its two programs, and our chart with the CRDs that its types give.
+build_metallb() {
+  local its_module=go.universe.tf/metallb
+  GOBIN=$1/bin go install "${go_flags[@]}" "$its_module/"{controller,speaker}"@v$METALLB"
+  mkdir "$1/types"
+  cd "$1/types"
+  export GOFLAGS="${GOFLAGS:-$(go env GOFLAGS)} -mod=mod"
+  go mod init types
+  go get "$its_module/api/v1beta1@v$METALLB"
+  "$cache/controller-gen/controller-gen" crd:maxDescLen=0 "output:dir=$1/crds" \
+    "paths=$its_module/api/v1beta1" "paths=$its_module/api/v1beta2"
+}
+
+assemble_metallb_chart() {
+  cp -r "$here/metallb-chart" "$1"
+  cp -r "$cache/metallb/crds" "$1/definitions"
+  printf 'version: %s\nappVersion: v%s\n' "$METALLB" "$METALLB" >>"$1/Chart.yaml"
+}
+
+fetch_metallb() {
+  has go || die "Go is needed: https://go.dev/dl"
+  cached "$cache/controller-gen" "$CONTROLLER_GEN" "compiling controller-gen" build_controller_gen
+  cached "$cache/metallb" "$METALLB $CONTROLLER_GEN" "compiling MetalLB $METALLB (minutes)" build_metallb
+  cached "$cache/metallb-chart" "$METALLB $(contents "$here/metallb-chart")" "assembling its chart" assemble_metallb_chart
+}
+
 jobs=()
 for part in "${@:2}"; do
   case $part in
@@ -100,6 +126,7 @@ for part in "${@:2}"; do
   kubernetes=*) jobs+=("fetch_kubernetes ${part#*=}") ;;
   cert-manager=*) jobs+=("fetch_cert_manager ${part#*=}") ;;
   azure=*) jobs+=("fetch_azure ${part#*=}") ;;
+  metallb) jobs+=(fetch_metallb) ;;
   defaults) jobs+=("fetch_kubernetes $KUBERNETES" "fetch_cert_manager $CERT_MANAGER") ;;
   *) die "fetch.sh does not know the part $part" ;;
   esac

@@ -16,7 +16,7 @@ use crate::balancer::http::{Response, answer_requests, plain};
 use crate::descriptors;
 use crate::input::json::text;
 use crate::stand_in::image::{self, Replacements};
-use crate::stand_in::issuer;
+use crate::stand_in::{Servers, bgp_peer, issuer};
 
 #[derive(Default)]
 pub struct Admission {
@@ -37,20 +37,20 @@ impl Admission {
         self.wanted_images.lock().unwrap().remove(namespace);
     }
 
-    pub async fn serve(self: Arc<Self>, listener: TcpListener, tls: TlsAcceptor) {
+    pub async fn serve(self: Arc<Self>, listener: TcpListener, tls: TlsAcceptor, servers: Servers) {
         loop {
             let ((stream, _), admission, tls) = (descriptors::accept(&listener).await, self.clone(), tls.clone());
             let _ = stream.set_nodelay(true);
             tokio::spawn(async move {
                 if let Ok(stream) = tls.accept(stream).await {
-                    answer_requests(stream, None, |request| admission.answer(request)).await;
+                    answer_requests(stream, None, |request| admission.answer(request, servers)).await;
                 }
             });
         }
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Response {
-        match self.review(request).await {
+    async fn answer(&self, request: Request<Incoming>, servers: Servers) -> Response {
+        match self.review(request, servers).await {
             Ok(review) => {
                 let mut response = plain(StatusCode::OK, review.to_string());
                 response.headers_mut().insert("content-type", http::HeaderValue::from_static("application/json"));
@@ -60,18 +60,20 @@ impl Admission {
         }
     }
 
-    async fn review(&self, request: Request<Incoming>) -> Result<Value> {
+    async fn review(&self, request: Request<Incoming>, servers: Servers) -> Result<Value> {
         let body = Limited::new(request.into_body(), 8 << 20).collect().await.map_err(|error| anyhow!(error))?;
         let asked = serde_json::from_slice::<Value>(&body.to_bytes())?["request"].take();
-        let patch =
-            json_patch::diff(&asked["object"], &self.mutated(asked["object"].clone(), text(&asked["namespace"])));
+        let patch = json_patch::diff(
+            &asked["object"],
+            &self.mutated(asked["object"].clone(), text(&asked["namespace"]), servers),
+        );
         let patch = BASE64_STANDARD.encode(serde_json::to_vec(&patch)?);
         let response = json!({"uid": asked["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
         Ok(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
     }
 
     /// Pods are changed and not their workloads, which an operator would change back.
-    fn mutated(&self, mut object: Value, namespace: &str) -> Value {
+    fn mutated(&self, mut object: Value, namespace: &str, servers: Servers) -> Value {
         let replacements = self.replacements.lock().unwrap().get(namespace).cloned().unwrap_or_default();
         for pointer in ["/spec/containers", "/spec/initContainers"] {
             if let Some(containers) = object.pointer_mut(pointer) {
@@ -81,9 +83,10 @@ impl Admission {
         }
         // A step may point an issuer at another of the lab's addresses, to see it fail.
         if !issuer::has_server_in_lab(&object) {
-            issuer::point_at_pebble(&mut object);
+            issuer::point_at_pebble(&mut object, servers.family);
         }
-        issuer::use_lab_dns(&mut object);
+        issuer::use_lab_dns(&mut object, servers.family);
+        bgp_peer::point_at_router(&mut object, servers.router);
         object
     }
 }

@@ -1,7 +1,7 @@
 //! The applications that nginx cannot play: one echoes WebSocket messages, and one answers gRPC's health check.
 
 use std::convert::Infallible;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 
 use anyhow::Result;
 use futures::{SinkExt, StreamExt};
@@ -21,7 +21,7 @@ use crate::balancer::http::{Response, plain};
 use crate::client::grpc::{self, Health};
 use crate::descriptors;
 
-pub async fn serve(address: Ipv4Addr) -> Result<()> {
+pub async fn serve(address: IpAddr) -> Result<()> {
     let listener = TcpListener::bind((address, APPLICATIONS_PORT)).await?;
     loop {
         let (stream, _) = descriptors::accept(&listener).await;

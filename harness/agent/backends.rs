@@ -1,10 +1,13 @@
 //! The nodes and pods that a balancer may send to.
 
+use std::net::Ipv4Addr;
+
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::discovery::v1::{Endpoint, EndpointSlice};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 
+use super::hosts::Hosts;
 use crate::provider::go_bool;
 use crate::provider::plan::Backend;
 use crate::provider::service::{Node, Service};
@@ -21,15 +24,21 @@ pub fn gets_traffic(node: &core::Node) -> bool {
         && label.is_none_or(|value| go_bool(value) == Some(false))
 }
 
-/// `None` until it has an address.
-pub fn describe(node: &core::Node) -> Option<Node> {
-    let mut addresses = node.status.as_ref()?.addresses.iter().flatten();
-    let address = addresses.find(|address| address.type_ == "InternalIP")?.address.parse().ok()?;
+/// `None` until it has an address. A node of an IPv6 cluster has an IPv4 one too, which only the cloud knows.
+pub fn describe(node: &core::Node, hosts: &Hosts) -> Option<Node> {
+    let entries = node.status.as_ref()?.addresses.iter().flatten().filter(|entry| entry.type_ == "InternalIP");
+    let written: Vec<&String> = entries.map(|entry| &entry.address).collect();
     let name = node.labels().get("lblab.test/node").cloned().unwrap_or_else(|| node.name_any());
-    Some(Node { backend: Backend { name, address, only_port: None }, labels: node.labels().clone() })
+    let address: Ipv4Addr =
+        written.iter().find_map(|one| one.parse().ok()).or(hosts.find(&name).ok().map(|host| host.address))?;
+    let ipv6 = written.iter().find_map(|one| one.parse().ok());
+    Some(Node {
+        backend: Backend { name, address: address.into(), ipv6, only_port: None },
+        labels: node.labels().clone(),
+    })
 }
 
-/// In the order of their names.
+/// In the order of their names, and by their IPv4 addresses.
 pub fn ready_pods(slices: &[EndpointSlice]) -> Vec<Node> {
     // The field is optional in some versions of k8s-openapi, and a user's crate chooses the version.
     let endpoints = slices.iter().filter_map(|slice| Option::<Vec<Endpoint>>::from(slice.endpoints.clone())).flatten();
@@ -38,7 +47,7 @@ pub fn ready_pods(slices: &[EndpointSlice]) -> Vec<Node> {
         .filter_map(|endpoint| {
             let address = endpoint.addresses.first()?;
             let name = endpoint.target_ref.as_ref().and_then(|pod| pod.name.as_ref()).unwrap_or(address);
-            Some(Node::unlabelled(name, address.parse().ok()?, None))
+            Some(Node::unlabelled(name, address.parse::<Ipv4Addr>().ok()?.into(), None))
         })
         .collect();
     pods.sort_by(|one, other| one.backend.name.cmp(&other.backend.name));

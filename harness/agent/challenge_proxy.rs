@@ -1,6 +1,6 @@
 //! Baremetal's earlier design: a reverse proxy on each API node that passes ACME challenges to the ingress VIP.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -15,14 +15,14 @@ use crate::balancer::http::{Response, answer_requests, forward, plain};
 use crate::descriptors;
 
 /// It runs until the handle is dropped.
-pub fn start(node: Netns, address: SocketAddrV4, ingress: Ipv4Addr) -> Result<AbortOnDropHandle<()>> {
-    let socket = node.enter(TcpSocket::new_v4)?;
+pub fn start(node: Netns, address: SocketAddr, ingress: IpAddr) -> Result<AbortOnDropHandle<()>> {
+    let socket = socket(&node, ingress)?;
     socket.set_reuseaddr(true)?;
-    socket.bind(address.into())?;
+    socket.bind(address)?;
     Ok(AbortOnDropHandle::new(tokio::spawn(serve(socket.listen(128)?, node, ingress))))
 }
 
-async fn serve(listener: TcpListener, node: Netns, ingress: Ipv4Addr) {
+async fn serve(listener: TcpListener, node: Netns, ingress: IpAddr) {
     let mut connections = JoinSet::new();
     loop {
         let (stream, _) = descriptors::accept(&listener).await;
@@ -34,14 +34,17 @@ async fn serve(listener: TcpListener, node: Netns, ingress: Ipv4Addr) {
     }
 }
 
-async fn answer(mut request: Request<Incoming>, node: &Netns, ingress: Ipv4Addr) -> Response {
+async fn answer(mut request: Request<Incoming>, node: &Netns, ingress: IpAddr) -> Response {
     // The proposals say 400. The program that was shipped says 403.
     if !request.uri().path().starts_with("/.well-known/acme-challenge/") {
         return plain(StatusCode::FORBIDDEN, "only /.well-known/acme-challenge/ is allowed\n");
     }
     request.headers_mut().insert("x-proxy-server", HeaderValue::from_static("cert-mgt-http01-proxy"));
-    let forwarded = async {
-        anyhow::Ok(forward(request, node.enter(TcpSocket::new_v4)?.connect((ingress, 80).into()).await?).await?)
-    };
+    let forwarded =
+        async { anyhow::Ok(forward(request, socket(node, ingress)?.connect((ingress, 80).into()).await?).await?) };
     forwarded.await.unwrap_or_else(|error| plain(StatusCode::BAD_GATEWAY, format!("{error}\n")))
+}
+
+fn socket(node: &Netns, like: IpAddr) -> std::io::Result<TcpSocket> {
+    node.enter(if like.is_ipv4() { TcpSocket::new_v4 } else { TcpSocket::new_v6 })
 }

@@ -1,13 +1,13 @@
 //! The cloud's inventory: balancers, their addresses, and stored certificates.
 
 use std::collections::{BTreeMap, HashMap};
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, bail};
-use ipnet::Ipv4Net;
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::addresses::{FRONTENDS, Pool, private_twin};
+use super::router;
+use crate::addresses::{FRONTENDS, Families, Family, NodeNetwork, Pool, private_twin};
 use crate::balancer::record::Snapshot;
 use crate::balancer::{Balancer, Certificates, Faults, Placement};
 use crate::pki::mint::Identity;
@@ -19,7 +19,7 @@ use crate::topology::name_fits;
 pub type Key = (String, String);
 
 pub struct Cloud {
-    backend_subnet: Ipv4Net,
+    network: NodeNetwork,
     balancers: Mutex<BTreeMap<Key, Slot>>,
     pool: Mutex<Pool>,
     certificates: Mutex<HashMap<String, Certificates>>,
@@ -31,7 +31,9 @@ struct Slot {
     state: Arc<tokio::sync::Mutex<State>>,
     resource: Option<Resource>,
     /// Names lead to it only while its Service's status does, since nobody could learn the address otherwise.
-    is_published: bool,
+    published: Vec<Family>,
+    /// Those in which it takes clients.
+    families: Families,
 }
 
 enum State {
@@ -42,9 +44,9 @@ enum State {
 }
 
 impl Cloud {
-    pub fn new(backend_subnet: Ipv4Net) -> Self {
+    pub fn new(network: NodeNetwork) -> Self {
         let pool = Mutex::new(Pool::new(FRONTENDS.hosts().take(126)));
-        Self { backend_subnet, balancers: Mutex::default(), pool, certificates: Mutex::default() }
+        Self { network, balancers: Mutex::default(), pool, certificates: Mutex::default() }
     }
 
     /// Balancers that serve a certificate of that id take the new one up.
@@ -64,18 +66,24 @@ impl Cloud {
     }
 
     /// The name may end in `*`.
-    pub fn address(&self, (scope, name): &Key, entrance: Entrance) -> Option<Ipv4Addr> {
-        let slot = self.slot(self.keys_of(scope).iter().find(|key| name_fits(name, &key.1))?)?;
-        slot.is_published
-            .then(|| if entrance == Entrance::Frontend { slot.address } else { private_twin(slot.address) })
+    pub fn addresses(&self, (scope, name): &Key, entrance: Entrance) -> Vec<IpAddr> {
+        let slot = self.keys_of(scope).iter().find(|key| name_fits(name, &key.1)).and_then(|key| self.slot(key));
+        match slot.filter(|slot| !slot.published.is_empty()) {
+            None => Vec::new(),
+            Some(slot) if entrance == Entrance::PrivateEndpoint => vec![private_twin(slot.address).into()],
+            Some(Slot { address, published, families, .. }) => {
+                published.iter().filter(|family| families.has(**family)).map(|family| family.twin(address)).collect()
+            }
+        }
     }
 
     pub fn resource(&self, key: &Key) -> Option<Resource> {
         self.slot(key)?.resource
     }
 
-    pub fn set_published(&self, key: &Key, is_published: bool) {
-        self.change(key, |slot| slot.is_published = is_published);
+    pub fn set_published(&self, key: &Key, is_shown: impl Fn(Family) -> bool) {
+        let shown = Families::Both.all().iter().copied().filter(|family| is_shown(*family));
+        self.change(key, |slot| slot.published = shown.collect());
     }
 
     /// Sets an address aside, unless it has one.
@@ -85,19 +93,20 @@ impl Cloud {
 
     /// Makes the balancer if it is new, and answers with its address.
     pub async fn apply(&self, key: &Key, resource: Option<Resource>, plan: Plan) -> Result<Ipv4Addr> {
+        let families = plan.families;
+        ensure!(families == Families::V4 || router::has_ipv6(), "the kernel of this machine has no IPv6");
         let Slot { address: frontend, state, .. } = self.slot_for(key)?;
         let state = &mut *state.lock().await;
         if let State::Reserved = state {
-            let (private_endpoint, backend_subnet) = (private_twin(frontend), self.backend_subnet);
-            *state = State::Running(
-                Balancer::new(&key.1, Placement::Router { frontend, private_endpoint, backend_subnet }).into(),
-            );
+            let (private_endpoint, network) = (private_twin(frontend), self.network);
+            *state =
+                State::Running(Balancer::new(&key.1, Placement::Router { frontend, private_endpoint, network }).into());
         }
         let State::Running(balancer) = state else { bail!("the balancer was deleted") };
         if *balancer.plan() != plan {
             balancer.apply(plan, &self.certificates_of(&key.0)).await?;
         }
-        self.change(key, |slot| slot.resource = resource);
+        self.change(key, |slot| (slot.resource, slot.families) = (resource, families));
         Ok(frontend)
     }
 
@@ -135,7 +144,7 @@ impl Cloud {
 
     /// It keeps its address.
     pub async fn stop(&self, key: &Key) -> Result<()> {
-        self.change(key, |slot| (slot.resource, slot.is_published) = (None, false));
+        self.change(key, |slot| (slot.resource, slot.published) = (None, Vec::new()));
         let Some(slot) = self.slot(key) else { return Ok(()) };
         slot.end(State::Reserved).await
     }
@@ -170,7 +179,13 @@ impl Cloud {
         }
         let address =
             self.pool.lock().unwrap().take(|address| balancers.values().any(|slot| slot.address == address))?;
-        let slot = Slot { address, state: Arc::new(State::Reserved.into()), resource: None, is_published: false };
+        let slot = Slot {
+            address,
+            state: Arc::new(State::Reserved.into()),
+            resource: None,
+            published: Vec::new(),
+            families: Families::V4,
+        };
         Ok(balancers.entry(key.clone()).or_insert(slot).clone())
     }
 

@@ -2,22 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
-use ipnet::Ipv4Net;
+use ipnet::IpNet;
 use kube::api::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::addresses::{Family, NodeNetwork};
 use crate::balancer::Faults;
 use crate::balancer::record::Snapshot;
 use crate::client::{Exchange, Request};
 use crate::pki::mint::Identity;
-use crate::provider::baremetal::VipAddresses;
+use crate::provider::baremetal::{VipAddresses, VipPair};
+use crate::provider::keepalived::VipCheck;
 use crate::provider::plan::Entrance;
 use crate::provider::settings::Settings;
 use crate::provider::{Provider, Resource};
+use crate::stand_in::Servers;
 use crate::stand_in::image::Replacements;
 use crate::topology::Frontend;
 
@@ -54,12 +57,12 @@ macro_rules! commands {
 }
 
 commands! {
-    /// Asks for the agent's address on the nodes' subnet.
-    Hello {} -> Ipv4Net;
+    /// Asks for the agent's addresses on the nodes' subnets.
+    Hello {} -> NodeNetwork;
     /// Asks for the time in milliseconds. The lab's clock is not the host's where Docker runs in a virtual machine.
     Clock {} -> u64;
     FollowCluster { kubeconfig: String, default_provider: Option<Provider> } -> ();
-    StartWebhook { identity: Identity } -> ();
+    StartWebhook { identity: Identity, servers: Servers } -> ();
     ReplaceImages { scope: String, replacements: Replacements } -> ();
     /// Asks for the images of all the pods that the webhook has seen.
     WantedImages {} -> BTreeSet<String>;
@@ -69,9 +72,13 @@ commands! {
     /// Gives a container that has no network an address outside.
     Plug { scope: Option<String>, name: String, pid: u32, address: Option<Ipv4Addr> } -> Ipv4Addr;
     SetLink { host: String, link: Link } -> ();
+    /// While they are parted, each drops what comes from the other.
+    SetPartition { nodes: [String; 2], are_parted: bool } -> ();
 
-    SetRecord { scope: String, name: String, view: Option<View>, target: DnsTarget } -> ();
-    RemoveRecord { name: String, view: Option<View> } -> ();
+    SetRecord { scope: String, key: RecordKey, target: DnsTarget } -> ();
+    RemoveRecord { key: RecordKey } -> ();
+    /// Asks which addresses a record with that target would have now.
+    Resolve { target: DnsTarget } -> Vec<IpAddr>;
     Delegate { scope: String, zone: String, server: Ipv4Addr } -> ();
 
     StoreCertificate { scope: String, id: String, identity: Identity } -> ();
@@ -106,12 +113,17 @@ commands! {
     ReadLogs { namespace: String, pods: Vec<String>, since_ms: u64, offsets: BTreeMap<u64, u64> } -> LogPage;
 
     ReserveVips { scope: String } -> VipAddresses;
-    /// Runs keepalived on these nodes and on no others. The first has the highest priority.
-    HoldVip { vip: Ipv4Addr, nodes: Vec<String> } -> ();
+    /// Runs keepalived on these nodes and on no others, each with its priority.
+    HoldVip { vip: Vec<IpAddr>, nodes: Vec<(String, u8)>, checks: Vec<VipCheck> } -> ();
     /// Asks which of the nodes have the address.
-    VipHolders { vip: Ipv4Addr, nodes: Vec<String> } -> Vec<String>;
+    VipHolders { vip: IpAddr, nodes: Vec<String> } -> Vec<String>;
     /// Runs the reverse proxy for challenges on these nodes and on no others.
-    ProxyChallenges { scope: String, nodes: Vec<String>, api: Ipv4Addr, ingress: Ipv4Addr, port: u16 } -> ();
+    ProxyChallenges { scope: String, nodes: Vec<String>, pairs: Vec<VipPair>, port: u16 } -> ();
+
+    /// Makes the router speak BGP to the nodes.
+    StartBgp { asn: u32 } -> ();
+    /// Asks who answers for an address that MetalLB has handed out. `None` if the lab does not route it.
+    Announcers { address: IpAddr } -> Option<Announcement>;
 
     Release { scope: String } -> ();
 }
@@ -166,7 +178,28 @@ pub struct Host {
     pub name: String,
     pub pid: u32,
     pub address: Ipv4Addr,
-    pub pod_subnet: Option<Ipv4Net>,
+    pub ipv6: Option<Ipv6Addr>,
+    /// A node has one for each family of its cluster, and any other host none.
+    pub pod_subnets: Vec<IpNet>,
+}
+
+/// The nodes that draw an address's traffic, as the router sees it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Announcement {
+    /// Those that answer ARP, or neighbour discovery.
+    pub in_layer_2: Vec<String>,
+    /// The next hops of the route.
+    pub over_bgp: Vec<String>,
+    /// The nodes with an established session.
+    pub bgp_peers: Vec<String>,
+}
+
+/// Without a view it is in both, and without a family it stands for the A and the AAAA record.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RecordKey {
+    pub name: String,
+    pub view: Option<View>,
+    pub family: Option<Family>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -184,7 +217,7 @@ pub enum View {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum DnsTarget {
-    Address(Ipv4Addr),
+    Addresses(Vec<IpAddr>),
     /// Whatever address that node or machine has at the time.
     Host(String),
     /// Whatever address that balancer has at the time.
@@ -201,10 +234,30 @@ pub enum Vantage {
     /// The network namespace of the pod with this address.
     Pod {
         node: String,
-        address: Ipv4Addr,
+        address: IpAddr,
     },
     /// A node or a machine.
     Host(String),
+}
+
+impl Host {
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> + use<> {
+        [IpAddr::V4(self.address)].into_iter().chain(self.ipv6.map(IpAddr::V6))
+    }
+
+    pub fn address_in(&self, family: Family) -> Option<IpAddr> {
+        self.addresses().find(|address| Family::of(*address) == family)
+    }
+
+    pub fn is_node(&self) -> bool {
+        !self.pod_subnets.is_empty()
+    }
+}
+
+impl RecordKey {
+    pub fn everywhere(name: impl Into<String>) -> Self {
+        Self { name: name.into(), view: None, family: None }
+    }
 }
 
 impl ServiceEvent {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use futures::future::try_join_all;
 use http::{Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
@@ -20,7 +21,8 @@ use super::account::Accounts;
 use super::admission::Admission;
 use super::cloud::Cloud;
 use super::command::{
-    Call, Command, FollowCluster, Hold, LogPage, ProxyChallenges, ReadLogs, Reuse, SetFrontend, View,
+    Call, Command, Fetch, FollowCluster, Hold, LogPage, ProxyChallenges, ReadLogs, Reuse, SetFrontend, StartWebhook,
+    View,
 };
 use super::controller::{self, Progress};
 use super::dns::Dns;
@@ -29,17 +31,16 @@ use super::pod_history::PodHistory;
 use super::pod_logs::PodLogs;
 use super::vantage::Place;
 use super::vips::{self, Vips};
-use super::{applications, challenge_proxy};
-use crate::addresses::{CONTROL_PORT, GATEWAY, WEBHOOK_PORT};
+use super::{announcements, applications, challenge_proxy, router};
+use crate::addresses::{CONTROL_PORT, GATEWAY, WEBHOOK_PORT, ipv6_twin};
 use crate::balancer::http::{Response, answer_requests, plain};
 use crate::client::{self, Exchange, Session};
 use crate::descriptors;
-use crate::pki::mint::Identity;
 use crate::pki::tls;
-use crate::provider::Input;
-use crate::provider::baremetal::VipAddresses;
+use crate::provider::baremetal::{VipAddresses, VipPair};
 use crate::provider::plan::Target;
 use crate::provider::service::Node;
+use crate::provider::{Input, families};
 
 struct Agent {
     token: String,
@@ -63,8 +64,8 @@ pub async fn serve(token: String) -> Result<()> {
         report(panic);
         std::process::exit(70)
     }));
-    let hosts = Arc::new(Hosts::set_up().await?);
-    let (own, cloud) = (hosts.own, Arc::new(Cloud::new(hosts.own.trunc())));
+    let network = router::set_up().await?;
+    let (hosts, cloud) = (Arc::new(Hosts::new(network)), Arc::new(Cloud::new(network)));
     let dns = Arc::new(Dns::new(cloud.clone(), hosts.clone()));
     let (accounts, admission, progress, pod_history, pod_logs, held, challenge_proxies) = Default::default();
     let agent = Arc::new(Agent {
@@ -77,12 +78,12 @@ pub async fn serve(token: String) -> Result<()> {
         progress,
         pod_history,
         pod_logs,
-        vips: Vips::new(own),
+        vips: Vips::new(network),
         held,
         challenge_proxies,
     });
     let control = async {
-        let listener = TcpListener::bind((own.addr(), CONTROL_PORT)).await?;
+        let listener = TcpListener::bind((network.v4.addr(), CONTROL_PORT)).await?;
         loop {
             let ((stream, _), agent) = (descriptors::accept(&listener).await, agent.clone());
             let _ = stream.set_nodelay(true);
@@ -95,11 +96,13 @@ pub async fn serve(token: String) -> Result<()> {
             tokio::spawn(answer_requests(stream, None, answer));
         }
     };
+    let public = [GATEWAY.into()].into_iter().chain(router::has_ipv6().then(|| ipv6_twin(GATEWAY).into()));
+    let views =
+        public.map(|address| (address, View::Public)).chain(network.all().map(|own| (own.addr(), View::Cluster)));
     tokio::select! {
-        ended = dns.clone().serve(GATEWAY, View::Public) => ended,
-        ended = dns.clone().serve(own.addr(), View::Cluster) => ended,
+        ended = try_join_all(views.map(|(address, view)| dns.clone().serve(address, view))) => ended.map(drop),
         ended = agent.clone().keep_logs() => ended,
-        ended = applications::serve(own.addr()) => ended,
+        ended = try_join_all(network.all().map(|own| applications::serve(own.addr()))) => ended.map(drop),
         ended = control => ended,
     }
 }
@@ -155,10 +158,10 @@ impl Agent {
     async fn obey(&self, command: Command) -> Result<Value> {
         let Self { hosts, cloud, dns, vips, accounts, admission, .. } = self;
         match command {
-            Command::Hello(call) => reply(call, async |_| Ok(hosts.own)).await,
+            Command::Hello(call) => reply(call, async |_| Ok(hosts.network)).await,
             Command::Clock(call) => reply(call, async |_| Ok(client::now_ms())).await,
             Command::FollowCluster(call) => reply(call, async |call| self.follow_cluster(call).await).await,
-            Command::StartWebhook(call) => reply(call, async |call| self.start_webhook(&call.identity).await).await,
+            Command::StartWebhook(call) => reply(call, async |call| self.start_webhook(call).await).await,
             Command::ReplaceImages(call) => {
                 done(call, |call| admission.replacements.lock().unwrap().extend([(call.scope, call.replacements)]))
             }
@@ -169,9 +172,13 @@ impl Agent {
                 reply(call, async |call| hosts.plug(call.scope, call.name, call.pid, call.address).await).await
             }
             Command::SetLink(call) => reply(call, async |call| hosts.set_link(&call.host, call.link).await).await,
+            Command::SetPartition(call) => {
+                reply(call, async |call| hosts.set_partition(&call.nodes, call.are_parted).await).await
+            }
 
-            Command::SetRecord(call) => done(call, |call| dns.set(&call.scope, &call.name, call.view, call.target)),
-            Command::RemoveRecord(call) => done(call, |call| dns.remove(&call.name, call.view)),
+            Command::SetRecord(call) => done(call, |call| dns.set(&call.scope, call.key, call.target)),
+            Command::RemoveRecord(call) => done(call, |call| dns.remove(call.key)),
+            Command::Resolve(call) => reply(call, async |call| Ok(dns.addresses(call.target))).await,
             Command::Delegate(call) => done(call, |call| dns.delegate(call.scope, call.zone, call.server)),
 
             Command::StoreCertificate(call) => {
@@ -184,7 +191,9 @@ impl Agent {
             Command::Reconciled(call) => {
                 reply(call, async |call| Ok(self.progress.versions(&(call.scope, call.name)))).await
             }
-            Command::OpenAccount(call) => reply(call, async |call| accounts.open(call, cloud.clone()).await).await,
+            Command::OpenAccount(call) => {
+                reply(call, async |call| accounts.open(call, hosts.clone(), cloud.clone()).await).await
+            }
             Command::CloseAccount(call) => {
                 accounts.release(&call.scope).await;
                 Ok(Value::Null)
@@ -200,9 +209,7 @@ impl Agent {
                 reply(call, async |call| cloud.set_faults(&(call.scope, call.name), call.faults).await).await
             }
 
-            Command::Fetch(call) => {
-                reply(call, async |call| Ok(client::fetch(&Place::of(&call.from, hosts)?, &call.request).await)).await
-            }
+            Command::Fetch(call) => reply(call, async |call| self.fetch(call).await).await,
             Command::Hold(call) => reply(call, async |call| self.hold(call).await).await,
             Command::Reuse(call) => reply(call, async |call| self.reuse(call).await).await,
             Command::HasEnded(call) => reply(call, async |call| self.has_ended(&call.scope)).await,
@@ -213,11 +220,16 @@ impl Agent {
             Command::ReadLogs(call) => reply(call, async |call| self.read_logs(&call)).await,
 
             Command::ReserveVips(call) => reply(call, async |call| self.reserve_vips(&call.scope).await).await,
-            Command::HoldVip(call) => reply(call, async |call| vips.hold(hosts, call.vip, &call.nodes).await).await,
+            Command::HoldVip(call) => {
+                reply(call, async |call| vips.hold(hosts, &call.vip, &call.nodes, &call.checks).await).await
+            }
             Command::VipHolders(call) => {
                 reply(call, async |call| vips::holders(hosts, call.vip, call.nodes).await).await
             }
             Command::ProxyChallenges(call) => reply(call, async |call| self.proxy_challenges(call).await).await,
+
+            Command::StartBgp(call) => reply(call, async |call| announcements::start_bgp(hosts, call.asn).await).await,
+            Command::Announcers(call) => reply(call, async |call| announcements::of(hosts, call.address).await).await,
 
             Command::Release(call) => reply(call, async |call| self.release(&call.scope).await).await,
         }
@@ -230,6 +242,7 @@ impl Agent {
         tokio::spawn(controller::run(
             client,
             call.default_provider,
+            self.hosts.clone(),
             self.cloud.clone(),
             self.dns.clone(),
             self.accounts.clone(),
@@ -238,9 +251,10 @@ impl Agent {
         Ok(())
     }
 
-    async fn start_webhook(&self, identity: &Identity) -> Result<()> {
-        let listener = TcpListener::bind((self.hosts.own.addr(), WEBHOOK_PORT)).await?;
-        tokio::spawn(self.admission.clone().serve(listener, tls::server(identity)?.into()));
+    async fn start_webhook(&self, StartWebhook { identity, servers }: StartWebhook) -> Result<()> {
+        self.dns.introduce(servers.family);
+        let listener = TcpListener::bind((self.hosts.network.v4.addr(), WEBHOOK_PORT)).await?;
+        tokio::spawn(self.admission.clone().serve(listener, tls::server(&identity)?.into(), servers));
         Ok(())
     }
 
@@ -252,19 +266,25 @@ impl Agent {
         let (service, key) = (frontend.as_service(&name), (scope, name));
         let previous = self.cloud.resource(&key);
         let built = provider.build(&Input { previous: previous.as_ref(), ..Input::new(&service, &nodes, &settings) });
-        let mut plan = built.outcome.map_err(|refusal| anyhow!(refusal.cause))?.plan;
+        let provisioned = built.outcome.map_err(|refusal| anyhow!(refusal.cause))?;
+        let mut plan = families::in_a_lab(provisioned.plan, &service, &settings);
         // Without kube-proxy's rule, no backend would accept a floating address.
         for listener in &mut plan.listeners {
             listener.target = Target::Port(listener.target.number());
         }
         self.cloud.apply(&key, built.effects.resource, plan).await?;
-        self.cloud.set_published(&key, true);
+        self.cloud.set_published(&key, |family| provisioned.status.shows(family));
         Ok(())
+    }
+
+    async fn fetch(&self, Fetch { from, request }: Fetch) -> Result<Exchange> {
+        Ok(client::fetch(&Place::of(&from, request.family, &self.hosts)?, &request).await)
     }
 
     async fn hold(&self, call: Hold) -> Result<Exchange> {
         let (exchange, session) =
-            Session::open(&Place::of(&call.from, &self.hosts)?, &call.request, call.keepalive).await;
+            Session::open(&Place::of(&call.from, call.request.family, &self.hosts)?, &call.request, call.keepalive)
+                .await;
         self.held.lock().unwrap().extend(session.map(|session| (call.scope, session)));
         Ok(exchange)
     }
@@ -281,19 +301,24 @@ impl Agent {
     }
 
     async fn reserve_vips(&self, scope: &str) -> Result<VipAddresses> {
-        Ok(VipAddresses { api: self.vips.reserve(scope).await?, ingress: self.vips.reserve(scope).await? })
+        let reserve = || self.vips.reserve(&self.hosts, scope);
+        Ok(VipAddresses { api: reserve().await?, ingress: reserve().await? })
     }
 
     async fn proxy_challenges(&self, call: ProxyChallenges) -> Result<()> {
-        let ProxyChallenges { scope, nodes, api, ingress, port } = call;
+        let ProxyChallenges { scope, nodes, pairs, port } = call;
         let old = self.challenge_proxies.lock().unwrap().remove(&scope);
         for task in old.into_iter().flatten() {
             task.abort();
             let _ = task.await;
         }
-        let start =
-            |node: &String| challenge_proxy::start(self.hosts.netns(node)?, SocketAddrV4::new(api, port), ingress);
-        self.challenge_proxies.lock().unwrap().insert(scope, nodes.iter().map(start).collect::<Result<_>>()?);
+        let mut proxies = Vec::new();
+        for node in &nodes {
+            for &VipPair { api, ingress } in &pairs {
+                proxies.push(challenge_proxy::start(self.hosts.netns(node)?, SocketAddr::new(api, port), ingress)?);
+            }
+        }
+        self.challenge_proxies.lock().unwrap().insert(scope, proxies);
         Ok(())
     }
 

@@ -16,14 +16,16 @@ use kube::runtime::{Controller, WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 
 use super::account::Accounts;
+use super::announcements;
 use super::backends::{self, SERVICE_LABEL};
 use super::cloud::{Cloud, Key};
-use super::command::{DnsTarget, ResourceVersions};
+use super::command::{DnsTarget, RecordKey, ResourceVersions};
 use super::dns::Dns;
-use super::service_writer::{ServiceWriter, own_hostname};
+use super::hosts::Hosts;
+use super::service_writer::{ServiceWriter, own_hostname, status_addresses, status_shows};
 use crate::provider::service::{Node, Service};
 use crate::provider::settings::Settings;
-use crate::provider::{Built, Input, Provider, Status};
+use crate::provider::{Built, Input, Provider, Status, families};
 
 /// On a namespace, these choose the provider and its settings for the Services in it.
 pub const PROVIDER_LABEL: &str = "lblab.test/provider";
@@ -53,6 +55,7 @@ struct Reconciler {
     client: Client,
     default_provider: Option<Provider>,
     nodes: Store<core::Node>,
+    hosts: Arc<Hosts>,
     cloud: Arc<Cloud>,
     dns: Arc<Dns>,
     accounts: Arc<Accounts>,
@@ -81,6 +84,7 @@ impl Progress {
 pub async fn run(
     client: Client,
     default_provider: Option<Provider>,
+    hosts: Arc<Hosts>,
     cloud: Arc<Cloud>,
     dns: Arc<Dns>,
     accounts: Arc<Accounts>,
@@ -100,13 +104,22 @@ pub async fn run(
             services.state().into_iter().filter(|service| service.metadata.namespace == namespace.metadata.name);
         inside.map(|service| ObjectRef::from_obj(&*service)).collect::<Vec<_>>()
     };
+    // Nothing holds MetalLB's Services back for a last look, so their end is watched for.
+    let names = dns.clone();
+    let follow_ends = watcher(Api::<core::Service>::all(client.clone()), watcher::Config::default()).backoff(Steady);
+    let follow_ends = follow_ends.for_each(move |event| {
+        if let Ok(watcher::Event::Delete(gone)) = event {
+            names.set_status(&(gone.namespace().unwrap_or_default(), gone.name_any()), Vec::new());
+        }
+        std::future::ready(())
+    });
     let known = progress.clone();
     let service_of = move |slice: EndpointSlice| {
         let key = (slice.namespace()?, slice.labels().get(SERVICE_LABEL)?.clone());
         known.may_follow_pods(&key).then(|| ObjectRef::new(&key.1).within(&key.0))
     };
     let reconciler =
-        Arc::new(Reconciler { client: client.clone(), default_provider, nodes, cloud, dns, accounts, progress });
+        Arc::new(Reconciler { client: client.clone(), default_provider, nodes, hosts, cloud, dns, accounts, progress });
     let reconciles = controller
         .watches(Api::all(client.clone()), watcher::Config::default(), services_in)
         .watches(Api::all(client), watcher::Config::default(), service_of)
@@ -119,7 +132,7 @@ pub async fn run(
             },
             reconciler,
         );
-    let _ = tokio::join!(follow_nodes, reconciles.for_each(|_| std::future::ready(())));
+    let _ = tokio::join!(follow_nodes, follow_ends, reconciles.for_each(|_| std::future::ready(())));
 }
 
 impl Reconciler {
@@ -128,9 +141,10 @@ impl Reconciler {
             (object.namespace().unwrap_or_default(), object.name_any()),
             ServiceWriter { client: &self.client, object },
         );
-        let Some(service) = Service::of(object).filter(|_| object.metadata.deletion_timestamp.is_none()) else {
+        let is_balanced = object.spec.as_ref().is_some_and(|spec| spec.type_.as_deref() == Some("LoadBalancer"));
+        if !is_balanced || object.metadata.deletion_timestamp.is_some() {
             return self.clean_up(&writer, &key).await;
-        };
+        }
         let namespace = Api::<Namespace>::all(self.client.clone()).get(&key.0).await?;
         let named = namespace.labels().get(PROVIDER_LABEL).map(|name| Provider::from_str(name, true).ok());
         let Some(provider) = named.unwrap_or(self.default_provider) else { return Ok(Action::await_change()) };
@@ -140,6 +154,12 @@ impl Reconciler {
             service: object.resource_version().unwrap_or_default(),
             namespace: namespace.resource_version().unwrap_or_default(),
         };
+        if provider == Provider::Metallb {
+            self.follow_status(&key, object).await?;
+            self.progress.note(key, Done { versions, settled: None, failures: 0 });
+            return Ok(Action::await_change());
+        }
+        let Some(service) = Service::of(object) else { return self.clean_up(&writer, &key).await };
         if !provider.takes(&service) {
             self.progress.note(key, Done { versions, settled: None, failures: 0 });
             return Ok(Action::await_change());
@@ -156,7 +176,7 @@ impl Reconciler {
                 let input = Input::new(&wanted.service, &wanted.nodes, &wanted.settings);
                 writer.warn_of_gaps(&provider.build(&input).findings).await;
             }
-            self.cloud.set_published(&key, has_status(object));
+            self.cloud.set_published(&key, |family| status_shows(object, family));
             self.progress.note(key, Done { versions, settled: Some(wanted), failures: 0 });
             return Ok(Action::await_change());
         }
@@ -171,13 +191,25 @@ impl Reconciler {
             .map_or(Action::await_change(), |retry| Action::requeue(Duration::from_secs((5 << retry.min(6)).min(300)))))
     }
 
+    /// MetalLB serves the Service, and the lab only leads its names and its traffic to the addresses that it gets.
+    async fn follow_status(&self, key: &Key, object: &core::Service) -> Result<()> {
+        let (known, mut routed) = (self.dns.status(key), Vec::new());
+        for address in status_addresses(object) {
+            if known.contains(&address) || announcements::take_in(&self.hosts, address).await? {
+                routed.push(address);
+            }
+        }
+        self.dns.set_status(key, routed);
+        Ok(())
+    }
+
     async fn wanted(&self, key: &Key, provider: Provider, settings: Settings, mut service: Service) -> Result<Wanted> {
         self.nodes.wait_until_ready().await?;
         let known = self.nodes.state();
         let mut nodes: Vec<Node> = known
             .iter()
             .filter(|node| backends::gets_traffic(node))
-            .filter_map(|node| backends::describe(node))
+            .filter_map(|node| backends::describe(node, &self.hosts))
             .collect();
         nodes.sort_by(|a, b| a.backend.name.cmp(&b.backend.name));
         let mut slices = Vec::new();
@@ -211,14 +243,16 @@ impl Reconciler {
             Ok(provisioned) => (Some(provisioned.plan), Some(provisioned.status)),
             Err(_) => (effects.resource.as_ref().map(|resource| resource.plan(&input)), None),
         };
-        if let Some(plan) = plan {
+        if let Some(plan) = plan.map(|plan| families::in_a_lab(plan, service, settings)) {
+            let families = plan.families;
             match self.cloud.apply(key, effects.resource, plan).await {
                 Ok(address) => {
                     if status == Some(Status::OwnHostname) {
-                        self.dns.set(&key.0, &own_hostname(address), None, DnsTarget::Address(address));
+                        let target = DnsTarget::Addresses(vec![address.into()]);
+                        self.dns.set(&key.0, RecordKey::everywhere(own_hostname(address)), target);
                     }
-                    writer.publish(address, &effects.write_back, status.as_ref()).await?;
-                    status.iter().for_each(|status| self.cloud.set_published(key, !status.is_empty()));
+                    writer.publish(address, families, &effects.write_back, status.as_ref()).await?;
+                    status.iter().for_each(|status| self.cloud.set_published(key, |family| status.shows(family)));
                 }
                 Err(error) => failure = failure.or(Some(format!("{error:#}"))),
             }
@@ -235,6 +269,7 @@ impl Reconciler {
 
     async fn clean_up(&self, writer: &ServiceWriter<'_>, key: &Key) -> Result<Action> {
         self.progress.0.lock().unwrap().remove(key);
+        self.dns.set_status(key, Vec::new());
         if !writer.has_finalizer() {
             return Ok(Action::await_change());
         }
@@ -247,12 +282,6 @@ impl Reconciler {
         writer.tell("DeletedLoadBalancer", "Deleted load balancer").await;
         writer.set_finalizer(false).await.map(|()| Action::await_change())
     }
-}
-
-fn has_status(service: &core::Service) -> bool {
-    let entries =
-        service.status.iter().flat_map(|status| &status.load_balancer).flat_map(|one| one.ingress.iter().flatten());
-    entries.flat_map(|entry| entry.ip.iter().chain(&entry.hostname)).any(|value| !value.is_empty())
 }
 
 /// Scenarios restart the API server, and the default back-off would leave the cloud deaf for long after.

@@ -1,7 +1,7 @@
 //! Public DNS, and the view of it that the cluster gets. It forwards only to name servers in the lab.
 
 use std::collections::HashMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,18 +11,20 @@ use hickory_proto::rr::{RData, Record, RecordType};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
 
-use super::cloud::Cloud;
-use super::command::{DnsTarget, View};
+use super::cloud::{Cloud, Key};
+use super::command::{DnsTarget, RecordKey, View};
 use super::dns_updates::{NAME_SERVER, Updates};
 use super::hosts::Hosts;
-use crate::addresses::GATEWAY;
+use crate::addresses::{Family, GATEWAY};
 use crate::descriptors;
+use crate::topology::name_fits;
 
 pub struct Dns {
     cloud: Arc<Cloud>,
     hosts: Arc<Hosts>,
-    /// A record without a view is in both.
-    records: Scoped<(String, Option<View>), DnsTarget>,
+    records: Scoped<RecordKey, DnsTarget>,
+    /// The addresses of the Services that MetalLB serves.
+    statuses: Mutex<HashMap<Key, Vec<IpAddr>>>,
     zones: Scoped<String, Ipv4Addr>,
     updates: Updates,
 }
@@ -32,19 +34,35 @@ type Scoped<Key, Value> = Mutex<HashMap<Key, (String, Value)>>;
 
 impl Dns {
     pub fn new(cloud: Arc<Cloud>, hosts: Arc<Hosts>) -> Self {
-        let dns =
-            Self { cloud, hosts, records: Mutex::default(), zones: Mutex::default(), updates: Updates::default() };
-        dns.set("(the lab)", NAME_SERVER, None, DnsTarget::Address(GATEWAY));
-        dns
+        let (records, statuses, zones, updates) = Default::default();
+        Self { cloud, hosts, records, statuses, zones, updates }
+    }
+
+    /// Names the server itself, in the family in which pods reach it.
+    pub fn introduce(&self, family: Family) {
+        self.set("(the lab)", RecordKey::everywhere(NAME_SERVER), DnsTarget::Addresses(vec![family.twin(GATEWAY)]));
     }
 
     /// A name that starts with `*.` answers for every name below it.
-    pub fn set(&self, scope: &str, name: &str, view: Option<View>, target: DnsTarget) {
-        self.records.lock().unwrap().insert((name.to_lowercase(), view), (scope.to_owned(), target));
+    pub fn set(&self, scope: &str, key: RecordKey, target: DnsTarget) {
+        self.records
+            .lock()
+            .unwrap()
+            .insert(RecordKey { name: key.name.to_lowercase(), ..key }, (scope.to_owned(), target));
     }
 
-    pub fn remove(&self, name: &str, view: Option<View>) {
-        self.records.lock().unwrap().remove(&(name.to_lowercase(), view));
+    pub fn remove(&self, key: RecordKey) {
+        self.records.lock().unwrap().remove(&RecordKey { name: key.name.to_lowercase(), ..key });
+    }
+
+    pub fn status(&self, service: &Key) -> Vec<IpAddr> {
+        self.statuses.lock().unwrap().get(service).cloned().unwrap_or_default()
+    }
+
+    pub fn set_status(&self, service: &Key, addresses: Vec<IpAddr>) {
+        let mut statuses = self.statuses.lock().unwrap();
+        statuses.insert(service.clone(), addresses);
+        statuses.retain(|_, addresses| !addresses.is_empty());
     }
 
     /// Questions about the zone go to its server, except for the addresses that we hold.
@@ -54,10 +72,11 @@ impl Dns {
 
     pub fn release(&self, scope: &str) {
         self.records.lock().unwrap().retain(|_, (owner, _)| owner != scope);
+        self.statuses.lock().unwrap().retain(|(owner, _), _| owner != scope);
         self.zones.lock().unwrap().retain(|_, (owner, _)| owner != scope);
     }
 
-    pub async fn serve(self: Arc<Self>, address: Ipv4Addr, view: View) -> Result<()> {
+    pub async fn serve(self: Arc<Self>, address: IpAddr, view: View) -> Result<()> {
         let (datagrams, streams) =
             (Arc::new(UdpSocket::bind((address, 53)).await?), TcpListener::bind((address, 53)).await?);
         loop {
@@ -97,28 +116,51 @@ impl Dns {
             let delegate = std::iter::once(&*name)
                 .chain(parents(&name))
                 .find_map(|zone| Some(self.zones.lock().unwrap().get(zone)?.1));
-            match (self.look_up(&name, view), delegate) {
+            let addresses = self.look_up(&name, view);
+            let asked = addresses.iter().filter_map(|address| match (address, query.query_type()) {
+                (IpAddr::V4(address), RecordType::A) => Some(RData::A((*address).into())),
+                (IpAddr::V6(address), RecordType::AAAA) => Some(RData::AAAA((*address).into())),
+                _ => None,
+            });
+            let asked: Vec<Record> = asked.map(|data| Record::from_rdata(query.name().clone(), 0, data)).collect();
+            match delegate {
                 _ if !updated.is_empty() => response.answers.extend(updated),
-                (Some(address), _) if query.query_type() == RecordType::A => {
-                    response.add_answer(Record::from_rdata(query.name().clone(), 0, RData::A(address.into())));
-                }
-                (_, Some(server)) => return ask(UdpSocket::bind("0.0.0.0:0").await?, (server, 53).into(), bytes).await,
-                (Some(_), None) => {}
-                (None, None) => response.metadata.response_code = ResponseCode::NXDomain,
+                _ if !asked.is_empty() => response.answers.extend(asked),
+                Some(server) => return ask(UdpSocket::bind("0.0.0.0:0").await?, (server, 53).into(), bytes).await,
+                None if addresses.is_empty() => response.metadata.response_code = ResponseCode::NXDomain,
+                None => {}
             }
             response.add_query(query);
         }
         Ok(response.to_vec()?)
     }
 
-    fn look_up(&self, name: &str, view: View) -> Option<Ipv4Addr> {
+    fn look_up(&self, name: &str, view: View) -> Vec<IpAddr> {
+        let of_family = |family: Family| {
+            let addresses = self.target(name, view, family).map(|target| self.addresses(target)).unwrap_or_default();
+            addresses.into_iter().filter(move |address| Family::of(*address) == family)
+        };
+        of_family(Family::V4).chain(of_family(Family::V6)).collect()
+    }
+
+    /// The nearest name wins, and then the record that says most.
+    fn target(&self, name: &str, view: View, family: Family) -> Option<DnsTarget> {
         let records = self.records.lock().unwrap();
-        let mut names = std::iter::once(name.to_owned()).chain(parents(name).map(|parent| format!("*.{parent}")));
-        match names.find_map(|name| records.get(&(name.clone(), Some(view))).or(records.get(&(name, None))))? {
-            (_, DnsTarget::Address(address)) => Some(*address),
-            (_, DnsTarget::Host(name)) => self.hosts.find(name).ok().map(|host| host.address),
-            (_, DnsTarget::Balancer { scope, name, entrance }) => {
-                self.cloud.address(&(scope.clone(), name.clone()), *entrance)
+        let names = std::iter::once(name.to_owned()).chain(parents(name).map(|parent| format!("*.{parent}")));
+        let forms = [(Some(view), Some(family)), (Some(view), None), (None, None)];
+        let mut keys =
+            names.flat_map(|name| forms.map(|(view, family)| RecordKey { name: name.clone(), view, family }));
+        keys.find_map(|key| Some(records.get(&key)?.1.clone()))
+    }
+
+    pub fn addresses(&self, target: DnsTarget) -> Vec<IpAddr> {
+        match target {
+            DnsTarget::Addresses(addresses) => addresses,
+            DnsTarget::Host(name) => self.hosts.find(&name).iter().flat_map(|host| host.addresses()).collect(),
+            DnsTarget::Balancer { scope, name, entrance } => {
+                let statuses = self.statuses.lock().unwrap();
+                let pooled = statuses.iter().find(|(key, _)| key.0 == scope && name_fits(&name, &key.1));
+                pooled.map_or_else(|| self.cloud.addresses(&(scope, name), entrance), |(_, its)| its.clone())
             }
         }
     }

@@ -1,58 +1,34 @@
-//! The router. Outside hosts have a subnet of their own, so that replies must come back through the balancer.
+//! The lab's nodes, machines and outside hosts: their routes, and the faults of their links.
 
-use std::collections::HashMap;
-use std::net::Ipv4Addr;
+use std::collections::{BTreeSet, HashMap};
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
-use ipnet::Ipv4Net;
+use ipnet::IpNet;
+use serde_json::Value;
 
 use super::command::{Host, Link};
 use super::netns::Netns;
-use crate::addresses::{FRONTENDS, GATEWAY, OUTSIDE, OUTSIDE_CLIENT, Pool};
+use super::router;
+use crate::addresses::{FRONTENDS, FRONTENDS_V6, Families, Family, NodeNetwork, OUTSIDE, OUTSIDE_V6, Pool};
 use crate::balancer::kernel;
+use crate::input::json::text;
 use crate::process::Program;
 
 pub struct Hosts {
-    /// The agent's address, and the nodes' subnet.
-    pub own: Ipv4Net,
+    pub network: NodeNetwork,
     known: Mutex<HashMap<String, (Option<String>, Host)>>,
     pool: Mutex<Pool>,
+    /// Addresses beyond the lab's ranges, that MetalLB has handed out and that every host sends to the router.
+    pooled: Mutex<BTreeSet<Ipv4Addr>>,
 }
 
 impl Hosts {
-    pub async fn set_up() -> Result<Self> {
-        let listing = Program::new("ip").args(["-4", "-brief", "address", "show", "eth0"]).run().await?;
-        let own: Ipv4Net = listing.split_whitespace().nth(2).context("eth0 has no address")?.parse()?;
-        for (setting, value) in SETTINGS {
-            std::fs::write(format!("/proc/sys/net/{setting}"), value)
-                .with_context(|| format!("cannot set {setting}"))?;
-        }
-        let subnet = own.trunc();
-        // A packet from outside that comes back from a node was not accepted there, and would go round until it dies.
-        let rules = format!(
-            "table ip router {{ chain forward {{ type filter hook forward priority filter;
-                ip daddr != {{ {subnet}, {OUTSIDE}, {FRONTENDS} }} drop
-                iifname eth0 ip saddr {OUTSIDE} drop
-            }}; }}"
-        );
-        Program::new("nft").args(["-f", "-"]).input(rules).run().await?;
-        let commands = format!(
-            "link add outside type bridge
-            link set outside address 02:00:00:00:00:01 up
-            address add {GATEWAY}/24 dev outside
-            route add blackhole {FRONTENDS}
-            netns add client
-            "
-        );
-        Program::new("ip").args(["-batch", "-"]).input(commands.trim_end().to_owned() + "\n").run().await?;
-        wire(&Self::outside_client(), "client", OUTSIDE_CLIENT).await?;
-        Ok(Self { own, known: Mutex::default(), pool: Mutex::new(Pool::new(OUTSIDE.hosts().skip(9))) })
-    }
-
-    pub fn outside_client() -> Netns {
-        Netns::at("/run/netns/client")
+    pub fn new(network: NodeNetwork) -> Self {
+        let pool = Mutex::new(Pool::new(OUTSIDE.hosts().skip(9)));
+        Self { network, known: Mutex::default(), pool, pooled: Mutex::default() }
     }
 
     pub fn find(&self, name: &str) -> Result<Host> {
@@ -64,10 +40,26 @@ impl Hosts {
             .with_context(|| format!("there is no node or machine `{name}`"))
     }
 
-    /// The nodes', and each node's for its pods.
-    pub fn subnets(&self) -> Vec<Ipv4Net> {
-        let known = self.known.lock().unwrap();
-        known.values().filter_map(|(_, host)| host.pod_subnet).chain([self.own.trunc()]).collect()
+    pub fn nodes(&self) -> Vec<Host> {
+        self.all().into_iter().filter(Host::is_node).collect()
+    }
+
+    /// The cluster's.
+    pub fn families(&self) -> Families {
+        match self.network.v6 {
+            None => Families::V4,
+            Some(_) if self.pod_subnets().iter().any(|subnet| subnet.addr().is_ipv4()) => Families::Both,
+            Some(_) => Families::V6,
+        }
+    }
+
+    pub fn pod_subnets(&self) -> Vec<IpNet> {
+        self.all().into_iter().flat_map(|host| host.pod_subnets).collect()
+    }
+
+    /// Those that the lab routes, besides its fixed ranges.
+    pub fn subnets(&self) -> Vec<IpNet> {
+        self.pod_subnets().into_iter().chain(self.network.all()).chain(self.pooled()).collect()
     }
 
     pub fn netns(&self, name: &str) -> Result<Netns> {
@@ -76,9 +68,7 @@ impl Hosts {
 
     /// Where each node keeps its pods' logs.
     pub fn log_folders(&self) -> Vec<PathBuf> {
-        let known = self.known.lock().unwrap();
-        let nodes = known.values().filter(|(_, host)| host.pod_subnet.is_some());
-        nodes.map(|(_, node)| format!("/proc/{}/root/var/log/pods", node.pid).into()).collect()
+        self.nodes().iter().map(|node| format!("/proc/{}/root/var/log/pods", node.pid).into()).collect()
     }
 
     pub fn detach(&self, name: &str) {
@@ -87,26 +77,42 @@ impl Hosts {
 
     pub async fn attach(&self, scope: Option<String>, hosts: Vec<Host>) -> Result<()> {
         self.known.lock().unwrap().extend(hosts.iter().map(|host| (host.name.clone(), (scope.clone(), host.clone()))));
-        let known: Vec<Host> = self.known.lock().unwrap().values().map(|(_, host)| host.clone()).collect();
+        let nodes = self.nodes();
         for host in hosts {
-            let pods = known
-                .iter()
-                .filter(|other| other.name != host.name)
-                .filter_map(|other| Some((other.pod_subnet?, other.address)));
-            let routes = [OUTSIDE, FRONTENDS].map(|range| (range, self.own.addr())).into_iter().chain(pods);
-            Netns::of_process(host.pid)
-                .ip(routes.map(|(range, via)| format!("route replace {range} via {via}\n")).collect())
-                .await?;
-            kernel::route_to_backend(host.address).await?;
-            // For a balancer whose targets are pods.
-            if let Some(pods) = host.pod_subnet {
-                Program::new("ip")
-                    .args(["route", "replace", &pods.to_string(), "via", &host.address.to_string()])
-                    .run()
-                    .await?;
+            let lab = [OUTSIDE.into(), FRONTENDS.into(), OUTSIDE_V6.into(), FRONTENDS_V6.into()];
+            let by_router = lab.into_iter().chain(self.pooled());
+            let by_router =
+                by_router.filter_map(|range: IpNet| Some((range, self.network.of(Family::of(range.addr()))?.addr())));
+            let by_others = nodes.iter().filter(|other| other.name != host.name).flat_map(routes_to_pods);
+            Netns::of_process(host.pid).ip(replacing(by_router.chain(by_others))).await?;
+            for address in host.addresses() {
+                kernel::route_to_backend(host.address, address).await?;
             }
+            // For a balancer whose targets are pods.
+            Program::new("ip").args(["-batch", "-"]).input(replacing(routes_to_pods(&host))).run().await?;
         }
         Ok(())
+    }
+
+    /// From now on no host sends to that address by its default route, which leads out of the lab.
+    pub async fn route_to_pool(&self, address: Ipv4Addr) -> Result<()> {
+        router::admit(address).await?;
+        let route = replacing([(IpAddr::V4(address).into(), self.network.v4.addr().into())].into_iter());
+        for host in self.all().into_iter().filter(|host| self.network.v4.contains(&host.address)) {
+            let netns = Netns::of_process(host.pid);
+            // One that is down gets it when it is attached again.
+            if netns.exists() {
+                netns.ip(route.clone()).await?;
+            }
+        }
+        self.pooled.lock().unwrap().insert(address);
+        Ok(())
+    }
+
+    /// Of its link to the nodes' subnet.
+    pub async fn mac(&self, name: &str) -> Result<String> {
+        let listing = self.netns(name)?.program("ip").args(["-json", "link", "show", "eth0"]).run().await?;
+        Ok(text(&serde_json::from_str::<Value>(&listing)?[0]["address"]).to_owned())
     }
 
     pub async fn plug(
@@ -120,10 +126,10 @@ impl Hosts {
             let mut known = self.known.lock().unwrap();
             let is_used = |address| known.values().any(|(_, host)| host.address == address);
             let address = address.map_or_else(|| self.pool.lock().unwrap().take(is_used), Ok)?;
-            known.insert(name.clone(), (scope, Host { name, pid, address, pod_subnet: None }));
+            known.insert(name.clone(), (scope, Host { name, pid, address, ipv6: None, pod_subnets: Vec::new() }));
             address
         };
-        wire(&Netns::of_process(pid), &pid.to_string(), address).await?;
+        router::wire(&Netns::of_process(pid), &pid.to_string(), address).await?;
         Ok(address)
     }
 
@@ -138,38 +144,49 @@ impl Hosts {
                 chain out { type filter hook postrouting priority raw; oifname eth0 drop; };"
             }
         };
-        let script =
-            format!("table inet lblab_link\ndelete table inet lblab_link\ntable inet lblab_link {{ {chains} }}\n");
-        self.netns(name)?.program("nft").args(["-f", "-"]).input(script).run().await.map(drop)
+        self.replace_table(name, "lblab_link", chains).await
+    }
+
+    /// By the sender's MAC, so that what the other node's pods send, or its VIPs, is dropped too.
+    pub async fn set_partition(&self, [one, other]: &[String; 2], are_parted: bool) -> Result<()> {
+        for (node, far) in [(one, other), (other, one)] {
+            let chains = match are_parted {
+                true => format!(
+                    "chain in {{ type filter hook prerouting priority raw; iifname eth0 ether saddr {} drop; }};",
+                    self.mac(far).await?
+                ),
+                false => String::new(),
+            };
+            // A node that is down has lost its rules.
+            if are_parted || self.netns(node)?.exists() {
+                self.replace_table(node, &format!("lblab_without_{}", far.replace('-', "_")), &chains).await?;
+            }
+        }
+        Ok(())
     }
 
     pub fn release(&self, scope: &str) {
         self.known.lock().unwrap().retain(|_, (owner, _)| owner.as_deref() != Some(scope));
     }
+
+    async fn replace_table(&self, host: &str, table: &str, chains: &str) -> Result<()> {
+        let script = format!("table inet {table}\ndelete table inet {table}\ntable inet {table} {{ {chains} }}\n");
+        self.netns(host)?.program("nft").args(["-f", "-"]).input(script).run().await.map(drop)
+    }
+
+    fn all(&self) -> Vec<Host> {
+        self.known.lock().unwrap().values().map(|(_, host)| host.clone()).collect()
+    }
+
+    fn pooled(&self) -> Vec<IpNet> {
+        self.pooled.lock().unwrap().iter().map(|address| IpAddr::V4(*address).into()).collect()
+    }
 }
 
-/// `peer` is the namespace as `ip` names it. The MAC follows from the address, so that no ARP entry goes stale.
-async fn wire(netns: &Netns, peer: &str, address: Ipv4Addr) -> Result<()> {
-    let (link, last) = (format!("out{:08x}", fastrand::u32(..)), address.octets()[3]);
-    let commands =
-        format!("link add {link} type veth peer name eth0 netns {peer}\nlink set {link} master outside up\n");
-    Program::new("ip").args(["-batch", "-"]).input(commands).run().await?;
-    let commands = [
-        "link set lo up".to_owned(),
-        format!("link set eth0 address 02:00:00:00:00:{last:02x} up"),
-        format!("address add {address}/24 dev eth0"),
-        format!("route add default via {GATEWAY}"),
-    ];
-    netns.ip(commands.join("\n") + "\n").await
+fn routes_to_pods(node: &Host) -> impl Iterator<Item = (IpNet, IpAddr)> {
+    node.pod_subnets.iter().filter_map(|subnet| Some((*subnet, node.address_in(Family::of(subnet.addr()))?)))
 }
 
-const SETTINGS: [(&str, &str); 6] = [
-    ("ipv4/ip_forward", "1"),
-    // A node answers from a floating address, which the router knows only by a mark.
-    ("ipv4/conf/all/rp_filter", "0"),
-    ("ipv4/conf/eth0/rp_filter", "0"),
-    ("ipv4/conf/default/rp_filter", "0"),
-    // A redirect would teach a node to skip the balancer.
-    ("ipv4/conf/all/send_redirects", "0"),
-    ("ipv4/conf/eth0/send_redirects", "0"),
-];
+fn replacing(routes: impl Iterator<Item = (IpNet, IpAddr)>) -> String {
+    routes.map(|(range, via)| format!("route replace {range} via {via}\n")).collect()
+}

@@ -2,6 +2,7 @@
 
 mod account;
 mod admission;
+mod announcements;
 mod applications;
 pub mod backends;
 mod challenge_proxy;
@@ -15,10 +16,11 @@ mod hosts;
 mod netns;
 mod pod_history;
 mod pod_logs;
+mod router;
 mod service_writer;
 mod vantage;
 mod vips;
 
 pub use control::serve;
 pub use controller::{PROVIDER_LABEL, SETTINGS_ANNOTATION};
-pub use service_writer::BALANCER_FINALIZER;
+pub use service_writer::{BALANCER_FINALIZER, status_addresses};

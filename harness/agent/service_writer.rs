@@ -1,6 +1,6 @@
 //! What the service controller writes about a Service: its finalizer, status, annotations and events.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{self as core, Event};
@@ -8,6 +8,7 @@ use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::{Value, json};
 
+use crate::addresses::{Families, Family};
 use crate::cloud_api::balancer_id;
 use crate::provider::{Code, Finding, Status};
 
@@ -36,6 +37,7 @@ impl ServiceWriter<'_> {
     pub async fn publish(
         &self,
         address: Ipv4Addr,
+        families: Families,
         annotations: &[(String, Option<String>)],
         status: Option<&Status>,
     ) -> Result<()> {
@@ -43,7 +45,7 @@ impl ServiceWriter<'_> {
         let annotations: Value = annotations.iter().map(|(key, one)| (key.clone(), value(one))).collect();
         let mut patch = json!({"metadata": {"annotations": annotations}});
         if let Some(status) = status {
-            patch["status"] = json!({"loadBalancer": {"ingress": entries(status, address)}});
+            patch["status"] = json!({"loadBalancer": {"ingress": entries(status, address, families)}});
         }
         let (services, name, patch) = (self.services(), self.object.name_any(), Patch::Merge(patch));
         services.patch_status(&name, &PatchParams::default(), &patch).await.map(drop).context("cannot write the status")
@@ -88,13 +90,27 @@ pub fn own_hostname(address: Ipv4Addr) -> String {
     format!("{}.cloud.test", balancer_id(address))
 }
 
-/// The lab's balancer has one address, which stands for all of its own.
-fn entries(status: &Status, address: Ipv4Addr) -> Vec<Value> {
+pub fn status_addresses(service: &core::Service) -> Vec<IpAddr> {
+    status_entries(service).filter_map(|entry| entry.ip.as_ref()?.parse().ok()).collect()
+}
+
+/// As [`Status::shows`], of a status that a real controller has written.
+pub fn status_shows(service: &core::Service, family: Family) -> bool {
+    status_addresses(service).into_iter().any(|address| Family::of(address) == family)
+        || status_entries(service).any(|entry| entry.hostname.as_ref().is_some_and(|name| !name.is_empty()))
+}
+
+fn status_entries(service: &core::Service) -> impl Iterator<Item = &core::LoadBalancerIngress> {
+    service.status.iter().flat_map(|status| &status.load_balancer).flat_map(|one| one.ingress.iter().flatten())
+}
+
+/// The lab's balancer has one address a family, which stands for all of its own.
+fn entries(status: &Status, address: Ipv4Addr, families: Families) -> Vec<Value> {
+    let own = families.all().iter().filter(|family| status.shows(**family)).map(|family| family.twin(address));
     match status {
         Status::Hostname(name) => vec![json!({"hostname": name})],
         Status::OwnHostname => vec![json!({"hostname": own_hostname(address)})],
-        Status::Addresses(..) if status.is_empty() => Vec::new(),
-        Status::Addresses(_, None) => vec![json!({"ip": address})],
-        Status::Addresses(_, Some(mode)) => vec![json!({"ip": address, "ipMode": mode})],
+        Status::Addresses(_, None) => own.map(|ip| json!({"ip": ip})).collect(),
+        Status::Addresses(_, Some(mode)) => own.map(|ip| json!({"ip": ip, "ipMode": mode})).collect(),
     }
 }

@@ -1,12 +1,12 @@
 //! Real keepalived, from the agent's image, in the network namespaces of the nodes.
 
 use std::collections::HashMap;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::Result;
-use ipnet::Ipv4Net;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
@@ -15,17 +15,18 @@ use tokio::sync::Mutex;
 
 use super::hosts::Hosts;
 use super::netns::Netns;
-use crate::addresses::Pool;
+use crate::addresses::{Family, NodeNetwork, Pool};
 use crate::process::Group;
-use crate::provider::baremetal::keepalived_config;
+use crate::provider::keepalived::{self, VipCheck};
 
 pub struct Vips(Mutex<State>);
 
 struct State {
     pool: Pool,
-    reserved: HashMap<Ipv4Addr, String>,
+    /// The scope and the addresses, by the IPv4 one, which an IPv6 cluster leaves unused.
+    reserved: HashMap<Ipv4Addr, (String, Vec<IpAddr>)>,
     /// By VIP and the node's process id, which changes when the node reboots.
-    daemons: HashMap<(Ipv4Addr, u32), Keepalived>,
+    daemons: HashMap<(IpAddr, u32), Keepalived>,
 }
 
 struct Keepalived {
@@ -36,44 +37,53 @@ struct Keepalived {
 
 impl Vips {
     /// Docker gives out addresses from the bottom of the subnet, so VIPs come from the top.
-    pub fn new(node_subnet: Ipv4Net) -> Self {
+    pub fn new(network: NodeNetwork) -> Self {
         Self(Mutex::new(State {
-            pool: Pool::new(node_subnet.hosts().rev().take(100)),
+            pool: Pool::new(network.v4.hosts().rev().take(100)),
             reserved: HashMap::new(),
             daemons: HashMap::new(),
         }))
     }
 
-    pub async fn reserve(&self, scope: &str) -> Result<Ipv4Addr> {
+    /// An address in each of the cluster's families.
+    pub async fn reserve(&self, hosts: &Hosts, scope: &str) -> Result<Vec<IpAddr>> {
         let State { pool, reserved, .. } = &mut *self.0.lock().await;
-        let vip = pool.take(|address| reserved.contains_key(&address))?;
-        reserved.insert(vip, scope.to_owned());
+        let v4 = pool.take(|address| reserved.contains_key(&address))?;
+        let in_family = |family: &Family| match family {
+            Family::V4 => Some(IpAddr::V4(v4)),
+            Family::V6 => hosts.network.spare_v6(v4.octets()[3]).map(IpAddr::V6),
+        };
+        let vip: Vec<IpAddr> = hosts.families().all().iter().filter_map(in_family).collect();
+        reserved.insert(v4, (scope.to_owned(), vip.clone()));
         Ok(vip)
     }
 
-    pub async fn hold(&self, hosts: &Hosts, vip: Ipv4Addr, nodes: &[String]) -> Result<()> {
-        let pids = nodes.iter().map(|node| Ok(hosts.find(node)?.pid)).collect::<Result<Vec<u32>>>()?;
+    pub async fn hold(&self, hosts: &Hosts, vip: &[IpAddr], nodes: &[(String, u8)], checks: &[VipCheck]) -> Result<()> {
+        let pids = nodes.iter().map(|(node, _)| Ok(hosts.find(node)?.pid)).collect::<Result<Vec<u32>>>()?;
         let leaving: Vec<_> =
-            self.0.lock().await.daemons.extract_if(|key, _| key.0 == vip && !pids.contains(&key.1)).collect();
+            self.0.lock().await.daemons.extract_if(|key, _| key.0 == vip[0] && !pids.contains(&key.1)).collect();
         futures::future::join_all(leaving.into_iter().map(|(_, daemon)| daemon.stop())).await;
-        for (rank, pid) in pids.into_iter().enumerate() {
+        for (pid, (_, priority)) in pids.into_iter().zip(nodes) {
             // The ingress listens on the VIP on every node that may come to hold it.
-            Netns::of_process(pid).enter(|| std::fs::write("/proc/sys/net/ipv4/ip_nonlocal_bind", "1"))?;
-            if let std::collections::hash_map::Entry::Vacant(slot) = self.0.lock().await.daemons.entry((vip, pid)) {
-                slot.insert(Keepalived::start(pid, vip, 200 - 20 * rank.min(9) as u8)?);
+            for family in vip.iter().map(|address| if address.is_ipv4() { "ipv4" } else { "ipv6" }) {
+                Netns::of_process(pid)
+                    .enter(|| std::fs::write(format!("/proc/sys/net/{family}/ip_nonlocal_bind"), "1"))?;
+            }
+            if let std::collections::hash_map::Entry::Vacant(slot) = self.0.lock().await.daemons.entry((vip[0], pid)) {
+                slot.insert(Keepalived::start(pid, vip, *priority, checks)?);
             }
         }
         Ok(())
     }
 
     pub async fn release(&self, hosts: &Hosts, scope: &str) -> Result<()> {
-        let owned: Vec<Ipv4Addr> =
-            self.0.lock().await.reserved.extract_if(|_, owner| owner == scope).map(|(vip, _)| vip).collect();
-        futures::future::join_all(owned.into_iter().map(|vip| self.hold(hosts, vip, &[]))).await.into_iter().collect()
+        let owned: Vec<Vec<IpAddr>> =
+            self.0.lock().await.reserved.extract_if(|_, (owner, _)| owner == scope).map(|(_, (_, vip))| vip).collect();
+        futures::future::join_all(owned.iter().map(|vip| self.hold(hosts, vip, &[], &[]))).await.into_iter().collect()
     }
 }
 
-pub async fn holders(hosts: &Hosts, vip: Ipv4Addr, nodes: Vec<String>) -> Result<Vec<String>> {
+pub async fn holders(hosts: &Hosts, vip: IpAddr, nodes: Vec<String>) -> Result<Vec<String>> {
     let mut holders = Vec::new();
     for node in nodes {
         let netns = hosts.netns(&node)?;
@@ -89,9 +99,12 @@ pub async fn holders(hosts: &Hosts, vip: Ipv4Addr, nodes: Vec<String>) -> Result
 }
 
 impl Keepalived {
-    fn start(node_pid: u32, vip: Ipv4Addr, priority: u8) -> Result<Self> {
-        let files = TempDir::new()?;
-        std::fs::write(files.path().join("use-file"), keepalived_config(vip, priority))?;
+    fn start(node_pid: u32, vip: &[IpAddr], priority: u8, checks: &[VipCheck]) -> Result<Self> {
+        let (files, mut commands) = (TempDir::new()?, Vec::new());
+        for (index, check) in checks.iter().enumerate() {
+            commands.push((check, on_node(node_pid, &check.script, &files.path().join(format!("check{index}")))?));
+        }
+        std::fs::write(files.path().join("use-file"), keepalived::config(vip, priority, &commands))?;
         let mut command = Command::new("nsenter");
         command.args([
             &Netns::of_process(node_pid).flag(),
@@ -118,4 +131,11 @@ impl Keepalived {
             self.group.0 = None;
         }
     }
+}
+
+/// keepalived has only the node's network. Answers with a command that runs the script among its files and processes.
+fn on_node(node_pid: u32, script: &str, file: &Path) -> Result<String> {
+    let enter = format!("exec nsenter --target {node_pid} --mount --uts --pid /bin/sh -c");
+    std::fs::write(file, format!("{enter} {}\n", shlex::try_quote(&script.replace("\r\n", "\n"))?))?;
+    Ok(format!("/bin/sh {}", file.display()))
 }

@@ -9,6 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::record::{HealthChange, ProbeSent};
 use super::shared::Shared;
+use crate::addresses::Family;
 use crate::client::now_ms;
 use crate::probe::{self, Health, ProbeResult, Verdict};
 use crate::provider::plan::Probe;
@@ -71,6 +72,7 @@ async fn keep_probing(subject: Subject, mut health: Health, publish: watch::Send
             shared.recorder.change(HealthChange {
                 at_ms: now_ms(),
                 ports: ports.clone(),
+                family: Family::of(socket.ip()),
                 backend: backend.clone(),
                 is_up: health.is_up,
                 reason,

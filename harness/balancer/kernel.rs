@@ -1,11 +1,12 @@
 //! Keeps the kernel's forwarding in step with a pass-through balancer's plan and health.
 
-use std::net::Ipv4Addr;
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use ipnet::Ipv4Net;
+use ipnet::IpNet;
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -13,8 +14,9 @@ use super::record::Connection;
 use super::route::Route;
 use super::shared::Shared;
 use super::{flows, ruleset};
+use crate::addresses::Family;
 use crate::process::Program;
-use crate::provider::plan::{Mode, Plan};
+use crate::provider::plan::{Plan, Protocol};
 
 pub(super) struct Kernel {
     table: Arc<Table>,
@@ -22,39 +24,41 @@ pub(super) struct Kernel {
 }
 
 struct Table {
-    frontend: Ipv4Addr,
-    backend_subnet: Ipv4Net,
+    frontend: IpAddr,
+    backend_subnet: Option<IpNet>,
     shared: Arc<Shared>,
     /// Held while rules are loaded, so that an older set never lands after a newer one.
     routes: Mutex<Vec<Arc<Route>>>,
     loaded: Mutex<String>,
 }
 
-/// Makes a backend reachable by its mark. The router does this once for each host on the backends' subnet.
-pub async fn route_to_backend(address: Ipv4Addr) -> Result<()> {
-    let mark = ruleset::mark(address.into());
-    Program::new("ip")
-        .args(["route", "replace", "default", "via", &address.to_string(), "table", &mark.to_string()])
-        .run()
-        .await?;
-    let rule = ["fwmark", &mark.to_string(), "table", &mark.to_string()].map(str::to_owned);
-    if Program::new("ip").args(["rule", "list"]).args(&rule).run().await?.is_empty() {
-        Program::new("ip").args(["rule", "add", "priority", "100"]).args(&rule).run().await?;
+/// Makes a backend reachable by its mark, at that one of its addresses. The router does this for each host on the
+/// backends' subnet.
+pub async fn route_to_backend(backend: Ipv4Addr, via: IpAddr) -> Result<()> {
+    let mark = ruleset::mark(backend.into()).to_string();
+    let ip = || Program::new("ip").args([if via.is_ipv4() { "-4" } else { "-6" }]);
+    ip().args(["route", "replace", "default", "via", &via.to_string(), "table", &mark]).run().await?;
+    let rule = ["fwmark", &mark, "table", &mark];
+    if ip().args(["rule", "list"]).args(rule).run().await?.is_empty() {
+        ip().args(["rule", "add", "priority", "100"]).args(rule).run().await?;
     }
     Ok(())
 }
 
 /// A proxy's address is the router's own. A pass-through balancer's must not be, or nothing would be forwarded.
-pub(super) async fn own_addresses(addresses: &[(Ipv4Addr, bool)]) -> Result<()> {
-    let commands = addresses.iter().map(|(address, is_own)| {
-        let add = format!("route replace local {address} dev lo\n");
-        if *is_own { add } else { format!("{add}route delete local {address} dev lo\n") }
-    });
-    Program::new("ip").args(["-batch", "-"]).input(commands.collect::<String>()).run().await.map(drop)
+pub(super) async fn own_addresses(before: &[IpAddr], now: &[IpAddr]) -> Result<()> {
+    let [before, now] = [before, now].map(BTreeSet::from_iter);
+    let added = now.difference(&before).map(|address| format!("route replace local {address} dev lo\n"));
+    let removed = before.difference(&now).map(|address| format!("route delete local {address} dev lo\n"));
+    let commands: String = added.chain(removed).collect();
+    if commands.is_empty() {
+        return Ok(());
+    }
+    Program::new("ip").args(["-batch", "-"]).input(commands).run().await.map(drop)
 }
 
 impl Kernel {
-    pub fn start(frontend: Ipv4Addr, backend_subnet: Ipv4Net, shared: Arc<Shared>) -> Self {
+    pub fn start(frontend: IpAddr, backend_subnet: Option<IpNet>, shared: Arc<Shared>) -> Self {
         let table =
             Arc::new(Table { frontend, backend_subnet, shared, routes: Mutex::default(), loaded: Mutex::default() });
         Self { follower: AbortOnDropHandle::new(tokio::spawn(table.clone().follow())), table }
@@ -76,7 +80,8 @@ impl Kernel {
     pub async fn stop(self) -> Result<()> {
         let _no_more_loads = self.table.routes.lock().await;
         self.follower.abort();
-        Program::new("nft").args(["delete", "table", "ip", &ruleset::table(self.table.frontend)]).run().await?;
+        let ip = Family::of(self.table.frontend).in_nftables();
+        Program::new("nft").args(["delete", "table", ip, &ruleset::table(self.table.frontend)]).run().await?;
         flows::forget(self.table.frontend).await;
         Ok(())
     }
@@ -96,10 +101,12 @@ impl Table {
 
     async fn follow(self: Arc<Self>) {
         loop {
-            let resets =
-                |route: &&Arc<Route>| matches!(route.listener.mode, Mode::Packets(packets) if packets.reset_when_idle);
+            let is_swept = |route: &&Arc<Route>| {
+                route.listener.protocol == Protocol::Udp
+                    || route.listener.packets().is_some_and(|it| it.reset_when_idle)
+            };
             let idle =
-                self.routes.lock().await.iter().filter(resets).filter_map(|route| route.listener.idle_timeout).min();
+                self.routes.lock().await.iter().filter(is_swept).filter_map(|route| route.listener.idle_timeout).min();
             let outcome = match tokio::time::timeout(
                 idle.map_or(Duration::MAX, |idle| idle / 4),
                 self.shared.health_changed.notified(),
@@ -107,7 +114,7 @@ impl Table {
             .await
             {
                 Ok(()) => self.load().await,
-                Err(_) => flows::reset_expired(self.frontend).await,
+                Err(_) => flows::end_expired(self.frontend).await,
             };
             if let Err(error) = outcome {
                 eprintln!("balancer {}: {error:#}", self.frontend);

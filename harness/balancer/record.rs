@@ -8,9 +8,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::faults::Faults;
+use crate::addresses::Family;
 use crate::client::now_ms;
 use crate::probe::{ProbeResult, Verdict};
-use crate::provider::plan::Plan;
+use crate::provider::plan::{Plan, Protocol};
 use crate::proxy_protocol::Preamble;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,6 +19,9 @@ use crate::proxy_protocol::Preamble;
 pub struct Snapshot {
     pub name: String,
     pub address: IpAddr,
+    /// Its second one, if it has both families.
+    #[serde(default)]
+    pub ipv6_address: Option<IpAddr>,
     pub plan: Plan,
     pub health: Vec<BackendHealth>,
     pub changes: Vec<HealthChange>,
@@ -40,6 +44,11 @@ pub struct Snapshot {
 #[serde(rename_all = "camelCase")]
 pub struct BackendHealth {
     pub port: u16,
+    #[serde(default)]
+    pub protocol: Protocol,
+    /// That in which the backend is reached.
+    #[serde(default)]
+    pub family: Family,
     pub backend: String,
     pub is_up: bool,
     pub last: Option<Verdict>,
@@ -52,6 +61,8 @@ pub struct BackendHealth {
 pub struct HealthChange {
     pub at_ms: u64,
     pub ports: Vec<u16>,
+    #[serde(default)]
+    pub family: Family,
     pub backend: String,
     pub is_up: bool,
     pub reason: String,
@@ -77,6 +88,8 @@ pub struct Connection {
     pub at_ms: Option<u64>,
     pub client: SocketAddr,
     pub port: u16,
+    #[serde(default)]
+    pub protocol: Protocol,
     pub backend: Option<String>,
     pub preamble: Preamble,
     /// The start of an HTTP request line. Empty for TLS and other protocols.
@@ -136,6 +149,7 @@ impl Recorder {
             at_ms: Some(now_ms()),
             client,
             port,
+            protocol: Protocol::Tcp,
             backend,
             preamble,
             request_line: String::new(),
@@ -207,6 +221,14 @@ impl Entry<'_> {
 }
 
 impl Snapshot {
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> + use<> {
+        [self.address].into_iter().chain(self.ipv6_address)
+    }
+
+    pub fn runs_a_listener(&self) -> bool {
+        self.plan.listeners.iter().any(|listener| listener.is_carried(self.plan.families.primary()))
+    }
+
     /// The backends that every listener can use.
     pub fn healthy_backends(&self) -> Vec<&str> {
         let names = self.plan.backends.iter().map(|backend| backend.name.as_str());
@@ -218,16 +240,30 @@ impl Snapshot {
     }
 
     pub fn describe_health(&self) -> String {
-        if self.plan.listeners.is_empty() {
-            return "it has no listener, since lblab balances only TCP".to_owned();
+        if !self.runs_a_listener() {
+            return "it has no listener that a lab carries".to_owned();
         }
         self.health.iter().map(BackendHealth::to_string).collect::<Vec<_>>().join("; ")
     }
 }
 
+impl BackendHealth {
+    /// Such as `80`, `53/UDP` or `80 over IPv6`.
+    pub fn port_in_words(&self) -> String {
+        let protocol = if self.protocol == Protocol::Tcp { String::new() } else { format!("/{}", self.protocol) };
+        format!("{}{protocol}{}", self.port, if self.family == Family::V6 { " over IPv6" } else { "" })
+    }
+
+    pub fn is_subject_of(&self, change: &HealthChange) -> bool {
+        self.last.is_some()
+            && (&change.backend, change.family) == (&self.backend, self.family)
+            && change.ports.contains(&self.port)
+    }
+}
+
 impl fmt::Display for BackendHealth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "port {} {} is ", self.port, self.backend)?;
+        write!(f, "port {} {} is ", self.port_in_words(), self.backend)?;
         let Some(Verdict { outcome, reason, .. }) = &self.last else {
             return write!(f, "{} (not probed)", if self.is_up { "up" } else { "down" });
         };

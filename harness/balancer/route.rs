@@ -15,10 +15,13 @@ use super::checks::State;
 use super::faults::Faults;
 use super::record::{End, Entry};
 use super::shared::Shared;
+use crate::addresses::Family;
 use crate::provider::plan::{Access, Algorithm, AllDown, Listener};
 
 pub struct Route {
     pub listener: Listener,
+    /// That in which clients come.
+    pub family: Family,
     pub members: Vec<Member>,
     pub algorithm: Algorithm,
     pub access: Access,
@@ -31,6 +34,8 @@ pub struct Route {
 pub struct Member {
     pub name: String,
     pub socket: SocketAddr,
+    /// By which the kernel routes packets to it.
+    pub mark: u32,
     pub state: Option<watch::Receiver<State>>,
     pub open: Arc<AtomicUsize>,
 }

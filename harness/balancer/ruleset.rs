@@ -2,24 +2,31 @@
 //!
 //! A new flow is hashed to a healthy backend, and its conntrack mark remembers the choice. The mark selects a routing
 //! table that leads to that backend, so open flows survive every later change. Idleness is a set whose entries expire:
-//! any packet renews one, keepalives included, which a proxy could not see.
+//! any packet renews one, keepalives included, which a proxy could not see. A balancer with both families has a table
+//! for each.
 
 use std::fmt::Write;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ipnet::{IpNet, Ipv4Net};
+use ipnet::IpNet;
 
 use super::faults::Faults;
 use super::route::Route;
-use crate::provider::plan::{Mode, Target};
+use crate::addresses::Family;
+use crate::provider::plan::{Mode, Protocol, Target};
 
 /// The mark on the packets that we make up, which conntrack must leave alone.
 pub const UNTRACKED_MARK: u32 = 1;
 
-pub fn table(frontend: Ipv4Addr) -> String {
-    format!("lb_{:x}", u32::from(frontend))
+pub fn table(frontend: IpAddr) -> String {
+    format!("lb_{}", frontend.to_string().replace(['.', ':'], "_"))
+}
+
+/// The word by which nftables and conntrack know it.
+pub fn word_for(protocol: Protocol) -> String {
+    protocol.to_string().to_lowercase()
 }
 
 /// A backend's mark, and the number of its routing table. A lab's subnet is never wider than 16 bits.
@@ -31,78 +38,31 @@ pub fn mark(backend: IpAddr) -> u32 {
 }
 
 /// Replaces the table's rules in one transaction, and keeps its sets.
-pub fn script(frontend: Ipv4Addr, backend_subnet: Ipv4Net, routes: &[Arc<Route>], faults: &Faults) -> String {
-    let ours = format!("ct original ip daddr {frontend}");
-    let [mut flow, mut admit, mut expired, mut translate, mut masquerade] = <[String; 5]>::default();
-    let add = |chain: &mut String, rule: String| writeln!(chain, "    {rule}").expect("a String takes any write");
+pub fn script(frontend: IpAddr, backend_subnet: Option<IpNet>, routes: &[Arc<Route>], faults: &Faults) -> String {
+    let mut chains = Chains::new(frontend);
     if faults.black_hole {
-        add(&mut flow, "drop".to_owned());
+        add(&mut chains.flow, "drop");
     } else if faults.reset {
-        add(&mut flow, "reject with tcp reset".to_owned());
+        add(&mut chains.flow, "reject with tcp reset");
     }
-    for route in routes {
-        let Mode::Packets(packets) = route.listener.mode else { continue };
-        let port = format!("meta l4proto tcp ct original proto-dst {}", route.listener.port);
-        let idle = route.listener.idle_timeout.unwrap_or(Duration::from_hours(24)).as_millis();
-        add(&mut flow, format!("{port} update @live {{ {FLOW} timeout {idle}ms }}"));
-        if packets.reset_when_idle {
-            add(&mut flow, format!("{port} ct state new add @open {{ {FLOW} }}"));
-            add(&mut expired, format!("{port} reject with tcp reset"));
-        }
-
-        let v4 = |ranges: &[IpNet]| {
-            ranges
-                .iter()
-                .filter(|range| range.addr().is_ipv4())
-                .map(|range| range.trunc().to_string())
-                .collect::<Vec<_>>()
-        };
-        v4(&route.access.deny).iter().for_each(|range| add(&mut admit, format!("{port} ip saddr {range} drop")));
-        let allowed = v4(&route.access.allow);
-        if !route.access.allow.is_empty() {
-            add(
-                &mut admit,
-                format!(
-                    "{port} {}drop",
-                    allowed.iter().map(|range| format!("ip saddr != {range} ")).collect::<String>()
-                ),
-            );
-        }
-        let healthy = route.members.iter().filter(|member| member.is_up());
-        let slots: Vec<String> =
-            healthy.enumerate().map(|(slot, member)| format!("{slot} : {}", mark(member.socket.ip()))).collect();
-        let hashed =
-            if packets.client_affinity { "ip saddr . ip daddr" } else { "ip saddr . ip daddr . tcp sport . tcp dport" };
-        if !slots.is_empty() {
-            add(
-                &mut admit,
-                format!(
-                    "{port} ct mark 0 ct mark set jhash {hashed} mod {} seed 1 map {{ {} }}",
-                    slots.len(),
-                    slots.join(", ")
-                ),
-            );
-        }
-
-        for member in &route.members {
-            let chosen = format!("{port} ct mark {}", mark(member.socket.ip()));
-            if !matches!(route.listener.target, Target::Floating(_)) {
-                add(&mut translate, format!("{ours} {chosen} dnat to {}", member.socket));
-            }
-            // Left as it is, the packet reaches the backend with the backend's own address as its source, and dies there.
-            if !packets.hairpin {
-                add(&mut masquerade, format!("{ours} {chosen} ip saddr {} return", member.socket.ip()));
-            }
-        }
+    routes.iter().for_each(|route| chains.add_route(route));
+    let Chains { ip, ours, flow_key, flow, admit, expired, translate, mut masquerade, .. } = chains;
+    if let Some(subnet) = backend_subnet {
+        add(&mut masquerade, format!("{ours} {ip} saddr {subnet} masquerade"));
     }
-    let table = table(frontend);
-    let flows = "type ipv4_addr . inet_service . inet_service; flags dynamic, timeout; size 65535;";
+    // A proxy has only its UDP ports here, and its TCP goes on to its sockets.
+    let is_proxy = routes.iter().any(|route| !matches!(route.listener.mode, Mode::Packets(_)));
+    let steered = if is_proxy { "meta l4proto udp " } else { "" };
+    let (table, address) = (table(frontend), if frontend.is_ipv4() { "ipv4_addr" } else { "ipv6_addr" });
+    let flows = format!("type {address} . inet_service . inet_service; flags dynamic, timeout; size 65535;");
     format!(
-        "add table ip {table}
-flush table ip {table}
-table ip {table} {{
-  set live {{ {flows} }}
-  set open {{ {flows} timeout 1d; }}
+        "add table {ip} {table}
+flush table {ip} {table}
+table {ip} {table} {{
+  set live_tcp {{ {flows} }}
+  set open_tcp {{ {flows} timeout 1d; }}
+  set live_udp {{ {flows} }}
+  set open_udp {{ {flows} timeout 1d; }}
   chain expired {{
 {expired}    drop
   }}
@@ -111,24 +71,23 @@ table ip {table} {{
 {admit}    ct mark 0 drop
   }}
   chain track {{
-    meta l4proto != tcp drop
+    meta l4proto != {{ tcp, udp }} drop
     ct state new jump admit
-    ct state != new meta l4proto tcp {FLOW} != @live goto expired
-{flow}    tcp flags & (fin | rst) != 0 delete @open {{ {FLOW} }}
+    ct state != new meta l4proto tcp {flow_key} != @live_tcp goto expired
+{flow}    tcp flags & (fin | rst) != 0 delete @open_tcp {{ {flow_key} }}
     ct direction original meta mark set ct mark
   }}
   chain steer {{
     type filter hook prerouting priority mangle;
-    ip daddr {frontend} ct state invalid drop
-    {ours} goto track
+    {steered}{ip} daddr {frontend} ct state invalid drop
+    {steered}{ours} goto track
   }}
   chain translate {{
     type nat hook prerouting priority dstnat;
 {translate}  }}
   chain neighbours {{
     type nat hook postrouting priority srcnat;
-{masquerade}    {ours} ip saddr {backend_subnet} masquerade
-  }}
+{masquerade}  }}
   chain untracked {{
     type filter hook output priority raw;
     meta mark {UNTRACKED_MARK} notrack
@@ -142,4 +101,76 @@ table ip {table} {{
     )
 }
 
-const FLOW: &str = "ct original ip saddr . ct original proto-src . ct original proto-dst";
+/// The rules that depend on the routes, by chain.
+#[derive(Default)]
+struct Chains {
+    family: Family,
+    ip: &'static str,
+    /// Matches the packets of the frontend's flows, in both directions.
+    ours: String,
+    flow_key: String,
+    flow: String,
+    admit: String,
+    expired: String,
+    translate: String,
+    masquerade: String,
+}
+
+impl Chains {
+    fn new(frontend: IpAddr) -> Self {
+        let family = Family::of(frontend);
+        let ip = family.in_nftables();
+        let ours = format!("ct original {ip} daddr {frontend}");
+        let flow_key = format!("ct original {ip} saddr . ct original proto-src . ct original proto-dst");
+        Self { family, ip, ours, flow_key, ..Self::default() }
+    }
+
+    fn add_route(&mut self, route: &Route) {
+        let Some(packets) = route.listener.packets() else { return };
+        let Self { family, ip, ours, flow_key, flow, admit, expired, translate, masquerade } = self;
+        let (protocol, is_udp) = (word_for(route.listener.protocol), route.listener.protocol == Protocol::Udp);
+        let port = format!("meta l4proto {protocol} ct original proto-dst {}", route.listener.port);
+        let idle = route.listener.idle_timeout.unwrap_or(Duration::from_hours(24)).as_millis();
+        add(flow, format!("{port} update @live_{protocol} {{ {flow_key} timeout {idle}ms }}"));
+        if is_udp || packets.reset_when_idle {
+            add(flow, format!("{port} ct state new add @open_{protocol} {{ {flow_key} }}"));
+        }
+        if !is_udp && packets.reset_when_idle {
+            add(expired, format!("{port} reject with tcp reset"));
+        }
+
+        let own = |ranges: &[IpNet]| -> Vec<IpNet> {
+            ranges.iter().filter(|range| Family::of(range.addr()) == *family).map(IpNet::trunc).collect()
+        };
+        own(&route.access.deny).iter().for_each(|range| add(admit, format!("{port} {ip} saddr {range} drop")));
+        if !route.access.allow.is_empty() {
+            let others: String =
+                own(&route.access.allow).iter().map(|range| format!("{ip} saddr != {range} ")).collect();
+            add(admit, format!("{port} {others}drop"));
+        }
+        let healthy = route.members.iter().filter(|member| member.is_up());
+        let slots: Vec<String> =
+            healthy.enumerate().map(|(slot, member)| format!("{slot} : {}", member.mark)).collect();
+        let ports =
+            if packets.client_affinity { String::new() } else { format!(" . {protocol} sport . {protocol} dport") };
+        if !slots.is_empty() {
+            let hash = format!("jhash {ip} saddr . {ip} daddr{ports} mod {} seed 1", slots.len());
+            add(admit, format!("{port} ct mark 0 ct mark set {hash} map {{ {} }}", slots.join(", ")));
+        }
+
+        for member in &route.members {
+            let chosen = format!("{port} ct mark {}", member.mark);
+            if !matches!(route.listener.target, Target::Floating(_)) {
+                add(translate, format!("{ours} {chosen} dnat to {}", member.socket));
+            }
+            // Left as it is, the packet reaches the backend with the backend's own address as its source, and dies there.
+            if !packets.hairpin {
+                add(masquerade, format!("{ours} {chosen} {ip} saddr {} return", member.socket.ip()));
+            }
+        }
+    }
+}
+
+fn add(chain: &mut String, rule: impl AsRef<str>) {
+    writeln!(chain, "    {}", rule.as_ref()).expect("a String takes any write");
+}

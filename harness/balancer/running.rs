@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Context, Result, ensure};
-use ipnet::Ipv4Net;
 use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
@@ -18,11 +17,13 @@ use super::kernel::{self, Kernel};
 use super::record::{BackendHealth, Snapshot};
 use super::route::{Member, Route};
 use super::shared::Shared;
-use super::tcp;
+use super::{ruleset, tcp};
+use crate::addresses::{Families, Family, NodeNetwork};
 use crate::client::now_ms;
 use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 use crate::pki::tls;
-use crate::provider::plan::{Backend, Entrance, Listener, Mode, OWN_CERTIFICATE, Plan, Protocol};
+use crate::probe::Health;
+use crate::provider::plan::{Backend, Entrance, Listener, Mode, OWN_CERTIFICATE, Plan};
 
 /// The certificate store, by id.
 pub type Certificates = HashMap<String, Identity>;
@@ -31,8 +32,8 @@ pub type Certificates = HashMap<String, Identity>;
 pub enum Placement {
     /// Any free ports of this address. Pass-through listeners only probe, since they need a router.
     Loopback(IpAddr),
-    /// On a router that these addresses are routed to.
-    Router { frontend: Ipv4Addr, private_endpoint: Ipv4Addr, backend_subnet: Ipv4Net },
+    /// On a router that these addresses and their IPv6 twins are routed to.
+    Router { frontend: Ipv4Addr, private_endpoint: Ipv4Addr, network: NodeNetwork },
 }
 
 pub struct Balancer {
@@ -43,8 +44,10 @@ pub struct Balancer {
     shared: Arc<Shared>,
     routes: Vec<Arc<Route>>,
     checks: Vec<Check>,
-    sockets: HashMap<(Entrance, u16), Socket>,
-    kernel: Option<Kernel>,
+    sockets: HashMap<(Entrance, Family, u16), Socket>,
+    kernels: HashMap<Family, Kernel>,
+    /// Those that the router has been made to take as its own.
+    own_addresses: Vec<IpAddr>,
     open_by_backend: HashMap<String, Arc<AtomicUsize>>,
 }
 
@@ -66,7 +69,8 @@ impl Balancer {
             routes: Vec::new(),
             checks: Vec::new(),
             sockets: HashMap::new(),
-            kernel: None,
+            kernels: HashMap::new(),
+            own_addresses: Vec::new(),
             open_by_backend: HashMap::new(),
         }
     }
@@ -77,13 +81,15 @@ impl Balancer {
 
     /// Where a proxying listener can be reached.
     pub fn socket(&self, entrance: Entrance, port: u16) -> Option<SocketAddr> {
-        self.sockets.get(&(entrance, port)).map(|socket| socket.address)
+        self.sockets.get(&(entrance, Family::V4, port)).map(|socket| socket.address)
     }
 
     /// Open connections and known health outlive the change. A plan with an unknown certificate changes nothing.
-    /// Only TCP listeners run.
     pub async fn apply(&mut self, mut plan: Plan, certificates: &Certificates) -> Result<()> {
-        plan.listeners.retain(|listener| listener.protocol == Protocol::Tcp);
+        // On loopback the one address stands for all.
+        if let Placement::Loopback(_) = self.placement {
+            plan.families = Families::V4;
+        }
         let acceptor = |name: &str| {
             if name == OWN_CERTIFICATE {
                 return tls::server(&mint(Flaw::None, KeyType::Ecdsa, &["cloud.test".to_owned()])?);
@@ -92,17 +98,16 @@ impl Balancer {
                 certificates.get(name).with_context(|| format!("there is no certificate `{name}` in the store"))?,
             )
         };
-        let acceptors = plan
-            .listeners
-            .iter()
-            .map(|listener| listener.mode.certificate().map(acceptor).transpose())
+        let acceptors = running_listeners(&plan)
+            .map(|(listener, _)| listener.mode.certificate().map(acceptor).transpose())
             .collect::<Result<Vec<_>>>()?;
         self.follow_probes(&plan);
         let mut routes = Vec::new();
-        for (listener, tls) in plan.listeners.iter().zip(acceptors) {
+        for ((listener, family), tls) in running_listeners(&plan).zip(acceptors) {
             routes.push(Arc::new(Route {
                 listener: listener.clone(),
-                members: plan.backends.iter().map(|backend| self.member(listener, backend)).collect(),
+                family,
+                members: plan.backends.iter().filter_map(|backend| self.member(listener, family, backend)).collect(),
                 algorithm: plan.algorithm,
                 access: plan.access.clone(),
                 all_down: plan.all_down,
@@ -130,24 +135,39 @@ impl Balancer {
     }
 
     pub async fn snapshot(&self) -> Result<Snapshot> {
-        let frontend = self.routes.iter().filter(|route| route.listener.entrance == Entrance::Frontend);
+        // A proxy's listeners of both families have the same members.
+        let frontend = self.routes.iter().filter(|route| {
+            route.listener.entrance == Entrance::Frontend
+                && route.family == backend_family(&route.listener, route.family)
+        });
         let health = frontend.flat_map(|route| {
             route.members.iter().map(|member| {
                 let state = member.state.as_ref().map(|state| state.borrow().clone());
                 let is_up = state.as_ref().is_none_or(|state| state.health.is_up);
                 let State { last, probed_at_ms, .. } = state.unwrap_or_default();
-                BackendHealth { port: route.listener.port, backend: member.name.clone(), is_up, last, probed_at_ms }
+                let (Listener { port, protocol, .. }, family) = (&route.listener, route.family);
+                BackendHealth {
+                    port: *port,
+                    protocol: *protocol,
+                    family,
+                    backend: member.name.clone(),
+                    is_up,
+                    last,
+                    probed_at_ms,
+                }
             })
         });
         let health = health.collect();
-        let flows = match &self.kernel {
-            Some(kernel) => kernel.flows(&self.plan).await?,
-            None => Vec::new(),
-        };
+        let mut flows = Vec::new();
+        for kernel in self.kernels.values() {
+            flows.extend(kernel.flows(&self.plan).await?);
+        }
+        let has_both = self.plan.families == Families::Both;
         let records = self.shared.recorder.lock();
         Ok(Snapshot {
             name: self.name.clone(),
-            address: self.address(Entrance::Frontend),
+            address: self.address(Entrance::Frontend, self.plan.families.primary()),
+            ipv6_address: has_both.then(|| self.address(Entrance::Frontend, Family::V6)),
             plan: self.plan.clone(),
             health,
             changes: records.changes.iter().cloned().collect(),
@@ -170,68 +190,69 @@ impl Balancer {
         self.follow_routes().await
     }
 
-    fn address(&self, entrance: Entrance) -> IpAddr {
+    fn address(&self, entrance: Entrance, family: Family) -> IpAddr {
         match (self.placement, entrance) {
             (Placement::Loopback(address), _) => address,
-            (Placement::Router { frontend, .. }, Entrance::Frontend) => frontend.into(),
+            (Placement::Router { frontend, .. }, Entrance::Frontend) => family.twin(frontend),
             (Placement::Router { private_endpoint, .. }, Entrance::PrivateEndpoint) => private_endpoint.into(),
         }
     }
 
     fn follow_probes(&mut self, plan: &Plan) {
         let mut old = std::mem::take(&mut self.checks);
-        for (listener, backend) in
-            plan.listeners.iter().flat_map(|listener| plan.backends.iter().map(move |backend| (listener, backend)))
-        {
-            let Some(probe) = listener.probe.clone().filter(|_| self.check(listener, backend).is_none()) else {
-                continue;
-            };
-            let sharers = plan
-                .listeners
-                .iter()
-                .filter(|other| other.probe == listener.probe && other.entrance == listener.entrance);
-            let ports = sharers.map(|other| other.port).collect();
-            let subject = Subject { socket: backend.socket(probe.target), probe, backend: backend.name.clone(), ports };
-            let check = match old.iter().position(|check| check.subject == subject) {
-                Some(unchanged) => old.swap_remove(unchanged),
-                None => {
-                    let before = self
-                        .routes
-                        .iter()
-                        .filter(|route| route.listener.port == listener.port)
-                        .flat_map(|route| &route.members);
-                    let known =
-                        before.filter(|member| member.name == backend.name).find_map(|member| member.state.as_ref());
-                    Check::start(
-                        subject,
-                        known.map(|state| state.borrow().health).unwrap_or_default(),
-                        self.shared.clone(),
-                    )
-                }
-            };
-            self.checks.push(check);
+        for (listener, family) in running_listeners(plan) {
+            for backend in &plan.backends {
+                let Some(probe) = listener.probe.clone().filter(|_| self.check(listener, family, backend).is_none())
+                else {
+                    continue;
+                };
+                let Some(socket) = backend.socket(probe.target, backend_family(listener, family)) else { continue };
+                let sharers = plan
+                    .listeners
+                    .iter()
+                    .filter(|other| other.probe == listener.probe && other.entrance == listener.entrance);
+                let ports = sharers.map(|other| other.port).collect();
+                let subject = Subject { socket, probe, backend: backend.name.clone(), ports };
+                let check = match old.iter().position(|check| check.subject == subject) {
+                    Some(unchanged) => old.swap_remove(unchanged),
+                    None => Check::start(subject, self.known_health(listener, family, backend), self.shared.clone()),
+                };
+                self.checks.push(check);
+            }
         }
     }
 
-    fn check(&self, listener: &Listener, backend: &Backend) -> Option<&Check> {
-        self.checks.iter().find(|check| {
-            Some(&check.subject.probe) == listener.probe.as_ref() && check.subject.backend == backend.name
+    fn known_health(&self, listener: &Listener, family: Family, backend: &Backend) -> Health {
+        let is_same = |route: &&Arc<Route>| {
+            (route.listener.port, route.listener.protocol, route.family) == (listener.port, listener.protocol, family)
+        };
+        let before = self.routes.iter().filter(is_same).flat_map(|route| &route.members);
+        let known = before.filter(|member| member.name == backend.name).find_map(|member| member.state.as_ref());
+        known.map(|state| state.borrow().health).unwrap_or_default()
+    }
+
+    fn check(&self, listener: &Listener, family: Family, backend: &Backend) -> Option<&Check> {
+        let probe = listener.probe.as_ref()?;
+        let socket = backend.socket(probe.target, backend_family(listener, family))?;
+        self.checks.iter().find(|Check { subject, .. }| {
+            (&subject.probe, &subject.backend, subject.socket) == (probe, &backend.name, socket)
         })
     }
 
-    fn member(&mut self, listener: &Listener, backend: &Backend) -> Member {
-        Member {
+    fn member(&mut self, listener: &Listener, family: Family, backend: &Backend) -> Option<Member> {
+        Some(Member {
             name: backend.name.clone(),
-            socket: backend.socket(listener.target),
-            state: self.check(listener, backend).map(|check| check.state.clone()),
+            socket: backend.socket(listener.target, backend_family(listener, family))?,
+            mark: ruleset::mark(backend.address),
+            state: self.check(listener, family, backend).map(|check| check.state.clone()),
             open: self.open_by_backend.entry(backend.name.clone()).or_default().clone(),
-        }
+        })
     }
 
     async fn follow_routes(&mut self) -> Result<()> {
         let (forwarded, proxied): (Vec<_>, Vec<_>) =
-            self.routes.iter().cloned().partition(|route| matches!(route.listener.mode, Mode::Packets(_)));
-        let key = |route: &Route| (route.listener.entrance, route.listener.port);
+            self.routes.iter().cloned().partition(|route| route.listener.packets().is_some());
+        let key = |route: &Route| (route.listener.entrance, route.family, route.listener.port);
         let gone: Vec<Socket> = self
             .sockets
             .extract_if(|at, _| !proxied.iter().any(|route| key(route) == *at))
@@ -240,20 +261,14 @@ impl Balancer {
         for socket in gone {
             end(socket.task).await?;
         }
-        if let Placement::Router { frontend, private_endpoint, backend_subnet } = self.placement {
-            let has = |entrance: Entrance| proxied.iter().any(|route| route.listener.entrance == entrance);
-            kernel::own_addresses(&[
-                (frontend, has(Entrance::Frontend)),
-                (private_endpoint, has(Entrance::PrivateEndpoint)),
-            ])
-            .await?;
-            if !forwarded.is_empty() {
-                self.kernel
-                    .get_or_insert_with(|| Kernel::start(frontend, backend_subnet, self.shared.clone()))
-                    .load(forwarded)
-                    .await?;
-            } else if let Some(kernel) = self.kernel.take() {
-                kernel.stop().await?;
+        if let Placement::Router { network, .. } = self.placement {
+            let own: Vec<IpAddr> =
+                proxied.iter().map(|route| self.address(route.listener.entrance, route.family)).collect();
+            kernel::own_addresses(&self.own_addresses, &own).await?;
+            self.own_addresses = own;
+            for family in Families::Both.all() {
+                let routes = forwarded.iter().filter(|route| route.family == *family).cloned().collect();
+                self.forward(*family, routes, network).await?;
             }
         }
         for route in proxied {
@@ -265,9 +280,20 @@ impl Balancer {
         Ok(())
     }
 
+    async fn forward(&mut self, family: Family, routes: Vec<Arc<Route>>, network: NodeNetwork) -> Result<()> {
+        let frontend = self.address(Entrance::Frontend, family);
+        if !routes.is_empty() {
+            let start = || Kernel::start(frontend, network.of(family).map(|own| own.trunc()), self.shared.clone());
+            self.kernels.entry(family).or_insert_with(start).load(routes).await?;
+        } else if let Some(kernel) = self.kernels.remove(&family) {
+            kernel.stop().await?;
+        }
+        Ok(())
+    }
+
     fn listen(&self, route: Arc<Route>) -> Result<Socket> {
         let port = if matches!(self.placement, Placement::Loopback(_)) { 0 } else { route.listener.port };
-        let wanted = SocketAddr::new(self.address(route.listener.entrance), port);
+        let wanted = SocketAddr::new(self.address(route.listener.entrance, route.family), port);
         let listener = bind(wanted).with_context(|| format!("cannot listen on {wanted}"))?;
         let address = listener.local_addr()?;
         let (route, current) = watch::channel(route);
@@ -277,6 +303,18 @@ impl Balancer {
             task: AbortOnDropHandle::new(tokio::spawn(tcp::accept_forever(listener, current))),
         })
     }
+}
+
+/// Each listener that a lab carries, once for each family in which it takes clients.
+fn running_listeners(plan: &Plan) -> impl Iterator<Item = (&Listener, Family)> {
+    plan.listeners.iter().flat_map(|listener| {
+        let families = if listener.entrance == Entrance::Frontend { plan.families } else { Families::V4 };
+        families.all().iter().filter(|family| listener.is_carried(**family)).map(move |family| (listener, *family))
+    })
+}
+
+fn backend_family(listener: &Listener, of_client: Family) -> Family {
+    if listener.packets().is_some() { of_client } else { Family::V4 }
 }
 
 fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {

@@ -21,6 +21,7 @@ async fn loopback(backend_count: usize, adjust: impl FnOnce(&mut Plan)) -> Loopb
     let backends =
         futures::future::try_join_all((0..backend_count).map(|_| TcpListener::bind((address, 0)))).await.unwrap();
     let describe = |(index, listener): (usize, &TcpListener)| Backend {
+        ipv6: None,
         name: index.to_string(),
         address,
         only_port: Some(listener.local_addr().unwrap().port()),

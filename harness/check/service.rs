@@ -36,7 +36,13 @@ pub fn judge<'a>(
         Ok(service) => service,
         Err(unknown) => return Ok(Err(unknown)),
     };
-    let provider = around.options.provider.or(Provider::inferred_from(&service));
+    let inferred = Provider::inferred_from(&service).or(around.has_metallb.then_some(Provider::Metallb));
+    let provider = match around.options.provider {
+        Some(Provider::Baremetal) if around.has_metallb || inferred == Some(Provider::Metallb) => {
+            Some(Provider::Metallb)
+        }
+        named => named.or(inferred),
+    };
     let gateway = behind.iter().find_map(|one| one.gateway);
     let Place { file, line } = manifest.place_of(&["metadata", "name"]);
     let mut checked = Checked {

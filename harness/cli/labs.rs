@@ -9,8 +9,8 @@ use clap::ValueEnum;
 use time::format_description::well_known::Rfc3339;
 
 use super::exit::{Exit, Format, Interrupt, complain};
-use crate::addresses::acme_server;
-use crate::agent::command::{self, DnsTarget, Vantage};
+use crate::addresses::{Family, acme_server};
+use crate::agent::command::{self, DnsTarget, RecordKey, Vantage};
 use crate::balancer::record::Snapshot;
 use crate::input::{Problem, Text, yaml};
 use crate::lab::docker::Docker;
@@ -55,6 +55,9 @@ pub struct Request {
     /// NAME: VALUE
     #[arg(long = "header", short = 'H')]
     headers: Vec<String>,
+    /// Use the name's AAAA record
+    #[arg(long, short = '6')]
+    ipv6: bool,
     #[command(flatten)]
     which: Which,
 }
@@ -108,13 +111,14 @@ impl Up {
         let (interrupt, labs) = (Interrupt::listen()?, Labs::new(self.source, complain));
         let start = async {
             labs.sweep(&Docker::connect().await?).await?;
-            let lab = labs.start(&topology.cluster, self.provider.or(topology.provider)).await?;
+            let provider = self.provider.or(topology.provider);
+            let lab = labs.start(&topology.cluster.clone().serving(provider), provider).await?;
             lab.keep().map(|()| lab)
         };
         let started = interrupt.token.run_until_cancelled(start).await;
         labs.close().await?;
         if let Some(lab) = started.transpose()? {
-            let (kubeconfig, acme) = (lab.folder.kubeconfig().display().to_string(), acme_server());
+            let (kubeconfig, acme) = (lab.folder.kubeconfig().display().to_string(), acme_server(lab.family()));
             let caveat = match lab.recipe.source.enforces_network_policy() {
                 true => "",
                 false => "# Nodes from packages ignore NetworkPolicy\n",
@@ -192,6 +196,7 @@ impl Request {
         };
         let request = crate::client::Request {
             headers,
+            family: self.ipv6.then_some(Family::V6),
             ..crate::client::Request::get(self.url.to_string(), Duration::from_secs(5))
         };
         let exchange = lab.agent.fetch(from.clone(), request).await?;
@@ -220,7 +225,7 @@ impl Balancers {
             format!(
                 "{} at {}, {} connections on record\n{listeners}  {health}\n",
                 snapshot.name,
-                snapshot.address,
+                snapshot.addresses().map(|address| address.to_string()).collect::<Vec<_>>().join(" and "),
                 snapshot.connections.len()
             )
         };
@@ -242,7 +247,7 @@ impl Dns {
             .lab()
             .await?
             .agent
-            .call(command::SetRecord { scope: scope.to_owned(), name: self.host.clone(), view: None, target })
+            .call(command::SetRecord { scope: scope.to_owned(), key: RecordKey::everywhere(&self.host), target })
             .await?;
         say(format!("{} leads to the load balancer of {scope}/{name}, whenever it has one", self.host));
         Ok(Exit::Passed)

@@ -15,7 +15,12 @@ use crate::report::{self, Status};
 use crate::steps::Vocabulary;
 use crate::suite::{self, Case, Selection};
 
-pub async fn test(arguments: Arguments, features: PathBuf, vocabulary: Rc<Vocabulary>) -> Result<Exit> {
+pub async fn test(
+    arguments: Arguments,
+    features: PathBuf,
+    ignored_tags: &[String],
+    vocabulary: Rc<Vocabulary>,
+) -> Result<Exit> {
     // Its options come from the environment.
     let mut run = Run::try_parse_from(["run"])?;
     // One `cargo test` can have several suites, whose reports must not replace each other.
@@ -30,8 +35,12 @@ pub async fn test(arguments: Arguments, features: PathBuf, vocabulary: Rc<Vocabu
         return Ok(Exit::NothingSelected);
     }
     let names = test_names(&cases);
-    let is_wanted = |name: &String| !arguments.list && !arguments.is_filtered_out(&Trial::test(name, || Ok(())));
-    let wanted: Vec<(&String, &Case)> = names.iter().zip(&cases).filter(|(name, _)| is_wanted(name)).collect();
+    let is_ignored = |case: &Case| case.tags.iter().any(|tag| ignored_tags.contains(tag));
+    let is_wanted = |(name, case): &(&String, &Case)| {
+        let trial = Trial::test(*name, || Ok(())).with_ignored_flag(is_ignored(case));
+        !arguments.list && !arguments.is_filtered_out(&trial) && !arguments.is_ignored(&trial)
+    };
+    let wanted: Vec<(&String, &Case)> = names.iter().zip(&cases).filter(is_wanted).collect();
 
     let requires_all = std::env::var("LBLAB_REQUIRE_ALL").is_ok_and(|value| value == "1");
     let lacks_docker =
@@ -63,11 +72,11 @@ pub async fn test(arguments: Arguments, features: PathBuf, vocabulary: Rc<Vocabu
             Status::NotRun => Err(format!("not run: {}", results.why_not_run(outcome))),
         })));
     }
-    let trial = |name: String| {
+    let trial = |(name, case): (String, &Case)| {
         let verdict = verdicts.remove(&name).unwrap_or(Err("not run".to_owned()));
-        Trial::ignorable_test(name, move || verdict.map_err(Into::into))
+        Trial::ignorable_test(name, move || verdict.map_err(Into::into)).with_ignored_flag(is_ignored(case))
     };
-    let conclusion = libtest_mimic::run(&arguments, names.into_iter().map(trial).collect());
+    let conclusion = libtest_mimic::run(&arguments, names.into_iter().zip(&cases).map(trial).collect());
     Ok(if exit == Exit::Passed { Exit::passed_if(!conclusion.has_failed()) } else { exit })
 }
 

@@ -42,8 +42,14 @@ impl Matrix {
             .into_iter()
             .flat_map(|one| or_default(&self.cert_manager).into_iter().map(move |other| (one, other)))
         {
-            let source =
-                Source { origin: Origin::Upstream, mirror: None, kubernetes, cert_manager, cert_manager_chart: None };
+            let source = Source {
+                origin: Origin::Upstream,
+                mirror: None,
+                kubernetes,
+                cert_manager,
+                cert_manager_chart: None,
+                metallb_chart: None,
+            };
             for (provider, index) in
                 providers.iter().flat_map(|provider| (1..=self.shards).map(move |index| (*provider, index)))
             {

@@ -21,7 +21,7 @@ impl Balance {
         let (interrupt, loopback) = (Interrupt::listen()?, Ipv4Addr::LOCALHOST.into());
         let (mode, target) = (Mode::Tcp(Preamble::PLAIN_V2), Target::Port(self.backend_port));
         let listeners = vec![Listener::tcp(80, mode, target, None)];
-        let backends = vec![Backend { name: "only".to_owned(), address: loopback, only_port: None }];
+        let backends = vec![Backend { name: "only".to_owned(), address: loopback, ipv6: None, only_port: None }];
         let mut balancer = Balancer::new("benchmark", Placement::Loopback(loopback));
         balancer.apply(Plan { listeners, backends, ..Plan::default() }, &Certificates::new()).await?;
         say(balancer.socket(Entrance::Frontend, 80).context("it has no socket")?.port().to_string());

@@ -18,6 +18,7 @@ use crate::steps::{Step, Vocabulary};
 #[derive(Default)]
 pub struct Suite {
     steps: Vec<Step>,
+    ignored_tags: Vec<String>,
 }
 
 impl Suite {
@@ -27,6 +28,12 @@ impl Suite {
 
     pub fn step(mut self, step: Step) -> Self {
         self.steps.push(step);
+        self
+    }
+
+    /// [`Suite::test`] leaves out the scenarios with this tag, as `#[ignore]` does a test. `--ignored` runs them.
+    pub fn ignoring(mut self, tag: &str) -> Self {
+        self.ignored_tags.push(tag.trim_start_matches('@').to_owned());
         self
     }
 
@@ -44,7 +51,8 @@ impl Suite {
             return self.main();
         }
         let (arguments, features) = (libtest_mimic::Arguments::from_args(), features.into());
-        self.block_on(async |vocabulary| libtest::test(arguments, features, vocabulary).await)
+        let ignored_tags = self.ignored_tags.clone();
+        self.block_on(async |vocabulary| libtest::test(arguments, features, &ignored_tags, vocabulary).await)
     }
 
     fn block_on(self, command: impl AsyncFnOnce(Rc<Vocabulary>) -> anyhow::Result<Exit>) -> ExitCode {

@@ -11,13 +11,17 @@ use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::quic::Http3;
 use super::websocket::WebSocket;
 use super::write_first::WriteFirst;
-use super::{Failure, FailureKind, Protocol, Request, Response, grpc};
+use super::{Failure, FailureKind, HttpVersion, Protocol, Request, Response, datagram, grpc};
 
 pub(super) enum Channel {
     Http1(http1::SendRequest<Full<Bytes>>, Connection),
     Http2(http2::SendRequest<Full<Bytes>>, Connection),
+    Http3(Box<Http3>),
+    /// A connected socket, which is one flow.
+    Datagrams(tokio::net::UdpSocket),
     /// With the answer that opened it.
     WebSocket(WebSocket, Response),
 }
@@ -52,6 +56,11 @@ impl Channel {
     pub async fn send(&mut self, request: &Request, url: &Uri) -> Result<Response, Failure> {
         let mut built = build(request, url).map_err(Failure::not_sent)?;
         let answer = match (&mut *self, &request.protocol) {
+            (Self::Datagrams(socket), _) => return datagram::ask(socket, request).await,
+            (Self::Http3(connection), _) => {
+                move_host_into_uri(&mut built, url).map_err(Failure::not_sent)?;
+                return connection.send(built).await;
+            }
             (Self::WebSocket(socket, opening), _) => {
                 return Ok(Response { body: socket.ask(&request.body).await?, ..opening.clone() });
             }
@@ -85,6 +94,17 @@ impl Channel {
             Self::Http1(_, connection) => connection.is_finished(),
             Self::Http2(sender, connection) => sender.is_closed() || connection.is_finished(),
             Self::WebSocket(socket, _) => socket.has_ended(),
+            Self::Http3(connection) => connection.has_ended(),
+            Self::Datagrams(_) => false,
+        }
+    }
+
+    pub fn version(&self) -> Option<HttpVersion> {
+        match self {
+            Self::Http1(..) | Self::WebSocket(..) => Some(HttpVersion::One),
+            Self::Http2(..) => Some(HttpVersion::Two),
+            Self::Http3(_) => Some(HttpVersion::Three),
+            Self::Datagrams(_) => None,
         }
     }
 }
@@ -97,7 +117,6 @@ fn build(request: &Request, url: &Uri) -> http::Result<http::Request<Full<Bytes>
     let builder = request.headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value));
     let builder = builder.method(request.method.as_str()).uri(url.path_and_query().map_or("/", |path| path.as_str()));
     match &request.protocol {
-        Protocol::Http1 | Protocol::Http2 => builder.body(Full::from(request.body.clone())),
         Protocol::GrpcHealth { service } => builder
             .method("POST")
             .uri(grpc::CHECK_PATH)
@@ -110,10 +129,11 @@ fn build(request: &Request, url: &Uri) -> http::Result<http::Request<Full<Bytes>
             .header("sec-websocket-version", "13")
             .header("sec-websocket-key", generate_key())
             .body(Full::default()),
+        _ => builder.body(Full::from(request.body.clone())),
     }
 }
 
-/// HTTP/2 names the host in its `:authority`.
+/// HTTP/2 and HTTP/3 name the host in their `:authority`.
 fn move_host_into_uri(request: &mut http::Request<Full<Bytes>>, url: &Uri) -> http::Result<()> {
     let host = request.headers_mut().remove("host");
     let uri = Uri::builder().scheme(url.scheme_str().unwrap_or("http"));
@@ -148,9 +168,13 @@ async fn read(answer: http::Response<Incoming>) -> Result<(Response, Bytes, Head
         })?;
     let trailers = whole.trailers().cloned().unwrap_or_default();
     let body = whole.to_bytes();
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let headers = head.headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect();
-    Ok((Response { status: head.status.as_u16(), headers, body: text(&body) }, body, trailers))
+    Ok((response_of(&head, &body), body, trailers))
 }
 
-const LARGEST_BODY: usize = 16 << 20;
+pub(super) fn response_of(head: &http::response::Parts, body: &[u8]) -> Response {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let headers = head.headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect();
+    Response { status: head.status.as_u16(), headers, body: text(body) }
+}
+
+pub(super) const LARGEST_BODY: usize = 16 << 20;

@@ -6,6 +6,8 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::addresses::Family;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     pub method: String,
@@ -16,6 +18,9 @@ pub struct Request {
     pub timeout: Duration,
     #[serde(default)]
     pub protocol: Protocol,
+    /// Without one, IPv4 if the name and the client have it.
+    #[serde(default)]
+    pub family: Option<Family>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,10 +29,24 @@ pub enum Protocol {
     Http1,
     /// Without TLS, the server is taken to know it.
     Http2,
+    Http3,
+    /// As a browser: if QUIC gets no handshake in half of the time, over TCP.
+    Http3OrTcp,
+    /// The request's body is sent as one datagram, and the next that comes back is the response's.
+    Datagram,
+    /// The response's body has the code and the records, one to a line.
+    Dns {
+        name: String,
+        record_type: String,
+    },
     /// The response's body is the health.
-    GrpcHealth { service: String },
+    GrpcHealth {
+        service: String,
+    },
     /// On the open connection, a request's body is a message, and so is the response's.
-    WebSocket { ping_period: Option<Duration> },
+    WebSocket {
+        ping_period: Option<Duration>,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,12 +58,24 @@ pub struct Exchange {
     /// The URLs that redirects led to.
     pub redirects: Vec<String>,
     pub chain_pem: Option<String>,
+    /// Of the last connection, if it came so far.
+    pub version: Option<HttpVersion>,
     pub result: Result<Response, Failure>,
     pub started_ms: u64,
     pub ended_ms: u64,
 }
 
-/// An HTTP response.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+pub enum HttpVersion {
+    #[strum(serialize = "HTTP/1.1")]
+    One,
+    #[strum(serialize = "HTTP/2")]
+    Two,
+    #[strum(serialize = "HTTP/3")]
+    Three,
+}
+
+/// An HTTP response. The answer to a datagram is one with the status 0.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Response {
@@ -98,11 +129,16 @@ impl Request {
             follow_redirects: false,
             timeout,
             protocol: Protocol::Http1,
+            family: None,
         }
     }
 }
 
 impl Protocol {
+    pub fn uses_udp(&self) -> bool {
+        matches!(self, Self::Http3 | Self::Http3OrTcp | Self::Datagram | Self::Dns { .. })
+    }
+
     pub(super) fn needs_http2(&self) -> bool {
         matches!(self, Self::Http2 | Self::GrpcHealth { .. })
     }
@@ -118,6 +154,7 @@ impl Exchange {
             local: None,
             redirects: Vec::new(),
             chain_pem: None,
+            version: None,
             result,
             started_ms: now,
             ended_ms: now,
@@ -138,7 +175,7 @@ impl fmt::Display for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.result {
             Ok(response) => {
-                write!(f, "status {} with {:?}", response.status, response.body.chars().take(200).collect::<String>())
+                write!(f, "{} with {:?}", response.summary(), response.body.chars().take(200).collect::<String>())
             }
             Err(failure) => write!(f, "{failure}"),
         }
@@ -146,6 +183,10 @@ impl fmt::Display for Exchange {
 }
 
 impl Response {
+    pub(crate) fn summary(&self) -> String {
+        if self.status == 0 { "an answer".to_owned() } else { format!("status {}", self.status) }
+    }
+
     pub(crate) fn redirect(&self) -> Option<&str> {
         self.header("location").filter(|_| (300..400).contains(&self.status))
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::cluster::{Cluster, KnownService};
 use super::{AZURE_NAME, Api, PORT, Reply, Request, azure_view};
-use crate::addresses::FRONTENDS;
+use crate::addresses::{FRONTENDS, FRONTENDS_V6, Family};
 use crate::input::json::{items, text};
 use crate::provider::Resource;
 use crate::provider::azure::IP_NAME_ANNOTATION;
@@ -50,9 +50,12 @@ impl Api for Account {
             ("GET", ["networksecuritygroups", _]) => {
                 self.get(id).or_else(|_| self.put(id, json!({"properties": {"securityRules": []}})))
             }
-            ("GET", ["virtualnetworks", _, "subnets", _]) => {
-                self.get(id).or_else(|_| self.put(id, json!({"properties": {"addressPrefix": FRONTENDS}})))
-            }
+            ("GET", ["virtualnetworks", _, "subnets", _]) => self.get(id).or_else(|_| {
+                self.put(
+                    id,
+                    json!({"properties": {"addressPrefix": FRONTENDS, "addressPrefixes": [FRONTENDS, FRONTENDS_V6]}}),
+                )
+            }),
             ("PUT", ["loadbalancers", _]) => self.put_balancer(id, request.body.clone(), cluster),
             ("PUT", ["loadbalancers", _, "backendaddresspools", _]) => self.put_pool(id, request.body.clone()),
             ("GET", ["loadbalancers", _, "backendaddresspools", _]) => {
@@ -120,6 +123,7 @@ impl Account {
             &owner.ok_or_else(|| bad_request("InvalidResourceName", "the address is for no Service"))?.service.name;
         let address =
             (cluster.address_for)(owner).ok_or_else(|| bad_request("PublicIPCountLimitReached", "none is left"))?;
+        let address = family(&document["properties"]["publicIPAddressVersion"]).twin(address);
         json_patch::merge(&mut document, &json!({"properties": {"ipAddress": address}}));
         self.owners.insert(id.to_lowercase(), owner.clone());
         self.put(id, document)
@@ -149,6 +153,7 @@ impl Account {
         {
             let owner = cluster.find(|known| text(&frontend["name"]).starts_with(&known.default_name()));
             let Some(address) = owner.and_then(|known| (cluster.address_for)(&known.service.name)) else { continue };
+            let address = family(&frontend["properties"]["privateIPAddressVersion"]).twin(address);
             let asked = &mut frontend["properties"]["privateIPAddress"];
             if asked.as_str().is_some_and(|asked| asked != address.to_string()) {
                 return Err(bad_request(
@@ -185,6 +190,10 @@ impl Account {
 
 fn parts<'a>(balancer: &'a mut Value, kind: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     balancer.pointer_mut(&format!("/properties/{kind}")).and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+fn family(version: &Value) -> Family {
+    text(version).parse().unwrap_or_default()
 }
 
 fn complete(document: &mut Value, id: &str) {

@@ -1,13 +1,14 @@
 //! Finds one Service's share in Azure's documents, which all Services of a cluster have in common.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use serde_json::Value;
 
 use super::cluster::{Cluster, KnownService};
+use crate::addresses::{Families, Family};
 use crate::input::json::{items, strings, text};
 use crate::provider::azure::resource::{Frontend, LoadBalancer, PrivateLink, Rule, Security};
-use crate::provider::service::Families;
 
 type Documents = BTreeMap<String, Value>;
 
@@ -24,17 +25,30 @@ pub fn share_of(known: &KnownService, documents: &Documents, cluster: &Cluster<'
     let mut rules: Vec<Rule> =
         parts(balancer, "loadBalancingRules").filter(is_its).filter_map(|one| rule(one, balancer).ok()).collect();
     rules.sort_by_key(Rule::order);
+    // Each family has its own, which say the same.
+    rules.dedup_by_key(|rule| rule.order());
     let members = parts(balancer, "backendAddressPools").flat_map(|pool| parts(pool, "loadBalancerBackendAddresses"));
     let addresses: Vec<&str> = members.map(|member| text(&member["properties"]["ipAddress"])).collect();
+    let is_member = |address: &IpAddr| addresses.contains(&&*address.to_string());
     let nodes =
-        cluster.nodes.iter().map(|node| &node.backend).filter(|node| addresses.contains(&&*node.address.to_string()));
+        cluster.nodes.iter().map(|node| &node.backend).filter(|node| node.addresses().any(|one| is_member(&one)));
     let mut nodes: Vec<String> = nodes.map(|node| node.name.clone()).collect();
     nodes.sort();
 
-    let own = (cluster.address_for)(&known.service.name)?.to_string();
+    let own = (cluster.address_for)(&known.service.name)?;
+    let families = match parts(balancer, "frontendIPConfigurations").filter(is_its).count() {
+        1 if known.service.families == Families::V6 => Families::V6,
+        1 => Families::V4,
+        _ => Families::Both,
+    };
     let security = rules.first().map(|rule| {
-        let destination = if rule.is_floating { &own } else { addresses.first().copied().unwrap_or_default() };
-        security(documents, destination, rule.backend_port)
+        let destination = |family: &Family| match rule.is_floating {
+            true => Some(family.twin(own)),
+            false => addresses.iter().filter_map(|one| one.parse().ok()).find(|one| Family::of(*one) == *family),
+        };
+        let destinations: Vec<String> =
+            families.all().iter().filter_map(destination).map(|one| one.to_string()).collect();
+        security(documents, &destinations, rule.backend_port)
     });
     let link = of_kind(documents, "privatelinkservices")
         .find(|link| parts(link, "loadBalancerFrontendIpConfigurations").any(|one| is_same(one, frontend)));
@@ -43,7 +57,7 @@ pub fn share_of(known: &KnownService, documents: &Documents, cluster: &Cluster<'
         sends_proxy: link["properties"]["enableProxyProtocol"] == true,
     });
     let (frontend, security) = (describe(frontend, &prefix), security.unwrap_or_default());
-    Some(LoadBalancer { frontend, families: Families::V4, rules, nodes, security, private_link })
+    Some(LoadBalancer { frontend, families, rules, nodes, security, private_link })
 }
 
 /// With the probe that it refers to.
@@ -63,20 +77,24 @@ fn describe(frontend: &Value, prefix: &str) -> Frontend {
     let name = |field: &str| Some(frontend["properties"][field]["id"].as_str()?.rsplit('/').next()?.to_owned());
     match name("subnet") {
         // The controller adds a subnet to the frontend's name only where the Service has chosen it.
-        Some(subnet) => Frontend::Internal { subnet: (frontend["name"] != prefix).then_some(subnet) },
+        Some(subnet) => Frontend::Internal {
+            subnet: (text(&frontend["name"]).trim_end_matches("-IPv6") != prefix).then_some(subnet),
+        },
         None => Frontend::Public { address_name: name("publicIPAddress").filter(|name| !name.contains(prefix)) },
     }
 }
 
 /// The port 0 stands for all.
-fn security(documents: &Documents, destination: &str, port: u16) -> Security {
+fn security(documents: &Documents, destinations: &[String], port: u16) -> Security {
     let values = |rule: &Value, one: &str, many: &str| -> Vec<String> {
         rule[one].as_str().into_iter().chain(strings(&rule[many])).map(str::to_owned).collect()
     };
     let mut security = Security::default();
     for rule in of_kind(documents, "networksecuritygroups").flat_map(|group| parts(group, "securityRules")) {
         let rule = &rule["properties"];
-        if !values(rule, "destinationAddressPrefix", "destinationAddressPrefixes").iter().any(|one| one == destination)
+        if !values(rule, "destinationAddressPrefix", "destinationAddressPrefixes")
+            .iter()
+            .any(|one| destinations.contains(one))
         {
             continue;
         }

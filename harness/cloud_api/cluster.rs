@@ -1,7 +1,7 @@
 //! What an API must know of the cluster: whose balancer a request is about, and which node a server is.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr};
 
 use super::{AZURE_NAME, AZURE_SUBSCRIPTION};
 use crate::provider::service::{Node, Service};
@@ -63,11 +63,6 @@ pub fn provider_id(provider: Provider, node: &Node, kubernetes_name: &str) -> St
 
 pub fn balancer_id(address: Ipv4Addr) -> String {
     format!("lb-{}", address.to_string().replace('.', "-"))
-}
-
-/// From the range for documentation. Nothing listens there.
-pub fn ipv6_twin(address: Ipv4Addr) -> Ipv6Addr {
-    Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, address.octets()[3].into())
 }
 
 fn server_id(node: &Node) -> u64 {

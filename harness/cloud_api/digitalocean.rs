@@ -5,8 +5,9 @@ use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, KnownService, balancer_id, ipv6_twin};
+use super::cluster::{Cluster, KnownService, balancer_id};
 use super::{Api, DIGITALOCEAN_REGION, PORT, Reply, Request};
+use crate::addresses::ipv6_twin;
 use crate::input::json::{items, text};
 use crate::provider::Resource;
 use crate::provider::digitalocean::NAME_ANNOTATION;

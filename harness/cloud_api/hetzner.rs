@@ -5,8 +5,9 @@ use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, KnownService, ipv6_twin};
+use super::cluster::{Cluster, KnownService};
 use super::{Api, Reply, Request, hetzner_actions};
+use crate::addresses::ipv6_twin;
 use crate::addresses::private_twin;
 use crate::input::json::{items, text};
 use crate::provider::hetzner::resource::{Attachment, LoadBalancer, ManagedCertificate, Service, TYPES};

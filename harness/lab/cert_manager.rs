@@ -11,10 +11,9 @@ use serde_json::{Value, json};
 use super::helm::{self, helm};
 use super::kubernetes::Kubernetes;
 use super::reference::Reference;
-use super::source::{ChartSource, Component};
+use super::source::Component;
 use super::state::Folder;
 use super::{Lab, Recipe, pods};
-use crate::embedded::{cache, digest};
 use crate::input::json::{items, text};
 use crate::provider::settings::Version;
 use crate::wait::{eventually, require};
@@ -54,22 +53,9 @@ async fn release(command: &[&str], folder: &Folder, recipe: &Recipe) -> Result<(
     release.args([chart(recipe).await?]).input(values(recipe).to_string()).run().await.map(drop)
 }
 
-/// A released chart never changes, so it is pulled once for all labs.
 async fn chart(recipe: &Recipe) -> Result<PathBuf> {
-    let address = match recipe.source.chart(&recipe.cluster) {
-        ChartSource::Local(path) => return Ok(path),
-        ChartSource::Registry(address) => address,
-    };
-    let (version, folder) = (recipe.source.cert_manager_of(&recipe.cluster).to_string(), cache().join("charts"));
-    let path = folder.join(format!("cert-manager-{version}-{}.tgz", digest([address.as_bytes()])));
-    if !path.exists() {
-        let archive = helm::pull(&address, None, Some(&version)).await?;
-        std::fs::create_dir_all(&folder)?;
-        let draft = tempfile::NamedTempFile::new_in(&folder)?;
-        std::fs::write(&draft, archive)?;
-        draft.persist(&path)?;
-    }
-    Ok(path)
+    let version = recipe.source.cert_manager_of(&recipe.cluster).to_string();
+    helm::released("cert-manager", recipe.source.chart(&recipe.cluster), &version).await
 }
 
 /// The images that the values name, the user's own among them.

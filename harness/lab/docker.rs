@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -13,7 +13,7 @@ use bollard::query_parameters::{
     CreateContainerOptionsBuilder, ListContainersOptionsBuilder, ListNetworksOptionsBuilder,
     RemoveContainerOptionsBuilder, UploadToContainerOptionsBuilder,
 };
-use ipnet::Ipv4Net;
+use ipnet::{Ipv4Net, Ipv6Net};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 use tokio_util::task::TaskTracker;
@@ -56,6 +56,7 @@ pub enum Network {
 pub struct Running {
     pub pid: u32,
     pub address: Option<Ipv4Addr>,
+    pub ipv6: Option<Ipv6Addr>,
     pub started: Option<OffsetDateTime>,
     published: HashMap<String, Option<Vec<PortBinding>>>,
 }
@@ -137,16 +138,26 @@ impl Docker {
         Ok(subnets)
     }
 
-    pub async fn create_network(&self, lab: &str, subnet: Option<Ipv4Net>) -> Result<()> {
-        let range = |subnet: Ipv4Net| IpamConfig { subnet: Some(subnet.to_string()), ..IpamConfig::default() };
-        let ipam = subnet.map(|subnet| Ipam { config: Some(vec![range(subnet)]), ..Ipam::default() });
+    pub async fn create_network(&self, lab: &str, subnet: Option<Ipv4Net>, ipv6: Option<Ipv6Net>) -> Result<()> {
+        let subnets = subnet.map(|one| one.to_string()).into_iter().chain(ipv6.map(|one| one.to_string()));
+        let ranges: Vec<_> =
+            subnets.map(|subnet| IpamConfig { subnet: Some(subnet), ..IpamConfig::default() }).collect();
+        let ipam = (!ranges.is_empty()).then(|| Ipam { config: Some(ranges), ..Ipam::default() });
+        // Said either way, since an engine's default may be to have it.
+        let enable_ipv6 = Some(ipv6.is_some());
         let labels = HashMap::from([
             (LAB_LABEL.to_owned(), lab.to_owned()),
             (CACHE_LABEL.to_owned(), cache().display().to_string()),
         ]);
         let (client, request) = (
             self.client.clone(),
-            NetworkCreateRequest { name: lab.to_owned(), labels: Some(labels), ipam, ..Default::default() },
+            NetworkCreateRequest {
+                name: lab.to_owned(),
+                labels: Some(labels),
+                ipam,
+                enable_ipv6,
+                ..Default::default()
+            },
         );
         self.uninterrupted(async move { Ok(client.create_network(request).await.map(drop)?) }).await
     }
@@ -191,10 +202,11 @@ impl Docker {
                 log.trim_end()
             );
         };
-        let address =
-            settings.networks.unwrap_or_default().into_values().find_map(|endpoint| endpoint.ip_address?.parse().ok());
+        let endpoints = settings.networks.unwrap_or_default();
+        let address = endpoints.values().find_map(|endpoint| endpoint.ip_address.as_ref()?.parse().ok());
+        let ipv6 = endpoints.values().find_map(|endpoint| endpoint.global_ipv6_address.as_ref()?.parse().ok());
         let started = state.started_at.and_then(|time| OffsetDateTime::parse(&time, &Rfc3339).ok());
-        Ok(Running { pid, address, started, published: settings.ports.unwrap_or_default() })
+        Ok(Running { pid, address, ipv6, started, published: settings.ports.unwrap_or_default() })
     }
 
     pub async fn remove_container(&self, name: &str) -> Result<()> {

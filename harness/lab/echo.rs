@@ -1,7 +1,7 @@
 //! One echo application for all the scenarios of a lab that need none of their own. A pod's start and end take more
 //! CPU than most scenarios' steps do.
 
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -18,7 +18,7 @@ pub const NAMESPACE: &str = "lblab-echo";
 
 impl Lab {
     /// Starts it if this lab has none yet, and answers with its pod's address.
-    pub async fn shared_echo(&self, timeout: Duration) -> Result<Ipv4Addr> {
+    pub async fn shared_echo(&self, timeout: Duration) -> Result<IpAddr> {
         self.echo.get_or_try_init(|| self.start_echo(timeout)).await?;
         let pods = self.kubernetes.list_of::<Pod>(NAMESPACE).await?;
         let ready = pods.into_iter().filter(|pod| pods::is_ready(pod) && !pod.is_terminating());
@@ -29,7 +29,7 @@ impl Lab {
         let (at, image) = (Reference::new("Deployment", NAMESPACE, ECHO), self.image(Component::Nginx));
         if self.kubernetes.find(&at).await?.is_none() {
             self.load_image(&image).await?;
-            let [mut files, mut workload] = echo_workload(&image);
+            let [mut files, mut workload] = echo_workload(&image, self.recipe.cluster.families());
             // The idle connections of many ingresses would use up its descriptors.
             let config = files["data"]["echo.conf"].as_str().unwrap_or_default();
             files["data"]["echo.conf"] = config.replace("http {", "http {\n  keepalive_timeout 0;").into();

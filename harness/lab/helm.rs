@@ -10,7 +10,9 @@ use tempfile::NamedTempFile;
 use tokio::sync::OnceCell;
 
 use super::once::OncePerKey;
+use super::source::ChartSource;
 use super::versions::Product;
+use crate::embedded::{cache, digest};
 use crate::input::json::items;
 use crate::input::{Manifest, Text, yaml};
 use crate::process::Program;
@@ -136,6 +138,24 @@ pub fn renderer(namespace: &str, values: &Values) -> Program {
         .args(["template", "--namespace", namespace, "--api-versions", API_VERSIONS])
         .args(["--kube-version", &Product::Kubernetes.default_version().to_string()])
         .args(values.flags())
+}
+
+/// The chart of one of the lab's own programs. A released one never changes, so it is pulled once for all labs.
+pub(super) async fn released(name: &str, source: ChartSource, version: &str) -> Result<PathBuf> {
+    let address = match source {
+        ChartSource::Local(path) => return Ok(path),
+        ChartSource::Registry(address) => address,
+    };
+    let folder = cache().join("charts");
+    let path = folder.join(format!("{name}-{version}-{}.tgz", digest([address.as_bytes()])));
+    if !path.exists() {
+        let archive = pull(&address, None, Some(version)).await?;
+        std::fs::create_dir_all(&folder)?;
+        let draft = NamedTempFile::new_in(&folder)?;
+        std::fs::write(&draft, archive)?;
+        draft.persist(&path)?;
+    }
+    Ok(path)
 }
 
 /// A chart's archive, which one process pulls once.

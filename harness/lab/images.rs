@@ -125,10 +125,15 @@ async fn build_from_packages(source: &Source, component: Component, cluster: &Cl
     let parts = match component {
         Component::Node => vec!["programs", &cert_manager, &kubernetes],
         part if part.is_of_cert_manager() => vec![&*cert_manager],
+        part if part.is_of_metallb() => vec!["metallb"],
         _ => vec!["programs"],
     };
-    let lacks_chart = matches!(source.chart(cluster), ChartSource::Local(path) if !path.exists());
-    if !is_on_host(&source.image(component, cluster)).await || (lacks_chart && parts.contains(&&*cert_manager)) {
+    let chart = match component.is_of_metallb() {
+        true => Some(source.chart_of_metallb()),
+        false => parts.contains(&&*cert_manager).then(|| source.chart(cluster)),
+    };
+    let lacks_chart = matches!(chart, Some(ChartSource::Local(path)) if !path.exists());
+    if !is_on_host(&source.image(component, cluster)).await || lacks_chart {
         run_script("fetch.sh", &parts).await?;
         run_script("build.sh", &[&[&*RECIPES.digest()], &parts[..]].concat()).await?;
     }

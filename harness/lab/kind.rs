@@ -1,5 +1,6 @@
 //! The kind program. The crate of that name is unrelated.
 
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -10,7 +11,9 @@ use super::Recipe;
 use super::docker::{Docker, cli};
 use super::source::Component;
 use super::state::Folder;
+use crate::addresses::{Family, SERVICES, SERVICES_V6};
 use crate::process::Program;
+use crate::topology::{Cluster, IpFamily};
 use crate::wait::eventually;
 
 pub async fn create(docker: &Docker, folder: &Folder, recipe: &Recipe) -> Result<()> {
@@ -50,7 +53,7 @@ pub async fn create(docker: &Docker, folder: &Folder, recipe: &Recipe) -> Result
 
 /// Writes the host's kubeconfig and answers with the agent's, as soon as the control plane has one. kind gives its
 /// own only after the workers have joined, and the add-ons need not wait for that.
-pub async fn early_kubeconfig(docker: &Docker, folder: &Folder) -> Result<String> {
+pub async fn early_kubeconfig(docker: &Docker, folder: &Folder, family: Family) -> Result<String> {
     let node = format!("{}-control-plane", folder.name);
     let read = async || {
         let running = docker.running(&node).await?;
@@ -64,7 +67,10 @@ pub async fn early_kubeconfig(docker: &Docker, folder: &Folder) -> Result<String
         folder.kubeconfig(),
         config.replace(&by_name, &format!("https://127.0.0.1:{}", running.host_port(6443)?)),
     )?;
-    Ok(running.address.map_or(config.clone(), |address| config.replace(&by_name, &format!("https://{address}:6443"))))
+    // The API server's certificate has the node's address of the cluster's first family.
+    let address = if family == Family::V4 { running.address.map(IpAddr::V4) } else { running.ipv6.map(IpAddr::V6) };
+    let by_address = address.map(|address| format!("https://{}", SocketAddr::new(address, 6443)));
+    Ok(config.replace(&by_name, by_address.as_ref().unwrap_or(&by_name)))
 }
 
 fn config(recipe: &Recipe) -> Value {
@@ -89,9 +95,24 @@ fn config(recipe: &Recipe) -> Value {
     json!({
         "kind": "Cluster",
         "apiVersion": "kind.x-k8s.io/v1alpha4",
-        "networking": {"podSubnet": recipe.cluster.pods()},
+        "networking": networking(&recipe.cluster),
         "kubeadmConfigPatches": patches.iter().map(Value::to_string).collect::<Vec<_>>(),
         "nodes": recipe.cluster.node_names().iter().map(node).collect::<Vec<_>>(),
+    })
+}
+
+fn networking(cluster: &Cluster) -> Value {
+    let pods: Vec<String> = cluster.pod_ranges().iter().map(ToString::to_string).collect();
+    let of_services =
+        |family: &Family| if *family == Family::V4 { SERVICES.to_string() } else { SERVICES_V6.to_string() };
+    let services: Vec<String> = cluster.families().all().iter().map(of_services).collect();
+    json!({
+        "ipFamily": cluster.ip_family.unwrap_or(IpFamily::Ipv4),
+        "kubeProxyMode": cluster.kube_proxy_mode,
+        "podSubnet": pods.join(","),
+        "serviceSubnet": services.join(","),
+        // For IPv6 kind would choose ::1, which the host may lack.
+        "apiServerAddress": "127.0.0.1",
     })
 }
 

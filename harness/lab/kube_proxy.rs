@@ -6,11 +6,13 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 
 use super::Lab;
+use crate::addresses::Family;
 use crate::agent::command::Vantage;
 use crate::client::{FailureKind, Request};
 use crate::wait::{eventually, require};
 
 /// When a change of rules was last asked for, and when one was last made, in seconds.
+#[derive(Clone)]
 struct Times {
     queued: f64,
     synced: f64,
@@ -24,30 +26,36 @@ impl Lab {
 
     async fn has_synced_on(&self, node: String, timeout: Duration) -> Result<()> {
         // Other scenarios keep queueing changes, and only those until now count.
-        let mut queued = None;
+        let mut first = None;
         let look = async || {
             let Some(times) = self.kube_proxy_times(&node).await? else { return Ok(()) };
-            require!(times.synced >= *queued.get_or_insert(times.queued), "it has changes left to make")
+            let first: &Vec<Times> = first.get_or_insert_with(|| times.clone());
+            require!(
+                times.iter().zip(first).all(|(now, first)| now.synced >= first.queued),
+                "it has changes left to make"
+            )
         };
         eventually(&format!("kube-proxy on {node} has caught up"), timeout, look).await
     }
 
-    /// `None` where a scenario has stopped it.
-    async fn kube_proxy_times(&self, node: &str) -> Result<Option<Times>> {
+    /// For each of the cluster's families. `None` where a scenario has stopped it.
+    async fn kube_proxy_times(&self, node: &str) -> Result<Option<Vec<Times>>> {
         let request = Request::get("http://127.0.0.1:10249/metrics", Duration::from_secs(10));
         let metrics = match self.agent.fetch(Vantage::Host(node.to_owned()), request).await?.result {
             Err(failure) if failure.kind == FailureKind::Refused => return Ok(None),
             other => other?,
         };
         ensure!(metrics.status == 200, "its metrics give status {}", metrics.status);
-        // A time that it does not have yet is left out.
-        let time = |name: &str| {
-            let line = metrics.body.lines().find(|line| line.starts_with(name) && !line.contains("IPv6"));
+        // A time that it does not have yet is left out. In older versions the families share theirs.
+        let time = |name: &str, family: Family| {
+            let is_its = |line: &&str| line.contains(&family.to_string()) || !line.contains("ip_family");
+            let line = metrics.body.lines().filter(is_its).find(|line| line.starts_with(name));
             line.and_then(|line| line.rsplit(' ').next()?.parse().ok()).unwrap_or(0.0)
         };
-        Ok(Some(Times {
-            queued: time("kubeproxy_sync_proxy_rules_last_queued_timestamp_seconds"),
-            synced: time("kubeproxy_sync_proxy_rules_last_timestamp_seconds"),
-        }))
+        let times = self.recipe.cluster.families().all().iter().map(|family| Times {
+            queued: time("kubeproxy_sync_proxy_rules_last_queued_timestamp_seconds", *family),
+            synced: time("kubeproxy_sync_proxy_rules_last_timestamp_seconds", *family),
+        });
+        Ok(Some(times.collect()))
     }
 }

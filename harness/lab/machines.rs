@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Lab;
 use super::docker::{self, Container, Network, cli};
 use super::source::Component;
-use crate::addresses::acme_server;
+use crate::addresses::{Family, acme_server};
 use crate::agent::command::{self, Host};
 use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 use crate::topology::{Machine, Program};
@@ -72,7 +72,13 @@ impl Lab {
         self.agent
             .call(command::Attach {
                 scope: Some(scope.to_owned()),
-                hosts: vec![Host { name: host, pid: running.pid, address, pod_subnet: None }],
+                hosts: vec![Host {
+                    name: host,
+                    pid: running.pid,
+                    address,
+                    ipv6: running.ipv6,
+                    pod_subnets: Vec::new(),
+                }],
             })
             .await?;
         if machine.runs == Program::HttpsServer {
@@ -104,7 +110,7 @@ impl Lab {
             "certonly --standalone --non-interactive --agree-tos --register-unsafely-without-email --no-verify-ssl";
         let mut args: Vec<String> = flags.split(' ').map(str::to_owned).collect();
         args.extend([
-            format!("--server={}", acme_server()),
+            format!("--server={}", acme_server(Family::V4)),
             format!("--http-01-port={port}"),
             format!("--domain={host}"),
         ]);

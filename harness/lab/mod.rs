@@ -16,6 +16,7 @@ pub mod kubernetes;
 pub mod limits;
 pub mod logs;
 pub mod machines;
+pub mod metallb;
 pub mod name_server;
 mod nodes;
 mod once;

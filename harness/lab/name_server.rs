@@ -1,6 +1,6 @@
 //! BIND, outside the cluster, taking RFC 2136 updates for a scenario's zone.
 
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -8,18 +8,20 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::Lab;
 use super::docker::Container;
 use super::source::Component;
-use crate::agent::command::{self, DnsTarget};
+use crate::addresses::Family;
+use crate::agent::command::{self, DnsTarget, RecordKey};
 
 pub const KEY_NAME: &str = "lblab";
 
 impl Lab {
-    /// Answers with its address, and the TSIG secret in base64.
-    pub async fn start_name_server(&self, scope: &str, container: String, zone: &str) -> Result<(Ipv4Addr, String)> {
+    /// Answers with its address for pods, and the TSIG secret in base64.
+    pub async fn start_name_server(&self, scope: &str, container: String, zone: &str) -> Result<(IpAddr, String)> {
         let mut secret = [0; 32];
         aws_lc_rs::rand::fill(&mut secret)?;
         let secret = BASE64_STANDARD.encode(secret);
+        let on_ipv6 = if self.family() == Family::V6 { "any" } else { "none" };
         let config = format!(
-            r#"options {{ directory "/tmp"; pid-file none; session-keyfile none; recursion no; dnssec-validation no; notify no; listen-on-v6 {{ none; }}; }};
+            r#"options {{ directory "/tmp"; pid-file none; session-keyfile none; recursion no; dnssec-validation no; notify no; listen-on-v6 {{ {on_ipv6}; }}; }};
             controls {{ }};
             key "{KEY_NAME}" {{ algorithm hmac-sha256; secret "{secret}"; }};
             zone "{zone}" {{ type primary; file "/tmp/zone"; check-integrity no; allow-update {{ key "{KEY_NAME}"; }}; }};
@@ -30,7 +32,7 @@ impl Lab {
         let named = Container {
             name: container.clone(),
             entrypoint: Some("named"),
-            args: ["-g", "-4", "-n", "1", "-c", "/tmp/named.conf"].map(str::to_owned).into(),
+            args: ["-g", "-n", "1", "-c", "/tmp/named.conf"].map(str::to_owned).into(),
             files: vec![("/tmp/named.conf", config.into()), ("/tmp/zone", records.into())],
             ..Container::default()
         };
@@ -40,12 +42,11 @@ impl Lab {
         self.agent
             .call(command::SetRecord {
                 scope: scope.clone(),
-                name: format!("ns.{zone}"),
-                view: None,
-                target: DnsTarget::Address(server),
+                key: RecordKey::everywhere(format!("ns.{zone}")),
+                target: DnsTarget::Addresses(self.addresses_of(server)),
             })
             .await?;
         self.agent.call(command::Delegate { scope, zone: zone.to_owned(), server }).await?;
-        Ok((server, secret))
+        Ok((self.family().twin(server), secret))
     }
 }

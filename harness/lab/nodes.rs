@@ -1,17 +1,18 @@
 //! The nodes as machines: their routes, their power, and commands on them.
 
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
-use ipnet::Ipv4Net;
+use ipnet::IpNet;
 use k8s_openapi::api::core::v1::{ContainerStatus, Node, Pod};
 
 use super::docker::cli;
 use super::reference::Reference;
 use super::resources::Known;
-use super::{Lab, cert_manager, echo, pods};
+use super::{Lab, cert_manager, echo, metallb, pods};
+use crate::addresses::{SERVICES, SERVICES_V6};
 use crate::agent::command::{self, Host, Vantage};
 use crate::topology::STAYS_LABEL;
 use crate::wait::eventually;
@@ -35,22 +36,26 @@ impl Lab {
         let container = self.node_container(node)?;
         let running = self.docker.running(&container).await?;
         let object: Node = self.kubernetes.get_as(&Reference::cluster_wide("Node", &container)).await?;
-        let pod_subnet = pod_subnet(&object).with_context(|| format!("{node} has no pod subnet yet"))?;
-        let address = running.address.context("the node has no address")?;
-        ensure!(
-            addresses(&object).contains(&address),
-            "{node} has the address {address}, which the cluster does not know it by"
-        );
-        Ok(Host { name: node.to_owned(), pid: running.pid, address, pod_subnet: Some(pod_subnet) })
+        let (address, pod_subnets) = (running.address.context("the node has no address")?, pod_subnets(&object));
+        ensure!(!pod_subnets.is_empty(), "{node} has no pod subnet yet");
+        let host = Host { name: node.to_owned(), pid: running.pid, address, ipv6: running.ipv6, pod_subnets };
+        for family in self.recipe.cluster.families().all() {
+            let address = host.address_in(*family).with_context(|| format!("{node} has no {family} address"))?;
+            ensure!(
+                addresses(&object).contains(&address),
+                "{node} has the address {address}, which the cluster does not know it by"
+            );
+        }
+        Ok(host)
     }
 
     /// Every address that a node sends from, with the node. Towards its own pods, that is the first of their subnet.
-    pub async fn node_addresses(&self) -> Result<Vec<(Ipv4Addr, String)>> {
+    pub async fn node_addresses(&self) -> Result<Vec<(IpAddr, String)>> {
         let mut all = Vec::new();
         for node in self.kubernetes.list_as::<Node>(None).await? {
             let name = node.name().strip_prefix(&self.container("")).unwrap_or(node.name());
-            let gateway = pod_subnet(&node).and_then(|subnet| subnet.hosts().next());
-            all.extend(addresses(&node).into_iter().chain(gateway).map(|address| (address, name.to_owned())));
+            let gateways = pod_subnets(&node).into_iter().filter_map(first_host);
+            all.extend(addresses(&node).into_iter().chain(gateways).map(|address| (address, name.to_owned())));
         }
         Ok(all)
     }
@@ -104,7 +109,7 @@ impl Lab {
             status.ready && started.is_some_and(|at| at.0.as_second() >= booted)
         };
         let restarted = async || {
-            for namespace in ["kube-system", cert_manager::NAMESPACE, echo::NAMESPACE] {
+            for namespace in ["kube-system", cert_manager::NAMESPACE, echo::NAMESPACE, metallb::NAMESPACE] {
                 let pods = self.kubernetes.list_of::<Pod>(namespace).await?;
                 let is_here =
                     |pod: &&Pod| pod.spec.as_ref().is_some_and(|spec| spec.node_name.as_ref() == Some(&container));
@@ -124,16 +129,23 @@ impl Lab {
     pub(super) async fn add_nat_rules(&self, node: &str, timeout: Duration) -> Result<()> {
         // kind's CNI masquerades whatever a node forwards, so a redirect that lacks its own masquerade would work here
         // and on no real node. The CNI may come before or after us. It only ever appends to this chain.
-        let pods = self.recipe.cluster.pods();
-        let mut script = format!(
-            "iptables --wait -t nat -N KIND-MASQ-AGENT 2>/dev/null
-            iptables --wait -t nat -I KIND-MASQ-AGENT -d {pods} -j RETURN &&
-            iptables --wait -t nat -I KIND-MASQ-AGENT ! -s {pods} -j RETURN"
-        );
-        // A pod that calls the API server before kube-proxy has its rules hangs for up to 20 s. kube-proxy's come first.
-        if node == "control-plane" {
-            script +=
-                " && iptables --wait -t nat -A PREROUTING -d 10.96.0.1 -p tcp --dport 443 -j REDIRECT --to-ports 6443";
+        let mut script = "set -e\n".to_owned();
+        for pods in self.recipe.cluster.pod_ranges() {
+            let (program, services) = match pods {
+                IpNet::V4(_) => ("iptables", IpNet::V4(SERVICES)),
+                IpNet::V6(_) => ("ip6tables", IpNet::V6(SERVICES_V6)),
+            };
+            script += &format!(
+                "{program} --wait -t nat -N KIND-MASQ-AGENT 2>/dev/null || true
+                {program} --wait -t nat -I KIND-MASQ-AGENT -d {pods} -j RETURN
+                {program} --wait -t nat -I KIND-MASQ-AGENT ! -s {pods} -j RETURN\n"
+            );
+            // A pod that calls the API server before kube-proxy has its rules hangs for up to 20 s. kube-proxy's come first.
+            if let Some(api) = first_host(services).filter(|_| node == "control-plane") {
+                script += &format!(
+                    "{program} --wait -t nat -A PREROUTING -d {api} -p tcp --dport 443 -j REDIRECT --to-ports 6443\n"
+                );
+            }
         }
         // kind's entry point first chooses between the two kinds of iptables, and then becomes systemd.
         let script = format!("grep -qx systemd /proc/1/comm || exit\n{script}");
@@ -169,11 +181,15 @@ impl Lab {
     }
 }
 
-fn pod_subnet(node: &Node) -> Option<Ipv4Net> {
-    node.spec.as_ref()?.pod_cidr.as_ref()?.parse().ok()
+fn pod_subnets(node: &Node) -> Vec<IpNet> {
+    node.spec.iter().flat_map(|spec| spec.pod_cidrs.iter().flatten()).filter_map(|range| range.parse().ok()).collect()
 }
 
-fn addresses(node: &Node) -> Vec<Ipv4Addr> {
+fn first_host(subnet: IpNet) -> Option<IpAddr> {
+    subnet.hosts().find(|address| *address != subnet.network())
+}
+
+fn addresses(node: &Node) -> Vec<IpAddr> {
     let entries = node.status.iter().flat_map(|status| status.addresses.iter().flatten());
     entries.filter_map(|entry| entry.address.parse().ok()).collect()
 }

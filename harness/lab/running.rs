@@ -1,10 +1,10 @@
 //! A lab that is up.
 
 use std::collections::HashSet;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use ipnet::Ipv4Net;
 use tokio::sync::OnceCell;
 
 use super::agent_program::AgentProgram;
@@ -15,10 +15,11 @@ use super::reference::Reference;
 use super::source::Component;
 use super::state::{Folder, Kept};
 use super::{AgentClient, Recipe};
-use crate::addresses::CONTROL_PORT;
+use crate::addresses::{CONTROL_PORT, Family, NodeNetwork};
 use crate::agent::command::{self, ResourceVersions};
 use crate::input::json::text;
 use crate::provider::service::Service;
+use crate::stand_in::Servers;
 use crate::wait::require;
 
 pub struct Lab {
@@ -27,8 +28,7 @@ pub struct Lab {
     pub docker: Docker,
     pub kubernetes: Kubernetes,
     pub agent: AgentClient,
-    /// The agent's address, and the nodes' subnet.
-    pub network: Ipv4Net,
+    pub network: NodeNetwork,
     /// Held by a scenario that uses literal host names, other namespaces, or objects without one.
     pub shared_names: Arc<tokio::sync::Mutex<()>>,
     pub(super) loaded_images: OncePerKey<()>,
@@ -45,7 +45,7 @@ impl Lab {
         docker: Docker,
         kubernetes: Kubernetes,
         agent: AgentClient,
-        network: Ipv4Net,
+        network: NodeNetwork,
     ) -> Self {
         let (shared_names, loaded_images, preloaded_images, echo, resting) = Default::default();
         Self {
@@ -91,6 +91,27 @@ impl Lab {
 
     pub fn node_names(&self) -> Vec<String> {
         self.recipe.cluster.node_names()
+    }
+
+    /// The cluster's first.
+    pub fn family(&self) -> Family {
+        self.recipe.cluster.families().primary()
+    }
+
+    pub fn servers(&self) -> Servers {
+        Servers { family: self.family(), router: self.network.v4.addr() }
+    }
+
+    /// The agent's address as pods reach it, with the nodes' subnet.
+    pub fn agent_on_subnet(&self) -> ipnet::IpNet {
+        self.network.of(self.family()).unwrap_or(self.network.v4.into())
+    }
+
+    /// Those that a name for that outside host needs: the outside client uses IPv4, and the pods may have none.
+    pub fn addresses_of(&self, host: Ipv4Addr) -> Vec<IpAddr> {
+        let mut addresses = vec![host.into(), self.family().twin(host)];
+        addresses.dedup();
+        addresses
     }
 
     pub fn image(&self, component: Component) -> String {

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::versions::{Product, listed};
 use crate::embedded::{RECIPES, cache};
 use crate::provider::settings::Version;
-use crate::topology::Cluster;
+use crate::topology::{Cluster, IpFamily, KubeProxyMode};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 pub struct Source {
@@ -27,6 +27,10 @@ pub struct Source {
     /// Install cert-manager from this chart folder or archive
     #[arg(long, env = "LBLAB_CERT_MANAGER_CHART", value_name = "PATH")]
     pub cert_manager_chart: Option<PathBuf>,
+    /// Install MetalLB from this chart folder or archive
+    #[arg(long, env = "LBLAB_METALLB_CHART", value_name = "PATH")]
+    #[serde(default)]
+    pub metallb_chart: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -39,7 +43,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, strum::Display)]
-#[strum(serialize_all = "lowercase")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Component {
     Node,
     Tools,
@@ -52,9 +56,11 @@ pub enum Component {
     Webhook,
     Cainjector,
     Acmesolver,
+    MetallbController,
+    MetallbSpeaker,
 }
 
-/// Where cert-manager's chart is.
+/// Where a chart is.
 pub enum ChartSource {
     Local(PathBuf),
     /// An `oci://` address.
@@ -65,12 +71,18 @@ impl Component {
     pub fn is_of_cert_manager(self) -> bool {
         matches!(self, Self::Controller | Self::Webhook | Self::Cainjector | Self::Acmesolver)
     }
+
+    pub fn is_of_metallb(self) -> bool {
+        matches!(self, Self::MetallbController | Self::MetallbSpeaker)
+    }
 }
 
 impl Source {
     /// The cluster with its versions and variables filled in.
     pub fn complete(&self, cluster: &Cluster) -> Cluster {
         let mut cluster = cluster.expanded().unwrap_or_else(|| cluster.clone());
+        // Saying so changes the balancers, and not the lab.
+        cluster.ip_family = cluster.ip_family.filter(|family| *family != IpFamily::Ipv4);
         cluster.kubernetes = Some(self.kubernetes_of(&cluster));
         cluster.cert_manager.version = Some(self.cert_manager_of(&cluster));
         cluster
@@ -85,6 +97,11 @@ impl Source {
     }
 
     pub fn ensure_it_has(&self, cluster: &Cluster) -> Result<()> {
+        let kubernetes = self.kubernetes_of(cluster);
+        ensure!(
+            cluster.kube_proxy_mode != KubeProxyMode::Nftables || kubernetes >= Version(1, 31, 0),
+            "kube-proxy's nftables mode needs Kubernetes 1.31, and this is {kubernetes}; tag the scenario @kubernetes>=1.31"
+        );
         match self.origin {
             Origin::Upstream => Ok(()),
             Origin::Packages => {
@@ -113,6 +130,8 @@ impl Source {
             Component::Traefik => format!("docker.io/library/traefik:{}", self.traefik_version()),
             Component::Nginx => "docker.io/library/nginx:1.30.4-alpine-slim".to_owned(),
             Component::Haproxy => "docker.io/library/haproxy:3.2.22-alpine".to_owned(),
+            Component::MetallbController => format!("quay.io/metallb/controller:{}", metallb_version()),
+            Component::MetallbSpeaker => format!("quay.io/metallb/speaker:{}", metallb_version()),
             part => format!("quay.io/jetstack/cert-manager-{part}:{}", self.cert_manager_of(cluster)),
         };
         self.mirrored(&official)
@@ -143,6 +162,16 @@ impl Source {
         }
     }
 
+    pub fn chart_of_metallb(&self) -> ChartSource {
+        match (&self.metallb_chart, self.origin) {
+            (Some(path), _) => ChartSource::Local(path.clone()),
+            (None, Origin::Packages) => ChartSource::Local(cache().join("packages/metallb-chart")),
+            (None, Origin::Upstream) => {
+                ChartSource::Registry(format!("oci://{}", self.mirrored("quay.io/metallb/chart/metallb")))
+            }
+        }
+    }
+
     /// As `ci/images/build.sh` names it.
     fn packaged_image(&self, component: Component, cluster: &Cluster) -> String {
         let (kubernetes, cert_manager) = (self.kubernetes_of(cluster), self.cert_manager_of(cluster));
@@ -157,4 +186,8 @@ impl Source {
     fn versions(&self, cluster: &Cluster) -> [(Product, Version); 2] {
         [(Product::Kubernetes, self.kubernetes_of(cluster)), (Product::CertManager, self.cert_manager_of(cluster))]
     }
+}
+
+pub fn metallb_version() -> Version {
+    listed("METALLB")[0]
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
-use ipnet::Ipv4Net;
 use serde_json::json;
 
 use super::agent_program::AgentProgram;
@@ -15,8 +14,8 @@ use super::kubernetes::Kubernetes;
 use super::reference::Reference;
 use super::source::Component;
 use super::state::{Folder, folder_names};
-use super::{AgentClient, Lab, Recipe, cert_manager, images, kind, subnets};
-use crate::addresses::{CONTROL_PORT, GATEWAY, PEBBLE, acme_server};
+use super::{AgentClient, Lab, Recipe, cert_manager, images, kind, metallb, subnets};
+use crate::addresses::{CONTROL_PORT, Family, GATEWAY, NodeNetwork, PEBBLE, acme_server};
 use crate::agent::command;
 use crate::pki::mint::{Flaw, KeyType, mint};
 use crate::wait::eventually;
@@ -33,18 +32,19 @@ impl Lab {
         subnets::ensure_free(&docker, &recipe.cluster).await?;
         let needed = [Component::Node, Component::Tools, Component::Pebble];
         try_join_all(needed.map(|component| images::obtain(&recipe.source, component, &recipe.cluster))).await?;
+        metallb::obtain(&recipe).await?;
         let tools = recipe.source.image(Component::Tools, &recipe.cluster);
         let (kernel, (), ()) = tokio::try_join!(
             Kernel::read_and_note(&docker, &tools),
             cert_manager::obtain(&recipe),
-            docker.create_network(&folder.name, recipe.cluster.node_subnet)
+            docker.create_network(&folder.name, recipe.cluster.node_subnet, subnets::draw_ipv6(&recipe.cluster))
         )?;
         kernel.limits()?.room(folder_names().len() as u64, recipe.cluster.node_names().len() as u64)?;
 
         let add_ons = async {
             let (agent, network) = start_agent(&docker, &folder.name, tools, program).await?;
-            subnets::ensure_apart(network.trunc(), &recipe.cluster)?;
-            let kubeconfig = kind::early_kubeconfig(&docker, &folder).await?;
+            subnets::ensure_apart(network.v4.trunc(), &recipe.cluster)?;
+            let kubeconfig = kind::early_kubeconfig(&docker, &folder, recipe.cluster.families().primary()).await?;
             let kubernetes = Kubernetes::connect(&folder.kubeconfig()).await?;
             let lab = Self::new(recipe.clone(), folder.clone(), docker.clone(), kubernetes, agent, network);
             let nodes = lab.node_names();
@@ -61,6 +61,7 @@ impl Lab {
         let ((), lab) = tokio::try_join!(kind::create(&docker, &folder, &recipe), add_ons)?;
         lab.attach_nodes(TIMEOUT).await?;
         tokio::try_join!(lab.cert_manager_is_ready(TIMEOUT), lab.system_is_ready(), lab.pebble_is_ready(TIMEOUT))?;
+        lab.install_metallb(TIMEOUT).await?;
         Ok(lab)
     }
 
@@ -96,7 +97,7 @@ impl Lab {
     }
 
     pub async fn pebble_is_ready(&self, timeout: Duration) -> Result<()> {
-        self.agent.wait_for("Pebble", &acme_server(), timeout).await
+        self.agent.wait_for("Pebble", &acme_server(Family::V4), timeout).await
     }
 
     /// Points CoreDNS at the agent, which forwards nothing, and applies the lab's own objects.
@@ -112,7 +113,7 @@ impl Lab {
         // No cache, so that a scenario's change of a record acts at once.
         let corefile = format!(
             ".:53 {{\n errors\n health\n ready\n kubernetes cluster.local in-addr.arpa ip6.arpa\n forward . {}\n}}\n",
-            self.network.addr()
+            self.agent_on_subnet().addr()
         );
         self.kubernetes
             .patch(&Reference::new("ConfigMap", "kube-system", "coredns"), json!({"data": {"Corefile": corefile}}))
@@ -145,7 +146,7 @@ async fn start_agent(
     lab: &str,
     image: String,
     program: AgentProgram,
-) -> Result<(AgentClient, Ipv4Net)> {
+) -> Result<(AgentClient, NodeNetwork)> {
     let mut secret = [0; 16];
     aws_lc_rs::rand::fill(&mut secret)?;
     let (name, token) = (format!("{lab}-agent"), hex::encode(secret));

@@ -1,12 +1,12 @@
 //! Keeps the ranges that a topology asks for apart from those that the host uses.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use anyhow::{Result, bail};
-use ipnet::Ipv4Net;
+use ipnet::{Ipv4Net, Ipv6Net};
 
 use super::docker::Docker;
-use crate::addresses::overlap;
+use crate::addresses::{Family, NODES_V6, overlap};
 use crate::topology::Cluster;
 
 /// A second route to a range would cut the host off from the first.
@@ -26,6 +26,12 @@ pub async fn ensure_free(docker: &Docker, cluster: &Cluster) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The engine has no pool of IPv6 ranges to choose from, so each lab draws one of 65,536.
+pub fn draw_ipv6(cluster: &Cluster) -> Option<Ipv6Net> {
+    let start = NODES_V6.network().to_bits() | (u128::from(fastrand::u16(..)) << 64);
+    cluster.families().has(Family::V6).then(|| Ipv6Net::new_assert(Ipv6Addr::from_bits(start), 64))
 }
 
 /// Docker may choose the nodes' subnet from within the pods'.

@@ -13,7 +13,7 @@ use time::format_description::well_known::Rfc3339;
 use super::Lab;
 use super::docker::{self, Container, cli};
 use super::source::Component;
-use crate::agent::command::{self, DnsTarget, Vantage};
+use crate::agent::command::{self, DnsTarget, RecordKey, Vantage};
 use crate::client::Request;
 use crate::input::json::text;
 use crate::pki::mint::{Flaw, KeyType, mint};
@@ -22,7 +22,10 @@ pub const SIGNING_PATH: &str = "pki/sign/lblab";
 
 pub struct Vault {
     pub url: String,
+    /// Of its listener.
     pub ca_pem: String,
+    /// Of what it issues.
+    pub root_pem: String,
     pub role_id: String,
     pub secret_id: String,
     pub container: String,
@@ -44,6 +47,19 @@ pub struct Settings {
     backdate: String,
     /// What the AppRole's policy lets it update.
     policy_path: String,
+    signer: Signer,
+}
+
+/// The CA that signs the issuer's certificates.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+enum Signer {
+    #[serde(rename = "root")]
+    Root,
+    /// Its mount has been given the root's certificate too, and so hands that out with every chain.
+    #[serde(rename = "intermediate with the root")]
+    IntermediateWithRoot,
+    #[serde(rename = "intermediate without the root")]
+    IntermediateAlone,
 }
 
 /// One answer in Vault's audit log.
@@ -65,6 +81,7 @@ impl Default for Settings {
             token_ttl: "1h".to_owned(),
             backdate: "1s".to_owned(),
             policy_path: SIGNING_PATH.to_owned(),
+            signer: Signer::Root,
         }
     }
 }
@@ -82,7 +99,7 @@ impl Vault {
         let url = format!("https://{host}:8200");
         let config = json!({
             "storage": {"file": {"path": "/lblab/data"}},
-            "listener": {"tcp": {"address": "0.0.0.0:8200", "tls_cert_file": "/lblab/chain.pem", "tls_key_file": "/lblab/key.pem"}},
+            "listener": {"tcp": {"address": ":8200", "tls_cert_file": "/lblab/chain.pem", "tls_key_file": "/lblab/key.pem"}},
             "api_addr": url, "disable_mlock": true, "disable_clustering": true,
         });
         let server = Container {
@@ -100,11 +117,12 @@ impl Vault {
             ..Container::default()
         };
         lab.start_container(Component::Vault, server).await?;
-        let (role_id, secret_id, unseal_key, root_token) = Default::default();
+        let (root_pem, role_id, secret_id, unseal_key, root_token) = Default::default();
         let (scope, ca_pem) = (scope.to_owned(), identity.chain_pem);
         let mut vault = Self {
             url,
             ca_pem,
+            root_pem,
             role_id,
             secret_id,
             container,
@@ -121,15 +139,11 @@ impl Vault {
         (vault.unseal_key, vault.root_token) =
             (text(&keys["keys"][0]).to_owned(), text(&keys["root_token"]).to_owned());
         vault.unseal().await?;
-        let Settings { max_ttl, token_ttl, backdate, policy_path } = settings;
+        let Settings { max_ttl, token_ttl, backdate, policy_path, signer } = settings;
+        vault.post("sys/audit/stdout", json!({"type": "file", "options": {"file_path": "stdout"}})).await?;
+        vault.root_pem = vault.make_authorities(signer).await?;
         let policy = json!({"path": {policy_path: {"capabilities": ["update"]}}});
         for (path, body) in [
-            ("sys/audit/stdout", json!({"type": "file", "options": {"file_path": "stdout"}})),
-            ("sys/mounts/pki", json!({"type": "pki", "config": {"max_lease_ttl": "87600h"}})),
-            (
-                "pki/root/generate/internal",
-                json!({"common_name": "lblab Vault root", "key_type": "ec", "ttl": "87600h", "not_before_duration": "8760h"}),
-            ),
             (
                 "pki/roles/lblab",
                 json!({"allow_any_name": true, "require_cn": false, "key_type": "any", "max_ttl": max_ttl, "not_before_duration": backdate}),
@@ -180,6 +194,29 @@ impl Vault {
         Ok(answers)
     }
 
+    /// The signer's mount is `pki`. Answers with the root's certificate.
+    async fn make_authorities(&self, signer: Signer) -> Result<String> {
+        let mount = json!({"type": "pki", "config": {"max_lease_ttl": "87600h"}});
+        let authority = |name: &str, life: &str| json!({"common_name": format!("lblab Vault {name}"), "key_type": "ec", "ttl": life, "not_before_duration": "8760h"});
+        let root_mount = if signer == Signer::Root { "pki" } else { "pki-root" };
+        self.post(&format!("sys/mounts/{root_mount}"), mount.clone()).await?;
+        let root = self.post(&format!("{root_mount}/root/generate/internal"), authority("root", "87600h")).await?;
+        let root = text(&root["data"]["certificate"]).to_owned();
+        if signer == Signer::Root {
+            return Ok(root);
+        }
+        self.post("sys/mounts/pki", mount).await?;
+        let mut request = authority("intermediate", "43800h");
+        request["csr"] = self.post("pki/intermediate/generate/internal", request.clone()).await?["data"]["csr"].take();
+        let signed = self.post("pki-root/root/sign-intermediate", request).await?;
+        let mut imported = text(&signed["data"]["certificate"]).to_owned();
+        if signer == Signer::IntermediateWithRoot {
+            imported += &format!("\n{root}");
+        }
+        self.post("pki/intermediate/set-signed", json!({"certificate": imported})).await?;
+        Ok(root)
+    }
+
     async fn plug(&mut self, name_it: Option<String>) -> Result<()> {
         let (pid, scope) = (self.lab.docker.running(&self.container).await?.pid, self.scope.clone());
         let address = self
@@ -196,7 +233,11 @@ impl Vault {
         if let Some(name) = name_it {
             self.lab
                 .agent
-                .call(command::SetRecord { scope, name, view: None, target: DnsTarget::Address(address) })
+                .call(command::SetRecord {
+                    scope,
+                    key: RecordKey::everywhere(name),
+                    target: DnsTarget::Addresses(self.lab.addresses_of(address)),
+                })
                 .await?;
         }
         self.answers("sys/seal-status").await

@@ -16,10 +16,10 @@ use crate::pki::mint::{Flaw, KeyType, mint};
 
 impl Lab {
     pub(super) async fn register_webhook(&self) -> Result<()> {
-        let identity = mint(Flaw::None, KeyType::Ecdsa, &[self.network.addr().to_string()])?;
-        let url = format!("https://{}:{WEBHOOK_PORT}/", self.network.addr());
+        let identity = mint(Flaw::None, KeyType::Ecdsa, &[self.network.v4.addr().to_string()])?;
+        let url = format!("https://{}:{WEBHOOK_PORT}/", self.network.v4.addr());
         let client = json!({"url": url, "caBundle": BASE64_STANDARD.encode(&identity.chain_pem)});
-        self.agent.call(command::StartWebhook { identity }).await?;
+        self.agent.call(command::StartWebhook { identity, servers: self.servers() }).await?;
 
         let system = ["kube-system", "local-path-storage", cert_manager::NAMESPACE];
         let elsewhere = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": system});
@@ -29,6 +29,13 @@ impl Lab {
                 "rules": [{
                     "apiGroups": ["cert-manager.io"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"],
                     "resources": ["issuers", "clusterissuers"],
+                }],
+            },
+            {
+                "name": "peers.lblab.test",
+                "rules": [{
+                    "apiGroups": ["metallb.io"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"],
+                    "resources": ["bgppeers"],
                 }],
             },
             {

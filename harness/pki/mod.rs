@@ -4,6 +4,7 @@ mod chain;
 pub(crate) mod mint;
 mod rules;
 pub(crate) mod tls;
+pub(crate) mod trust;
 
 pub use chain::{Certificate, Chain, KeyId, Unreadable};
 pub use rules::{Profile, Rejection, Rule, judge};

@@ -1,14 +1,24 @@
-//! Baremetal has no cloud controller. This is what OpenShift's operators put on the nodes: keepalived's
-//! configuration, and the rules that carry HTTP-01 from the API VIP to the ingress VIP.
+//! Baremetal has no cloud controller. This is what OpenShift's operator puts on the nodes: the rules that
+//! carry HTTP-01 from the API VIP to the ingress VIP.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, SocketAddr};
 
 use serde_json::Value;
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+use crate::addresses::Family;
+
+/// Each VIP has an address of each of the cluster's families, the primary one first.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct VipAddresses {
-    pub api: Ipv4Addr,
-    pub ingress: Ipv4Addr,
+    pub api: Vec<IpAddr>,
+    pub ingress: Vec<IpAddr>,
+}
+
+/// The way from the API VIP to the ingress VIP in one family.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct VipPair {
+    pub api: IpAddr,
+    pub ingress: IpAddr,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,23 +61,35 @@ pub fn validate(infrastructure: &Value) -> Result<(), Degraded> {
     }
 }
 
+impl VipAddresses {
+    pub fn pairs(&self) -> impl Iterator<Item = VipPair> {
+        self.api.iter().zip(&self.ingress).map(|(api, ingress)| VipPair { api: *api, ingress: *ingress })
+    }
+}
+
 impl Redirect {
     /// The table is declared, deleted and rebuilt, so loading it twice is safe.
-    pub fn ruleset(self, table: &str, VipAddresses { api, ingress }: VipAddresses) -> String {
-        let destination = match self {
-            // The operator redirects to a local port. Naming the VIP lets scenarios share a node.
-            Self::ReverseProxy { port } => format!("{api}:{port}"),
-            _ => format!("{ingress}:80"),
-        };
-        let masquerade =
-            if self == Self::Dnat { format!("ip daddr {ingress} tcp dport 80 masquerade") } else { String::new() };
+    pub fn ruleset(self, table: &str, pairs: &[VipPair]) -> String {
+        let (mut dnat, mut masquerade) = (String::new(), String::new());
+        for &VipPair { api, ingress } in pairs {
+            let ip = Family::of(api).in_nftables();
+            let destination = match self {
+                // The operator redirects to a local port. Naming the VIP lets scenarios share a node.
+                Self::ReverseProxy { port } => SocketAddr::new(api, port),
+                _ => SocketAddr::new(ingress, 80),
+            };
+            dnat += &format!("{ip} daddr {api} tcp dport 80 dnat {ip} to {destination}; ");
+            if self == Self::Dnat {
+                masquerade += &format!("{ip} daddr {ingress} tcp dport 80 masquerade; ");
+            }
+        }
         format!(
             "table inet {table}
 delete table inet {table}
 table inet {table} {{
   chain prerouting {{
     type nat hook prerouting priority 0;
-    ip daddr {api} tcp dport 80 dnat ip to {destination}
+    {dnat}
   }}
   chain postrouting {{
     type nat hook postrouting priority 100;
@@ -80,17 +102,19 @@ table inet {table} {{
 }
 
 /// A oneshot unit that stays active, so that stopping it takes everything away again.
-pub fn unit(table: &str, ruleset_path: &str, ingress: Ipv4Addr) -> String {
+pub fn unit(table: &str, ruleset_path: &str, pairs: &[VipPair]) -> String {
     let comment = format!("-m comment --comment {table} -j ACCEPT");
-    let accepts = [
-        format!("FORWARD -d {ingress} -p tcp --dport 80 {comment}"),
-        format!("FORWARD -m conntrack --ctstate RELATED,ESTABLISHED {comment}"),
-    ];
-    let accepts: String = accepts
-        .iter()
-        .map(|rule| (format!("/bin/sh -c 'iptables -w -C {rule} || iptables -w -I {rule}'"), rule))
-        .map(|(insert, rule)| format!("ExecStart={insert}\nExecReload={insert}\nExecStop=-iptables -w -D {rule}\n"))
-        .collect();
+    let mut accepts = String::new();
+    for VipPair { ingress, .. } in pairs {
+        let program = if ingress.is_ipv4() { "iptables" } else { "ip6tables" };
+        for rule in [
+            format!("FORWARD -d {ingress} -p tcp --dport 80 {comment}"),
+            format!("FORWARD -m conntrack --ctstate RELATED,ESTABLISHED {comment}"),
+        ] {
+            let insert = format!("/bin/sh -c '{program} -w -C {rule} || {program} -w -I {rule}'");
+            accepts += &format!("ExecStart={insert}\nExecReload={insert}\nExecStop=-{program} -w -D {rule}\n");
+        }
+    }
     format!(
         "[Unit]
 Description=Carries HTTP-01 from the API VIP to the ingress VIP
@@ -105,25 +129,6 @@ ExecStop=nft delete table inet {table}
 {accepts}
 [Install]
 WantedBy=multi-user.target
-"
-    )
-}
-
-/// One VRRP instance. Every node starts as backup, and the highest priority takes the VIP.
-pub fn keepalived_config(vip: Ipv4Addr, priority: u8) -> String {
-    // A lab's VIPs differ in their last byte, which makes it a router id.
-    let router_id = vip.octets()[3];
-    format!(
-        "vrrp_instance vip {{
-  state BACKUP
-  interface eth0
-  virtual_router_id {router_id}
-  priority {priority}
-  advert_int 1
-  virtual_ipaddress {{
-    {vip}/32
-  }}
-}}
 "
     )
 }

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::annotations::Reader;
 use super::cloud::{Built, Cloud, Effects, Input};
-use super::plan::{Listener, Probe, Protocol};
+use super::plan::{Listener, Plan, Probe};
 use super::service::Service;
 use super::settings::{Settings, Version};
-use super::{Code, Finding, aws, azure, brightbox, digitalocean, hetzner, octavia, scaleway};
+use super::{Code, Finding, aws, azure, brightbox, digitalocean, families, hetzner, metallb, octavia, scaleway};
 
 #[derive(
     Clone,
@@ -35,14 +35,17 @@ pub enum Provider {
     Octavia,
     Brightbox,
     Aws,
+    Metallb,
 }
 
 impl Provider {
     pub fn build(self, input: &Input<'_>) -> Built {
         let mut effects = Effects::default();
         let Some(cloud) = self.cloud() else {
-            let cause = "baremetal has no cloud controller, so a LoadBalancer Service stays pending";
-            let pending = Finding::warning(Code::NotSimulated, cause, "serve on the host network, behind a VIP");
+            let cause = "baremetal has no cloud controller, so a LoadBalancer Service stays pending unless a program \
+                such as MetalLB serves it";
+            let fix = "name the provider metallb, or serve on the host network, behind a VIP";
+            let pending = Finding::warning(Code::NotSimulated, cause, fix);
             return Built { outcome: Err(pending), effects, findings: Vec::new() };
         };
         let mut reader = Reader::new(&cloud.vocabulary, &input.service.annotations);
@@ -52,14 +55,17 @@ impl Provider {
             .and_then(|_| (cloud.build)(input, &mut reader, &mut effects));
         let mut findings = reader.finish();
         findings.extend(self.strangers(input.service));
-        let listeners = outcome.iter().flat_map(|provisioned| &provisioned.plan.listeners);
-        findings.extend(listeners.filter(|one| one.protocol != Protocol::Tcp).map(
-            |Listener { port, protocol, .. }| {
-                let cause = format!("port {port} is {protocol}, which the provider forwards and a lab does not carry");
-                Finding::warning(Code::NotSimulated, cause, "test that port on the real cloud")
-            },
-        ));
+        if let Ok(provisioned) = &outcome {
+            let serves_ipv6 = self.has_real_controller() || self == Self::Metallb;
+            findings.extend(families::findings(&provisioned.plan, input.service, serves_ipv6));
+            findings.extend(gaps(&families::in_a_lab(provisioned.plan.clone(), input.service, input.settings)));
+        }
         Built { outcome, effects, findings }
+    }
+
+    /// Whether lblab plays its balancers.
+    pub fn is_simulated(self) -> bool {
+        !matches!(self, Self::Baremetal | Self::Metallb)
     }
 
     /// Whether its controller takes a Service that some cloud's would.
@@ -101,7 +107,9 @@ impl Provider {
     pub fn owning<'a>(annotations: impl Iterator<Item = &'a str>) -> Option<Self> {
         let annotations: Vec<&str> = annotations.collect();
         let votes = |provider: &Self| annotations.iter().filter(|key| provider.owns(key)).count();
-        Self::value_variants().iter().copied().filter(|provider| votes(provider) > 0).rev().max_by_key(votes)
+        let named = Self::value_variants().iter().copied().filter(|provider| votes(provider) > 0);
+        // A cloud's annotations say more about a Service than MetalLB's do.
+        named.rev().max_by_key(|provider| (provider.is_simulated(), votes(provider)))
     }
 
     pub fn proxy_switch(self) -> &'static str {
@@ -114,11 +122,12 @@ impl Provider {
 
     /// The probe that it sends for a path, or `None` where there is no balancer to send one.
     pub fn http_probe(self, path: &str, tls: bool) -> Option<Probe> {
-        self.cloud().map(|cloud| (cloud.http_probe)(&Settings::default(), path, tls))
+        self.cloud().filter(|_| self.is_simulated()).map(|cloud| (cloud.http_probe)(&Settings::default(), path, tls))
     }
 
     fn owns(self, key: &str) -> bool {
         self.cloud().is_some_and(|cloud| cloud.vocabulary.owns(key))
+            || (self == Self::Metallb && key.starts_with(metallb::OLD_PREFIX))
     }
 
     /// Annotations of another cloud, and ones that only look like this cloud's.
@@ -153,7 +162,20 @@ impl Provider {
             Self::Octavia => &octavia::CLOUD,
             Self::Brightbox => &brightbox::CLOUD,
             Self::Aws => &aws::CLOUD,
+            Self::Metallb => &metallb::CLOUD,
             Self::Baremetal => return None,
         })
     }
+}
+
+/// The listeners that a lab cannot run.
+fn gaps(plan: &Plan) -> Vec<Finding> {
+    let gap = |listener: &Listener| {
+        let family = plan.families.all().iter().find(|family| !listener.is_carried(**family))?;
+        let Listener { port, protocol, .. } = listener;
+        let over = if listener.is_carried(plan.families.primary()) { format!(" over {family}") } else { String::new() };
+        let cause = format!("port {port} is {protocol}, which the provider forwards and a lab does not carry{over}");
+        Some(Finding::warning(Code::NotSimulated, cause, "test that port on the real cloud"))
+    };
+    plan.listeners.iter().filter_map(gap).collect()
 }

@@ -10,7 +10,7 @@ use super::settings::Settings;
 use super::{Code, Finding};
 use crate::proxy_protocol::Preamble;
 
-/// A proxy to the nodePort, with a TCP probe of it.
+/// A proxy to the nodePort, with a probe of it if it is TCP.
 pub fn listener(port: &Port, mode: Mode, on_probes: Preamble, read: &Reader<'_>) -> Result<Listener, Finding> {
     Invalid::unless_node_port("port", port.number, port.node_port).map_err(|invalid| read.refused(&invalid, &[]))?;
     let probe = Probe {
@@ -19,7 +19,8 @@ pub fn listener(port: &Port, mode: Mode, on_probes: Preamble, read: &Reader<'_>)
         preamble: on_probes,
         ..http_probe(&Settings::default(), "/", false)
     };
-    Ok(Listener { protocol: port.protocol, ..Listener::tcp(port.number, mode, port.on_node(), Some(probe)) })
+    let probe = (port.protocol == Protocol::Tcp).then_some(probe);
+    Ok(Listener { protocol: port.protocol, ..Listener::tcp(port.number, mode, port.on_node(), probe) })
 }
 
 /// For a controller that refuses the whole Service over a port of any other protocol.

@@ -1,12 +1,13 @@
 //! A balancer, described so that it can be run without knowing whose it is.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::time::Duration;
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
+use crate::addresses::{Families, Family};
 use crate::pki::Profile;
 use crate::proxy_protocol::Preamble;
 
@@ -18,6 +19,9 @@ pub struct Plan {
     pub algorithm: Algorithm,
     pub access: Access,
     pub all_down: AllDown,
+    /// Of the frontend. A proxy reaches its backends over IPv4 whatever the client used.
+    #[serde(default)]
+    pub families: Families,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,7 +37,9 @@ pub struct Listener {
     pub idle_timeout: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Protocol {
@@ -110,6 +116,9 @@ pub enum Target {
 pub struct Backend {
     pub name: String,
     pub address: IpAddr,
+    /// Of a node whose cluster has that family.
+    #[serde(default)]
+    pub ipv6: Option<Ipv6Addr>,
     /// Backends on loopback share an address, so each has one port that stands for every target.
     pub only_port: Option<u16>,
 }
@@ -193,6 +202,24 @@ impl Listener {
     pub fn tcp(port: u16, mode: Mode, target: Target, probe: Option<Probe>) -> Self {
         Self { port, protocol: Protocol::Tcp, entrance: Entrance::Frontend, mode, target, probe, idle_timeout: None }
     }
+
+    /// How it forwards packets, unless it ends connections. A proxy's UDP port rewrites their destination.
+    pub fn packets(&self) -> Option<Packets> {
+        match (&self.mode, self.protocol) {
+            (Mode::Packets(packets), _) => Some(*packets),
+            (_, Protocol::Udp) => Some(Packets { reset_when_idle: false, hairpin: true, client_affinity: false }),
+            _ => None,
+        }
+    }
+
+    /// Whether a lab's balancer can run it. No datagram gets a PROXY header, is decrypted, or changes its family.
+    pub fn is_carried(&self, family: Family) -> bool {
+        match (self.protocol, &self.mode) {
+            (Protocol::Tcp, _) | (Protocol::Udp, Mode::Packets(_)) => true,
+            (Protocol::Udp, Mode::Tcp(Preamble::Omit)) => family == Family::V4,
+            _ => false,
+        }
+    }
 }
 
 impl Mode {
@@ -231,8 +258,14 @@ impl Target {
 }
 
 impl Backend {
-    pub fn socket(&self, target: Target) -> std::net::SocketAddr {
-        (self.address, self.only_port.unwrap_or(target.number())).into()
+    /// `None` if it has no address of that family.
+    pub fn socket(&self, target: Target, family: Family) -> Option<std::net::SocketAddr> {
+        let address = if family == Family::V4 { self.address } else { self.ipv6?.into() };
+        Some((address, self.only_port.unwrap_or(target.number())).into())
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> + use<> {
+        [self.address].into_iter().chain(self.ipv6.map(IpAddr::V6))
     }
 }
 

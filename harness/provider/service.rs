@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::plan::{Backend, Protocol, Target};
+use crate::addresses::Families;
 
 pub const AWS_CLASS: &str = "service.k8s.aws/nlb";
 
@@ -19,17 +20,10 @@ pub struct Service {
     pub source_ranges: Vec<String>,
     pub client_affinity: bool,
     pub families: Families,
+    /// It is PreferDualStack, and no API server has said yet which families it gets.
+    pub may_get_both: bool,
     /// Its `loadBalancerClass` is the AWS Load Balancer Controller's.
     pub has_aws_class: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Families {
-    #[default]
-    V4,
-    V6,
-    Both,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,6 +86,7 @@ impl Service {
                 [only] if only == "IPv6" => Families::V6,
                 _ => Families::V4,
             },
+            may_get_both: families.is_empty() && spec.ip_family_policy.as_deref() == Some("PreferDualStack"),
             has_aws_class: class.is_some(),
         };
         service.allocate(spec.allocate_load_balancer_node_ports != Some(false));
@@ -157,6 +152,6 @@ impl Node {
     }
 
     pub fn unlabelled(name: &str, address: IpAddr, only_port: Option<u16>) -> Self {
-        Self { backend: Backend { name: name.to_owned(), address, only_port }, labels: BTreeMap::new() }
+        Self { backend: Backend { name: name.to_owned(), address, ipv6: None, only_port }, labels: BTreeMap::new() }
     }
 }

@@ -1,14 +1,15 @@
 //! What a topology can say about the cloud itself.
 
 use std::fmt;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::str::FromStr;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::environment::Environment;
-use super::plan::{AllDown, Plan};
+use super::plan::{AllDown, Plan, Protocol};
 use crate::proxy_protocol::Preamble;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +29,8 @@ pub struct Settings {
     pub speed: Option<NonZeroU32>,
     /// Azure: the controller's shared health probe mode.
     pub shared_health_probe: bool,
+    /// Balancers have the IPv6 addresses that the provider gives unasked. Setting `cluster.ipFamily` does this too.
+    pub ipv6: bool,
     /// Behaviour that no source confirms.
     pub assume: Assumptions,
 }
@@ -54,6 +57,8 @@ pub struct Assumptions {
     pub all_down: AllDown,
     /// DigitalOcean, Hetzner: the idle timeout covers TCP listeners as well as HTTP ones.
     pub tcp_idle_timeout: bool,
+    /// All but Azure: after how many seconds a silent UDP flow is forgotten.
+    pub udp_idle_seconds: NonZeroU16,
     /// Hetzner: a listener that ends TLS offers its clients HTTP/2.
     pub https_offers_http2: bool,
     /// DigitalOcean: the API refuses PROXY on the REGIONAL_NETWORK type, instead of ignoring it.
@@ -79,7 +84,10 @@ impl Settings {
         Self { controller_env: self.controller_env.in_a_lab(), ..self.clone() }
     }
 
-    pub(super) fn applied_to(&self, plan: Plan) -> Plan {
+    pub(super) fn applied_to(&self, mut plan: Plan) -> Plan {
+        for listener in plan.listeners.iter_mut().filter(|listener| listener.protocol == Protocol::Udp) {
+            listener.idle_timeout.get_or_insert(Duration::from_secs(self.assume.udp_idle_seconds.get().into()));
+        }
         Plan { all_down: self.assume.all_down, ..plan }.sped_up(self.speed.map_or(1, u32::from))
     }
 
@@ -96,6 +104,7 @@ impl Default for Assumptions {
             absent_annotation_keeps_proxy: true,
             all_down: AllDown::Close,
             tcp_idle_timeout: false,
+            udp_idle_seconds: const { NonZeroU16::new(60).unwrap() },
             https_offers_http2: true,
             network_type_rejects_proxy: false,
             passing_statuses: vec!["2??".to_owned(), "3??".to_owned()],

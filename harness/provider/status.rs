@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Code, Finding};
+use crate::addresses::Family;
 use crate::input::json::is_placeholder;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +48,18 @@ impl Status {
 
     pub fn is_empty(&self) -> bool {
         *self == Self::Hostname(String::new()) || matches!(self, Self::Addresses(addresses, _) if addresses.is_empty())
+    }
+
+    /// Whether a client can learn of the balancer's address in that family. A name's records are its owner's to make.
+    pub fn shows(&self, family: Family) -> bool {
+        match self {
+            Self::Addresses(addresses, _) => addresses.iter().any(|address| match address {
+                Address::V4 | Address::Private => family == Family::V4,
+                Address::V6 => family == Family::V6,
+                Address::Added(_) => false,
+            }),
+            _ => !self.is_empty(),
+        }
     }
 
     pub(super) fn one_address(mode: Option<IpMode>) -> Self {

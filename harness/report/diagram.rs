@@ -49,7 +49,8 @@ impl Diagram {
     pub fn of(outcome: &ScenarioResult) -> Self {
         let mut diagram = Self::default();
         for balancer in &outcome.traffic.balancers {
-            let middle = diagram.node(1, &balancer.name, balancer.address.to_string(), "balancer");
+            let second = balancer.ipv6_address.map(|address| format!(", {address}")).unwrap_or_default();
+            let middle = diagram.node(1, &balancer.name, format!("{}{second}", balancer.address), "balancer");
             for (client, count) in &balancer.clients {
                 let from = diagram.node(0, client, String::new(), "client");
                 diagram.arrows.push(Arrow { from, to: middle, label: count.to_string(), class: "used" });
@@ -104,17 +105,16 @@ fn lanes(balancer: &BalancerReport, outcome: &ScenarioResult) -> Vec<Lane> {
         (100.0 * at_ms.saturating_sub(outcome.started_ms) as f64 / outcome.duration_ms.max(1) as f64).min(100.0)
     };
     let lane = |health: &crate::balancer::record::BackendHealth| {
-        let changes: Vec<_> = balancer
-            .changes
-            .iter()
-            .filter(|change| change.backend == health.backend && change.ports.contains(&health.port))
-            .collect();
+        let changes: Vec<_> = balancer.changes.iter().filter(|change| health.is_subject_of(change)).collect();
         let ends = changes.iter().skip(1).map(|next| percent(next.at_ms)).chain([100.0]);
         let spans = changes.iter().zip(ends).map(|(change, end)| {
             let start = percent(change.at_ms);
             Span { start, width: end - start, is_up: change.is_up, reason: change.reason.clone() }
         });
-        Lane { label: format!("{}:{} {}", balancer.name, health.port, health.backend), spans: spans.collect() }
+        Lane {
+            label: format!("{}:{} {}", balancer.name, health.port_in_words(), health.backend),
+            spans: spans.collect(),
+        }
     };
     balancer.health.iter().map(lane).filter(|lane| !lane.spans.is_empty()).collect()
 }

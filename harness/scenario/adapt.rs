@@ -8,7 +8,7 @@ use crate::input::json::items;
 use crate::lab::kubernetes::essence;
 use crate::lab::reference::Reference;
 use crate::stand_in::image::{self, Replacements};
-use crate::stand_in::issuer;
+use crate::stand_in::{Servers, bgp_peer, issuer};
 use crate::topology::Variables;
 
 pub struct Adapted {
@@ -22,7 +22,7 @@ pub struct Adapted {
 }
 
 /// `own` is the scenario's namespace.
-pub fn adapt(object: &Value, is_namespaced: bool, own: &str, replacements: &Replacements) -> Adapted {
+pub fn adapt(object: &Value, is_namespaced: bool, own: &str, replacements: &Replacements, servers: Servers) -> Adapted {
     // What `kubectl get` adds belongs to another cluster.
     let mut object = essence(object.clone());
     let written = object["metadata"].as_object_mut().and_then(|metadata| metadata.remove("namespace"));
@@ -42,12 +42,13 @@ pub fn adapt(object: &Value, is_namespaced: bool, own: &str, replacements: &Repl
             _ => {}
         });
     }
-    let server =
-        issuer::point_at_pebble(&mut object).map(|server| format!("was pointed at Pebble instead of {server}"));
-    let providers = issuer::use_lab_dns(&mut object)
+    let server = issuer::point_at_pebble(&mut object, servers.family)
+        .map(|server| format!("was pointed at Pebble instead of {server}"));
+    let providers = issuer::use_lab_dns(&mut object, servers.family)
         .into_iter()
         .map(|provider| format!("updates the lab's DNS instead of {provider}, so its credentials were not tried"));
-    Adapted { object, images, notes: server.into_iter().chain(providers).collect(), classes }
+    let peer = bgp_peer::point_at_router(&mut object, servers.router);
+    Adapted { object, images, notes: server.into_iter().chain(providers).chain(peer).collect(), classes }
 }
 
 /// In manifests and in steps, no namespace and `default` both mean the scenario's own.
@@ -118,10 +119,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::addresses::acme_server;
+    use crate::addresses::{Family, acme_server};
 
     fn adapt(object: &Value, is_namespaced: bool, own: &str) -> Adapted {
-        super::adapt(object, is_namespaced, own, &Replacements::new())
+        super::adapt(
+            object,
+            is_namespaced,
+            own,
+            &Replacements::new(),
+            Servers { family: Family::V4, router: [192, 0, 2, 2].into() },
+        )
     }
 
     #[test]
@@ -154,7 +161,7 @@ mod tests {
         let acme =
             json!({"server": "https://acme.example.test", "profile": "x", "solvers": [{"ingressClassName": "nginx"}]});
         let adapted = adapt(&json!({"kind": "ClusterIssuer", "metadata": {}, "spec": {"acme": acme}}), false, "own");
-        let wanted = json!({"server": acme_server(), "skipTLSVerify": true, "solvers": acme["solvers"]});
+        let wanted = json!({"server": acme_server(Family::V4), "skipTLSVerify": true, "solvers": acme["solvers"]});
         assert_eq!(adapted.object["spec"]["acme"], wanted);
         assert_eq!(adapted.notes, ["was pointed at Pebble instead of https://acme.example.test"]);
         assert_eq!(adapted.classes, ["nginx"]);

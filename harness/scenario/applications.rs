@@ -53,7 +53,7 @@ async fn start(world: &mut World, application: Application) -> Result<()> {
     }
     let (address, port) = match application {
         Application::Echo => (lab.shared_echo(cluster.tenant.timeout).await?, 80),
-        _ => (lab.network.addr(), APPLICATIONS_PORT),
+        _ => (lab.agent_on_subnet().addr(), APPLICATIONS_PORT),
     };
     let mut service =
         json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"ports": [{"port": 80}]}});

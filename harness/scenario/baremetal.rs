@@ -1,6 +1,6 @@
 //! A baremetal scenario's two VIPs, and what carries port 80 from the one to the other.
 
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 
 use anyhow::Result;
 use futures::future::try_join_all;
@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 use super::ledger::Ledger;
 use crate::agent::command;
 use crate::lab::{Lab, docker};
-use crate::provider::baremetal::{Redirect, VipAddresses, unit};
+use crate::provider::baremetal::{Redirect, VipAddresses, VipPair, unit};
 use crate::topology::Baremetal;
 
 pub struct Vips {
@@ -16,42 +16,52 @@ pub struct Vips {
     pub nodes: Baremetal,
     /// API nodes on which a step has stopped keepalived.
     pub retired: Vec<String>,
-    pub redirect: Option<Redirect>,
+    /// With the addresses that it has rules for.
+    pub redirect: Option<(Redirect, Vec<VipPair>)>,
     scope: String,
 }
 
 impl Vips {
-    pub(super) async fn start(lab: &Lab, scope: String, nodes: Baremetal) -> Result<Self> {
-        let addresses = lab.agent.call(command::ReserveVips { scope: scope.clone() }).await?;
-        let vips = Self { addresses, nodes, retired: Vec::new(), redirect: None, scope };
-        vips.run_daemons(lab).await?;
-        Ok(vips)
+    pub(super) fn new(scope: String, nodes: Baremetal, addresses: VipAddresses) -> Self {
+        Self { addresses, nodes, retired: Vec::new(), redirect: None, scope }
     }
 
     /// What a real node would start at boot by itself, apart from the unit.
     pub async fn run_daemons(&self, lab: &Lab) -> Result<()> {
-        let VipAddresses { api, ingress } = self.addresses;
-        let serving = self.nodes.api_nodes.iter().filter(|node| !self.retired.contains(node)).cloned().collect();
-        lab.agent.call(command::HoldVip { vip: api, nodes: serving }).await?;
-        lab.agent.call(command::HoldVip { vip: ingress, nodes: self.nodes.ingress_nodes.clone() }).await?;
-        let (nodes, port) = match self.redirect {
-            Some(Redirect::ReverseProxy { port }) => (self.nodes.api_nodes.clone(), port),
+        let Baremetal { api_nodes, ingress_nodes, api_vip, ingress_vip } = &self.nodes;
+        let mut serving = api_vip.ranked(api_nodes);
+        serving.retain(|(node, _)| !self.retired.contains(node));
+        for (vip, nodes, checks) in [
+            (&self.addresses.api, serving, &api_vip.checks),
+            (&self.addresses.ingress, ingress_vip.ranked(ingress_nodes), &ingress_vip.checks),
+        ] {
+            lab.agent.call(command::HoldVip { vip: vip.clone(), nodes, checks: checks.clone() }).await?;
+        }
+        let (pairs, port) = match &self.redirect {
+            Some((Redirect::ReverseProxy { port }, pairs)) => (pairs.clone(), *port),
             _ => (Vec::new(), 0),
         };
-        lab.agent.call(command::ProxyChallenges { scope: self.scope.clone(), nodes, api, ingress, port }).await
+        let (scope, nodes) = (self.scope.clone(), api_nodes.clone());
+        lab.agent.call(command::ProxyChallenges { scope, nodes, pairs, port }).await
     }
 
-    pub async fn holders(&self, lab: &Lab, vip: Ipv4Addr) -> Result<Vec<String>> {
+    pub async fn holders(&self, lab: &Lab, vip: IpAddr) -> Result<Vec<String>> {
         lab.agent.call(command::VipHolders { vip, nodes: lab.node_names() }).await
     }
 
-    pub async fn install_redirect(&mut self, lab: &Lab, ledger: &mut Ledger, redirect: Redirect) -> Result<()> {
+    pub async fn install_redirect(
+        &mut self,
+        lab: &Lab,
+        ledger: &mut Ledger,
+        redirect: Redirect,
+        pairs: Vec<VipPair>,
+    ) -> Result<()> {
         ledger.write(|entries| entries.redirect_nodes = self.nodes.api_nodes.clone())?;
-        self.redirect = Some(redirect);
+        self.redirect = Some((redirect, pairs.clone()));
         let (table, [rules, unit_file]) = (table(&self.scope), files(&self.scope));
         let install = async |node: &String| {
-            docker::write_file(&lab.container(node), &rules, &redirect.ruleset(&table, self.addresses)).await?;
-            docker::write_file(&lab.container(node), &unit_file, &unit(&table, &rules, self.addresses.ingress)).await?;
+            docker::write_file(&lab.container(node), &rules, &redirect.ruleset(&table, &pairs)).await?;
+            docker::write_file(&lab.container(node), &unit_file, &unit(&table, &rules, &pairs)).await?;
             lab.on_node(node, &["systemctl", "enable", "--now", &table]).await?;
             lab.on_node(node, &["systemctl", "reload", &table]).await
         };

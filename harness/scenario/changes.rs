@@ -36,7 +36,7 @@ pub struct ObjectChange {
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Impossible {
     #[error(
-        "`cluster` cannot change once a step has used it: its nodes and cert-manager are set up before the \
+        "`cluster` cannot change once a step has used it: its nodes, cert-manager and MetalLB are set up before the \
              scenario begins (the step `cert-manager is upgraded to …` changes its version)"
     )]
     Cluster,
@@ -135,7 +135,7 @@ fn with_lost_annotations(mut before: Manifest, old: &Topology, new: &Topology) -
 }
 
 fn ensure_possible(old: &Topology, new: &Topology) -> Result<(), Impossible> {
-    ensure_same_cluster(&old.cluster, &new.cluster)?;
+    ensure_same_cluster(&old.needed_cluster(), &new.needed_cluster())?;
     if old.baremetal != new.baremetal {
         return Err(Impossible::Baremetal);
     }

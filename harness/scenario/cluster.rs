@@ -8,8 +8,6 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
-
-use super::adapt;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 
 use super::baremetal::Vips;
@@ -23,8 +21,9 @@ use super::objects::{self, Objects};
 use super::releases::Releases;
 use super::tenant::Tenant;
 use super::wire::Client;
+use super::{adapt, metallb};
 use crate::agent::backends::{SERVICE_LABEL, ready_pods};
-use crate::agent::command::{self, DnsTarget, Vantage, View};
+use crate::agent::command::{self, DnsTarget, RecordKey, Vantage};
 use crate::balancer::record::Snapshot;
 use crate::input::Manifest;
 use crate::lab::Lab;
@@ -57,11 +56,14 @@ pub struct ClusterScenario {
 impl ClusterScenario {
     pub fn new(lab: Arc<Lab>, baseline: Rc<Baseline>, is_alone: bool, echo: Echo, timeout: Duration) -> Result<Self> {
         let tenant = Tenant::new(lab.clone(), baseline, is_alone, timeout)?;
-        let mut variables = Variables::of_lab(lab.recipe.cluster.pods());
+        let mut variables = Variables::of_lab(&lab.recipe.cluster);
         variables.set("domain", format!("{}.example.test", tenant.namespace()));
+        variables.set("name", lab.name());
         variables.set("namespace", tenant.namespace());
-        variables.set("nodeSubnet", lab.network.trunc());
-        variables.set("balancerSource", lab.network.addr());
+        variables.set("nodeSubnet", lab.agent_on_subnet().trunc());
+        variables.set("balancerSource", lab.network.v4.addr());
+        lab.network.v6.iter().for_each(|own| variables.set("nodeSubnetIPv6", own.trunc()));
+        metallb::set_pools(&mut variables, lab.network);
         variables.set_image("nginx", &lab.image(Component::Nginx), None);
         variables.set_image("haproxy", &lab.image(Component::Haproxy), None);
         let version = lab.recipe.source.traefik_version().to_string();
@@ -142,9 +144,9 @@ impl ClusterScenario {
         self.names.claim(&mut self.tenant, &self.variables, host).await
     }
 
-    pub async fn set_record(&mut self, host: String, view: View, target: DnsTarget) -> Result<()> {
-        self.claim_host(&host).await?;
-        self.names.pin(host, view, target);
+    pub async fn set_record(&mut self, key: RecordKey, target: DnsTarget) -> Result<()> {
+        self.claim_host(&key.name).await?;
+        self.names.pin(key, target);
         self.names.publish(&self.tenant, &self.variables).await
     }
 
@@ -157,6 +159,21 @@ impl ClusterScenario {
         }
         self.known_balancers.borrow_mut().extend(balancers.iter().map(|(_, snapshot)| snapshot.name.clone()));
         Ok(balancers)
+    }
+
+    pub fn has_metallb(&self) -> bool {
+        self.lab().recipe.cluster.metallb.is_some()
+    }
+
+    /// The namespace and the name of each Service or frontend that has a balancer, or an address from MetalLB.
+    pub async fn served(&self, name: Option<&str>) -> Result<Vec<(String, String)>> {
+        if !self.has_metallb() {
+            return Ok(self.balancers(name).await?.into_iter().map(|(scope, one)| (scope, one.name)).collect());
+        }
+        let mut services = metallb::services(self, name).await?;
+        services.retain(|service| !service.addresses.is_empty());
+        self.known_balancers.borrow_mut().extend(services.iter().map(|service| service.name.clone()));
+        Ok(services.into_iter().map(|service| (service.namespace, service.name)).collect())
     }
 
     /// Waits until each balancer that sends straight to pods has the ready ones, and no others.

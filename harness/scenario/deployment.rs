@@ -20,16 +20,19 @@ impl ClusterScenario {
     /// Returns when the workloads run and the cloud has seen the Services. Health is for steps to wait for.
     pub(super) async fn deploy(&mut self, topology: &Topology) -> Result<()> {
         let (lab, scope) = (self.lab().clone(), self.tenant.namespace().to_owned());
-        ensure_same_cluster(&lab.recipe.cluster, &lab.recipe.source.complete(&topology.cluster))?;
+        ensure_same_cluster(&lab.recipe.cluster, &lab.recipe.source.complete(&topology.needed_cluster()))?;
         // The VIPs are variables, so the desired state needs them first.
-        if let (Some(nodes), None, None) = (&topology.baremetal, &self.vips, &self.deployed) {
-            let vips = self.vips.insert(Vips::start(&lab, scope.clone(), nodes.clone()).await?);
-            self.variables.set_vips(vips.addresses);
+        let needs_vips = topology.baremetal.is_some() && self.vips.is_none() && self.deployed.is_none();
+        if needs_vips {
+            self.variables.set_vips(&lab.agent.call(command::ReserveVips { scope: scope.clone() }).await?);
         }
         let desired = sources::desired(topology, &self.variables)?;
+        if let (true, Some(nodes), Some(addresses)) = (needs_vips, &desired.topology.baremetal, self.variables.vips()) {
+            self.vips.insert(Vips::new(scope.clone(), nodes.clone(), addresses)).run_daemons(&lab).await?;
+        }
         let changes = Changes::between(self.deployed.as_ref(), &desired, &scope)?;
         self.is_bringing_ingress =
-            self.deployed.is_none() || (self.vips.is_none() && self.balancers(None).await?.is_empty());
+            self.deployed.is_none() || (self.vips.is_none() && self.served(None).await?.is_empty());
         let made = self.make(&desired, changes).await;
         self.is_bringing_ingress = false;
         made?;
@@ -43,7 +46,7 @@ impl ClusterScenario {
         self.tenant.notes.extend(routes::shared_class_caveat(wanted));
         self.tenant.replacements = wanted.replace_images.clone();
         if changes.cloud {
-            self.tenant.set_cloud(wanted.provider, &wanted.cloud).await?;
+            self.tenant.set_cloud(wanted.provider, &wanted.cloud_settings()).await?;
         }
         // A controller may make its Service there, and only the scenario's namespaces are in its cloud.
         for namespace in wanted.ingresses().filter_map(|ingress| ingress.namespace.as_deref()) {
@@ -145,7 +148,7 @@ impl ClusterScenario {
         let provider = desired.topology.provider.context("frontends need a provider")?;
         let backends = frontend.backends.iter().map(|backend| desired.host(backend, &self.variables)).collect();
         self.known_balancers.borrow_mut().insert(name.clone());
-        let settings = desired.topology.cloud.clone();
+        let settings = desired.topology.cloud_settings();
         if !self.tenant.controllers.is_empty() {
             self.tenant.notes.insert(format!("the frontend {name} is no Service, so lblab's controller built it"));
         }

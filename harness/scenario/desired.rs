@@ -64,8 +64,8 @@ impl Desired {
             names.insert("private-endpoint".to_owned(), balancer(main, Entrance::PrivateEndpoint));
         }
         if let Some(vips) = variables.vips().filter(|_| topology.baremetal.is_some()) {
-            for (name, vip) in [(WILDCARD, vips.ingress), ("ingress", vips.ingress), ("api", vips.api)] {
-                names.insert(name.to_owned(), DnsTarget::Address(vip));
+            for (name, vip) in [(WILDCARD, &vips.ingress), ("ingress", &vips.ingress), ("api", &vips.api)] {
+                names.insert(name.to_owned(), DnsTarget::Addresses(vip.clone()));
             }
         }
         names

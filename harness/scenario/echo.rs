@@ -1,10 +1,11 @@
 //! Whose echo application a scenario's Service `echo` leads to.
 
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
 use super::changes::ObjectChange;
+use crate::addresses::{Families, Family};
 use crate::input::Manifest;
 use crate::topology::{ECHO, IngressKind, Topology, echo_workload};
 
@@ -41,7 +42,7 @@ impl Echo {
 
 /// Takes the application's workload out of the changes, and its selector out of its Service. `true` if it was there.
 pub(super) fn leave_out(changes: &mut Vec<ObjectChange>) -> bool {
-    let (workload, count) = (echo_workload(""), changes.len());
+    let (workload, count) = (echo_workload("", Families::V4), changes.len());
     let is_part = |one: &Manifest| {
         workload.iter().any(|part| part["kind"] == one.kind() && part["metadata"]["name"] == one.name())
     };
@@ -53,11 +54,11 @@ pub(super) fn leave_out(changes: &mut Vec<ObjectChange>) -> bool {
 }
 
 /// For a Service that has no selector.
-pub(super) fn endpoints(namespace: &str, service: &str, address: Ipv4Addr, port: u16) -> Value {
+pub(super) fn endpoints(namespace: &str, service: &str, address: IpAddr, port: u16) -> Value {
     let labels = json!({"kubernetes.io/service-name": service, "endpointslice.kubernetes.io/managed-by": "lblab"});
     json!({
         "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "metadata": {"name": service, "namespace": namespace, "labels": labels},
-        "addressType": "IPv4", "ports": [{"name": "", "port": port}],
+        "addressType": Family::of(address), "ports": [{"name": "", "port": port}],
         "endpoints": [{"addresses": [address], "conditions": {"ready": true, "serving": true}}],
     })
 }

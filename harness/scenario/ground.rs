@@ -97,6 +97,9 @@ impl Ground {
     /// Waits until what carries traffic has caught up with the changes so far, and answers with its time.
     pub async fn caught_up(&self, timeout: Duration) -> Result<u64> {
         let Self::Cluster(cluster) = self else { return Ok(now_ms()) };
+        if cluster.has_metallb() {
+            super::metallb::have_had_their_time(cluster, timeout).await?;
+        }
         cluster.lab().kube_proxy_has_synced(timeout).await?;
         cluster.balancers_follow_pods(timeout).await?;
         cluster.lab().agent.call(command::Clock {}).await
@@ -113,6 +116,9 @@ impl Ground {
 
     /// The same, with the namespace that it is in.
     pub async fn balancer(&self, name: Option<&str>) -> Result<(String, Snapshot)> {
+        if self.cluster().is_ok_and(ClusterScenario::has_metallb) {
+            return Err(hopeless("MetalLB has no probes and keeps no records; ask which node announces the address"));
+        }
         let name = self.balancer_name(name)?;
         let mut found = self.balancers(Some(&name)).await?;
         match found.len() {

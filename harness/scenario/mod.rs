@@ -18,6 +18,7 @@ mod deployment;
 pub mod ledger;
 pub mod logs;
 mod machines;
+pub mod metallb;
 mod names;
 mod network_policy;
 mod objects;

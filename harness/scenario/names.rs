@@ -1,13 +1,13 @@
 //! A scenario's host names, and their records in the lab's DNS.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 
 use anyhow::Result;
 
 use super::desired::WILDCARD;
 use super::tenant::Tenant;
-use crate::agent::command::{self, DnsTarget, View};
+use crate::agent::command::{self, DnsTarget, RecordKey};
 use crate::topology::Variables;
 
 #[derive(Default)]
@@ -19,11 +19,11 @@ pub struct Names {
     /// Names outside that domain, which one scenario has at a time. They lead where its wildcard does.
     literal: BTreeSet<String>,
     /// What steps have set for one view.
-    pinned: HashMap<(String, View), DnsTarget>,
+    pinned: Records,
     published: Records,
 }
 
-type Records = HashMap<(String, Option<View>), DnsTarget>;
+type Records = HashMap<RecordKey, DnsTarget>;
 
 impl Names {
     /// Makes a literal name this scenario's. Its own names are that already.
@@ -36,18 +36,20 @@ impl Names {
         Ok(())
     }
 
-    pub fn pin(&mut self, host: String, view: View, target: DnsTarget) {
-        self.pinned.insert((host, view), target);
+    /// One for both families replaces those for each.
+    pub fn pin(&mut self, key: RecordKey, target: DnsTarget) {
+        self.pinned.retain(|known, _| key.family.is_some() || (&known.name, known.view) != (&key.name, key.view));
+        self.pinned.insert(key, target);
     }
 
     pub async fn publish(&mut self, tenant: &Tenant, variables: &Variables) -> Result<()> {
         let (agent, records) = (&tenant.lab.agent, self.records(variables));
-        for (name, view) in self.published.keys().filter(|key| !records.contains_key(key)).cloned() {
-            agent.call(command::RemoveRecord { name, view }).await?;
+        for key in self.published.keys().filter(|key| !records.contains_key(key)).cloned() {
+            agent.call(command::RemoveRecord { key }).await?;
         }
         for (key, target) in records.iter().filter(|(key, target)| self.published.get(key) != Some(target)) {
-            let (scope, (name, view)) = (tenant.namespace().to_owned(), key.clone());
-            agent.call(command::SetRecord { scope, name, view, target: target.clone() }).await?;
+            let (scope, key) = (tenant.namespace().to_owned(), key.clone());
+            agent.call(command::SetRecord { scope, key, target: target.clone() }).await?;
         }
         self.published = records;
         Ok(())
@@ -56,16 +58,17 @@ impl Names {
     fn records(&self, variables: &Variables) -> Records {
         let mut targets = self.own.clone();
         targets.retain(|name, _| !self.is_held_back || name != WILDCARD);
-        let own = targets.iter().map(|(name, target)| ((variables.host(name), None), target.clone()));
+        let own = targets.iter().map(|(name, target)| (RecordKey::everywhere(variables.host(name)), target.clone()));
         let literal =
-            self.literal.iter().filter_map(|host| Some(((host.clone(), None), targets.get(WILDCARD)?.clone())));
-        let pinned = self.pinned.iter().map(|((host, view), target)| ((host.clone(), Some(*view)), target.clone()));
-        own.chain(literal).chain(pinned).collect()
+            self.literal.iter().filter_map(|host| Some((RecordKey::everywhere(host), targets.get(WILDCARD)?.clone())));
+        own.chain(literal).chain(self.pinned.clone()).collect()
     }
 }
 
 fn is_literal(host: &str, variables: &Variables) -> bool {
-    !variables.owns_host(host) && host.parse::<Ipv4Addr>().is_err() && !host.ends_with(".cluster.local")
+    !variables.owns_host(host)
+        && host.trim_matches(['[', ']']).parse::<IpAddr>().is_err()
+        && !host.ends_with(".cluster.local")
 }
 
 #[cfg(test)]
@@ -80,7 +83,7 @@ mod tests {
         let target = DnsTarget::Host("worker".to_owned());
         names.own.insert(WILDCARD.to_owned(), target.clone());
         let wanted =
-            ["*.scenario.example.test", "shop.example.com"].map(|host| ((host.to_owned(), None), target.clone()));
+            ["*.scenario.example.test", "shop.example.com"].map(|host| (RecordKey::everywhere(host), target.clone()));
         assert_eq!(names.records(&variables), wanted.into());
     }
 }

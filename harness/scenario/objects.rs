@@ -160,7 +160,7 @@ impl Objects {
 /// The object as the lab would get it.
 pub async fn fitted(tenant: &Tenant, object: &Value) -> Result<Adapted> {
     let is_namespaced = tenant.lab.kubernetes.is_namespaced(&(&Reference::to(object)).into()).await?;
-    Ok(adapt::adapt(object, is_namespaced, tenant.namespace(), &tenant.replacements))
+    Ok(adapt::adapt(object, is_namespaced, tenant.namespace(), &tenant.replacements, tenant.lab.servers()))
 }
 
 /// Answers with the object as it now stands.

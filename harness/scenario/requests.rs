@@ -11,6 +11,7 @@ use super::settle;
 use super::traffic::{Expectation, Needs, Sending, Steady};
 use super::wire::Client;
 use super::world::World;
+use crate::addresses::Family;
 use crate::agent::command::Vantage;
 use crate::client::{Exchange, Protocol, Request};
 use crate::wait::{QUIET, eventually, is_hopeless};
@@ -21,7 +22,11 @@ pub const IN_A_ROW: usize = 30;
 /// A URL whose host has no dot names one of the scenario's own hosts.
 pub async fn sending(world: &mut World, client: Client, url: &str) -> Result<Sending> {
     let (scheme, rest) = url.split_once("://").context("a URL starts with http:// or https://")?;
-    let (name, rest) = rest.split_at(rest.find([':', '/', '?']).unwrap_or(rest.len()));
+    let end_of_host = match rest.starts_with('[') {
+        true => rest.find(']').map(|bracket| bracket + 1),
+        false => rest.find([':', '/', '?']),
+    };
+    let (name, rest) = rest.split_at(end_of_host.unwrap_or(rest.len()));
     let host = world.ground.claim_host(name).await?;
     settle::for_ingress(world).await?;
     settle::for_traffic(world).await?;
@@ -30,7 +35,8 @@ pub async fn sending(world: &mut World, client: Client, url: &str) -> Result<Sen
 
 /// Sends it once, and makes it the request that later steps speak of.
 pub async fn send(world: &mut World, sending: Sending) -> Result<()> {
-    sending.send(&world.ground.wire(&sending.client).await?).await?;
+    let exchange = sending.send(&world.ground.wire(&sending.client).await?).await?;
+    ensure_it_is_carried(world, &sending.request, &exchange).await?;
     set_request(world, sending);
     Ok(())
 }
@@ -126,6 +132,7 @@ pub async fn hold(world: &mut World, sending: Sending, keepalive: Option<Duratio
     let (exchange, held) =
         wire.hold(Request { timeout: Duration::from_secs(10), ..sending.request.clone() }, keepalive).await?;
     let exchange = sending.note(wire.vantage(), exchange);
+    ensure_it_is_carried(world, &sending.request, &exchange).await?;
     ensure!(exchange.is_success(), "the first request on the connection got {exchange}");
     world.traffic.held = Some((sending, wire.vantage(), held));
     Ok(())
@@ -147,6 +154,19 @@ pub async fn send_message(world: &mut World, text: String) -> Result<Exchange> {
 
 pub async fn held_has_ended(world: &World) -> Result<bool> {
     world.traffic.held.as_ref().ok_or_else(|| crate::wait::hopeless(NOT_HELD))?.2.has_ended().await
+}
+
+/// Where the provider would forward a datagram and the lab does not, silence is no outage.
+async fn ensure_it_is_carried(world: &mut World, request: &Request, exchange: &Exchange) -> Result<()> {
+    let Some(peer) = exchange.peer.filter(|_| request.protocol.uses_udp()) else { return Ok(()) };
+    let snapshots = world.ground.snapshots().await?;
+    let its = snapshots.iter().filter(|snapshot| snapshot.addresses().any(|address| address == peer.ip()));
+    let mut listeners = its.flat_map(|snapshot| &snapshot.plan.listeners).filter(|one| one.port == peer.port());
+    if listeners.all(|listener| listener.is_carried(Family::of(peer.ip()))) {
+        return Ok(());
+    }
+    let reason = format!("the provider would forward UDP to {peer}, in a way that lblab does not simulate");
+    Err(world.ground.cluster_mut()?.tenant.cannot_run(reason))
 }
 
 fn meets(expectations: &[Expectation], exchange: &Exchange) -> Result<()> {

@@ -28,7 +28,11 @@ pub async fn for_ingress(world: &World) -> Result<()> {
     let awaited = topology.ingress.as_ref().filter(|ingress| ingress.kind == IngressKind::Own);
     let Some(ingress) = awaited.filter(|ingress| !cluster.has_had_balancer(&ingress.name)) else { return Ok(()) };
     let what = format!("a controller has made the ingress's Service \"{}\"", ingress.name);
-    eventually(&what, world.change_timeout, async || world.ground.snapshot(None).await.map(drop)).await?;
+    let is_served = async || match cluster.has_metallb() {
+        true => require!(!cluster.served(Some(&ingress.name)).await?.is_empty(), "none of that name has an address"),
+        false => world.ground.snapshot(None).await.map(drop),
+    };
+    eventually(&what, world.change_timeout, is_served).await?;
     world.caught_up_ms.set(None);
     Ok(())
 }
@@ -59,7 +63,11 @@ async fn until_every_backend(
 ) -> Result<()> {
     let since_ms = caught_up(world).await?;
     let is_settled = |snapshot: &Snapshot, health: &BackendHealth| {
-        let is_probed = snapshot.plan.listeners.iter().any(|one| one.port == health.port && one.probe.is_some());
+        let is_probed = snapshot
+            .plan
+            .listeners
+            .iter()
+            .any(|one| (one.port, one.protocol) == (health.port, health.protocol) && one.probe.is_some());
         !is_probed || is_settled(health, health.probed_at_ms.is_some_and(|at_ms| at_ms >= since_ms))
     };
     let unsettled = |snapshots: &[Snapshot]| {

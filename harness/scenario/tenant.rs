@@ -175,7 +175,7 @@ impl Tenant {
     }
 
     pub(super) async fn set_cloud(&mut self, provider: Option<Provider>, settings: &Settings) -> Result<()> {
-        let is_forced = self.real.are_forced && provider.is_some_and(|provider| provider != Provider::Baremetal);
+        let is_forced = self.real.are_forced && provider.is_some_and(Provider::is_simulated);
         let real_controller = settings.real_controller || is_forced;
         self.stop_controllers(real_controller).await?;
         self.account.provider = provider;

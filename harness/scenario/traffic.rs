@@ -9,6 +9,7 @@ use futures::{StreamExt, stream};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::wire::{Client, Held, Wire};
+use crate::addresses::Family;
 use crate::agent::command::Vantage;
 use crate::client::{Exchange, Request};
 
@@ -73,6 +74,11 @@ impl Traffic {
 }
 
 impl Sending {
+    pub fn over(mut self, family: Option<Family>) -> Self {
+        self.request.family = family;
+        self
+    }
+
     /// For requests that must all succeed: a busy machine is slow, and slowness is not what they look for.
     pub fn patient(mut self) -> Self {
         self.request.timeout = Duration::from_secs(8);

@@ -7,10 +7,10 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use super::World;
-use crate::addresses::{OUTSIDE_CLIENT, PEBBLE};
+use crate::addresses::{OUTSIDE_CLIENT, PEBBLE, is_of};
 use crate::agent::command::Vantage;
 use crate::balancer::record::{BackendHealth, Connection, HealthChange, Snapshot};
-use crate::client::Exchange;
+use crate::client::{Exchange, Response};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TrafficReport {
@@ -22,6 +22,8 @@ pub struct TrafficReport {
 pub struct BalancerReport {
     pub name: String,
     pub address: IpAddr,
+    #[serde(default, rename = "ipv6Address", skip_serializing_if = "Option::is_none")]
+    pub ipv6_address: Option<IpAddr>,
     pub listeners: Vec<String>,
     pub health: Vec<BackendHealth>,
     pub changes: Vec<HealthChange>,
@@ -84,7 +86,9 @@ impl Path {
         let through = snapshots.iter().find_map(|snapshot| Some((snapshot, snapshot.connections.iter().rfind(is_it)?)));
         let way = match (
             through,
-            snapshots.iter().find(|snapshot| Some(snapshot.address) == address && !snapshot.address.is_loopback()),
+            snapshots.iter().find(|snapshot| {
+                snapshot.addresses().any(|own| Some(own) == address) && !snapshot.address.is_loopback()
+            }),
         ) {
             (Some((snapshot, seen)), _) => Way::Through {
                 balancer: snapshot.name.clone(),
@@ -97,8 +101,7 @@ impl Path {
             }
             (None, Some(snapshot)) => Way::Bypassed { balancer: snapshot.name.clone() },
         };
-        let outcome =
-            exchange.result.as_ref().map_or_else(ToString::to_string, |response| format!("status {}", response.status));
+        let outcome = exchange.result.as_ref().map_or_else(ToString::to_string, Response::summary);
         Self {
             from: from.to_string(),
             url: exchange.url.clone(),
@@ -133,7 +136,9 @@ impl From<Snapshot> for BalancerReport {
         let mut backends: BTreeMap<String, usize> =
             snapshot.plan.backends.iter().map(|backend| (backend.name.clone(), 0)).collect();
         for connection in &snapshot.connections {
-            *clients.entry(kind_of_client(connection.client.ip()).to_owned()).or_default() += 1;
+            let address = connection.client.ip();
+            let family = if address.is_ipv6() && !address.is_loopback() { ", IPv6" } else { "" };
+            *clients.entry(format!("{}{family}", kind_of_client(address))).or_default() += 1;
             connection.backend.iter().for_each(|name| *backends.entry(name.clone()).or_default() += 1);
         }
         let listeners = snapshot.plan.listeners.iter().map(|listener| match &listener.probe {
@@ -144,6 +149,7 @@ impl From<Snapshot> for BalancerReport {
             listeners: listeners.collect(),
             name: snapshot.name,
             address: snapshot.address,
+            ipv6_address: snapshot.ipv6_address,
             health: snapshot.health,
             changes: snapshot.changes,
             clients,
@@ -154,8 +160,8 @@ impl From<Snapshot> for BalancerReport {
 
 fn kind_of_client(address: IpAddr) -> &'static str {
     match address {
-        _ if address == OUTSIDE_CLIENT || address.is_loopback() => "outside client",
-        _ if address == PEBBLE => "ACME server",
+        _ if is_of(address, OUTSIDE_CLIENT) || address.is_loopback() => "outside client",
+        _ if is_of(address, PEBBLE) => "ACME server",
         _ => "pod or node",
     }
 }

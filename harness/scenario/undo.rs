@@ -20,6 +20,8 @@ pub enum Undo {
     /// Back to this form, unless the object has been replaced since.
     Restore(Value),
     Reconnect(String),
+    /// In the order of their names.
+    Rejoin([String; 2]),
     StartNode(String),
     Uncordon(String),
     ResumePebble,
@@ -53,6 +55,10 @@ impl Undo {
             }
             Self::Reconnect(node) => {
                 lab.agent.call(command::SetLink { host: node.clone(), link: Link::Up }).await?;
+                lab.nodes_are_ready(timeout).await
+            }
+            Self::Rejoin(nodes) => {
+                lab.agent.call(command::SetPartition { nodes: nodes.clone(), are_parted: false }).await?;
                 lab.nodes_are_ready(timeout).await
             }
             Self::StartNode(node) => lab.start_node(node, timeout).await,

@@ -1,23 +1,23 @@
 //! An ACME issuer that calls nothing but the lab.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, SocketAddr};
 
 use serde_json::{Value, json};
 
-use crate::addresses::{GATEWAY, OUTSIDE, SERVICES, acme_server};
+use crate::addresses::{Family, GATEWAY, acme_server, is_cluster_ip, is_outside};
 use crate::input::json::text;
 
 /// Answers with the server that it named, if that was not Pebble.
-pub fn point_at_pebble(object: &mut Value) -> Option<String> {
+pub fn point_at_pebble(object: &mut Value, family: Family) -> Option<String> {
     let acme = acme_of(object)?.as_object_mut()?;
     acme.retain(|key, _| !["caBundle", "externalAccountBinding", "profile", "preferredChain"].contains(&key.as_str()));
     acme.insert("skipTLSVerify".to_owned(), true.into());
-    let before = acme.insert("server".to_owned(), acme_server().into())?;
-    before.as_str().filter(|server| *server != acme_server()).map(str::to_owned)
+    let before = acme.insert("server".to_owned(), acme_server(family).into())?;
+    before.as_str().filter(|server| *server != acme_server(family)).map(str::to_owned)
 }
 
 /// Has its DNS-01 solvers update the lab's public DNS, and answers with the providers that they named.
-pub fn use_lab_dns(object: &mut Value) -> Vec<&'static str> {
+pub fn use_lab_dns(object: &mut Value, family: Family) -> Vec<&'static str> {
     let solvers = acme_of(object).and_then(|acme| acme.get_mut("solvers")?.as_array_mut());
     let mut replaced = Vec::new();
     for solver in solvers.into_iter().flatten().filter_map(|solver| solver.get_mut("dns01")?.as_object_mut()) {
@@ -29,7 +29,7 @@ pub fn use_lab_dns(object: &mut Value) -> Vec<&'static str> {
         let providers: Vec<&str> = PROVIDERS.into_iter().filter(calls_out).collect();
         if !providers.is_empty() {
             solver.retain(|name, _| !providers.contains(&name.as_str()));
-            solver.insert("rfc2136".to_owned(), json!({"nameserver": format!("{GATEWAY}:53")}));
+            solver.insert("rfc2136".to_owned(), json!({"nameserver": SocketAddr::new(family.twin(GATEWAY), 53)}));
             replaced.extend(providers);
         }
     }
@@ -48,9 +48,12 @@ fn acme_of(object: &mut Value) -> Option<&mut Value> {
 
 /// Any other private address may be a real server's.
 fn is_in_lab(host_and_port: &str) -> bool {
-    let host = host_and_port.split(':').next().unwrap_or_default().trim_end_matches('.');
-    match host.parse::<Ipv4Addr>() {
-        Ok(address) => OUTSIDE.contains(&address) || SERVICES.contains(&address),
+    let host = match host_and_port.strip_prefix('[') {
+        Some(rest) => rest.split(']').next().unwrap_or_default(),
+        None => host_and_port.split(':').next().unwrap_or_default().trim_end_matches('.'),
+    };
+    match host.parse::<IpAddr>() {
+        Ok(address) => is_outside(address) || is_cluster_ip(address),
         Err(_) => host.ends_with(".svc") || host.ends_with(".svc.cluster.local"),
     }
 }
@@ -66,7 +69,7 @@ mod tests {
     fn rewritten(dns01: Value) -> Value {
         let solver = json!({"selector": {"dnsZones": ["example.com"]}, "dns01": dns01});
         let mut issuer = json!({"kind": "ClusterIssuer", "spec": {"acme": {"solvers": [{"http01": {}}, solver]}}});
-        use_lab_dns(&mut issuer);
+        use_lab_dns(&mut issuer, Family::V4);
         let solvers = &mut issuer["spec"]["acme"]["solvers"];
         assert_eq!((&solvers[0], &solvers[1]["selector"]), (&json!({"http01": {}}), &solver["selector"]));
         solvers[1]["dns01"].take()

@@ -2,5 +2,9 @@
 //!
 //! A scenario does this to the objects that it applies, and the agent's webhook to those that others make.
 
+pub mod bgp_peer;
 pub mod image;
 pub mod issuer;
+mod servers;
+
+pub use servers::Servers;

@@ -114,7 +114,7 @@ async fn has_ended(world: &mut World, (balancer, end): (BalancerWords, End)) -> 
 async fn does_not_exist(world: &mut World, balancer: BalancerWords) -> Result<()> {
     let (cluster, name) = (world.ground.cluster()?, world.ground.balancer_name(balancer.name())?);
     let what = format!("{balancer} does not exist");
-    let is_gone = async || require!(cluster.balancers(Some(&name)).await?.is_empty(), "it exists");
+    let is_gone = async || require!(cluster.served(Some(&name)).await?.is_empty(), "it exists");
     // On baremetal the ingress has no Service.
     let is_known = (balancer.name().is_none() && cluster.vips.is_some())
         || cluster.has_had_balancer(&name)
@@ -135,7 +135,7 @@ async fn observe_health(
 ) -> Result<()> {
     settle::for_health(world).await?;
     let is_so = |snapshot: &Snapshot| {
-        if snapshot.plan.listeners.is_empty() {
+        if !snapshot.runs_a_listener() {
             bail!(hopeless(snapshot.describe_health()));
         }
         is_so(snapshot)

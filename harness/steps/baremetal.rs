@@ -1,5 +1,7 @@
 //! The VIPs of a baremetal topology, and the HTTP-01 proxy between them.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
@@ -7,7 +9,7 @@ use super::Step;
 use super::typed::{DocString, choice};
 use super::words::Pattern;
 use crate::input::yaml;
-use crate::provider::baremetal::{Redirect, validate};
+use crate::provider::baremetal::{Redirect, VipPair, validate};
 use crate::scenario::World;
 use crate::scenario::baremetal::{Vips, remove_redirect, table};
 use crate::topology::Library;
@@ -16,13 +18,13 @@ use crate::wait::{QUIET, at_once, eventually, require, throughout};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::change(
-            "the HTTP-01 proxy is installed as [DNAT and masquerade|DNAT alone|a reverse proxy]( on port {int})",
+            "the HTTP-01 proxy is installed as [DNAT and masquerade|DNAT alone|a reverse proxy]( on port {int})( [for IPv6 too])",
             install,
         )
         .on_cluster()
         .means(
             "Loads the rules on every API node through a systemd unit, or reloads them. The reverse proxy's \
-             port is 8888 unless given.",
+             port is 8888 unless given. The operator's rules are for IPv4 alone.",
             "When the HTTP-01 proxy is installed as DNAT and masquerade",
         ),
         Step::change("the HTTP-01 proxy is removed", remove)
@@ -35,6 +37,10 @@ pub fn steps() -> Vec<Step> {
         Step::assertion("the [API|ingress] VIP is held by the node {string}", is_held_by)
             .on_cluster()
             .means("Looks at the nodes' addresses.", r#"Then the API VIP is held by the node "control-plane""#),
+        Step::assertion("the [API|ingress] VIP is held by {int} node(s)", is_held_by_so_many).on_cluster().means(
+            "More than one is a split brain. It must stay so for 3 s, and 0 for 10 s.",
+            "Then the ingress VIP is held by 2 nodes",
+        ),
         Step::change("keepalived for the API VIP is [stopped|started] on the node {string}", keepalived)
             .on_cluster()
             .means(
@@ -63,7 +69,7 @@ choice!(OperatorState { Ready = "Ready", Degraded = "Degraded" });
 #[derive(Default)]
 struct Infrastructure(Option<Value>);
 
-async fn install(world: &mut World, (design, port): (Design, Option<u16>)) -> Result<()> {
+async fn install(world: &mut World, (design, port, has_ipv6): (Design, Option<u16>, bool)) -> Result<()> {
     validate(&infrastructure(world)?).context("the HTTP-01 proxy is Degraded")?;
     let redirect = match (design, port) {
         (Design::ReverseProxy, Some(..1024)) => bail!("the port is from 1024 to 65535"),
@@ -74,7 +80,9 @@ async fn install(world: &mut World, (design, port): (Design, Option<u16>)) -> Re
     };
     let cluster = world.ground.cluster_mut()?;
     let (lab, vips) = (cluster.lab().clone(), cluster.vips.as_mut().context(NOT_BAREMETAL)?);
-    vips.install_redirect(&lab, &mut cluster.tenant.ledger, redirect).await
+    let pairs: Vec<VipPair> = vips.addresses.pairs().filter(|pair| has_ipv6 || pair.api.is_ipv4()).collect();
+    ensure!(!has_ipv6 || pairs.iter().any(|pair| pair.api.is_ipv6()), "the VIPs have no IPv6; see cluster.ipFamily");
+    vips.install_redirect(&lab, &mut cluster.tenant.ledger, redirect, pairs).await
 }
 
 async fn remove(world: &mut World, (): ()) -> Result<()> {
@@ -87,14 +95,15 @@ async fn remove(world: &mut World, (): ()) -> Result<()> {
 
 async fn count_rules(world: &mut World, times: usize) -> Result<()> {
     let (cluster, vips) = (world.ground.cluster()?, vips(world)?);
-    let (dnat, table) =
-        (format!("ip daddr {} tcp dport 80 dnat", vips.addresses.api), table(cluster.tenant.namespace()));
+    let (api, table) = (vips.addresses.api[0], table(cluster.tenant.namespace()));
+    let (dnat, iptables) =
+        (format!("daddr {api} tcp dport 80 dnat"), if api.is_ipv4() { "iptables" } else { "ip6tables" });
     let look = async || {
         ensure!(!vips.nodes.api_nodes.is_empty(), "there is no API node");
         for node in &vips.nodes.api_nodes {
             let dnats = cluster.lab().on_node(node, &["nft", "list", "ruleset", "inet"]).await?.matches(&dnat).count();
             let accepts =
-                cluster.lab().on_node(node, &["iptables", "-w", "-S", "FORWARD"]).await?.matches(&table).count();
+                cluster.lab().on_node(node, &[iptables, "-w", "-S", "FORWARD"]).await?.matches(&table).count();
             ensure!((dnats, accepts) == (times, 2 * times), "{node} has {dnats} DNAT rules and {accepts} accepts");
         }
         Ok(())
@@ -103,16 +112,33 @@ async fn count_rules(world: &mut World, times: usize) -> Result<()> {
 }
 
 async fn is_held_by(world: &mut World, (vip, node): (Vip, String)) -> Result<()> {
+    world.ground.cluster()?.lab().node_container(&node)?;
+    observe_holders(world, vip, &format!("{node} alone"), QUIET, |holders| holders == [node.as_str()]).await
+}
+
+async fn is_held_by_so_many(world: &mut World, (vip, count): (Vip, usize)) -> Result<()> {
+    let window = if count == 0 { LONGEST_ELECTION } else { QUIET };
+    observe_holders(world, vip, &format!("{count} nodes"), window, |holders| holders.len() == count).await
+}
+
+async fn observe_holders(
+    world: &World,
+    vip: Vip,
+    by_whom: &str,
+    window: Duration,
+    is_so: impl Fn(&[String]) -> bool,
+) -> Result<()> {
     let (lab, vips) = (&world.ground.cluster()?.lab(), vips(world)?);
-    lab.node_container(&node)?;
-    let address = if vip == Vip::Api { vips.addresses.api } else { vips.addresses.ingress };
     let look = async || {
-        let holders = vips.holders(lab, address).await?;
-        require!(holders == [node.as_str()], "it is held by {holders:?}")
+        for address in if vip == Vip::Api { &vips.addresses.api } else { &vips.addresses.ingress } {
+            let holders = vips.holders(lab, *address).await?;
+            ensure!(is_so(&holders), "it is held by {holders:?}");
+        }
+        Ok(())
     };
     // While keepalived starts, a backup may hold it for a moment.
-    let what = format!("the {vip} VIP is held by {node} alone");
-    eventually(&what, world.timeout, async || throughout(&what, QUIET, &look).await).await
+    let what = format!("the {vip} VIP is held by {by_whom}");
+    eventually(&what, world.timeout, async || throughout(&what, window, &look).await).await
 }
 
 async fn keepalived(world: &mut World, (change, node): (DaemonChange, String)) -> Result<()> {
@@ -146,8 +172,8 @@ async fn would_be(world: &mut World, (wanted, reason): (OperatorState, Option<Pa
 
 fn infrastructure(world: &World) -> Result<Value> {
     let of_the_lab = || {
-        let vips = vips(world)?.addresses;
-        let baremetal = json!({"apiServerInternalIPs": [vips.api], "ingressIPs": [vips.ingress]});
+        let vips = &vips(world)?.addresses;
+        let baremetal = json!({"apiServerInternalIPs": vips.api, "ingressIPs": vips.ingress});
         Ok(json!({"status": {"platformStatus": {"type": "BareMetal", "baremetal": baremetal}}}))
     };
     world.existing_state::<Infrastructure>().and_then(|given| given.0.clone()).map_or_else(of_the_lab, Ok)
@@ -162,3 +188,5 @@ fn vips_mut(world: &mut World) -> Result<&mut Vips> {
 }
 
 const NOT_BAREMETAL: &str = "the topology is not baremetal";
+/// A backup takes a VIP after three missed advertisements, and its checks must have run before.
+const LONGEST_ELECTION: Duration = Duration::from_secs(10);

@@ -70,6 +70,16 @@ pub(super) async fn identity(world: &World, name: &str) -> Result<Identity> {
     eventually(&format!("the certificate for \"{name}\" has been issued"), world.timeout, look).await
 }
 
+/// The `ca.crt` of its Secret.
+pub(super) async fn ca_of(world: &World, name: &str) -> Result<Vec<u8>> {
+    identity(world, name).await?;
+    let cluster = world.ground.cluster()?;
+    let certificate = find(cluster, name).await?;
+    let at = Reference::new("Secret", certificate.namespace(), &certificate.spec.secret_name);
+    let secret: Secret = cluster.lab().kubernetes.get_as(&at).await?;
+    Ok(secret.data.unwrap_or_default().remove("ca.crt").context("its Secret has no ca.crt")?.0)
+}
+
 /// By its name, or else by a host that it is for.
 async fn find(cluster: &ClusterScenario, name: &str) -> Result<Certificate> {
     let (host, mut certificates) = (cluster.variables.host(name), cluster.list::<Certificate>().await?);

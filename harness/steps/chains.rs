@@ -73,7 +73,7 @@ async fn from_file(world: &mut World, name: String) -> Result<()> {
     Ok(())
 }
 
-fn read_file(library: &Library, name: String) -> Result<Chain> {
+pub(super) fn read_file(library: &Library, name: String) -> Result<Chain> {
     let path = library.file(&name).map_err(anyhow::Error::msg)?;
     Chain::parse(&read_limited(&path, 1)?).with_context(|| path.display().to_string())
 }

@@ -8,10 +8,9 @@ use super::Step;
 use super::self_check::{FreshFailures, Streak};
 use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
-use crate::addresses::{CLIENT_PORTS, OUTSIDE, PEBBLE};
+use crate::addresses::{CLIENT_PORTS, PEBBLE, is_of, is_outside};
 use crate::balancer::record::{CHALLENGE_PATH, Connection, Snapshot};
 use crate::lab::resources::{AcmeState, Certificate, Challenge, Known};
-use crate::provider::plan::Mode;
 use crate::scenario::{Client, ClusterScenario, World, requests, settle};
 use crate::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
 
@@ -186,7 +185,7 @@ async fn current(cluster: &ClusterScenario) -> Result<Vec<Challenge>> {
 
 async fn reading_requests(world: &World, balancer: &BalancerWords) -> Result<Snapshot> {
     let snapshot = world.ground.snapshot(balancer.name()).await?;
-    let reads = snapshot.plan.listeners.iter().any(|one| one.port == 80 && !matches!(one.mode, Mode::Packets(_)));
+    let reads = snapshot.plan.listeners.iter().any(|one| one.port == 80 && one.packets().is_none());
     ensure!(reads, hopeless("this load balancer does not proxy port 80, so it cannot tell which requests it saw"));
     Ok(snapshot)
 }
@@ -196,12 +195,12 @@ impl Sender {
         let is_cert_manager = request.user_agent.as_ref().is_some_and(|agent| agent.starts_with("cert-manager"));
         match self {
             Self::SelfCheck => is_cert_manager && is_from_a_program_inside(request),
-            Self::AcmeServer => request.client.ip() == PEBBLE,
+            Self::AcmeServer => is_of(request.client.ip(), PEBBLE),
         }
     }
 }
 
 /// A step's request from a pod has the self check's address, and may have any header, but not its port.
 fn is_from_a_program_inside(connection: &Connection) -> bool {
-    !ipnet::IpNet::V4(OUTSIDE).contains(&connection.client.ip()) && !CLIENT_PORTS.contains(&connection.client.port())
+    !is_outside(connection.client.ip()) && !CLIENT_PORTS.contains(&connection.client.port())
 }

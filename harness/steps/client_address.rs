@@ -4,29 +4,29 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use ipnet::Ipv4Net;
+use ipnet::IpNet;
 use regex::Regex;
 
-use crate::addresses::OUTSIDE_CLIENT;
+use crate::addresses::{OUTSIDE_CLIENT, is_of};
 use crate::client::Exchange;
 use crate::scenario::Ground;
 
 pub(super) struct Owners {
-    pub balancer: IpAddr,
+    pub balancer: Vec<IpAddr>,
     nodes: Vec<(IpAddr, String)>,
-    pods: Option<Ipv4Net>,
+    pods: Vec<IpNet>,
 }
 
 impl Owners {
     pub async fn on(ground: &Ground) -> Result<Self> {
         let lab = match ground {
             Ground::Loopback(loopback) => {
-                return Ok(Self { balancer: loopback.address, nodes: Vec::new(), pods: None });
+                return Ok(Self { balancer: vec![loopback.address], nodes: Vec::new(), pods: Vec::new() });
             }
             Ground::Cluster(cluster) => cluster.lab(),
         };
-        let nodes = lab.node_addresses().await?.into_iter().map(|(address, name)| (address.into(), name)).collect();
-        Ok(Self { balancer: lab.network.addr().into(), nodes, pods: Some(lab.recipe.cluster.pods()) })
+        let balancer = lab.network.all().map(|own| own.addr()).collect();
+        Ok(Self { balancer, nodes: lab.node_addresses().await?, pods: lab.recipe.cluster.pod_ranges() })
     }
 
     pub fn node_with(&self, address: IpAddr) -> Option<&str> {
@@ -39,11 +39,9 @@ impl Owners {
         let whose = match self.node_with(seen) {
             _ if is_seen_as_itself(exchange) == Some(true) => "its own address".to_owned(),
             Some(node) => format!("the address of the node {node}"),
-            None if seen == self.balancer => "the load balancer's address".to_owned(),
-            None if seen == OUTSIDE_CLIENT => "the outside client's address".to_owned(),
-            None if self.pods.is_some_and(|pods| ipnet::IpNet::V4(pods).contains(&seen)) => {
-                "a pod's address".to_owned()
-            }
+            None if self.balancer.contains(&seen) => "the load balancer's address".to_owned(),
+            None if is_of(seen, OUTSIDE_CLIENT) => "the outside client's address".to_owned(),
+            None if self.pods.iter().any(|pods| pods.contains(&seen)) => "a pod's address".to_owned(),
             None => "no address of a node, a pod or the load balancer".to_owned(),
         };
         Some(format!("{seen}, {whose}"))

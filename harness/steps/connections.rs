@@ -6,18 +6,22 @@ use anyhow::Result;
 
 use super::Step;
 use super::requests::fails_with;
+use crate::addresses::Family;
 use crate::client::FailureKind;
 use crate::scenario::{Client, World, requests};
 use crate::wait::{at_once, eventually, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::preparation("{client} keeps a connection to {url} open( with TCP keepalives every {duration})", open)
-            .on_balancer()
-            .means(
-                "Sends one request, which must succeed, and then nothing.",
-                r#"Given an outside client keeps a connection to "http://shop/" open"#,
-            ),
+        Step::preparation(
+            "{client} keeps a connection to {url} open( over [IPv4|IPv6])( with TCP keepalives every {duration})",
+            open,
+        )
+        .on_balancer()
+        .means(
+            "Sends one request, which must succeed, and then nothing.",
+            r#"Given an outside client keeps a connection to "http://shop/" open"#,
+        ),
         Step::assertion("the open connection hears nothing for {duration}", hears_nothing).on_balancer().means(
             "It idles for that long, and is neither closed nor reset.",
             "When the open connection hears nothing for 8s",
@@ -35,8 +39,11 @@ pub fn steps() -> Vec<Step> {
     ]
 }
 
-async fn open(world: &mut World, (client, url, keepalive): (Client, String, Option<Duration>)) -> Result<()> {
-    let sending = requests::sending(world, client, &url).await?;
+async fn open(
+    world: &mut World,
+    (client, url, family, keepalive): (Client, String, Option<Family>, Option<Duration>),
+) -> Result<()> {
+    let sending = requests::sending(world, client, &url).await?.over(family);
     requests::hold(world, sending, keepalive).await
 }
 

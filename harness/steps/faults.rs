@@ -16,6 +16,7 @@ use crate::lab::resources::Known;
 use crate::scenario::World;
 use crate::scenario::undo::Undo;
 use crate::topology::STAYS_LABEL;
+use crate::wait::require;
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -44,6 +45,14 @@ pub fn steps() -> Vec<Step> {
              system pods.",
                 r#"When the node "worker" is cut off"#,
             ),
+        Step::change("the nodes {string} and {string} are [parted|rejoined]", partition)
+            .on_cluster()
+            .disruptive()
+            .linted(|_, (one, other, _): (String, String, Partition)| require!(one != other, "name two nodes"))
+            .means(
+                "While they are parted, each drops all that comes from the other. Clients and other nodes reach both.",
+                r#"When the nodes "worker" and "worker2" are parted"#,
+            ),
         Step::change("the node {string} is [drained|uncordoned]", drain).on_cluster().disruptive().means(
             "Runs `kubectl drain`, which obeys disruption budgets and waits until the pods are gone. The echo \
              application stays. A drain that finds no pod of the scenario's says so in a note.",
@@ -64,6 +73,7 @@ choice!(NodeChange {
     Started = "started",
     Rebooted = "rebooted",
 });
+choice!(Partition { Parted = "parted", Rejoined = "rejoined" });
 choice!(Maintenance { Drained = "drained", Uncordoned = "uncordoned" });
 choice!(PebbleChange { Stopped = "stopped", Restored = "restored" });
 
@@ -118,6 +128,18 @@ async fn node(world: &mut World, (node, change): (String, NodeChange)) -> Result
         }
     }
     Ok(())
+}
+
+async fn partition(world: &mut World, (one, other, change): (String, String, Partition)) -> Result<()> {
+    let (tenant, mut nodes) = (&mut world.ground.cluster_mut()?.tenant, [one, other]);
+    nodes.sort();
+    nodes.iter().try_for_each(|node| tenant.lab.node_container(node).map(drop))?;
+    let rejoin = Undo::Rejoin(nodes.clone());
+    if change == Partition::Rejoined {
+        return tenant.undo_now(|undo| *undo == rejoin).await;
+    }
+    tenant.will_undo(rejoin)?;
+    tenant.lab.agent.call(command::SetPartition { nodes, are_parted: true }).await
 }
 
 async fn drain(world: &mut World, (node, change): (String, Maintenance)) -> Result<()> {

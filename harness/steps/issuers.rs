@@ -140,7 +140,7 @@ async fn acme(world: &mut World, solver: Solver) -> Result<&'static str> {
     }
     let solver = if solver == Solver::Http01 { http01(world).await? } else { dns01(world).await? };
     let key = json!({"name": format!("{name}-account")});
-    let acme = json!({"server": acme_server(), "privateKeySecretRef": key, "solvers": [solver]});
+    let acme = json!({"server": acme_server(world.ground.cluster()?.lab().family()), "privateKeySecretRef": key, "solvers": [solver]});
     world.ground.cluster_mut()?.apply(vec![rendered("Issuer", name, json!({"acme": acme}))]).await?;
     Ok(name)
 }
@@ -157,8 +157,12 @@ async fn http01(world: &World) -> Result<Value> {
             snapshot.describe_health()
         )
     };
-    if topology.baremetal.is_none() {
+    if topology.baremetal.is_none() && !world.ground.cluster()?.has_metallb() {
         eventually("the load balancer has a healthy backend on port 80", world.timeout, serving).await?;
+        // It may be up in one family, and on its way in the other.
+        if world.ground.cluster()?.lab().network.v6.is_some() {
+            settle::for_traffic(world).await?;
+        }
     }
     Ok(json!({"http01": routes::solver(ingress)}))
 }
@@ -170,7 +174,7 @@ async fn dns01(world: &mut World) -> Result<Value> {
         cluster.lab().start_name_server(cluster.tenant.namespace(), container, cluster.variables.domain()).await?;
     cluster.apply(vec![secret("tsig", json!({"key": key}))]).await?;
     Ok(json!({"dns01": {"rfc2136": {
-        "nameserver": format!("{server}:53"), "tsigKeyName": KEY_NAME, "tsigAlgorithm": "HMACSHA256",
+        "nameserver": std::net::SocketAddr::new(server, 53), "tsigKeyName": KEY_NAME, "tsigAlgorithm": "HMACSHA256",
         "tsigSecretSecretRef": {"name": "tsig", "key": "key"},
     }}}))
 }

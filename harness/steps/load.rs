@@ -10,6 +10,7 @@ use super::client_address::{Owners, is_seen_as_itself};
 use super::requests::fails_with;
 use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
+use crate::addresses::Family;
 use crate::agent::command::Vantage;
 use crate::balancer::record::{BackendHealth, Snapshot};
 use crate::client::{Exchange, FailureKind};
@@ -20,9 +21,9 @@ use crate::wait::{at_once, eventually, hopeless, require, with_more};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::preparation("{client} sends {int} requests to {url}( [one at a time])", send_sample)
+        Step::preparation("{client} sends {int} requests to {url}( over [IPv4|IPv6])( [one at a time])", send_sample)
             .on_balancer()
-            .linted(|_, (_, count, ..): (Client, usize, String, bool)| ensure_sample_size(count))
+            .linted(|_, (_, count, ..): (Client, usize, String, Option<Family>, bool)| ensure_sample_size(count))
             .means(
                 "Sends them once, each on a new connection, up to 50 at a time. They time out after 8 s.",
                 r#"When an outside client sends 30 requests to "http://shop/""#,
@@ -46,11 +47,13 @@ pub fn steps() -> Vec<Step> {
                 "Counts the bodies that have it. For none, each request must have been answered.",
                 r#"Then some of the requests are answered with "backend: a""#,
             ),
-        Step::preparation("{client} starts steady traffic to {url}", start_steady).on_balancer().means(
-            "Opens ten connections a second until the scenario ends, for ten minutes at most. Counting starts \
+        Step::preparation("{client} starts steady traffic to {url}( over [IPv4|IPv6])", start_steady)
+            .on_balancer()
+            .means(
+                "Opens ten connections a second until the scenario ends, for ten minutes at most. Counting starts \
              after twenty successes in a row.",
-            r#"Given an outside client starts steady traffic to "http://shop/""#,
-        ),
+                r#"Given an outside client starts steady traffic to "http://shop/""#,
+            ),
         Step::assertion("some steady requests fail with {pattern}", some_steady_fail).on_balancer().means(
             "Waits for such a failure since counting started. Its text is a `{failure}`, or `status 400`.",
             r#"Then some steady requests fail with "status 400""#,
@@ -77,10 +80,10 @@ choice!(Quality { Succeed = "succeed", SeenAsItself = "are seen with the client'
 
 async fn send_sample(
     world: &mut World,
-    (client, count, url, one_at_a_time): (Client, usize, String, bool),
+    (client, count, url, family, one_at_a_time): (Client, usize, String, Option<Family>, bool),
 ) -> Result<()> {
     ensure_sample_size(count)?;
-    let sending = requests::sending(world, client, &url).await?.patient();
+    let sending = requests::sending(world, client, &url).await?.over(family).patient();
     requests::send_sample(world, sending, count, if one_at_a_time { 1 } else { 50 }).await
 }
 
@@ -123,8 +126,8 @@ fn share(world: &World, wanted: Share, counts: impl Fn(&Exchange) -> Option<bool
     at_once(&format!("{wanted} of them"), require!(is_so, "{yes} of {}{unread}, among {}", sample.len(), tally(sample)))
 }
 
-async fn start_steady(world: &mut World, (client, url): (Client, String)) -> Result<()> {
-    let sending = requests::sending(world, client, &url).await?.patient();
+async fn start_steady(world: &mut World, (client, url, family): (Client, String, Option<Family>)) -> Result<()> {
+    let sending = requests::sending(world, client, &url).await?.over(family).patient();
     requests::start_steady(world, sending).await?;
     recovers(world, ()).await
 }
@@ -141,9 +144,7 @@ async fn failed_unnoticed(world: &mut World, balancer: BalancerWords) -> Result<
     let (results, snapshot) = (steady(world)?, world.ground.snapshot(balancer.name()).await?);
     let was_up = |health: &BackendHealth, at_ms: u64| {
         let mut changes = snapshot.changes.iter().filter(|change| change.at_ms <= at_ms);
-        changes
-            .rfind(|change| change.backend == health.backend && change.ports.contains(&health.port))
-            .is_some_and(|change| change.is_up)
+        changes.rfind(|change| health.is_subject_of(change)).is_some_and(|change| change.is_up)
     };
     let was_unnoticed = |failed: &Exchange| {
         !snapshot.health.is_empty() && snapshot.health.iter().all(|health| was_up(health, failed.started_ms))

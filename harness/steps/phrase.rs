@@ -195,7 +195,10 @@ fn any(_: &str) -> Result<()> {
 
 fn host(name: &str) -> Result<()> {
     let is_host = name.trim_start_matches("*.").to_lowercase().split('.').all(crate::topology::is_label);
-    require!(is_host, "`{name}` is no host name; write a name with other letters in its xn-- form")
+    require!(
+        is_host || name.parse::<std::net::Ipv6Addr>().is_ok(),
+        "`{name}` is no host name; write a name with other letters in its xn-- form"
+    )
 }
 
 fn one_of(text: &str, known: &[&'static str]) -> Result<()> {

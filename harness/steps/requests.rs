@@ -9,8 +9,9 @@ use super::client_address::{Owners, UNSAID, is_seen_as_itself, seen_address};
 use super::typed::{Table, choice};
 use super::words::{BalancerWords, HostNames, Pattern};
 use super::{Step, certificates};
+use crate::addresses::Family;
 use crate::agent::command::Vantage;
-use crate::client::{Exchange, FailureKind, Protocol, Response};
+use crate::client::{Exchange, FailureKind, HttpVersion, Protocol, Response};
 use crate::pki::{Chain, Profile, judge};
 use crate::scenario::traffic::Needs;
 use crate::scenario::traffic_report::{Path, Way};
@@ -26,19 +27,23 @@ pub fn steps() -> Vec<Step> {
             r#"Given the echo application is served as "shop""#,
         ),
         Step::preparation(
-            "{client} requests {url}( over [HTTP/2|a WebSocket])( [following redirects])( with the headers:)",
+            "{client} requests {url}( over [HTTP/2|HTTP/3|HTTP/3 or else TCP|a WebSocket])( over [IPv4|IPv6])( [following redirects])( with the headers:)",
             request,
         )
         .on_balancer()
         .means(
             "Sends a GET, once the balancers have started. The steps that follow send it again, on new \
              connections, until 30 answers in a row meet all of them so far. A WebSocket that opens and answers a \
-             ping has the status 101.",
+             ping has the status 101. With `or else TCP` it waits 3 s for QUIC, and then falls back as a browser \
+             does. Unless it names a family, it uses IPv4 where the name and the client have that.",
             r#"When a pod requests "http://shop/""#,
         ),
         Step::assertion("the response status is {int}", has_status)
             .on_balancer()
             .means("Redirects are followed only if the request says so.", "Then the response status is 200"),
+        Step::assertion("the response came over [HTTP/1.1|HTTP/2|HTTP/3]", came_over)
+            .on_balancer()
+            .means("Tells whether a request has fallen back.", "Then the response came over HTTP/2"),
         Step::assertion("the response body has {pattern}", has_body).on_balancer().means(
             "The echo application answers with a line for each fact that it saw.",
             r#"Then the response body has "x-forwarded-proto: https""#,
@@ -74,7 +79,7 @@ pub fn steps() -> Vec<Step> {
             r#"Then the served certificate is the one issued for "shop""#,
         ),
         Step::assertion(
-            "{client} gets {name} over HTTPS( and is seen with [its own|a node's|the balancer's] address)",
+            "{client} gets {name} over HTTPS( over [IPv4|IPv6])( and is seen with [its own|a node's|the balancer's] address)",
             gets,
         )
         .on_cluster()
@@ -86,7 +91,7 @@ pub fn steps() -> Vec<Step> {
 }
 
 choice!(Served { Echo = "echo", WebSocket = "WebSocket", Grpc = "gRPC" });
-choice!(Over { Http2 = "HTTP/2", WebSocket = "a WebSocket" });
+choice!(Over { Http2 = "HTTP/2", Http3 = "HTTP/3", Http3OrTcp = "HTTP/3 or else TCP", WebSocket = "a WebSocket" });
 choice!(Whose { Own = "its own", Node = "a node's", Balancer = "the balancer's" });
 choice!(Route { Through = "went through", Bypassed = "bypassed" });
 choice!(Origin { Issued = "one issued for", Stored = "stored" });
@@ -107,14 +112,19 @@ async fn serve(world: &mut World, (served, HostNames(names)): (Served, HostNames
 
 async fn request(
     world: &mut World,
-    (client, url, over, follows, Table(headers)): (Client, String, Option<Over>, bool, Table),
+    (client, url, over, family, follows, Table(headers)): (Client, String, Option<Over>, Option<Family>, bool, Table),
 ) -> Result<()> {
-    let mut sending = requests::sending(world, client, &url).await?;
+    let mut sending = requests::sending(world, client, &url).await?.over(family);
     sending.request.protocol = match over {
         None => Protocol::Http1,
         Some(Over::Http2) => Protocol::Http2,
+        Some(Over::Http3) => Protocol::Http3,
+        Some(Over::Http3OrTcp) => Protocol::Http3OrTcp,
         Some(Over::WebSocket) => Protocol::WebSocket { ping_period: None },
     };
+    if over == Some(Over::Http3OrTcp) {
+        sending.request.timeout *= 2;
+    }
     sending.request.follow_redirects = follows;
     sending.request.headers = headers;
     requests::send(world, sending).await
@@ -122,6 +132,15 @@ async fn request(
 
 async fn has_status(world: &mut World, status: u16) -> Result<()> {
     expect_response(world, format!("status {status}"), move |response| response.status == status).await
+}
+
+async fn came_over(world: &mut World, wanted: HttpVersion) -> Result<()> {
+    let meets = move |exchange: &Exchange| {
+        answered(exchange)?;
+        let version = exchange.version.context("the answer was no HTTP")?;
+        require!(version == wanted, "it came over {version}")
+    };
+    expect(world, Needs::Answer, format!("an answer over {wanted}"), meets).await
 }
 
 async fn has_body(world: &mut World, wanted: Pattern) -> Result<()> {
@@ -169,7 +188,7 @@ async fn seen_with(world: &mut World, whose: Whose) -> Result<()> {
         let is_so = match (whose, seen_address(exchange).zip(is_seen_as_itself(exchange))) {
             (_, None) => false,
             (Whose::Own, Some((_, is_itself))) => is_itself,
-            (Whose::Balancer, Some((seen, is_itself))) => seen == owners.balancer && !is_itself,
+            (Whose::Balancer, Some((seen, is_itself))) => owners.balancer.contains(&seen) && !is_itself,
             (Whose::Node, Some((seen, _))) => owners.node_with(seen).is_some(),
         };
         let cause = match owners.describe_seen(exchange) {
@@ -227,8 +246,11 @@ fn ensure_sound(chain: &Chain, host: Option<&str>) -> Result<()> {
     require!(host.is_none_or(|host| chain.leaf().covers(host)), "the certificate is for {:?}", chain.leaf().dns_names)
 }
 
-async fn gets(world: &mut World, (client, name, whose): (Client, String, Option<Whose>)) -> Result<()> {
-    let sending = requests::sending(world, client, &format!("https://{name}/")).await?;
+async fn gets(
+    world: &mut World,
+    (client, name, family, whose): (Client, String, Option<Family>, Option<Whose>),
+) -> Result<()> {
+    let sending = requests::sending(world, client, &format!("https://{name}/")).await?.over(family);
     requests::set_request(world, sending);
     has_status(world, 200).await?;
     served(world, (Origin::Issued, name)).await?;

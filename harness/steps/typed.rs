@@ -6,8 +6,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::Args;
+use crate::addresses::Family;
 use crate::balancer::record::End;
-use crate::client::FailureKind;
+use crate::client::{FailureKind, HttpVersion};
 use crate::input::{Attachment, Text, setting, yaml};
 use crate::pki::mint::{Flaw, KeyType};
 use crate::provider::settings::Version;
@@ -134,7 +135,7 @@ macro_rules! tuples {
         }
     )+};
 }
-tuples!((A, B), (A, B, C), (A, B, C, D), (A, B, C, D, E));
+tuples!((A, B), (A, B, C), (A, B, C, D), (A, B, C, D, E), (A, B, C, D, E, F));
 
 macro_rules! parsed_words {
     ($($type:ty),+) => {$(
@@ -145,7 +146,7 @@ macro_rules! parsed_words {
         }
     )+};
 }
-parsed_words!(String, u16, usize, End, FailureKind, Flaw, KeyType, Version);
+parsed_words!(String, u16, usize, End, FailureKind, Family, Flaw, HttpVersion, KeyType, Version);
 
 impl Word for Duration {
     fn parse(text: &str) -> Result<Self> {

@@ -21,7 +21,8 @@ pub fn steps() -> Vec<Step> {
             .linted(|_, (_, table): (String, Table)| settings(table))
             .means(
                 "Starts a Vault for this scenario, with PKI, AppRole and TLS, and an Issuer with its `caBundle`. \
-             Settings: `maxTtl`, `tokenTtl`, `backdate`, `policyPath`.",
+             Settings: `maxTtl`, `tokenTtl`, `backdate`, `policyPath`, and `signer`, which is `root`, `intermediate \
+             with the root` or `intermediate without the root`: whether the signing mount was given the root too.",
                 "Given a Vault issuer \"vault\" with the settings:\n  | maxTtl | 45s |",
             ),
         Step::assertion(
@@ -59,6 +60,10 @@ choice!(VaultChange { Stopped = "stopped", Restored = "restored" });
 
 #[derive(Default)]
 struct OwnVault(Option<Vault>);
+
+pub(super) fn of(world: &World) -> Result<&Vault> {
+    world.existing_state::<OwnVault>().and_then(|own| own.0.as_ref()).ok_or_else(|| hopeless(NO_VAULT))
+}
 
 async fn start(world: &mut World, (name, table): (String, Table)) -> Result<()> {
     ensure!(world.state::<OwnVault>().0.is_none(), "a scenario has one Vault");
@@ -131,12 +136,7 @@ async fn fresh_login(world: &mut World, (): ()) -> Result<()> {
 }
 
 async fn successes(world: &World, path: &str) -> Result<Vec<Audited>> {
-    let mut log = world
-        .existing_state::<OwnVault>()
-        .and_then(|own| own.0.as_ref())
-        .ok_or_else(|| hopeless(NO_VAULT))?
-        .audit_log()
-        .await?;
+    let mut log = of(world)?.audit_log().await?;
     log.retain(|entry| entry.path == path && entry.error.is_empty());
     Ok(log)
 }

@@ -7,9 +7,12 @@ use anyhow::{Context, Result, bail};
 use futures::future::LocalBoxFuture;
 
 use super::{Args, Step};
-use super::{balancers, baremetal, cert_manager, certificates, chains, challenges, connections, dns, faults, issuers};
 use super::{
-    load, logs, loopback, meta, never, object_states, objects, protocols, releases, requests, topology, vault,
+    balancers, baremetal, cert_manager, certificates, chains, challenges, connections, datagrams, dns, faults, issuers,
+};
+use super::{
+    load, logs, loopback, meta, metallb, never, object_states, objects, protocols, releases, requests, topology, trust,
+    vault,
 };
 use crate::input::Attachment;
 use crate::input::quoted::QUOTED;
@@ -36,13 +39,15 @@ impl Vocabulary {
             ("Many requests", load::steps()),
             ("Open connections", connections::steps()),
             ("gRPC and WebSockets", protocols::steps()),
+            ("UDP", datagrams::steps()),
             ("Load balancers", balancers::steps()),
+            ("MetalLB", metallb::steps()),
             ("Kubernetes objects", chained([objects::steps(), object_states::steps(), never::steps()])),
             ("Helm releases", releases::steps()),
             ("Logs", logs::steps()),
             ("DNS", dns::steps()),
             ("Faults", faults::steps()),
-            ("Chains", chains::steps()),
+            ("Chains", chained([chains::steps(), trust::steps()])),
             ("Vault", vault::steps()),
             ("Baremetal", baremetal::steps()),
             ("Without a cluster", loopback::steps()),

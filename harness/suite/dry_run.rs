@@ -85,7 +85,7 @@ impl<'a> DryRun<'a> {
         step.edit_topology(&mut self.topology, self.library, args)?;
         let has_needed = |needs: &[Needs]| self.used.iter().any(|step| needs.contains(&step.needs));
         if has_needed(&[Needs::Cluster]) {
-            ensure_same_cluster(&before.cluster, &self.topology.cluster)?;
+            ensure_same_cluster(&before.needed_cluster(), &self.topology.needed_cluster())?;
         }
         let is_deployed = has_needed(&[Needs::Balancer, Needs::Deployment]);
         if is_deployed {

@@ -136,7 +136,7 @@ impl Run {
                 let note = "it runs without a cluster, and so without a real controller";
                 self.console.tell(&format!("{}: {note}", case.name));
             }
-            let cluster = case.needs_cluster.then(|| self.options.source.complete(&case.topology.cluster));
+            let cluster = case.needs_cluster.then(|| self.options.source.complete(&case.topology.needed_cluster()));
             match groups.iter_mut().find(|(known, _)| *known == cluster) {
                 Some((_, members)) => members.push(index),
                 None => groups.push((cluster, vec![index])),

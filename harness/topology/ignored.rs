@@ -56,6 +56,7 @@ const OWN: &[&str] = &[
     "/minReadySeconds",
     "/service/externalTrafficPolicy",
     "/service/loadBalancerSourceRanges",
+    "/service/ipFamilyPolicy",
     "/service/http",
     "/service/https",
 ];

@@ -1,6 +1,7 @@
 //! Topologies: what a scenario runs against, and the manifests that it stands for. No cluster is needed.
 
 mod access;
+mod cluster;
 mod echo;
 mod files;
 mod ignored;
@@ -12,6 +13,7 @@ mod validate;
 mod variables;
 
 pub use access::SCENARIO_LABEL;
+pub use cluster::{Cluster, IpFamily, KubeProxyMode};
 pub use echo::{ECHO, STAYS_LABEL, echo_workload};
 pub use files::Library;
 pub use ignored::Ignored;

@@ -11,7 +11,7 @@ use crate::pki::mint::{Flaw, Identity, KeyType, mint};
 /// Their `${lab.…}` variables are still to be filled in.
 pub fn render(topology: &Topology) -> Vec<Value> {
     let ours: Vec<&Ingress> = topology.ingresses().filter(|ingress| ingress.kind != IngressKind::Own).collect();
-    let mut objects = if ours.is_empty() { Vec::new() } else { echo::application() };
+    let mut objects = if ours.is_empty() { Vec::new() } else { echo::application(topology.cluster.families()) };
     for ingress in ours {
         let mut own = Vec::new();
         if topology.baremetal.is_none() {
@@ -43,30 +43,40 @@ fn service(ingress: &Ingress) -> Value {
         port
     };
     let spec = &ingress.service;
-    json!({
+    let mut ports = vec![port(NamedPort::Http, 80, &spec.http), port(NamedPort::Https, 443, &spec.https)];
+    ports.extend(ingress.http3.then(|| json!({"name": "http3", "protocol": "UDP", "port": 443, "targetPort": 443})));
+    let echoing = |number| json!({"name": "udp", "protocol": "UDP", "port": number, "targetPort": echo::UDP_PORT});
+    ports.extend(spec.udp_port.map(echoing));
+    let mut service = json!({
         "apiVersion": "v1", "kind": "Service", "metadata": {"name": ingress.name},
         "spec": {
             "type": "LoadBalancer",
             "selector": {"app": if is_direct { ECHO } else { &ingress.name }},
             "externalTrafficPolicy": spec.external_traffic_policy,
             "loadBalancerSourceRanges": spec.load_balancer_source_ranges,
-            "ports": [port(NamedPort::Http, 80, &spec.http), port(NamedPort::Https, 443, &spec.https)],
+            "ports": ports,
         },
-    })
+    });
+    if let Some(policy) = spec.ip_family_policy {
+        service["spec"]["ipFamilyPolicy"] = json!(policy);
+    }
+    service
 }
 
 fn controller(ingress: &Ingress, topology: &Topology) -> Vec<Value> {
     let name = &ingress.name;
     let mut files = json!({"traefik.yaml": include_str!("traefik.yaml"), "default.pem": DEFAULT_IDENTITY.chain_pem, "default.key": DEFAULT_IDENTITY.key_pem});
     let mut objects = Vec::new();
-    let mut containers = vec![traefik::container(ingress, topology.baremetal.is_some())];
+    let mut containers =
+        vec![traefik::container(ingress, topology.baremetal.as_ref().map(|_| topology.cluster.families()))];
     if ingress.kind == IngressKind::Nginx {
         let switch =
             ingress.config.use_proxy_protocol.iter().map(|value| (PROXY_KEY.to_owned(), Value::from(value.as_str())));
         objects.push(config_map(name, Value::Object(switch.collect())));
         objects.push(config_map(&format!("{name}-defaults"), json!({PROXY_KEY: "false"})));
-        files["nginx-true.conf"] = include_str!("nginx.conf").replace("@PROXY@", " proxy_protocol").into();
-        files["nginx-false.conf"] = include_str!("nginx.conf").replace("@PROXY@", "").into();
+        let config = with_ipv6_lines(include_str!("nginx.conf"), topology.has_ipv6_clients(ingress));
+        files["nginx-true.conf"] = config.replace("@PROXY@", " proxy_protocol").into();
+        files["nginx-false.conf"] = config.replace("@PROXY@", "").into();
         containers.insert(0, nginx(name));
     }
     objects.push(config_map(&format!("{name}-files"), files));
@@ -89,6 +99,9 @@ fn controller(ingress: &Ingress, topology: &Topology) -> Vec<Value> {
         let switch = ingress.config.use_proxy_protocol.as_deref().unwrap_or("false");
         spec["template"]["metadata"]["annotations"] =
             json!({CONFIG_MAP_ANNOTATION: name, "lblab.test/use-proxy-protocol": switch});
+        if topology.has_ipv6_clients(ingress) {
+            spec["template"]["metadata"]["annotations"]["lblab.test/ipv6"] = "true".into();
+        }
     }
     let pod = &mut spec["template"]["spec"];
     pod["terminationGracePeriodSeconds"] = (u32::from(ingress.shutdown_delay_seconds) + 1).into();
@@ -121,6 +134,11 @@ pub(super) fn deployment(name: &str, mut pod: Value) -> Value {
         "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
         "spec": {"selector": {"matchLabels": {"app": name}}, "template": {"metadata": {"labels": {"app": name}}, "spec": pod}},
     })
+}
+
+/// nginx does not start with those lines where the kernel has no IPv6, so they are comments until they are needed.
+pub(super) fn with_ipv6_lines(config: &str, are_needed: bool) -> String {
+    if are_needed { config.replace("#ipv6 ", "") } else { config.to_owned() }
 }
 
 pub(super) fn config_map(name: &str, data: Value) -> Value {

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ipnet::Ipv4Net;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::cluster::Cluster;
 use super::variables::Variables;
-use crate::addresses::PODS;
 use crate::input::{Text, setting, yaml};
 use crate::provider::Provider;
+use crate::provider::families::asks_for_ipv6;
+use crate::provider::keepalived::VipCheck;
 use crate::provider::service::Service;
-use crate::provider::settings::{Settings, Version};
+use crate::provider::settings::Settings;
 use crate::stand_in::image::Replacements;
 
 /// The ingress class, and the gateway class, that every lab has.
@@ -49,35 +50,6 @@ pub struct Topology {
     pub folder: PathBuf,
 }
 
-/// Scenarios whose clusters are alike share one lab.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-pub struct Cluster {
-    /// A kindest/node version, such as v1.34.3.
-    #[schemars(with = "Option<String>")]
-    pub kubernetes: Option<Version>,
-    /// Nodes besides the control plane, named worker, worker2 and so on.
-    #[schemars(range(min = 1, max = 8))]
-    pub workers: u8,
-    /// A private range of /24 or larger, for the nodes and for what balancers send from. Default: Docker chooses.
-    pub node_subnet: Option<Ipv4Net>,
-    /// A private range with a /24 for each node. Default: 10.244.0.0/16.
-    pub pod_subnet: Option<Ipv4Net>,
-    /// How long Pebble's certificates last. cert-manager renews one after two thirds of that. Default: years.
-    #[schemars(range(min = 30))]
-    pub acme_lifetime_seconds: Option<u32>,
-    pub cert_manager: CertManager,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-pub struct CertManager {
-    #[schemars(with = "Option<String>")]
-    pub version: Option<Version>,
-    /// Values of the official chart, merged over lblab's. Images named here are loaded into the nodes.
-    pub values: serde_json::Map<String, Value>,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Ingress {
@@ -91,6 +63,8 @@ pub struct Ingress {
     pub class: String,
     /// With this, even as `{}`, routes and solvers use Gateway API in place of Ingress objects.
     pub gateway: Option<Gateway>,
+    /// Traefik: it serves HTTP/3 too, and its Service has the port 443/UDP.
+    pub http3: bool,
     /// More flags for Traefik, whose entry points are `web` and `websecure`.
     pub traefik_args: Vec<String>,
     /// Replicas run on different nodes.
@@ -155,10 +129,21 @@ pub struct ServiceSpec {
     pub annotations: BTreeMap<String, Option<String>>,
     pub external_traffic_policy: TrafficPolicy,
     pub load_balancer_source_ranges: Vec<String>,
+    /// Default: SingleStack, in the cluster's first family.
+    pub ip_family_policy: Option<IpFamilyPolicy>,
+    /// For the kind direct: a UDP port, on which the echo application answers each datagram.
+    pub udp_port: Option<std::num::NonZeroU16>,
     /// Port 80.
     pub http: PortSpec,
     /// Port 443.
     pub https: PortSpec,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum IpFamilyPolicy {
+    SingleStack,
+    PreferDualStack,
+    RequireDualStack,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -239,6 +224,19 @@ pub struct Baremetal {
     pub api_nodes: Vec<String>,
     /// The nodes that run the ingress and can hold its VIP, the preferred one first.
     pub ingress_nodes: Vec<String>,
+    #[serde(default)]
+    pub api_vip: Vip,
+    #[serde(default)]
+    pub ingress_vip: Vip,
+}
+
+/// How keepalived chooses a VIP's holder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Vip {
+    /// From 1 to 254, by node. Default: 200 for the first of its nodes, and 20 less for each that follows.
+    pub priorities: BTreeMap<String, u8>,
+    pub checks: Vec<VipCheck>,
 }
 
 impl Topology {
@@ -268,24 +266,21 @@ impl Topology {
     pub fn ingresses(&self) -> impl Iterator<Item = &Ingress> {
         self.ingress.iter().chain(&self.other_ingresses)
     }
-}
 
-impl Cluster {
-    /// `None` if it names a variable that only a scenario has.
-    pub fn expanded(&self) -> Option<Self> {
-        let mut whole = serde_json::to_value(self).ok()?;
-        Variables::of_lab(self.pods()).expand_within(&mut whole).ok()?;
-        serde_json::from_value(whole).ok()
+    /// Its cluster, with the MetalLB that its provider may imply.
+    pub fn needed_cluster(&self) -> Cluster {
+        self.cluster.clone().serving(self.provider)
     }
 
-    pub fn pods(&self) -> Ipv4Net {
-        self.pod_subnet.unwrap_or(PODS)
+    /// Its cloud, with the IPv6 that its cluster may imply.
+    pub fn cloud_settings(&self) -> Settings {
+        Settings { ipv6: self.cloud.ipv6 || self.cluster.ip_family.is_some(), ..self.cloud.clone() }
     }
 
-    pub fn node_names(&self) -> Vec<String> {
-        let workers =
-            (1..=self.workers).map(|number| if number == 1 { "worker".to_owned() } else { format!("worker{number}") });
-        ["control-plane".to_owned()].into_iter().chain(workers).collect()
+    /// Whether a client of that ingress may have an IPv6 address.
+    pub fn has_ipv6_clients(&self, ingress: &Ingress) -> bool {
+        let asks = |(key, value): (&String, &Option<String>)| value.as_ref().is_some_and(|it| asks_for_ipv6(key, it));
+        self.cloud_settings().ipv6 || ingress.service.annotations.iter().any(asks)
     }
 }
 
@@ -293,6 +288,14 @@ impl Ingress {
     /// Whether that is the name of its Service.
     pub fn is_named(&self, service: &str) -> bool {
         name_fits(&self.name, service)
+    }
+}
+
+impl Vip {
+    /// Each of the nodes, the preferred one first, with its priority.
+    pub fn ranked(&self, nodes: &[String]) -> Vec<(String, u8)> {
+        let priority = |rank: usize, node| self.priorities.get(node).copied().unwrap_or(200 - 20 * rank.min(9) as u8);
+        nodes.iter().enumerate().map(|(rank, node)| (node.clone(), priority(rank, node))).collect()
     }
 }
 
@@ -308,13 +311,6 @@ impl Frontend {
     }
 }
 
-impl Default for Cluster {
-    fn default() -> Self {
-        let (kubernetes, node_subnet, pod_subnet, acme_lifetime_seconds, cert_manager) = Default::default();
-        Self { kubernetes, workers: 2, node_subnet, pod_subnet, acme_lifetime_seconds, cert_manager }
-    }
-}
-
 impl Default for Ingress {
     fn default() -> Self {
         Self {
@@ -323,6 +319,7 @@ impl Default for Ingress {
             namespace: None,
             class: DEFAULT_CLASS.to_owned(),
             gateway: None,
+            http3: false,
             traefik_args: Vec::new(),
             replicas: 1,
             config: NginxConfig::default(),

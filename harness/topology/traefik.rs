@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 use super::access::{SCENARIO, served_namespaces};
 use super::routes::{self, Application, CLASS_LABEL, NGINX_CONTROLLER};
 use super::{Gateway, Ingress, IngressKind};
+use crate::addresses::Families;
 
 /// On the objects that serve only to start an ingress.
 pub const READY_LABEL: &str = "lblab.test/ready-route";
 
-pub(super) fn container(ingress: &Ingress, on_host: bool) -> Value {
+/// `vips` has their families, for a Traefik on the host's network.
+pub(super) fn container(ingress: &Ingress, vips: Option<Families>) -> Value {
     let mut args = vec![
         "--global.checkNewVersion=false".to_owned(),
         "--global.sendAnonymousUsage=false".to_owned(),
@@ -17,33 +19,41 @@ pub(super) fn container(ingress: &Ingress, on_host: bool) -> Value {
         "--providers.file.filename=/etc/lblab/traefik.yaml".to_owned(),
         "--providers.file.watch=false".to_owned(),
         "--providers.providersThrottleDuration=100ms".to_owned(),
-        "--entryPoints.websecure.http.tls=true".to_owned(),
     ];
     args.extend(provider(ingress));
     let mounts = json!([{"name": "files", "mountPath": "/etc/lblab"}]);
     let mut container = json!({"name": "traefik", "image": "${lab.image.traefik}", "volumeMounts": mounts});
-    let host = match ingress.kind {
+    // An entry point has one address, so a second needs entry points of its own, whose names get a suffix.
+    let hosts: &[(&str, &str)] = match (vips, ingress.kind) {
         // Bound to the VIP alone, it leaves port 80 of the API VIP unserved, and other scenarios their own VIPs.
-        _ if on_host => "${lab.ingressVip}",
-        IngressKind::Nginx => {
+        (Some(Families::V4), _) => &[("", "${lab.ingressVip}")],
+        (Some(Families::V6), _) => &[("", "[${lab.ingressVipIPv6}]")],
+        (Some(Families::Both), _) => &[("", "${lab.ingressVip}"), ("6", "[${lab.ingressVipIPv6}]")],
+        (None, IngressKind::Nginx) => {
             args.push("--entryPoints.web.forwardedHeaders.trustedIPs=127.0.0.1".to_owned());
             args.push("--entryPoints.websecure.proxyProtocol.trustedIPs=127.0.0.1".to_owned());
-            "127.0.0.1"
+            &[("", "127.0.0.1")]
         }
         _ => {
             container["ports"] =
                 json!([{"name": "http", "containerPort": 80}, {"name": "https", "containerPort": 443}]);
-            ""
+            &[("", "")]
         }
     };
-    for (entry_point, port) in [("web", web_port(ingress)), ("websecure", websecure_port(ingress))] {
-        args.push(format!("--entryPoints.{entry_point}.address={host}:{port}"));
-        if !ingress.trusted_ips.is_empty() {
-            let ranges = ingress.trusted_ips.join(",");
-            args.push(format!("--entryPoints.{entry_point}.proxyProtocol.trustedIPs={ranges}"));
+    for (suffix, host) in hosts {
+        args.push(format!("--entryPoints.websecure{suffix}.http.tls=true"));
+        args.extend(ingress.http3.then(|| format!("--entryPoints.websecure{suffix}.http3=true")));
+        for (entry_point, port) in [("web", web_port(ingress)), ("websecure", websecure_port(ingress))] {
+            args.push(format!("--entryPoints.{entry_point}{suffix}.address={host}:{port}"));
+            if !ingress.trusted_ips.is_empty() {
+                let ranges = ingress.trusted_ips.join(",");
+                args.push(format!("--entryPoints.{entry_point}{suffix}.proxyProtocol.trustedIPs={ranges}"));
+            }
         }
     }
-    if !on_host {
+    if vips.is_some() {
+        args.push("--entryPoints.health.address=${lab.ingressHealth}".to_owned());
+    } else {
         args.push(format!("--entryPoints.health.address=:{HEALTH_PORT}"));
         let request = json!({"port": HEALTH_PORT, "path": "/", "httpHeaders": [{"name": "Host", "value": READY_HOST}]});
         container["startupProbe"] =

@@ -2,8 +2,8 @@
 
 use ipnet::Ipv4Net;
 
-use super::{Cluster, Ingress, IngressKind, NginxConfig, Topology, Variables, is_label};
-use crate::addresses::{FRONTENDS, OUTSIDE, SERVICES, overlap};
+use super::{Cluster, Ingress, IngressKind, IpFamily, IpFamilyPolicy, NginxConfig, Topology, Variables, Vip, is_label};
+use crate::addresses::{FRONTENDS, OUTSIDE, PRIVATE, SERVICES, overlap};
 use crate::provider::Provider;
 
 impl Topology {
@@ -21,8 +21,15 @@ impl Topology {
         if self.baremetal.is_some() != (self.provider == Some(Provider::Baremetal)) {
             return Err("baremetal: this key and the provider baremetal go together".to_owned());
         }
-        if !self.frontends.is_empty() && self.provider.is_none_or(|provider| provider == Provider::Baremetal) {
+        if !self.frontends.is_empty() && self.provider.is_none_or(|provider| !provider.is_simulated()) {
             return Err("frontends: need a provider that has balancers".to_owned());
+        }
+        if self.cluster.metallb.is_some() && self.provider != Some(Provider::Metallb) {
+            return Err("metallb: this key needs the provider metallb".to_owned());
+        }
+        if let Some(baremetal) = &self.baremetal {
+            baremetal.api_vip.validate(&baremetal.api_nodes)?;
+            baremetal.ingress_vip.validate(&baremetal.ingress_nodes)?;
         }
         if self.cloud.real_controller && self.provider.is_some_and(|provider| !provider.has_real_controller()) {
             return Err("cloud.realController: only digitalocean, hetzner and azure have an API for one".to_owned());
@@ -76,6 +83,16 @@ impl Topology {
                 !ingress.trusted_ips.is_empty() && kind != IngressKind::Traefik,
                 "trustedIPs: applies only to an ingress of the kind traefik",
             ),
+            (ingress.http3 && kind != IngressKind::Traefik, "http3: applies only to an ingress of the kind traefik"),
+            (
+                ingress.service.udp_port.is_some() && kind != IngressKind::Direct,
+                "udpPort: applies only to an ingress of the kind direct",
+            ),
+            (
+                ingress.service.ip_family_policy == Some(IpFamilyPolicy::RequireDualStack)
+                    && self.cluster.ip_family != Some(IpFamily::Dual),
+                "ipFamilyPolicy: RequireDualStack needs the cluster's ipFamily to be dual",
+            ),
             (ingress.replicas > self.cluster.workers, "replicas: each needs a worker of its own"),
             (self.baremetal.is_some() && kind != IngressKind::Traefik, "kind: on baremetal the ingress is traefik"),
             (kind == IngressKind::Direct && ingress.gateway.is_some(), "gateway: the kind direct follows no routes"),
@@ -100,9 +117,30 @@ impl Cluster {
         if self.acme_lifetime_seconds.is_some_and(|seconds| seconds < 30) {
             return Err("acmeLifetimeSeconds: under 30, a certificate would expire before it is renewed".to_owned());
         }
+        if self.pod_subnet.is_some() && self.ip_family == Some(IpFamily::Ipv6) {
+            return Err("podSubnet: it is an IPv4 range, and the cluster's pods have only IPv6".to_owned());
+        }
         let bits_for_nodes = (self.workers + 1).next_power_of_two().ilog2() as u8;
         validate_subnet("podSubnet", self.pods(), 24 - bits_for_nodes, None)?;
         self.node_subnet.map_or(Ok(()), |subnet| validate_subnet("nodeSubnet", subnet, 24, Some(self.pods())))
+    }
+}
+
+impl Vip {
+    fn validate(&self, nodes: &[String]) -> Result<(), String> {
+        if let Some(node) = self.priorities.keys().find(|node| !nodes.contains(node)) {
+            return Err(format!("priorities: {node} cannot hold this VIP; its nodes are {}", nodes.join(", ")));
+        }
+        if self.priorities.values().any(|priority| !(1..=254).contains(priority)) {
+            return Err("priorities: each must be from 1 to 254".to_owned());
+        }
+        if self.checks.iter().any(|check| !(-253..=253).contains(&check.weight)) {
+            return Err("weight: must be from -253 to 253".to_owned());
+        }
+        match self.checks.iter().any(|check| check.script.trim().is_empty()) {
+            true => Err("script: an empty one would always pass".to_owned()),
+            false => Ok(()),
+        }
     }
 }
 
@@ -119,12 +157,10 @@ fn validate_subnet(key: &str, subnet: Ipv4Net, longest_prefix: u8, pods: Option<
     if subnet.prefix_len() > longest_prefix {
         return Err(format!("{key}: {subnet} is too small; it must be a /{longest_prefix} or larger"));
     }
-    // The lab sends to these addresses, so they must be nobody's on the internet.
-    let is_private = |range: &&str| range.parse::<Ipv4Net>().is_ok_and(|range| range.contains(&subnet));
-    match PRIVATE.iter().any(is_private) {
+    match PRIVATE.iter().any(|range| range.contains(&subnet)) {
         true => Ok(()),
-        false => Err(format!("{key}: {subnet} must lie within one of {}", PRIVATE.join(", "))),
+        false => {
+            Err(format!("{key}: {subnet} must lie within one of {}", PRIVATE.map(|range| range.to_string()).join(", ")))
+        }
     }
 }
-
-const PRIVATE: [&str; 4] = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"];

@@ -1,11 +1,12 @@
 //! The facts of one scenario in one lab, which its texts can name as `${lab.NAME}`.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
-use ipnet::Ipv4Net;
 use serde_json::Value;
 
-use crate::addresses::{GATEWAY, OUTSIDE_CLIENT, PODS, acme_server};
+use super::Cluster;
+use crate::addresses::{Family, GATEWAY, OUTSIDE_CLIENT, PODS_V6, acme_server, last_byte};
 use crate::input::{nearest, yaml};
 use crate::provider::baremetal::VipAddresses;
 use crate::stand_in::image::ImageName;
@@ -15,25 +16,34 @@ pub struct Variables(BTreeMap<String, String>);
 
 impl Variables {
     /// Those that are known before the lab starts.
-    pub fn of_lab(pod_subnet: Ipv4Net) -> Self {
-        let mut variables = Self(BTreeMap::new());
-        variables.set("podSubnet", pod_subnet);
-        variables.set("outsideClient", OUTSIDE_CLIENT);
-        variables.set("publicDns", GATEWAY);
-        variables.set("acmeServer", acme_server());
+    pub fn of_lab(cluster: &Cluster) -> Self {
+        let (mut variables, family) = (Self(BTreeMap::new()), cluster.families().primary());
+        variables.set("podSubnet", cluster.pod_ranges()[0]);
+        variables.set("podSubnetIPv6", PODS_V6);
+        variables.set("outsideClient", family.twin(OUTSIDE_CLIENT));
+        variables.set("outsideClientIPv6", Family::V6.twin(OUTSIDE_CLIENT));
+        variables.set("publicDns", family.twin(GATEWAY));
+        variables.set("acmeServer", acme_server(family));
         variables
     }
 
     /// Every variable, with a value of the right shape, for where there is no lab.
     pub fn sample() -> Self {
-        let mut variables = Self::of_lab(PODS);
+        let mut variables = Self::of_lab(&Cluster::default());
         for (name, value) in [
+            ("name", "lblab"),
             ("namespace", "scenario"),
             ("domain", "scenario.example.test"),
             ("nodeSubnet", "192.0.2.0/24"),
             ("balancerSource", "192.0.2.200"),
             ("apiVip", "192.0.2.5"),
             ("ingressVip", "192.0.2.6"),
+            ("ingressHealth", "127.1.0.6:1936"),
+            ("layer2Pool", "192.0.2.235-192.0.2.254"),
+            ("nodeSubnetIPv6", "2001:db8:2::/64"),
+            ("apiVipIPv6", "2001:db8:2::5"),
+            ("ingressVipIPv6", "2001:db8:2::6"),
+            ("layer2PoolIPv6", "2001:db8:2::ff00/120"),
         ] {
             variables.set(name, value);
         }
@@ -45,13 +55,21 @@ impl Variables {
     }
 
     pub fn vips(&self) -> Option<VipAddresses> {
-        let address = |name: &str| self.0.get(name)?.parse().ok();
-        Some(VipAddresses { api: address("apiVip")?, ingress: address("ingressVip")? })
+        let addresses = |name: &str| {
+            let first: IpAddr = self.0.get(name)?.parse().ok()?;
+            let second = self.0.get(&format!("{name}IPv6")).and_then(|written| written.parse().ok());
+            Some([first].into_iter().chain(second.filter(|second| *second != first)).collect())
+        };
+        Some(VipAddresses { api: addresses("apiVip")?, ingress: addresses("ingressVip")? })
     }
 
-    pub fn set_vips(&mut self, vips: VipAddresses) {
-        self.set("apiVip", vips.api);
-        self.set("ingressVip", vips.ingress);
+    pub fn set_vips(&mut self, vips: &VipAddresses) {
+        for (name, addresses) in [("apiVip", &vips.api), ("ingressVip", &vips.ingress)] {
+            self.set(name, addresses[0]);
+            addresses.iter().filter(|one| one.is_ipv6()).for_each(|one| self.set(&format!("{name}IPv6"), one));
+        }
+        // Scenarios share nodes, so each has a loopback address of its own there.
+        self.set("ingressHealth", format!("127.1.0.{}:1936", last_byte(vips.ingress[0])));
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
@@ -97,9 +115,7 @@ impl Variables {
         for piece in pieces {
             let (name, rest) = piece.split_once('}').ok_or("a `${lab.` has no closing brace")?;
             expanded += self.0.get(name).ok_or_else(|| match nearest(name, self.0.keys().map(String::as_str)) {
-                _ if name.ends_with("Vip") && Self::sample().0.contains_key(name) => {
-                    format!("${{lab.{name}}} has a value only once a baremetal topology is deployed")
-                }
+                _ if let Some(when) = when_set(name) => format!("${{lab.{name}}} has a value only {when}"),
                 Some(meant) => format!("there is no variable ${{lab.{name}}}; did you mean ${{lab.{meant}}}?"),
                 None => format!("there is no variable ${{lab.{name}}}"),
             })?;
@@ -111,4 +127,14 @@ impl Variables {
     pub fn expand_within(&self, value: &mut Value) -> Result<(), String> {
         yaml::rewrite_strings(value, &mut |text| self.expand(text))
     }
+}
+
+/// For the variables that not every scenario has.
+fn when_set(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "apiVip" | "ingressVip" | "ingressHealth" => "once a baremetal topology is deployed",
+        "apiVipIPv6" | "ingressVipIPv6" => "once a baremetal topology with IPv6 is deployed",
+        "nodeSubnetIPv6" | "layer2PoolIPv6" => "in a cluster with IPv6",
+        _ => return None,
+    })
 }

@@ -158,3 +158,33 @@ Feature: Every assertion that needs a cluster can fail
     And the step 'an outside client opens a WebSocket to "http://shop/"' fails with "not accepted, and got status 200"
     When an outside client opens a WebSocket to "http://chat/"
     Then the step 'the WebSocket answers "ping" with "pong"' fails with 'with "ping"'
+
+  Scenario: On HTTP/3, families, VIPs and roots
+    Given the "baremetal/vips" topology
+    And a Vault issuer "vault"
+    And a self-signed issuer "self"
+    And I request a certificate for "shop" from the "vault" issuer
+    And I request a certificate for "blog" from the "self" issuer with the settings:
+      | commonName | blog |
+    And the API VIP is held by 1 node
+    Then the step 'the API VIP is held by 2 nodes' fails with '["control-plane"]'
+    And the step 'a pod requests "http://shop/" over IPv6' fails with "this client has no IPv6"
+    And the step 'in public DNS the AAAA record of "shop" leads to the load balancer "api"' fails with "has no IPv6 address"
+    And the step 'in public DNS the name "shop" leads to the address "192.0.2.1"' fails with "not an address of the lab"
+    And the step 'the load balancer is announced over BGP by 0 nodes' fails with "not metallb"
+    When an outside client gets "shop" over HTTPS
+    And the only trusted root is Vault's
+    Then the step 'the response came over HTTP/3' fails with "it came over HTTP/1.1"
+    And the step 'the served chain fails against that root with "UnknownIssuer"' fails with "it verifies"
+    When an outside client gets "blog" over HTTPS
+    Then the step 'the served chain verifies against that root' fails with "the root is CN=lblab Vault root"
+
+  @metallb
+  Scenario: On MetalLB
+    Given the "metallb/bgp" topology
+    And the load balancer is announced over BGP by 2 nodes
+    Then the step 'the load balancer is announced over BGP by 1 node' fails with 'over BGP by ["worker", "worker2"]'
+    And the step 'the load balancer is announced in layer 2 by the node "worker"' fails with "in layer 2 by []"
+    And the step 'the "typo" load balancer is announced over BGP by 0 nodes' fails with "there is no Service"
+    And the step 'the load balancer does not exist' fails with "it exists"
+    And the step 'the load balancer has 0 healthy backends' fails with "MetalLB has no probes"

@@ -113,12 +113,11 @@ impl Account {
             Kind::Services => books.note_service(&serde_json::from_value(object.clone()).ok()?, is_gone),
             Kind::Events => books.note_event(serde_json::from_value(object.clone()).ok()?),
             Kind::Nodes => {
-                let node = backends::describe(&serde_json::from_value(object.clone()).ok()?)?;
+                let node = backends::describe(&serde_json::from_value(object.clone()).ok()?, &self.hosts)?;
                 object["spec"]["providerID"] =
                     provider_id(self.provider, &node, object["metadata"]["name"].as_str()?).into();
-                object["status"]["addresses"]
-                    .as_array_mut()?
-                    .push(json!({"type": "ExternalIP", "address": node.backend.address}));
+                let public = node.backend.addresses().map(|address| json!({"type": "ExternalIP", "address": address}));
+                object["status"]["addresses"].as_array_mut()?.extend(public);
                 books.note_node(node);
             }
             Kind::Leases | Kind::Other => {}

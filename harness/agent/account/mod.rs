@@ -19,6 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::cloud::{Cloud, Key};
 use super::command::{AccountReport, OpenAccount};
+use super::hosts::Hosts;
 use super::netns::Netns;
 use crate::addresses::API_SERVER_RELAY_PORT;
 use crate::balancer::http::answer_requests;
@@ -43,6 +44,7 @@ struct Account {
     scope: String,
     provider: Provider,
     client: kube::Client,
+    hosts: Arc<Hosts>,
     cloud: Arc<Cloud>,
     books: Mutex<Books>,
     /// Held while the balancers are brought in line, so that an older plan cannot follow a newer one.
@@ -51,7 +53,7 @@ struct Account {
 
 impl Accounts {
     /// For a controller that is about to start. What an earlier one of the same provider has made stays.
-    pub async fn open(&self, call: OpenAccount, cloud: Arc<Cloud>) -> Result<()> {
+    pub async fn open(&self, call: OpenAccount, hosts: Arc<Hosts>, cloud: Arc<Cloud>) -> Result<()> {
         let OpenAccount { scope, provider, settings, pid, identity } = call;
         let netns = Netns::of_process(pid);
         ensure_sealed(&netns).await?;
@@ -62,7 +64,15 @@ impl Accounts {
                     cloud_api::open(provider).with_context(|| format!("the API of {provider} is not simulated"))?;
                 let (client, books) =
                     (self.client.get().context("there is no cluster yet")?.clone(), Books::new(api).into());
-                Arc::new(Account { scope: scope.clone(), provider, client, cloud, books, turn: Default::default() })
+                Arc::new(Account {
+                    scope: scope.clone(),
+                    provider,
+                    client,
+                    hosts,
+                    cloud,
+                    books,
+                    turn: Default::default(),
+                })
             }
         };
         account.books.lock().unwrap().begin(settings);

@@ -16,6 +16,7 @@ use super::Account;
 use super::books::Books;
 use crate::balancer::http::{Response, answer_requests, plain};
 use crate::cloud_api::{Api, Cluster, Reply, Request};
+use crate::provider::families;
 
 pub async fn converse(account: Arc<Account>, acceptor: Option<TlsAcceptor>, stream: TcpStream) {
     // A change that was begun is finished, even if its controller has gone.
@@ -38,7 +39,8 @@ impl Account {
         let wanted = self.with_api(|api, cluster| {
             let resources = api.resources(cluster).into_iter();
             let planned = resources.filter_map(|(name, one)| {
-                let plan = one.plan(&cluster.input(&cluster.services.get(&name)?.service));
+                let service = &cluster.services.get(&name)?.service;
+                let plan = families::in_a_lab(one.plan(&cluster.input(service)), service, cluster.settings);
                 Some((name, one, plan))
             });
             planned.collect::<Vec<_>>()

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use crate::check::controllers::Controllers;
-use crate::check::index::Index;
+use crate::check::index::{Index, pod};
 use crate::check::judge::Options;
 use crate::input::Manifest;
-use crate::input::json::items;
+use crate::input::json::{items, text};
 
 pub struct Surroundings<'a, 's> {
     pub index: &'s Index<'a>,
@@ -17,6 +17,8 @@ pub struct Surroundings<'a, 's> {
     pub options: &'s Options<'s>,
     pub controllers: Controllers,
     pub has_http_solver: bool,
+    /// The input has a pool of MetalLB's, or its speakers.
+    pub has_metallb: bool,
     /// The self check does not depend on the balancer's address: challenges use DNS-01, or hairpin-proxy is there.
     pub self_check_is_safe: bool,
 }
@@ -35,6 +37,7 @@ impl<'a, 's> Surroundings<'a, 's> {
             is_whole,
             options,
             controllers: Controllers::of(index, options.settings),
+            has_metallb: has_metallb(index) || index.apart().is_some_and(has_metallb),
             has_http_solver: all_solvers(index).any(is_http),
             self_check_is_safe: only_dns01 || has_hairpin_proxy(index) || index.apart().is_some_and(has_hairpin_proxy),
         }
@@ -47,6 +50,13 @@ pub fn issuers<'a>(index: &Index<'a>) -> impl Iterator<Item = &'a Manifest> {
 
 pub fn solvers_of(issuer: &Manifest) -> &Value {
     &issuer.object["spec"]["acme"]["solvers"]
+}
+
+fn has_metallb(index: &Index<'_>) -> bool {
+    let is_speaker = |one: &Manifest| {
+        items(&pod(one)["spec"]["containers"]).any(|container| text(&container["image"]).contains("metallb/speaker"))
+    };
+    index.has("IPAddressPool") || index.all("DaemonSet").any(is_speaker)
 }
 
 fn all_solvers<'a>(index: &Index<'a>) -> impl Iterator<Item = &'a Value> {

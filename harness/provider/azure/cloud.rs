@@ -25,13 +25,16 @@ pub fn plan(balancer: &LoadBalancer, input: &Input<'_>) -> Plan {
             Transport::All => vec![(rule.frontend_port, Protocol::Sctp)],
         };
         for (port, protocol) in ports {
-            let frontend = Listener { protocol, ..listener(port, rule, balancer, input) };
+            let mut frontend = Listener { protocol, ..listener(port, rule, balancer, input) };
+            if protocol == Protocol::Udp {
+                frontend.idle_timeout = Some(UDP_IDLE_TIMEOUT);
+            }
             let endpoint = private_endpoint(&frontend, balancer, input);
             listeners.extend([frontend].into_iter().chain(endpoint));
         }
     }
     let backends = input.backends(|name| balancer.nodes.contains(name));
-    Plan { listeners, backends, access: access(balancer, input), ..Plan::default() }
+    Plan { listeners, backends, access: access(balancer, input), families: balancer.families, ..Plan::default() }
 }
 
 pub(super) fn http_probe(_: &Settings, path: &str, tls: bool) -> Probe {
@@ -106,11 +109,12 @@ fn access(balancer: &LoadBalancer, input: &Input<'_>) -> Access {
         return Access::default();
     }
     if !security.denies_the_rest {
-        allow.extend(
-            input.nodes.iter().map(|node| IpNet::from(node.backend.address)).filter(|one| !one.addr().is_loopback()),
-        );
+        let nodes = input.nodes.iter().flat_map(|node| node.backend.addresses());
+        allow.extend(nodes.filter(|address| !address.is_loopback()).map(IpNet::from));
     }
     if allow.is_empty() { Access::nobody() } else { Access { allow, deny: Vec::new() } }
 }
 
+/// The annotation sets that of TCP alone.
+const UDP_IDLE_TIMEOUT: Duration = Duration::from_mins(4);
 const LINK_ID: u32 = 0x1234_5678;

@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::addresses::Families;
 use crate::provider::Invalid;
-use crate::provider::service::Families;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LoadBalancer {

@@ -4,9 +4,9 @@ use ipnet::IpNet;
 
 use super::resource::Security;
 use super::{DENY_THE_REST, INTERNAL, NO_SECURITY_RULE, is_on};
+use crate::addresses::Families;
 use crate::input::json::is_placeholder;
 use crate::provider::annotations::Reader;
-use crate::provider::service::Families;
 use crate::provider::{Code, Effects, Finding, Input, Severity};
 
 /// An item of a list of ranges.

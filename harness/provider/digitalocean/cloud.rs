@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::resource::{ForwardingRule, Kind, LoadBalancer, Protocol, range_of};
+use super::resource::{ForwardingRule, Kind, LoadBalancer, Protocol, Stack, range_of};
+use crate::addresses::Families;
 use crate::provider::plan::{self, Access, HttpProbe, Listener, Mode, Packets, Plan, Probe, Target};
 use crate::provider::settings::Settings;
 use crate::provider::{Input, plain_proxy};
@@ -14,6 +15,7 @@ pub fn plan(balancer: &LoadBalancer, input: &Input<'_>) -> Plan {
         listeners: balancer.forwarding_rules.iter().map(|rule| listener(rule, balancer, input)).collect(),
         backends: input.backends(|name| balancer.nodes.contains(name)),
         access: Access { allow: ranges(&balancer.firewall.allow), deny: ranges(&balancer.firewall.deny) },
+        families: if balancer.network_stack == Stack::Dualstack { Families::Both } else { Families::V4 },
         ..Plan::default()
     }
 }
@@ -48,7 +50,8 @@ fn listener(rule: &ForwardingRule, balancer: &LoadBalancer, input: &Input<'_>) -
     let is_udp = matches!(rule.entry_protocol, Protocol::Udp | Protocol::Http3);
     Listener {
         protocol: if is_udp { plan::Protocol::Udp } else { plan::Protocol::Tcp },
-        idle_timeout: has_timeout.then_some(Duration::from_secs(balancer.http_idle_timeout_seconds.unwrap_or(60))),
+        idle_timeout: (has_timeout && !is_udp)
+            .then_some(Duration::from_secs(balancer.http_idle_timeout_seconds.unwrap_or(60))),
         ..Listener::tcp(rule.entry_port, mode, target, Some(probe(balancer, input)))
     }
 }

@@ -5,9 +5,10 @@ use super::{
     DISOWN_ANNOTATION, HAS_DEFAULT_TYPE, HAS_NETWORK, HAS_OVERRIDE, HAS_STACK, ID_ANNOTATION, LOOKS_AT_NODES,
     NETWORK_BY_DEFAULT, PLAIN_DEFAULT_PROBES, PROBES_KUBE_PROXY, WRITES_TYPE_BACK, advice, forwarding,
 };
+use crate::addresses::Families;
 use crate::provider::annotations::Reader;
 use crate::provider::environment::DEFAULT_TYPE;
-use crate::provider::service::{Families, Port};
+use crate::provider::service::Port;
 use crate::provider::{
     Address, Code, Effects, Finding, Input, Provisioned, Resource, Severity, Status, plain_proxy, plan,
 };
@@ -114,7 +115,7 @@ fn request(input: &Input<'_>, kind: Kind, read: &Reader<'_>, effects: &mut Effec
     })
 }
 
-/// The nodes are taken to have a public IPv4 address, and no IPv6.
+/// The nodes are taken to have a public IPv4 address.
 fn stack(
     input: &Input<'_>,
     kind: Kind,
@@ -125,10 +126,13 @@ fn stack(
     if input.is_before(HAS_STACK) {
         return Ok(Stack::Ipv4);
     }
+    let nodes_have_ipv6 = input.nodes.iter().all(|node| node.backend.ipv6.is_some());
     let obstacle = match (network, kind) {
         (Network::Internal, _) => "on an internal balancer",
         (_, Kind::RegionalNetwork) if input.is_before(LOOKS_AT_NODES) => "on the REGIONAL_NETWORK type",
-        (_, Kind::RegionalNetwork) => "on the REGIONAL_NETWORK type, which needs an IPv6 address on every node",
+        (_, Kind::RegionalNetwork) if !nodes_have_ipv6 => {
+            "on the REGIONAL_NETWORK type, which needs an IPv6 address on every node"
+        }
         _ => return Ok(read.variant("network-stack")?.unwrap_or(Stack::Dualstack)),
     };
     if read.variant("network-stack")? != Some(Stack::Dualstack) {

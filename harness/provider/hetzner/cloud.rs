@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::resource::{HealthCheck, LoadBalancer, Protocol, Service};
+use crate::addresses::Families;
 use crate::provider::plan::{Algorithm, HttpProbe, Listener, Mode, Plan, Probe};
 use crate::provider::settings::{ProxyVersion, Settings};
 use crate::provider::{Input, plain_proxy};
@@ -23,6 +24,8 @@ pub fn plan(balancer: &LoadBalancer, input: &Input<'_>) -> Plan {
         } else {
             Algorithm::RoundRobin
         },
+        // `ipv6-disabled` takes the address out of the status, and not off the balancer.
+        families: if balancer.is_public { Families::Both } else { Families::V4 },
         ..Plan::default()
     }
 }

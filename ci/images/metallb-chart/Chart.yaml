@@ -1,0 +1,3 @@
+apiVersion: v2
+name: metallb
+description: Runs MetalLB in a lab where its official chart cannot be pulled.
