@@ -19,7 +19,7 @@ Feature: A VIP follows keepalived's checks
     @cure
     Scenario: With a check of the ingress it moves, and comes back
       Given the topology has the settings:
-        | baremetal.ingressVip.checks | [{script: "curl -sf http://${lab.ingressHealth}/healthz", timeoutSeconds: 10}] |
+        | baremetal.ingressVip.checks | [{script: "curl -sf http://${lab.ingressHealth}/healthz", timeoutSeconds: 5}] |
       And the ingress VIP is held by the node "worker"
       When the node "worker" is drained
       And an outside client requests "http://apps/healthz"
@@ -43,7 +43,7 @@ Feature: A VIP follows keepalived's checks
     @cure
     Scenario: With a check that outweighs the difference, the other does
       Given the topology has the settings:
-        | baremetal.apiVip.checks | [{script: "curl -skf https://127.0.0.1:6443/readyz", weight: 20, timeoutSeconds: 10}] |
+        | baremetal.apiVip.checks | [{script: "curl -skf https://127.0.0.1:6443/readyz", weight: 20, timeoutSeconds: 5}] |
       Then the API VIP is held by the node "control-plane"
       When an outside client requests "https://api:6443/readyz"
       Then the response status is 200
@@ -61,7 +61,7 @@ Feature: A VIP follows keepalived's checks
     @cure
     Scenario: With a check that it reaches the cluster's API, the one that is cut off stands back
       Given the topology has the settings:
-        | baremetal.apiVip.checks | [{script: "curl -skf -m 2 $(sed -n 's/.*server: //p' /etc/kubernetes/kubelet.conf)/readyz", timeoutSeconds: 10}] |
+        | baremetal.apiVip.checks | [{script: "curl -skf -m 1 $(sed -n 's/.*server: //p' /etc/kubernetes/kubelet.conf)/readyz", timeoutSeconds: 5}] |
       And the API VIP is held by the node "control-plane"
       When the nodes "control-plane" and "worker" are parted
       Then the API VIP is held by the node "control-plane"

@@ -35,6 +35,7 @@ Feature: A DNS server behind each provider, with port 53 on TCP and UDP
     Given this topology:
       """
       provider: aws
+      cloud: {awsController: built-in}
       manifests: [manifests/name-server.yaml]
       ingress: {kind: own, name: names}
       """

@@ -86,6 +86,8 @@ fn rules(network: NodeNetwork) -> String {
     iifname eth0 ip saddr {OUTSIDE} drop
     iifname eth0 ip6 saddr {OUTSIDE_V6} drop
     ct status dnat accept
+    # The bridge shows its own traffic here too, where Docker has asked the kernel for that.
+    iifname outside oifname outside accept
     ip daddr @pooled accept
     ip daddr != {{ {nodes}, {OUTSIDE}, {FRONTENDS} }} drop
     ip6 daddr != {{ {nodes_v6}{OUTSIDE_V6}, {FRONTENDS_V6} }} drop

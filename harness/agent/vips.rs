@@ -1,7 +1,10 @@
 //! Real keepalived, from the agent's image, in the network namespaces of the nodes.
 
 use std::collections::HashMap;
+use std::fs::OpenOptions;
+use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
@@ -16,7 +19,7 @@ use tokio::sync::Mutex;
 use super::hosts::Hosts;
 use super::netns::Netns;
 use crate::addresses::{Family, NodeNetwork, Pool};
-use crate::process::Group;
+use crate::process::{Group, Program};
 use crate::provider::keepalived::{self, VipCheck};
 
 pub struct Vips(Mutex<State>);
@@ -70,7 +73,7 @@ impl Vips {
                     .enter(|| std::fs::write(format!("/proc/sys/net/{family}/ip_nonlocal_bind"), "1"))?;
             }
             if let std::collections::hash_map::Entry::Vacant(slot) = self.0.lock().await.daemons.entry((vip[0], pid)) {
-                slot.insert(Keepalived::start(pid, vip, *priority, checks)?);
+                slot.insert(Keepalived::start(pid, vip, *priority, checks).await?);
             }
         }
         Ok(())
@@ -99,12 +102,17 @@ pub async fn holders(hosts: &Hosts, vip: IpAddr, nodes: Vec<String>) -> Result<V
 }
 
 impl Keepalived {
-    fn start(node_pid: u32, vip: &[IpAddr], priority: u8, checks: &[VipCheck]) -> Result<Self> {
+    async fn start(node_pid: u32, vip: &[IpAddr], priority: u8, checks: &[VipCheck]) -> Result<Self> {
         let (files, mut commands) = (TempDir::new()?, Vec::new());
         for (index, check) in checks.iter().enumerate() {
             commands.push((check, on_node(node_pid, &check.script, &files.path().join(format!("check{index}")))?));
         }
         std::fs::write(files.path().join("use-file"), keepalived::config(vip, priority, &commands))?;
+        // It would run on without a script that it does not like, and say so only in its log.
+        if !checks.is_empty() {
+            let test = Program::new("keepalived").args(["--config-test", "--use-file"]);
+            test.args([files.path().join("use-file")]).run().await?;
+        }
         let mut command = Command::new("nsenter");
         command.args([
             &Netns::of_process(node_pid).flag(),
@@ -136,6 +144,8 @@ impl Keepalived {
 /// keepalived has only the node's network. Answers with a command that runs the script among its files and processes.
 fn on_node(node_pid: u32, script: &str, file: &Path) -> Result<String> {
     let enter = format!("exec nsenter --target {node_pid} --mount --uts --pid /bin/sh -c");
-    std::fs::write(file, format!("{enter} {}\n", shlex::try_quote(&script.replace("\r\n", "\n"))?))?;
-    Ok(format!("/bin/sh {}", file.display()))
+    let script = shlex::try_quote(&script.replace("\r\n", "\n"))?.into_owned();
+    let mut wrapper = OpenOptions::new().write(true).create_new(true).mode(0o700).open(file)?;
+    writeln!(wrapper, "#!/bin/sh\n{enter} {script}")?;
+    Ok(file.display().to_string())
 }

@@ -82,8 +82,9 @@ pub async fn end_expired(frontend: IpAddr) -> Result<()> {
 /// A reset needs the flow's sequence numbers, which we do not have. But an end answers a stray SYN with an ACK that
 /// holds them (RFC 5961 §4), and the rules answer any packet of an expired flow with a reset.
 fn reset(client: SocketAddr, server: SocketAddr) -> Result<()> {
-    send_syn(server, client, ruleset::UNTRACKED_MARK)?;
-    send_syn(client, server, 0)
+    // The frontend's own route is a black hole. So both set out on the client's, until the flow's mark turns the second.
+    send_syn(server, client, ruleset::UNTRACKED_MARK, client.ip())?;
+    send_syn(client, server, 0, client.ip())
 }
 
 /// The client's next datagram then begins a new flow.
@@ -111,7 +112,7 @@ async fn members(frontend: IpAddr, set: &str) -> Result<HashSet<(SocketAddr, u16
     not(target_os = "linux"),
     expect(unused_variables, reason = "only the agent sends these, and it runs on Linux")
 )]
-fn send_syn(from: SocketAddr, to: SocketAddr, mark: u32) -> Result<()> {
+fn send_syn(from: SocketAddr, to: SocketAddr, mark: u32, route_to: IpAddr) -> Result<()> {
     let builder = match (from.ip(), to.ip()) {
         (IpAddr::V4(source), IpAddr::V4(destination)) => PacketBuilder::ipv4(source.octets(), destination.octets(), 64),
         (IpAddr::V6(source), IpAddr::V6(destination)) => PacketBuilder::ipv6(source.octets(), destination.octets(), 64),
@@ -123,6 +124,6 @@ fn send_syn(from: SocketAddr, to: SocketAddr, mark: u32) -> Result<()> {
         Socket::new(Domain::for_address(to), Type::from(nix::libc::SOCK_RAW), Some(nix::libc::IPPROTO_RAW.into()))?;
     #[cfg(target_os = "linux")]
     socket.set_mark(mark)?;
-    socket.send_to(&packet, &SocketAddr::new(to.ip(), 0).into())?;
+    socket.send_to(&packet, &SocketAddr::new(route_to, 0).into())?;
     Ok(())
 }

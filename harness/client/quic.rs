@@ -42,9 +42,11 @@ impl Http3 {
     }
 
     pub async fn send(&mut self, request: http::Request<Full<Bytes>>) -> Result<Response, Failure> {
-        let (head, body) = request.into_parts();
-        let mut stream = self.sender.send_request(http::Request::from_parts(head, ())).await.map_err(closed)?;
+        let (mut head, body) = request.into_parts();
         let Ok(body) = body.collect().await.map(|whole| whole.to_bytes());
+        // Without it a proxy takes the body's length for unknown, and sends an empty one in chunks.
+        head.headers.entry("content-length").or_insert(body.len().into());
+        let mut stream = self.sender.send_request(http::Request::from_parts(head, ())).await.map_err(closed)?;
         if !body.is_empty() {
             stream.send_data(body).await.map_err(closed)?;
         }

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::num::NonZeroU8;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,12 +30,20 @@ pub struct VipCheck {
     pub fall: Option<NonZeroU8>,
 }
 
+/// How long after a change the VIP may still move: a check must turn, and a backup then miss three advertisements.
+pub fn longest_reaction(checks: &[VipCheck]) -> Duration {
+    let to_turn = |check: &VipCheck| {
+        let run = or_one(check.interval_seconds.max(check.timeout_seconds));
+        u64::from(run) * u64::from(or_one(check.rise.max(check.fall)))
+    };
+    Duration::from_secs(checks.iter().map(to_turn).max().unwrap_or(0) + 5)
+}
+
 /// One VRRP instance. Every node starts as backup, and the highest priority takes the VIP. Each check comes with the
 /// command that runs its script, so no text of a user's gets into the file.
 pub fn config(addresses: &[IpAddr], priority: u8, checks: &[(&VipCheck, String)]) -> String {
     let (mut scripts, mut tracked) = (String::new(), String::new());
     for (index, (check, command)) in checks.iter().enumerate() {
-        let or_one = |number: Option<NonZeroU8>| number.map_or(1, NonZeroU8::get);
         let (interval, rise, fall) = (or_one(check.interval_seconds), or_one(check.rise), or_one(check.fall));
         let (timeout, weight) = (or_one(check.timeout_seconds.or(check.interval_seconds)), check.weight);
         scripts += &format!(
@@ -63,7 +72,10 @@ pub fn config(addresses: &[IpAddr], priority: u8, checks: &[(&VipCheck, String)]
     let blocks = blocks.iter().filter(|(_, lines)| !lines.is_empty());
     let blocks: String = blocks.map(|(name, lines)| format!("  {name} {{\n{lines}  }}\n")).collect();
     format!(
-        "{scripts}vrrp_instance vip {{
+        "global_defs {{
+  enable_script_security
+}}
+{scripts}vrrp_instance vip {{
   state BACKUP
   interface eth0
   virtual_router_id {router_id}
@@ -72,4 +84,8 @@ pub fn config(addresses: &[IpAddr], priority: u8, checks: &[(&VipCheck, String)]
 {blocks}}}
 "
     )
+}
+
+fn or_one(number: Option<NonZeroU8>) -> u8 {
+    number.map_or(1, NonZeroU8::get)
 }

@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 use super::Step;
 use super::typed::{DocString, choice};
 use super::words::Pattern;
+use crate::agent::command;
 use crate::input::yaml;
 use crate::provider::baremetal::{Redirect, VipPair, validate};
-use crate::scenario::World;
+use crate::provider::keepalived::longest_reaction;
 use crate::scenario::baremetal::{Vips, remove_redirect, table};
+use crate::scenario::{World, settle};
 use crate::topology::Library;
 use crate::wait::{QUIET, at_once, eventually, require, throughout};
 
@@ -38,7 +40,7 @@ pub fn steps() -> Vec<Step> {
             .on_cluster()
             .means("Looks at the nodes' addresses.", r#"Then the API VIP is held by the node "control-plane""#),
         Step::assertion("the [API|ingress] VIP is held by {int} node(s)", is_held_by_so_many).on_cluster().means(
-            "More than one is a split brain. It must stay so for 3 s, and 0 for 10 s.",
+            "More than one is a split brain. It must stay so until keepalived could have noticed the last change.",
             "Then the ingress VIP is held by 2 nodes",
         ),
         Step::change("keepalived for the API VIP is [stopped|started] on the node {string}", keepalived)
@@ -113,21 +115,14 @@ async fn count_rules(world: &mut World, times: usize) -> Result<()> {
 
 async fn is_held_by(world: &mut World, (vip, node): (Vip, String)) -> Result<()> {
     world.ground.cluster()?.lab().node_container(&node)?;
-    observe_holders(world, vip, &format!("{node} alone"), QUIET, |holders| holders == [node.as_str()]).await
+    observe_holders(world, vip, &format!("{node} alone"), |holders| holders == [node.as_str()]).await
 }
 
 async fn is_held_by_so_many(world: &mut World, (vip, count): (Vip, usize)) -> Result<()> {
-    let window = if count == 0 { LONGEST_ELECTION } else { QUIET };
-    observe_holders(world, vip, &format!("{count} nodes"), window, |holders| holders.len() == count).await
+    observe_holders(world, vip, &format!("{count} nodes"), |holders| holders.len() == count).await
 }
 
-async fn observe_holders(
-    world: &World,
-    vip: Vip,
-    by_whom: &str,
-    window: Duration,
-    is_so: impl Fn(&[String]) -> bool,
-) -> Result<()> {
+async fn observe_holders(world: &World, vip: Vip, by_whom: &str, is_so: impl Fn(&[String]) -> bool) -> Result<()> {
     let (lab, vips) = (&world.ground.cluster()?.lab(), vips(world)?);
     let look = async || {
         for address in if vip == Vip::Api { &vips.addresses.api } else { &vips.addresses.ingress } {
@@ -138,7 +133,14 @@ async fn observe_holders(
     };
     // While keepalived starts, a backup may hold it for a moment.
     let what = format!("the {vip} VIP is held by {by_whom}");
-    eventually(&what, world.timeout, async || throughout(&what, window, &look).await).await
+    // What was so before the last change stays so until keepalived has noticed.
+    let checks = if vip == Vip::Api { &vips.nodes.api_vip.checks } else { &vips.nodes.ingress_vip.checks };
+    let noticed = Duration::from_millis(settle::caught_up(world).await?) + longest_reaction(checks);
+    let lasts = async || {
+        let now = Duration::from_millis(lab.agent.call(command::Clock {}).await?);
+        throughout(&what, noticed.saturating_sub(now).max(QUIET), &look).await
+    };
+    eventually(&what, world.timeout, lasts).await
 }
 
 async fn keepalived(world: &mut World, (change, node): (DaemonChange, String)) -> Result<()> {
@@ -188,5 +190,3 @@ fn vips_mut(world: &mut World) -> Result<&mut Vips> {
 }
 
 const NOT_BAREMETAL: &str = "the topology is not baremetal";
-/// A backup takes a VIP after three missed advertisements, and its checks must have run before.
-const LONGEST_ELECTION: Duration = Duration::from_secs(10);
