@@ -42,7 +42,7 @@ const UNTRUE_IN_A_LAB: &[Untrue] = &[
     ("stuck-while-slow", 12, "expected: the Challenge for"),
     ("topology-replaced", 9, "there is no load balancer \"private\""),
     ("typo-namespace", 6, "there is no namespace"),
-    ("udp-healthy", 17, "it has no listener"),
+    ("udp-healthy", 17, "port 53/UDP worker is down"),
     ("unknown-machine", 6, "there is no machine \"typo\""),
     ("when-sends-nothing", 8, "while reading PROXY protocol"),
 ];

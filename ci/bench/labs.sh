@@ -36,7 +36,7 @@ kernel_settings=(kernel.panic kernel.panic_on_oops vm.overcommit_memory fs.nr_op
 
 bench_verdict() {
   local cold floor lab name=lblab-bare-$$
-  lblab images >/dev/null
+  lblab images node tools pebble vault >/dev/null
   sysctl "${kernel_settings[@]}" >kernel.conf
   lab=$(lblab up | grep -o 'LBLAB_LAB=.*' | cut -d= -f2)
   undo+=("kind delete cluster --name $name --kubeconfig bare.kubeconfig" "lblab down $lab" "sysctl --load $PWD/kernel.conf")
@@ -53,10 +53,10 @@ busy_seconds() { awk -v tick="$(getconf CLK_TCK)" '$1 == "cpu" { print ($2 + $3 
 
 bench_suite() {
   local start busy wall
-  lblab images >/dev/null
+  lblab images node tools pebble vault >/dev/null
   start=$EPOCHREALTIME busy=$(busy_seconds)
   # The reports outlast the benchmark: they say where the time went, or why a scenario failed.
-  quietly lblab run builtin: --out "${here:?}/../../lblab-out/bench"
+  quietly lblab run builtin: --tags 'not @metallb' --out "${here:?}/../../lblab-out/bench"
   wall=$(since "$start")
   busy=$(awk -v before="$busy" -v after="$(busy_seconds)" 'BEGIN { print after - before }')
   say "suite: the machine was busy for $busy CPU seconds"

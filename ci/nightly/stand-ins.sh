@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fills a registry with images from packages under the official names, and with our chart as cert-manager's.
+# Fills a registry with images from packages under the official names, and with our charts as cert-manager's and MetalLB's.
 # Usage: stand-ins.sh HOST:PORT DEBIAN_TAR
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -44,6 +44,9 @@ push "$registry/docker.io/library/debian:trixie-slim"
 # The first to be pushed carries the layer that they share.
 publish pebble
 together "publish node" "publish_each vault traefik nginx haproxy controller webhook cainjector acmesolver"
+publish_each metallb-controller metallb-speaker
 publish_azure
 helm package --destination "$work" "$LBLAB_CACHE/packages/chart-$CERT_MANAGER"
-helm push --plain-http "$work"/*.tgz "oci://$registry/quay.io/jetstack/charts"
+helm push --plain-http "$work"/cert-manager-*.tgz "oci://$registry/quay.io/jetstack/charts"
+helm package --destination "$work" "$LBLAB_CACHE/packages/metallb-chart"
+helm push --plain-http "$work"/metallb-*.tgz "oci://$registry/quay.io/metallb/chart"

@@ -205,7 +205,10 @@ pub struct RecordKey {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Link {
     Up,
+    /// It drops every IP packet, and still answers ARP.
     Silent,
+    /// It gets no frame at all, so neither does a program that reads them past the IP stack.
+    Unplugged,
     Refusing,
 }
 

@@ -23,12 +23,13 @@ pub struct Hosts {
     pool: Mutex<Pool>,
     /// Addresses beyond the lab's ranges, that MetalLB has handed out and that every host sends to the router.
     pooled: Mutex<BTreeSet<Ipv4Addr>>,
+    unplugged: Mutex<BTreeSet<String>>,
 }
 
 impl Hosts {
     pub fn new(network: NodeNetwork) -> Self {
         let pool = Mutex::new(Pool::new(OUTSIDE.hosts().skip(9)));
-        Self { network, known: Mutex::default(), pool, pooled: Mutex::default() }
+        Self { network, known: Mutex::default(), pool, pooled: Mutex::default(), unplugged: Mutex::default() }
     }
 
     pub fn find(&self, name: &str) -> Result<Host> {
@@ -139,12 +140,22 @@ impl Hosts {
             Link::Refusing => {
                 "chain in { type filter hook prerouting priority raw; iifname eth0 meta l4proto tcp reject with tcp reset; };"
             }
-            Link::Silent => {
+            Link::Silent | Link::Unplugged => {
                 "chain in { type filter hook prerouting priority raw; iifname eth0 drop; };
                 chain out { type filter hook postrouting priority raw; oifname eth0 drop; };"
             }
         };
-        self.replace_table(name, "lblab_link", chains).await
+        self.replace_table(name, "inet lblab_link", chains).await?;
+        match link {
+            Link::Unplugged => {
+                let chain = "chain in { type filter hook ingress device eth0 priority 0; policy drop; };";
+                self.unplugged.lock().unwrap().insert(name.to_owned());
+                self.replace_table(name, "netdev lblab_link", chain).await
+            }
+            // Only labs that have used it need a kernel with that family of tables.
+            _ if self.unplugged.lock().unwrap().remove(name) => self.replace_table(name, "netdev lblab_link", "").await,
+            _ => Ok(()),
+        }
     }
 
     /// By the sender's MAC, so that what the other node's pods send, or its VIPs, is dropped too.
@@ -159,7 +170,7 @@ impl Hosts {
             };
             // A node that is down has lost its rules.
             if are_parted || self.netns(node)?.exists() {
-                self.replace_table(node, &format!("lblab_without_{}", far.replace('-', "_")), &chains).await?;
+                self.replace_table(node, &format!("inet lblab_without_{}", far.replace('-', "_")), &chains).await?;
             }
         }
         Ok(())
@@ -170,7 +181,7 @@ impl Hosts {
     }
 
     async fn replace_table(&self, host: &str, table: &str, chains: &str) -> Result<()> {
-        let script = format!("table inet {table}\ndelete table inet {table}\ntable inet {table} {{ {chains} }}\n");
+        let script = format!("table {table}\ndelete table {table}\ntable {table} {{ {chains} }}\n");
         self.netns(host)?.program("nft").args(["-f", "-"]).input(script).run().await.map(drop)
     }
 

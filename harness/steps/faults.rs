@@ -113,7 +113,9 @@ async fn node(world: &mut World, (node, change): (String, NodeChange)) -> Result
         NodeChange::Reconnected => return tenant.undo_now(|undo| *undo == reconnect).await,
         NodeChange::CutOff => {
             tenant.will_undo(reconnect)?;
-            return lab.agent.call(command::SetLink { host: node, link: Link::Silent }).await;
+            // A speaker would go on answering ARP, and draw the traffic to a node that is gone.
+            let link = if lab.recipe.cluster.metallb.is_some() { Link::Unplugged } else { Link::Silent };
+            return lab.agent.call(command::SetLink { host: node, link }).await;
         }
         NodeChange::Stopped | NodeChange::Rebooted => {
             tenant.will_undo(start.clone())?;

@@ -6,6 +6,7 @@ mod controllers;
 mod folders;
 mod gateways;
 mod ingresses;
+mod networks;
 mod reporting;
 mod samples;
 mod solvers;

@@ -12,6 +12,7 @@ mod probed_port;
 mod references;
 mod solver;
 mod surroundings;
+mod udp;
 
 pub use doubt::weigh;
 pub use port::{Balanced, Raised, ports};

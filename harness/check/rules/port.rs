@@ -1,7 +1,7 @@
 //! Runs the rules on each port of a balancer, and has those about TLS, delivery and rollouts.
 
 use super::surroundings::Surroundings;
-use super::{client_address, header, probe};
+use super::{client_address, header, probe, udp};
 use crate::check::ingress::{Behind, Ingress, Socket, Speaks, Unknown};
 use crate::provider::plan::{Entrance, Listener, Mode, Protocol, Target};
 use crate::provider::service::{Port, Service, TrafficPolicy};
@@ -46,6 +46,11 @@ pub fn ports<'a>(balanced: &Balanced, behind: &Behind<'a>, around: &Surroundings
             rollout(&way),
         ];
         found.into_iter().flatten().for_each(|finding| add(raised, finding, listener.port));
+    }
+    for listener in balanced.provisioned.plan.listeners.iter().filter(|listener| listener.protocol == Protocol::Udp) {
+        let found =
+            delivery(&Way { balanced, listener, behind, around }).into_iter().chain(udp::findings(balanced, listener));
+        found.for_each(|finding| add(raised, finding, listener.port));
     }
     raised.extend(behind.ingress.iter().flat_map(|ingress| ingress.findings.iter().cloned().map(Raised::from)));
 }

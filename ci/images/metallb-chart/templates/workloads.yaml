@@ -62,6 +62,6 @@ spec:
             - {name: METALLB_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: METALLB_NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: METALLB_ML_BIND_ADDR, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
-          readinessProbe: {httpGet: {port: 17472, path: /readyz}, periodSeconds: 1, failureThreshold: 30}
+          readinessProbe: {httpGet: {host: 127.0.0.1, port: 17472, path: /readyz}, periodSeconds: 1, failureThreshold: 30}
           volumeMounts: [{name: memberlist, mountPath: /etc/memberlist}]
       volumes: [{name: memberlist, secret: {secretName: metallb-memberlist}}]
