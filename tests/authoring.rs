@@ -243,9 +243,10 @@ fn every_example_in_the_step_reference_passes_lint_as_its_own_step() {
             step["example"].as_str().unwrap()
         );
     }
-    let root = in_checkout("harness/pki/sha1-chain.pem");
+    let chain = std::fs::read_to_string(in_checkout("harness/pki/sha1-chain.pem")).unwrap();
     folder
-        .write("scenarios/chains/shop.pem", std::fs::read(root).unwrap())
+        .write("scenarios/chains/shop.pem", &chain)
+        .write("scenarios/roots/company.pem", &chain[chain.rfind("-----BEGIN CERTIFICATE").unwrap()..])
         .write("a.feature", feature)
         .lblab("lint a.feature")
         .exits(0);
@@ -271,7 +272,10 @@ fn the_outage_index_names_real_features_and_every_incident() {
     Folder::new().lblab(&format!("run --list --tags @outage '{}'", in_checkout(upgrade).display())).exits(0);
     shown.insert(upgrade.to_owned());
     assert_eq!(linked, shown.iter().map(String::as_str).collect());
-    for id in "DO-1 DO-2 DO-3 DO-4 HZ-1 HZ-2 HZ-4 AZ-1 AZ-3 AZ-4 AZ-6 AZ-7 BM-5 N-8 N-11 ANY-2 ANY-5 ANY-6".split(' ') {
+    for id in
+        "DO-1 DO-2 DO-3 DO-4 HZ-1 HZ-2 HZ-4 AZ-1 AZ-3 AZ-4 AZ-6 AZ-7 BM-1 BM-5 N-1 N-8 N-11 ANY-2 ANY-5 ANY-6 ANY-9"
+            .split(' ')
+    {
         for form in ["outage", "cure"] {
             Folder::new().lblab(&format!("run --list --tags '@{id} and @{form}'")).exits(0);
         }

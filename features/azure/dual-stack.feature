@@ -51,3 +51,4 @@ Feature: Azure forwards packets of both families
       When an outside client requests "http://shop/" over IPv6
       Then the response status is 200
       And the client is seen with a node's address
+      And lblab check reports no error

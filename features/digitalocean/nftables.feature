@@ -16,6 +16,7 @@ Feature: The PROXY hairpin with kube-proxy in nftables mode
     And the load balancer never saw the self check
     When the node "worker" requests "http://127.0.0.1:10249/proxyMode"
     Then the response body has /^nftables$/
+    And lblab check reports the error "proxy-hairpin"
 
   @cure
   Scenario: A hostname in the status cures it
@@ -24,6 +25,7 @@ Feature: The PROXY hairpin with kube-proxy in nftables mode
     When I request a certificate for "shop" over HTTP-01
     Then the certificate for "shop" is issued
     And the self check went through the load balancer
+    And lblab check reports no error
 
   @cure
   Scenario: A proxy that adds the header cures it
@@ -32,6 +34,7 @@ Feature: The PROXY hairpin with kube-proxy in nftables mode
     When I request a certificate for "shop" over HTTP-01
     Then the certificate for "shop" is issued
     And the load balancer never saw the self check
+    And lblab check reports no error
 
   @cure
   Scenario: ipMode Proxy, which Hetzner's controller sets, cures it
@@ -41,3 +44,4 @@ Feature: The PROXY hairpin with kube-proxy in nftables mode
     When I request a certificate for "shop" over HTTP-01
     Then the certificate for "shop" is issued
     And the self check went through the load balancer
+    And lblab check reports no error

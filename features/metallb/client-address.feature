@@ -11,6 +11,7 @@ Feature: MetalLB draws packets to a node, and kube-proxy does the rest
     Then the certificate for "shop" is issued
     And an outside client gets "shop" over HTTPS and is seen with a node's address
     And the load balancer is announced <how>
+    And lblab check reports no error
 
     Examples:
       | mode   | how                  |

@@ -41,3 +41,4 @@ Feature: Source ranges under MetalLB, on a Service of both families
     Then the request fails with a timeout
     When an outside client requests "http://shop/" over IPv6
     Then the request fails with a timeout
+    And lblab check reports no error

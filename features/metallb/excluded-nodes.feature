@@ -32,6 +32,7 @@ Feature: MetalLB does not announce from nodes that are excluded from load balanc
     Then the load balancer is announced in layer 2 by the node "control-plane"
     When an outside client sends 10 requests to "http://shop/"
     Then all of the requests succeed
+    And lblab check reports no error
 
   @cure
   Scenario: So it does when the speakers are told to ignore the label
@@ -40,3 +41,4 @@ Feature: MetalLB does not announce from nodes that are excluded from load balanc
     Then the load balancer is announced in layer 2 by the node "control-plane"
     When an outside client sends 10 requests to "http://shop/"
     Then all of the requests succeed
+    And lblab check reports no error

@@ -18,6 +18,7 @@ Feature: MetalLB's failover
     And the load balancer is announced <how> by 0 nodes
     When an outside client sends 10 requests to "http://shop/healthz"
     Then none of the requests succeed
+    And lblab check reports no error
 
     Examples:
       | mode   | advertisement    | how        |
@@ -33,6 +34,7 @@ Feature: MetalLB's failover
     Then the steady traffic recovers
     And the load balancer is announced <how> by 1 node
     And no steady request has failed
+    And lblab check reports no error
 
     Examples:
       | mode   | how        | before  |

@@ -24,7 +24,7 @@ pub fn steps() -> Vec<Step> {
             ),
         Step::preparation("the only trusted root is in the file {string}", trust_file).linted(read_file).means(
             "Reads PEM or DER from `scenarios`.",
-            r#"Given the only trusted root is in the file "chains/root.pem""#,
+            r#"Given the only trusted root is in the file "roots/company.pem""#,
         ),
         Step::assertion("the served chain verifies against that root", verifies).on_balancer().means(
             "With the certificates of the request's handshake, and no others. The root must be self-signed, as OpenSSL \

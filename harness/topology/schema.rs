@@ -140,6 +140,7 @@ pub struct ServiceSpec {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[expect(clippy::enum_variant_names, reason = "these are Kubernetes' names")]
 pub enum IpFamilyPolicy {
     SingleStack,
     PreferDualStack,
