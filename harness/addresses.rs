@@ -35,6 +35,8 @@ pub const WEBHOOK_PORT: u16 = 7071;
 /// Where a real cloud controller finds the API server, in its own network namespace.
 pub const API_SERVER_RELAY_PORT: u16 = 7072;
 pub const APPLICATIONS_PORT: u16 = 7080;
+/// The router takes BGP sessions from its own AS here, and from others on the usual port.
+pub const INTERNAL_BGP_PORT: u16 = 1179;
 /// lblab's own requests come from these, which are neither ephemeral nor node ports.
 pub const CLIENT_PORTS: Range<u16> = 11_000..30_000;
 

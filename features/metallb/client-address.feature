@@ -34,3 +34,18 @@ Feature: MetalLB draws packets to a node, and kube-proxy does the rest
       | mode   | how                  |
       | layer2 | in layer 2 by 1 node |
       | bgp    | over BGP by 1 node   |
+
+  Scenario: A peer of the router's own AS, with the address and password of another site, works too
+    Given the "metallb/bgp" topology
+    When I patch the BGPPeer "router" in the namespace "metallb-system" with:
+      """
+      spec: {myASN: 64999, peerASN: 64999}
+      """
+    Then the load balancer is announced over BGP by 0 nodes
+    When I patch the BGPPeer "router" in the namespace "metallb-system" with:
+      """
+      spec: {myASN: 64512, peerASN: 64512, peerAddress: 10.0.0.1, password: made-up}
+      """
+    Then the load balancer is announced over BGP by 2 nodes
+    When an outside client requests "http://shop/healthz"
+    Then the response status is 200

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::command::Announcement;
 use super::hosts::Hosts;
 use super::netns::Netns;
-use crate::addresses::{FRONTENDS, Family, PRIVATE, is_cluster_ip};
+use crate::addresses::{FRONTENDS, Family, INTERNAL_BGP_PORT, PRIVATE, is_cluster_ip};
 use crate::input::json::{items, text};
 use crate::process::Program;
 
@@ -21,12 +21,12 @@ pub async fn start_bgp(hosts: &Hosts, asn: u32) -> Result<()> {
 router id {own};
 protocol device {{ }}
 protocol kernel {{ kernel table {BGP_TABLE}; merge paths on; ipv4 {{ export all; }}; }}
-protocol bgp speakers {{
-  local as {asn};
-  neighbor range {nodes} external;
-  dynamic name \"speaker\";
-  error wait time 1, 1;
-  ipv4 {{ import all; export none; }};
+template bgp speakers {{ direct; error wait time 1, 1; ipv4 {{ import all; export none; }}; }}
+protocol bgp of_others from speakers {{ local as {asn}; neighbor range {nodes} external; dynamic name \"other\"; }}
+protocol bgp of_ours from speakers {{
+  local port {INTERNAL_BGP_PORT} as {asn};
+  neighbor range {nodes} port {INTERNAL_BGP_PORT} internal;
+  dynamic name \"ours\";
 }}
 "
     );
@@ -72,9 +72,11 @@ pub async fn of(hosts: &Hosts, address: IpAddr) -> Result<Option<Announcement>> 
 }
 
 fn can_route(hosts: &Hosts, address: IpAddr) -> bool {
-    let is_taken = is_cluster_ip(address) || hosts.pod_subnets().iter().any(|subnet| subnet.contains(&address));
+    let is_taken = is_cluster_ip(address)
+        || hosts.is_in_use(address)
+        || hosts.pod_subnets().iter().any(|subnet| subnet.contains(&address));
     let is_nobodys = PRIVATE.iter().chain([&FRONTENDS]).any(|range| ipnet::IpNet::V4(*range).contains(&address));
-    is_on_the_nodes_subnet(hosts, address) || (is_nobodys && !is_taken)
+    (is_on_the_nodes_subnet(hosts, address) || is_nobodys) && !is_taken
 }
 
 fn is_on_the_nodes_subnet(hosts: &Hosts, address: IpAddr) -> bool {

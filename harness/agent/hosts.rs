@@ -45,6 +45,12 @@ impl Hosts {
         self.all().into_iter().filter(Host::is_node).collect()
     }
 
+    /// By a host, by the router, or by Docker's bridge, which has the first address of the nodes' subnet.
+    pub fn is_in_use(&self, address: IpAddr) -> bool {
+        let of_network = self.network.all().flat_map(|own| own.hosts().take(2).chain([own.addr()]));
+        of_network.chain(self.all().iter().flat_map(Host::addresses)).any(|used| used == address)
+    }
+
     /// The cluster's.
     pub fn families(&self) -> Families {
         match self.network.v6 {

@@ -73,7 +73,7 @@ pub(super) fn set_pools(variables: &mut Variables, network: NodeNetwork) {
 
 fn unrouted(service: &Service, address: IpAddr) -> String {
     format!(
-        "\"{}\" has {address}, to which the lab sends nothing; a pool must lie on the nodes' subnet, in 203.0.113.0/24, \
+        "\"{}\" has {address}, to which the lab sends nothing; a pool must lie high on the nodes' subnet, in 203.0.113.0/24, \
          or in a private IPv4 range that pods and Services do not use",
         service.name
     )

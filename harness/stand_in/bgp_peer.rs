@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 
 use serde_json::Value;
 
+use crate::addresses::INTERNAL_BGP_PORT;
 use crate::input::json::text;
 
 /// Answers with what it changed. The AS numbers stay, since the router's is the topology's to give.
@@ -17,6 +18,8 @@ pub fn point_at_router(object: &mut Value, router: Ipv4Addr) -> Vec<String> {
         changes.push(format!("was pointed at the lab's router instead of {}", text(address)));
         *address = router.to_string().into();
     }
+    let port = if spec.get("myASN") == spec.get("peerASN") { INTERNAL_BGP_PORT } else { 179 };
+    spec.insert("peerPort".to_owned(), port.into());
     // The API server fills in an empty reference.
     let is_set = |value: &Value| value.as_object().is_none_or(|fields| !fields.is_empty());
     for field in ["password", "passwordSecret", "sourceAddress"] {
@@ -41,7 +44,7 @@ mod tests {
         let mut of_calico = json!({"apiVersion": "projectcalico.org/v3", "kind": "BGPPeer", "spec": spec});
         let router = Ipv4Addr::new(192, 0, 2, 2);
         assert_eq!(point_at_router(&mut peer, router).len(), 2);
-        assert_eq!(peer["spec"], json!({"peerAddress": "192.0.2.2", "myASN": 1, "peerASN": 2}));
+        assert_eq!(peer["spec"], json!({"peerAddress": "192.0.2.2", "myASN": 1, "peerASN": 2, "peerPort": 179}));
         assert!(point_at_router(&mut peer, router).is_empty() && point_at_router(&mut of_calico, router).is_empty());
     }
 }

@@ -67,7 +67,7 @@ pub enum KubeProxyMode {
 pub struct MetalLb {
     /// Values of the official chart, merged over lblab's.
     pub values: serde_json::Map<String, Value>,
-    /// The AS number of the lab's router, which is a BGPPeer's `peerASN`. It takes any other as `myASN`.
+    /// The AS number of the lab's router, which is a BGPPeer's `peerASN`.
     pub router_asn: std::num::NonZeroU32,
 }
 
