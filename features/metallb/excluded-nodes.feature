@@ -16,6 +16,7 @@ Feature: MetalLB does not announce from nodes that are excluded from load balanc
   @outage
   Scenario: The Service has its address, and nobody answers for it
     Then the Service "ingress" has /^[0-9.]+$/ at ".status.loadBalancer.ingress[0].ip"
+    And the Node "${lab.name}-control-plane" has /exclude-from-external-load-balancers/ at ".metadata.labels"
     And the load balancer is announced in layer 2 by 0 nodes
     When an outside client sends 10 requests to "http://shop/"
     Then none of the requests succeed

@@ -84,6 +84,11 @@ impl Init {
             )
             .into());
         }
+        if self.provider == Some(Provider::Metallb) {
+            let cause =
+                "MetalLB needs pools, which no chart of an ingress has; `lblab topologies metallb/layer2` is a start";
+            return Err(Problem::new("--provider", cause).into());
+        }
         let (mut chart, objects) = self.render(source).await.map_err(bad_input)?;
         let survey = Survey::of(&objects, Variables::sample().namespace()).map_err(bad_input)?;
         survey.findings().into_iter().for_each(say);

@@ -16,7 +16,7 @@ use crate::client::{Dialer, Failure};
 use crate::pki::mint::Identity;
 use crate::provider::plan::Entrance;
 use crate::provider::service::{Node, Service};
-use crate::provider::{Input, Resource};
+use crate::provider::{Input, Provider, Resource};
 use crate::topology::{Topology, Variables};
 use crate::wait::hopeless;
 
@@ -89,6 +89,7 @@ impl Loopback {
             !cloud.real_controller,
             "cloud.realController needs a cluster, and this scenario runs on loopback"
         );
+        anyhow::ensure!(provider != Provider::Metallb, "MetalLB needs a cluster, and this scenario runs on loopback");
         let manifest = desired.service(&ingress.name).context("there is no ingress Service")?;
         let service =
             Service::of(&serde_json::from_value(manifest.object.clone())?).context("it is no LoadBalancer")?;
