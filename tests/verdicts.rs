@@ -43,6 +43,7 @@ const UNTRUE_IN_A_LAB: &[Untrue] = &[
     ("topology-replaced", 9, "there is no load balancer \"private\""),
     ("typo-namespace", 6, "there is no namespace"),
     ("udp-healthy", 17, "port 53/UDP worker is down"),
+    ("udp-unprobed", 17, "probes none of them"),
     ("unknown-machine", 6, "there is no machine \"typo\""),
     ("when-sends-nothing", 8, "while reading PROXY protocol"),
 ];

@@ -9,6 +9,7 @@ use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
 use crate::balancer::record::{BackendHealth, End, Snapshot};
 use crate::pki::mint::{Flaw, KeyType, mint};
+use crate::provider::plan::{Listener, Protocol};
 use crate::scenario::World;
 use crate::scenario::settle::{self, has_failed};
 use crate::wait::{at_once, eventually, hopeless, lastingly, require};
@@ -137,6 +138,10 @@ async fn observe_health(
     let is_so = |snapshot: &Snapshot| {
         if !snapshot.runs_a_listener() {
             bail!(hopeless(snapshot.describe_health()));
+        }
+        let is_unwatched = |listener: &Listener| listener.protocol == Protocol::Udp && listener.probe.is_none();
+        if snapshot.plan.listeners.iter().all(is_unwatched) {
+            bail!(hopeless("it has only UDP ports and probes none of them, so it knows nothing of health"));
         }
         is_so(snapshot)
     };
