@@ -79,7 +79,7 @@ impl Lab {
             args: ["-config", "/lblab/pebble.json", "-dnsserver", &format!("{GATEWAY}:53")].map(str::to_owned).into(),
             // Pebble misbehaves at random by design. A renewal must validate afresh, or it would hide the outage.
             // Even at 0 it reuses one authorization in a hundred.
-            env: [("PEBBLE_VA_NOSLEEP", "1"), ("PEBBLE_WFE_NONCEREJECT", "0"), ("PEBBLE_AUTHZREUSE", "0")]
+            env: [("PEBBLE_VA_NOSLEEP", "1"), ("PEBBLE_WFE_NONCEREJECT", "0"), ("PEBBLE_AUTHZREUSE", "0"), ONE_THREAD]
                 .map(|(name, value)| (name, value.to_owned()))
                 .into(),
             files: vec![
@@ -181,4 +181,7 @@ fn with_remedy(cause: anyhow::Error) -> anyhow::Error {
     anyhow::anyhow!("{cause:#}\nTo build an agent, {}", AgentProgram::remedy())
 }
 
+/// Pebble takes an order's read lock twice to answer a poll. If it stores that order's certificate in between, the
+/// order hangs for good, and soon all of Pebble does. On one thread the poll would have to be preempted just there.
+const ONE_THREAD: (&str, &str) = ("GOMAXPROCS", "1");
 const TIMEOUT: Duration = Duration::from_mins(4);
