@@ -257,6 +257,12 @@ impl Host {
     }
 }
 
+impl Announcement {
+    pub fn is_made(&self) -> bool {
+        !self.in_layer_2.is_empty() || !self.over_bgp.is_empty()
+    }
+}
+
 impl RecordKey {
     pub fn everywhere(name: impl Into<String>) -> Self {
         Self { name: name.into(), view: None, family: None }

@@ -7,9 +7,9 @@ use futures::future::try_join_all;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::baremetal;
 use super::baseline::{Baseline, comparable};
 use super::ledger::{Entries, Ledger};
+use super::{baremetal, metallb};
 use crate::agent::command;
 use crate::lab::kubernetes::{Kubernetes, essence, unless_gone};
 use crate::lab::reference::{Query, Reference};
@@ -55,7 +55,7 @@ pub(super) async fn undo_all(lab: &Lab, ledger: &mut Ledger) -> Result<()> {
 }
 
 pub(super) async fn remove(lab: &Lab, entries: &Entries, removal: Removal) -> Result<()> {
-    let kubernetes = &lab.kubernetes;
+    let (kubernetes, announced) = (&lab.kubernetes, metallb::addresses_in(lab, &entries.namespaces()).await?);
     let namespace = |name: &String| Reference::cluster_wide("Namespace", name);
     let is_in_own = |at: &Reference| at.namespace.as_ref() == Some(&entries.namespace);
     let (own, mut shared): (Vec<_>, Vec<_>) = entries.objects.iter().rev().cloned().partition(is_in_own);
@@ -84,7 +84,8 @@ pub(super) async fn remove(lab: &Lab, entries: &Entries, removal: Removal) -> Re
     }
     try_join_all(entries.containers.iter().map(|name| lab.docker.remove_container(name))).await?;
     // The next scenario may want these names. Nobody waits for our own namespace.
-    until_gone(kubernetes, &shared).await
+    until_gone(kubernetes, &shared).await?;
+    metallb::until_withdrawn(lab, &announced, TIMEOUT).await
 }
 
 /// Puts back the shared objects that have changed, and answers with a note on each, and with those that are new.

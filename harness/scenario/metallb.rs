@@ -11,9 +11,10 @@ use super::cluster::ClusterScenario;
 use crate::addresses::NodeNetwork;
 use crate::agent::command::{self, Announcement};
 use crate::agent::status_addresses;
+use crate::lab::Lab;
 use crate::lab::resources::Known;
 use crate::topology::{Variables, name_fits};
-use crate::wait::{eventually, hopeless};
+use crate::wait::{eventually, hopeless, require};
 
 /// One of the type LoadBalancer.
 pub struct Service {
@@ -52,13 +53,36 @@ pub(super) async fn have_had_their_time(cluster: &ClusterScenario, timeout: Dura
     let look = async || {
         for service in services(cluster, None).await? {
             let found = announcements(cluster, &service).await?;
-            let is_announced = |(_, one): &(_, Announcement)| !one.in_layer_2.is_empty() || !one.over_bgp.is_empty();
-            let is_served = !found.is_empty() && found.iter().all(is_announced);
+            let is_served = !found.is_empty() && found.iter().all(|(_, announcement)| announcement.is_made());
             ensure!(is_served || Instant::now() > overdue, "\"{}\" is not announced yet", service.name);
         }
         Ok(())
     };
     eventually("MetalLB has had its time", timeout + TIME_TO_ANNOUNCE, look).await
+}
+
+/// Of the Services there. Without MetalLB, none.
+pub(super) async fn addresses_in(lab: &Lab, namespaces: &[String]) -> Result<Vec<IpAddr>> {
+    let mut addresses = Vec::new();
+    for namespace in namespaces.iter().filter(|_| lab.recipe.cluster.metallb.is_some()) {
+        addresses.extend(lab.kubernetes.list_of::<core::Service>(namespace).await?.iter().flat_map(status_addresses));
+    }
+    Ok(addresses)
+}
+
+/// A speaker that was cut off learns late that a Service has gone, and would answer for the next that gets its address.
+pub(super) async fn until_withdrawn(lab: &Lab, addresses: &[IpAddr], timeout: Duration) -> Result<()> {
+    for &address in addresses {
+        let is_withdrawn = async || {
+            // With a pool that outlives scenarios, another's Service may have it by now.
+            let services = lab.kubernetes.list_as::<core::Service>(None).await?;
+            let is_taken = services.iter().any(|one| !one.is_terminating() && status_addresses(one).contains(&address));
+            let found = lab.agent.call(command::Announcers { address }).await?;
+            require!(is_taken || !found.is_some_and(|one| one.is_made()), "it is still announced")
+        };
+        eventually(&format!("MetalLB has withdrawn {address}"), timeout, is_withdrawn).await?;
+    }
+    Ok(())
 }
 
 /// Docker gives out addresses from the bottom of the subnet, so a pool comes from the top.
