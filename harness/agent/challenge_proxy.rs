@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use http::{HeaderValue, Request, StatusCode};
 use hyper::body::Incoming;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -16,7 +16,7 @@ use crate::descriptors;
 
 /// It runs until the handle is dropped.
 pub fn start(node: Netns, address: SocketAddr, ingress: IpAddr) -> Result<AbortOnDropHandle<()>> {
-    let socket = socket(&node, ingress)?;
+    let socket = node.tcp_socket(ingress)?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     Ok(AbortOnDropHandle::new(tokio::spawn(serve(socket.listen(128)?, node, ingress))))
@@ -41,10 +41,6 @@ async fn answer(mut request: Request<Incoming>, node: &Netns, ingress: IpAddr) -
     }
     request.headers_mut().insert("x-proxy-server", HeaderValue::from_static("cert-mgt-http01-proxy"));
     let forwarded =
-        async { anyhow::Ok(forward(request, socket(node, ingress)?.connect((ingress, 80).into()).await?).await?) };
+        async { anyhow::Ok(forward(request, node.tcp_socket(ingress)?.connect((ingress, 80).into()).await?).await?) };
     forwarded.await.unwrap_or_else(|error| plain(StatusCode::BAD_GATEWAY, format!("{error}\n")))
-}
-
-fn socket(node: &Netns, like: IpAddr) -> std::io::Result<TcpSocket> {
-    node.enter(if like.is_ipv4() { TcpSocket::new_v4 } else { TcpSocket::new_v6 })
 }

@@ -1,7 +1,10 @@
 //! The network namespaces of the lab's own containers. The agent shares the engine's process ids to reach them.
 
 use std::io;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+
+use tokio::net::TcpSocket;
 
 use crate::process::Program;
 
@@ -38,6 +41,11 @@ impl Netns {
 
     pub async fn ip(&self, commands: String) -> anyhow::Result<()> {
         self.program("ip").args(["-batch", "-"]).input(commands).run().await.map(drop)
+    }
+
+    /// In this namespace, and of that address's family.
+    pub fn tcp_socket(&self, like: IpAddr) -> io::Result<TcpSocket> {
+        self.enter(if like.is_ipv4() { TcpSocket::new_v4 } else { TcpSocket::new_v6 })
     }
 }
 

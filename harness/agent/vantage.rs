@@ -96,7 +96,7 @@ impl Dialer for Place {
     }
 
     fn socket(&self, peer: SocketAddr) -> io::Result<TcpSocket> {
-        let socket = self.netns.enter(if peer.is_ipv4() { TcpSocket::new_v4 } else { TcpSocket::new_v6 })?;
+        let socket = self.netns.tcp_socket(peer.ip())?;
         bind_next_port(peer, |local| socket.bind(local)).map(|()| socket)
     }
 

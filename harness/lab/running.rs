@@ -98,6 +98,10 @@ impl Lab {
         self.recipe.cluster.families().primary()
     }
 
+    pub fn has_metallb(&self) -> bool {
+        self.recipe.cluster.metallb.is_some()
+    }
+
     pub fn servers(&self) -> Servers {
         Servers { family: self.family(), router: self.network.v4.addr() }
     }

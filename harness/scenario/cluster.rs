@@ -162,7 +162,7 @@ impl ClusterScenario {
     }
 
     pub fn has_metallb(&self) -> bool {
-        self.lab().recipe.cluster.metallb.is_some()
+        self.lab().has_metallb()
     }
 
     /// The namespace and the name of each Service or frontend that has a balancer, or an address from MetalLB.

@@ -64,7 +64,7 @@ pub(super) async fn have_had_their_time(cluster: &ClusterScenario, timeout: Dura
 /// Of the Services there. Without MetalLB, none.
 pub(super) async fn addresses_in(lab: &Lab, namespaces: &[String]) -> Result<Vec<IpAddr>> {
     let mut addresses = Vec::new();
-    for namespace in namespaces.iter().filter(|_| lab.recipe.cluster.metallb.is_some()) {
+    for namespace in namespaces.iter().filter(|_| lab.has_metallb()) {
         addresses.extend(lab.kubernetes.list_of::<core::Service>(namespace).await?.iter().flat_map(status_addresses));
     }
     Ok(addresses)

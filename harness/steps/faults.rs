@@ -114,7 +114,7 @@ async fn node(world: &mut World, (node, change): (String, NodeChange)) -> Result
         NodeChange::CutOff => {
             tenant.will_undo(reconnect)?;
             // A speaker would go on answering ARP, and draw the traffic to a node that is gone.
-            let link = if lab.recipe.cluster.metallb.is_some() { Link::Unplugged } else { Link::Silent };
+            let link = if lab.has_metallb() { Link::Unplugged } else { Link::Silent };
             return lab.agent.call(command::SetLink { host: node, link }).await;
         }
         NodeChange::Stopped | NodeChange::Rebooted => {
