@@ -5,8 +5,8 @@ use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
-use hickory_proto::op::{Message, Query, ResponseCode};
-use hickory_proto::rr::{Name, RecordType};
+use hickory_proto::op::{Message, ResponseCode};
+use hickory_proto::rr::RecordType;
 use tokio::net::TcpSocket;
 
 use super::command::Vantage;
@@ -14,7 +14,7 @@ use super::hosts::Hosts;
 use super::netns::Netns;
 use super::{dns, router};
 use crate::addresses::{CLIENT_PORTS, CLUSTER_DNS, CLUSTER_DNS_V6, Families, Family, GATEWAY, is_in_lab};
-use crate::client::{Dialer, Failure, FailureKind};
+use crate::client::{Dialer, Failure, FailureKind, dns_query};
 
 pub struct Place {
     netns: Netns,
@@ -62,9 +62,7 @@ impl Place {
     }
 
     async fn ask(&self, host: &str, record_type: RecordType) -> Result<Message> {
-        let mut query = Message::query();
-        query.metadata.recursion_desired = true;
-        query.add_query(Query::query(Name::from_ascii(format!("{host}."))?, record_type));
+        let query = dns_query(host, record_type)?;
         let socket = self.netns.enter(|| UdpSocket::bind((Family::of(self.name_server).unspecified(), 0)))?;
         socket.set_nonblocking(true)?;
         Ok(Message::from_vec(&dns::ask(socket.try_into()?, (self.name_server, 53).into(), &query.to_vec()?).await?)?)

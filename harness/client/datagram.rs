@@ -1,7 +1,7 @@
 //! One datagram and its answer: any text, or a DNS query.
 
 use hickory_proto::op::{Message, Query};
-use hickory_proto::rr::Name;
+use hickory_proto::rr::{Name, RecordType};
 use tokio::net::UdpSocket;
 
 use super::{Failure, FailureKind, Protocol, Request, Response};
@@ -10,7 +10,8 @@ use super::{Failure, FailureKind, Protocol, Request, Response};
 pub(super) async fn ask(socket: &UdpSocket, request: &Request) -> Result<Response, Failure> {
     let body = match &request.protocol {
         Protocol::Dns { name, record_type } => {
-            let query = query(name, record_type).map_err(Failure::not_sent)?;
+            let record_type = record_type.parse().map_err(Failure::not_sent)?;
+            let query = dns_query(name, record_type).map_err(Failure::not_sent)?;
             describe(&query, &exchange(socket, &query.to_vec().map_err(Failure::not_sent)?).await?)?
         }
         _ => String::from_utf8_lossy(&exchange(socket, request.body.as_bytes()).await?).into_owned(),
@@ -28,10 +29,10 @@ async fn exchange(socket: &UdpSocket, datagram: &[u8]) -> std::io::Result<Vec<u8
     Ok(answer)
 }
 
-fn query(name: &str, record_type: &str) -> anyhow::Result<Message> {
+pub fn dns_query(name: &str, record_type: RecordType) -> anyhow::Result<Message> {
     let mut query = Message::query();
     query.metadata.recursion_desired = true;
-    query.add_query(Query::query(Name::from_ascii(format!("{}.", name.trim_end_matches('.')))?, record_type.parse()?));
+    query.add_query(Query::query(Name::from_ascii(format!("{}.", name.trim_end_matches('.')))?, record_type));
     Ok(query)
 }
 
@@ -55,7 +56,7 @@ mod tests {
 
     #[test]
     fn neither_an_echo_nor_a_cut_answer_says_that_there_are_no_records() {
-        let query = query("shop.example.test", "AAAA").unwrap();
+        let query = dns_query("shop.example.test", RecordType::AAAA).unwrap();
         let mut answer = Message::response(query.metadata.id, query.metadata.op_code);
         assert_eq!(describe(&query, &answer.to_vec().unwrap()).unwrap(), "code: No Error\nrecords: 0\n");
         answer.metadata.truncation = true;

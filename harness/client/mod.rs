@@ -10,5 +10,6 @@ mod websocket;
 mod write_first;
 
 pub use channel::handshake;
+pub use datagram::dns_query;
 pub use exchange::{Exchange, Failure, FailureKind, HttpVersion, Protocol, Request, Response, now_ms};
 pub use session::{Dialer, Session, fetch};
