@@ -61,7 +61,7 @@ commands! {
     Hello {} -> NodeNetwork;
     /// Asks for the time in milliseconds. The lab's clock is not the host's where Docker runs in a virtual machine.
     Clock {} -> u64;
-    FollowCluster { kubeconfig: String, default_provider: Option<Provider> } -> ();
+    FollowCluster { kubeconfig: String, default_provider: Option<Provider>, has_metallb: bool } -> ();
     StartWebhook { identity: Identity, servers: Servers } -> ();
     ReplaceImages { scope: String, replacements: Replacements } -> ();
     /// Asks for the images of all the pods that the webhook has seen.

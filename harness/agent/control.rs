@@ -239,6 +239,9 @@ impl Agent {
         let client = crate::kube_client::connect(Kubeconfig::from_yaml(&call.kubeconfig)?, None).await?;
         self.accounts.client.get_or_init(|| client.clone());
         tokio::spawn(self.pod_history.clone().follow(client.clone()));
+        if call.has_metallb {
+            tokio::spawn(controller::forget_deleted(client.clone(), self.dns.clone()));
+        }
         tokio::spawn(controller::run(
             client,
             call.default_provider,

@@ -23,7 +23,7 @@ use super::command::{DnsTarget, RecordKey, ResourceVersions};
 use super::dns::Dns;
 use super::hosts::Hosts;
 use super::service_writer::{ServiceWriter, own_hostname, status_addresses, status_shows};
-use crate::provider::service::{Node, Service};
+use crate::provider::service::{Node, Service, is_load_balancer};
 use crate::provider::settings::Settings;
 use crate::provider::{Built, Input, Provider, Status, families};
 
@@ -104,15 +104,6 @@ pub async fn run(
             services.state().into_iter().filter(|service| service.metadata.namespace == namespace.metadata.name);
         inside.map(|service| ObjectRef::from_obj(&*service)).collect::<Vec<_>>()
     };
-    // Nothing holds MetalLB's Services back for a last look, so their end is watched for.
-    let names = dns.clone();
-    let follow_ends = watcher(Api::<core::Service>::all(client.clone()), watcher::Config::default()).backoff(Steady);
-    let follow_ends = follow_ends.for_each(move |event| {
-        if let Ok(watcher::Event::Delete(gone)) = event {
-            names.set_status(&(gone.namespace().unwrap_or_default(), gone.name_any()), Vec::new());
-        }
-        std::future::ready(())
-    });
     let known = progress.clone();
     let service_of = move |slice: EndpointSlice| {
         let key = (slice.namespace()?, slice.labels().get(SERVICE_LABEL)?.clone());
@@ -132,7 +123,19 @@ pub async fn run(
             },
             reconciler,
         );
-    let _ = tokio::join!(follow_nodes, follow_ends, reconciles.for_each(|_| std::future::ready(())));
+    let _ = tokio::join!(follow_nodes, reconciles.for_each(|_| std::future::ready(())));
+}
+
+/// No finalizer holds MetalLB's Services back for a last look, so their end is watched for.
+pub async fn forget_deleted(client: Client, dns: Arc<Dns>) {
+    let events = watcher(Api::<core::Service>::all(client), watcher::Config::default()).backoff(Steady);
+    let forget = |event| {
+        if let Ok(watcher::Event::<core::Service>::Delete(gone)) = event {
+            dns.set_status(&(gone.namespace().unwrap_or_default(), gone.name_any()), Vec::new());
+        }
+        std::future::ready(())
+    };
+    events.for_each(forget).await;
 }
 
 impl Reconciler {
@@ -141,8 +144,7 @@ impl Reconciler {
             (object.namespace().unwrap_or_default(), object.name_any()),
             ServiceWriter { client: &self.client, object },
         );
-        let is_balanced = object.spec.as_ref().is_some_and(|spec| spec.type_.as_deref() == Some("LoadBalancer"));
-        if !is_balanced || object.metadata.deletion_timestamp.is_some() {
+        if !is_load_balancer(object) || object.metadata.deletion_timestamp.is_some() {
             return self.clean_up(&writer, &key).await;
         }
         let namespace = Api::<Namespace>::all(self.client.clone()).get(&key.0).await?;

@@ -54,7 +54,8 @@ impl Lab {
                 lab.load_cert_manager(&recipe),
                 lab.prepare_control_plane(),
             )?;
-            lab.agent.call(command::FollowCluster { kubeconfig, default_provider: recipe.default_provider }).await?;
+            let (default_provider, has_metallb) = (recipe.default_provider, lab.has_metallb());
+            lab.agent.call(command::FollowCluster { kubeconfig, default_provider, has_metallb }).await?;
             cert_manager::install(&folder, &recipe).await?;
             anyhow::Ok(lab)
         };

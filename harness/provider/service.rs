@@ -52,12 +52,16 @@ pub struct Node {
     pub labels: BTreeMap<String, String>,
 }
 
+pub fn is_load_balancer(service: &core::Service) -> bool {
+    service.spec.as_ref().is_some_and(|spec| spec.type_.as_deref() == Some("LoadBalancer"))
+}
+
 impl Service {
     /// `None` unless a cloud controller would pick it up. Ports that the API server has yet to allocate get numbers.
     pub fn of(service: &core::Service) -> Option<Self> {
         let spec = service.spec.as_ref()?;
         let class = spec.load_balancer_class.as_deref();
-        if spec.type_.as_deref() != Some("LoadBalancer") || class.is_some_and(|class| class != AWS_CLASS) {
+        if !is_load_balancer(service) || class.is_some_and(|class| class != AWS_CLASS) {
             return None;
         }
         let narrow = |port: Option<i32>| port.and_then(|port| u16::try_from(port).ok()).unwrap_or(0);

@@ -13,6 +13,7 @@ use crate::agent::command::{self, Announcement};
 use crate::agent::status_addresses;
 use crate::lab::Lab;
 use crate::lab::resources::Known;
+use crate::provider::service::is_load_balancer;
 use crate::topology::{Variables, name_fits};
 use crate::wait::{eventually, hopeless, require};
 
@@ -25,7 +26,7 @@ pub struct Service {
 
 pub async fn services(cluster: &ClusterScenario, name: Option<&str>) -> Result<Vec<Service>> {
     let mut all = cluster.list::<core::Service>().await?;
-    all.retain(|one| one.spec.as_ref().is_some_and(|spec| spec.type_.as_deref() == Some("LoadBalancer")));
+    all.retain(is_load_balancer);
     all.retain(|one| name.is_none_or(|name| name_fits(name, one.name())));
     let describe = |one: &core::Service| Service {
         namespace: one.namespace().to_owned(),
@@ -37,9 +38,11 @@ pub async fn services(cluster: &ClusterScenario, name: Option<&str>) -> Result<V
 
 /// For each of its addresses.
 pub async fn announcements(cluster: &ClusterScenario, service: &Service) -> Result<Vec<(IpAddr, Announcement)>> {
+    if !service.addresses.is_empty() {
+        cluster.lab().ensure_cloud_has_seen(&service.namespace, &service.name).await?;
+    }
     let mut all = Vec::new();
     for &address in &service.addresses {
-        cluster.lab().ensure_cloud_has_seen(&service.namespace, &service.name).await?;
         let announcement = cluster.lab().agent.call(command::Announcers { address }).await?;
         all.push((address, announcement.ok_or_else(|| hopeless(unrouted(service, address)))?));
     }
