@@ -45,6 +45,19 @@ pub fn meant_instead(message: &str) -> Option<String> {
     nearest(written, candidates).map(|meant| format!("did you mean `{meant}`?"))
 }
 
+/// For serde's "invalid u8" and "expected a nonzero u16", the numbers that such a type holds.
+fn range_wanted(message: &str) -> Option<String> {
+    let (start, integer) = message.rsplit_once(' ')?;
+    let most = match integer {
+        "u8" => u32::from(u8::MAX),
+        "u16" => u32::from(u16::MAX),
+        "u32" => u32::MAX,
+        _ => return None,
+    };
+    let least = if start.ends_with("nonzero") { "above 0" } else { "not negative" };
+    Some(format!("this must be a whole number, {least} and at most {most}"))
+}
+
 fn limited() -> Options {
     serde_saphyr::options! {
         with_snippet: false,
@@ -66,7 +79,7 @@ fn limited() -> Options {
 fn explain(text: &Text, error: &serde_saphyr::Error) -> Problem {
     let message = error.render_with_formatter(&UserMessageFormatter);
     let cause = message.split_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-    let problem = Problem::new(&text.name, cause).hint(meant_instead(cause));
+    let problem = Problem::new(&text.name, cause).hint(meant_instead(cause).or_else(|| range_wanted(cause)));
     let Some(line) = error.location().map(|place| place.line() as usize) else { return problem };
     let written = text.body.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let problem = problem.at(line);
@@ -80,5 +93,20 @@ fn explain(text: &Text, error: &serde_saphyr::Error) -> Problem {
         problem.hint("YAML is indented with spaces, and this line starts with a tab".to_owned())
     } else {
         problem
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU16;
+
+    use super::*;
+
+    #[test]
+    fn a_number_out_of_range_is_told_its_range() {
+        let said = parse::<Vec<u8>>(&Text::new("t.yaml", "- 1\n- 400\n")).unwrap_err().to_string();
+        assert!(said.starts_with("t.yaml:2:") && said.ends_with("not negative and at most 255"), "{said}");
+        let said = parse::<NonZeroU16>(&Text::new("t.yaml", "0")).unwrap_err().to_string();
+        assert!(said.ends_with("above 0 and at most 65535"), "{said}");
     }
 }
