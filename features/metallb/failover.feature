@@ -40,3 +40,14 @@ Feature: MetalLB's failover
       | mode   | how        | before  |
       | layer2 | in layer 2 | 1 node  |
       | bgp    | over BGP   | 2 nodes |
+
+  Scenario: A speaker that is cut off goes on claiming the address, and nobody hears it
+    Given the "metallb/layer2" topology
+    And the topology has the settings:
+      | cluster.metallb.values.speaker.gratuitousARPInterval | 1 |
+    And the load balancer is announced in layer 2 by 1 node
+    And an outside client starts steady traffic to "http://shop/healthz"
+    When a node that announces the load balancer is cut off
+    Then the steady traffic recovers
+    And the load balancer is announced in layer 2 by 1 node
+    And no steady request has failed

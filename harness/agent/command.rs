@@ -207,7 +207,7 @@ pub enum Link {
     Up,
     /// It drops every IP packet, and still answers ARP.
     Silent,
-    /// It gets no frame at all, so neither does a program that reads them past the IP stack.
+    /// No frame gets in or out, not even of a program that reads and writes them past the IP stack.
     Unplugged,
     Refusing,
 }

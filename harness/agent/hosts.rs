@@ -154,14 +154,21 @@ impl Hosts {
         self.replace_table(name, "inet lblab_link", chains).await?;
         match link {
             Link::Unplugged => {
-                let chain = "chain in { type filter hook ingress device eth0 priority 0; policy drop; };";
                 self.unplugged.lock().unwrap().insert(name.to_owned());
-                self.replace_table(name, "netdev lblab_link", chain).await
+                let chain = "chain in { type filter hook ingress device eth0 priority 0; policy drop; };";
+                self.filter_frames(name, chain, &["pfifo", "limit", "0"]).await
             }
             // Only labs that have used it need a kernel with that family of tables.
-            _ if self.unplugged.lock().unwrap().remove(name) => self.replace_table(name, "netdev lblab_link", "").await,
+            _ if self.unplugged.lock().unwrap().remove(name) => self.filter_frames(name, "", &["noqueue"]).await,
             _ => Ok(()),
         }
+    }
+
+    /// Frames on their way out are left to a queue, since nftables has a hook for them only from Linux 5.16.
+    async fn filter_frames(&self, host: &str, incoming: &str, queue: &[&str]) -> Result<()> {
+        self.replace_table(host, "netdev lblab_link", incoming).await?;
+        let replace = self.netns(host)?.program("tc").args(["qdisc", "replace", "dev", "eth0", "root"]);
+        replace.args(queue).run().await.map(drop)
     }
 
     /// By the sender's MAC, so that what the other node's pods send, or its VIPs, is dropped too.

@@ -113,7 +113,7 @@ async fn node(world: &mut World, (node, change): (String, NodeChange)) -> Result
         NodeChange::Reconnected => return tenant.undo_now(|undo| *undo == reconnect).await,
         NodeChange::CutOff => {
             tenant.will_undo(reconnect)?;
-            // A speaker would go on answering ARP, and draw the traffic to a node that is gone.
+            // A speaker would go on answering and sending ARP, and draw the traffic to a node that is gone.
             let link = if lab.has_metallb() { Link::Unplugged } else { Link::Silent };
             return lab.agent.call(command::SetLink { host: node, link }).await;
         }

@@ -9,3 +9,4 @@ speaker:
   resources: {}
   tolerateMaster: true
   ignoreExcludeLB: false
+  gratuitousARPInterval: 0

@@ -52,6 +52,9 @@ spec:
       hostNetwork: true
       {{- $args = list (print "--ignore-exclude-lb=" .Values.speaker.ignoreExcludeLB) "--ml-bindport=7946"
         "--ml-labels=app.kubernetes.io/component=speaker" "--ml-secret-key-path=/etc/memberlist" }}
+      {{- with .Values.speaker.gratuitousARPInterval }}
+      {{- $args = append $args (printf "--gratuitous-arp-interval=%v" .) }}
+      {{- end }}
       {{- $tolerations := .Values.speaker.tolerations }}
       {{- if .Values.speaker.tolerateMaster }}
       {{- $tolerations = append $tolerations (dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists") }}
