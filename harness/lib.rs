@@ -17,58 +17,31 @@
 //! [`pki`] and [`proxy_protocol`] can be used on their own.
 
 // The layers, each of which imports only from those before it.
-mod addresses;
-mod descriptors;
-mod embedded;
-mod kube_client;
+mod support;
 
-mod process;
+mod net;
 
-mod input;
-mod output;
-mod wait;
+mod objects;
 
-pub mod pki;
-pub mod proxy_protocol;
+mod source;
 
 mod provider;
 
-mod cloud_api;
-
-mod stand_in;
-
 mod check;
 
-mod topology;
-
-mod client;
-
-mod probe;
-
-mod balancer;
-
-mod agent;
+mod cloud;
 
 mod lab;
 
-mod recording;
-
-mod repository;
-
-mod scenario;
-
-mod steps;
-
-mod report;
-
-mod suite;
+mod run;
 
 mod cli;
 
 pub use cli::Suite;
-pub use client::Response;
-pub use scenario::World;
-pub use steps::{Args, Step};
+pub use net::client::Response;
+pub use net::{pki, proxy_protocol};
+pub use run::scenario::World;
+pub use run::steps::{Args, Step};
 
 /// Property tests draw the same cases on every run, unless `PROPTEST_RNG_SEED` says otherwise.
 #[cfg(test)]

@@ -243,7 +243,7 @@ fn every_example_in_the_step_reference_passes_lint_as_its_own_step() {
             step["example"].as_str().unwrap()
         );
     }
-    let chain = std::fs::read_to_string(in_checkout("harness/pki/sha1-chain.pem")).unwrap();
+    let chain = std::fs::read_to_string(in_checkout("harness/net/pki/sha1-chain.pem")).unwrap();
     folder
         .write("scenarios/chains/shop.pem", &chain)
         .write("scenarios/roots/company.pem", &chain[chain.rfind("-----BEGIN CERTIFICATE").unwrap()..])

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::index::{Index, pod};
 use super::ingress::{Container, Unknown};
-use crate::input::Manifest;
-use crate::input::json::{items, pairs, text};
+use crate::objects::Manifest;
+use crate::objects::index::{Index, pod};
 use crate::provider::Provider;
 use crate::provider::environment::Environment;
 use crate::provider::settings::{AwsController, Settings, Version};
+use crate::support::json::{items, pairs, text};
 
 /// The settings for each provider whose controller is in the input.
 pub struct Controllers(BTreeMap<Provider, Result<Settings, Unknown>>);

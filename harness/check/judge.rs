@@ -6,21 +6,15 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
-use super::index::Index;
-use super::ingress::{Behind, Gateways, Made, Unknown, behind, dedicated, is_gateway};
-use super::report::{Checked, Located, Report, Skipped, Subject};
-use super::rules::{Front, Surroundings, references, solvers};
+use super::ingress::{Gateways, GeneratedService, ServiceBackend, Unknown, behind, dedicated, is_gateway};
+use super::report::{Checked, Located, Report};
+use super::rules::{BalancedService, CheckContext, references, solvers};
 use super::{service, waiver};
-use crate::input::{Manifest, Origin, Problem};
+use crate::objects::index::Index;
+use crate::objects::{Manifest, Origin, Set, Skipped, Subject};
 use crate::provider::settings::Settings;
 use crate::provider::{Code, Provider, Severity};
-
-/// Objects that go into one cluster together.
-pub struct Set {
-    /// The chart, overlay or folder that tells it from other sets.
-    pub name: Option<String>,
-    pub manifests: Vec<Arc<Manifest>>,
-}
+use crate::support::Problem;
 
 pub struct Options<'a> {
     /// Without one, each Service's annotations decide.
@@ -36,12 +30,12 @@ pub fn check(sets: &[Set], skipped: Vec<Skipped>, options: &Options<'_>) -> Resu
     let others = || sets.iter().filter(|_| sets.len() > 1);
     let everything = Index::of(others().flat_map(Set::objects));
     // A set with a balancer of its own may be another environment. One without may well complete this one.
-    let apart = Index::of(others().filter(|set| !set.has_balancer()).flat_map(Set::objects));
+    let apart = Index::of(others().filter(|set| !has_balancer(set)).flat_map(Set::objects));
     let is_whole = !skipped.iter().any(|one| one.subject.hides_objects());
     let mut report = Report { skipped, ..Report::default() };
     for set in sets {
         let index = Index::of(set.objects()).beside(&apart);
-        let mut own = check_set(&Surroundings::new(&index, &everything, is_whole, options))?;
+        let mut own = check_set(&CheckContext::new(&index, &everything, is_whole, options))?;
         own.services.iter_mut().for_each(|service| service.sets.extend(set.name.clone()));
         report.services.extend(own.services);
         report.findings.extend(own.findings);
@@ -50,40 +44,33 @@ pub fn check(sets: &[Set], skipped: Vec<Skipped>, options: &Options<'_>) -> Resu
     Ok(tidy(report))
 }
 
-impl Set {
-    pub fn of(manifests: Vec<Manifest>) -> Self {
-        Self { name: None, manifests: manifests.into_iter().map(Arc::new).collect() }
-    }
-
-    fn objects(&self) -> impl Iterator<Item = &Manifest> {
-        self.manifests.iter().map(|manifest| &**manifest)
-    }
-
-    fn has_balancer(&self) -> bool {
-        self.objects().any(|one| is_gateway(one) || (one.kind() == "Service" && service::is_balanced(one)))
-    }
+fn has_balancer(set: &Set) -> bool {
+    set.objects().any(|one| is_gateway(one) || (one.kind() == "Service" && service::is_balanced(one)))
 }
 
-fn check_set<'a>(around: &Surroundings<'a, '_>) -> Result<Report, Problem> {
-    let (index, gateways) = (around.index, Gateways::of(around.index));
+fn check_set<'a>(context: &CheckContext<'a, '_>) -> Result<Report, Problem> {
+    let (index, gateways) = (context.index, Gateways::of(context.index));
     let (mut report, mut fronts) = (Report::default(), Vec::new());
     let mut served: HashSet<*const Manifest> = HashSet::new();
-    let mut add =
-        |manifest: &Manifest, subject: Subject, written: &Manifest, behind: Vec<Behind<'a>>| -> Result<(), Problem> {
-            match service::judge(manifest, &behind, around)? {
-                Ok((checked, balanced)) => {
-                    let kept = balanced.filter(|_| around.has_http_solver);
-                    fronts.extend(kept.map(|balanced| Front { at: report.services.len(), balanced, behind }));
-                    report.services.push(checked);
-                }
-                Err(Unknown(reason)) => report.skipped.push(Skipped::object(subject, written, reason)),
+    let mut add = |manifest: &Manifest,
+                   subject: Subject,
+                   written: &Manifest,
+                   behind: Vec<ServiceBackend<'a>>|
+     -> Result<(), Problem> {
+        match service::judge(manifest, &behind, context)? {
+            Ok((checked, balanced)) => {
+                let kept = balanced.filter(|_| context.has_http_solver);
+                fronts.extend(kept.map(|balanced| BalancedService { at: report.services.len(), balanced, behind }));
+                report.services.push(checked);
             }
-            Ok(())
-        };
+            Err(Unknown(reason)) => report.skipped.push(Skipped::object(subject, written, reason)),
+        }
+        Ok(())
+    };
     for manifest in index.all("Service").filter(|one| service::is_of_interest(one)) {
         let behind = behind(manifest, index, &gateways);
         if service::is_balanced(manifest) {
-            served.extend(behind.iter().flat_map(Behind::gateways).map(std::ptr::from_ref));
+            served.extend(behind.iter().flat_map(ServiceBackend::gateways).map(std::ptr::from_ref));
         }
         let subject = if service::is_balanced(manifest) { Subject::Service } else { Subject::Annotations };
         add(manifest, subject, manifest, behind)?;
@@ -93,7 +80,7 @@ fn check_set<'a>(around: &Surroundings<'a, '_>) -> Result<Report, Problem> {
         match made {
             _ if served.contains(&std::ptr::from_ref(*gateway)) => {}
             Ok(made) => {
-                let behind = Behind::of(made);
+                let behind = ServiceBackend::of(made);
                 served.extend(behind.gateways().map(std::ptr::from_ref));
                 add(&manifest_of(made), Subject::Gateway, gateway, vec![behind])?;
             }
@@ -103,8 +90,8 @@ fn check_set<'a>(around: &Surroundings<'a, '_>) -> Result<Report, Problem> {
     report.skipped.extend(unmade);
     let reason = "Cilium may make a Service for it alone, which lblab does not work out";
     report.skipped.extend(dedicated(index).map(|ingress| Skipped::object(Subject::Ingress, ingress, reason)));
-    report.findings = references(around);
-    for verdict in solvers(&fronts, around) {
+    report.findings = references(context);
+    for verdict in solvers(&fronts, context) {
         match verdict {
             Ok((Some(at), finding)) => report.services[at].findings.push(finding),
             Ok((None, finding)) => report.findings.push(finding),
@@ -115,7 +102,7 @@ fn check_set<'a>(around: &Surroundings<'a, '_>) -> Result<Report, Problem> {
 }
 
 /// The Service, with its fields traced back to the Gateway and its controller's objects.
-fn manifest_of(made: &Made<'_>) -> Manifest {
+fn manifest_of(made: &GeneratedService<'_>) -> Manifest {
     let values = made.parameters.iter().chain([&made.gateway]).map(|one| Arc::new((*one).clone())).collect();
     let origin = Origin { values, ..Origin::at(made.gateway.place_of(&["metadata", "name"])) };
     Manifest::rendered(&made.gateway.file, made.service.clone()).made_from(Arc::new(origin))

@@ -1,8 +1,6 @@
 //! What a cloud would build from a set of manifests, and what would break. No cluster and no I/O.
 
-mod certificate;
 mod controllers;
-mod index;
 mod ingress;
 mod judge;
 mod premises;
@@ -12,8 +10,6 @@ mod service;
 mod text;
 mod waiver;
 
-pub use certificate::Request;
-pub use index::Index;
 pub use ingress::{CONFIG_MAP_ANNOTATION, Class};
-pub use judge::{Options, Set, check};
-pub use report::{Located, Report, Skipped, Subject};
+pub use judge::{Options, check};
+pub use report::{Located, Report};

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::input::{Manifest, Place};
+use crate::objects::{Manifest, Place, Skipped, Subject};
 use crate::provider::{Code, Finding, Provider, Severity};
 
 #[derive(Debug, Default, Serialize)]
@@ -60,42 +60,6 @@ pub struct Located {
     pub waiver: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Skipped {
-    pub subject: Subject,
-    pub name: String,
-    pub file: String,
-    pub line: Option<usize>,
-    pub reason: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "lowercase")]
-pub enum Subject {
-    #[strum(serialize = "Service")]
-    Service,
-    /// Those of a cloud, on a Service that gets no balancer.
-    #[strum(serialize = "the cloud's annotations on the Service")]
-    Annotations,
-    #[strum(serialize = "Gateway")]
-    Gateway,
-    #[strum(serialize = "Ingress")]
-    Ingress,
-    Solver,
-    Release,
-    Chart,
-    Kustomization,
-    Base,
-    Generator,
-    Template,
-    /// A manifest that cannot be read, or a chart or kustomization that cannot be built whatever it is given.
-    #[strum(serialize = "damaged file")]
-    Damaged,
-    /// One that holds no manifest.
-    File,
-}
-
 impl Report {
     /// Without the waived ones.
     pub fn findings(&self) -> impl Iterator<Item = &Located> {
@@ -124,27 +88,4 @@ impl Located {
         let waiver = super::waiver::reason(object, code);
         Self { code, severity, file, line, cause, fix, proof: code.proof(), ports: Vec::new(), waiver }
     }
-}
-
-impl Skipped {
-    pub fn file(subject: Subject, file: impl ToString, reason: impl ToString) -> Self {
-        Self { subject, name: String::new(), file: file.to_string(), line: None, reason: reason.to_string() }
-    }
-
-    pub fn object(subject: Subject, object: &Manifest, reason: impl ToString) -> Self {
-        let Place { file, line } = object.place_of(&["metadata", "name"]);
-        let name = qualified(object.namespace(), object.name());
-        Self { subject, name, file, line: Some(line), reason: reason.to_string() }
-    }
-}
-
-impl Subject {
-    /// Whether it may have objects that the rest of the input refers to.
-    pub(super) fn hides_objects(self) -> bool {
-        !matches!(self, Self::Service | Self::Annotations | Self::Gateway | Self::Ingress | Self::Solver | Self::File)
-    }
-}
-
-pub(super) fn qualified(namespace: Option<&str>, name: &str) -> String {
-    namespace.map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
 }

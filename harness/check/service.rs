@@ -2,15 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::ingress::{Behind, Expects, Trusted, Unknown};
+use super::ingress::{Expects, ServiceBackend, Trusted, Unknown};
 use super::report::{Checked, Described, Located};
-use super::rules::{Balanced, Raised, Surroundings, ports, weigh};
+use super::rules::{Balanced, CheckContext, Raised, ports, weigh};
 use super::{premises, waiver};
-use crate::input::json::{is_placeholder, pairs};
-use crate::input::{Manifest, Place, Problem};
+use crate::objects::{Manifest, Place};
 use crate::provider::plan::{Listener, Mode, Protocol};
 use crate::provider::service::{AWS_CLASS, Node, Service};
 use crate::provider::{Built, Code, Finding, Input, Provider, Severity, alternatives};
+use crate::support::Problem;
+use crate::support::json::{is_placeholder, pairs};
 
 type Judged = (Checked, Option<Balanced>);
 
@@ -29,16 +30,16 @@ pub fn is_of_interest(manifest: &Manifest) -> bool {
 /// The inner error is why the Service cannot be judged.
 pub fn judge<'a>(
     manifest: &Manifest,
-    behind: &[Behind<'a>],
-    around: &Surroundings<'a, '_>,
+    behind: &[ServiceBackend<'a>],
+    context: &CheckContext<'a, '_>,
 ) -> Result<Result<Judged, Unknown>, Problem> {
     let service = match read(manifest)? {
         Ok(service) => service,
         Err(unknown) => return Ok(Err(unknown)),
     };
-    let inferred = Provider::inferred_from(&service).or(around.has_metallb.then_some(Provider::Metallb));
-    let provider = match around.options.provider {
-        Some(Provider::Baremetal) if around.has_metallb || inferred == Some(Provider::Metallb) => {
+    let inferred = Provider::inferred_from(&service).or(context.has_metallb.then_some(Provider::Metallb));
+    let provider = match context.options.provider {
+        Some(Provider::Baremetal) if context.has_metallb || inferred == Some(Provider::Metallb) => {
             Some(Provider::Metallb)
         }
         named => named.or(inferred),
@@ -59,7 +60,7 @@ pub fn judge<'a>(
         findings: unquoted_values(manifest, behind),
     };
     let (raised, balanced) = match provider {
-        Some(provider) => match in_each_cluster(&service, provider, behind, around) {
+        Some(provider) => match in_each_cluster(&service, provider, behind, context) {
             Ok(judged) => judged,
             Err(unknown) => return Ok(Err(unknown)),
         },
@@ -77,8 +78,13 @@ pub fn judge<'a>(
             return Ok(Err(Unknown("it has no ports".to_owned())));
         }
         checked.status = Some(balanced.provisioned.status.to_string());
-        checked.listeners =
-            balanced.provisioned.plan.listeners.iter().map(|one| describe(one, balanced, &behind[0], around)).collect();
+        checked.listeners = balanced
+            .provisioned
+            .plan
+            .listeners
+            .iter()
+            .map(|one| describe(one, balanced, &behind[0], context))
+            .collect();
         checked.judged |= balanced.used_listeners().next().is_some();
     }
     checked.findings.extend(weigh(raised).into_iter().map(|Raised { finding, ports }| {
@@ -98,20 +104,20 @@ type Outcome = (Vec<Raised>, Option<Balanced>);
 fn in_each_cluster<'a>(
     service: &Service,
     provider: Provider,
-    behind: &[Behind<'a>],
-    around: &Surroundings<'a, '_>,
+    behind: &[ServiceBackend<'a>],
+    context: &CheckContext<'a, '_>,
 ) -> Result<Outcome, Unknown> {
     if !provider.takes(service) {
         return Err(not_the_clouds(AWS_CLASS));
     }
-    let settings = around.controllers.settings(provider, around.options.settings)?;
+    let settings = context.controllers.settings(provider, context.options.settings)?;
     let outcomes = alternatives(provider, service, settings).into_iter().map(|(words, settings)| {
         let nodes = [Node::any()];
         let Built { outcome, findings, .. } = provider.build(&Input::new(service, &nodes, &settings));
         let mut raised = outcome.as_ref().err().cloned().into_iter().chain(findings).map(Raised::from).collect();
         let balanced = outcome.ok().map(|provisioned| Balanced { provider, service: service.clone(), provisioned });
         if let Some(balanced) = &balanced {
-            behind.iter().for_each(|behind| ports(balanced, behind, around, &mut raised));
+            behind.iter().for_each(|behind| ports(balanced, behind, context, &mut raised));
             premises::if_new(&mut raised, &balanced.provisioned);
         }
         (words, raised, balanced)
@@ -176,7 +182,12 @@ fn unfilled(manifest: &Manifest, raised: &[Raised]) -> Option<Unknown> {
     })
 }
 
-fn describe(listener: &Listener, balanced: &Balanced, behind: &Behind<'_>, around: &Surroundings<'_, '_>) -> Described {
+fn describe(
+    listener: &Listener,
+    balanced: &Balanced,
+    behind: &ServiceBackend<'_>,
+    context: &CheckContext<'_, '_>,
+) -> Described {
     let port = balanced
         .port(listener.port)
         .filter(|_| listener.protocol == Protocol::Tcp && listener.mode != Mode::RedirectToHttps);
@@ -184,7 +195,7 @@ fn describe(listener: &Listener, balanced: &Balanced, behind: &Behind<'_>, aroun
         None => (None, None),
         Some(Err(Unknown(why))) => (None, Some(why)),
         Some(Ok((ingress, socket))) => {
-            let is_judged = !around.options.node_subnets.is_empty() || !listener.mode.preamble().is_sent();
+            let is_judged = !context.options.node_subnets.is_empty() || !listener.mode.preamble().is_sent();
             (Some(ingress.program.to_string()), Some(describe_header(&socket.expects, is_judged)))
         }
     };
@@ -210,7 +221,7 @@ fn describe_header(expects: &Expects, is_judged: bool) -> String {
     }
 }
 
-fn unquoted_values(service: &Manifest, behind: &[Behind<'_>]) -> Vec<Located> {
+fn unquoted_values(service: &Manifest, behind: &[ServiceBackend<'_>]) -> Vec<Located> {
     let mut findings = unquoted(service, &["metadata", "annotations"]);
     let config_maps = behind.iter().flat_map(|one| one.ingress.iter().flat_map(|ingress| &ingress.config_maps));
     for finding in config_maps.flat_map(|config_map| unquoted(config_map, &["data"])) {

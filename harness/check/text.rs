@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::report::{Checked, Located, Report, Skipped, qualified};
+use super::report::{Checked, Located, Report};
+use crate::objects::names::qualified;
 use crate::provider::Severity;
 
 impl Report {
@@ -72,20 +73,5 @@ impl fmt::Display for Located {
             Some(reason) => write!(f, "{file}:{line}: waived[{code}]: {cause}\n  reason: {reason}"),
             None => write!(f, "{file}:{line}: {severity}[{code}]: {}", self.message()),
         }
-    }
-}
-
-impl Skipped {
-    /// All but its place.
-    pub fn message(&self) -> String {
-        format!("{} not checked: {}", format!("{} {}", self.subject, self.name).trim_end(), self.reason)
-    }
-}
-
-impl fmt::Display for Skipped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.file)?;
-        self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
-        write!(f, ": {}", self.message())
     }
 }

@@ -2,8 +2,9 @@
 
 use strum::VariantNames;
 
-use crate::input::{Manifest, Problem, nearest};
+use crate::objects::Manifest;
 use crate::provider::Code;
+use crate::support::{Problem, nearest};
 
 pub fn reason(object: &Manifest, code: Code) -> Option<String> {
     object.annotation(&format!("{PREFIX}{code}")).map(|reason| reason.trim().to_owned())

@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::exit::{Exit, complain};
-use crate::embedded::CATALOGUE;
-use crate::input::{Problem, Text};
-use crate::output::say;
-use crate::steps::{Needs, PLACEHOLDERS, Step, Vocabulary};
-use crate::suite;
-use crate::topology::{Library, Topology};
+use crate::lab::topology::{Library, Topology};
+use crate::run::steps::{Needs, PLACEHOLDERS, Step, Vocabulary};
+use crate::run::suite;
+use crate::support::embedded::CATALOGUE;
+use crate::support::output::say;
+use crate::support::{Problem, Text};
 
 #[derive(clap::Args)]
 pub struct Steps {

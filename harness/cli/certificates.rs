@@ -11,12 +11,12 @@ use serde_json::json;
 use time::OffsetDateTime;
 
 use super::exit::{Exit, Format};
-use crate::input::{Problem, read_limited};
-use crate::pki::{Chain, Profile, judge};
-use crate::probe::{self, ProbeResult, Verdict};
+use crate::cloud::probe::{self, ProbeResult, Verdict};
+use crate::net::pki::{Chain, Profile, judge};
+use crate::net::proxy_protocol::Preamble;
 use crate::provider::Provider;
 use crate::provider::plan::{self, ProbeTls};
-use crate::proxy_protocol::Preamble;
+use crate::support::{Problem, read_limited};
 
 #[derive(clap::Args)]
 pub struct Probe {

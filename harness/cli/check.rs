@@ -7,13 +7,14 @@ use anyhow::Result;
 use ipnet::IpNet;
 
 use super::exit::{Exit, complain};
-use crate::check::{self, Options, Report, Subject};
-use crate::output::say;
+use crate::check::{self, Options, Report};
+use crate::objects::Subject;
 use crate::provider::environment::Environment;
 use crate::provider::settings::{AwsController, Settings, Version};
 use crate::provider::{Provider, Severity};
-use crate::report::{github, sarif};
-use crate::repository;
+use crate::run::report::{github, sarif};
+use crate::source;
+use crate::support::output::say;
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -75,7 +76,7 @@ fn variable(text: &str) -> Result<Environment, String> {
 
 impl Check {
     pub fn run(self) -> Result<Exit> {
-        let (sets, skipped) = repository::read(&self.paths, &self.values, self.fetch)?;
+        let (sets, skipped) = source::read(&self.paths, &self.values, self.fetch)?;
         let Self { controller, shared_health_probe, aws_controller, .. } = self;
         let mut settings = Settings { controller, shared_health_probe, aws_controller, ..Settings::default() };
         self.controller_env.iter().for_each(|variable| settings.controller_env.extend(variable));

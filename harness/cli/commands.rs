@@ -8,8 +8,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::exit::Exit;
 use super::{authoring, certificates, check, doctor, init, labs, matrix, merge, plain_balancer, record, run};
-use crate::output::say;
-use crate::steps::Vocabulary;
+use crate::run::steps::Vocabulary;
+use crate::support::output::say;
 
 /// Cucumber scenarios for cloud load balancers in front of real kind clusters with cert-manager
 #[derive(Parser)]
@@ -111,7 +111,7 @@ impl Command {
                 say(String::from_utf8(script)?);
                 Ok(Exit::Passed)
             }
-            Self::Agent { token } => crate::agent::serve(token).await.map(|()| Exit::Passed),
+            Self::Agent { token } => crate::cloud::agent::serve(token).await.map(|()| Exit::Passed),
             Self::Balance(command) => command.run().await,
             Self::Record(command) => command.run().await,
         }

@@ -4,16 +4,16 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::exit::Exit;
 use super::run::default_jobs;
-use crate::embedded::cache;
 use crate::lab::agent_program::AgentProgram;
 use crate::lab::docker::Docker;
 use crate::lab::images;
 use crate::lab::kernel::Kernel;
 use crate::lab::limits::Limits;
 use crate::lab::source::{Component, Origin, Source};
-use crate::output::say;
-use crate::process::Program;
-use crate::topology::Cluster;
+use crate::lab::topology::Cluster;
+use crate::support::embedded::cache;
+use crate::support::output::say;
+use crate::support::process::Program;
 
 #[derive(clap::Args)]
 pub struct Doctor {

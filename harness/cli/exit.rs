@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::input::{Problem, Problems};
-use crate::output::say;
+use crate::support::output::say;
+use crate::support::{Problem, Problems};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {

@@ -10,12 +10,14 @@ use serde_json::json;
 use super::authoring::schema;
 use super::exit::Exit;
 use super::survey::Survey;
-use crate::input::{Manifest, Problem};
+use crate::cloud::stand_in::image::Replacements;
 use crate::lab::helm::{self, Archive};
-use crate::output::say;
+use crate::lab::topology::{Chart, Variables};
+use crate::objects::Manifest;
+use crate::objects::names::is_label;
 use crate::provider::Provider;
-use crate::stand_in::image::Replacements;
-use crate::topology::{Chart, Variables, is_label};
+use crate::support::Problem;
+use crate::support::output::say;
 
 #[derive(clap::Args)]
 pub struct Init {

@@ -9,21 +9,21 @@ use clap::ValueEnum;
 use time::format_description::well_known::Rfc3339;
 
 use super::exit::{Exit, Format, Interrupt, complain};
-use crate::addresses::{Family, acme_server};
-use crate::agent::command::{self, DnsTarget, RecordKey, Vantage};
-use crate::balancer::record::Snapshot;
-use crate::input::{Problem, Text, yaml};
+use crate::cloud::agent::command::{self, DnsTarget, RecordKey, Vantage};
+use crate::cloud::balancer::record::Snapshot;
+use crate::cloud::stand_in::image::name_in_nodes;
 use crate::lab::docker::Docker;
 use crate::lab::source::{Component, Source};
 use crate::lab::state::{self, Folder};
+use crate::lab::topology::{Cluster, Topology};
 use crate::lab::{Lab, Labs, images};
-use crate::output::say;
-use crate::pki::Chain;
+use crate::net::addresses::{Family, acme_server};
+use crate::net::pki::Chain;
 use crate::provider::Provider;
 use crate::provider::plan::Entrance;
-use crate::scenario::traffic_report::Path;
-use crate::stand_in::image::name_in_nodes;
-use crate::topology::{Cluster, Topology};
+use crate::run::scenario::traffic_report::Path;
+use crate::support::output::say;
+use crate::support::{Problem, Text, yaml};
 
 #[derive(clap::Args)]
 pub struct Up {
@@ -194,10 +194,10 @@ impl Request {
                 .map(|_| Vantage::Host(node.to_owned()))
                 .map_err(|cause| Problem::new("--from", cause))?,
         };
-        let request = crate::client::Request {
+        let request = crate::net::client::Request {
             headers,
             family: self.ipv6.then_some(Family::V6),
-            ..crate::client::Request::get(self.url.to_string(), Duration::from_secs(5))
+            ..crate::net::client::Request::get(self.url.to_string(), Duration::from_secs(5))
         };
         let exchange = lab.agent.fetch(from.clone(), request).await?;
         say(Path::of(&from, &exchange, &snapshots(&lab).await?).to_string());

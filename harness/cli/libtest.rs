@@ -11,9 +11,9 @@ use libtest_mimic::{Arguments, Completion, Trial};
 use super::exit::{Exit, complain};
 use super::run::Run;
 use crate::lab::docker::Docker;
-use crate::report::{self, Status};
-use crate::steps::Vocabulary;
-use crate::suite::{self, Case, Selection};
+use crate::run::report::{self, Status};
+use crate::run::steps::Vocabulary;
+use crate::run::suite::{self, Case, Selection};
 
 pub async fn test(
     arguments: Arguments,

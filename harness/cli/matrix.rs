@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::exit::Exit;
 use crate::lab::source::{Origin, Source};
-use crate::output::say;
+use crate::lab::topology::Cluster;
 use crate::provider::settings::Version;
-use crate::steps::Vocabulary;
-use crate::suite::{self, ProviderChoice, Selection, Shard};
-use crate::topology::Cluster;
+use crate::run::steps::Vocabulary;
+use crate::run::suite::{self, ProviderChoice, Selection, Shard};
+use crate::support::output::say;
 
 #[derive(clap::Args)]
 pub struct Matrix {

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 
 use super::exit::{Exit, complain};
 use super::run::exit_of;
-use crate::input::{Problem, Problems, files_under};
-use crate::output::say;
-use crate::report::coverage::gaps_and_repeats;
-use crate::report::{self, Results};
+use crate::run::report::coverage::gaps_and_repeats;
+use crate::run::report::{self, Results};
+use crate::support::output::say;
+use crate::support::{Problem, Problems, files_under};
 
 #[derive(clap::Args)]
 pub struct Merge {

@@ -5,10 +5,10 @@ use std::net::Ipv4Addr;
 use anyhow::{Context, Result};
 
 use super::exit::{Exit, Interrupt};
-use crate::balancer::{Balancer, Certificates, Placement};
-use crate::output::say;
+use crate::cloud::balancer::{Balancer, Certificates, Placement};
+use crate::net::proxy_protocol::Preamble;
 use crate::provider::plan::{Backend, Entrance, Listener, Mode, Plan, Target};
-use crate::proxy_protocol::Preamble;
+use crate::support::output::say;
 
 #[derive(clap::Args)]
 pub struct Balance {

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::exit::{Exit, Interrupt, complain};
-use crate::lab::Labs;
 use crate::lab::cloud_controller::NamedProgram;
 use crate::lab::source::Source;
-use crate::output::say;
-use crate::recording;
-use crate::topology::Cluster;
+use crate::lab::topology::Cluster;
+use crate::lab::{Labs, recording};
+use crate::support::output::say;
 
 #[derive(clap::Args)]
 pub struct Record {

@@ -7,14 +7,14 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::exit::{Exit, Interrupt, complain};
-use crate::input::Problem;
 use crate::lab::source::Source;
-use crate::output::say;
-use crate::report::coverage::RunRecord;
-use crate::report::{self, Results, Status};
-use crate::scenario::controllers::RealControllers;
-use crate::steps::Vocabulary;
-use crate::suite::{self, Case, Keep, Options, Selection};
+use crate::run::report::coverage::RunRecord;
+use crate::run::report::{self, Results, Status};
+use crate::run::scenario::controllers::RealControllers;
+use crate::run::steps::Vocabulary;
+use crate::run::suite::{self, Case, Keep, Options, Selection};
+use crate::support::Problem;
+use crate::support::output::say;
 
 #[derive(clap::Parser)]
 pub struct Run {

@@ -9,7 +9,7 @@ use clap::Parser;
 use super::commands::Cli;
 use super::exit::Exit;
 use super::libtest;
-use crate::steps::{Step, Vocabulary};
+use crate::run::steps::{Step, Vocabulary};
 
 /// The built-in vocabulary, and any steps that you add.
 ///
@@ -58,7 +58,7 @@ impl Suite {
     fn block_on(self, command: impl AsyncFnOnce(Rc<Vocabulary>) -> anyhow::Result<Exit>) -> ExitCode {
         // kube asks rustls for the process's provider, which a user's other dependencies can make ambiguous.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        crate::descriptors::raise_limit();
+        crate::support::descriptors::raise_limit();
         let vocabulary = Rc::new(Vocabulary::with(self.steps));
         let ended = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
             let ended = runtime.block_on(Box::pin(command(vocabulary)));
@@ -66,7 +66,7 @@ impl Suite {
             runtime.shutdown_timeout(std::time::Duration::from_millis(200));
             ended
         });
-        let ended = ended.and_then(|exit| crate::output::ensure_all_was_written().map(|()| exit));
+        let ended = ended.and_then(|exit| crate::support::output::ensure_all_was_written().map(|()| exit));
         ended.unwrap_or_else(|error| Exit::reporting(&error)).into()
     }
 }

@@ -3,11 +3,11 @@
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::check::{Class, Index, Request};
-use crate::input::Manifest;
-use crate::input::json::items;
-use crate::scenario::adapt;
-use crate::topology::is_label;
+use crate::check::Class;
+use crate::objects::names::is_label;
+use crate::objects::{Index, Manifest, Request};
+use crate::run::scenario::adapt;
+use crate::support::json::items;
 
 #[derive(Serialize)]
 pub struct Survey {

@@ -9,10 +9,10 @@ use anyhow::{Context, Result, ensure};
 
 use tokio::net::TcpSocket;
 
-use crate::agent::command::{self, Call, Command, Vantage};
-use crate::client::{Dialer, Exchange, Failure, Request, Session};
-use crate::pki::Chain;
-use crate::wait::{eventually, require};
+use crate::cloud::agent::command::{self, Call, Command, Vantage};
+use crate::net::client::{Dialer, Exchange, Failure, Request, Session};
+use crate::net::pki::Chain;
+use crate::support::wait::{eventually, require};
 
 #[derive(Clone)]
 pub struct AgentClient {

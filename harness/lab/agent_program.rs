@@ -7,7 +7,7 @@ use elf::ElfBytes;
 use elf::abi::{EM_AARCH64, EM_X86_64, PT_INTERP};
 use elf::endian::AnyEndian;
 
-use crate::embedded::{RECIPES, digest};
+use crate::support::embedded::{RECIPES, digest};
 
 pub struct AgentProgram {
     path: PathBuf,

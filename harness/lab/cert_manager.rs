@@ -8,15 +8,15 @@ use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use super::helm::{self, helm};
 use super::kubernetes::Kubernetes;
-use super::reference::Reference;
 use super::source::Component;
 use super::state::Folder;
-use super::{Lab, Recipe, pods};
-use crate::input::json::{items, text};
+use super::{Lab, Recipe, helm, pods};
+use crate::objects::reference::Reference;
 use crate::provider::settings::Version;
-use crate::wait::{eventually, require};
+use crate::source::helm::helm;
+use crate::support::json::{items, text};
+use crate::support::wait::{eventually, require};
 
 pub const NAMESPACE: &str = "cert-manager";
 

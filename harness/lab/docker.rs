@@ -18,9 +18,9 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 use tokio_util::task::TaskTracker;
 
-use crate::embedded::cache;
-use crate::process::Program;
-use crate::wait::{eventually, require};
+use crate::support::embedded::cache;
+use crate::support::process::Program;
+use crate::support::wait::{eventually, require};
 
 #[derive(Clone)]
 pub struct Docker {
@@ -314,7 +314,7 @@ fn archive(files: &[(&str, Vec<u8>)], mode: u32) -> Result<Vec<u8>> {
         let mut header = tar::Header::new_gnu();
         header.set_size(contents.len() as u64);
         header.set_mode(mode);
-        header.set_mtime(crate::client::now_ms() / 1000);
+        header.set_mtime(crate::net::client::now_ms() / 1000);
         archive.append_data(&mut header, path.trim_start_matches('/'), &contents[..])?;
     }
     Ok(archive.into_inner()?)

@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
-use super::reference::Reference;
-use super::resources::Known;
 use super::source::Component;
 use super::{Lab, pods};
-use crate::topology::{ECHO, echo_workload};
+use crate::lab::topology::{ECHO, echo_workload};
+use crate::objects::reference::Reference;
+use crate::objects::resources::Known;
 
 pub const NAMESPACE: &str = "lblab-echo";
 

@@ -7,11 +7,11 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use super::Lab;
-use super::reference::Reference;
-use crate::input::json::{items, text};
+use crate::lab::topology::DEFAULT_CLASS;
+use crate::lab::topology::routes::{GATEWAY_GROUP, gateway_class};
+use crate::objects::reference::Reference;
 use crate::provider::settings::Version;
-use crate::topology::DEFAULT_CLASS;
-use crate::topology::routes::{GATEWAY_GROUP, gateway_class};
+use crate::support::json::{items, text};
 
 impl Lab {
     /// cert-manager's controller does not start without them.

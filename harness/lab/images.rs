@@ -11,10 +11,10 @@ use super::Lab;
 use super::docker::{Container, Running, cli};
 use super::once::OncePerKey;
 use super::source::{ChartSource, Component, Origin, Source};
-use crate::embedded::{RECIPES, cache};
-use crate::process::Program;
-use crate::stand_in::image::{ImageName, name_in_nodes};
-use crate::topology::Cluster;
+use crate::cloud::stand_in::image::{ImageName, name_in_nodes};
+use crate::lab::topology::Cluster;
+use crate::support::embedded::{RECIPES, cache};
+use crate::support::process::Program;
 
 /// Pulls or builds the component's image unless the host has it, and answers with its name.
 pub async fn obtain(source: &Source, component: Component, cluster: &Cluster) -> Result<String> {

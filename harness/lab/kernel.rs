@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::docker::{Docker, cli};
 use super::limits::Limits;
 use super::state::folder_names;
-use crate::descriptors;
-use crate::embedded::cache;
-use crate::wait::eventually;
+use crate::support::descriptors;
+use crate::support::embedded::cache;
+use crate::support::wait::eventually;
 
 #[derive(Serialize, Deserialize)]
 pub struct Kernel {

@@ -11,10 +11,10 @@ use super::Recipe;
 use super::docker::{Docker, cli};
 use super::source::Component;
 use super::state::Folder;
-use crate::addresses::{Family, SERVICES, SERVICES_V6};
-use crate::process::Program;
-use crate::topology::{Cluster, IpFamily};
-use crate::wait::eventually;
+use crate::lab::topology::{Cluster, IpFamily};
+use crate::net::addresses::{Family, SERVICES, SERVICES_V6};
+use crate::support::process::Program;
+use crate::support::wait::eventually;
 
 pub async fn create(docker: &Docker, folder: &Folder, recipe: &Recipe) -> Result<()> {
     let create = Program::new("kind").args([

@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 
 use super::Lab;
-use crate::addresses::Family;
-use crate::agent::command::Vantage;
-use crate::client::{FailureKind, Request};
-use crate::wait::{eventually, require};
+use crate::cloud::agent::command::Vantage;
+use crate::net::addresses::Family;
+use crate::net::client::{FailureKind, Request};
+use crate::support::wait::{eventually, require};
 
 /// When a change of rules was last asked for, and when one was last made, in seconds.
 #[derive(Clone)]

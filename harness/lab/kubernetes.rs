@@ -14,12 +14,11 @@ use kube::discovery::{ApiCapabilities, Discovery, Scope, verbs};
 use kube::{Api, Client};
 use serde_json::Value;
 
-use super::reference::{Query, Reference};
-use super::resources::Known;
-use crate::input::json::{items, text};
-use crate::input::nearest;
-use crate::kube_client;
-use crate::wait::eventually;
+use crate::objects::reference::{Query, Reference};
+use crate::objects::resources::Known;
+use crate::support::json::{items, text};
+use crate::support::wait::eventually;
+use crate::support::{kube_client, nearest};
 
 pub struct Kubernetes {
     client: Client,

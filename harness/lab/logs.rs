@@ -7,7 +7,7 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use super::AgentClient;
-use crate::agent::command::ReadLogs;
+use crate::cloud::agent::command::ReadLogs;
 
 /// Each read gives only what is new.
 pub struct LogReader {

@@ -8,11 +8,11 @@ use serde_json::json;
 use super::Lab;
 use super::docker::{self, Container, Network, cli};
 use super::source::Component;
-use crate::addresses::{Family, acme_server};
-use crate::agent::command::{self, Host};
-use crate::pki::mint::{Flaw, Identity, KeyType, mint};
-use crate::topology::{Machine, Program};
-use crate::wait::{eventually, hopeless};
+use crate::cloud::agent::command::{self, Host};
+use crate::lab::topology::{Machine, Program};
+use crate::net::addresses::{Family, acme_server};
+use crate::net::pki::mint::{Flaw, Identity, KeyType, mint};
+use crate::support::wait::{eventually, hopeless};
 
 pub const HTTPS_PORT: u16 = 6443;
 

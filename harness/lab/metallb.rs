@@ -8,16 +8,16 @@ use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Map, Value, json};
 
-use super::helm::{self, helm};
-use super::reference::Reference;
-use super::resources::Known;
 use super::source::{Component, Origin, metallb_version};
-use super::{Lab, Recipe, images};
-use crate::agent::command;
-use crate::client::now_ms;
-use crate::input::json::text;
-use crate::input::{Text, yaml};
-use crate::wait::eventually;
+use super::{Lab, Recipe, helm, images};
+use crate::cloud::agent::command;
+use crate::net::client::now_ms;
+use crate::objects::reference::Reference;
+use crate::objects::resources::Known;
+use crate::source::helm::helm;
+use crate::support::json::text;
+use crate::support::wait::eventually;
+use crate::support::{Text, yaml};
 
 pub const NAMESPACE: &str = "metallb-system";
 

@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::Lab;
 use super::docker::Container;
 use super::source::Component;
-use crate::addresses::Family;
-use crate::agent::command::{self, DnsTarget, RecordKey};
+use crate::cloud::agent::command::{self, DnsTarget, RecordKey};
+use crate::net::addresses::Family;
 
 pub const KEY_NAME: &str = "lblab";
 

@@ -9,13 +9,13 @@ use ipnet::IpNet;
 use k8s_openapi::api::core::v1::{ContainerStatus, Node, Pod};
 
 use super::docker::cli;
-use super::reference::Reference;
-use super::resources::Known;
 use super::{Lab, cert_manager, echo, metallb, pods};
-use crate::addresses::{SERVICES, SERVICES_V6};
-use crate::agent::command::{self, Host, Vantage};
-use crate::topology::STAYS_LABEL;
-use crate::wait::eventually;
+use crate::cloud::agent::command::{self, Host, Vantage};
+use crate::lab::topology::STAYS_LABEL;
+use crate::net::addresses::{SERVICES, SERVICES_V6};
+use crate::objects::reference::Reference;
+use crate::objects::resources::Known;
+use crate::support::wait::eventually;
 
 impl Lab {
     pub async fn on_node(&self, node: &str, command: &[&str]) -> Result<String> {

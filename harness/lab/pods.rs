@@ -10,10 +10,10 @@ use kube::api::ObjectMeta;
 use serde_json::Value;
 
 use super::kubernetes::Kubernetes;
-use super::reference::Reference;
-use super::resources::Known;
-use crate::input::json::text;
-use crate::wait::hopeless;
+use crate::objects::reference::Reference;
+use crate::objects::resources::Known;
+use crate::support::json::text;
+use crate::support::wait::hopeless;
 
 pub enum PodSelector {
     Named(String),

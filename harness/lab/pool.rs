@@ -13,8 +13,8 @@ use super::limits::Limits;
 use super::source::{Component, Source};
 use super::state::{self, Folder};
 use super::{Lab, Recipe, images};
+use crate::lab::topology::Cluster;
 use crate::provider::Provider;
-use crate::topology::Cluster;
 
 pub struct Labs {
     source: Source,

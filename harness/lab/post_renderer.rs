@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::helm;
-use crate::input::{Manifest, Text, files_under};
-use crate::process::Program;
+use crate::objects::Manifest;
+use crate::support::process::Program;
+use crate::support::{Text, files_under};
 
 /// A folder of Helm plugins. Its one plugin is a script that leaves its input there, and waits for our answer.
 pub struct PostRenderer(TempDir);

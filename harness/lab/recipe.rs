@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::source::Source;
+use crate::lab::topology::Cluster;
 use crate::provider::Provider;
 use crate::provider::settings::Version;
-use crate::topology::Cluster;
 
 /// All that makes one lab differ from another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,10 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::helm::{self, Archive, Values, helm};
+use super::helm::{self, Archive};
 use super::post_renderer::PostRenderer;
-use crate::input::{Manifest, Text};
-use crate::process::Program;
+use crate::objects::Manifest;
+use crate::source::helm::{Values, helm};
+use crate::support::Text;
+use crate::support::process::Program;
 
 pub struct Release {
     pub name: String,

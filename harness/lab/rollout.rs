@@ -8,9 +8,9 @@ use k8s_openapi::api::core::v1::Pod;
 use serde::Deserialize;
 
 use super::kubernetes::Kubernetes;
-use super::reference::Reference;
 use super::{pods, watch};
-use crate::wait::{eventually_on, with_more};
+use crate::objects::reference::Reference;
+use crate::support::wait::{eventually_on, with_more};
 
 enum Progress {
     Done,

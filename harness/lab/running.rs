@@ -11,16 +11,16 @@ use super::agent_program::AgentProgram;
 use super::docker::Docker;
 use super::kubernetes::Kubernetes;
 use super::once::OncePerKey;
-use super::reference::Reference;
 use super::source::Component;
 use super::state::{Folder, Kept};
 use super::{AgentClient, Recipe};
-use crate::addresses::{CONTROL_PORT, Family, NodeNetwork};
-use crate::agent::command::{self, ResourceVersions};
-use crate::input::json::text;
+use crate::cloud::agent::command::{self, ResourceVersions};
+use crate::cloud::stand_in::Servers;
+use crate::net::addresses::{CONTROL_PORT, Family, NodeNetwork};
+use crate::objects::reference::Reference;
 use crate::provider::service::Service;
-use crate::stand_in::Servers;
-use crate::wait::require;
+use crate::support::json::text;
+use crate::support::wait::require;
 
 pub struct Lab {
     pub recipe: Recipe,

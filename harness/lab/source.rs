@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::versions::{Product, listed};
-use crate::embedded::{RECIPES, cache};
+use crate::lab::topology::{Cluster, IpFamily, KubeProxyMode};
 use crate::provider::settings::Version;
-use crate::topology::{Cluster, IpFamily, KubeProxyMode};
+use crate::support::embedded::{RECIPES, cache};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 pub struct Source {

@@ -11,14 +11,14 @@ use super::agent_program::AgentProgram;
 use super::docker::{Container, Docker, Network, cli};
 use super::kernel::Kernel;
 use super::kubernetes::Kubernetes;
-use super::reference::Reference;
 use super::source::Component;
 use super::state::{Folder, folder_names};
 use super::{AgentClient, Lab, Recipe, cert_manager, images, kind, metallb, subnets};
-use crate::addresses::{CONTROL_PORT, Family, GATEWAY, NodeNetwork, PEBBLE, acme_server};
-use crate::agent::command;
-use crate::pki::mint::{Flaw, KeyType, mint};
-use crate::wait::eventually;
+use crate::cloud::agent::command;
+use crate::net::addresses::{CONTROL_PORT, Family, GATEWAY, NodeNetwork, PEBBLE, acme_server};
+use crate::net::pki::mint::{Flaw, KeyType, mint};
+use crate::objects::reference::Reference;
+use crate::support::wait::eventually;
 
 impl Lab {
     /// Whatever happens, the caller removes the lab through its folder.
@@ -126,7 +126,7 @@ impl Lab {
         let dns = json!({"spec": {"replicas": 1, "template": {"spec": pod}}});
         self.kubernetes.patch(&Reference::new("Deployment", "kube-system", "coredns"), dns).await?;
         for manifest in
-            crate::input::Manifest::parse(&crate::input::Text::new("add-ons.yaml", include_str!("add-ons.yaml")))?
+            crate::objects::Manifest::parse(&crate::support::Text::new("add-ons.yaml", include_str!("add-ons.yaml")))?
         {
             self.kubernetes.apply(&manifest.object).await?;
         }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Recipe;
 use super::docker::Docker;
 use super::kernel::Kernel;
-use crate::embedded::cache;
+use crate::support::embedded::cache;
 
 pub struct Folder {
     pub name: String,

@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use ipnet::{Ipv4Net, Ipv6Net};
 
 use super::docker::Docker;
-use crate::addresses::{Family, NODES_V6, overlap};
-use crate::topology::Cluster;
+use crate::lab::topology::Cluster;
+use crate::net::addresses::{Family, NODES_V6, overlap};
 
 /// A second route to a range would cut the host off from the first.
 pub async fn ensure_free(docker: &Docker, cluster: &Cluster) -> Result<()> {

@@ -13,10 +13,10 @@ use time::format_description::well_known::Rfc3339;
 use super::Lab;
 use super::docker::{self, Container, cli};
 use super::source::Component;
-use crate::agent::command::{self, DnsTarget, RecordKey, Vantage};
-use crate::client::Request;
-use crate::input::json::text;
-use crate::pki::mint::{Flaw, KeyType, mint};
+use crate::cloud::agent::command::{self, DnsTarget, RecordKey, Vantage};
+use crate::net::client::Request;
+use crate::net::pki::mint::{Flaw, KeyType, mint};
+use crate::support::json::text;
 
 pub const SIGNING_PATH: &str = "pki/sign/lblab";
 

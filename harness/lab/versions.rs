@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::provider::settings::Version;
+use crate::support::embedded::pinned;
 
 #[derive(Clone, Copy, strum::Display)]
 pub enum Product {
@@ -50,9 +51,7 @@ impl Product {
 }
 
 pub(super) fn listed(key: &str) -> Vec<Version> {
-    let mut lines = include_str!("../../ci/images/versions.env").lines();
-    let value = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix('=')).expect("versions.env has the key");
-    value.trim_matches('"').split(' ').map(|word| word.parse().expect("versions.env holds versions")).collect()
+    pinned(key).split(' ').map(|word| word.parse().expect("versions.env holds versions")).collect()
 }
 
 #[cfg(test)]

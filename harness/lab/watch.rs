@@ -11,8 +11,8 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::kubernetes::{Kubernetes, name_selector, plainly};
-use super::reference::Query;
-use crate::wait::broke;
+use crate::objects::reference::Query;
+use crate::support::wait::broke;
 
 pub struct Watch {
     pub objects: Vec<Value>,

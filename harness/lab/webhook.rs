@@ -10,9 +10,9 @@ use futures::stream::FuturesUnordered;
 use serde_json::json;
 
 use super::{Lab, cert_manager};
-use crate::addresses::WEBHOOK_PORT;
-use crate::agent::command;
-use crate::pki::mint::{Flaw, KeyType, mint};
+use crate::cloud::agent::command;
+use crate::net::addresses::WEBHOOK_PORT;
+use crate::net::pki::mint::{Flaw, KeyType, mint};
 
 impl Lab {
     pub(super) async fn register_webhook(&self) -> Result<()> {

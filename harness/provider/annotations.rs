@@ -8,7 +8,7 @@ use super::go::{go_bool, go_seconds};
 use super::resource::Invalid;
 use super::vocabulary::{Vocabulary, generalise, not_simulated};
 use super::{Code, Finding};
-use crate::input::json::is_placeholder;
+use crate::support::json::is_placeholder;
 
 pub struct Reader<'a> {
     vocabulary: &'a Vocabulary,

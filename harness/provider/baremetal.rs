@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde_json::Value;
 
-use crate::addresses::Family;
+use crate::net::addresses::Family;
 
 /// Each VIP has an address of each of the cluster's families, the primary one first.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]

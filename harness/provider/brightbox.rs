@@ -9,7 +9,7 @@ use super::plan::{Access, Listener, Mode, OWN_CERTIFICATE, Plan, Probe, Protocol
 use super::service::{Port, TrafficPolicy};
 use super::vocabulary::Vocabulary;
 use super::{Code, Effects, Finding, Input, Provisioned, Status, plain_proxy};
-use crate::proxy_protocol::Preamble;
+use crate::net::proxy_protocol::Preamble;
 
 pub static CLOUD: Cloud = Cloud {
     vocabulary: Vocabulary {

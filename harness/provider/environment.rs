@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Provider;
 use super::go::{go_bool, go_seconds};
-use crate::input::nearest;
+use crate::support::nearest;
 
 /// Only the variables below, so that none can point a real controller at another API.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -119,7 +119,7 @@ impl TryFrom<BTreeMap<String, serde_json::Value>> for Environment {
     fn try_from(values: BTreeMap<String, serde_json::Value>) -> Result<Self, String> {
         let mut environment = Self::default();
         for (name, value) in values {
-            environment.set(&name, &crate::input::json::scalar(&value).unwrap_or_default())?;
+            environment.set(&name, &crate::support::json::scalar(&value).unwrap_or_default())?;
         }
         Ok(environment)
     }

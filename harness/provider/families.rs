@@ -4,7 +4,7 @@ use super::plan::{Mode, Plan};
 use super::service::Service;
 use super::settings::Settings;
 use super::{Code, Finding, go_bool};
-use crate::addresses::{Families, Family};
+use crate::net::addresses::{Families, Family};
 
 /// Whether that annotation asks for an IPv6 address in so many words.
 pub fn asks_for_ipv6(key: &str, value: &str) -> bool {

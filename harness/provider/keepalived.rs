@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::addresses::last_byte;
+use crate::net::addresses::last_byte;
 
 /// One of keepalived's `vrrp_script`s.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

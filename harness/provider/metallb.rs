@@ -8,7 +8,7 @@ use super::plan::{Access, Listener, Mode, Packets, Plan, Target};
 use super::service::Port;
 use super::vocabulary::Vocabulary;
 use super::{Address, Code, Effects, Finding, Input, Provisioned, Status, families, plain_proxy};
-use crate::addresses::Family;
+use crate::net::addresses::Family;
 
 /// Of the annotations from before v0.14.9, which it still reads.
 pub const OLD_PREFIX: &str = "metallb.universe.tf/";

@@ -5,6 +5,7 @@
 //! a plan of it. The provider's real controller can take the place of the first.
 
 mod annotations;
+pub mod api;
 mod aws;
 pub mod azure;
 pub mod baremetal;

@@ -8,7 +8,7 @@ use super::resource::Invalid;
 use super::service::{Port, Service};
 use super::settings::Settings;
 use super::{Code, Finding};
-use crate::proxy_protocol::Preamble;
+use crate::net::proxy_protocol::Preamble;
 
 /// A proxy to the nodePort, with a probe of it if it is TCP.
 pub fn listener(port: &Port, mode: Mode, on_probes: Preamble, read: &Reader<'_>) -> Result<Listener, Finding> {

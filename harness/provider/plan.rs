@@ -7,9 +7,9 @@ use std::time::Duration;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use crate::addresses::{Families, Family};
-use crate::pki::Profile;
-use crate::proxy_protocol::Preamble;
+use crate::net::addresses::{Families, Family};
+use crate::net::pki::Profile;
+use crate::net::proxy_protocol::Preamble;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -9,7 +9,7 @@ use super::settings::Version;
 use super::status::IpMode;
 use super::vocabulary::Vocabulary;
 use super::{Code, Effects, Finding, Input, Provisioned, Status, go_bool, plain_proxy};
-use crate::proxy_protocol::Preamble;
+use crate::net::proxy_protocol::Preamble;
 
 pub static CLOUD: Cloud = Cloud {
     vocabulary: Vocabulary {

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::plan::{Backend, Protocol, Target};
-use crate::addresses::Families;
+use crate::net::addresses::Families;
 
 pub const AWS_CLASS: &str = "service.k8s.aws/nlb";
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::environment::Environment;
 use super::plan::{AllDown, Plan, Protocol};
-use crate::proxy_protocol::Preamble;
+use crate::net::proxy_protocol::Preamble;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Code, Finding};
-use crate::addresses::Family;
-use crate::input::json::is_placeholder;
+use crate::net::addresses::Family;
+use crate::support::json::is_placeholder;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {

@@ -7,7 +7,7 @@ use super::service::{Node, Service, TrafficPolicy};
 use super::settings::Settings;
 use super::status::IpMode;
 use super::*;
-use crate::proxy_protocol::Preamble;
+use crate::net::proxy_protocol::Preamble;
 
 const DO: &str = "service.beta.kubernetes.io/do-loadbalancer-";
 const HZ: &str = "load-balancer.hetzner.cloud/";
@@ -64,7 +64,7 @@ fn hetzner_keeps_proxy_when_the_annotation_goes_but_not_the_status() {
 fn azure_gives_each_family_a_frontend_and_takes_a_range_of_one_of_them() {
     let mut web = service(AZ, &[("azure-allowed-ip-ranges", "2001:db8::/32")]);
     assert_eq!(build(Provider::Azure, &web, None, None).findings[0].code, Code::LockedOut);
-    web.families = crate::addresses::Families::Both;
+    web.families = crate::net::addresses::Families::Both;
     let built = build(Provider::Azure, &web, None, None);
     assert_eq!(built.findings, []);
     assert_eq!(built.outcome.unwrap().status, Status::Addresses(vec![Address::V4, Address::V6], None));

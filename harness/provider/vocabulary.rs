@@ -1,7 +1,7 @@
 //! The annotations that a provider has, and those that only look like them.
 
 use super::{Code, Finding};
-use crate::input::nearest;
+use crate::support::nearest;
 
 /// The lists hold what follows the prefix, separated by white space; `{N}` is a port.
 pub struct Vocabulary {

@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::classes::Class;
 use super::model::{Ingress, PathMatch, Program, Route, Routing, Socket, Speaks, Tls, Unknown};
 use super::traefik_routes::{RouteOptions, ingress_routes, is_among};
-use crate::check::index::Index;
-use crate::input::Manifest;
-use crate::input::json::{items, strings, text};
+use crate::objects::Manifest;
+use crate::objects::index::Index;
 use crate::provider::plan::{HttpProbe, ProbeTls};
+use crate::support::json::{items, strings, text};
 
 pub enum Answer {
     Status(u16),

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::classes::{Class, Classes};
 use super::container::Keys;
-use super::gateway::{Made, merged_spec, parameters, serving};
+use super::gateway::{GeneratedService, merged_spec, parameters, serving};
 use super::model::{Expects, Ingress, Numbering, Program, Socket, Tls, Trusted, Unknown};
-use crate::check::index::Index;
-use crate::input::Manifest;
+use crate::objects::Manifest;
+use crate::objects::index::Index;
 
 /// Its Services select no pods.
 pub fn owns(service: &Manifest) -> bool {
@@ -41,7 +41,7 @@ pub fn read<'a>(index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {
     })
 }
 
-pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Unknown> {
+pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     let (keys, key) = (Keys::named(None, CONFIG_MAP, index), "enable-gateway-api-proxy-protocol");
     let known = keys.clone().unwrap_or(Keys(None));
     if known.is_on("gateway-api-hostnetwork-enabled")? {
@@ -53,7 +53,7 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Un
         ingress.sockets.iter_mut().for_each(|socket| socket.expects = expects.clone());
         Ok(Ingress { lingers: LINGERS, ..ingress })
     });
-    let mut made = Made::new(gateway, format!("cilium-gateway-{}", gateway.name()), "Cluster", ingress);
+    let mut made = GeneratedService::new(gateway, format!("cilium-gateway-{}", gateway.name()), "Cluster", ingress);
     made.adopt(&json!({"externalTrafficPolicy": known.text("gateway-api-service-externaltrafficpolicy")}));
     // Cilium and some clouds make the class themselves, without parameters.
     if index.find("GatewayClass", None, super::gateway::class_name(gateway)).is_some() {

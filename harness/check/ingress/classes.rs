@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::model::Ingress;
-use crate::check::index::Index;
-use crate::input::Manifest;
+use crate::objects::Manifest;
+use crate::objects::index::Index;
 
 /// How an Ingress object, or a solver for the one that it makes, asks for a controller.
 #[derive(Clone, Copy, Debug, PartialEq)]

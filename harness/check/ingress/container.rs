@@ -9,10 +9,11 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::model::{Switch, Unknown};
-use crate::check::index::{Index, pod};
-use crate::input::json::{is_placeholder, items, scalar, strings, text};
-use crate::input::{Manifest, Text};
+use crate::objects::Manifest;
+use crate::objects::index::{Index, pod};
 use crate::provider::go_bool;
+use crate::support::Text;
+use crate::support::json::{is_placeholder, items, scalar, strings, text};
 
 pub struct Container<'a, 'i> {
     pub workload: &'a Manifest,

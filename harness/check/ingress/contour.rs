@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::classes::{ByName, Classes};
 use super::container::Container;
-use super::gateway::{Made, merged_spec, parameters, port_of, serving};
+use super::gateway::{GeneratedService, merged_spec, parameters, port_of, serving};
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Switch, Tls, Trusted, Unknown};
-use crate::check::index::Index;
-use crate::input::Manifest;
-use crate::input::json::{strings, text};
+use crate::objects::Manifest;
+use crate::objects::index::Index;
+use crate::support::json::{strings, text};
 
 /// Envoy's pod has a container that writes down where Contour is.
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
@@ -51,7 +51,7 @@ pub fn read<'a>(bootstrap: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
 }
 
 /// What its Gateway provisioner makes.
-pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Unknown> {
+pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     let deployments = parameters(gateway, "ContourDeployment", index)?;
     let is_controller = |workload: &'a Manifest| Container::all_of(workload, index).iter().any(serves);
     if deployments.is_empty() && index.workloads().any(is_controller) {
@@ -61,12 +61,12 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Un
     let switch = switch(&format!("runtimeSettings.{SWITCH} in the ContourDeployment of its class"));
     let mut ingress = serving(Program::Contour, vec![gateway], &switch);
     ingress.sockets.iter_mut().for_each(|socket| socket.expects = expects(&spec["runtimeSettings"]));
-    let mut made = Made::new(gateway, format!("envoy-{}", gateway.name()), "Local", Ok(ingress));
+    let mut made = GeneratedService::new(gateway, format!("envoy-{}", gateway.name()), "Local", Ok(ingress));
     let publishing = &spec["envoy"]["networkPublishing"];
     made.annotate(&publishing["serviceAnnotations"]);
     let kind = publishing["type"].as_str().map(|kind| kind.trim_end_matches("Service"));
     made.adopt(&json!({"type": kind, "externalTrafficPolicy": publishing["externalTrafficPolicy"]}));
-    Ok(Made { parameters: deployments, ..made })
+    Ok(GeneratedService { parameters: deployments, ..made })
 }
 
 /// The container that runs `contour serve`, behind the Service that Envoy asks.

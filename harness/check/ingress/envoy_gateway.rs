@@ -5,13 +5,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::container::duration;
-use super::gateway::{Made, class_name, is_gateway, listeners, merged_spec, parameters, port_of, serving};
+use super::gateway::{GeneratedService, class_name, is_gateway, listeners, merged_spec, parameters, port_of, serving};
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Speaks, Switch, Trusted, Unknown, Wants};
-use crate::check::index::{Index, may_be_one_namespace, meets_selector, targets};
-use crate::input::Manifest;
-use crate::input::json::{items, scalar, text};
+use crate::objects::Manifest;
+use crate::objects::index::{Index, may_be_one_namespace, meets_selector, targets};
+use crate::support::json::{items, scalar, text};
 
-pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Unknown> {
+pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     let mut proxies = parameters(gateway, "EnvoyProxy", index)?;
     // A Gateway's own EnvoyProxy replaces its class's, unless it asks to be merged.
     if proxies.first().is_some_and(|first| first.text("/spec/mergeType").is_none_or(|kind| kind == "Replace")) {
@@ -26,7 +26,8 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Un
     let name = format!("envoy-{}", if is_merged { class_name(gateway) } else { gateway.name() });
     let lingers = spec["shutdown"]["minDrainDuration"].as_str().map_or(Duration::from_secs(10), duration);
     let ingress = ingress(gateways.clone(), index).map(|ingress| Ingress { lingers, ..ingress });
-    let mut made = Made::new(gateway, settings["name"].as_str().map_or(name, str::to_owned), "Local", ingress);
+    let mut made =
+        GeneratedService::new(gateway, settings["name"].as_str().map_or(name, str::to_owned), "Local", ingress);
     gateways.iter().for_each(|gateway| made.add_ports(gateway));
     let offers_http3 = |listener: &&Value| {
         listener["protocol"] == "HTTPS"
@@ -40,7 +41,7 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Un
     made.annotate(&settings["annotations"]);
     made.adopt(settings);
     made.patch(text(&settings["patch"]["type"]), &settings["patch"]["value"])?;
-    Ok(Made { parameters: proxies, ..made })
+    Ok(GeneratedService { parameters: proxies, ..made })
 }
 
 fn ingress<'a>(gateways: Vec<&'a Manifest>, index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::model::{Ingress, Numbering, Program, Routing, Socket, Speaks, Switch, Tls, Unknown};
 use super::{cilium, contour, envoy_gateway, istio, nginx_gateway_fabric};
-use crate::check::index::Index;
-use crate::input::Manifest;
-use crate::input::json::{items, text};
+use crate::objects::Manifest;
+use crate::objects::index::Index;
+use crate::support::json::{items, text};
 
-pub struct Made<'a> {
+pub struct GeneratedService<'a> {
     pub gateway: &'a Manifest,
     pub service: Value,
     /// The controller's own objects that shaped the Service. The one that wins comes first.
@@ -20,7 +20,7 @@ pub struct Made<'a> {
 
 /// Every Gateway of a set, with what is made of it or why that cannot be told.
 pub struct Gateways<'a> {
-    pub all: Vec<(&'a Manifest, Result<Made<'a>, Unknown>)>,
+    pub all: Vec<(&'a Manifest, Result<GeneratedService<'a>, Unknown>)>,
     /// By the Gateway's name, and by the name of the Service that is made for it.
     by_name: HashMap<String, Vec<usize>>,
 }
@@ -39,12 +39,12 @@ impl<'a> Gateways<'a> {
         Self { all, by_name }
     }
 
-    pub fn named(&self, name: &str) -> impl Iterator<Item = &(&'a Manifest, Result<Made<'a>, Unknown>)> {
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &(&'a Manifest, Result<GeneratedService<'a>, Unknown>)> {
         self.by_name.get(name).into_iter().flatten().map(|at| &self.all[*at])
     }
 }
 
-impl<'a> Made<'a> {
+impl<'a> GeneratedService<'a> {
     /// A LoadBalancer Service with a port for each listener, and the annotations of `infrastructure`.
     pub(super) fn new(
         gateway: &'a Manifest,
@@ -200,7 +200,7 @@ pub(super) fn port_of(listener: &Value) -> Option<u16> {
     listener["port"].as_u64()?.try_into().ok()
 }
 
-fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Unknown> {
+fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     match controller_of(gateway, index)? {
         Program::EnvoyGateway => envoy_gateway::make(gateway, index),
         Program::NginxGatewayFabric => nginx_gateway_fabric::make(gateway, index),

@@ -3,7 +3,7 @@
 use super::classes::Classes;
 use super::container::{Container, Keys};
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Switch, Tls, Trusted, Unknown, Wants};
-use crate::input::json::is_placeholder;
+use crate::support::json::is_placeholder;
 
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
     container.image().contains("haproxytech/kubernetes-ingress") || container.flag("http-bind-port").is_some()

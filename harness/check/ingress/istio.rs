@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 
 use super::classes::Classes;
 use super::container::{Container, duration, first_document};
-use super::gateway::{Made, class_name, listeners, serving};
+use super::gateway::{GeneratedService, class_name, listeners, serving};
 use super::model::{
     Expects, Ingress, Numbering, PathMatch, Program, Socket, Speaks, Switch, Tls, Trusted, Unknown, Wants,
 };
-use crate::check::index::{Index, has_labels, may_be_one_namespace, pod, targets};
-use crate::input::json::{is_placeholder, items, strings, text};
-use crate::input::{Manifest, Text};
+use crate::objects::Manifest;
+use crate::objects::index::{Index, has_labels, may_be_one_namespace, pod, targets};
+use crate::support::Text;
+use crate::support::json::{is_placeholder, items, strings, text};
 
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
     let templates = text(&pod(container.workload)["metadata"]["annotations"]["inject.istio.io/templates"]);
@@ -49,7 +50,7 @@ pub fn read<'a>(container: &Container<'a, '_>, service: &Manifest) -> Result<Ing
     configure(ingress, &Pod { metadata, namespace: container.workload.namespace(), gateway: None }, index)
 }
 
-pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Unknown> {
+pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     let spec = &gateway.object["spec"];
     if items(&spec["addresses"]).any(|address| address["type"] == "Hostname") {
         return Err(Unknown("its addresses name a Service that is deployed by hand, so Istio makes none".to_owned()));
@@ -75,7 +76,8 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Un
     }
     let pod = Pod { metadata: &metadata, namespace: gateway.namespace(), gateway: Some(gateway.name()) };
     let ingress = configure(serving(Program::Istio, vec![gateway], &Switch::default()), &pod, index);
-    let mut made = Made::new(gateway, format!("{}-{}", gateway.name(), class_name(gateway)), "Cluster", ingress);
+    let mut made =
+        GeneratedService::new(gateway, format!("{}-{}", gateway.name(), class_name(gateway)), "Cluster", ingress);
     let with_protocol =
         |listener: &Value| json!({"port": listener["port"], "appProtocol": text(&listener["protocol"]).to_lowercase()});
     let status = json!({"name": "status-port", "port": STATUS_PORT, "appProtocol": "tcp"});
@@ -86,7 +88,7 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Un
     for overlay in overlays.iter().rev() {
         made.patch("", &embedded(&overlay.object["data"]["service"])?)?;
     }
-    Ok(Made { parameters: overlays, ..made })
+    Ok(GeneratedService { parameters: overlays, ..made })
 }
 
 struct Pod<'p> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 
 use super::classes::Classes;
-use crate::input::Manifest;
+use crate::objects::Manifest;
 use crate::provider::Finding;
 
 #[derive(Clone)]

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::gateway::{Made, class_name, listeners, merged_spec, parameters, serving};
+use super::gateway::{GeneratedService, class_name, listeners, merged_spec, parameters, serving};
 use super::model::{Expects, Ingress, Program, Speaks, Switch, Trusted, Unknown, Wants};
-use crate::check::index::Index;
-use crate::input::Manifest;
-use crate::input::json::{items, text};
+use crate::objects::Manifest;
+use crate::objects::index::Index;
 use crate::provider::{Code, Finding};
+use crate::support::json::{items, text};
 
-pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Unknown> {
+pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     let proxies = parameters(gateway, "NginxProxy", index)?;
     let (spec, class) = (merged_spec(&proxies), class_name(gateway));
     // The chart puts its NginxProxy on the class.
@@ -17,13 +17,13 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Made<'a>, Un
         true => Err(Unknown(format!("the GatewayClass {class} is not among these manifests, and may turn PROXY on"))),
         false => Ok(ingress(gateway, &spec["rewriteClientIP"], proxies.first().copied())),
     };
-    let mut made = Made::new(gateway, format!("{}-{class}", gateway.name()), "Local", ingress);
+    let mut made = GeneratedService::new(gateway, format!("{}-{class}", gateway.name()), "Local", ingress);
     let settings = &spec["kubernetes"]["service"];
     made.adopt(settings);
     for patch in items(&settings["patches"]) {
         made.patch(text(&patch["type"]), &patch["value"])?;
     }
-    Ok(Made { parameters: proxies, ..made })
+    Ok(GeneratedService { parameters: proxies, ..made })
 }
 
 fn ingress<'a>(gateway: &'a Manifest, rewrite: &Value, proxy: Option<&Manifest>) -> Ingress<'a> {

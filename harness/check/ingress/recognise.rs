@@ -6,16 +6,16 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
 use super::container::{Container, Keys};
-use super::gateway::{Gateways, Made, class_name};
+use super::gateway::{Gateways, GeneratedService, class_name};
 use super::ingress_nginx::CONFIG_MAP_ANNOTATION;
 use super::model::{Ingress, Numbering, Socket, Unknown};
 use super::{cilium, contour, f5_nginx, haproxy_ingress, haproxytech, ingress_nginx, istio, traefik};
-use crate::check::index::{Index, may_be_one_namespace, pod};
-use crate::input::Manifest;
-use crate::input::json::{items, strings, text};
+use crate::objects::Manifest;
+use crate::objects::index::{Index, may_be_one_namespace, pod};
 use crate::provider::service::Port;
+use crate::support::json::{items, strings, text};
 
-pub struct Behind<'a> {
+pub struct ServiceBackend<'a> {
     pub workload: Option<&'a Manifest>,
     /// The Gateway that the Service is made for.
     pub gateway: Option<&'a Manifest>,
@@ -25,7 +25,7 @@ pub struct Behind<'a> {
 }
 
 /// One for each workload that the Service selects, and never none.
-pub fn behind<'a>(service: &Manifest, index: &Index<'a>, gateways: &Gateways<'a>) -> Vec<Behind<'a>> {
+pub fn behind<'a>(service: &Manifest, index: &Index<'a>, gateways: &Gateways<'a>) -> Vec<ServiceBackend<'a>> {
     let mut workloads = index.selected_by(service);
     // A dump of a cluster has the pods beside what makes them.
     if workloads.iter().any(|one| one.kind() != "Pod") {
@@ -34,13 +34,14 @@ pub fn behind<'a>(service: &Manifest, index: &Index<'a>, gateways: &Gateways<'a>
     if let Some(made_for) = made_for_gateway(service, workloads.first().copied(), index, gateways) {
         return vec![made_for];
     }
-    let describe =
-        |workload: Option<&'a Manifest>, read: Option<Result<Ingress<'a>, Unknown>>, otherwise: String| Behind {
+    let describe = |workload: Option<&'a Manifest>, read: Option<Result<Ingress<'a>, Unknown>>, otherwise: String| {
+        ServiceBackend {
             workload,
             gateway: None,
             is_recognised: read.is_some(),
             ingress: read.unwrap_or(Err(Unknown(otherwise))),
-        };
+        }
+    };
     if workloads.is_empty() {
         return vec![describe(
             None,
@@ -59,8 +60,8 @@ pub fn runs_an_ingress<'a>(workload: &'a Manifest, index: &Index<'a>) -> bool {
     read(workload, workload, index).is_some()
 }
 
-impl<'a> Behind<'a> {
-    pub fn of(made: &Made<'a>) -> Self {
+impl<'a> ServiceBackend<'a> {
+    pub fn of(made: &GeneratedService<'a>) -> Self {
         Self { workload: None, gateway: Some(made.gateway), ingress: made.ingress.clone(), is_recognised: true }
     }
 
@@ -139,7 +140,7 @@ fn made_for_gateway<'a>(
     workload: Option<&'a Manifest>,
     index: &Index<'a>,
     gateways: &Gateways<'a>,
-) -> Option<Behind<'a>> {
+) -> Option<ServiceBackend<'a>> {
     let label = |key: &str| {
         let places = [&service.object["metadata"]["labels"], &service.object["spec"]["selector"]];
         places
@@ -155,7 +156,7 @@ fn made_for_gateway<'a>(
     let class = label("gateway.envoyproxy.io/owning-gatewayclass");
     let merged = class.and_then(|class| index.all("Gateway").find(|one| class_name(one) == class));
     let (owner, namespace) = merged.map_or((owner, namespace), |first| (Some(first.name()), first.namespace()));
-    let is_it = |(gateway, made): &&(&Manifest, Result<Made<'_>, Unknown>)| {
+    let is_it = |(gateway, made): &&(&Manifest, Result<GeneratedService<'_>, Unknown>)| {
         let has_its_name = made.as_ref().is_ok_and(|made| made.service["metadata"]["name"] == service.name());
         may_be_one_namespace(gateway.namespace(), namespace.or(service.namespace()))
             && (owner.is_some() || has_its_name)
@@ -166,7 +167,7 @@ fn made_for_gateway<'a>(
         }
         None => (None, Err(Unknown(format!("it is made for the Gateway {}, which is not in the input", owner?)))),
     };
-    Some(Behind { workload, gateway, ingress, is_recognised: true })
+    Some(ServiceBackend { workload, gateway, ingress, is_recognised: true })
 }
 
 /// `None` for a hook that waits for a time that cannot be told.

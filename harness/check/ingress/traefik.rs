@@ -10,7 +10,7 @@ use super::model::{
 };
 use super::traefik_routes::{Dynamic, has_tls_route};
 use super::traefik_settings::Settings;
-use crate::input::json::is_placeholder;
+use crate::support::json::is_placeholder;
 
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
     let has_entry_point = container.args.iter().any(|arg| arg.to_lowercase().starts_with("--entrypoints."));

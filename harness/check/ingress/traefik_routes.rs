@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::container::Container;
 use super::model::{PathMatch, Route, Tls, Unknown};
 use super::traefik_settings::{Settings, parse};
-use crate::check::index::Index;
-use crate::input::Manifest;
-use crate::input::json::{items, scalar, strings, text};
+use crate::objects::Manifest;
+use crate::objects::index::Index;
+use crate::support::json::{items, scalar, strings, text};
 
 /// What the file provider reads, by file.
 pub struct Dynamic(Result<Vec<(String, Settings)>, Unknown>);

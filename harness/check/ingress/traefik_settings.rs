@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::container::{Container, first_document};
 use super::model::Unknown;
-use crate::input::Text;
-use crate::input::json::scalar;
+use crate::support::Text;
+use crate::support::json::scalar;
 
 /// By dotted name in lower case, as a flag has it. A list has commas, and a section that is only present is `true`.
 #[derive(Debug, Default, PartialEq)]

@@ -3,10 +3,10 @@
 use super::header::demands_it;
 use super::port::Way;
 use crate::check::ingress::{Class, Expects, Ingress, Program, Routing, Wants, allow_list};
-use crate::input::Manifest;
-use crate::input::json::pairs;
+use crate::objects::Manifest;
 use crate::provider::plan::Mode;
 use crate::provider::{Code, Finding};
+use crate::support::json::pairs;
 
 pub fn lost(way: &Way<'_, '_>) -> Option<Finding> {
     let (ingress, socket) = way.receiver()?;
@@ -43,7 +43,7 @@ pub fn lost(way: &Way<'_, '_>) -> Option<Finding> {
 }
 
 fn filter(way: &Way<'_, '_>, ingress: &Ingress<'_>) -> Option<String> {
-    let index = way.around.index;
+    let index = way.context.index;
     let found = match ingress.program {
         Program::Traefik => allow_list(index),
         _ => {

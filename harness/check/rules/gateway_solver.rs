@@ -2,26 +2,26 @@
 
 use serde_json::{Value, json};
 
-use super::port_80::{Miss, follow};
+use super::context::CheckContext;
+use super::port_80::{RouteMismatch, follow};
 use super::references::missing;
-use super::solver::{Front, Route, Solver, Trouble};
-use super::surroundings::Surroundings;
-use crate::check::index::{may_be_one_namespace, meets_selector};
-use crate::check::ingress::{Behind, Numbering, RouteOptions, Unknown, is_gateway, listeners};
-use crate::input::Manifest;
-use crate::input::json::{is_placeholder, items, pairs, text};
+use super::solver::{BalancedService, Route, Solver, SolverFinding};
+use crate::check::ingress::{Numbering, RouteOptions, ServiceBackend, Unknown, is_gateway, listeners};
+use crate::objects::Manifest;
+use crate::objects::index::{may_be_one_namespace, meets_selector};
 use crate::provider::Severity;
+use crate::support::json::{is_placeholder, items, pairs, text};
 
 pub fn judge<'a>(
     solver: &Solver<'a>,
     spec: &Value,
-    fronts: &[Front<'a>],
-    around: &Surroundings<'a, '_>,
-) -> Result<Option<Trouble>, Unknown> {
+    fronts: &[BalancedService<'a>],
+    context: &CheckContext<'a, '_>,
+) -> Result<Option<SolverFinding>, Unknown> {
     let mut verdict = Ok(None);
     for route in solver.routes() {
         let parents: Vec<_> =
-            items(&spec["parentRefs"]).map(|parent| attach(solver, route, parent, fronts, around)).collect();
+            items(&spec["parentRefs"]).map(|parent| attach(solver, route, parent, fronts, context)).collect();
         if parents.is_empty() {
             return Err(Unknown("it names no Gateway".to_owned()));
         }
@@ -41,19 +41,19 @@ fn attach<'a>(
     solver: &Solver<'a>,
     route: Route<'_>,
     parent: &Value,
-    fronts: &[Front<'a>],
-    around: &Surroundings<'a, '_>,
-) -> Result<Option<Trouble>, Unknown> {
+    fronts: &[BalancedService<'a>],
+    context: &CheckContext<'a, '_>,
+) -> Result<Option<SolverFinding>, Unknown> {
     let (name, namespace) = (text(&parent["name"]), parent["namespace"].as_str().or(route.namespace));
     if parent["kind"].as_str().is_some_and(|kind| kind != "Gateway") || is_placeholder(&parent.to_string()) {
         return Err(Unknown(format!("lblab does not follow its parent {name}")));
     }
-    let Some(gateway) = around.index.find("Gateway", namespace, name).filter(|one| is_gateway(one)) else {
-        let finding = missing("Gateway", namespace, name, around)
+    let Some(gateway) = context.index.find("Gateway", namespace, name).filter(|one| is_gateway(one)) else {
+        let finding = missing("Gateway", namespace, name, context)
             .ok_or(Unknown(format!("the Gateway {name} was not judged with it")))?;
         return Ok(Some((None, finding)));
     };
-    let serves = |behind: &&Behind<'_>| behind.gateways().any(|one| std::ptr::eq(one, gateway));
+    let serves = |behind: &&ServiceBackend<'_>| behind.gateways().any(|one| std::ptr::eq(one, gateway));
     let served = fronts.iter().find_map(|front| Some((front, front.behind.iter().find(serves)?)));
     let is_chosen = |listener: &&Value| {
         ["sectionName", "port"]
@@ -65,11 +65,12 @@ fn attach<'a>(
         listener["protocol"] == "HTTP"
             && served.is_none_or(|(front, behind)| is_behind_port_80(listener, front, behind))
     };
-    let trouble =
-        |severity: Severity, miss: Miss| Ok(Some((served.map(|(front, _)| front.at), solver.unserved(severity, miss))));
+    let trouble = |severity: Severity, miss: RouteMismatch| {
+        Ok(Some((served.map(|(front, _)| front.at), solver.unserved(severity, miss))))
+    };
     let mut refusal = None;
     for listener in listeners(gateway).filter(is_chosen).filter(is_plain) {
-        match refuses(listener, gateway, route, around)? {
+        match refuses(listener, gateway, route, context)? {
             None => {
                 let Some((front, behind)) = served else { return Ok(None) };
                 let miss = follow(front, behind, &as_route(listeners(gateway).filter(is_chosen), behind))?;
@@ -85,21 +86,21 @@ fn attach<'a>(
     match (refusal, listeners(gateway).find(is_chosen)) {
         (Some(miss), _) => trouble(Severity::Error, miss),
         (None, None) => {
-            trouble(Severity::Error, Miss(format!("it names a listener that the Gateway {name} lacks"), fix))
+            trouble(Severity::Error, RouteMismatch(format!("it names a listener that the Gateway {name} lacks"), fix))
         }
         // A redirect on port 80 may lead there, once the listener has a certificate.
         (None, Some(listener)) if listener["protocol"] == "HTTPS" && plain.is_some() => {
-            trouble(Severity::Warning, Miss(format!("it names an HTTPS listener of the Gateway {name}"), fix))
+            trouble(Severity::Warning, RouteMismatch(format!("it names an HTTPS listener of the Gateway {name}"), fix))
         }
         (None, Some(_)) => {
             let why = format!("no HTTP listener of the Gateway {name} that it may use is behind that port");
-            trouble(Severity::Error, Miss(why, fix))
+            trouble(Severity::Error, RouteMismatch(why, fix))
         }
     }
 }
 
 /// Traefik serves the route on the entry points of its listeners, and ranks an exact path this high.
-fn as_route<'l>(chosen: impl Iterator<Item = &'l Value>, behind: &Behind<'_>) -> RouteOptions {
+fn as_route<'l>(chosen: impl Iterator<Item = &'l Value>, behind: &ServiceBackend<'_>) -> RouteOptions {
     let sockets = || behind.ingress.iter().flat_map(|ingress| &ingress.sockets);
     let entry_points = chosen.filter_map(|listener| sockets().find(|socket| listener["port"] == socket.port));
     RouteOptions {
@@ -110,7 +111,7 @@ fn as_route<'l>(chosen: impl Iterator<Item = &'l Value>, behind: &Behind<'_>) ->
 }
 
 /// Traefik's listeners have the ports of its entry points. The others' have those of the Service.
-fn is_behind_port_80(listener: &Value, front: &Front<'_>, behind: &Behind<'_>) -> bool {
+fn is_behind_port_80(listener: &Value, front: &BalancedService<'_>, behind: &ServiceBackend<'_>) -> bool {
     match front.balanced.port(80).map(|port| behind.socket(port)) {
         None => false,
         Some(Ok((ingress, socket))) if ingress.numbering == Numbering::ContainerPort => listener["port"] == socket.port,
@@ -124,14 +125,14 @@ fn refuses(
     listener: &Value,
     gateway: &Manifest,
     route: Route<'_>,
-    around: &Surroundings<'_, '_>,
-) -> Result<Option<Miss>, Unknown> {
+    context: &CheckContext<'_, '_>,
+) -> Result<Option<RouteMismatch>, Unknown> {
     let (allowed, name) = (
         &listener["allowedRoutes"],
         format!("the listener {} of the Gateway {}", text(&listener["name"]), gateway.name()),
     );
     if !allowed["kinds"][0].is_null() && items(&allowed["kinds"]).all(|kind| kind["kind"] != "HTTPRoute") {
-        return Ok(Some(Miss(
+        return Ok(Some(RouteMismatch(
             format!("{name} takes no HTTPRoute"),
             "add HTTPRoute to its allowedRoutes.kinds".to_owned(),
         )));
@@ -139,7 +140,7 @@ fn refuses(
     if let Some((pattern, host)) =
         listener["hostname"].as_str().zip(route.host).filter(|(pattern, host)| !may_cover(pattern, host))
     {
-        return Ok(Some(Miss(
+        return Ok(Some(RouteMismatch(
             format!("{name} is for {pattern}, and not for {host}"),
             "remove its hostname, or add a listener".to_owned(),
         )));
@@ -151,7 +152,7 @@ fn refuses(
                 "{name} takes routes from some namespaces only, and nothing beside it asks for a certificate"
             )));
         }
-        (Some("Selector"), Some(namespace)) => is_selected(namespace, &allowed["namespaces"]["selector"], around)?,
+        (Some("Selector"), Some(namespace)) => is_selected(namespace, &allowed["namespaces"]["selector"], context)?,
         (_, namespace) => may_be_one_namespace(namespace, gateway.namespace()),
     };
     let why = || {
@@ -160,12 +161,12 @@ fn refuses(
             route.namespace.unwrap_or_default()
         )
     };
-    Ok((!is_allowed).then(|| Miss(why(), "let its allowedRoutes.namespaces take that namespace".to_owned())))
+    Ok((!is_allowed).then(|| RouteMismatch(why(), "let its allowedRoutes.namespaces take that namespace".to_owned())))
 }
 
-fn is_selected(namespace: &str, selector: &Value, around: &Surroundings<'_, '_>) -> Result<bool, Unknown> {
+fn is_selected(namespace: &str, selector: &Value, context: &CheckContext<'_, '_>) -> Result<bool, Unknown> {
     const NAME: &str = "kubernetes.io/metadata.name";
-    let object = around.index.find("Namespace", None, namespace);
+    let object = context.index.find("Namespace", None, namespace);
     let mut keys = pairs(&selector["matchLabels"])
         .map(|(key, _)| key)
         .chain(items(&selector["matchExpressions"]).map(|one| text(&one["key"])));

@@ -49,7 +49,7 @@ pub fn untrusted(way: &Way<'_, '_>) -> Option<Finding> {
         let cause = format!("{program} reads the header and believes it from nobody, so the client's address is lost");
         return Some(Finding::warning(Code::ProxyUntrusted, cause, fix));
     }
-    let severity = match (coverage(ranges, way.around.options.node_subnets), &ranges[..]) {
+    let severity = match (coverage(ranges, way.context.options.node_subnets), &ranges[..]) {
         _ if way.balanced.is_local() => return None,
         (Some(Coverage::Whole), _) => return None,
         (Some(Coverage::Nothing), _) => Severity::Error,
@@ -87,7 +87,7 @@ pub fn hairpin(way: &Way<'_, '_>) -> Option<Finding> {
         "kube-proxy takes in-cluster traffic for the balancer's address straight to the pods, without the PROXY header";
     let (severity, effect) = match way.receiver().map(|(_, socket)| &socket.expects) {
         Some(Expects::NoHeader | Expects::Either(_)) => return None,
-        Some(_) if way.around.self_check_is_safe => {
+        Some(_) if way.context.self_check_is_safe => {
             (Severity::Warning, "certificates are safe, but other in-cluster clients fail")
         }
         Some(Expects::Header(_) | Expects::HeaderFrom(Trusted::All)) => {
@@ -107,7 +107,7 @@ pub fn demands_it(way: &Way<'_, '_>, expects: &Expects) -> bool {
         Expects::HeaderFrom(_) if way.keeps_source() => false,
         Expects::HeaderFrom(Trusted::Unreadable) => true,
         Expects::HeaderFrom(Trusted::Only(ranges)) => {
-            way.balanced.is_local() || coverage(ranges, way.around.options.node_subnets) != Some(Coverage::Nothing)
+            way.balanced.is_local() || coverage(ranges, way.context.options.node_subnets) != Some(Coverage::Nothing)
         }
     }
 }

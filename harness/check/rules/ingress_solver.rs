@@ -2,32 +2,32 @@
 
 use serde_json::Value;
 
-use super::port_80::{Miss, follow};
-use super::solver::{Front, Solver, Trouble};
-use super::surroundings::Surroundings;
+use super::context::CheckContext;
+use super::port_80::{RouteMismatch, follow};
+use super::solver::{BalancedService, Solver, SolverFinding};
 use crate::check::ingress::{Class, Program, RouteOptions, Unknown, runs_an_ingress};
-use crate::input::Manifest;
-use crate::input::json::is_placeholder;
+use crate::objects::Manifest;
 use crate::provider::{Code, Finding, Severity};
+use crate::support::json::is_placeholder;
 
 pub fn judge<'a>(
     solver: &Solver<'a>,
     spec: &Value,
-    fronts: &[Front<'a>],
-    around: &Surroundings<'a, '_>,
-) -> Result<Option<Trouble>, Unknown> {
+    fronts: &[BalancedService<'a>],
+    context: &CheckContext<'a, '_>,
+) -> Result<Option<SolverFinding>, Unknown> {
     let mut verdict = Ok(None);
     for namespace in solver.namespaces() {
         let (class, annotations) = match spec["name"].as_str() {
             Some(name) => {
-                let edited = around.index.find("Ingress", namespace, name);
+                let edited = context.index.find("Ingress", namespace, name);
                 let edited =
                     edited.ok_or(Unknown(format!("the Ingress {name}, which it edits, was not judged with it")))?;
                 (Class::of(edited), &edited.object["metadata"]["annotations"])
             }
             None => (Class::of_solver(spec), &spec["ingressTemplate"]["metadata"]["annotations"]),
         };
-        match in_namespace(solver, (class, namespace), &RouteOptions::of(annotations), fronts, around) {
+        match in_namespace(solver, (class, namespace), &RouteOptions::of(annotations), fronts, context) {
             Ok(None) => {}
             Ok(trouble) => return Ok(trouble),
             Err(unknown) => verdict = Err(unknown),
@@ -40,13 +40,13 @@ fn in_namespace<'a>(
     solver: &Solver<'a>,
     (class, namespace): (Class<'_>, Option<&str>),
     route: &RouteOptions,
-    fronts: &[Front<'a>],
-    around: &Surroundings<'a, '_>,
-) -> Result<Option<Trouble>, Unknown> {
+    fronts: &[BalancedService<'a>],
+    context: &CheckContext<'a, '_>,
+) -> Result<Option<SolverFinding>, Unknown> {
     let (mut first, mut doubt) = (None, None);
     for (front, behind) in fronts.iter().flat_map(|front| front.behind.iter().map(move |behind| (front, behind))) {
         let ingress = behind.ingress.as_ref().ok();
-        let followed = match ingress.and_then(|ingress| ingress.takes(class, namespace, around.index)) {
+        let followed = match ingress.and_then(|ingress| ingress.takes(class, namespace, context.index)) {
             Some(true) => follow(front, behind, route),
             None if front.balanced.port(80).is_some() => {
                 Err(Unknown(format!("which classes the Service {} serves is unknown", front.balanced.service.name)))
@@ -69,7 +69,7 @@ fn in_namespace<'a>(
             Ok(Some((Some(at), solver.unserved(severity, miss))))
         }
         (None, Some(unknown)) => Err(unknown),
-        (None, None) => untaken(solver, class, namespace, fronts, around),
+        (None, None) => untaken(solver, class, namespace, fronts, context),
     }
 }
 
@@ -78,10 +78,10 @@ fn untaken<'a>(
     solver: &Solver<'a>,
     class: Class<'_>,
     namespace: Option<&str>,
-    fronts: &[Front<'a>],
-    around: &Surroundings<'a, '_>,
-) -> Result<Option<Trouble>, Unknown> {
-    let index = around.index;
+    fronts: &[BalancedService<'a>],
+    context: &CheckContext<'a, '_>,
+) -> Result<Option<SolverFinding>, Unknown> {
+    let index = context.index;
     let wanted = class.name().map_or("Ingress objects without a class".to_owned(), |name| format!("the class {name}"));
     let behinds = || fronts.iter().flat_map(|front| &front.behind);
     let is_elsewhere = |workload: &'a Manifest| {
@@ -108,11 +108,11 @@ fn untaken<'a>(
     let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
     let why = format!("no ingress of the input takes {wanted}{place}");
     let fix = "set the solver's ingressClassName to a class of the ingress, and let the ingress watch that namespace";
-    let is_sure = around.is_whole
+    let is_sure = context.is_whole
         && index.has("IngressClass")
-        && around.everything.all("IngressClass").count() <= index.all("IngressClass").count();
+        && context.everything.all("IngressClass").count() <= index.all("IngressClass").count();
     let severity = if is_sure { Severity::Error } else { Severity::Warning };
-    Ok(Some((None, solver.unserved(severity, Miss(why, fix.to_owned())))))
+    Ok(Some((None, solver.unserved(severity, RouteMismatch(why, fix.to_owned())))))
 }
 
 /// F5 NGINX gives each host to one Ingress, the oldest.

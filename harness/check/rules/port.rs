@@ -1,8 +1,8 @@
 //! Runs the rules on each port of a balancer, and has those about TLS, delivery and rollouts.
 
-use super::surroundings::Surroundings;
+use super::context::CheckContext;
 use super::{client_address, header, probe, udp};
-use crate::check::ingress::{Behind, Ingress, Socket, Speaks, Unknown};
+use crate::check::ingress::{Ingress, ServiceBackend, Socket, Speaks, Unknown};
 use crate::provider::plan::{Entrance, Listener, Mode, Protocol, Target};
 use crate::provider::service::{Port, Service, TrafficPolicy};
 use crate::provider::{Code, Finding, Provider, Provisioned, Severity};
@@ -24,14 +24,19 @@ pub struct Raised {
 pub struct Way<'w, 'a> {
     pub balanced: &'w Balanced,
     pub listener: &'w Listener,
-    pub behind: &'w Behind<'a>,
-    pub around: &'w Surroundings<'a, 'w>,
+    pub behind: &'w ServiceBackend<'a>,
+    pub context: &'w CheckContext<'a, 'w>,
 }
 
 /// Adds to the provider's findings. Ports with the same trouble share one finding.
-pub fn ports<'a>(balanced: &Balanced, behind: &Behind<'a>, around: &Surroundings<'a, '_>, raised: &mut Vec<Raised>) {
+pub fn ports<'a>(
+    balanced: &Balanced,
+    behind: &ServiceBackend<'a>,
+    context: &CheckContext<'a, '_>,
+    raised: &mut Vec<Raised>,
+) {
     for listener in balanced.used_listeners().filter(|listener| listener.mode != Mode::RedirectToHttps) {
-        let way = Way { balanced, listener, behind, around };
+        let way = Way { balanced, listener, behind, context };
         let found = [
             unknown_ingress(&way),
             header::mismatch(&way),
@@ -49,7 +54,7 @@ pub fn ports<'a>(balanced: &Balanced, behind: &Behind<'a>, around: &Surroundings
     }
     for listener in balanced.provisioned.plan.listeners.iter().filter(|listener| listener.protocol == Protocol::Udp) {
         let found =
-            delivery(&Way { balanced, listener, behind, around }).into_iter().chain(udp::findings(balanced, listener));
+            delivery(&Way { balanced, listener, behind, context }).into_iter().chain(udp::findings(balanced, listener));
         found.for_each(|finding| add(raised, finding, listener.port));
     }
     raised.extend(behind.ingress.iter().flat_map(|ingress| ingress.findings.iter().cloned().map(Raised::from)));

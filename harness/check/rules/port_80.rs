@@ -1,14 +1,18 @@
 //! Follows the request for a challenge from the balancer's port 80 to a route that an ingress has taken.
 
-use super::solver::Front;
-use crate::check::ingress::{Behind, RouteOptions, Routing, Speaks, Unknown};
+use super::solver::BalancedService;
+use crate::check::ingress::{RouteOptions, Routing, ServiceBackend, Speaks, Unknown};
 use crate::provider::plan::Mode;
 
 /// Why the request misses the route, and what to do.
-pub struct Miss(pub String, pub String);
+pub struct RouteMismatch(pub String, pub String);
 
-pub fn follow(front: &Front<'_>, behind: &Behind<'_>, route: &RouteOptions) -> Result<Option<Miss>, Unknown> {
-    let miss = |why: String, fix: &str| Ok(Some(Miss(why, fix.to_owned())));
+pub fn follow(
+    front: &BalancedService<'_>,
+    behind: &ServiceBackend<'_>,
+    route: &RouteOptions,
+) -> Result<Option<RouteMismatch>, Unknown> {
+    let miss = |why: String, fix: &str| Ok(Some(RouteMismatch(why, fix.to_owned())));
     let service = &front.balanced.service.name;
     let listener = front.balanced.used_listeners().find(|listener| listener.port == 80);
     let port = match (listener.map(|listener| &listener.mode), front.balanced.port(80)) {
@@ -65,15 +69,15 @@ pub fn follow(front: &Front<'_>, behind: &Behind<'_>, route: &RouteOptions) -> R
 
 /// The self check and ACME servers follow a redirect, and accept any certificate there.
 fn follow_redirect(
-    front: &Front<'_>,
-    behind: &Behind<'_>,
+    front: &BalancedService<'_>,
+    behind: &ServiceBackend<'_>,
     route: &RouteOptions,
     to: u16,
-) -> Result<Option<Miss>, Unknown> {
+) -> Result<Option<RouteMismatch>, Unknown> {
     let listener = front.balanced.used_listeners().find(|listener| listener.port == to && to == 443);
     let Some((listener, port)) = listener.zip(front.balanced.port(to)) else {
         let why = format!("it is redirected to port {to}, and an ACME server follows only to port 443 of the balancer");
-        return Ok(Some(Miss(why, "redirect to :443, and give the Service that port".to_owned())));
+        return Ok(Some(RouteMismatch(why, "redirect to :443, and give the Service that port".to_owned())));
     };
     let (_, socket) = behind.socket(port)?;
     let Routing::EntryPoint { is_default, .. } = socket.routing else { return Ok(None) };
@@ -81,5 +85,5 @@ fn follow_redirect(
     let why =
         format!("the redirect to HTTPS comes first, and the entry point {} has no route with TLS for it", socket.name);
     let fix = format!("give the redirect the priority 1, or serve the solver on {} too", socket.name);
-    Ok((!(has_tls && route.is_on(&socket.name, is_default))).then_some(Miss(why, fix)))
+    Ok((!(has_tls && route.is_on(&socket.name, is_default))).then_some(RouteMismatch(why, fix)))
 }

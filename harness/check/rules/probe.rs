@@ -56,7 +56,7 @@ pub fn judge(way: &Way<'_, '_>) -> Option<Finding> {
         let code = if is_for_health { Code::ProbeGetsProxy } else { Code::ProbeWillFail };
         return if is_known { None } else { fails(code, format!("{why} {program}"), fix) };
     }
-    let (why, fix) = match answer(ingress, socket, http, way.around.index) {
+    let (why, fix) = match answer(ingress, socket, http, way.context.index) {
         Answer::Unknown(unknown) => return unjudged(Code::ProbeNotJudged, unknown),
         Answer::Status(status) | Answer::WrongScheme { status: Some(status), .. } if http.passes(status) => {
             return None;

@@ -3,11 +3,11 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::port::Way;
-use crate::check::index::pod;
 use crate::check::ingress::Unknown;
-use crate::input::json::items;
+use crate::objects::index::pod;
 use crate::provider::plan::Target;
 use crate::provider::service::Port;
+use crate::support::json::items;
 
 pub enum Probed {
     KubeProxy,

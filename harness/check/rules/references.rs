@@ -1,18 +1,18 @@
 //! Issuers and classes that are named, and that the input lacks.
 
-use super::surroundings::{Surroundings, issuers, solvers_of};
-use crate::check::certificate::Request;
+use super::context::{CheckContext, issuers, solvers_of};
 use crate::check::report::Located;
-use crate::input::json::{is_placeholder, items};
-use crate::input::{Manifest, nearest};
+use crate::objects::{Manifest, Request};
 use crate::provider::{Code, Finding, Severity};
+use crate::support::json::{is_placeholder, items};
+use crate::support::nearest;
 
-pub fn references(around: &Surroundings<'_, '_>) -> Vec<Located> {
-    let (index, mut findings) = (around.index, Vec::new());
+pub fn references(context: &CheckContext<'_, '_>) -> Vec<Located> {
+    let (index, mut findings) = (context.index, Vec::new());
     let mut refer = |object: &Manifest, path: &[&str], kind: &str| {
         let Some(name) = object.at(path).and_then(|name| name.as_str()) else { return };
         let namespace = object.namespace().filter(|_| kind == "Issuer");
-        findings.extend(missing(kind, namespace, name, around).map(|finding| Located::new(finding, object, path)));
+        findings.extend(missing(kind, namespace, name, context).map(|finding| Located::new(finding, object, path)));
     };
     for request in Request::all(index) {
         refer(request.object, request.path, request.kind);
@@ -36,9 +36,9 @@ pub(super) fn missing(
     kind: &str,
     namespace: Option<&str>,
     name: &str,
-    around: &Surroundings<'_, '_>,
+    context: &CheckContext<'_, '_>,
 ) -> Option<Finding> {
-    let Surroundings { index, everything, .. } = around;
+    let CheckContext { index, everything, .. } = context;
     let is_class = kind.ends_with("Class");
     if name.is_empty()
         || is_placeholder(name)
@@ -59,26 +59,26 @@ pub(super) fn missing(
         (Some(other), true) => {
             (Severity::Warning, format!("{named} is only in {}, which is judged apart", other.place_of(&[]).file))
         }
-        (None, true) if around.is_whole => {
+        (None, true) if context.is_whole => {
             (Severity::Error, format!("{named} is not in the input, which has others of that kind, so {effect}"))
         }
         (None, _) => {
             (Severity::Warning, format!("{named} is not in what was checked; unless the cluster has it, {effect}"))
         }
     };
-    Some(Finding { severity, ..Finding::error(code, cause, advice(kind, name, around)) })
+    Some(Finding { severity, ..Finding::error(code, cause, advice(kind, name, context)) })
 }
 
-fn advice(kind: &str, name: &str, around: &Surroundings<'_, '_>) -> String {
+fn advice(kind: &str, name: &str, context: &CheckContext<'_, '_>) -> String {
     let twin = if kind == "Issuer" { "ClusterIssuer" } else { "Issuer" };
-    if kind.ends_with("Issuer") && around.index.find(twin, None, name).is_some() {
+    if kind.ends_with("Issuer") && context.index.find(twin, None, name).is_some() {
         return format!("the {twin} {name} exists: name that kind");
     }
-    if let Some(namespace) = around.index.find(kind, None, name).and_then(Manifest::namespace) {
+    if let Some(namespace) = context.index.find(kind, None, name).and_then(Manifest::namespace) {
         return format!("the one of that name is in the namespace {namespace}");
     }
     // A sample keeps the time for a large input from growing with its square.
-    let others: Vec<&str> = around.index.all(kind).take(20).map(Manifest::name).collect();
+    let others: Vec<&str> = context.index.all(kind).take(20).map(Manifest::name).collect();
     match nearest(name, others.iter().copied()).or(others.first().copied().filter(|_| others.len() == 1)) {
         Some(meant) => format!("did you mean {meant}? If not, add the {kind} to the input"),
         None => format!("add the {kind} to the input, or name one that exists"),

@@ -2,23 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::context::{CheckContext, issuers, solvers_of};
 use super::port::Balanced;
-use super::port_80::Miss;
-use super::surroundings::{Surroundings, issuers, solvers_of};
+use super::port_80::RouteMismatch;
 use super::{gateway_solver, ingress_solver};
-use crate::check::certificate::Request;
-use crate::check::ingress::{Behind, Unknown};
-use crate::check::report::{Located, Skipped, Subject};
-use crate::input::Manifest;
-use crate::input::json::items;
+use crate::check::ingress::{ServiceBackend, Unknown};
+use crate::check::report::Located;
+use crate::objects::{Manifest, Request, Skipped, Subject};
 use crate::provider::{Code, Finding, Severity};
+use crate::support::json::items;
 
 /// A balancer with what stands behind it.
-pub struct Front<'a> {
+pub struct BalancedService<'a> {
     /// Its position among the set's Services.
     pub at: usize,
     pub balanced: Balanced,
-    pub behind: Vec<Behind<'a>>,
+    pub behind: Vec<ServiceBackend<'a>>,
 }
 
 pub struct Solver<'a> {
@@ -35,15 +34,15 @@ pub struct Route<'r> {
 }
 
 /// What keeps a solver from being served, with the Service that should serve it.
-pub type Trouble = (Option<usize>, Finding);
+pub type SolverFinding = (Option<usize>, Finding);
 
 pub fn solvers<'a>(
-    fronts: &[Front<'a>],
-    around: &Surroundings<'a, '_>,
+    fronts: &[BalancedService<'a>],
+    context: &CheckContext<'a, '_>,
 ) -> Vec<Result<(Option<usize>, Located), Skipped>> {
     let mut requests = HashMap::<_, Vec<Request<'a>>>::new();
-    for request in Request::all(around.index) {
-        let issuer = around.index.find(
+    for request in Request::all(context.index) {
+        let issuer = context.index.find(
             request.kind,
             request.object.namespace().filter(|_| request.kind == "Issuer"),
             request.name,
@@ -51,7 +50,7 @@ pub fn solvers<'a>(
         requests.entry(issuer.map(std::ptr::from_ref)).or_default().push(request);
     }
     let mut verdicts = Vec::new();
-    for issuer in issuers(around.index) {
+    for issuer in issuers(context.index) {
         let requests = requests.get(&Some(std::ptr::from_ref(issuer))).map_or(&[][..], Vec::as_slice);
         for (at, spec) in items(solvers_of(issuer)).enumerate().filter(|(_, spec)| spec["http01"].is_object()) {
             let hosts = requests.iter().flat_map(|request| request.hosts().into_iter().map(|host| (*request, host)));
@@ -64,8 +63,8 @@ pub fn solvers<'a>(
                 _ if is_overridden => {
                     Err(Unknown("all that use it choose their own route, by an annotation".to_owned()))
                 }
-                Some(route) => gateway_solver::judge(&solver, route, fronts, around),
-                None => ingress_solver::judge(&solver, &spec["http01"]["ingress"], fronts, around),
+                Some(route) => gateway_solver::judge(&solver, route, fronts, context),
+                None => ingress_solver::judge(&solver, &spec["http01"]["ingress"], fronts, context),
             };
             let path = ["spec", "acme", "solvers", &at.to_string(), "http01"];
             match verdict {
@@ -98,7 +97,7 @@ impl Solver<'_> {
         self.routes().into_iter().map(|route| route.namespace).collect()
     }
 
-    pub fn unserved(&self, severity: Severity, Miss(why, fix): Miss) -> Finding {
+    pub fn unserved(&self, severity: Severity, RouteMismatch(why, fix): RouteMismatch) -> Finding {
         let cause = format!("nothing on port 80 serves {}: {why}", self.describe());
         Finding { severity, ..Finding::error(Code::SolverNotServed, cause, fix) }
     }

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::addresses::API_SERVER_RELAY_PORT;
-use crate::cloud_api::{AZURE_NAME, AZURE_SUBSCRIPTION, DIGITALOCEAN_REGION, PORT};
 use crate::lab::docker::Container;
-use crate::pki::mint::Identity;
+use crate::net::addresses::API_SERVER_RELAY_PORT;
+use crate::net::pki::mint::Identity;
 use crate::provider::Provider;
+use crate::provider::api::{AZURE_NAME, AZURE_SUBSCRIPTION, DIGITALOCEAN_REGION, PORT};
 use crate::provider::environment::Environment;
 use crate::provider::settings::{Settings, Version};
 

@@ -11,11 +11,11 @@ use anyhow::{Context, Result, ensure};
 use super::Lab;
 use super::docker::{self, Container, Network};
 use super::source::Component;
-use crate::agent::command::{self, AccountReport};
-use crate::pki::mint::{Flaw, KeyType, mint};
+use crate::cloud::agent::command::{self, AccountReport};
+use crate::net::pki::mint::{Flaw, KeyType, mint};
 use crate::provider::Provider;
 use crate::provider::settings::Settings;
-use crate::wait::{eventually, hopeless, require};
+use crate::support::wait::{eventually, hopeless, require};
 pub use programs::{Executable, NamedProgram};
 
 #[derive(Clone)]

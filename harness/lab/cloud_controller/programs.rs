@@ -6,11 +6,11 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
-use crate::embedded::cache;
 use crate::lab::images;
 use crate::lab::source::{Origin, Source};
 use crate::provider::Provider;
 use crate::provider::settings::Version;
+use crate::support::embedded::cache;
 
 pub enum Executable {
     Image(String),

@@ -1,12 +1,12 @@
 //! cloud-provider-aws: a Classic balancer, or an NLB for `type: nlb`. Source: its `pkg/providers/v1/aws.go`.
 
 use super::{probe, proxy_attribute, version_2_if};
+use crate::net::proxy_protocol::Preamble;
 use crate::provider::annotations::Reader;
 use crate::provider::plan::{Listener, Mode, Plan, Protocol};
 use crate::provider::service::Port;
 use crate::provider::settings::Version;
 use crate::provider::{Code, Finding, Input, plain_proxy};
-use crate::proxy_protocol::Preamble;
 
 pub fn plan(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Plan, Finding> {
     if input.service.client_affinity {

@@ -12,7 +12,7 @@ use super::service::Service;
 use super::settings::{AwsController, Settings, Version};
 use super::vocabulary::Vocabulary;
 use super::{Effects, Finding, Input, Provider, Provisioned, Status, plain_proxy};
-use crate::proxy_protocol::{Extras, Preamble};
+use crate::net::proxy_protocol::{Extras, Preamble};
 
 pub(super) static CLOUD: Cloud = Cloud {
     vocabulary: Vocabulary {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use crate::net::proxy_protocol::Preamble;
 use crate::provider::annotations::Reader;
 use crate::provider::plan::{HttpProbe, Probe, Target};
 use crate::provider::service::{Port, TrafficPolicy};
 use crate::provider::{Finding, Input, plain_proxy};
-use crate::proxy_protocol::Preamble;
 
 /// `traffic` is where the port's connections go. `look_up` finds what `healthcheck-port` names.
 pub fn of(

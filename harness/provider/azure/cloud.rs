@@ -5,13 +5,13 @@ use std::time::Duration;
 use ipnet::IpNet;
 
 use super::resource::{self, Distribution, Frontend, LoadBalancer, ProbeProtocol, Rule, Transport};
-use crate::pki::Profile;
+use crate::net::pki::Profile;
+use crate::net::proxy_protocol::{Extras, Preamble};
 use crate::provider::Input;
 use crate::provider::plan::{
     Access, Entrance, HttpProbe, Listener, Mode, Packets, Plan, Probe, ProbeTls, Protocol, Target,
 };
 use crate::provider::settings::Settings;
-use crate::proxy_protocol::{Extras, Preamble};
 
 pub fn plan(balancer: &LoadBalancer, input: &Input<'_>) -> Plan {
     let mut listeners = Vec::new();

@@ -9,10 +9,10 @@ use regex::Regex;
 
 use super::resource::{Frontend, LoadBalancer, PrivateLink, Security};
 use super::{INTERNAL, IP_NAME_ANNOTATION, NO_FLOATING_IP, PRIVATE_LINK, PROXY, advice, is_on, rules, security};
-use crate::addresses::Families;
-use crate::input::json::is_placeholder;
+use crate::net::addresses::Families;
 use crate::provider::annotations::Reader;
 use crate::provider::{Address, Effects, Finding, Input, Provisioned, Resource, Status};
+use crate::support::json::is_placeholder;
 
 pub fn sync(input: &Input<'_>, read: &mut Reader<'_>, effects: &mut Effects) -> Result<Provisioned, Finding> {
     let live = match input.previous {

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::addresses::Families;
+use crate::net::addresses::Families;
 use crate::provider::Invalid;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

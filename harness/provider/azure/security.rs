@@ -4,10 +4,10 @@ use ipnet::IpNet;
 
 use super::resource::Security;
 use super::{DENY_THE_REST, INTERNAL, NO_SECURITY_RULE, is_on};
-use crate::addresses::Families;
-use crate::input::json::is_placeholder;
+use crate::net::addresses::Families;
 use crate::provider::annotations::Reader;
 use crate::provider::{Code, Effects, Finding, Input, Severity};
+use crate::support::json::is_placeholder;
 
 /// An item of a list of ranges.
 struct Item<'a> {

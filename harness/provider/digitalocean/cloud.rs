@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::resource::{ForwardingRule, Kind, LoadBalancer, Protocol, Stack, range_of};
-use crate::addresses::Families;
+use crate::net::addresses::Families;
+use crate::net::proxy_protocol::Preamble;
 use crate::provider::plan::{self, Access, HttpProbe, Listener, Mode, Packets, Plan, Probe, Target};
 use crate::provider::settings::Settings;
 use crate::provider::{Input, plain_proxy};
-use crate::proxy_protocol::Preamble;
 
 pub fn plan(balancer: &LoadBalancer, input: &Input<'_>) -> Plan {
     let ranges = |rules: &[String]| rules.iter().filter_map(|rule| range_of(rule)).collect();

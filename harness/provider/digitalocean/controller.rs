@@ -5,7 +5,7 @@ use super::{
     DISOWN_ANNOTATION, HAS_DEFAULT_TYPE, HAS_NETWORK, HAS_OVERRIDE, HAS_STACK, ID_ANNOTATION, LOOKS_AT_NODES,
     NETWORK_BY_DEFAULT, PLAIN_DEFAULT_PROBES, PROBES_KUBE_PROXY, WRITES_TYPE_BACK, advice, forwarding,
 };
-use crate::addresses::Families;
+use crate::net::addresses::Families;
 use crate::provider::annotations::Reader;
 use crate::provider::environment::DEFAULT_TYPE;
 use crate::provider::service::Port;

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::resource::{HealthCheck, LoadBalancer, Protocol, Service};
-use crate::addresses::Families;
+use crate::net::addresses::Families;
+use crate::net::proxy_protocol::Preamble;
 use crate::provider::plan::{Algorithm, HttpProbe, Listener, Mode, Plan, Probe};
 use crate::provider::settings::{ProxyVersion, Settings};
 use crate::provider::{Input, plain_proxy};
-use crate::proxy_protocol::Preamble;
 
 pub fn plan(balancer: &LoadBalancer, input: &Input<'_>) -> Plan {
     let mut listeners: Vec<Listener> = balancer.services.iter().map(|service| listener(service, input)).collect();

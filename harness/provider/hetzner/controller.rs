@@ -4,11 +4,11 @@
 use super::defaults::Defaults;
 use super::resource::{Attachment, LoadBalancer, Target};
 use super::{FORGETS_LIVE_PROXY, HAS_SUBNET, SETS_IP_MODE, STATUS_FOLLOWS_DEFAULT, advice, listeners};
-use crate::input::json::is_placeholder;
 use crate::provider::annotations::Reader;
 use crate::provider::selector::Selector;
 use crate::provider::status::IpMode;
 use crate::provider::{Address, Code, Effects, Finding, Input, Provisioned, Resource, Status};
+use crate::support::json::is_placeholder;
 
 pub fn sync(input: &Input<'_>, read: &mut Reader<'_>, effects: &mut Effects) -> Result<Provisioned, Finding> {
     let live = match input.previous {

@@ -1,9 +1,8 @@
 //! The defaults that the controller's environment gives, as far as its version reads them.
 
 use super::HAS_MORE_DEFAULTS;
-use crate::provider::environment as variable;
 use crate::provider::go::go_seconds;
-use crate::provider::{Input, go_bool};
+use crate::provider::{Input, environment as variable, go_bool};
 
 pub struct Defaults<'a> {
     /// `None` where the environment is unknown, and then empty for none.

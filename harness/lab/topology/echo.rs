@@ -1,0 +1,34 @@
+//! The manifests of the echo application.
+
+use serde_json::{Value, json};
+
+use super::render::{config_map, deployment, with_ipv6_lines};
+use crate::net::addresses::{Families, Family};
+
+/// The name of the echo application's objects.
+pub const ECHO: &str = "echo";
+pub(super) const UDP_PORT: u16 = 7;
+/// A drain leaves such pods in place. With one replica they would lose requests, whatever the ingress did.
+pub const STAYS_LABEL: &str = "lblab.test/stays";
+
+/// The echo application's ConfigMap and Deployment.
+pub fn echo_workload(image: &str, families: Families) -> [Value; 2] {
+    let container = json!({
+        "name": ECHO,
+        "image": image,
+        "command": ["nginx", "-c", "/etc/lblab/echo.conf"],
+        "ports": [{"name": "http", "containerPort": 80}],
+        "volumeMounts": [{"name": "files", "mountPath": "/etc/lblab"}],
+    });
+    let pod = json!({"containers": [container], "automountServiceAccountToken": false});
+    let mut workload = deployment(ECHO, pod);
+    workload["spec"]["template"]["metadata"]["labels"][STAYS_LABEL] = "true".into();
+    let config = with_ipv6_lines(include_str!("echo.conf"), families.has(Family::V6));
+    [config_map("echo-files", json!({"echo.conf": config})), workload]
+}
+
+pub(super) fn application(families: Families) -> Vec<Value> {
+    let spec = json!({"selector": {"app": ECHO}, "ports": [{"port": 80}]});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": ECHO}, "spec": spec});
+    echo_workload("${lab.image.nginx}", families).into_iter().chain([service]).collect()
+}

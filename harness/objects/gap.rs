@@ -1,0 +1,78 @@
+//! What could not be read or judged, and why.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::names::qualified;
+use super::{Manifest, Place};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Skipped {
+    pub subject: Subject,
+    pub name: String,
+    pub file: String,
+    pub line: Option<usize>,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
+pub enum Subject {
+    #[strum(serialize = "Service")]
+    Service,
+    /// Those of a cloud, on a Service that gets no balancer.
+    #[strum(serialize = "the cloud's annotations on the Service")]
+    Annotations,
+    #[strum(serialize = "Gateway")]
+    Gateway,
+    #[strum(serialize = "Ingress")]
+    Ingress,
+    Solver,
+    Release,
+    Chart,
+    Kustomization,
+    Base,
+    Generator,
+    Template,
+    /// A manifest that cannot be read, or a chart or kustomization that cannot be built whatever it is given.
+    #[strum(serialize = "damaged file")]
+    Damaged,
+    /// One that holds no manifest.
+    File,
+}
+
+impl Skipped {
+    pub fn file(subject: Subject, file: impl ToString, reason: impl ToString) -> Self {
+        Self { subject, name: String::new(), file: file.to_string(), line: None, reason: reason.to_string() }
+    }
+
+    pub fn object(subject: Subject, object: &Manifest, reason: impl ToString) -> Self {
+        let Place { file, line } = object.place_of(&["metadata", "name"]);
+        let name = qualified(object.namespace(), object.name());
+        Self { subject, name, file, line: Some(line), reason: reason.to_string() }
+    }
+}
+
+impl Subject {
+    /// Whether it may have objects that the rest of the input refers to.
+    pub fn hides_objects(self) -> bool {
+        !matches!(self, Self::Service | Self::Annotations | Self::Gateway | Self::Ingress | Self::Solver | Self::File)
+    }
+}
+
+impl Skipped {
+    /// All but its place.
+    pub fn message(&self) -> String {
+        format!("{} not checked: {}", format!("{} {}", self.subject, self.name).trim_end(), self.reason)
+    }
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.file)?;
+        self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
+        write!(f, ": {}", self.message())
+    }
+}

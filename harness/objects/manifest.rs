@@ -1,0 +1,293 @@
+//! Kubernetes objects as people keep them, with the line of every field.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+use serde_saphyr::Spanned;
+
+use super::{Origin, Place};
+use crate::support::{Problem, Text, yaml};
+
+/// One object, and where it was written.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub object: Value,
+    pub file: Arc<str>,
+    lines: Arc<Lines>,
+    /// For an object that a program made.
+    origin: Option<Arc<Origin>>,
+}
+
+impl Manifest {
+    pub const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+    /// Splits a stream into its objects and opens `List`s. Documents that are no objects, such as values files, stay.
+    pub fn parse(text: &Text) -> Result<Vec<Self>, Problem> {
+        let Some(values) = json_values(&text.body).filter(|values| values.len() > 1 && values[0].ends_with(['}', ']']))
+        else {
+            return Self::parse_below(0, text);
+        };
+        let (mut manifests, mut above) = (Vec::new(), 0);
+        for value in values {
+            manifests.extend(Self::parse_below(above, &Text::new(&text.name, value))?);
+            above += value.matches('\n').count();
+        }
+        Ok(manifests)
+    }
+
+    /// An object that lblab made, and so has no lines.
+    pub fn rendered(file: &str, object: Value) -> Self {
+        Self { object, file: file.into(), lines: Arc::new(Lines { line: 1, below: Vec::new() }), origin: None }
+    }
+
+    pub fn made_from(self, origin: Arc<Origin>) -> Self {
+        Self { origin: Some(origin), ..self }
+    }
+
+    /// The YAML in a field that holds text, with lines that count in the file.
+    pub fn embedded(&self, path: &[&str]) -> Result<Vec<Self>, Problem> {
+        let (body, Place { file, line }) =
+            (self.at(path).and_then(Value::as_str).unwrap_or_default(), self.place_of(path));
+        // A block starts on the line after its key.
+        let above = if body.contains('\n') { line } else { line.saturating_sub(1) };
+        Self::parse_below(above, &Text::new(file, body))
+    }
+
+    pub fn kind(&self) -> &str {
+        self.text("/kind").unwrap_or_default()
+    }
+
+    /// Its API group. The core group's objects give their version here.
+    pub fn group(&self) -> &str {
+        self.text("/apiVersion").and_then(|version| version.split('/').next()).unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name").unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.text("/metadata/namespace")
+    }
+
+    pub fn text(&self, pointer: &str) -> Option<&str> {
+        self.object.pointer(pointer)?.as_str()
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.object["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn at(&self, path: &[&str]) -> Option<&Value> {
+        path.iter()
+            .try_fold(&self.object, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)))
+    }
+
+    /// Where a person would edit the field at `path`.
+    pub fn place_of(&self, path: &[&str]) -> Place {
+        match &self.origin {
+            Some(origin) => origin.place_of(self, path),
+            None => Place { file: self.file.to_string(), line: self.line_of(path) },
+        }
+    }
+
+    /// The line of the field at `path`, or of its nearest parent that exists.
+    pub fn line_of(&self, path: &[&str]) -> usize {
+        let mut lines = &*self.lines;
+        for key in path {
+            match lines.below.iter().rfind(|(name, _)| &**name == *key) {
+                Some((_, deeper)) => lines = deeper,
+                None => break,
+            }
+        }
+        lines.line
+    }
+
+    pub fn problem(&self, path: &[&str], cause: impl fmt::Display) -> Problem {
+        let Place { file, line } = self.place_of(path);
+        Problem::new(file, cause).at(line)
+    }
+
+    /// Parses a text that has so many lines of its file above it.
+    fn parse_below(above: usize, text: &Text) -> Result<Vec<Self>, Problem> {
+        let file: Arc<str> = text.name.as_str().into();
+        let lower = |problem: Problem| Problem { line: problem.line.map(|line| line + above), ..problem };
+        let mut manifests = Vec::new();
+        for document in yaml::parse_stream::<Spanned<Located>>(text).map_err(lower)? {
+            let (object, mut lines) = locate(document);
+            lines.lower(above);
+            Self::collect(&file, object, lines, &mut manifests);
+        }
+        Ok(manifests)
+    }
+
+    fn collect(file: &Arc<str>, mut object: Value, mut lines: Lines, into: &mut Vec<Self>) {
+        let is_list = object["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && object["items"].is_array();
+        if is_list {
+            // The API server leaves the kind out of the items of a list such as ServiceList.
+            let kind = object["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+            let version = object["apiVersion"].take();
+            object = object["items"].take();
+            for item in object.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+                item.entry("kind").or_insert(kind.clone().into());
+                item.entry("apiVersion").or_insert(version.clone());
+            }
+            lines =
+                lines.below.into_iter().rfind(|(key, _)| &**key == "items").map(|(_, items)| items).unwrap_or_default();
+        }
+        match object {
+            Value::Null => {}
+            Value::Array(items) => {
+                for (item, (_, lines)) in items.into_iter().zip(lines.below) {
+                    Self::collect(file, item, lines, into);
+                }
+            }
+            object => into.push(Self { object, file: file.clone(), lines: Arc::new(lines), origin: None }),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+struct Lines {
+    line: usize,
+    below: Vec<(Box<str>, Lines)>,
+}
+
+impl Lines {
+    fn lower(&mut self, by: usize) {
+        self.line += by;
+        self.below.iter_mut().filter(|_| by > 0).for_each(|(_, lines)| lines.lower(by));
+    }
+}
+
+/// The values of a text that is JSON from end to end, as `jq` and `kubectl get --watch` write one after another.
+fn json_values(body: &str) -> Option<Vec<&str>> {
+    let mut stream = serde_json::Deserializer::from_str(body).into_iter::<IgnoredAny>();
+    let (mut values, mut start) = (Vec::new(), 0);
+    while let Some(value) = stream.next() {
+        value.ok()?;
+        values.push(&body[start..stream.byte_offset()]);
+        start = stream.byte_offset();
+    }
+    Some(values)
+}
+
+/// A value with the lines of what it holds. Its own line is its parent's to tell.
+struct Located(Value, Vec<(Box<str>, Lines)>);
+
+fn locate(node: Spanned<Located>) -> (Value, Lines) {
+    let Located(value, below) = node.value;
+    (value, Lines { line: node.referenced.line() as usize, below })
+}
+
+impl<'de> Deserialize<'de> for Located {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(LocatedVisitor)
+    }
+}
+
+struct LocatedVisitor;
+
+macro_rules! scalars {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Located, E> {
+            Ok(Located(value.into(), Vec::new()))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for LocatedVisitor {
+    type Value = Located;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a YAML value")
+    }
+
+    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Located, E> {
+        Ok(Located(Value::Null, Vec::new()))
+    }
+
+    fn visit_none<E: serde::de::Error>(self) -> Result<Located, E> {
+        self.visit_unit()
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Located, A::Error> {
+        let (mut items, mut below) = (Vec::new(), Vec::new());
+        while let Some(item) = access.next_element()? {
+            let (value, lines) = locate(item);
+            below.push((items.len().to_string().into(), lines));
+            items.push(value);
+        }
+        Ok(Located(Value::Array(items), below))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Located, A::Error> {
+        let (mut fields, mut below) = (Map::new(), Vec::new());
+        while let Some((key, Located(value, deeper))) = access.next_entry::<Spanned<String>, Located>()? {
+            below.push((key.value.as_str().into(), Lines { line: key.referenced.line() as usize, below: deeper }));
+            fields.insert(key.value, value);
+        }
+        Ok(Located(Value::Object(fields), below))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn parse(raw: &str) -> Result<Vec<Manifest>, Problem> {
+        Manifest::parse(&Text::new("in.yaml", raw))
+    }
+
+    #[test]
+    fn lists_are_opened_and_fields_keep_their_lines() {
+        let found =
+            parse("# comment\n---\n---\nkind: List\nitems:\n- kind: A\n- kind: B\n  metadata:\n    name: b\n").unwrap();
+        assert_eq!(found.iter().map(Manifest::kind).collect::<Vec<_>>(), ["A", "B"]);
+        assert_eq!(found[1].line_of(&["metadata", "name"]), 9);
+        assert_eq!(found[1].line_of(&["metadata", "absent"]), 8);
+    }
+
+    #[test]
+    fn a_file_from_windows_reads_as_a_clean_one() {
+        let clean = "kind: A\ndata:\n  text: |\n    grüße\n    b\n---\nkind: B\n";
+        let objects = |raw: &str| parse(raw).unwrap().into_iter().map(|found| found.object).collect::<Vec<_>>();
+        assert_eq!(objects(&format!("\u{feff}{}", clean.replace('\n', "\r\n"))), objects(clean));
+    }
+
+    #[test]
+    fn a_mode_is_octal_as_it_is_to_kubectl() {
+        let object = parse("{mode: 0644, zero: 0, half: 0.5, quoted: '0644'}").unwrap().remove(0).object;
+        assert_eq!(object, serde_json::json!({"mode": 420, "zero": 0, "half": 0.5, "quoted": "0644"}));
+    }
+
+    #[test]
+    fn a_tab_and_a_template_are_named_as_the_cause() {
+        let tab = parse("kind: A\nmetadata:\n\tname: a\n").unwrap_err();
+        assert_eq!(tab.line, Some(3));
+        assert!(tab.to_string().contains("tab"), "{tab}");
+        let template = parse("kind: A\n{{- if .Values.x }}\nb: c\n").unwrap_err();
+        assert!(template.to_string().contains("helm template"), "{template}");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_text_survives_as_a_json_string(text in "\\PC{0,40}") {
+            let object = serde_json::json!({"kind": "A", "data": text});
+            prop_assert_eq!(&parse(&object.to_string()).unwrap()[0].object, &object);
+        }
+
+        #[test]
+        fn noise_never_panics(raw in "[a-c:&*\\[\\]{}|>#!\"' \t\n-]{0,60}") {
+            let _ = parse(&raw);
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The rules for names of objects.
+
+/// Whether it can be one part of a DNS name, and so the name of an object or a container.
+pub fn is_label(name: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    (1..=63).contains(&name.len()) && name.bytes().all(allowed) && name.trim_matches('-') == name
+}
+
+/// A `*` at the end of the pattern stands for the rest of the name.
+pub fn name_fits(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
+}
+
+pub fn qualified(namespace: Option<&str>, name: &str) -> String {
+    namespace.map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
+}

@@ -1,0 +1,65 @@
+//! A job summary and annotations for GitHub Actions.
+
+use super::{Results, Status};
+use crate::check::Report;
+use crate::objects::Subject;
+
+pub fn summary(results: &Results) -> String {
+    let mut summary = format!("### lblab: {results}\n\n");
+    results.lab_error.iter().for_each(|lab_error| summary += &format!("{}\n\n", as_text(lab_error)));
+    summary += "| Feature | Passed | Failed | Not run |\n|---|--:|--:|--:|\n";
+    for scenarios in results.by_feature() {
+        let [passed, failed, not_run] = [Status::Passed, Status::Failed, Status::NotRun]
+            .map(|status| scenarios.iter().filter(|one| one.status == status).count());
+        summary += &format!("| {} | {passed} | {failed} | {not_run} |\n", as_text(&scenarios[0].feature));
+    }
+    for outcome in results.scenarios.iter().filter(|outcome| outcome.status == Status::Failed) {
+        let indented: String = outcome.failure().lines().map(|line| format!("    {line}\n")).collect();
+        summary += &format!("\n#### {}\n\n{indented}", as_text(&outcome.name));
+    }
+    summary
+}
+
+/// Commands that make GitHub Actions mark each failed step's line.
+pub fn annotations(results: &Results) -> String {
+    let failed = results.scenarios.iter().filter(|outcome| outcome.status == Status::Failed);
+    failed
+        .map(|outcome| (outcome, outcome.failed_step().map_or(outcome.line, |step| step.line)))
+        .map(|(outcome, line)| annotation("error", &outcome.file, line, &outcome.name, &outcome.failure()))
+        .collect()
+}
+
+/// The same for each finding of `lblab check`, and for what it left out.
+pub fn check_annotations(report: &Report) -> String {
+    let mut commands = String::new();
+    for finding in report.findings() {
+        let (level, title) = (finding.severity.to_string(), finding.code.to_string());
+        commands += &annotation(&level, &finding.file, finding.line, &title, &finding.message());
+    }
+    for finding in &report.waived {
+        let (title, reason) = (format!("waived {}", finding.code), finding.waiver.as_deref().unwrap_or_default());
+        commands += &annotation("notice", &finding.file, finding.line, &title, reason);
+    }
+    for skipped in &report.skipped {
+        let level = match skipped.subject {
+            Subject::Damaged => "error",
+            _ => "notice",
+        };
+        commands += &annotation(level, &skipped.file, skipped.line.unwrap_or(1), "not checked", &skipped.message());
+    }
+    commands + &report.totals()
+}
+
+fn annotation(level: &str, file: &str, line: usize, title: &str, message: &str) -> String {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let file = property(file.trim_start_matches("./"));
+    format!("::{level} file={file},line={line},title={}::{}\n", property(title), data(message))
+}
+
+/// Markdown lets a backslash disarm any ASCII punctuation.
+fn as_text(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_ascii_punctuation() { format!("\\{c}") } else { c.to_string().replace('\n', " ") })
+        .collect()
+}

@@ -1,0 +1,241 @@
+//! Why a scenario failed, as far as the lab can tell, and the files that let a person go further.
+
+use std::path::Path;
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::{Event, Secret};
+use serde_json::Value;
+
+use super::cluster::ClusterScenario;
+use super::crashes::Crashes;
+use super::ground::Ground;
+use super::logs::{About, PodLog};
+use super::traffic_report::TrafficReport;
+use super::world::World;
+use super::{adapt, sources};
+use crate::check::{self, Options, Report};
+use crate::cloud::agent::command;
+use crate::lab::logs::{LogLine, LogReader};
+use crate::lab::topology::{Variables, routes};
+use crate::lab::{cert_manager, docker};
+use crate::net::pki::Chain;
+use crate::objects::reference::Query;
+use crate::objects::resources::Known;
+use crate::objects::{Manifest, Set};
+use crate::support::{REDACTED, Secrets};
+
+/// `lblab check` on all that the scenario has applied, or before that on its topology.
+pub async fn check(world: &World) -> Result<Report> {
+    let mut manifests = match &world.ground {
+        Ground::Cluster(cluster) if cluster.deployed().is_some() => cluster.objects.applied.clone(),
+        _ => sources::with_rendered_charts(&world.topology, &Variables::sample()).await?.objects,
+    };
+    manifests.extend(routes::default_classes().map(|class| Manifest::rendered("(the lab)", class)));
+    let options = Options { provider: world.topology.provider, settings: &world.topology.cloud, node_subnets: &[] };
+    Ok(check::check(&[Set::of(manifests)], Vec::new(), &options)?)
+}
+
+/// The last request's path, crashed containers, the probes' verdicts, and what `lblab check` says of the Services.
+pub async fn explain(world: &World, traffic: &TrafficReport) -> Vec<String> {
+    let mut lines: Vec<String> = traffic.paths.last().map(|path| format!("path: {path}")).into_iter().collect();
+    if let Ground::Cluster(cluster) = &world.ground {
+        lines.extend(unrouted_host(world, cluster));
+        lines.extend(Crashes::in_scenario(&cluster.tenant).describe_all().await.unwrap_or_default());
+    }
+    for snapshot in world.ground.snapshots().await.unwrap_or_default() {
+        lines.push(format!("balancer \"{}\": {}", snapshot.name, snapshot.describe_health()));
+    }
+    for balancer in traffic.balancers.iter().filter(|balancer| !balancer.health.is_empty()) {
+        let counts: Vec<String> =
+            balancer.clients.iter().map(|(client, count)| format!("{count} ({client})")).collect();
+        let counts = if counts.is_empty() { "none".to_owned() } else { counts.join(", ") };
+        lines.push(format!("connections seen by \"{}\": {counts}", balancer.name));
+    }
+    if let Ok(report) = check(world).await {
+        lines.extend(report.findings().map(|finding| {
+            format!("lblab check: {}[{}]: {}; fix: {}", finding.severity, finding.code, finding.cause, finding.fix)
+        }));
+    }
+    lines
+}
+
+/// Adds the values of the Secrets that programs have made in the scenario's namespaces.
+pub async fn add_live_secrets(world: &World, secrets: &mut Secrets) {
+    if let Ground::Cluster(cluster) = &world.ground {
+        list(cluster, "Secret").await.iter().for_each(|secret| secrets.add_from(secret));
+    }
+}
+
+/// Secrets are left out but for their certificates. What cannot be read is left out too.
+pub async fn save(world: &World, secrets: &Secrets, folder: &Path) -> Result<()> {
+    let balancers = serde_json::to_string_pretty(&world.ground.snapshots().await.unwrap_or_default())?;
+    let mut files = vec![("balancers.json".to_owned(), balancers)];
+    files.extend(CurrentChain::of(world).map(|chain| ("chain.pem".to_owned(), chain.pem.clone())));
+    match &world.ground {
+        Ground::Cluster(cluster) => files.extend(cluster_files(cluster).await),
+        Ground::Loopback(loopback) => {
+            files.extend(
+                loopback
+                    .backends
+                    .iter()
+                    .map(|backend| (format!("{}.log", backend.name), backend.log().unwrap_or_default())),
+            );
+        }
+    }
+    std::fs::create_dir_all(folder)?;
+    files.iter().try_for_each(|(name, contents)| Ok(std::fs::write(folder.join(name), secrets.redact(contents))?))
+}
+
+/// The chain that steps speak of.
+pub struct CurrentChain {
+    pub pem: String,
+    /// One that was only read has none.
+    pub key_pem: Option<String>,
+}
+
+impl CurrentChain {
+    pub fn of(world: &World) -> Option<&Self> {
+        world.existing_state::<Option<Self>>()?.as_ref()
+    }
+}
+
+/// As `kubectl describe` shows it.
+pub fn describe_event(event: &Event) -> String {
+    let [kind, reason, message] =
+        [&event.type_, &event.reason, &event.message].map(|part| part.as_deref().unwrap_or_default());
+    format!("{kind} {reason}: {message}")
+}
+
+fn unrouted_host(world: &World, cluster: &ClusterScenario) -> Option<String> {
+    let exchange = world.traffic.last_exchange().filter(|one| one.result.as_ref().is_ok_and(|it| it.status == 404))?;
+    let host = exchange.url.parse::<http::Uri>().ok()?.host()?.to_owned();
+    let routes = cluster.objects.applied.iter().filter(|one| one.kind() == "Ingress" || one.kind().ends_with("Route"));
+    let covers = |name: String| name == host || name.strip_prefix('*').is_some_and(|domain| host.ends_with(domain));
+    (!routes.flat_map(adapt::hosts).any(covers)).then(|| {
+        format!(
+            "no Ingress or route that the scenario applied names {host}; `the echo application is served as` makes one"
+        )
+    })
+}
+
+async fn cluster_files(cluster: &ClusterScenario) -> Vec<(String, String)> {
+    let mut objects = Vec::new();
+    for kind in NAMESPACED_KINDS.split_whitespace() {
+        objects.extend(list(cluster, kind).await.into_iter().map(presentable));
+    }
+    for kind in ["IngressClass", "GatewayClass", "ClusterIssuer"] {
+        let all = cluster.lab().kubernetes.list(&Query::all(kind, None)).await.unwrap_or_default();
+        objects.extend(all.into_iter().map(presentable));
+    }
+    let mut files = vec![
+        ("objects.yaml".to_owned(), serde_saphyr::to_string_multiple(&objects).unwrap_or_default()),
+        ("events.log".to_owned(), events(cluster).await.unwrap_or_default()),
+        ("pods.log".to_owned(), pods_log(cluster).await.unwrap_or_default()),
+        ("cert-manager.log".to_owned(), cert_manager_log(cluster).await.unwrap_or_default()),
+    ];
+    let own = cluster.tenant.ledger.entries().containers.iter().cloned();
+    for container in own.chain(["agent", "pebble"].map(|part| cluster.lab().container(part))) {
+        files.push((format!("{container}.log"), docker::logs(&container, "300").await.unwrap_or_default()));
+    }
+    for controller in &cluster.tenant.controllers {
+        let calls = controller.report(cluster.lab(), true).await.map(|report| report.calls).unwrap_or_default();
+        files.push((
+            format!("{}-api-calls.log", controller.container),
+            calls.iter().map(|call| format!("{call}\n")).collect(),
+        ));
+    }
+    for secret in cluster.list::<Secret>().await.unwrap_or_default() {
+        let chain = secret.data.as_ref().and_then(|data| Chain::parse(&data.get("tls.crt")?.0).ok());
+        files.extend(chain.map(|chain| (format!("{}.pem", secret.name()), chain.to_pem())));
+    }
+    files
+}
+
+async fn list(cluster: &ClusterScenario, kind: &str) -> Vec<Value> {
+    let mut objects = Vec::new();
+    for namespace in cluster.tenant.namespaces() {
+        objects.extend(cluster.lab().kubernetes.list(&Query::all(kind, Some(&namespace))).await.unwrap_or_default());
+    }
+    objects
+}
+
+async fn events(cluster: &ClusterScenario) -> Result<String> {
+    let line = |event: &Event| {
+        let about = &event.involved_object;
+        let [kind, name] = [&about.kind, &about.name].map(|part| part.as_deref().unwrap_or_default());
+        let time = event.metadata.creation_timestamp.as_ref().map(|time| time.0.to_string()).unwrap_or_default();
+        format!("{time} {kind}/{name} {}\n", describe_event(event))
+    };
+    let mut lines: Vec<String> = cluster.list::<Event>().await?.iter().map(line).collect();
+    lines.sort();
+    Ok(lines.concat())
+}
+
+async fn pods_log(cluster: &ClusterScenario) -> Result<String> {
+    let (agent, since_ms, mut log) = (&cluster.lab().agent, cluster.started_ms, String::new());
+    for namespace in cluster.tenant.namespaces() {
+        let pods = agent.call(command::PastPods { namespace: namespace.clone(), since_ms }).await?;
+        let names: Vec<String> = pods.into_iter().filter_map(|pod| pod.name).collect();
+        let take = |LogLine { pod, container, text }| append(&mut log, &format!("[{pod}/{container}] {text}"));
+        LogReader::new(&namespace, since_ms).read(agent, &names, take).await?;
+    }
+    Ok(log)
+}
+
+async fn cert_manager_log(cluster: &ClusterScenario) -> Result<String> {
+    let mut log = String::new();
+    let take = |line: &str, about: About| {
+        if about != About::AnotherScenario {
+            append(&mut log, line);
+        }
+    };
+    PodLog::new(cluster, (&cert_manager::controller()).into())?.read(take).await?;
+    Ok(log)
+}
+
+fn append(log: &mut String, line: &str) {
+    if log.len() < LARGEST_LOG {
+        *log += line;
+        *log += if log.len() + 1 < LARGEST_LOG { "\n" } else { "\n(the rest is left out)\n" };
+    }
+}
+
+/// Any environment variable may be a password.
+fn presentable(mut object: Value) -> Value {
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.remove("managedFields");
+    }
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+    hide_environment(&mut object);
+    object
+}
+
+fn hide_environment(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(hide_environment),
+        Value::Object(fields) => {
+            for variable in fields.get_mut("env").and_then(Value::as_array_mut).into_iter().flatten() {
+                if let Some(value) = variable.get_mut("value") {
+                    *value = REDACTED.into();
+                }
+            }
+            fields.values_mut().for_each(hide_environment);
+        }
+        _ => {}
+    }
+}
+
+const NAMESPACED_KINDS: &str = "Service Ingress Gateway ListenerSet HTTPRoute GRPCRoute TLSRoute ReferenceGrant \
+    Deployment DaemonSet StatefulSet Job PodDisruptionBudget Pod Issuer Certificate CertificateRequest Order Challenge";
+const LARGEST_LOG: usize = 4 << 20;
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn variables_do_not_reach_the_evidence() {
+        let pod = serde_json::json!({"metadata": {}, "spec": {"containers": [{"env": [{"name": "DB", "value": "hunter2"}]}]}});
+        assert!(!super::presentable(pod).to_string().contains("hunter2"));
+    }
+}

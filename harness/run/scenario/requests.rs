@@ -1,0 +1,180 @@
+//! Sends a scenario's requests, and holds them to what its steps expect.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt};
+use tokio::time::Instant;
+
+use super::settle;
+use super::traffic::{Expectation, Needs, Sending, Steady};
+use super::wire::Client;
+use super::world::World;
+use crate::cloud::agent::command::Vantage;
+use crate::net::addresses::Family;
+use crate::net::client::{Exchange, Protocol, Request};
+use crate::support::wait::{QUIET, eventually, is_hopeless};
+
+/// How many answers in a row must agree. A balancer that loses half its flows gets so far once in a billion tries.
+pub const IN_A_ROW: usize = 30;
+
+/// A URL whose host has no dot names one of the scenario's own hosts.
+pub async fn sending(world: &mut World, client: Client, url: &str) -> Result<Sending> {
+    let (scheme, rest) = url.split_once("://").context("a URL starts with http:// or https://")?;
+    let end_of_host = match rest.starts_with('[') {
+        true => rest.find(']').map(|bracket| bracket + 1),
+        false => rest.find([':', '/', '?']),
+    };
+    let (name, rest) = rest.split_at(end_of_host.unwrap_or(rest.len()));
+    let host = world.ground.claim_host(name).await?;
+    settle::for_ingress(world).await?;
+    settle::for_traffic(world).await?;
+    Ok(world.traffic.sending(client, Request::get(format!("{scheme}://{host}{rest}"), Duration::from_secs(3))))
+}
+
+/// Sends it once, and makes it the request that later steps speak of.
+pub async fn send(world: &mut World, sending: Sending) -> Result<()> {
+    let exchange = sending.send(&world.ground.wire(&sending.client).await?).await?;
+    ensure_it_is_carried(world, &sending.request, &exchange).await?;
+    set_request(world, sending);
+    Ok(())
+}
+
+pub fn set_request(world: &mut World, sending: Sending) {
+    world.traffic.current = Some(sending);
+    world.traffic.expectations.clear();
+}
+
+/// Sends the request until its answers steadily meet this expectation and all the earlier ones.
+pub async fn expect(
+    world: &mut World,
+    needs: Needs,
+    what: String,
+    meets: impl Fn(&Exchange) -> Result<()> + 'static,
+) -> Result<Exchange> {
+    world.traffic.expectations.push(Expectation { what, needs, meets: Box::new(meets) });
+    let met = expect_of_rounds(world, None, async |_, _| Ok(())).await;
+    if met.is_err() {
+        world.traffic.expectations.pop();
+    }
+    met
+}
+
+/// The same, for a question that only the lab can answer. It is asked of each round of answers, and is not kept.
+pub async fn expect_of_rounds(
+    world: &World,
+    what: Option<&str>,
+    also: impl AsyncFn(&Vantage, &[Exchange]) -> Result<()>,
+) -> Result<Exchange> {
+    let (traffic, sending) =
+        (&world.traffic, world.traffic.current.as_ref().context("no step has made a request yet")?);
+    settle::for_traffic(world).await?;
+    let wire = world.ground.wire(&sending.client).await?;
+    let mut needed = IN_A_ROW;
+    let streak = async || {
+        let (started, mut met, mut size) = (Instant::now(), 0, ROUND);
+        loop {
+            let mut round = try_join_all((0..size).map(|_| sending.send(&wire))).await?;
+            let verdicts: Vec<Result<()>> =
+                round.iter().map(|exchange| meets(&traffic.expectations, exchange)).collect();
+            let agreeing = met + verdicts.iter().filter(|verdict| verdict.is_ok()).count();
+            let verdict = match verdicts.into_iter().collect() {
+                Ok(()) => also(&wire.vantage(), &round).await,
+                failure => failure,
+            };
+            if let Err(seen) = verdict {
+                // Answers that disagree would agree by luck in the end, unless each such try raises the bar.
+                if (agreeing > 0 && agreeing < met + size || met > 0) && !is_hopeless(&seen) {
+                    needed = (needed + IN_A_ROW).min(10 * IN_A_ROW);
+                    bail!("{seen:#} (while {agreeing} of {} answers were as expected)", met + size);
+                }
+                return Err(seen);
+            }
+            met += size;
+            // A route or a rule that is on its way gives an error too, so an outage must last.
+            let is_outage = !round.iter().all(Exchange::is_success);
+            if met >= needed && (!is_outage || started.elapsed() >= QUIET) {
+                return Ok(round.remove(0));
+            }
+            if met >= needed {
+                tokio::time::sleep(QUIET.saturating_sub(started.elapsed()).min(Duration::from_secs(1))).await;
+            }
+            // Requests that hang cost nothing but time.
+            size =
+                if started.elapsed() >= QUIET && is_outage { needed.saturating_sub(met).clamp(1, 50) } else { ROUND };
+        }
+    };
+    let wanted: Vec<&str> = traffic.expectations.iter().map(|one| one.what.as_str()).chain(what).collect();
+    eventually(
+        &format!("{} from the {}: {}", sending.request.url, wire.vantage(), wanted.join(", and ")),
+        world.timeout,
+        streak,
+    )
+    .await
+}
+
+pub async fn send_sample(world: &mut World, sending: Sending, count: usize, at_a_time: usize) -> Result<()> {
+    let wire = world.ground.wire(&sending.client).await?;
+    world.traffic.sample =
+        futures::stream::iter(0..count).map(|_| sending.send(&wire)).buffered(at_a_time).try_collect().await?;
+    Ok(())
+}
+
+pub async fn start_steady(world: &mut World, sending: Sending) -> Result<()> {
+    let wire = world.ground.wire(&sending.client).await?;
+    world.traffic.steady = Some(Steady::start(sending, wire));
+    Ok(())
+}
+
+pub async fn hold(world: &mut World, sending: Sending, keepalive: Option<Duration>) -> Result<()> {
+    let wire = world.ground.wire(&sending.client).await?;
+    let (exchange, held) =
+        wire.hold(Request { timeout: Duration::from_secs(10), ..sending.request.clone() }, keepalive).await?;
+    let exchange = sending.note(wire.vantage(), exchange);
+    ensure_it_is_carried(world, &sending.request, &exchange).await?;
+    ensure!(exchange.is_success(), "the first request on the connection got {exchange}");
+    world.traffic.held = Some((sending, wire.vantage(), held));
+    Ok(())
+}
+
+pub async fn reuse(world: &mut World) -> Result<Exchange> {
+    settle::caught_up(world).await?;
+    let (sending, from, held) = world.traffic.held.as_mut().context(NOT_HELD)?;
+    Ok(sending.note(from.clone(), held.send(&sending.request).await?))
+}
+
+/// Over the open connection, which must be a WebSocket.
+pub async fn send_message(world: &mut World, text: String) -> Result<Exchange> {
+    settle::caught_up(world).await?;
+    let (sending, from, held) = world.traffic.held.as_mut().context(NOT_HELD)?;
+    ensure!(matches!(sending.request.protocol, Protocol::WebSocket { .. }), "the open connection is no WebSocket");
+    Ok(sending.note(from.clone(), held.send(&Request { body: text, ..sending.request.clone() }).await?))
+}
+
+pub async fn held_has_ended(world: &World) -> Result<bool> {
+    world.traffic.held.as_ref().ok_or_else(|| crate::support::wait::hopeless(NOT_HELD))?.2.has_ended().await
+}
+
+/// Where the provider would forward a datagram and the lab does not, silence is no outage.
+async fn ensure_it_is_carried(world: &mut World, request: &Request, exchange: &Exchange) -> Result<()> {
+    let Some(peer) = exchange.peer.filter(|_| request.protocol.uses_udp()) else { return Ok(()) };
+    let snapshots = world.ground.snapshots().await?;
+    let its = snapshots.iter().filter(|snapshot| snapshot.addresses().any(|address| address == peer.ip()));
+    let mut listeners = its.flat_map(|snapshot| &snapshot.plan.listeners).filter(|one| one.port == peer.port());
+    if listeners.all(|listener| listener.is_carried(Family::of(peer.ip()))) {
+        return Ok(());
+    }
+    let reason = format!("the provider would forward UDP to {peer}, in a way that lblab does not simulate");
+    Err(world.ground.cluster_mut()?.tenant.cannot_run(reason))
+}
+
+fn meets(expectations: &[Expectation], exchange: &Exchange) -> Result<()> {
+    let needs = |needs: Needs| expectations.iter().any(|expectation| expectation.needs == needs);
+    ensure!(exchange.result.is_ok() || !needs(Needs::Answer) || needs(Needs::Failure), "{exchange}");
+    expectations.iter().try_for_each(|expectation| (expectation.meets)(exchange))
+}
+
+/// How many are sent side by side.
+const ROUND: usize = 10;
+const NOT_HELD: &str = "no step has opened a connection yet";

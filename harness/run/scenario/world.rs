@@ -1,0 +1,185 @@
+//! What the steps of one scenario share.
+
+use std::any::{Any, TypeId};
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::LocalBoxFuture;
+
+use super::ground::Ground;
+use super::settle;
+use super::traffic::Traffic;
+use crate::lab::topology::{Library, Topology};
+use crate::net::client::Response;
+use crate::run::Attachment;
+use crate::support::{Text, wait};
+
+/// One scenario's state. A step of your own gets it, and can run other steps on it.
+pub struct World {
+    pub(crate) library: Library,
+    /// As the steps have edited it.
+    pub(crate) topology: Topology,
+    pub(crate) ground: Ground,
+    pub(crate) traffic: Traffic,
+    /// How long an assertion waits.
+    pub(crate) timeout: Duration,
+    /// How long the lab may take over a change, such as a rollout. A step can make it longer, and never shorter.
+    pub(crate) change_timeout: Duration,
+    /// When the lab had caught up with the last change. `None` until a step has waited for that.
+    pub(crate) caught_up_ms: Cell<Option<u64>>,
+    /// What must still hold when the last step has run.
+    pub(crate) final_checks: Vec<Deferred>,
+    pub(crate) undos: Vec<Deferred>,
+    pub(crate) steps: Rc<dyn StepRunner>,
+    state: HashMap<TypeId, Box<dyn Any>>,
+}
+
+pub type Deferred = Box<dyn for<'a> FnOnce(&'a mut World) -> LocalBoxFuture<'a, Result<()>>>;
+
+/// Runs a step by its line. The vocabulary does, and it lies in a higher layer.
+pub trait StepRunner {
+    fn run<'a>(&'a self, world: &'a mut World, line: &'a str, attachment: Attachment)
+    -> LocalBoxFuture<'a, Result<()>>;
+
+    /// Before the scenario's first step, lets a step begin to watch what it will speak of.
+    fn prepare<'a>(&'a self, world: &'a mut World, line: &'a str) -> LocalBoxFuture<'a, Result<()>>;
+}
+
+impl World {
+    /// Runs a step that takes no table or doc string, written without its Given, When or Then.
+    ///
+    /// # Errors
+    /// If there is no such step, or it fails.
+    pub async fn run(&mut self, line: &str) -> Result<()> {
+        self.run_with(line, Attachment::None).await
+    }
+
+    /// Runs a step that takes a table of names and values.
+    ///
+    /// # Errors
+    /// As for [`Self::run`].
+    pub async fn run_with_table(
+        &mut self,
+        line: &str,
+        rows: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<()> {
+        let rows = rows.into_iter().map(|(name, value)| vec![name.into(), value.into()]);
+        self.run_with(line, Attachment::Table(rows.collect())).await
+    }
+
+    /// Runs a step that takes a doc string.
+    ///
+    /// # Errors
+    /// As for [`Self::run`].
+    pub async fn run_with_doc_string(&mut self, line: &str, text: &str) -> Result<()> {
+        self.run_with(line, Attachment::DocString(Text::new("(doc string)", text))).await
+    }
+
+    /// The scenario's value of this type, made when it is first asked for. Use a type of your own.
+    pub fn state<T: Default + 'static>(&mut self) -> &mut T {
+        let value = self.state.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
+        value.downcast_mut().expect("it is filed under its type")
+    }
+
+    /// The answer to the last sending of the request that steps speak of. `None` if there is none, or it failed.
+    pub fn last_response(&self) -> Option<Response> {
+        self.traffic.last_exchange()?.result.ok()
+    }
+
+    /// Repeats `look` until it succeeds, for as long as assertions wait. Its error says what it saw instead.
+    ///
+    /// # Errors
+    /// With `what` and the last error, if the time runs out.
+    pub async fn eventually<T>(&mut self, what: &str, mut look: impl AsyncFnMut(&mut Self) -> Result<T>) -> Result<T> {
+        wait::eventually(what, self.timeout, async || look(self).await).await
+    }
+
+    /// Repeats `look` about once a second for the whole window.
+    ///
+    /// # Errors
+    /// As soon as `look` fails.
+    pub async fn throughout(
+        &mut self,
+        what: &str,
+        window: Duration,
+        mut look: impl AsyncFnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        wait::throughout(what, window, async || look(self).await).await
+    }
+
+    /// Runs `undo` when the scenario ends, however it ends, while its namespace is still there. The last one registered
+    /// runs first, and one that fails or panics fails the scenario. Register it before you make the change.
+    pub fn will_undo(&mut self, undo: impl AsyncFnOnce(&mut Self) -> Result<()> + 'static) {
+        self.undos.push(deferred(undo));
+    }
+
+    /// The scenario's namespace, if it runs in a cluster.
+    pub fn namespace(&self) -> Option<&str> {
+        Some(self.ground.cluster().ok()?.tenant.namespace())
+    }
+
+    /// The lab's kubeconfig, if the scenario runs in a cluster.
+    pub fn kubeconfig(&self) -> Option<PathBuf> {
+        Some(self.ground.cluster().ok()?.lab().folder.kubeconfig())
+    }
+
+    pub(crate) fn new(library: Library, steps: Rc<dyn StepRunner>, ground: Ground, timeout: Duration) -> Self {
+        let (topology, traffic, caught_up_ms, final_checks, undos, state) = Default::default();
+        Self {
+            library,
+            topology,
+            ground,
+            traffic,
+            timeout,
+            change_timeout: timeout,
+            caught_up_ms,
+            final_checks,
+            undos,
+            steps,
+            state,
+        }
+    }
+
+    pub(crate) async fn run_with(&mut self, line: &str, attachment: Attachment) -> Result<()> {
+        self.steps.clone().run(self, line, attachment).await
+    }
+
+    pub(crate) fn existing_state<T: 'static>(&self) -> Option<&T> {
+        self.state.get(&TypeId::of::<T>())?.downcast_ref()
+    }
+
+    pub(crate) fn check_at_end(&mut self, check: impl AsyncFnOnce(&mut Self) -> Result<()> + 'static) {
+        self.final_checks.push(deferred(check));
+    }
+
+    pub(crate) fn set_timeout(&mut self, timeout: Duration) {
+        self.timeout = timeout;
+        self.change_timeout = self.change_timeout.max(timeout);
+        if let Ground::Cluster(cluster) = &mut self.ground {
+            cluster.tenant.timeout = self.change_timeout;
+        }
+    }
+
+    /// Makes the lab, or the loopback balancer, match the topology as it now stands.
+    pub(crate) async fn deploy(&mut self) -> Result<()> {
+        self.caught_up_ms.set(None);
+        self.ground.deploy(&self.topology).await?;
+        if self.ground.cluster().is_ok_and(|cluster| cluster.holds_back_names()) {
+            settle::for_traffic(self).await?;
+            self.ground.cluster_mut()?.release_names().await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn redeploy(&mut self) -> Result<()> {
+        if self.ground.deployed().is_some() { self.deploy().await } else { Ok(()) }
+    }
+}
+
+fn deferred(work: impl AsyncFnOnce(&mut World) -> Result<()> + 'static) -> Deferred {
+    Box::new(move |world| Box::pin(work(world)))
+}

@@ -1,0 +1,216 @@
+//! What becomes of cert-manager's Certificates.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use k8s_openapi::api::core::v1::Secret;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
+use super::Step;
+use super::dead_end::DeadEnd;
+use super::hold_up::HoldUp;
+use super::issuance::Obstacles;
+use super::self_check::FreshFailures;
+use super::typed::choice;
+use super::words::Pattern;
+use crate::lab::watch;
+use crate::net::pki::Chain;
+use crate::net::pki::mint::Identity;
+use crate::objects::reference::{Query, Reference};
+use crate::objects::resources::{AcmeState, Certificate, Known};
+use crate::run::scenario::{ClusterScenario, World, settle};
+use crate::support::json::items;
+use crate::support::wait::{eventually, eventually_on, gave_up, hopeless, require};
+
+pub fn steps() -> Vec<Step> {
+    vec![
+        Step::assertion("the certificate for {name} is [issued|renewed]", is_issued).on_cluster().means(
+            "Waits until it is ready for its spec as it is now, and its Secret has a certificate for all its \
+             names. Renewed means in a later revision than any step has seen.",
+            r#"Then the certificate for "shop" is issued"#,
+        ),
+        Step::assertion("the certificate for {name} is not [issued|renewed] for {duration}", is_not_issued)
+            .on_cluster()
+            .means("Watches for that long.", r#"Then the certificate for "shop" is not renewed for 5s"#),
+        Step::assertion("the certificate for {name} is held up by {pattern}", is_held_up).on_cluster().means(
+            "Looks in the Certificate and in its own issuer, request, Order, Challenges and solver pods. The \
+             cause must last for 10 s in which the issuance gets no further, and a pending Challenge must keep \
+             failing, as for `is stuck`.",
+            r#"Then the certificate for "shop" is held up by "ImagePullBackOff""#,
+        ),
+        Step::change("I force a renewal of the certificate for {name}", renew)
+            .on_cluster()
+            .means("Does what `cmctl renew` does.", r#"When I force a renewal of the certificate for "shop""#),
+    ]
+}
+
+choice!(Milestone { Issued = "issued", Renewed = "renewed" });
+
+/// The last revision that a step saw of each Certificate, by its uid.
+#[derive(Default)]
+struct Revisions(HashMap<Option<String>, u64>);
+
+/// What the Certificate's Secret holds, once that is what its spec asks for. It may have expired since.
+pub(super) async fn identity(world: &World, name: &str) -> Result<Identity> {
+    let (cluster, mut dead_end) = (world.ground.cluster()?, DeadEnd::within(world.timeout));
+    let look = async || {
+        let certificate = find(cluster, name).await?;
+        let conditions = &certificate.status.conditions;
+        let ready = conditions.current("Ready", certificate.metadata.generation);
+        if !ready.is_some_and(|ready| ready.status == "True" || ready.reason.as_deref() == Some("Expired")) {
+            dead_end.ensure_not_reached(cluster, &certificate).await?;
+            bail!("{conditions}");
+        }
+        secret_of(cluster, &certificate).await
+    };
+    eventually(&format!("the certificate for \"{name}\" has been issued"), world.timeout, look).await
+}
+
+/// The `ca.crt` of its Secret.
+pub(super) async fn ca_of(world: &World, name: &str) -> Result<Vec<u8>> {
+    identity(world, name).await?;
+    let cluster = world.ground.cluster()?;
+    let certificate = find(cluster, name).await?;
+    let at = Reference::new("Secret", certificate.namespace(), &certificate.spec.secret_name);
+    let secret: Secret = cluster.lab().kubernetes.get_as(&at).await?;
+    Ok(secret.data.unwrap_or_default().remove("ca.crt").context("its Secret has no ca.crt")?.0)
+}
+
+/// By its name, or else by a host that it is for.
+async fn find(cluster: &ClusterScenario, name: &str) -> Result<Certificate> {
+    let (host, mut certificates) = (cluster.variables.host(name), cluster.list::<Certificate>().await?);
+    certificates.retain(|certificate| !certificate.is_terminating());
+    let (named, mut others): (Vec<_>, Vec<_>) = certificates.into_iter().partition(|one| one.name() == name);
+    others.retain(|certificate| certificate.spec.dns_names.contains(&host));
+    let mut found = if named.is_empty() { others } else { named };
+    if found.len() > 1 {
+        let names: Vec<String> = found.iter().map(|one| format!("{}/{}", one.namespace(), one.name())).collect();
+        return Err(hopeless(format!("several Certificates fit: {}", names.join(", "))));
+    }
+    found.pop().with_context(|| format!("there is no Certificate for \"{name}\""))
+}
+
+async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Result<Identity> {
+    let at = Reference::new("Secret", certificate.namespace(), &certificate.spec.secret_name);
+    let mut data = cluster.lab().kubernetes.get_as::<Secret>(&at).await?.data.unwrap_or_default();
+    let mut field =
+        |key: &str| anyhow::Ok(String::from_utf8(data.remove(key).with_context(|| format!("{at} has no {key}"))?.0)?);
+    Ok(Identity { chain_pem: field("tls.crt")?, key_pem: field("tls.key")? })
+}
+
+async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) -> Result<()> {
+    let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is {milestone}"));
+    let (mut unfinished, mut dead_end) = (None, DeadEnd::within(world.timeout));
+    let look = async || {
+        unfinished = None;
+        let certificate = find(cluster, &name).await?;
+        if !has_reached(world, &certificate, milestone) {
+            dead_end.ensure_not_reached(cluster, &certificate).await?;
+            unfinished = Some(certificate);
+            bail!("it is not");
+        }
+        let chain = Chain::parse(secret_of(cluster, &certificate).await?.chain_pem.as_bytes())?;
+        let has = |name: &String| chain.leaf().dns_names.iter().any(|its| its.eq_ignore_ascii_case(name));
+        ensure!(
+            certificate.spec.dns_names.iter().all(has),
+            "its Secret has a certificate for {:?}",
+            chain.leaf().dns_names
+        );
+        Ok(certificate)
+    };
+    let news = watch::news(&cluster.lab().kubernetes, Query::all(Certificate::KIND, Some(cluster.tenant.namespace())));
+    match (eventually_on(news, &what, world.timeout, look).await, unfinished) {
+        (Ok(certificate), _) => saw(world, &certificate),
+        // A description takes several lists, which would slow a busy API server if every look made one.
+        (Err(_), Some(certificate)) => {
+            let seen = Obstacles::of(cluster, &certificate).await.map(|obstacles| anyhow!("{obstacles}"));
+            return Err(gave_up(&what, &seen.unwrap_or_else(|unreadable| unreadable), world.timeout));
+        }
+        (Err(error), None) => return Err(error),
+    }
+    Ok(())
+}
+
+async fn is_not_issued(world: &mut World, (name, milestone, window): (String, Milestone, Duration)) -> Result<()> {
+    let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is not {milestone}"));
+    let first = eventually(&what, world.timeout, async || find(cluster, &name).await).await?;
+    let is_so = |objects: &[Value]| {
+        let certificate = Certificate::deserialize(objects.first().context("the Certificate has gone")?)?;
+        let revision = certificate.status.revision;
+        let has_happened = match milestone {
+            Milestone::Issued => has_reached(world, &certificate, milestone) || revision > first.status.revision,
+            Milestone::Renewed => revision > last_seen(world, &certificate),
+        };
+        require!(!has_happened, "it has reached revision {revision}")
+    };
+    watch::throughout(&cluster.lab().kubernetes, &(&first.reference()).into(), &what, window, is_so).await
+}
+
+async fn is_held_up(world: &mut World, (name, cause): (String, Pattern)) -> Result<()> {
+    settle::for_traffic(world).await?;
+    let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is held up by {cause}"));
+    let kubernetes = &cluster.lab().kubernetes;
+    let obstacles = async || {
+        let certificate = find(cluster, &name).await?;
+        let is_issued = certificate.is_ready() && !certificate.is_issuing();
+        anyhow::Ok(if is_issued { None } else { Some(Obstacles::of(cluster, &certificate).await?) })
+    };
+    let begins = async || {
+        let obstacles = obstacles().await?.context("it is issued")?.to_string();
+        require!(cause.is_in(&obstacles), "{obstacles}")
+    };
+    eventually(&what, world.timeout, begins).await?;
+
+    let (mut failures, mut hold_up, mut reasons) = (FreshFailures::default(), HoldUp::default(), HashMap::new());
+    let lasts = async || {
+        let mut obstacles = obstacles().await?.ok_or_else(|| hopeless("it is issued"))?;
+        let mut has_failed = false;
+        for challenge in obstacles.challenges.iter_mut().filter(|one| one.status.state == AcmeState::Pending) {
+            if failures.has_failed_again(kubernetes, challenge).await? {
+                has_failed = true;
+                reasons.insert(challenge.reference(), challenge.status.reason.clone());
+            }
+            challenge.status.reason = reasons.get(&challenge.reference()).cloned().flatten();
+        }
+        let seen = obstacles.to_string();
+        require!(hold_up.observe(&obstacles.progress, cause.is_in(&seen), has_failed), "{seen}")
+    };
+    eventually(&what, world.change_timeout, lasts).await
+}
+
+async fn renew(world: &mut World, name: String) -> Result<()> {
+    // The renewal must meet the cluster as the steps before have left it.
+    settle::caught_up(world).await?;
+    let cluster = world.ground.cluster()?;
+    let (certificate, kubernetes) = (find(cluster, &name).await?, &cluster.lab().kubernetes);
+    let object = kubernetes.get(&certificate.reference()).await?;
+    let mut conditions: Vec<Value> =
+        items(&object["status"]["conditions"]).filter(|one| one["type"] != "Issuing").cloned().collect();
+    conditions.push(json!({
+        "type": "Issuing", "status": "True", "reason": "ManuallyTriggered", "message": "A scenario forced a renewal",
+        "observedGeneration": object["metadata"]["generation"],
+        "lastTransitionTime": OffsetDateTime::now_utc().truncate_to_second().format(&Rfc3339)?,
+    }));
+    kubernetes.patch_status(&certificate.reference(), json!({"status": {"conditions": conditions}})).await?;
+    saw(world, &Certificate::deserialize(object)?);
+    Ok(())
+}
+
+fn has_reached(world: &World, certificate: &Certificate, milestone: Milestone) -> bool {
+    let before = if milestone == Milestone::Issued { 0 } else { last_seen(world, certificate) };
+    certificate.is_ready() && certificate.status.revision > before
+}
+
+/// The first issuance is no renewal, whether or not a step has seen it.
+fn last_seen(world: &World, certificate: &Certificate) -> u64 {
+    let seen = world.existing_state::<Revisions>().and_then(|seen| seen.0.get(&certificate.metadata.uid));
+    seen.copied().unwrap_or(0).max(1)
+}
+
+fn saw(world: &mut World, certificate: &Certificate) {
+    world.state::<Revisions>().0.insert(certificate.metadata.uid.clone(), certificate.status.revision);
+}

@@ -1,0 +1,206 @@
+//! ACME challenges: where they stand, and which way their requests went.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Step;
+use super::self_check::{FreshFailures, Streak};
+use super::typed::choice;
+use super::words::{BalancerWords, Pattern};
+use crate::cloud::balancer::record::{CHALLENGE_PATH, Connection, Snapshot};
+use crate::net::addresses::{CLIENT_PORTS, PEBBLE, is_of, is_outside};
+use crate::objects::resources::{AcmeState, Certificate, Challenge, Known};
+use crate::run::scenario::{Client, ClusterScenario, World, requests, settle};
+use crate::support::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
+
+pub fn steps() -> Vec<Step> {
+    vec![
+        Step::assertion("the Challenge for {name} is stuck with {pattern}", is_stuck).on_cluster().means(
+            "Waits for that reason, and then sees the self check fail with it at least three more times in a row, \
+             over at least 10 s. To tell a new failure from an old one, it clears the Challenge's reason each time.",
+            r#"Then the Challenge for "shop" is stuck with "EOF""#,
+        ),
+        Step::preparation("{client} requests the challenge URL of {name}", request_url).on_cluster().means(
+            "Sends the request that the self check sends.",
+            r#"When an outside client requests the challenge URL of "shop""#,
+        ),
+        Step::assertion("[the self check|the ACME server's validation] went through {balancer}", went_through)
+            .on_cluster()
+            .means(
+                "The balancer has passed a challenge request from cert-manager, or from Pebble, on to a backend.",
+                "Then the self check went through the load balancer",
+            ),
+        Step::assertion("{balancer} never saw the self check", never_saw).on_cluster().means(
+            "Waits until each Certificate is done or has failed a self check. The balancer then has no record \
+             of a challenge request from cert-manager, nor for 3 s more.",
+            "Then the load balancer never saw the self check",
+        ),
+        Step::preparation("certbot on the machine {label} asks for {name} on port {int}", run_certbot)
+            .on_cluster()
+            .means(
+                "Runs real certbot, standalone, against Pebble.",
+                r#"When certbot on the machine "web" asks for "shop" on port 80"#,
+            ),
+        Step::assertion("certbot [succeeds|fails] with {pattern}", certbot_ended).on_cluster().means(
+            "Checks its exit status and its output.",
+            r#"Then certbot succeeds with "Successfully received certificate""#,
+        ),
+    ]
+}
+
+choice!(Sender { SelfCheck = "the self check", AcmeServer = "the ACME server's validation" });
+choice!(Ending { Succeeds = "succeeds", Fails = "fails" });
+
+#[derive(Default)]
+struct Certbot(Option<(Ending, String)>);
+
+async fn is_stuck(world: &mut World, (name, reason): (String, Pattern)) -> Result<()> {
+    settle::for_traffic(world).await?;
+    let (cluster, what) = (world.ground.cluster()?, format!("the Challenge for \"{name}\" is stuck with {reason}"));
+    let has_reason = |challenge: &Challenge| challenge.status.reason.as_ref().is_some_and(|why| reason.is_in(why));
+    let begins = async || {
+        let challenge = find(cluster, &name).await?.context("there is no such Challenge")?;
+        require!(challenge.status.state == AcmeState::Pending && has_reason(&challenge), "it is {}", challenge.status)
+    };
+    eventually(&what, world.timeout, begins).await?;
+
+    let (mut failures, mut streak, mut last) = (FreshFailures::default(), Streak::default(), "none".to_owned());
+    let lasts = async || {
+        let challenge = find(cluster, &name).await?.ok_or_else(|| hopeless("the Challenge has ended"))?;
+        if challenge.status.state != AcmeState::Pending {
+            return Err(hopeless(format!("it is {}", challenge.status)));
+        }
+        if failures.has_failed_again(&cluster.lab().kubernetes, &challenge).await? {
+            streak.observe(has_reason(&challenge), true);
+            last = challenge.status.to_string();
+            if streak.has_kept_failing() {
+                return Ok(());
+            }
+        }
+        bail!("{} such failures in a row, and the last new one was {last}", streak.failures())
+    };
+    eventually(&what, world.change_timeout, lasts).await
+}
+
+async fn request_url(world: &mut World, (client, name): (Client, String)) -> Result<()> {
+    let look = async || find(world.ground.cluster()?, &name).await?.context("there is none");
+    let challenge = eventually(&format!("there is a Challenge for \"{name}\""), world.timeout, look).await?;
+    let url = format!("http://{}{CHALLENGE_PATH}{}", challenge.spec.dns_name, challenge.spec.token);
+    let sending = requests::sending(world, client, &url).await?;
+    requests::send(world, sending).await
+}
+
+async fn went_through(world: &mut World, (sender, balancer): (Sender, BalancerWords)) -> Result<()> {
+    let look = async || {
+        let snapshot = reading_requests(world, &balancer).await?;
+        let is_it = |request: &Connection| sender.sent(request) && request.backend.is_some();
+        require!(snapshot.challenges.iter().any(is_it), "it has no record of one")
+    };
+    eventually(&format!("{sender} went through {balancer}"), world.timeout, look).await
+}
+
+async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
+    settle::for_traffic(world).await?;
+    let (cluster, what) = (world.ground.cluster()?, format!("{balancer} never saw the self check"));
+    let (mut failures, mut checked) = (FreshFailures::default(), HashSet::new());
+    let mut unseen = async || {
+        ensure_unseen(&reading_requests(world, &balancer).await?)?;
+        let mut challenges = current(cluster).await?;
+        challenges.retain(|challenge| challenge.status.state == AcmeState::Pending);
+        for challenge in &challenges {
+            let at = challenge.reference();
+            if !checked.contains(&at) && failures.has_failed_again(&cluster.lab().kubernetes, challenge).await? {
+                checked.insert(at);
+            }
+        }
+        let has_had_its_check = |certificate: &Certificate| {
+            let mut its =
+                challenges.iter().filter(|challenge| certificate.spec.dns_names.contains(&challenge.host())).peekable();
+            certificate.is_done()
+                || (its.peek().is_some() && its.all(|challenge| checked.contains(&challenge.reference())))
+        };
+        match cluster.list::<Certificate>().await?.iter().find(|certificate| !has_had_its_check(certificate)) {
+            Some(certificate) => bail!("no self check for the Certificate \"{}\" has ended yet", certificate.name()),
+            None => Ok(()),
+        }
+    };
+    // A Certificate that appears during the window is waited for in turn.
+    let look = async || {
+        unseen().await?;
+        throughout(&what, QUIET, &mut unseen).await
+    };
+    eventually(&what, world.timeout, look).await
+}
+
+fn ensure_unseen(snapshot: &Snapshot) -> Result<()> {
+    let seen = snapshot.challenges.iter().filter(|request| Sender::SelfCheck.sent(request)).count();
+    if seen > 0 {
+        return Err(hopeless(format!("it has {seen} records of it")));
+    }
+    if snapshot.challenges_were_cut {
+        return Err(hopeless("it has had more challenge requests than it keeps"));
+    }
+    let is_unread = |one: &&Connection| one.port == 80 && one.request_line.is_empty() && is_from_a_program_inside(one);
+    match snapshot.connections.iter().find(is_unread) {
+        Some(unread) => {
+            bail!("a connection from {} whose request it did not read ({})", unread.client.ip(), unread.end)
+        }
+        None => Ok(()),
+    }
+}
+
+async fn run_certbot(world: &mut World, (machine, name, port): (String, String, u16)) -> Result<()> {
+    settle::for_traffic(world).await?;
+    let (host, timeout) = (world.ground.claim_host(&name).await?, world.change_timeout);
+    let cluster = world.ground.cluster_mut()?;
+    let machine = cluster.machines.container(&machine)?.to_owned();
+    let container = cluster.tenant.new_container(&format!("certbot{}", fastrand::u16(..)))?;
+    let (succeeded, said) = cluster.lab().run_certbot(container, machine, &host, port, timeout).await?;
+    world.state::<Certbot>().0 = Some((if succeeded { Ending::Succeeds } else { Ending::Fails }, said));
+    Ok(())
+}
+
+async fn certbot_ended(world: &mut World, (wanted, pattern): (Ending, Pattern)) -> Result<()> {
+    let (ending, said) = world.state::<Certbot>().0.as_ref().context("no step has run certbot")?;
+    let is_so = require!(*ending == wanted && pattern.is_in(said), "it {ending}: {said}");
+    at_once(&format!("certbot {wanted} with {pattern}"), is_so)
+}
+
+async fn find(cluster: &ClusterScenario, name: &str) -> Result<Option<Challenge>> {
+    let host = cluster.variables.host(name);
+    let is_for_host = |challenge: &Challenge| challenge.spec.dns_name == host || challenge.host() == host;
+    let for_host = current(cluster).await?.into_iter().filter(is_for_host);
+    Ok(for_host.max_by_key(|challenge| challenge.metadata.creation_timestamp.clone()))
+}
+
+/// Without those that are on their way out, such as the first issuance's after a renewal.
+async fn current(cluster: &ClusterScenario) -> Result<Vec<Challenge>> {
+    // An owner is made before what it owns, so one that a later list lacks has been deleted.
+    let mut challenges = cluster.list::<Challenge>().await?;
+    let (orders, requests) = (cluster.list().await?, cluster.list().await?);
+    challenges.retain(|challenge| !challenge.is_terminating() && !challenge.is_abandoned(&orders, &requests));
+    Ok(challenges)
+}
+
+async fn reading_requests(world: &World, balancer: &BalancerWords) -> Result<Snapshot> {
+    let snapshot = world.ground.snapshot(balancer.name()).await?;
+    let reads = snapshot.plan.listeners.iter().any(|one| one.port == 80 && one.packets().is_none());
+    ensure!(reads, hopeless("this load balancer does not proxy port 80, so it cannot tell which requests it saw"));
+    Ok(snapshot)
+}
+
+impl Sender {
+    fn sent(self, request: &Connection) -> bool {
+        let is_cert_manager = request.user_agent.as_ref().is_some_and(|agent| agent.starts_with("cert-manager"));
+        match self {
+            Self::SelfCheck => is_cert_manager && is_from_a_program_inside(request),
+            Self::AcmeServer => is_of(request.client.ip(), PEBBLE),
+        }
+    }
+}
+
+/// A step's request from a pod has the self check's address, and may have any header, but not its port.
+fn is_from_a_program_inside(connection: &Connection) -> bool {
+    !is_outside(connection.client.ip()) && !CLIENT_PORTS.contains(&connection.client.port())
+}

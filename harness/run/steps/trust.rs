@@ -1,0 +1,97 @@
+//! A client that trusts one root, and whether the served chain satisfies it.
+
+use anyhow::{Context, Result, bail};
+
+use super::words::Pattern;
+use super::{Step, certificates, chains, vault};
+use crate::lab::topology::Library;
+use crate::net::client::Exchange;
+use crate::net::pki::{Certificate, Chain, trust};
+use crate::run::scenario::traffic::Needs;
+use crate::run::scenario::{World, requests};
+use crate::support::wait::require;
+
+pub fn steps() -> Vec<Step> {
+    vec![
+        Step::preparation("the only trusted root is Vault's", trust_vault)
+            .on_cluster()
+            .means("That of the scenario's Vault issuer.", "Given the only trusted root is Vault's"),
+        Step::preparation("the only trusted root is the ca.crt of the certificate for {name}", trust_secret)
+            .on_cluster()
+            .means(
+                "What cert-manager has written beside that certificate, as it is now.",
+                r#"Given the only trusted root is the ca.crt of the certificate for "shop""#,
+            ),
+        Step::preparation("the only trusted root is in the file {string}", trust_file).linted(read_file).means(
+            "Reads PEM or DER from `scenarios`.",
+            r#"Given the only trusted root is in the file "roots/company.pem""#,
+        ),
+        Step::assertion("the served chain verifies against that root", verifies).on_balancer().means(
+            "With the certificates of the request's handshake, and no others. The root must be self-signed, as OpenSSL \
+             demands, and the leaf must be for the request's host.",
+            "Then the served chain verifies against that root",
+        ),
+        Step::assertion("the served chain fails against that root with {pattern}", fails).on_balancer().means(
+            "A chain is served, and this is why it does not verify.",
+            r#"Then the served chain fails against that root with "UnknownIssuer""#,
+        ),
+    ]
+}
+
+#[derive(Default)]
+struct Root(Option<Certificate>);
+
+async fn trust_vault(world: &mut World, (): ()) -> Result<()> {
+    let root = only(&Chain::parse(vault::of(world)?.root_pem.as_bytes())?)?;
+    world.state::<Root>().0 = Some(root);
+    Ok(())
+}
+
+async fn trust_secret(world: &mut World, name: String) -> Result<()> {
+    let pem = certificates::ca_of(world, &name).await?;
+    world.state::<Root>().0 = Some(only(&Chain::parse(&pem).context("its ca.crt cannot be read")?)?);
+    Ok(())
+}
+
+async fn trust_file(world: &mut World, name: String) -> Result<()> {
+    world.state::<Root>().0 = Some(read_file(&world.library, name)?);
+    Ok(())
+}
+
+fn read_file(library: &Library, name: String) -> Result<Certificate> {
+    only(&chains::read_file(library, name)?)
+}
+
+fn only(bundle: &Chain) -> Result<Certificate> {
+    let [root] = bundle.certificates() else {
+        bail!("it holds {} certificates, and not one", bundle.certificates().len())
+    };
+    Ok(root.clone())
+}
+
+async fn verifies(world: &mut World, (): ()) -> Result<()> {
+    expect(world, "verifies".to_owned(), |verdict| verdict).await
+}
+
+async fn fails(world: &mut World, cause: Pattern) -> Result<()> {
+    let what = format!("fails with {cause}");
+    let is_so = move |verdict: Result<()>| match verdict {
+        Ok(()) => bail!("it verifies"),
+        Err(found) => require!(cause.is_in(&found.to_string()), "{found}"),
+    };
+    expect(world, what, is_so).await
+}
+
+async fn expect(world: &mut World, what: String, is_so: impl Fn(Result<()>) -> Result<()> + 'static) -> Result<()> {
+    let root = world.state::<Root>().0.clone().context("no step has said which root is trusted")?;
+    let what = format!("a chain that {what} against {}", root.subject);
+    let meets = move |exchange: &Exchange| {
+        let pem = exchange.chain_pem.as_ref().with_context(|| format!("no certificate, and {exchange}"))?;
+        let (chain, url) = (Chain::parse(pem.as_bytes())?, exchange.redirects.last().unwrap_or(&exchange.url));
+        let (url, leaf) = (url.parse::<http::Uri>()?, chain.leaf());
+        let is_for_host =
+            || require!(leaf.covers(url.host().unwrap_or_default()), "the leaf is for {:?}", leaf.dns_names);
+        is_so(trust::verify(&chain, &root).and_then(|()| is_for_host()))
+    };
+    requests::expect(world, Needs::Connection, what, meets).await.map(drop)
+}

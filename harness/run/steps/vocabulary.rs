@@ -1,0 +1,137 @@
+//! All the steps: finding the one that a line means, and running it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail};
+use futures::future::LocalBoxFuture;
+
+use super::{
+    Args, Step, balancers, baremetal, cert_manager, certificates, chains, challenges, connections, datagrams, dns,
+    faults, issuers, load, logs, loopback, meta, metallb, never, object_states, objects, protocols, releases, requests,
+    topology, trust, vault,
+};
+use crate::lab::topology::Variables;
+use crate::run::Attachment;
+use crate::run::quoted::QUOTED;
+use crate::run::scenario::{StepRunner, World};
+
+pub struct Vocabulary {
+    pub steps: Vec<Step>,
+    /// Features repeat their lines, so each is matched once.
+    known: RefCell<HashMap<String, (usize, Values)>>,
+}
+
+/// `None` for one whose optional part is left out.
+type Values = Vec<Option<String>>;
+
+impl Vocabulary {
+    pub fn with(own: Vec<Step>) -> Self {
+        let topics = [
+            ("Topologies", topology::steps()),
+            ("Certificates", chained([issuers::requests(), certificates::steps(), cert_manager::steps()])),
+            ("Issuers", issuers::steps()),
+            ("ACME challenges", challenges::steps()),
+            ("Requests", requests::steps()),
+            ("Many requests", load::steps()),
+            ("Open connections", connections::steps()),
+            ("gRPC and WebSockets", protocols::steps()),
+            ("UDP", datagrams::steps()),
+            ("Load balancers", balancers::steps()),
+            ("MetalLB", metallb::steps()),
+            ("Kubernetes objects", chained([objects::steps(), object_states::steps(), never::steps()])),
+            ("Helm releases", releases::steps()),
+            ("Logs", logs::steps()),
+            ("DNS", dns::steps()),
+            ("Faults", faults::steps()),
+            ("Chains", chained([chains::steps(), trust::steps()])),
+            ("Vault", vault::steps()),
+            ("Baremetal", baremetal::steps()),
+            ("Without a cluster", loopback::steps()),
+            ("About the scenario", meta::steps()),
+        ];
+        let built_in =
+            topics.into_iter().flat_map(|(topic, steps)| steps.into_iter().map(move |step| step.under(topic)));
+        Self { steps: built_in.chain(own).collect(), known: RefCell::default() }
+    }
+
+    /// The step, and the values in the line. An error holds the nearest step, or what is wrong with a value.
+    pub fn find(&self, line: &str) -> Result<(&Step, Values)> {
+        if let Some((index, values)) = self.known.borrow().get(line) {
+            return Ok((&self.steps[*index], values.clone()));
+        }
+        let mut matches =
+            self.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step, step.captures(line)?)));
+        let Some((index, step, captures)) = matches.next() else {
+            bail!("no step reads `{line}`\n  hint: the nearest is `{}`", self.nearest(line))
+        };
+        if let Some((_, other, _)) = matches.next() {
+            bail!("two steps read this line: `{}` and `{}`", step.phrase, other.phrase);
+        }
+        let mut values = Vec::new();
+        for (slot, matched) in step.compiled().1.iter().zip(captures.iter().skip(1)) {
+            let written = matched.map_or("", |matched| matched.as_str());
+            let value = slot.map_or(written.to_owned(), |placeholder| placeholder.value(written));
+            if let Some(placeholder) = slot.filter(|_| !written.is_empty()) {
+                let sample = Variables::sample().expand(&value).map_err(anyhow::Error::msg)?;
+                (placeholder.check)(&sample)
+                    .with_context(|| format!("{written} is no good {{{}}}", placeholder.name))?;
+            }
+            values.push(matched.map(|_| value));
+        }
+        self.known.borrow_mut().insert(line.to_owned(), (index, values.clone()));
+        Ok((step, values))
+    }
+
+    pub fn reads(&self, line: &str) -> bool {
+        self.steps.iter().any(|step| step.captures(line).is_some())
+    }
+
+    fn nearest(&self, line: &str) -> &'static str {
+        let shape = |text: &str| QUOTED.replace_all(text, "\"\"").into_owned();
+        let line = shape(line);
+        let likeness = |step: &Step| {
+            let example =
+                step.example.lines().next().and_then(|example| example.split_once(' ')).map_or("", |(_, words)| words);
+            [example, step.phrase]
+                .map(|known| strsim::sorensen_dice(&line, &shape(known)))
+                .into_iter()
+                .fold(0.0, f64::max)
+        };
+        self.steps
+            .iter()
+            .map(|step| (likeness(step), step.phrase))
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map_or("", |(_, phrase)| phrase)
+    }
+}
+
+impl StepRunner for Vocabulary {
+    fn run<'a>(
+        &'a self,
+        world: &'a mut World,
+        line: &'a str,
+        attachment: Attachment,
+    ) -> LocalBoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let (step, values) = self.find(line)?;
+            step.check_attachment(line, &attachment)?;
+            step.run(world, Args { values, attachment }).await
+        })
+    }
+
+    fn prepare<'a>(&'a self, world: &'a mut World, line: &'a str) -> LocalBoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let (step, values) = self.find(line)?;
+            let args = Args { values, attachment: Attachment::None };
+            match step.wrapped_line(&args) {
+                Some(inner) => self.prepare(world, inner).await,
+                None => step.prepare(world, args).await,
+            }
+        })
+    }
+}
+
+fn chained<const N: usize>(parts: [Vec<Step>; N]) -> Vec<Step> {
+    parts.into_iter().flatten().collect()
+}

@@ -1,0 +1,162 @@
+//! Turns feature files into cases, and finds every mistake that can be found without a lab.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use gherkin::{Feature, Rule, Scenario, StepType};
+
+use super::case::{Case, Line};
+use super::dry_run::DryRun;
+use super::schedule::Isolation;
+use super::{gherkin_file, selection};
+use crate::lab::topology::Library;
+use crate::run::scenario::echo::Echo;
+use crate::run::steps::{Needs, Role, Vocabulary};
+use crate::support::embedded::CATALOGUE;
+use crate::support::{Problem, Problems, Text, files_under};
+
+/// With no path: `features` if there is one here, and otherwise the built-in catalogue, which is also `builtin:`.
+pub fn load(paths: &[PathBuf], vocabulary: &Vocabulary) -> Result<Vec<Case>> {
+    let built_in = CATALOGUE.unpack()?;
+    let default = [PathBuf::from(if Path::new("features").is_dir() { "features" } else { BUILT_IN })];
+    let (mut cases, mut problems, mut seen) = (Vec::new(), Vec::new(), std::collections::HashSet::new());
+    for path in if paths.is_empty() { &default } else { paths } {
+        let path = path
+            .to_str()
+            .and_then(|path| path.strip_prefix(BUILT_IN))
+            .map_or(path.clone(), |rest| built_in.join("features").join(rest));
+        for file in files_under(&path, &["feature"])?.into_iter().filter(|file| seen.insert(file.clone())) {
+            match read_file(&file, &built_in, vocabulary) {
+                Ok(found) => cases.extend(found),
+                Err(found) => problems.extend(found),
+            }
+        }
+    }
+    // A mistake in a background, an outline or a topology is met once for each scenario that has it.
+    problems.sort();
+    problems.dedup();
+    if problems.is_empty() { Ok(cases) } else { Err(Problems(problems).into()) }
+}
+
+fn read_file(file: &Path, built_in: &Path, vocabulary: &Vocabulary) -> Result<Vec<Case>, Vec<Problem>> {
+    let mut text = Text::read(file, 1).map_err(|problem| vec![problem])?;
+    if let Ok(rest) = file.strip_prefix(built_in.join("features")) {
+        text.name = format!("{BUILT_IN}{}", rest.display());
+    }
+    let feature = gherkin_file::parse(&text, vocabulary)?;
+    let mut reader = Reader {
+        text: &text,
+        feature: &feature,
+        library: Library::for_feature(file, built_in),
+        vocabulary,
+        problems: Vec::new(),
+    };
+    let in_rules =
+        feature.rules.iter().flat_map(|rule| rule.scenarios.iter().map(move |scenario| (Some(rule), scenario)));
+    let cases = feature
+        .scenarios
+        .iter()
+        .map(|scenario| (None, scenario))
+        .chain(in_rules)
+        .map(|(rule, scenario)| reader.case(rule, scenario))
+        .collect();
+    if reader.problems.is_empty() { Ok(cases) } else { Err(reader.problems) }
+}
+
+struct Reader<'a> {
+    text: &'a Text,
+    feature: &'a Feature,
+    library: Library,
+    vocabulary: &'a Vocabulary,
+    problems: Vec<Problem>,
+}
+
+impl Reader<'_> {
+    fn case(&mut self, rule: Option<&Rule>, scenario: &Scenario) -> Case {
+        let backgrounds = self.feature.background.iter().chain(rule.and_then(|rule| rule.background.as_ref()));
+        let steps = backgrounds.flat_map(|background| &background.steps).chain(&scenario.steps);
+        let lines: Vec<Line> = steps.map(|step| gherkin_file::line(self.text, step)).collect();
+        let tags: Vec<String> = self
+            .feature
+            .tags
+            .iter()
+            .chain(rule.iter().flat_map(|rule| &rule.tags))
+            .chain(&scenario.tags)
+            .cloned()
+            .collect();
+
+        let mut dry_run = DryRun::new(self.vocabulary, &self.library);
+        let mut is_sound = true;
+        for Line { step, attachment } in &lines {
+            if let Err(error) = dry_run.step(step.position.line, &step.value, attachment) {
+                is_sound = false;
+                // A mistake inside a topology or a manifest has a place of its own.
+                let at_step = |error: anyhow::Error| self.text.problem(step.position.line, format!("{error:#}"));
+                self.problems.push(error.downcast().unwrap_or_else(at_step));
+            }
+        }
+        self.problems.extend(dry_run.void_edits.iter().map(|(line, setting)| self.text.problem(*line, setting)));
+
+        let DryRun { topology, used, programs, secrets, asserts, echo, .. } = dry_run;
+        let needs = |wanted: &[Needs]| used.iter().any(|step| wanted.contains(&step.needs));
+        let (on_loopback, in_lab) = (needs(&[Needs::Loopback]), needs(&[Needs::Cluster, Needs::Deployment]));
+        let mistakes = [
+            match scenario.steps.iter().any(|step| step.ty == StepType::Then) {
+                false => Some("this scenario has no `Then`, so it asserts nothing".to_owned()),
+                true => (is_sound && !asserts).then(|| "no step of this scenario asserts anything".to_owned()),
+            },
+            (on_loopback && in_lab)
+                .then(|| "this scenario has backends on loopback, and steps that need a cluster".to_owned()),
+            tags.iter().find_map(|tag| selection::version_needed(tag)?.err()),
+        ];
+        self.problems
+            .extend(mistakes.into_iter().flatten().map(|cause| self.text.problem(scenario.position.line, cause)));
+        let is_serial = tags.iter().any(|tag| tag == "serial") || used.iter().any(|step| step.is_disruptive);
+        let isolation = match is_serial {
+            true if used.iter().any(|step| step.role == Role::Own) => Isolation::Run,
+            true => Isolation::Lab,
+            false => Isolation::None,
+        };
+        Case {
+            feature: self.feature.name.clone(),
+            file: self.text.name.clone(),
+            line: scenario.position.line,
+            name: scenario.name.clone(),
+            needs_cluster: in_lab || (needs(&[Needs::Balancer]) && !on_loopback),
+            isolation,
+            // A fault of the lab is meant to reach the scenario's own pods.
+            echo: if is_serial { Echo::Own } else { echo },
+            tags,
+            lines,
+            library: self.library.clone(),
+            topology,
+            programs,
+            secrets,
+        }
+    }
+}
+
+const BUILT_IN: &str = "builtin:";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::steps::{Args, Role};
+
+    #[test]
+    fn every_assertion_is_shown_to_fail() {
+        let vocabulary = Vocabulary::with(Vec::new());
+        let cases = load(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/assertions")], &vocabulary).unwrap();
+        let mut shown = Vec::new();
+        for line in cases.iter().flat_map(|case| &case.lines) {
+            let (step, values) = vocabulary.find(&line.step.value).unwrap();
+            shown.extend(
+                step.wrapped_line(&Args { values, ..Args::default() })
+                    .map(|inner| vocabulary.find(inner).unwrap().0.phrase),
+            );
+        }
+        let assertions = vocabulary.steps.iter().filter(|step| step.role == Role::Assertion).map(|step| step.phrase);
+        let missing: Vec<&str> = assertions.filter(|phrase| !shown.contains(phrase)).collect();
+        assert!(missing.is_empty(), "tests/assertions has no `the step … fails with` for {missing:#?}");
+    }
+}

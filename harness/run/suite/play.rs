@@ -1,0 +1,214 @@
+//! One scenario from its first step to its clean-up, and its result.
+
+use std::panic::AssertUnwindSafe;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use futures::FutureExt;
+
+use super::Case;
+use crate::net::client::now_ms;
+use crate::run::report::{ScenarioResult, Status, StepResult};
+use crate::run::scenario::cleanup::Removal;
+use crate::run::scenario::traffic_report::TrafficReport;
+use crate::run::scenario::{Ground, World, evidence};
+use crate::support::Secrets;
+
+pub struct Play {
+    case: Case,
+    world: World,
+    result: ScenarioResult,
+    secrets: Secrets,
+    /// For each of the world's final checks, the step that asked for it.
+    asked_by: Vec<usize>,
+    next_step: usize,
+}
+
+/// A step that failed, and why.
+pub struct Failure(usize, anyhow::Error);
+
+#[derive(Debug, thiserror::Error)]
+#[error("a panic: {0}")]
+struct Panic(String);
+
+impl Play {
+    pub fn new(case: Case, world: World) -> Self {
+        let result = ScenarioResult { started_ms: now_ms(), ..as_written(&case) };
+        Self { secrets: case.secrets.clone(), case, world, result, asked_by: Vec::new(), next_step: 0 }
+    }
+
+    /// Runs the next step. After the last come the checks that steps have left for the end.
+    pub async fn step(&mut self) -> Result<(), Failure> {
+        let (index, started, waited) = (self.next_step, Instant::now(), self.waited());
+        if index == 0 {
+            self.begin().await?;
+        }
+        let line = &self.case.lines[index];
+        let outcome = caught(self.world.run_with(&line.step.value, line.attachment.clone())).await;
+        self.result.steps[index].duration_ms =
+            started.elapsed().saturating_sub(self.waited() - waited).as_millis() as u64;
+        outcome.map_err(|error| Failure(index, error))?;
+        if let Some(reason) = self.world.ground.unfit() {
+            return Err(Failure(index, anyhow!("{reason}")));
+        }
+        self.result.steps[index].status = Status::Passed;
+        self.asked_by.resize(self.world.final_checks.len(), index);
+        self.next_step += 1;
+        if self.next_step == self.case.lines.len() {
+            for (check, index) in std::mem::take(&mut self.world.final_checks).into_iter().zip(self.asked_by.clone()) {
+                caught(check(&mut self.world)).await.map_err(|error| Failure(index, error))?;
+            }
+            caught(self.world.ground.ensure_verdict_is_valid()).await.map_err(|error| Failure(index, error))?;
+            self.result.status = Status::Passed;
+        }
+        Ok(())
+    }
+
+    pub fn fail(&mut self, Failure(index, error): Failure) {
+        if let Some(reason) = self.world.ground.unfit() {
+            self.result.explanation = vec![format!("{}:{}: {reason}", self.case.file, self.result.steps[index].line)];
+            return;
+        }
+        self.result.steps[index].status = Status::Failed;
+        self.result.steps[index].error = Some(format!("{error:#}"));
+        self.result.status = Status::Failed;
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.result.status == Status::Failed
+    }
+
+    /// Records the traffic, and after a failure the evidence, while the scenario's objects are still there.
+    pub async fn look_back(&mut self, out: &Path) {
+        self.note_applied_secrets();
+        let looked = async {
+            self.result.traffic = TrafficReport::of(&self.world).await;
+            if self.result.status != Status::Failed {
+                return Ok(());
+            }
+            evidence::add_live_secrets(&self.world, &mut self.secrets).await;
+            self.result.explanation = evidence::explain(&self.world, &self.result.traffic).await;
+            // A wait that a crash has ended says so already.
+            let error = self.result.failed_step().and_then(|step| step.error.clone()).unwrap_or_default();
+            self.result.explanation.retain(|line| !line.contains('\n') || !error.contains(line));
+            let letter = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
+            let words: String = self.secrets.redact(&self.case.name).chars().take(50).map(letter).collect();
+            let folder = format!("evidence/{words}-{:04x}", fastrand::u16(..));
+            evidence::save(&self.world, &self.secrets, &out.join(&folder)).await?;
+            self.result.evidence = Some(folder);
+            Ok(())
+        };
+        if let Err(error) = caught(looked).await {
+            self.fail_after_the_steps(format!("the evidence cannot be saved: {error:#}"));
+        }
+    }
+
+    /// Runs what users' steps have registered, each whatever became of the others.
+    pub async fn undo(&mut self) {
+        while let Some(undo) = self.world.undos.pop() {
+            if let Err(error) = caught(undo(&mut self.world)).await {
+                self.fail_after_the_steps(format!("a step's undo failed: {error:#}"));
+            }
+        }
+    }
+
+    /// After an error the lab cannot be trusted.
+    pub async fn close(&mut self, removal: Removal) -> Result<()> {
+        self.world.traffic.steady = None;
+        if let (Ground::Cluster(cluster), Removal::Nothing) = (&self.world.ground, removal) {
+            self.result.notes.push(format!("kept the namespace {}", cluster.tenant.namespace()));
+        }
+        let closed = caught(self.world.ground.close(removal)).await;
+        // On loopback, closing fails only if one of the balancer's tasks has panicked.
+        match closed {
+            Err(error) if error.is::<Panic>() || self.world.ground.loopback().is_ok() => {
+                self.fail_after_the_steps(format!("the clean-up failed: {error:#}"));
+                Err(error)
+            }
+            other => other,
+        }
+    }
+
+    pub fn into_result(mut self) -> ScenarioResult {
+        self.note_applied_secrets();
+        if let Ground::Cluster(cluster) = &self.world.ground {
+            self.result.notes.splice(0..0, cluster.tenant.notes.clone());
+        }
+        let waited = self.waited();
+        if waited.as_secs() > 0 {
+            self.result.notes.push(format!(
+                "waited {} s for its turn at the shared names, such as real host names; its time leaves that out",
+                waited.as_secs()
+            ));
+        }
+        self.result.waited_ms = waited.as_millis() as u64;
+        self.result.duration_ms = now_ms().saturating_sub(self.result.started_ms + self.result.waited_ms);
+        redacted(self.result, &self.secrets)
+    }
+
+    fn waited(&self) -> Duration {
+        self.world.ground.cluster().map(|cluster| cluster.tenant.waited).unwrap_or_default()
+    }
+
+    async fn begin(&mut self) -> Result<(), Failure> {
+        caught(self.world.ground.open()).await.map_err(|error| Failure(0, error))?;
+        let steps = self.world.steps.clone();
+        for (index, line) in self.case.lines.iter().enumerate() {
+            caught(steps.prepare(&mut self.world, &line.step.value)).await.map_err(|error| Failure(index, error))?;
+        }
+        Ok(())
+    }
+
+    fn fail_after_the_steps(&mut self, cause: String) {
+        self.result.status = Status::Failed;
+        self.result.explanation.push(cause);
+    }
+
+    fn note_applied_secrets(&mut self) {
+        if let Ground::Cluster(cluster) = &self.world.ground {
+            self.secrets.extend(&cluster.objects.secrets);
+        }
+    }
+}
+
+pub fn not_run(case: &Case) -> ScenarioResult {
+    redacted(as_written(case), &case.secrets)
+}
+
+fn as_written(case: &Case) -> ScenarioResult {
+    let steps = case.lines.iter().map(|line| StepResult {
+        keyword: line.step.keyword.trim().to_owned(),
+        text: line.step.value.clone(),
+        line: line.step.position.line,
+        rows: line.attachment.rows().to_vec(),
+        doc_string: line.attachment.doc_string().map(str::to_owned),
+        ..StepResult::default()
+    });
+    let Case { feature, file, line, name, tags, needs_cluster, .. } = case.clone();
+    let (provider, steps) = (case.topology.provider, steps.collect());
+    ScenarioResult { feature, file, line, name, tags, needs_cluster, provider, steps, ..ScenarioResult::default() }
+}
+
+fn redacted(mut result: ScenarioResult, secrets: &Secrets) -> ScenarioResult {
+    let of_steps = result.steps.iter_mut().flat_map(|step| {
+        [&mut step.text]
+            .into_iter()
+            .chain(&mut step.error)
+            .chain(&mut step.doc_string)
+            .chain(step.rows.iter_mut().flatten())
+    });
+    let of_paths = result.traffic.paths.iter_mut().flat_map(|path| [&mut path.url, &mut path.outcome]);
+    for text in of_steps.chain(of_paths).chain(&mut result.explanation).chain(&mut result.notes) {
+        *text = secrets.redact(text);
+    }
+    result
+}
+
+/// Cucumber silences the panic hook during a run, so a panic that is not caught here goes unseen.
+async fn caught(work: impl Future<Output = Result<()>>) -> Result<()> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|payload| {
+        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        Err(anyhow!(Panic(message.unwrap_or("it gave no message").to_owned())))
+    })
+}

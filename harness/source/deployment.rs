@@ -1,0 +1,73 @@
+//! The patches that a Flux Kustomization or an Argo CD Application applies to the overlay that it deploys.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::context::RenderContext;
+use super::overlay;
+use super::walk::{identity, in_repository};
+use crate::objects::{Manifest, Set, Skipped, Subject};
+
+/// An object that has a folder applied to a cluster.
+pub struct Deployment<'a> {
+    pub object: &'a Arc<Manifest>,
+    pub path: &'a str,
+    /// Where in the object its patches are.
+    changes: &'static [&'static str],
+}
+
+impl<'a> Deployment<'a> {
+    pub fn of(object: &'a Arc<Manifest>) -> Option<Self> {
+        let (path, changes): (_, &'static [&'static str]) = match (object.group(), object.kind()) {
+            ("kustomize.toolkit.fluxcd.io", "Kustomization") => (object.text("/spec/path").unwrap_or("."), &["spec"]),
+            ("argoproj.io", "Application") => (object.text("/spec/source/path")?, &["spec", "source", "kustomize"]),
+            _ => return None,
+        };
+        Some(Self { object, path, changes })
+    }
+
+    fn has_patches(&self) -> bool {
+        self.object.at(self.changes).is_some_and(|changes| !changes["patches"][0].is_null())
+    }
+}
+
+/// The folder that an object names from the top of its repository.
+pub fn folder(object: &Manifest, path: &str) -> Option<PathBuf> {
+    in_repository(Path::new(&object.place_of(&[]).file), path, Path::is_dir).map(|folder| identity(&folder))
+}
+
+/// The folders that objects of these sets deploy.
+pub fn folders<'a>(sets: impl Iterator<Item = &'a Set>) -> HashSet<PathBuf> {
+    let deployments = sets.flat_map(|set| &set.manifests).filter_map(Deployment::of);
+    deployments.filter_map(|one| folder(one.object, one.path)).collect()
+}
+
+/// Each overlay as its deployments leave it. One that all of them patch is never applied as it stands.
+pub fn patched(overlays: Vec<(PathBuf, Set)>, plain: &[Set], context: &mut RenderContext) -> Vec<Set> {
+    let objects: Vec<Arc<Manifest>> =
+        overlays.iter().map(|(_, set)| set).chain(plain).flat_map(|set| set.manifests.clone()).collect();
+    let mut seen = HashSet::new();
+    let deployments =
+        objects.iter().filter_map(Deployment::of).filter(|one| seen.insert(one.object.object.to_string()));
+    let deployments: Vec<(PathBuf, Deployment<'_>)> =
+        deployments.filter_map(|one| Some((folder(one.object, one.path)?, one))).collect();
+    let mut sets = Vec::new();
+    for (overlay, set) in overlays {
+        let own = deployments.iter().filter(|(folder, _)| *folder == overlay).map(|(_, deployment)| deployment);
+        let (patching, others): (Vec<_>, Vec<_>) = own.partition(|deployment| deployment.has_patches());
+        for Deployment { object, changes, .. } in &patching {
+            let place = object.place_of(&[]);
+            let name = set.name.as_ref().map(|name| format!("{name} (patched by {})", place.file));
+            match overlay::patch(set.manifests.iter().map(|one| (**one).clone()).collect(), object, changes, context) {
+                Ok(objects) => sets.push(Set { name, ..Set::of(objects) }),
+                Err(error) => context.skipped.push(error.into_skipped(Skipped::object(Subject::Release, object, ""))),
+            }
+            context.applied_patches.insert(place);
+        }
+        if patching.is_empty() || !others.is_empty() {
+            sets.push(set);
+        }
+    }
+    sets
+}

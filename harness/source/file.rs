@@ -1,0 +1,89 @@
+//! Tells a manifest from the other YAML and JSON of a repository, and a damaged one from a template.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::files;
+use super::walk::Entry;
+use crate::objects::{Manifest, Skipped, Subject};
+use crate::support::Problem;
+use crate::support::json::is_placeholder;
+
+/// The file's objects, or why it has none. What is wrong with a file that was named is an error.
+pub fn objects(entry: &Entry) -> Result<Result<Vec<Manifest>, Skipped>, Problem> {
+    let skipped = |subject: Subject, reason: &str| Ok(Err(Skipped::file(subject, entry.path.display(), reason)));
+    let is_piped = entry.path == Path::new("-");
+    let problem = match files::read(&entry.path) {
+        Ok(documents) => match documents.iter().find(|one| lacks_kind(one)) {
+            Some(document) => document.problem(&[], "this object has no kind that Kubernetes would take"),
+            None if is_piped || documents.iter().any(is_object) => {
+                return Ok(Ok(documents.into_iter().filter(is_object).collect()));
+            }
+            None if documents.is_empty() => return skipped(Subject::File, "it is empty"),
+            None if entry.is_named => {
+                let hint = "for a chart's values, name the chart's folder and pass this file with --values".to_owned();
+                Problem::new(entry.path.display(), "is no manifest: it holds no Kubernetes object").hint(hint)
+            }
+            None if entry.path.file_stem().is_some_and(|stem| stem == "helmfile") => {
+                return skipped(Subject::Release, "lblab does not read helmfiles; pipe `helmfile template` into it");
+            }
+            None => return skipped(Subject::File, "it holds no Kubernetes object"),
+        },
+        Err(problem) => problem,
+    };
+    if entry.is_named {
+        return Err(problem);
+    }
+    match start_of(&entry.path) {
+        Some(start) if !OBJECT.is_match(&start) => {
+            skipped(Subject::File, &format!("it is no manifest: {}", problem.cause))
+        }
+        Some(start) if is_template(&start, problem.line) => skipped(Subject::Template, "it has to be rendered first"),
+        _ => Ok(Err(damaged(problem))),
+    }
+}
+
+pub fn damaged(problem: Problem) -> Skipped {
+    let reason = problem.hint.map_or(problem.cause.clone(), |hint| format!("{}; {hint}", problem.cause));
+    Skipped { line: problem.line, ..Skipped::file(Subject::Damaged, problem.file, reason) }
+}
+
+fn is_object(document: &Manifest) -> bool {
+    !document.kind().is_empty()
+}
+
+/// Kubernetes would refuse it, and to lblab it would just be an object of no interest.
+fn lacks_kind(document: &Manifest) -> bool {
+    let kind = document.kind();
+    let is_word =
+        kind.starts_with(|first: char| first.is_ascii_uppercase()) && kind.chars().all(|c| c.is_ascii_alphanumeric());
+    let is_sound = is_placeholder(kind) || (is_word && (kind == "Service" || !kind.eq_ignore_ascii_case("service")));
+    !is_sound && document.object["apiVersion"].is_string() && document.object["metadata"].is_object()
+}
+
+/// Without zero bytes, so that the keys of a manifest show in a file that is not UTF-8 too.
+fn start_of(path: &Path) -> Option<Vec<u8>> {
+    let mut start = Vec::new();
+    File::open(path).ok()?.take(1 << 20).read_to_end(&mut start).ok()?;
+    start.retain(|byte| *byte != 0);
+    Some(start)
+}
+
+/// Marks within a quoted value, as in an alert's text, do not make a template.
+fn is_template(bytes: &[u8], failed_at: Option<usize>) -> bool {
+    let failing = failed_at.and_then(|line| bytes.split(|byte| *byte == b'\n').nth(line.saturating_sub(1)));
+    failing.is_some_and(|line| MARK.is_match(line)) || DIRECTIVE.is_match(bytes)
+}
+
+static OBJECT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"apiVersion["']?\s*:|(^|\n|[{,]\s*["']?)kind["']?\s*:\s*["']?[A-Z]"#));
+static MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{|\{%|%\{|\$\{|<%"));
+static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|\n)(\{\{|\{%|%\{|\$\{)"));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(&format!("(?-u){text}")).expect("it is a constant")
+}

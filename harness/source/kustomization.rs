@@ -1,0 +1,102 @@
+//! A kustomization's file, and what it refers to.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::walk::{identity, read_shown, shown};
+use crate::objects::Manifest;
+use crate::source::kustomize;
+use crate::support::Problem;
+use crate::support::json::{items, strings};
+
+pub struct Kustomization {
+    pub folder: PathBuf,
+    pub document: Arc<Manifest>,
+}
+
+/// A kustomization with all the local ones that it builds on, itself first.
+pub struct Tree(pub Vec<Kustomization>);
+
+impl Tree {
+    pub fn of(folder: &Path) -> Result<Self, Problem> {
+        let (mut all, mut seen) = (vec![Kustomization::read(folder)?], HashSet::from([identity(folder)]));
+        let mut next = 0;
+        while let Some(current) = all.get(next) {
+            let below: Vec<PathBuf> = current.paths().filter(|path| kustomize::file_in(path).is_some()).collect();
+            for folder in below.into_iter().filter(|folder| seen.insert(folder.clone())) {
+                all.push(Kustomization::read(&folder)?);
+            }
+            next += 1;
+        }
+        Ok(Self(all))
+    }
+
+    /// Whether it has no remote base and no chart.
+    pub fn is_local(&self) -> bool {
+        let has_remote = |one: &Kustomization| {
+            Kustomization::LISTS.iter().flat_map(|field| one.list(field)).any(|entry| one.is_remote(entry))
+        };
+        !self.0.iter().any(|one| has_remote(one) || !one.document.object["helmCharts"].is_null())
+    }
+
+    /// Every file and folder that building it reads.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.0.iter().flat_map(Kustomization::paths)
+    }
+}
+
+impl Kustomization {
+    /// The lists whose entries are files, folders or URLs.
+    pub const LISTS: [&str; 7] =
+        ["resources", "bases", "components", "crds", "configurations", "transformers", "validators"];
+
+    fn read(folder: &Path) -> Result<Self, Problem> {
+        let file = kustomize::file_in(folder).unwrap_or(folder.to_owned());
+        let first = read_shown(&file)?.into_iter().next().filter(|first| first.object.is_object());
+        let document = first.unwrap_or_else(|| Manifest::rendered(&shown(&file), serde_json::json!({})));
+        Ok(Self { folder: identity(folder), document: Arc::new(document) })
+    }
+
+    pub fn list(&self, field: &str) -> impl Iterator<Item = &str> {
+        strings(&self.document.object[field])
+    }
+
+    pub fn is_remote(&self, entry: &str) -> bool {
+        let starts_with_host =
+            entry.split_once('/').is_some_and(|(first, _)| first.contains('.') && !first.starts_with('.'));
+        let is_url = entry.contains("://") || entry.starts_with("git@") || starts_with_host;
+        is_url && !entry.contains('\n') && !self.folder.join(entry).exists()
+    }
+
+    /// The files of its patches.
+    pub fn patch_files(&self) -> impl Iterator<Item = PathBuf> {
+        let with_path = ["patches", "patchesJson6902", "replacements"]
+            .into_iter()
+            .flat_map(|field| items(&self.document.object[field]));
+        self.existing(with_path.filter_map(|patch| patch["path"].as_str()).chain(self.list("patchesStrategicMerge")))
+    }
+
+    /// The files from which it generates ConfigMaps or Secrets.
+    pub fn generator_inputs(&self, field: &str) -> impl Iterator<Item = &str> {
+        let generators = items(&self.document.object[field]);
+        let entries =
+            generators.flat_map(|one| strings(&one["files"]).chain(strings(&one["envs"])).chain(one["env"].as_str()));
+        entries.map(|entry| entry.split_once('=').map_or(entry, |(_, file)| file))
+    }
+
+    pub fn existing<'a>(&'a self, entries: impl Iterator<Item = &'a str>) -> impl Iterator<Item = PathBuf> {
+        entries.filter_map(|entry| self.folder.join(entry).canonicalize().ok())
+    }
+
+    fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let object = &self.document.object;
+        let listed = Self::LISTS.into_iter().chain(["generators"]).flat_map(|field| self.list(field));
+        let generated =
+            ["configMapGenerator", "secretGenerator"].into_iter().flat_map(|field| self.generator_inputs(field));
+        let values = items(&object["helmCharts"])
+            .flat_map(|chart| strings(&chart["additionalValuesFiles"]).chain(chart["valuesFile"].as_str()));
+        self.existing(listed.chain(generated).chain(values).chain(object["openapi"]["path"].as_str()))
+            .chain(self.patch_files())
+    }
+}

@@ -1,0 +1,150 @@
+//! Sorts what is at the given paths into charts, kustomizations and plain files.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::files;
+use crate::objects::{Manifest, Skipped, Subject};
+use crate::source::kustomize;
+use crate::support::{Problem, has_extension, visible_under};
+
+#[derive(Default)]
+pub struct Found {
+    pub charts: Vec<Entry>,
+    /// Their folders.
+    pub kustomizations: Vec<Entry>,
+    pub files: Vec<Entry>,
+    pub skipped: Vec<Skipped>,
+}
+
+pub struct Entry {
+    pub path: PathBuf,
+    /// It was on the command line, and not just in a folder.
+    pub is_named: bool,
+}
+
+pub fn walk(paths: &[PathBuf]) -> Found {
+    let mut found = Found::default();
+    for path in paths {
+        let stands_for_its_folder = path.is_file() && (kustomize::is_kustomization(path) || path.ends_with(CHART));
+        match path.parent().filter(|_| stands_for_its_folder) {
+            Some(folder) => found.add_folder(if folder == Path::new("") { Path::new(".") } else { folder }),
+            None if path.is_dir() => found.add_folder(path),
+            None if path.extension().is_some_and(|end| end == "tgz") => {
+                found.charts.push(Entry { path: path.clone(), is_named: true })
+            }
+            None => found.files.push(Entry { path: path.clone(), is_named: true }),
+        }
+    }
+    for entries in [&mut found.charts, &mut found.kustomizations, &mut found.files] {
+        let mut seen = HashSet::new();
+        entries.retain(|entry| seen.insert(identity(&entry.path)));
+    }
+    found
+}
+
+pub fn is_chart(folder: &Path) -> bool {
+    folder.join(CHART).is_file()
+}
+
+/// One name for a file, however it was reached.
+pub fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// A path for the report: from the working directory where it lies below that.
+pub fn shown(path: &Path) -> String {
+    let (path, here) = (identity(path), identity(Path::new(".")));
+    match path.strip_prefix(here) {
+        Ok(below) if below == Path::new("") => ".".to_owned(),
+        below => below.unwrap_or(&path).display().to_string(),
+    }
+}
+
+/// A file's documents, under the name that the report gives it.
+pub fn read_shown(path: &Path) -> Result<Vec<Manifest>, Problem> {
+    files::read(Path::new(&shown(path)))
+}
+
+/// Finds a path that counts from the top of the repository which has `file`. Outside Git, any folder above may be that.
+pub fn in_repository(file: &Path, path: &str, is_it: fn(&Path) -> bool) -> Option<PathBuf> {
+    let file = file.canonicalize().ok()?;
+    let below = |folder: &Path| Some(folder.join(path.trim_start_matches('/'))).filter(|found| is_it(found));
+    match file.ancestors().find(|folder| folder.join(".git").exists()) {
+        Some(top) => below(top),
+        None => file.ancestors().skip(1).find_map(below),
+    }
+}
+
+impl Found {
+    fn add_folder(&mut self, folder: &Path) {
+        let mut entries = visible_under(folder);
+        while let Some(entry) = entries.next() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    self.add_unreadable(error.path().unwrap_or(folder), &error);
+                    continue;
+                }
+            };
+            let path = entry.path().strip_prefix(".").ok().filter(|_| entry.depth() > 0).unwrap_or(entry.path());
+            let found = Entry { path: path.to_owned(), is_named: entry.depth() == 0 };
+            if entry.depth() > 0 && belongs_to_chart(entry.path()) {
+                if entry.file_type().is_dir() {
+                    entries.skip_current_dir();
+                }
+            } else if is_chart(entry.path()) {
+                self.charts.push(found);
+            } else if entry.file_type().is_file() && !may_be_manifest(path) && may_be_manifest(&path.with_extension(""))
+            {
+                self.skipped.push(Skipped::file(
+                    Subject::File,
+                    path.display(),
+                    "its name does not end in .yaml, .yml or .json",
+                ));
+            } else if kustomize::file_in(entry.path()).is_some() {
+                self.kustomizations.push(found);
+            } else if entry.file_type().is_file()
+                && may_be_manifest(entry.path())
+                && !kustomize::is_kustomization(entry.path())
+            {
+                self.files.push(found);
+            }
+        }
+    }
+
+    fn add_unreadable(&mut self, path: &Path, error: &walkdir::Error) {
+        let cause = error
+            .io_error()
+            .map_or("it links to a folder above it".to_owned(), |cause| format!("it cannot be read: {cause}"));
+        let may_hide_manifests = error.io_error().is_some() && (may_be_manifest(path) || path.is_dir());
+        self.skipped.push(Skipped::file(
+            if may_hide_manifests { Subject::Damaged } else { Subject::File },
+            path.display(),
+            cause,
+        ));
+    }
+}
+
+/// Anything else in a chart's folder is read as it would be elsewhere.
+fn belongs_to_chart(path: &Path) -> bool {
+    let own = [
+        CHART,
+        "values.yaml",
+        "values.schema.json",
+        "requirements.yaml",
+        "templates",
+        "charts",
+        "crds",
+        "files",
+        "ci",
+        "tests",
+    ];
+    own.iter().any(|name| path.ends_with(name)) && path.parent().is_some_and(is_chart)
+}
+
+fn may_be_manifest(path: &Path) -> bool {
+    has_extension(path, &Manifest::EXTENSIONS)
+}
+
+const CHART: &str = "Chart.yaml";

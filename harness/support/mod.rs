@@ -1,0 +1,18 @@
+//! What every layer needs: other programs, waiting, output, built-in files, and users' text.
+
+pub mod descriptors;
+pub mod embedded;
+pub mod json;
+pub mod kube_client;
+pub mod output;
+mod problem;
+pub mod process;
+mod secrets;
+pub mod setting;
+mod text;
+pub mod wait;
+pub mod yaml;
+
+pub use problem::{Problem, Problems, nearest};
+pub use secrets::{REDACTED, Secrets};
+pub use text::{Text, files_under, has_extension, read_limited, visible_under};
