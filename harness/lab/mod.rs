@@ -1,23 +1,18 @@
 //! A lab: a Docker network, a kind cluster with cert-manager, the agent and Pebble. Its set-up and its removal.
 
+pub mod add_ons;
 mod agent_client;
 pub mod agent_program;
-pub mod cert_manager;
 pub mod cloud_controller;
 pub mod docker;
-pub mod echo;
-pub mod gateway_api;
 pub mod helm;
 pub mod images;
 pub mod kernel;
 mod kind;
-mod kube_proxy;
 pub mod kubernetes;
 pub mod limits;
 pub mod logs;
 pub mod machines;
-pub mod metallb;
-pub mod name_server;
 mod nodes;
 mod once;
 pub mod pods;
@@ -33,10 +28,8 @@ mod start;
 pub mod state;
 mod subnets;
 pub mod topology;
-pub mod vault;
 mod versions;
 pub mod watch;
-mod webhook;
 
 pub use agent_client::AgentClient;
 pub use pool::Labs;

@@ -8,8 +8,9 @@ use futures::future::try_join_all;
 use ipnet::IpNet;
 use k8s_openapi::api::core::v1::{ContainerStatus, Node, Pod};
 
+use super::add_ons::{cert_manager, echo, metallb};
 use super::docker::cli;
-use super::{Lab, cert_manager, echo, metallb, pods};
+use super::{Lab, pods};
 use crate::cloud::agent::command::{self, Host, Vantage};
 use crate::lab::topology::STAYS_LABEL;
 use crate::net::addresses::{SERVICES, SERVICES_V6};

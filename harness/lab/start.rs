@@ -7,13 +7,14 @@ use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use serde_json::json;
 
+use super::add_ons::{cert_manager, metallb};
 use super::agent_program::AgentProgram;
 use super::docker::{Container, Docker, Network, cli};
 use super::kernel::Kernel;
 use super::kubernetes::Kubernetes;
 use super::source::Component;
 use super::state::{Folder, folder_names};
-use super::{AgentClient, Lab, Recipe, cert_manager, images, kind, metallb, subnets};
+use super::{AgentClient, Lab, Recipe, images, kind, subnets};
 use crate::cloud::agent::command;
 use crate::net::addresses::{CONTROL_PORT, Family, GATEWAY, NodeNetwork, PEBBLE, acme_server};
 use crate::net::pki::mint::{Flaw, KeyType, mint};

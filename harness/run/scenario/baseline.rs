@@ -10,10 +10,11 @@ use futures::future::try_join_all;
 use kube::api::ObjectMeta;
 use serde_json::Value;
 
+use crate::lab::Lab;
+use crate::lab::add_ons::{cert_manager, echo};
 use crate::lab::kubernetes::essence;
 use crate::lab::topology::SCENARIO_LABEL;
 use crate::lab::topology::routes::GATEWAY_API;
-use crate::lab::{Lab, cert_manager, echo};
 use crate::objects::reference::{Query, Reference};
 
 pub struct Baseline {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::tenant::Tenant;
-use crate::lab::cert_manager;
+use crate::lab::add_ons::cert_manager;
 use crate::objects::Manifest;
 use crate::objects::reference::Query;
 

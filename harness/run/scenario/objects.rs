@@ -12,7 +12,7 @@ use super::rebase::rebase;
 use super::tenant::Tenant;
 use super::undo::Undo;
 use crate::cloud::agent::BALANCER_FINALIZER;
-use crate::lab::gateway_api;
+use crate::lab::add_ons::gateway_api;
 use crate::lab::kubernetes::{essence, unless_gone};
 use crate::lab::topology::{DEFAULT_CLASS, SCENARIO_LABEL};
 use crate::objects::Manifest;

@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::typed::{Table, choice};
 use super::{Needs, Step};
-use crate::lab::{cert_manager, pods};
+use crate::lab::add_ons::cert_manager;
+use crate::lab::pods;
 use crate::objects::resources::Known;
 use crate::provider::settings::Version;
 use crate::run::scenario::logs::PodLog;

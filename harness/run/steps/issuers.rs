@@ -7,7 +7,7 @@ use super::Step;
 use super::objects::{named, patch_object};
 use super::typed::{Table, choice};
 use super::words::{HostNames, ObjectWords};
-use crate::lab::name_server::KEY_NAME;
+use crate::lab::add_ons::name_server::KEY_NAME;
 use crate::lab::topology::routes;
 use crate::net::addresses::acme_server;
 use crate::objects::Manifest;

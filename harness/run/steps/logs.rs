@@ -8,7 +8,7 @@ use super::Step;
 use super::objects::query;
 use super::typed::choice;
 use super::words::{ObjectWords, Pattern};
-use crate::lab::cert_manager;
+use crate::lab::add_ons::cert_manager;
 use crate::objects::reference::{Query, Reference};
 use crate::run::scenario::desired::is_service_of;
 use crate::run::scenario::logs::{About, PodLog};

@@ -10,7 +10,7 @@ use serde_json::{Map, json};
 use super::Step;
 use super::issuers::{issuer, secret};
 use super::typed::{Table, choice};
-use crate::lab::vault::{Audited, SIGNING_PATH, Settings, Vault};
+use crate::lab::add_ons::vault::{Audited, SIGNING_PATH, Settings, Vault};
 use crate::run::scenario::World;
 use crate::support::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
 

@@ -8,10 +8,10 @@ use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use super::kubernetes::Kubernetes;
-use super::source::Component;
-use super::state::Folder;
-use super::{Lab, Recipe, helm, pods};
+use crate::lab::kubernetes::Kubernetes;
+use crate::lab::source::Component;
+use crate::lab::state::Folder;
+use crate::lab::{Lab, Recipe, helm, pods};
 use crate::objects::reference::Reference;
 use crate::provider::settings::Version;
 use crate::source::helm::helm;
@@ -25,16 +25,16 @@ pub fn controller() -> Reference {
 }
 
 /// Returns when the objects exist. [`Lab::cert_manager_is_ready`] waits for the rest.
-pub(super) async fn install(folder: &Folder, recipe: &Recipe) -> Result<()> {
+pub async fn install(folder: &Folder, recipe: &Recipe) -> Result<()> {
     release(&["install"], folder, recipe).await.context("cert-manager cannot be installed")
 }
 
 /// Gets its chart and its images onto the host. An image that the user's values replace is left out.
-pub(super) async fn obtain(recipe: &Recipe) -> Result<()> {
+pub async fn obtain(recipe: &Recipe) -> Result<()> {
     let (Recipe { source, cluster, .. }, named) = (recipe, images(recipe));
     source.ensure_it_has(cluster)?;
     for (_, part) in PARTS.iter().filter(|(_, part)| named.contains(&source.image(*part, cluster))) {
-        super::images::obtain(source, *part, cluster).await?;
+        crate::lab::images::obtain(source, *part, cluster).await?;
     }
     chart(recipe).await.map(drop)
 }

@@ -9,13 +9,14 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde_json::json;
 
-use super::{Lab, cert_manager};
+use super::cert_manager;
 use crate::cloud::agent::command;
+use crate::lab::Lab;
 use crate::net::addresses::WEBHOOK_PORT;
 use crate::net::pki::mint::{Flaw, KeyType, mint};
 
 impl Lab {
-    pub(super) async fn register_webhook(&self) -> Result<()> {
+    pub async fn register_webhook(&self) -> Result<()> {
         let identity = mint(Flaw::None, KeyType::Ecdsa, &[self.network.v4.addr().to_string()])?;
         let url = format!("https://{}:{WEBHOOK_PORT}/", self.network.v4.addr());
         let client = json!({"url": url, "caBundle": BASE64_STANDARD.encode(&identity.chain_pem)});

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 
-use super::Lab;
 use crate::cloud::agent::command::Vantage;
+use crate::lab::Lab;
 use crate::net::addresses::Family;
 use crate::net::client::{FailureKind, Request};
 use crate::support::wait::{eventually, require};

@@ -5,10 +5,10 @@ use std::net::IpAddr;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::Lab;
-use super::docker::Container;
-use super::source::Component;
 use crate::cloud::agent::command::{self, DnsTarget, RecordKey};
+use crate::lab::Lab;
+use crate::lab::docker::Container;
+use crate::lab::source::Component;
 use crate::net::addresses::Family;
 
 pub const KEY_NAME: &str = "lblab";

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
-use super::Lab;
-use super::docker::{self, Container, cli};
-use super::source::Component;
 use crate::cloud::agent::command::{self, DnsTarget, RecordKey, Vantage};
+use crate::lab::Lab;
+use crate::lab::docker::{self, Container, cli};
+use crate::lab::source::Component;
 use crate::net::client::Request;
 use crate::net::pki::mint::{Flaw, KeyType, mint};
 use crate::support::json::text;

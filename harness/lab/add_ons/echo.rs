@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
-use super::source::Component;
-use super::{Lab, pods};
+use crate::lab::source::Component;
 use crate::lab::topology::{ECHO, echo_workload};
+use crate::lab::{Lab, pods};
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::Lab;
+use crate::lab::Lab;
 use crate::lab::topology::DEFAULT_CLASS;
 use crate::lab::topology::routes::{GATEWAY_GROUP, gateway_class};
 use crate::objects::reference::Reference;
@@ -15,7 +15,7 @@ use crate::support::json::{items, text};
 
 impl Lab {
     /// cert-manager's controller does not start without them.
-    pub(super) async fn install_gateway_api(&self, timeout: Duration) -> Result<()> {
+    pub async fn install_gateway_api(&self, timeout: Duration) -> Result<()> {
         let definitions = definitions(self.recipe.source.kubernetes_of(&self.recipe.cluster));
         let install = async |definition: &Value| {
             self.kubernetes.apply(definition).await?;
@@ -67,7 +67,7 @@ fn definitions(kubernetes: Version) -> Vec<Value> {
         }
         definition
     };
-    include_str!("gateway-api.jsonl").lines().map(complete).collect()
+    include_str!("../gateway-api.jsonl").lines().map(complete).collect()
 }
 
 /// An API server refuses a CRD whose rules call a function that it lacks.

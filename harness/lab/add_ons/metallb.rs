@@ -8,9 +8,9 @@ use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Map, Value, json};
 
-use super::source::{Component, Origin, metallb_version};
-use super::{Lab, Recipe, helm, images};
 use crate::cloud::agent::command;
+use crate::lab::source::{Component, Origin, metallb_version};
+use crate::lab::{Lab, Recipe, helm, images};
 use crate::net::client::now_ms;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
@@ -22,7 +22,7 @@ use crate::support::{Text, yaml};
 pub const NAMESPACE: &str = "metallb-system";
 
 /// Gets its chart and its images onto the host, if the lab has it.
-pub(super) async fn obtain(recipe: &Recipe) -> Result<()> {
+pub async fn obtain(recipe: &Recipe) -> Result<()> {
     let (Recipe { source, cluster, .. }, Some(metallb)) = (recipe, &recipe.cluster.metallb) else { return Ok(()) };
     if source.origin == Origin::Packages && source.metallb_chart.is_none() {
         ensure_honoured(&metallb.values)?;
@@ -34,7 +34,7 @@ pub(super) async fn obtain(recipe: &Recipe) -> Result<()> {
 }
 
 impl Lab {
-    pub(super) async fn install_metallb(&self, timeout: Duration) -> Result<()> {
+    pub async fn install_metallb(&self, timeout: Duration) -> Result<()> {
         let Some(metallb) = &self.recipe.cluster.metallb else { return Ok(()) };
         self.agent.call(command::StartBgp { asn: metallb.router_asn.get() }).await?;
         let values = self.metallb_values(&metallb.values);
@@ -101,7 +101,7 @@ async fn chart(recipe: &Recipe) -> Result<PathBuf> {
 /// Helm ignores a value that a chart does not read, and the scenario would pass without it.
 fn ensure_honoured(values: &Map<String, Value>) -> Result<()> {
     let known: Value =
-        yaml::parse(&Text::new("values.yaml", include_str!("../../ci/images/metallb-chart/values.yaml")))?;
+        yaml::parse(&Text::new("values.yaml", include_str!("../../../ci/images/metallb-chart/values.yaml")))?;
     for (key, value) in values {
         let inner = value.as_object().into_iter().flat_map(Map::keys).map(|inner| format!("/{key}/{inner}"));
         if let Some(unknown) = inner.chain([format!("/{key}")]).find(|pointer| known.pointer(pointer).is_none()) {
