@@ -188,9 +188,10 @@ impl Request {
         let lab = self.which.lab().await?;
         let from = match self.from.as_str() {
             "outside" => Vantage::Outside,
-            "pod" => lab.pod_vantage().await?,
+            "pod" => lab.cert_manager.pod_vantage().await?,
             node => lab
-                .node_container(node)
+                .nodes
+                .container(node)
                 .map(|_| Vantage::Host(node.to_owned()))
                 .map_err(|cause| Problem::new("--from", cause))?,
         };
@@ -258,7 +259,7 @@ impl Load {
     pub async fn run(self) -> Result<Exit> {
         let lab = self.which.lab().await?;
         let images =
-            if self.images.is_empty() { lab.wanted_images().await?.into_iter().collect() } else { self.images };
+            if self.images.is_empty() { lab.images.wanted().await?.into_iter().collect() } else { self.images };
         let mut exit = Exit::Passed;
         if images.is_empty() {
             complain("no pod has asked for an image yet");
@@ -266,7 +267,7 @@ impl Load {
         }
         // A pod with a mistyped image may be long gone, and must not keep the others waiting.
         for image in &images {
-            match lab.load_image(image).await {
+            match lab.images.load(image).await {
                 Ok(()) => say(format!("loaded {}", name_in_nodes(image))),
                 Err(cause) => exit = Exit::reporting(&cause),
             }

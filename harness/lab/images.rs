@@ -1,16 +1,21 @@
 //! Gets images onto the host, and from there into the nodes, which pull nothing themselves.
 
-use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::StreamExt;
 use futures::future::try_join_all;
+use futures::stream::FuturesUnordered;
+use tokio::sync::OnceCell;
 
-use super::Lab;
-use super::docker::{Container, Running, cli};
+use super::docker::cli;
 use super::once::OncePerKey;
 use super::source::{ChartSource, Component, Origin, Source};
+use super::state::Folder;
+use super::{AgentClient, Recipe};
+use crate::cloud::agent::command;
 use crate::cloud::stand_in::image::{ImageName, name_in_nodes};
 use crate::lab::topology::Cluster;
 use crate::support::embedded::{RECIPES, cache};
@@ -28,24 +33,57 @@ pub async fn obtain(source: &Source, component: Component, cluster: &Cluster) ->
     Ok(image)
 }
 
-impl Lab {
-    /// Starts a container of a component's image, which is fetched if need be.
-    pub async fn start_container(&self, component: Component, container: Container) -> Result<Running> {
-        let image = obtain(&self.recipe.source, component, &self.recipe.cluster).await?;
-        self.docker.start(self.name(), Container { image, ..container }).await
+/// The images in one lab's nodes.
+pub struct Images {
+    recipe: Arc<Recipe>,
+    folder: Arc<Folder>,
+    agent: AgentClient,
+    node_containers: Vec<String>,
+    loaded: OncePerKey<()>,
+    preloaded: OnceCell<HashSet<String>>,
+}
+
+impl Images {
+    pub fn new(recipe: Arc<Recipe>, folder: Arc<Folder>, agent: AgentClient, node_containers: Vec<String>) -> Self {
+        Self { recipe, folder, agent, node_containers, loaded: OncePerKey::default(), preloaded: OnceCell::new() }
     }
 
     /// Makes an image usable by pods. The host pulls it, with its own credentials, if it does not have it.
-    pub async fn load_image(&self, image: &str) -> Result<()> {
-        let loaded = self.loaded_images.get_or(image, self.import(image)).await;
+    pub async fn load(&self, image: &str) -> Result<()> {
+        let loaded = self.loaded.get_or(image, self.import(image)).await;
         loaded.with_context(|| format!("the image {image} cannot be loaded"))
+    }
+
+    /// The images that the agent's webhook has seen pods ask for.
+    pub async fn wanted(&self) -> Result<BTreeSet<String>> {
+        self.agent.call(command::WantedImages {}).await
+    }
+
+    /// It never ends, and tries each image once. The kubelet finds the image at its next try.
+    pub async fn keep_loading_wanted(&self, tell: impl Fn(&str)) {
+        let (mut tried, mut loads) = (BTreeSet::new(), FuturesUnordered::new());
+        let mut ticks = tokio::time::interval(Duration::from_secs(1));
+        loop {
+            tokio::select! {
+                Some(loaded) = loads.next() => {
+                    if let Err::<(), anyhow::Error>(cause) = loaded {
+                        tell(&format!("for a pod, {cause:#}"));
+                    }
+                }
+                _ = ticks.tick() => {
+                    // An agent that has died is for the run's own watch to report.
+                    let wanted = self.wanted().await.unwrap_or_default();
+                    let new = wanted.into_iter().filter(|image| tried.insert(image.clone()));
+                    loads.extend(new.map(async |image| self.load(&image).await));
+                }
+            }
+        }
     }
 
     async fn import(&self, image: &str) -> Result<()> {
         let name = name_in_nodes(image);
-        let containers: Vec<String> = self.node_names().iter().map(|node| self.container(node)).collect();
         // The name of one of our own images stands for its contents, so a node that has the name has the image.
-        if self.is_component(image) && self.preloaded_images(&containers).await?.contains(&name) {
+        if self.is_component(image) && self.preloaded().await?.contains(&name) {
             return Ok(());
         }
         pull_if_absent(image).await?;
@@ -70,24 +108,25 @@ impl Lab {
             }
             anyhow::Ok(())
         };
-        try_join_all(containers.iter().map(import)).await.map(drop)
+        try_join_all(self.node_containers.iter().map(import)).await.map(drop)
     }
 
     /// Those that every node had when this was first asked.
-    async fn preloaded_images(&self, nodes: &[String]) -> Result<&HashSet<String>> {
+    async fn preloaded(&self) -> Result<&HashSet<String>> {
         let list = async || {
-            let listings = nodes
+            let listings = self
+                .node_containers
                 .iter()
                 .map(|node| cli(["exec", node, "ctr", "--namespace=k8s.io", "images", "list", "--quiet"]).run());
             let listings = try_join_all(listings).await?;
             let sets = listings.iter().map(|listing| listing.lines().map(str::to_owned).collect::<HashSet<_>>());
             Ok(sets.reduce(|common, next| &common & &next).unwrap_or_default())
         };
-        self.preloaded_images.get_or_try_init(list).await
+        self.preloaded.get_or_try_init(list).await
     }
 
     fn is_component(&self, image: &str) -> bool {
-        <Component as clap::ValueEnum>::value_variants().iter().any(|component| self.image(*component) == image)
+        <Component as clap::ValueEnum>::value_variants().iter().any(|component| self.recipe.image(*component) == image)
     }
 }
 

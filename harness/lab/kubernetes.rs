@@ -1,7 +1,7 @@
 //! The cluster's objects, of any kind: as JSON, or as one of the types that lblab knows.
 
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -20,10 +20,13 @@ use crate::support::json::{items, text};
 use crate::support::wait::eventually;
 use crate::support::{kube_client, nearest};
 
+#[derive(Clone)]
 pub struct Kubernetes {
     client: Client,
-    kinds: Mutex<Vec<(ApiResource, ApiCapabilities)>>,
+    kinds: Arc<Mutex<Vec<Kind>>>,
 }
+
+type Kind = (ApiResource, ApiCapabilities);
 
 /// The API server's own answer, as against a failure to ask it.
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +44,7 @@ impl Kubernetes {
     /// Never the user's own kubeconfig, and never through their proxy.
     pub async fn connect(kubeconfig: &Path) -> Result<Self> {
         let client = kube_client::connect(Kubeconfig::read_from(kubeconfig)?, Some(Duration::from_secs(60))).await?;
-        Ok(Self { client, kinds: Mutex::default() })
+        Ok(Self { client, kinds: Arc::default() })
     }
 
     pub async fn find(&self, at: &Reference) -> Result<Option<Value>> {
@@ -332,7 +335,7 @@ mod tests {
             };
             std::future::ready(Ok::<_, Infallible>(http::Response::new(answer.to_string())))
         });
-        let kubernetes = Kubernetes { client: Client::new(server, "default"), kinds: Mutex::default() };
+        let kubernetes = Kubernetes { client: Client::new(server, "default"), kinds: Arc::default() };
 
         let definition = Reference::cluster_wide("CustomResourceDefinition", "widgets.example.test");
         kubernetes.established(&definition, Duration::from_secs(10)).await.unwrap();

@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::Lab;
+use super::AgentClient;
+use super::containers::Containers;
 use super::docker::{self, Container, Network, cli};
 use super::source::Component;
 use crate::cloud::agent::command::{self, Host};
@@ -16,9 +17,18 @@ use crate::support::wait::{eventually, hopeless};
 
 pub const HTTPS_PORT: u16 = 6443;
 
-impl Lab {
+pub struct MachineLauncher {
+    containers: Containers,
+    agent: AgentClient,
+}
+
+impl MachineLauncher {
+    pub fn new(containers: Containers, agent: AgentClient) -> Self {
+        Self { containers, agent }
+    }
+
     /// `host` is the name by which the agent will know it.
-    pub async fn start_machine(
+    pub async fn start(
         &self,
         scope: &str,
         host: String,
@@ -67,7 +77,7 @@ impl Lab {
                 )
             }
         };
-        let running = self.start_container(component, container).await?;
+        let running = self.containers.start(component, container).await?;
         let address = running.address.context("the machine has no address")?;
         self.agent
             .call(command::Attach {
@@ -89,7 +99,7 @@ impl Lab {
         if machine.runs == Program::Nginx {
             // nginx writes this once it listens. If it has exited instead, its log says what is wrong with the configuration.
             let listens = async || {
-                self.docker.running(&name).await.map_err(hopeless)?;
+                self.containers.running(&name).await.map_err(hopeless)?;
                 cli(["exec", &name, "cat", NGINX_PID]).run().await
             };
             eventually("the machine's nginx listens", timeout, listens).await?;
@@ -121,7 +131,7 @@ impl Lab {
             network: Network::Of(machine),
             ..Container::default()
         };
-        self.start_container(Component::Tools, certbot).await?;
+        self.containers.start(Component::Tools, certbot).await?;
         let status = cli(["wait", &container]).within(timeout).run().await?;
         Ok((status.trim() == "0", docker::logs(&container, "all").await?))
     }

@@ -1,6 +1,8 @@
 //! The nodes as machines: their routes, their power, and commands on them.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -8,34 +10,56 @@ use futures::future::try_join_all;
 use ipnet::IpNet;
 use k8s_openapi::api::core::v1::{ContainerStatus, Node, Pod};
 
-use super::add_ons::{cert_manager, echo, metallb};
+use super::containers::Containers;
 use super::docker::cli;
-use super::{Lab, pods};
-use crate::cloud::agent::command::{self, Host, Vantage};
+use super::kubernetes::Kubernetes;
+use super::{AgentClient, Recipe, pods};
+use crate::cloud::agent::command::{self, Host};
 use crate::lab::topology::STAYS_LABEL;
 use crate::net::addresses::{SERVICES, SERVICES_V6};
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
 use crate::support::wait::eventually;
 
-impl Lab {
-    pub async fn on_node(&self, node: &str, command: &[&str]) -> Result<String> {
-        cli(["exec", &self.node_container(node)?]).args(command).run().await
+pub struct Nodes {
+    recipe: Arc<Recipe>,
+    containers: Containers,
+    kubernetes: Kubernetes,
+    agent: AgentClient,
+    /// The nodes that a scenario has stopped.
+    stopped: Mutex<HashSet<String>>,
+}
+
+impl Nodes {
+    pub fn new(recipe: Arc<Recipe>, containers: Containers, kubernetes: Kubernetes, agent: AgentClient) -> Self {
+        Self { recipe, containers, kubernetes, agent, stopped: Mutex::default() }
     }
 
-    pub fn node_container(&self, node: &str) -> Result<String> {
-        let names = self.node_names();
+    pub fn names(&self) -> Vec<String> {
+        self.recipe.cluster.node_names()
+    }
+
+    pub fn is_stopped(&self, node: &str) -> bool {
+        self.stopped.lock().unwrap().contains(node)
+    }
+
+    pub async fn exec(&self, node: &str, command: &[&str]) -> Result<String> {
+        cli(["exec", &self.container(node)?]).args(command).run().await
+    }
+
+    pub fn container(&self, node: &str) -> Result<String> {
+        let names = self.names();
         ensure!(
             names.iter().any(|name| name == node),
             "there is no node \"{node}\"; the nodes are {}",
             names.join(", ")
         );
-        Ok(self.container(node))
+        Ok(self.containers.name_of(node))
     }
 
     pub async fn host(&self, node: &str) -> Result<Host> {
-        let container = self.node_container(node)?;
-        let running = self.docker.running(&container).await?;
+        let container = self.container(node)?;
+        let running = self.containers.running(&container).await?;
         let object: Node = self.kubernetes.get_as(&Reference::cluster_wide("Node", &container)).await?;
         let (address, pod_subnets) = (running.address.context("the node has no address")?, pod_subnets(&object));
         ensure!(!pod_subnets.is_empty(), "{node} has no pod subnet yet");
@@ -51,10 +75,10 @@ impl Lab {
     }
 
     /// Every address that a node sends from, with the node. Towards its own pods, that is the first of their subnet.
-    pub async fn node_addresses(&self) -> Result<Vec<(IpAddr, String)>> {
+    pub async fn addresses(&self) -> Result<Vec<(IpAddr, String)>> {
         let mut all = Vec::new();
         for node in self.kubernetes.list_as::<Node>(None).await? {
-            let name = node.name().strip_prefix(&self.container("")).unwrap_or(node.name());
+            let name = node.name().strip_prefix(&self.containers.name_of("")).unwrap_or(node.name());
             let gateways = pod_subnets(&node).into_iter().filter_map(first_host);
             all.extend(addresses(&node).into_iter().chain(gateways).map(|address| (address, name.to_owned())));
         }
@@ -62,7 +86,7 @@ impl Lab {
     }
 
     /// With the control plane's own kubectl, which waits for disruption budgets and for the pods' end.
-    pub async fn drain_node(&self, node: &str, timeout: Duration) -> Result<()> {
+    pub async fn drain(&self, node: &str, timeout: Duration) -> Result<()> {
         let flags = [
             "--force".to_owned(),
             "--ignore-daemonsets".to_owned(),
@@ -70,38 +94,32 @@ impl Lab {
             format!("--pod-selector=!{STAYS_LABEL}"),
             format!("--timeout={}s", timeout.as_secs().max(1)),
         ];
-        let drain =
-            cli(["exec", &self.container("control-plane"), "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"]);
-        let drain = drain.args(["drain", &self.node_container(node)?]).args(flags);
+        let drain = cli([
+            "exec",
+            &self.containers.name_of("control-plane"),
+            "kubectl",
+            "--kubeconfig=/etc/kubernetes/admin.conf",
+        ]);
+        let drain = drain.args(["drain", &self.container(node)?]).args(flags);
         drain.within(timeout + Duration::from_secs(30)).run().await.map(drop)
     }
 
-    /// cert-manager's controller is the pod, so requests from here see exactly what its self check sees.
-    pub async fn pod_vantage(&self) -> Result<Vantage> {
-        let pods = pods::of(&self.kubernetes, &self.kubernetes.get(&cert_manager::controller()).await?).await?;
-        let vantage = pods.into_iter().filter(|pod| !pod.is_terminating()).find_map(|pod| {
-            let node = pod.spec?.node_name?.strip_prefix(&self.container(""))?.to_owned();
-            Some(Vantage::Pod { node, address: pod.status?.pod_ip?.parse().ok()? })
-        });
-        vantage.context("cert-manager has no running pod to send from")
-    }
-
     /// Like pulling the plug.
-    pub async fn stop_node(&self, node: &str) -> Result<()> {
-        let container = self.node_container(node)?;
-        self.resting.lock().unwrap().insert(node.to_owned());
+    pub async fn stop(&self, node: &str) -> Result<()> {
+        let container = self.container(node)?;
+        self.stopped.lock().unwrap().insert(node.to_owned());
         cli(["stop", "--signal=KILL", &container]).run().await.map(drop)
     }
 
-    /// Returns when the system's pods on it run again. It can be called again after it was interrupted.
-    pub async fn start_node(&self, node: &str, timeout: Duration) -> Result<()> {
-        let container = self.node_container(node)?;
+    /// Returns when the node's pods in these namespaces run again. It can be called again after it was interrupted.
+    pub(super) async fn start(&self, node: &str, namespaces: &[&str], timeout: Duration) -> Result<()> {
+        let container = self.container(node)?;
 
         cli(["start", &container]).run().await?;
         self.add_nat_rules(node, timeout).await?;
         let booted =
-            self.docker.running(&container).await?.started.context("the node has no start time")?.unix_timestamp();
-        self.resting.lock().unwrap().remove(node);
+            self.containers.running(&container).await?.started.context("the node has no start time")?.unix_timestamp();
+        self.stopped.lock().unwrap().remove(node);
         let host = eventually(&format!("the node {node} is back"), timeout, async || self.host(node).await).await?;
         self.agent.call(command::Attach { scope: None, hosts: vec![host] }).await?;
         // The pods' old statuses say ready too, until the kubelet replaces them.
@@ -110,7 +128,7 @@ impl Lab {
             status.ready && started.is_some_and(|at| at.0.as_second() >= booted)
         };
         let restarted = async || {
-            for namespace in ["kube-system", cert_manager::NAMESPACE, echo::NAMESPACE, metallb::NAMESPACE] {
+            for namespace in namespaces {
                 let pods = self.kubernetes.list_of::<Pod>(namespace).await?;
                 let is_here =
                     |pod: &&Pod| pod.spec.as_ref().is_some_and(|spec| spec.node_name.as_ref() == Some(&container));
@@ -122,8 +140,7 @@ impl Lab {
             Ok(())
         };
         eventually(&format!("the pods on {node} run again"), timeout, restarted).await?;
-        self.nodes_are_ready(timeout).await?;
-        self.cert_manager_is_ready(timeout).await
+        self.wait_until_ready(timeout).await
     }
 
     /// Call it whenever the node has booted.
@@ -150,12 +167,12 @@ impl Lab {
         }
         // kind's entry point first chooses between the two kinds of iptables, and then becomes systemd.
         let script = format!("grep -qx systemd /proc/1/comm || exit\n{script}");
-        let add = async || self.on_node(node, &["sh", "-c", &script]).await.map(drop);
+        let add = async || self.exec(node, &["sh", "-c", &script]).await.map(drop);
         eventually(&format!("{node} has the lab's NAT rules"), timeout, add).await
     }
 
-    pub(super) async fn attach_nodes(&self, timeout: Duration) -> Result<()> {
-        let names = self.node_names();
+    pub(super) async fn attach_to_agent(&self, timeout: Duration) -> Result<()> {
+        let names = self.names();
         let hosts = eventually("the nodes have their subnets", timeout, async || {
             try_join_all(names.iter().map(|name| self.host(name))).await
         })
@@ -163,7 +180,7 @@ impl Lab {
         self.agent.call(command::Attach { scope: None, hosts }).await
     }
 
-    pub async fn nodes_are_ready(&self, timeout: Duration) -> Result<()> {
+    pub async fn wait_until_ready(&self, timeout: Duration) -> Result<()> {
         let look = async || {
             for node in self.kubernetes.list_as::<Node>(None).await? {
                 let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());

@@ -11,6 +11,7 @@ use super::docker::Docker;
 use super::kernel::Kernel;
 use super::limits::Limits;
 use super::source::{Component, Source};
+use super::start::start;
 use super::state::{self, Folder};
 use super::{Lab, Recipe, images};
 use crate::lab::topology::Cluster;
@@ -47,7 +48,7 @@ impl Labs {
             folder.name, versions.0, versions.1
         ));
         self.source.caveats(cluster).iter().for_each(|caveat| (self.tell)(caveat));
-        let lab = Lab::start(docker, folder, recipe).await?;
+        let lab = start(docker, folder, recipe).await?;
         (self.tell)(&format!("the lab {} is ready after {} s", lab.name(), started.elapsed().as_secs()));
         Ok(lab)
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::source::Source;
+use super::source::{Component, Source};
 use crate::lab::topology::Cluster;
 use crate::provider::Provider;
 use crate::provider::settings::Version;
@@ -17,6 +17,10 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    pub fn image(&self, component: Component) -> String {
+        self.source.image(component, &self.cluster)
+    }
+
     pub fn with_cert_manager(&self, version: Version) -> Self {
         let mut recipe = self.clone();
         recipe.cluster.cert_manager.version = Some(version);

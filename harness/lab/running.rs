@@ -1,18 +1,27 @@
-//! A lab that is up.
+//! A lab that is up: the connections to it, and its parts.
 
-use std::collections::HashSet;
-use std::net::{IpAddr, Ipv4Addr};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tokio::sync::OnceCell;
 
+use super::add_ons::cert_manager::{self, CertManager};
+use super::add_ons::echo::{self, SharedEcho};
+use super::add_ons::gateway_api::GatewayApi;
+use super::add_ons::kube_proxy::KubeProxy;
+use super::add_ons::metallb::{self, MetalLb};
+use super::add_ons::pebble::Pebble;
+use super::add_ons::webhook::Webhook;
 use super::agent_program::AgentProgram;
+use super::containers::Containers;
 use super::docker::Docker;
+use super::images::Images;
 use super::kubernetes::Kubernetes;
-use super::once::OncePerKey;
-use super::source::Component;
+use super::machines::MachineLauncher;
+use super::nodes::Nodes;
+use super::outside::Outside;
 use super::state::{Folder, Kept};
+use super::system::KubeSystem;
 use super::{AgentClient, Recipe};
 use crate::cloud::agent::command::{self, ResourceVersions};
 use crate::cloud::stand_in::Servers;
@@ -23,7 +32,7 @@ use crate::support::json::text;
 use crate::support::wait::require;
 
 pub struct Lab {
-    pub recipe: Recipe,
+    pub recipe: Arc<Recipe>,
     pub folder: Arc<Folder>,
     pub docker: Docker,
     pub kubernetes: Kubernetes,
@@ -31,11 +40,19 @@ pub struct Lab {
     pub network: NodeNetwork,
     /// Held by a scenario that uses literal host names, other namespaces, or objects without one.
     pub shared_names: Arc<tokio::sync::Mutex<()>>,
-    pub(super) loaded_images: OncePerKey<()>,
-    pub(super) preloaded_images: OnceCell<HashSet<String>>,
-    pub(super) echo: OnceCell<()>,
-    /// Nodes that a scenario has stopped.
-    pub(super) resting: Mutex<HashSet<String>>,
+    pub containers: Containers,
+    pub images: Arc<Images>,
+    pub nodes: Arc<Nodes>,
+    pub machines: MachineLauncher,
+    pub outside: Outside,
+    pub cert_manager: CertManager,
+    pub echo: SharedEcho,
+    pub kube_proxy: KubeProxy,
+    pub metallb: Option<MetalLb>,
+    pub pebble: Pebble,
+    pub(super) gateway_api: GatewayApi,
+    pub(super) system: KubeSystem,
+    pub(super) webhook: Webhook,
 }
 
 impl Lab {
@@ -47,19 +64,39 @@ impl Lab {
         agent: AgentClient,
         network: NodeNetwork,
     ) -> Self {
-        let (shared_names, loaded_images, preloaded_images, echo, resting) = Default::default();
+        let recipe = Arc::new(recipe);
+        let (cluster, family) = (&recipe.cluster, recipe.cluster.families().primary());
+        let containers = Containers::new(docker.clone(), folder.name.clone(), recipe.clone());
+        let node_containers = cluster.node_names().iter().map(|node| containers.name_of(node)).collect();
+        let images = Arc::new(Images::new(recipe.clone(), folder.clone(), agent.clone(), node_containers));
+        let nodes = Arc::new(Nodes::new(recipe.clone(), containers.clone(), kubernetes.clone(), agent.clone()));
         Self {
+            machines: MachineLauncher::new(containers.clone(), agent.clone()),
+            outside: Outside { containers: containers.clone(), agent: agent.clone(), family },
+            cert_manager: CertManager::new(
+                recipe.clone(),
+                folder.clone(),
+                containers.clone(),
+                kubernetes.clone(),
+                images.clone(),
+            ),
+            echo: SharedEcho::new(recipe.clone(), kubernetes.clone(), images.clone()),
+            kube_proxy: KubeProxy::new(nodes.clone(), agent.clone(), cluster.families()),
+            metallb: MetalLb::new(recipe.clone(), folder.clone(), kubernetes.clone(), agent.clone(), images.clone()),
+            pebble: Pebble::new(containers.clone(), agent.clone(), cluster.acme_lifetime_seconds),
+            gateway_api: GatewayApi::new(kubernetes.clone(), recipe.source.kubernetes_of(cluster)),
+            system: KubeSystem::new(containers.clone(), kubernetes.clone(), agent_on_subnet(network, family).addr()),
+            webhook: Webhook::new(kubernetes.clone(), agent.clone(), servers(network, family)),
+            shared_names: Arc::default(),
             recipe,
             folder,
             docker,
             kubernetes,
             agent,
             network,
-            shared_names,
-            loaded_images,
-            preloaded_images,
-            echo,
-            resting,
+            containers,
+            images,
+            nodes,
         }
     }
 
@@ -75,7 +112,7 @@ impl Lab {
     /// From now on only `lblab down` removes it.
     pub fn keep(&self) -> Result<()> {
         self.folder.keep(&Kept {
-            recipe: self.recipe.clone(),
+            recipe: Recipe::clone(&self.recipe),
             agent_digest: AgentProgram::read()?.digest(),
             token: self.agent.token.clone(),
         })
@@ -85,41 +122,22 @@ impl Lab {
         &self.folder.name
     }
 
-    pub fn container(&self, part: &str) -> String {
-        format!("{}-{part}", self.name())
-    }
-
-    pub fn node_names(&self) -> Vec<String> {
-        self.recipe.cluster.node_names()
-    }
-
     /// The cluster's first.
     pub fn family(&self) -> Family {
         self.recipe.cluster.families().primary()
     }
 
     pub fn has_metallb(&self) -> bool {
-        self.recipe.cluster.metallb.is_some()
+        self.metallb.is_some()
     }
 
     pub fn servers(&self) -> Servers {
-        Servers { family: self.family(), router: self.network.v4.addr() }
+        servers(self.network, self.family())
     }
 
     /// The agent's address as pods reach it, with the nodes' subnet.
     pub fn agent_on_subnet(&self) -> ipnet::IpNet {
-        self.network.of(self.family()).unwrap_or(self.network.v4.into())
-    }
-
-    /// Those that a name for that outside host needs: the outside client uses IPv4, and the pods may have none.
-    pub fn addresses_of(&self, host: Ipv4Addr) -> Vec<IpAddr> {
-        let mut addresses = vec![host.into(), self.family().twin(host)];
-        addresses.dedup();
-        addresses
-    }
-
-    pub fn image(&self, component: Component) -> String {
-        self.recipe.source.image(component, &self.recipe.cluster)
+        agent_on_subnet(self.network, self.family())
     }
 
     /// Whether the Service's balancer follows it and its namespace as they now are.
@@ -136,25 +154,40 @@ impl Lab {
         require!(seen == Some(ResourceVersions { service, namespace: around }), "it has seen an older version, or none")
     }
 
+    /// Returns when the lab's own pods on the node run again. It can be called again after it was interrupted.
+    pub async fn start_node(&self, node: &str, timeout: Duration) -> Result<()> {
+        let namespaces = ["kube-system", cert_manager::NAMESPACE, echo::NAMESPACE, metallb::NAMESPACE];
+        self.nodes.start(node, &namespaces, timeout).await?;
+        self.cert_manager.wait_until_ready(timeout).await
+    }
+
     /// An error names the part that has died.
     pub async fn is_alive(&self) -> Result<()> {
         let verdict = tokio::select! {
-            verdict = self.containers_run() => verdict,
+            verdict = self.ensure_containers_run() => verdict,
             cause = self.docker.stops_answering() => Err(cause),
         };
         verdict.context("the lab has died")
     }
 
-    async fn containers_run(&self) -> Result<()> {
-        for part in ["agent".to_owned(), "pebble".to_owned()].into_iter().chain(self.node_names()) {
-            let was_resting = self.resting.lock().unwrap().contains(&part);
-            let running = self.docker.running(&self.container(&part)).await;
-            let is_resting = was_resting || self.resting.lock().unwrap().contains(&part);
-            if let (Err(cause), false) = (running, is_resting) {
+    async fn ensure_containers_run(&self) -> Result<()> {
+        for part in ["agent".to_owned(), "pebble".to_owned()].into_iter().chain(self.nodes.names()) {
+            let was_stopped = self.nodes.is_stopped(&part);
+            let running = self.docker.running(&self.containers.name_of(&part)).await;
+            let is_stopped = was_stopped || self.nodes.is_stopped(&part);
+            if let (Err(cause), false) = (running, is_stopped) {
                 self.docker.ensure_it_answers().await?;
                 return Err(cause);
             }
         }
         Ok(())
     }
+}
+
+fn servers(network: NodeNetwork, family: Family) -> Servers {
+    Servers { family, router: network.v4.addr() }
+}
+
+fn agent_on_subnet(network: NodeNetwork, family: Family) -> ipnet::IpNet {
+    network.of(family).unwrap_or(network.v4.into())
 }

@@ -1,6 +1,7 @@
 //! cert-manager, installed with Helm under the official chart's values whichever chart it is.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -8,11 +9,15 @@ use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
+use crate::cloud::agent::command::Vantage;
+use crate::lab::containers::Containers;
+use crate::lab::images::Images;
 use crate::lab::kubernetes::Kubernetes;
 use crate::lab::source::Component;
 use crate::lab::state::Folder;
-use crate::lab::{Lab, Recipe, helm, pods};
+use crate::lab::{Recipe, helm, pods};
 use crate::objects::reference::Reference;
+use crate::objects::resources::Known;
 use crate::provider::settings::Version;
 use crate::source::helm::helm;
 use crate::support::json::{items, text};
@@ -20,13 +25,96 @@ use crate::support::wait::{eventually, require};
 
 pub const NAMESPACE: &str = "cert-manager";
 
-pub fn controller() -> Reference {
-    Reference::new("Deployment", NAMESPACE, "cert-manager")
+pub struct CertManager {
+    recipe: Arc<Recipe>,
+    folder: Arc<Folder>,
+    containers: Containers,
+    kubernetes: Kubernetes,
+    images: Arc<Images>,
 }
 
-/// Returns when the objects exist. [`Lab::cert_manager_is_ready`] waits for the rest.
-pub async fn install(folder: &Folder, recipe: &Recipe) -> Result<()> {
-    release(&["install"], folder, recipe).await.context("cert-manager cannot be installed")
+impl CertManager {
+    pub fn new(
+        recipe: Arc<Recipe>,
+        folder: Arc<Folder>,
+        containers: Containers,
+        kubernetes: Kubernetes,
+        images: Arc<Images>,
+    ) -> Self {
+        Self { recipe, folder, containers, kubernetes, images }
+    }
+
+    /// Returns when the objects exist. [`Self::wait_until_ready`] waits for the rest.
+    pub async fn install(&self, recipe: &Recipe) -> Result<()> {
+        self.run_helm(&["install"], recipe).await.context("cert-manager cannot be installed")
+    }
+
+    /// Ready means that both webhooks answer, which also shows that the injector has done its work.
+    pub async fn wait_until_ready(&self, timeout: Duration) -> Result<()> {
+        let deployments = deployments();
+        try_join_all(deployments.iter().map(|at| self.kubernetes.rolled_out(at, timeout))).await?;
+        eventually("cert-manager's webhooks answer", timeout, async || webhooks_answer(&self.kubernetes).await).await
+    }
+
+    /// `helm upgrade`, to a newer version or an older one, which is loaded.
+    pub async fn change_version(&self, version: Version, timeout: Duration) -> Result<()> {
+        let recipe = self.recipe.with_cert_manager(version);
+        let upgrade = ["upgrade"].into_iter().chain(helm::overwriting().await?).collect::<Vec<_>>();
+        self.run_helm(&upgrade, &recipe).await.with_context(|| format!("cert-manager cannot go to {version}"))?;
+        self.wait_until_ready(timeout).await
+    }
+
+    /// The CRDs stay, and with them every Certificate. Without a version it is the lab's own.
+    pub async fn reinstall(&self, version: Option<Version>, timeout: Duration) -> Result<()> {
+        let mut pods = Vec::new();
+        for at in deployments() {
+            if let Some(deployment) = self.kubernetes.find(&at).await? {
+                pods.extend(pods::of(&self.kubernetes, &deployment).await?);
+            }
+        }
+        helm(&self.folder.kubeconfig())
+            .args(["uninstall", "--ignore-not-found", "--namespace", NAMESPACE, "cert-manager"])
+            .run()
+            .await?;
+        // A scenario may have pods of its own in that namespace.
+        let was_uninstalled = |pod: &Pod| pods.iter().any(|its: &Pod| its.metadata.uid == pod.metadata.uid);
+        let gone = async || {
+            require!(
+                !self.kubernetes.list_of::<Pod>(NAMESPACE).await?.iter().any(was_uninstalled),
+                "its pods are still there"
+            )
+        };
+        eventually("cert-manager is gone", timeout, gone).await?;
+        let recipe = version.map_or(Recipe::clone(&self.recipe), |version| self.recipe.with_cert_manager(version));
+        self.install(&recipe).await?;
+        self.wait_until_ready(timeout).await
+    }
+
+    /// Gets the chart, and the images into the nodes.
+    pub async fn load(&self, recipe: &Recipe) -> Result<()> {
+        obtain(recipe).await?;
+        try_join_all(images(recipe).iter().map(|image| self.images.load(image))).await.map(drop)
+    }
+
+    /// cert-manager's controller is the pod, so requests from here see exactly what its self check sees.
+    pub async fn pod_vantage(&self) -> Result<Vantage> {
+        let pods = pods::of(&self.kubernetes, &self.kubernetes.get(&controller()).await?).await?;
+        let vantage = pods.into_iter().filter(|pod| !pod.is_terminating()).find_map(|pod| {
+            let node = pod.spec?.node_name?.strip_prefix(&self.containers.name_of(""))?.to_owned();
+            Some(Vantage::Pod { node, address: pod.status?.pod_ip?.parse().ok()? })
+        });
+        vantage.context("cert-manager has no running pod to send from")
+    }
+
+    async fn run_helm(&self, command: &[&str], recipe: &Recipe) -> Result<()> {
+        let release = helm(&self.folder.kubeconfig()).args(command);
+        let release = release.args(["--namespace", NAMESPACE, "--values=-", "cert-manager"]);
+        release.args([chart(recipe).await?]).input(values(recipe).to_string()).run().await.map(drop)
+    }
+}
+
+pub fn controller() -> Reference {
+    Reference::new("Deployment", NAMESPACE, "cert-manager")
 }
 
 /// Gets its chart and its images onto the host. An image that the user's values replace is left out.
@@ -47,12 +135,6 @@ pub fn is_pinned(recipe: &Recipe) -> bool {
         || PARTS.iter().any(|(pointer, _)| is_set(pointer, "tag") || is_set(pointer, "digest"))
 }
 
-async fn release(command: &[&str], folder: &Folder, recipe: &Recipe) -> Result<()> {
-    let release =
-        helm(&folder.kubeconfig()).args(command).args(["--namespace", NAMESPACE, "--values=-", "cert-manager"]);
-    release.args([chart(recipe).await?]).input(values(recipe).to_string()).run().await.map(drop)
-}
-
 async fn chart(recipe: &Recipe) -> Result<PathBuf> {
     let version = recipe.source.cert_manager_of(&recipe.cluster).to_string();
     helm::released("cert-manager", recipe.source.chart(&recipe.cluster), &version).await
@@ -66,54 +148,6 @@ fn images(recipe: &Recipe) -> Vec<String> {
         format!("{}:{}", text(&image["repository"]), text(&image["tag"]))
     };
     PARTS.iter().map(image).collect()
-}
-
-impl Lab {
-    /// Ready means that both webhooks answer, which also shows that the injector has done its work.
-    pub async fn cert_manager_is_ready(&self, timeout: Duration) -> Result<()> {
-        let deployments = deployments();
-        try_join_all(deployments.iter().map(|at| self.kubernetes.rolled_out(at, timeout))).await?;
-        eventually("cert-manager's webhooks answer", timeout, async || webhooks_answer(&self.kubernetes).await).await
-    }
-
-    /// `helm upgrade`, to a newer version or an older one, which is loaded.
-    pub async fn change_cert_manager(&self, version: Version, timeout: Duration) -> Result<()> {
-        let recipe = self.recipe.with_cert_manager(version);
-        let upgrade = ["upgrade"].into_iter().chain(helm::overwriting().await?).collect::<Vec<_>>();
-        release(&upgrade, &self.folder, &recipe)
-            .await
-            .with_context(|| format!("cert-manager cannot go to {version}"))?;
-        self.cert_manager_is_ready(timeout).await
-    }
-
-    /// The CRDs stay, and with them every Certificate. Without a version it is the lab's own.
-    pub async fn reinstall_cert_manager(&self, version: Option<Version>, timeout: Duration) -> Result<()> {
-        let mut pods = Vec::new();
-        for at in deployments() {
-            if let Some(deployment) = self.kubernetes.find(&at).await? {
-                pods.extend(pods::of(&self.kubernetes, &deployment).await?);
-            }
-        }
-        helm(&self.folder.kubeconfig())
-            .args(["uninstall", "--ignore-not-found", "--namespace", NAMESPACE, "cert-manager"])
-            .run()
-            .await?;
-        // A scenario may have pods of its own in that namespace.
-        let is_its = |pod: &Pod| pods.iter().any(|its: &Pod| its.metadata.uid == pod.metadata.uid);
-        let gone = async || {
-            require!(!self.kubernetes.list_of::<Pod>(NAMESPACE).await?.iter().any(is_its), "its pods are still there")
-        };
-        eventually("cert-manager is gone", timeout, gone).await?;
-        let recipe = version.map_or(self.recipe.clone(), |version| self.recipe.with_cert_manager(version));
-        install(&self.folder, &recipe).await?;
-        self.cert_manager_is_ready(timeout).await
-    }
-
-    /// Gets the chart, and the images into the nodes.
-    pub async fn load_cert_manager(&self, recipe: &Recipe) -> Result<()> {
-        obtain(recipe).await?;
-        try_join_all(images(recipe).iter().map(|image| self.load_image(image))).await.map(drop)
-    }
 }
 
 fn deployments() -> [Reference; 3] {

@@ -2,33 +2,48 @@
 //! CPU than most scenarios' steps do.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
+use tokio::sync::OnceCell;
 
+use crate::lab::images::Images;
+use crate::lab::kubernetes::Kubernetes;
 use crate::lab::source::Component;
 use crate::lab::topology::{ECHO, echo_workload};
-use crate::lab::{Lab, pods};
+use crate::lab::{Recipe, pods};
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
 
 pub const NAMESPACE: &str = "lblab-echo";
 
-impl Lab {
+pub struct SharedEcho {
+    recipe: Arc<Recipe>,
+    kubernetes: Kubernetes,
+    images: Arc<Images>,
+    started: OnceCell<()>,
+}
+
+impl SharedEcho {
+    pub fn new(recipe: Arc<Recipe>, kubernetes: Kubernetes, images: Arc<Images>) -> Self {
+        Self { recipe, kubernetes, images, started: OnceCell::new() }
+    }
+
     /// Starts it if this lab has none yet, and answers with its pod's address.
-    pub async fn shared_echo(&self, timeout: Duration) -> Result<IpAddr> {
-        self.echo.get_or_try_init(|| self.start_echo(timeout)).await?;
+    pub async fn address(&self, timeout: Duration) -> Result<IpAddr> {
+        self.started.get_or_try_init(|| self.start(timeout)).await?;
         let pods = self.kubernetes.list_of::<Pod>(NAMESPACE).await?;
         let ready = pods.into_iter().filter(|pod| pods::is_ready(pod) && !pod.is_terminating());
         ready.filter_map(|pod| pod.status?.pod_ip?.parse().ok()).next().context("the lab's echo application is down")
     }
 
-    async fn start_echo(&self, timeout: Duration) -> Result<()> {
-        let (at, image) = (Reference::new("Deployment", NAMESPACE, ECHO), self.image(Component::Nginx));
+    async fn start(&self, timeout: Duration) -> Result<()> {
+        let (at, image) = (Reference::new("Deployment", NAMESPACE, ECHO), self.recipe.image(Component::Nginx));
         if self.kubernetes.find(&at).await?.is_none() {
-            self.load_image(&image).await?;
+            self.images.load(&image).await?;
             let [mut files, mut workload] = echo_workload(&image, self.recipe.cluster.families());
             // The idle connections of many ingresses would use up its descriptors.
             let config = files["data"]["echo.conf"].as_str().unwrap_or_default();

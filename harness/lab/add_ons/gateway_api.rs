@@ -6,17 +6,26 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use crate::lab::Lab;
+use crate::lab::kubernetes::Kubernetes;
 use crate::lab::topology::DEFAULT_CLASS;
 use crate::lab::topology::routes::{GATEWAY_GROUP, gateway_class};
 use crate::objects::reference::Reference;
 use crate::provider::settings::Version;
 use crate::support::json::{items, text};
 
-impl Lab {
+pub struct GatewayApi {
+    kubernetes: Kubernetes,
+    kubernetes_version: Version,
+}
+
+impl GatewayApi {
+    pub fn new(kubernetes: Kubernetes, kubernetes_version: Version) -> Self {
+        Self { kubernetes, kubernetes_version }
+    }
+
     /// cert-manager's controller does not start without them.
-    pub async fn install_gateway_api(&self, timeout: Duration) -> Result<()> {
-        let definitions = definitions(self.recipe.source.kubernetes_of(&self.recipe.cluster));
+    pub async fn install(&self, timeout: Duration) -> Result<()> {
+        let definitions = definitions(self.kubernetes_version);
         let install = async |definition: &Value| {
             self.kubernetes.apply(definition).await?;
             self.kubernetes.established(&Reference::to(definition), timeout).await

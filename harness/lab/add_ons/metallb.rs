@@ -1,6 +1,7 @@
 //! MetalLB, for a lab whose provider it is. It takes every Service of a cluster, so no other provider shares that lab.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -9,8 +10,11 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Map, Value, json};
 
 use crate::cloud::agent::command;
+use crate::lab::images::Images;
+use crate::lab::kubernetes::Kubernetes;
 use crate::lab::source::{Component, Origin, metallb_version};
-use crate::lab::{Lab, Recipe, helm, images};
+use crate::lab::state::Folder;
+use crate::lab::{AgentClient, Recipe, helm, images};
 use crate::net::client::now_ms;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
@@ -33,18 +37,48 @@ pub async fn obtain(recipe: &Recipe) -> Result<()> {
     chart(recipe).await.map(drop)
 }
 
-impl Lab {
-    pub async fn install_metallb(&self, timeout: Duration) -> Result<()> {
-        let Some(metallb) = &self.recipe.cluster.metallb else { return Ok(()) };
-        self.agent.call(command::StartBgp { asn: metallb.router_asn.get() }).await?;
-        let values = self.metallb_values(&metallb.values);
+pub struct MetalLb {
+    router_asn: u32,
+    /// The values that the topology lays over ours.
+    user_values: Map<String, Value>,
+    recipe: Arc<Recipe>,
+    folder: Arc<Folder>,
+    kubernetes: Kubernetes,
+    agent: AgentClient,
+    images: Arc<Images>,
+}
+
+impl MetalLb {
+    /// `None` if the recipe has no MetalLB.
+    pub fn new(
+        recipe: Arc<Recipe>,
+        folder: Arc<Folder>,
+        kubernetes: Kubernetes,
+        agent: AgentClient,
+        images: Arc<Images>,
+    ) -> Option<Self> {
+        let settings = recipe.cluster.metallb.clone()?;
+        Some(Self {
+            router_asn: settings.router_asn.get(),
+            user_values: settings.values,
+            recipe,
+            folder,
+            kubernetes,
+            agent,
+            images,
+        })
+    }
+
+    pub async fn install(&self, timeout: Duration) -> Result<()> {
+        self.agent.call(command::StartBgp { asn: self.router_asn }).await?;
+        let values = self.values();
         let image = |part: &str| ["repository", "tag"].map(|field| text(&values[part]["image"][field])).join(":");
-        try_join_all(PARTS.map(async |(part, _)| self.load_image(&image(part)).await)).await?;
+        try_join_all(PARTS.map(async |(part, _)| self.images.load(&image(part)).await)).await?;
         let install = ["install", "--create-namespace", "--namespace", NAMESPACE, "--values=-", "metallb"];
         let install = helm(&self.folder.kubeconfig()).args(install).args([chart(&self.recipe).await?]);
         install.input(values.to_string()).run().await.context("MetalLB cannot be installed")?;
         self.kubernetes.discover().await?;
-        eventually("MetalLB's webhook answers", timeout, async || self.metallb_answers().await).await?;
+        eventually("MetalLB's webhook answers", timeout, async || self.webhook_answers().await).await?;
         for (kind, name) in [("Deployment", "metallb-controller"), ("DaemonSet", "metallb-speaker")] {
             self.kubernetes.rolled_out(&Reference::new(kind, NAMESPACE, name), timeout).await?;
         }
@@ -52,7 +86,7 @@ impl Lab {
     }
 
     /// A pool whose range is none must be denied.
-    async fn metallb_answers(&self) -> Result<()> {
+    async fn webhook_answers(&self) -> Result<()> {
         let pool = json!({
             "apiVersion": "metallb.io/v1beta1", "kind": "IPAddressPool",
             "metadata": {"name": "ready", "namespace": NAMESPACE}, "spec": {"addresses": ["none"]},
@@ -71,7 +105,7 @@ impl Lab {
         Err(silence)
     }
 
-    fn metallb_values(&self, theirs: &Map<String, Value>) -> Value {
+    fn values(&self) -> Value {
         let mut values = json!({
             // The speakers then talk BGP themselves, and need no image of FRR.
             "frrk8s": {"enabled": false},
@@ -83,13 +117,13 @@ impl Lab {
             "speaker": {"frr": {"enabled": false}},
         });
         for (part, component) in PARTS {
-            let image = self.image(component);
+            let image = self.recipe.image(component);
             let (repository, tag) = image.rsplit_once(':').unwrap_or_default();
             values[part]["image"] = json!({"repository": repository, "tag": tag});
             // Starved on a busy machine, a speaker would be taken for dead.
             values[part]["resources"] = json!({"requests": {"cpu": "100m"}});
         }
-        json_patch::merge(&mut values, &Value::Object(theirs.clone()));
+        json_patch::merge(&mut values, &Value::Object(self.user_values.clone()));
         values
     }
 }

@@ -6,5 +6,6 @@ pub mod gateway_api;
 pub mod kube_proxy;
 pub mod metallb;
 pub mod name_server;
+pub mod pebble;
 pub mod vault;
 pub mod webhook;

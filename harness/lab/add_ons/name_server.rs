@@ -5,21 +5,27 @@ use std::net::IpAddr;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::cloud::agent::command::{self, DnsTarget, RecordKey};
-use crate::lab::Lab;
+use crate::cloud::agent::command;
 use crate::lab::docker::Container;
+use crate::lab::outside::Outside;
 use crate::lab::source::Component;
 use crate::net::addresses::Family;
 
 pub const KEY_NAME: &str = "lblab";
 
-impl Lab {
-    /// Answers with its address for pods, and the TSIG secret in base64.
-    pub async fn start_name_server(&self, scope: &str, container: String, zone: &str) -> Result<(IpAddr, String)> {
+pub struct NameServer {
+    /// As pods reach it.
+    pub address: IpAddr,
+    /// In base64.
+    pub tsig_secret: String,
+}
+
+impl NameServer {
+    pub async fn start(outside: &Outside, scope: &str, container: String, zone: &str) -> Result<Self> {
         let mut secret = [0; 32];
         aws_lc_rs::rand::fill(&mut secret)?;
         let secret = BASE64_STANDARD.encode(secret);
-        let on_ipv6 = if self.family() == Family::V6 { "any" } else { "none" };
+        let on_ipv6 = if outside.family == Family::V6 { "any" } else { "none" };
         let config = format!(
             r#"options {{ directory "/tmp"; pid-file none; session-keyfile none; recursion no; dnssec-validation no; notify no; listen-on-v6 {{ {on_ipv6}; }}; }};
             controls {{ }};
@@ -36,17 +42,13 @@ impl Lab {
             files: vec![("/tmp/named.conf", config.into()), ("/tmp/zone", records.into())],
             ..Container::default()
         };
-        let (pid, scope) = (self.start_container(Component::Tools, named).await?.pid, scope.to_owned());
-        let server =
-            self.agent.call(command::Plug { scope: Some(scope.clone()), name: container, pid, address: None }).await?;
-        self.agent
-            .call(command::SetRecord {
-                scope: scope.clone(),
-                key: RecordKey::everywhere(format!("ns.{zone}")),
-                target: DnsTarget::Addresses(self.addresses_of(server)),
-            })
+        let (pid, scope) = (outside.containers.start(Component::Tools, named).await?.pid, scope.to_owned());
+        let server = outside
+            .agent
+            .call(command::Plug { scope: Some(scope.clone()), name: container, pid, address: None })
             .await?;
-        self.agent.call(command::Delegate { scope, zone: zone.to_owned(), server }).await?;
-        Ok((self.family().twin(server), secret))
+        outside.add_record(&scope, format!("ns.{zone}"), server).await?;
+        outside.agent.call(command::Delegate { scope, zone: zone.to_owned(), server }).await?;
+        Ok(Self { address: outside.family.twin(server), tsig_secret: secret })
     }
 }

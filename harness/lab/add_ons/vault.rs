@@ -1,7 +1,6 @@
 //! A Vault server of one scenario's own, outside the cluster: PKI, AppRole, TLS, and data that survives a restart.
 
 use std::net::Ipv4Addr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -10,9 +9,9 @@ use serde_json::{Value, json};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
-use crate::cloud::agent::command::{self, DnsTarget, RecordKey, Vantage};
-use crate::lab::Lab;
+use crate::cloud::agent::command::{self, Vantage};
 use crate::lab::docker::{self, Container, cli};
+use crate::lab::outside::Outside;
 use crate::lab::source::Component;
 use crate::net::client::Request;
 use crate::net::pki::mint::{Flaw, KeyType, mint};
@@ -29,7 +28,7 @@ pub struct Vault {
     pub role_id: String,
     pub secret_id: String,
     pub container: String,
-    lab: Arc<Lab>,
+    outside: Outside,
     scope: String,
     address: Option<Ipv4Addr>,
     unseal_key: String,
@@ -88,7 +87,7 @@ impl Default for Settings {
 
 impl Vault {
     pub async fn start(
-        lab: Arc<Lab>,
+        outside: Outside,
         scope: &str,
         container: String,
         host: String,
@@ -116,7 +115,7 @@ impl Vault {
             ],
             ..Container::default()
         };
-        lab.start_container(Component::Vault, server).await?;
+        outside.containers.start(Component::Vault, server).await?;
         let (root_pem, role_id, secret_id, unseal_key, root_token) = Default::default();
         let (scope, ca_pem) = (scope.to_owned(), identity.chain_pem);
         let mut vault = Self {
@@ -126,7 +125,7 @@ impl Vault {
             role_id,
             secret_id,
             container,
-            lab,
+            outside,
             scope,
             address: None,
             unseal_key,
@@ -217,10 +216,10 @@ impl Vault {
         Ok(root)
     }
 
-    async fn plug(&mut self, name_it: Option<String>) -> Result<()> {
-        let (pid, scope) = (self.lab.docker.running(&self.container).await?.pid, self.scope.clone());
+    async fn plug(&mut self, dns_name: Option<String>) -> Result<()> {
+        let (pid, scope) = (self.outside.containers.running(&self.container).await?.pid, self.scope.clone());
         let address = self
-            .lab
+            .outside
             .agent
             .call(command::Plug {
                 scope: Some(scope.clone()),
@@ -230,15 +229,8 @@ impl Vault {
             })
             .await?;
         self.address = Some(address);
-        if let Some(name) = name_it {
-            self.lab
-                .agent
-                .call(command::SetRecord {
-                    scope,
-                    key: RecordKey::everywhere(name),
-                    target: DnsTarget::Addresses(self.lab.addresses_of(address)),
-                })
-                .await?;
+        if let Some(name) = dns_name {
+            self.outside.add_record(&scope, name, address).await?;
         }
         self.answers("sys/seal-status").await
     }
@@ -249,16 +241,16 @@ impl Vault {
     }
 
     async fn answers(&self, path: &str) -> Result<()> {
-        let answered = self.lab.agent.wait_for("Vault", &format!("{}/v1/{path}", self.url), self.timeout).await;
+        let answered = self.outside.agent.wait_for("Vault", &format!("{}/v1/{path}", self.url), self.timeout).await;
         // If it has exited, its log is the better explanation.
-        self.lab.docker.running(&self.container).await.and(answered)
+        self.outside.containers.running(&self.container).await.and(answered)
     }
 
     async fn post(&self, path: &str, body: Value) -> Result<Value> {
         let request = Request::get(format!("{}/v1/{path}", self.url), Duration::from_secs(60));
         let headers = vec![("x-vault-token".to_owned(), self.root_token.clone())];
         let request = Request { method: "POST".to_owned(), headers, body: body.to_string(), ..request };
-        let exchange = self.lab.agent.fetch(Vantage::Outside, request).await?;
+        let exchange = self.outside.agent.fetch(Vantage::Outside, request).await?;
         ensure!(exchange.is_success(), "{} gives {exchange}", exchange.url);
         Ok(serde_json::from_str(&exchange.result?.body).unwrap_or_default())
     }

@@ -1,26 +1,33 @@
-//! Registers the agent's webhook, and loads the images that it has seen pods ask for.
-
-use std::collections::BTreeSet;
-use std::time::Duration;
+//! The agent's mutating webhook, which points issuers, BGP peers and pods at what the lab has.
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
 use serde_json::json;
 
 use super::cert_manager;
 use crate::cloud::agent::command;
-use crate::lab::Lab;
+use crate::cloud::stand_in::Servers;
+use crate::lab::AgentClient;
+use crate::lab::kubernetes::Kubernetes;
 use crate::net::addresses::WEBHOOK_PORT;
 use crate::net::pki::mint::{Flaw, KeyType, mint};
 
-impl Lab {
-    pub async fn register_webhook(&self) -> Result<()> {
-        let identity = mint(Flaw::None, KeyType::Ecdsa, &[self.network.v4.addr().to_string()])?;
-        let url = format!("https://{}:{WEBHOOK_PORT}/", self.network.v4.addr());
+pub struct Webhook {
+    kubernetes: Kubernetes,
+    agent: AgentClient,
+    servers: Servers,
+}
+
+impl Webhook {
+    pub fn new(kubernetes: Kubernetes, agent: AgentClient, servers: Servers) -> Self {
+        Self { kubernetes, agent, servers }
+    }
+
+    pub async fn register(&self) -> Result<()> {
+        let identity = mint(Flaw::None, KeyType::Ecdsa, &[self.servers.router.to_string()])?;
+        let url = format!("https://{}:{WEBHOOK_PORT}/", self.servers.router);
         let client = json!({"url": url, "caBundle": BASE64_STANDARD.encode(&identity.chain_pem)});
-        self.agent.call(command::StartWebhook { identity, servers: self.servers() }).await?;
+        self.agent.call(command::StartWebhook { identity, servers: self.servers }).await?;
 
         let system = ["kube-system", "local-path-storage", cert_manager::NAMESPACE];
         let elsewhere = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": system});
@@ -53,30 +60,5 @@ impl Lab {
             "metadata": {"name": "lblab"}, "webhooks": webhooks,
         });
         self.kubernetes.apply(&configuration).await
-    }
-
-    pub async fn wanted_images(&self) -> Result<BTreeSet<String>> {
-        self.agent.call(command::WantedImages {}).await
-    }
-
-    /// It never ends, and tries each image once. The kubelet finds the image at its next try.
-    pub async fn load_wanted_images(&self, tell: impl Fn(&str)) {
-        let (mut tried, mut loads) = (BTreeSet::new(), FuturesUnordered::new());
-        let mut ticks = tokio::time::interval(Duration::from_secs(1));
-        loop {
-            tokio::select! {
-                Some(loaded) = loads.next() => {
-                    if let Err::<(), anyhow::Error>(cause) = loaded {
-                        tell(&format!("for a pod, {cause:#}"));
-                    }
-                }
-                _ = ticks.tick() => {
-                    // An agent that has died is for the run's own watch to report.
-                    let wanted = self.wanted_images().await.unwrap_or_default();
-                    let new = wanted.into_iter().filter(|image| tried.insert(image.clone()));
-                    loads.extend(new.map(async |image| self.load_image(&image).await));
-                }
-            }
-        }
     }
 }

@@ -29,7 +29,7 @@ pub struct CloudController {
 impl CloudController {
     pub fn new(lab: &Lab, namespace: &str) -> Self {
         let [container, holder] =
-            ["cloud-controller", "cloud-network"].map(|part| lab.container(&format!("{namespace}-{part}")));
+            ["cloud-controller", "cloud-network"].map(|part| lab.containers.name_of(&format!("{namespace}-{part}")));
         Self { namespace: namespace.to_owned(), container, holder }
     }
 
@@ -47,7 +47,7 @@ impl CloudController {
             Err(_) => {
                 let (name, args) = (self.holder.clone(), vec!["infinity".to_owned()]);
                 let holder = Container { name, entrypoint: Some("sleep"), args, ..Container::default() };
-                lab.start_container(Component::Tools, holder).await?.pid
+                lab.containers.start(Component::Tools, holder).await?.pid
             }
         };
         let identity = (provider == Provider::Azure)
@@ -64,7 +64,7 @@ impl CloudController {
             Executable::File(path) => {
                 let program = std::fs::read(path).with_context(|| format!("{} cannot be read", path.display()))?;
                 container.files.push((PROGRAM, program));
-                lab.start_container(Component::Tools, Container { entrypoint: Some(PROGRAM), ..container }).await?
+                lab.containers.start(Component::Tools, Container { entrypoint: Some(PROGRAM), ..container }).await?
             }
         };
         let has_started = async || require!(self.ensure_sound(lab).await?.has_started, "it has not asked for them");

@@ -52,7 +52,7 @@ async fn start(world: &mut World, application: Application) -> Result<()> {
         return Ok(());
     }
     let (address, port) = match application {
-        Application::Echo => (lab.shared_echo(cluster.tenant.timeout).await?, 80),
+        Application::Echo => (lab.echo.address(cluster.tenant.timeout).await?, 80),
         _ => (lab.agent_on_subnet().addr(), APPLICATIONS_PORT),
     };
     let mut service =

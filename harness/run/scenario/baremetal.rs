@@ -46,7 +46,7 @@ impl Vips {
     }
 
     pub async fn holders(&self, lab: &Lab, vip: IpAddr) -> Result<Vec<String>> {
-        lab.agent.call(command::VipHolders { vip, nodes: lab.node_names() }).await
+        lab.agent.call(command::VipHolders { vip, nodes: lab.nodes.names() }).await
     }
 
     pub async fn install_redirect(
@@ -60,10 +60,10 @@ impl Vips {
         self.redirect = Some((redirect, pairs.clone()));
         let (table, [rules, unit_file]) = (table(&self.scope), files(&self.scope));
         let install = async |node: &String| {
-            docker::write_file(&lab.container(node), &rules, &redirect.ruleset(&table, &pairs)).await?;
-            docker::write_file(&lab.container(node), &unit_file, &unit(&table, &rules, &pairs)).await?;
-            lab.on_node(node, &["systemctl", "enable", "--now", &table]).await?;
-            lab.on_node(node, &["systemctl", "reload", &table]).await
+            docker::write_file(&lab.containers.name_of(node), &rules, &redirect.ruleset(&table, &pairs)).await?;
+            docker::write_file(&lab.containers.name_of(node), &unit_file, &unit(&table, &rules, &pairs)).await?;
+            lab.nodes.exec(node, &["systemctl", "enable", "--now", &table]).await?;
+            lab.nodes.exec(node, &["systemctl", "reload", &table]).await
         };
         try_join_all(self.nodes.api_nodes.iter().map(install)).await?;
         self.run_daemons(lab).await
@@ -75,7 +75,8 @@ pub async fn remove_redirect(lab: &Lab, ledger: &mut Ledger) -> Result<()> {
     let (table, [rules, unit_file]) = (table(scope), files(scope));
     // The installation may have been cut short before the unit was written.
     let script = r#"if [ -e "$3" ]; then systemctl disable --now "$1" || exit; fi; rm -f "$2" "$3""#;
-    let remove = async |node: &String| lab.on_node(node, &["sh", "-c", script, "sh", &table, &rules, &unit_file]).await;
+    let remove =
+        async |node: &String| lab.nodes.exec(node, &["sh", "-c", script, "sh", &table, &rules, &unit_file]).await;
     try_join_all(ledger.entries().redirect_nodes.iter().map(remove)).await?;
     ledger.write(|entries| entries.redirect_nodes.clear())
 }

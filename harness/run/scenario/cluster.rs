@@ -65,10 +65,10 @@ impl ClusterScenario {
         variables.set("balancerSource", lab.network.v4.addr());
         lab.network.v6.iter().for_each(|own| variables.set("nodeSubnetIPv6", own.trunc()));
         metallb::set_pools(&mut variables, lab.network);
-        variables.set_image("nginx", &lab.image(Component::Nginx), None);
-        variables.set_image("haproxy", &lab.image(Component::Haproxy), None);
+        variables.set_image("nginx", &lab.recipe.image(Component::Nginx), None);
+        variables.set_image("haproxy", &lab.recipe.image(Component::Haproxy), None);
         let version = lab.recipe.source.traefik_version().to_string();
-        variables.set_image("traefik", &lab.image(Component::Traefik), Some(&version));
+        variables.set_image("traefik", &lab.recipe.image(Component::Traefik), Some(&version));
         let (objects, machines, names, releases, known_balancers) = Default::default();
         Ok(Self {
             tenant,
@@ -215,9 +215,9 @@ impl ClusterScenario {
     pub(super) async fn vantage(&self, client: &Client) -> Result<Vantage> {
         Ok(match client {
             Client::Outside => Vantage::Outside,
-            Client::Pod => self.lab().pod_vantage().await?,
+            Client::Pod => self.lab().cert_manager.pod_vantage().await?,
             Client::Node(name) => {
-                self.lab().node_container(name).map(|_| Vantage::Host(name.clone())).map_err(hopeless)?
+                self.lab().nodes.container(name).map(|_| Vantage::Host(name.clone())).map_err(hopeless)?
             }
             Client::Machine(name) => {
                 self.machines.container(name)?;

@@ -61,7 +61,7 @@ impl ClusterScenario {
             lab.agent.call(command::RemoveFrontend { scope: scope.clone(), name }).await?;
         }
         self.machines.follow(&mut self.tenant, &changes.machines, &wanted.machines).await?;
-        try_join_all(changes.images.iter().map(|image| lab.load_image(image))).await?;
+        try_join_all(changes.images.iter().map(|image| lab.images.load(image))).await?;
         self.names.own = desired.names(&self.objects.applied, &self.variables);
         self.names.publish(&self.tenant, &self.variables).await?;
 
@@ -75,7 +75,7 @@ impl ClusterScenario {
         // The ingress is not ready until it reaches the application, so neither can wait for the other.
         let connect_echo = async {
             if lacks_echo {
-                lab.kubernetes.apply(&echo::endpoints(&scope, ECHO, lab.shared_echo(timeout).await?, 80)).await?;
+                lab.kubernetes.apply(&echo::endpoints(&scope, ECHO, lab.echo.address(timeout).await?, 80)).await?;
             }
             Ok(())
         };

@@ -100,7 +100,7 @@ impl Ground {
         if cluster.has_metallb() {
             super::metallb::wait_for_announcements(cluster, timeout).await?;
         }
-        cluster.lab().kube_proxy_has_synced(timeout).await?;
+        cluster.lab().kube_proxy.wait_until_synced(timeout).await?;
         cluster.balancers_follow_pods(timeout).await?;
         cluster.lab().agent.call(command::Clock {}).await
     }

@@ -54,7 +54,7 @@ impl Machines {
             self.containers.insert(name.clone(), tenant.new_container(name)?);
         }
         let start = |name: &String| {
-            lab.start_machine(
+            lab.machines.start(
                 &namespace,
                 machine_host(name, &namespace),
                 self.containers[name].clone(),

@@ -52,7 +52,7 @@ impl Objects {
             // A self check that ran before kube-proxy had a Service's address would go another way than later ones.
             if adapt::asks_for_a_certificate(&after) && !new_services.is_empty() {
                 try_join_all(new_services.drain(..).map(async |at| settled(tenant, &at).await)).await?;
-                tenant.lab.kube_proxy_has_synced(tenant.timeout).await?;
+                tenant.lab.kube_proxy.wait_until_synced(tenant.timeout).await?;
             }
             self.secrets.add_from(&after.object);
             let applied = apply_one(tenant, before.as_ref(), &after).await;
@@ -240,7 +240,7 @@ pub(super) async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapt
         tenant.ledger.write(|entries| entries.objects.push(at.clone()))?;
     }
     tenant.notes.extend(adapted.notes.iter().map(|note| format!("{at} {note}")));
-    try_join_all(adapted.images.iter().map(|image| lab.load_image(image))).await?;
+    try_join_all(adapted.images.iter().map(|image| lab.images.load(image))).await?;
     if let ("Pod", Some(namespace)) = (at.kind.as_str(), &at.namespace) {
         let account = Reference::new("ServiceAccount", namespace, "default");
         eventually("the namespace has its service account", tenant.timeout, async || {

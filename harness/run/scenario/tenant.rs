@@ -99,7 +99,7 @@ impl Tenant {
 
     /// A name for a container that is about to be made, and that will go with the scenario.
     pub fn new_container(&mut self, part: &str) -> Result<String> {
-        let name = self.lab.container(&format!("{}-{part}", self.namespace()));
+        let name = self.lab.containers.name_of(&format!("{}-{part}", self.namespace()));
         self.will_remove_container(&name).map(|()| name)
     }
 

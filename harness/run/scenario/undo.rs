@@ -55,15 +55,15 @@ impl Undo {
             }
             Self::Reconnect(node) => {
                 lab.agent.call(command::SetLink { host: node.clone(), link: Link::Up }).await?;
-                lab.nodes_are_ready(timeout).await
+                lab.nodes.wait_until_ready(timeout).await
             }
             Self::Rejoin(nodes) => {
                 lab.agent.call(command::SetPartition { nodes: nodes.clone(), are_parted: false }).await?;
-                lab.nodes_are_ready(timeout).await
+                lab.nodes.wait_until_ready(timeout).await
             }
             Self::StartNode(node) => lab.start_node(node, timeout).await,
             Self::Uncordon(node) => {
-                let at = Reference::cluster_wide("Node", &lab.node_container(node)?);
+                let at = Reference::cluster_wide("Node", &lab.nodes.container(node)?);
                 lab.kubernetes.patch(&at, json!({"spec": {"unschedulable": null}})).await?;
                 // Its taint goes a moment later.
                 let is_open = async || {
@@ -73,16 +73,9 @@ impl Undo {
                 };
                 eventually(&format!("{node} takes pods again"), timeout, is_open).await
             }
-            Self::ResumePebble => {
-                let pebble = lab.container("pebble");
-                if docker::cli(["inspect", "--format={{.State.Paused}}", &pebble]).run().await?.trim() == "true" {
-                    docker::cli(["unpause", &pebble]).run().await?;
-                }
-                lab.agent.call(command::SetLink { host: "pebble".to_owned(), link: Link::Up }).await?;
-                lab.pebble_is_ready(timeout).await
-            }
+            Self::ResumePebble => lab.pebble.resume(timeout).await,
             Self::ApiServerCertificate(pem) => serve_from_api_server(lab, pem, timeout).await,
-            Self::ReinstallCertManager => lab.reinstall_cert_manager(None, timeout).await,
+            Self::ReinstallCertManager => lab.cert_manager.reinstall(None, timeout).await,
         }
     }
 }
@@ -90,8 +83,9 @@ impl Undo {
 /// The API server watches the file, and needs no restart.
 pub async fn serve_from_api_server(lab: &Lab, leaf_pem: &str, timeout: Duration) -> Result<()> {
     // In place: if the file were replaced, the server could lose its watch for a minute.
-    let write = docker::cli(["exec", "--interactive", &lab.container("control-plane"), "tee", API_SERVER_CERTIFICATE]);
+    let write =
+        docker::cli(["exec", "--interactive", &lab.containers.name_of("control-plane"), "tee", API_SERVER_CERTIFICATE]);
     write.input(leaf_pem).run().await?;
-    let url = format!("https://{}:6443/readyz", lab.host("control-plane").await?.address);
+    let url = format!("https://{}:6443/readyz", lab.nodes.host("control-plane").await?.address);
     lab.agent.wait_for_chain(&url, leaf_pem, timeout).await
 }

@@ -103,9 +103,10 @@ async fn count_rules(world: &mut World, times: usize) -> Result<()> {
     let look = async || {
         ensure!(!vips.nodes.api_nodes.is_empty(), "there is no API node");
         for node in &vips.nodes.api_nodes {
-            let dnats = cluster.lab().on_node(node, &["nft", "list", "ruleset", "inet"]).await?.matches(&dnat).count();
+            let dnats =
+                cluster.lab().nodes.exec(node, &["nft", "list", "ruleset", "inet"]).await?.matches(&dnat).count();
             let accepts =
-                cluster.lab().on_node(node, &[iptables, "-w", "-S", "FORWARD"]).await?.matches(&table).count();
+                cluster.lab().nodes.exec(node, &[iptables, "-w", "-S", "FORWARD"]).await?.matches(&table).count();
             ensure!((dnats, accepts) == (times, 2 * times), "{node} has {dnats} DNAT rules and {accepts} accepts");
         }
         Ok(())
@@ -114,7 +115,7 @@ async fn count_rules(world: &mut World, times: usize) -> Result<()> {
 }
 
 async fn is_held_by(world: &mut World, (vip, node): (Vip, String)) -> Result<()> {
-    world.ground.cluster()?.lab().node_container(&node)?;
+    world.ground.cluster()?.lab().nodes.container(&node)?;
     observe_holders(world, vip, &format!("{node} alone"), |holders| holders == [node.as_str()]).await
 }
 

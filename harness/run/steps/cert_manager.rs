@@ -72,7 +72,7 @@ async fn reinstall(world: &mut World, (): ()) -> Result<()> {
     let tenant = &mut world.ground.cluster_mut()?.tenant;
     tenant.will_undo(Undo::ReinstallCertManager)?;
     match changed {
-        Some(_) => tenant.lab.reinstall_cert_manager(changed, tenant.timeout).await,
+        Some(_) => tenant.lab.cert_manager.reinstall(changed, tenant.timeout).await,
         None => tenant.undo_now(|undo| *undo == Undo::ReinstallCertManager).await,
     }
 }
@@ -93,17 +93,21 @@ async fn change_version(world: &mut World, (direction, wanted): (Direction, Vers
         return Err(tenant.cannot_run(reason.to_owned()));
     }
     // A version that cannot be had says nothing about the scenario.
-    if let Err(cause) = lab.load_cert_manager(&lab.recipe.with_cert_manager(wanted)).await {
+    if let Err(cause) = lab.cert_manager.load(&lab.recipe.with_cert_manager(wanted)).await {
         return Err(tenant.cannot_run(format!("{cause:#}")));
     }
     tenant.will_undo(Undo::ReinstallCertManager)?;
-    lab.change_cert_manager(wanted, tenant.timeout).await
+    lab.cert_manager.change_version(wanted, tenant.timeout).await
 }
 
 async fn ensure_it_lives(cluster: &ClusterScenario, earlier: &[Pod]) -> Result<()> {
     let lab = cluster.lab();
-    let booted =
-        lab.docker.running(&lab.container("control-plane")).await?.started.context("the node has no start time")?;
+    let booted = lab
+        .docker
+        .running(&lab.containers.name_of("control-plane"))
+        .await?
+        .started
+        .context("the node has no start time")?;
     for pod in controller_pods(cluster).await? {
         // With its node it died through no fault of its own.
         let was_rebooted =

@@ -132,7 +132,7 @@ async fn serve_from_machine(world: &mut World, name: String) -> Result<()> {
 async fn reissue_api_server(world: &mut World, skid: Skid) -> Result<()> {
     let cluster = world.ground.cluster_mut()?;
     let lab = cluster.lab().clone();
-    let read = async |path: &str| lab.on_node("control-plane", &["cat", path]).await;
+    let read = async |path: &str| lab.nodes.exec("control-plane", &["cat", path]).await;
     let (current, key) = (read(API_SERVER_CERTIFICATE).await?, read("/etc/kubernetes/pki/apiserver.key").await?);
     let ca = Identity {
         chain_pem: read("/etc/kubernetes/pki/ca.crt").await?,

@@ -156,7 +156,7 @@ async fn run_certbot(world: &mut World, (machine, name, port): (String, String, 
     let cluster = world.ground.cluster_mut()?;
     let machine = cluster.machines.container(&machine)?.to_owned();
     let container = cluster.tenant.new_container(&format!("certbot{}", fastrand::u16(..)))?;
-    let (succeeded, said) = cluster.lab().run_certbot(container, machine, &host, port, timeout).await?;
+    let (succeeded, said) = cluster.lab().machines.run_certbot(container, machine, &host, port, timeout).await?;
     world.state::<Certbot>().0 = Some((if succeeded { Ending::Succeeds } else { Ending::Fails }, said));
     Ok(())
 }

@@ -26,7 +26,7 @@ impl Owners {
             Ground::Cluster(cluster) => cluster.lab(),
         };
         let balancer = lab.network.all().map(|own| own.addr()).collect();
-        Ok(Self { balancer, nodes: lab.node_addresses().await?, pods: lab.recipe.cluster.pod_ranges() })
+        Ok(Self { balancer, nodes: lab.nodes.addresses().await?, pods: lab.recipe.cluster.pod_ranges() })
     }
 
     pub fn node_with(&self, address: IpAddr) -> Option<&str> {

@@ -72,7 +72,7 @@ async fn is_unserved(cluster: &ClusterScenario, challenge: &Challenge) -> Result
     }
     let url = format!("http://{}{CHALLENGE_PATH}{}", challenge.spec.dns_name, challenge.spec.token);
     let request = Request { follow_redirects: true, ..Request::get(url, Duration::from_secs(1)) };
-    let exchange = cluster.lab().agent.fetch(cluster.lab().pod_vantage().await?, request).await?;
+    let exchange = cluster.lab().agent.fetch(cluster.lab().cert_manager.pod_vantage().await?, request).await?;
     // A server error is what an ingress says while it has the route, and not yet the solver's endpoint.
     Ok(exchange.result.is_ok_and(|response| response.status < 500 && !response.body.starts_with(&challenge.spec.token)))
 }

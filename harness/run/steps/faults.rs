@@ -11,7 +11,6 @@ use super::typed::choice;
 use super::words::BalancerWords;
 use crate::cloud::agent::command::{self, Link};
 use crate::cloud::balancer::Faults;
-use crate::lab::docker;
 use crate::lab::topology::STAYS_LABEL;
 use crate::objects::resources::Known;
 use crate::run::scenario::World;
@@ -107,7 +106,7 @@ async fn heal(world: &mut World, balancer: BalancerWords) -> Result<()> {
 async fn node(world: &mut World, (node, change): (String, NodeChange)) -> Result<()> {
     let cluster = world.ground.cluster_mut()?;
     let (lab, tenant) = (cluster.lab().clone(), &mut cluster.tenant);
-    lab.node_container(&node)?;
+    lab.nodes.container(&node)?;
     let (reconnect, start) = (Undo::Reconnect(node.clone()), Undo::StartNode(node.clone()));
     match change {
         NodeChange::Reconnected => return tenant.undo_now(|undo| *undo == reconnect).await,
@@ -119,7 +118,7 @@ async fn node(world: &mut World, (node, change): (String, NodeChange)) -> Result
         }
         NodeChange::Stopped | NodeChange::Rebooted => {
             tenant.will_undo(start.clone())?;
-            lab.stop_node(&node).await?;
+            lab.nodes.stop(&node).await?;
         }
         NodeChange::Started => {}
     }
@@ -135,7 +134,7 @@ async fn node(world: &mut World, (node, change): (String, NodeChange)) -> Result
 async fn partition(world: &mut World, (one, other, change): (String, String, Partition)) -> Result<()> {
     let (tenant, mut nodes) = (&mut world.ground.cluster_mut()?.tenant, [one, other]);
     nodes.sort();
-    nodes.iter().try_for_each(|node| tenant.lab.node_container(node).map(drop))?;
+    nodes.iter().try_for_each(|node| tenant.lab.nodes.container(node).map(drop))?;
     let rejoin = Undo::Rejoin(nodes.clone());
     if change == Partition::Rejoined {
         return tenant.undo_now(|undo| *undo == rejoin).await;
@@ -147,7 +146,7 @@ async fn partition(world: &mut World, (one, other, change): (String, String, Par
 async fn drain(world: &mut World, (node, change): (String, Maintenance)) -> Result<()> {
     let cluster = world.ground.cluster_mut()?;
     let (lab, uncordon) = (cluster.lab().clone(), Undo::Uncordon(node.clone()));
-    let name = lab.node_container(&node)?;
+    let name = lab.nodes.container(&node)?;
     if change == Maintenance::Uncordoned {
         return cluster.tenant.undo_now(|undo| *undo == uncordon).await;
     }
@@ -161,7 +160,7 @@ async fn drain(world: &mut World, (node, change): (String, Maintenance)) -> Resu
         cluster.tenant.notes.insert(format!("the drain of {node} found none of the scenario's pods to move"));
     }
     cluster.tenant.will_undo(uncordon)?;
-    lab.drain_node(&node, cluster.tenant.timeout).await
+    lab.nodes.drain(&node, cluster.tenant.timeout).await
 }
 
 async fn pebble(world: &mut World, change: PebbleChange) -> Result<()> {
@@ -170,6 +169,5 @@ async fn pebble(world: &mut World, change: PebbleChange) -> Result<()> {
         return tenant.undo_now(|undo| *undo == Undo::ResumePebble).await;
     }
     tenant.will_undo(Undo::ResumePebble)?;
-    docker::cli(["pause", &tenant.lab.container("pebble")]).run().await?;
-    tenant.lab.agent.call(command::SetLink { host: "pebble".to_owned(), link: Link::Refusing }).await
+    tenant.lab.pebble.pause().await
 }

@@ -7,7 +7,7 @@ use super::Step;
 use super::objects::{named, patch_object};
 use super::typed::{Table, choice};
 use super::words::{HostNames, ObjectWords};
-use crate::lab::add_ons::name_server::KEY_NAME;
+use crate::lab::add_ons::name_server::{KEY_NAME, NameServer};
 use crate::lab::topology::routes;
 use crate::net::addresses::acme_server;
 use crate::objects::Manifest;
@@ -170,11 +170,12 @@ async fn http01(world: &World) -> Result<Value> {
 async fn dns01(world: &mut World) -> Result<Value> {
     let cluster = world.ground.cluster_mut()?;
     let container = cluster.tenant.new_container("bind")?;
-    let (server, key) =
-        cluster.lab().start_name_server(cluster.tenant.namespace(), container, cluster.variables.domain()).await?;
-    cluster.apply(vec![secret("tsig", json!({"key": key}))]).await?;
+    let server =
+        NameServer::start(&cluster.lab().outside, cluster.tenant.namespace(), container, cluster.variables.domain())
+            .await?;
+    cluster.apply(vec![secret("tsig", json!({"key": server.tsig_secret}))]).await?;
     Ok(json!({"dns01": {"rfc2136": {
-        "nameserver": std::net::SocketAddr::new(server, 53), "tsigKeyName": KEY_NAME, "tsigAlgorithm": "HMACSHA256",
+        "nameserver": std::net::SocketAddr::new(server.address, 53), "tsigKeyName": KEY_NAME, "tsigAlgorithm": "HMACSHA256",
         "tsigSecretSecretRef": {"name": "tsig", "key": "key"},
     }}}))
 }

@@ -82,7 +82,7 @@ async fn of_program(
         Program::ApiServer => Reference::new(
             "Pod",
             "kube-system",
-            &format!("kube-apiserver-{}", cluster.lab().container("control-plane")),
+            &format!("kube-apiserver-{}", cluster.lab().containers.name_of("control-plane")),
         ),
         Program::Ingress => ingress(world).await?,
     };

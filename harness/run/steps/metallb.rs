@@ -41,7 +41,7 @@ async fn is_announced_by_so_many(
 }
 
 async fn is_announced_by(world: &mut World, (balancer, mode, node): (BalancerWords, Mode, String)) -> Result<()> {
-    world.ground.cluster()?.lab().node_container(&node)?;
+    world.ground.cluster()?.lab().nodes.container(&node)?;
     observe(world, &balancer, mode, &format!("{node} alone"), |nodes| nodes == [node.as_str()]).await
 }
 

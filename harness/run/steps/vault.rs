@@ -71,7 +71,8 @@ async fn start(world: &mut World, (name, table): (String, Table)) -> Result<()> 
     let (container, host, tenant) =
         (cluster.tenant.new_container("vault")?, cluster.variables.host("vault"), &cluster.tenant);
     let vault =
-        Vault::start(tenant.lab.clone(), tenant.namespace(), container, host, settings(table)?, tenant.timeout).await?;
+        Vault::start(tenant.lab.outside.clone(), tenant.namespace(), container, host, settings(table)?, tenant.timeout)
+            .await?;
     let role = json!({"path": "approle", "roleId": vault.role_id, "secretRef": {"name": "approle", "key": "secretId"}});
     let spec = json!({"vault": {
         "server": vault.url, "path": SIGNING_PATH, "caBundle": BASE64_STANDARD.encode(&vault.ca_pem),

@@ -201,7 +201,7 @@ impl Run {
         tokio::select! {
             () = self.play(lane, Some(shared)) => {}
             () = watch => {}
-            () = lab.load_wanted_images(|line| self.console.tell(line)) => {}
+            () = lab.images.keep_loading_wanted(|line| self.console.tell(line)) => {}
         }
         if self.lab_error.borrow().is_none()
             && let Err(error) = Baseline::end(&lab)
