@@ -88,7 +88,7 @@ impl ClusterScenario {
 
     pub(super) async fn open(&mut self) -> Result<()> {
         self.started_ms = self.lab().agent.call(command::Clock {}).await?;
-        self.tenant.open_namespaces().await
+        self.tenant.apply_account().await
     }
 
     pub fn lab(&self) -> &Arc<Lab> {
@@ -194,7 +194,7 @@ impl ClusterScenario {
             }
             Ok(())
         };
-        match self.tenant.provider() {
+        match self.tenant.account.provider {
             Some(Provider::Aws) => eventually("the load balancers have the ready pods", timeout, follow).await,
             _ => Ok(()),
         }
@@ -249,12 +249,13 @@ impl ClusterScenario {
 
     /// With a misspelt key, the scenario has run the image that it meant to replace.
     pub(super) async fn note_unused_replacements(&mut self) -> Result<()> {
-        if self.tenant.replacements.is_empty() {
+        if self.tenant.account.replacements.is_empty() {
             return Ok(());
         }
         let mut seen = serde_json::to_string(&self.list::<Pod>().await?)?;
         seen.extend(self.objects.applied.iter().map(|one| one.object.to_string()));
-        let unused = self.tenant.replacements.iter().filter(|(_, image)| !seen.contains(&format!("\"{image}\"")));
+        let unused =
+            self.tenant.account.replacements.iter().filter(|(_, image)| !seen.contains(&format!("\"{image}\"")));
         let notes: Vec<String> =
             unused.map(|(key, _)| format!("`replaceImages` has {key}, which no pod was found to ask for")).collect();
         self.tenant.notes.extend(notes);

@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result};
 
-use super::tenant::Tenant;
+use super::ledger::Ledger;
 use crate::cloud::agent::command;
+use crate::lab::Lab;
 use crate::lab::cloud_controller::{CloudController, Executable, NamedProgram};
 use crate::provider::Provider;
-use crate::provider::settings::Settings;
+use crate::provider::settings::{Settings, Version};
 
 /// What a run says about real controllers.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -24,50 +25,60 @@ pub struct RealControllers {
     pub programs: Vec<NamedProgram>,
 }
 
-impl Tenant {
-    pub fn controller_of(&self, namespace: &str) -> Option<&CloudController> {
-        self.controllers.iter().find(|controller| controller.namespace == namespace)
+#[derive(Default)]
+pub struct Controllers {
+    pub options: RealControllers,
+    running: Vec<CloudController>,
+}
+
+impl Controllers {
+    pub fn running(&self) -> &[CloudController] {
+        &self.running
     }
 
-    /// What they have made stays for their successors, unless lblab's controller is to take over.
-    pub(super) async fn stop_controllers(&mut self, have_successors: bool) -> Result<()> {
-        for controller in std::mem::take(&mut self.controllers) {
-            controller.stop(&self.lab).await?;
+    pub fn of(&self, namespace: &str) -> Option<&CloudController> {
+        self.running.iter().find(|controller| controller.namespace == namespace)
+    }
+
+    /// Starts a controller in each of the ledger's namespaces that has none, and answers with its version.
+    pub(super) async fn start(
+        &mut self,
+        lab: &Lab,
+        ledger: &mut Ledger,
+        provider: Provider,
+        settings: &Settings,
+    ) -> Result<Version> {
+        let newest = provider.newest_controller().filter(|_| provider.has_real_controller());
+        let version = settings.controller.unwrap_or(newest.context("its API is not simulated")?);
+        let executable = Executable::obtain(provider, version, &self.options.programs, &lab.recipe.source).await?;
+        for namespace in ledger.entries().namespaces() {
+            if self.of(&namespace).is_none() {
+                let controller = CloudController::new(lab, &namespace);
+                ledger.add_container(&controller.container)?;
+                ledger.add_container(&controller.holder)?;
+                controller.start(lab, provider, settings, &executable, START_TIME).await?;
+                self.running.push(controller);
+            }
+        }
+        Ok(version)
+    }
+
+    /// What the controllers have made stays for their successors, unless lblab's controller is to take over.
+    pub(super) async fn stop(&mut self, lab: &Lab, have_successors: bool) -> Result<()> {
+        for controller in std::mem::take(&mut self.running) {
+            controller.stop(lab).await?;
             if !have_successors {
-                self.lab.agent.call(command::CloseAccount { scope: controller.namespace }).await?;
+                lab.agent.call(command::CloseAccount { scope: controller.namespace }).await?;
             }
         }
         Ok(())
-    }
-
-    /// In each namespace that has none. Without one the scenario cannot run.
-    pub(super) async fn start_controllers(&mut self, provider: Provider, settings: &Settings) -> Result<()> {
-        let started = self.try_to_start_controllers(provider, settings).await;
-        started.map_err(|cause| self.cannot_run(format!("the real controller of {provider} cannot run: {cause:#}")))
     }
 
     /// A pass means nothing if a controller has died meanwhile, or met a gap in the API.
-    pub(super) async fn ensure_controllers_were_sound(&mut self) -> Result<()> {
-        for controller in self.controllers.clone() {
-            controller.ensure_sound(&self.lab).await.map_err(|cause| self.cannot_run(format!("{cause:#}")))?;
+    pub(super) async fn ensure_sound(&self, lab: &Lab) -> Result<()> {
+        for controller in &self.running {
+            controller.ensure_sound(lab).await?;
         }
-        Ok(())
-    }
-
-    async fn try_to_start_controllers(&mut self, provider: Provider, settings: &Settings) -> Result<()> {
-        let newest = provider.newest_controller().filter(|_| provider.has_real_controller());
-        let version = settings.controller.unwrap_or(newest.context("its API is not simulated")?);
-        let executable = Executable::obtain(provider, version, &self.real.programs, &self.lab.recipe.source).await?;
-        for namespace in self.namespaces() {
-            if self.controller_of(&namespace).is_none() {
-                let controller = CloudController::new(&self.lab, &namespace);
-                self.will_remove_container(&controller.container)?;
-                self.will_remove_container(&controller.holder)?;
-                controller.start(&self.lab, provider, settings, &executable, START_TIME).await?;
-                self.controllers.push(controller);
-            }
-        }
-        self.notes.insert(format!("the real controller of {provider} ran, at {version}"));
         Ok(())
     }
 }

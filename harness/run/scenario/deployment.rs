@@ -44,7 +44,7 @@ impl ClusterScenario {
         let (lab, scope, wanted) = (self.lab().clone(), self.tenant.namespace().to_owned(), &desired.topology);
         self.tenant.notes.extend(wanted.ignored_settings().iter().map(ToString::to_string));
         self.tenant.notes.extend(routes::shared_class_caveat(wanted));
-        self.tenant.replacements = wanted.replace_images.clone();
+        self.tenant.account.replacements = wanted.replace_images.clone();
         if changes.cloud {
             self.tenant.set_cloud(wanted.provider, &wanted.cloud_settings()).await?;
         }
@@ -149,7 +149,7 @@ impl ClusterScenario {
         let backends = frontend.backends.iter().map(|backend| desired.host(backend, &self.variables)).collect();
         self.known_balancers.borrow_mut().insert(name.clone());
         let settings = desired.topology.cloud_settings();
-        if !self.tenant.controllers.is_empty() {
+        if !self.tenant.controllers.running().is_empty() {
             self.tenant.notes.insert(format!("the frontend {name} is no Service, so lblab's controller built it"));
         }
         self.lab().agent.call(command::SetFrontend { scope, name, provider, settings, frontend, backends }).await

@@ -138,7 +138,7 @@ async fn cluster_files(cluster: &ClusterScenario) -> Vec<(String, String)> {
     for container in own.chain(["agent", "pebble"].map(|part| cluster.lab().containers.name_of(part))) {
         files.push((format!("{container}.log"), docker::logs(&container, "300").await.unwrap_or_default()));
     }
-    for controller in &cluster.tenant.controllers {
+    for controller in cluster.tenant.controllers.running() {
         let calls = controller.report(cluster.lab(), true).await.map(|report| report.calls).unwrap_or_default();
         files.push((
             format!("{}-api-calls.log", controller.container),

@@ -74,7 +74,8 @@ impl Ground {
     pub async fn ensure_verdict_is_valid(&mut self) -> Result<()> {
         match self {
             Self::Cluster(cluster) => {
-                cluster.tenant.ensure_controllers_were_sound().await?;
+                let verdict = cluster.tenant.controllers.ensure_sound(cluster.lab()).await;
+                verdict.map_err(|cause| cluster.tenant.notes.cannot_run(format!("{cause:#}")))?;
                 cluster.note_unused_replacements().await?;
                 super::network_policy::after_the_steps(&mut cluster.tenant).await
             }
@@ -83,8 +84,8 @@ impl Ground {
     }
 
     /// Why the scenario cannot run here, once that is known.
-    pub fn unfit(&self) -> Option<&str> {
-        self.cluster().ok()?.tenant.unfit.as_deref()
+    pub fn reason_not_run(&self) -> Option<&str> {
+        self.cluster().ok()?.tenant.notes.reason_not_run()
     }
 
     pub async fn deploy(&mut self, topology: &Topology) -> Result<()> {
@@ -157,7 +158,7 @@ impl Ground {
 
     pub fn stored_certificates(&self) -> &Certificates {
         match self {
-            Self::Cluster(cluster) => cluster.tenant.stored_certificates(),
+            Self::Cluster(cluster) => &cluster.tenant.account.certificates,
             Self::Loopback(loopback) => &loopback.certificates,
         }
     }

@@ -58,6 +58,21 @@ impl Ledger {
         self.save()
     }
 
+    pub fn add_container(&mut self, name: &str) -> Result<()> {
+        if self.entries.containers.iter().any(|known| known == name) {
+            return Ok(());
+        }
+        self.write(|entries| entries.containers.push(name.to_owned()))
+    }
+
+    /// A second change of the same thing keeps the first undo.
+    pub fn add_undo(&mut self, undo: Undo) -> Result<()> {
+        if self.entries.undos.iter().any(|noted| noted.is_about(&undo)) {
+            return Ok(());
+        }
+        self.write(|entries| entries.undos.push(undo))
+    }
+
     /// Nothing of the scenario is left.
     pub fn close(&self) -> Result<()> {
         Ok(fs::remove_file(&self.path)?)

@@ -31,7 +31,9 @@ pub(super) async fn after_the_steps(tenant: &mut Tenant) -> Result<()> {
 }
 
 fn refuse(tenant: &mut Tenant, name: &str) -> anyhow::Error {
-    tenant.cannot_run(format!("nodes from packages would ignore the {KIND} \"{name}\", so it needs --images upstream"))
+    tenant
+        .notes
+        .cannot_run(format!("nodes from packages would ignore the {KIND} \"{name}\", so it needs --images upstream"))
 }
 
 const API_VERSION: &str = "networking.k8s.io/v1";

@@ -161,7 +161,7 @@ impl Objects {
 /// The object as the lab would get it.
 pub async fn fitted(tenant: &Tenant, object: &Value) -> Result<Adapted> {
     let is_namespaced = tenant.lab.kubernetes.is_namespaced(&(&Reference::to(object)).into()).await?;
-    Ok(adapt::adapt(object, is_namespaced, tenant.namespace(), &tenant.replacements, tenant.lab.servers()))
+    Ok(adapt::adapt(object, is_namespaced, tenant.namespace(), &tenant.account.replacements, tenant.lab.servers()))
 }
 
 /// Answers with the object as it now stands.
@@ -272,11 +272,11 @@ async fn settled(tenant: &Tenant, at: &Reference) -> Result<()> {
     let Some(scope) = at
         .namespace
         .as_ref()
-        .filter(|name| is_service && tenant.provider().is_some() && tenant.namespaces().contains(name))
+        .filter(|name| is_service && tenant.account.provider.is_some() && tenant.namespaces().contains(name))
     else {
         return tenant.lab.kubernetes.rolled_out(at, tenant.timeout).await;
     };
-    if let Some(controller) = tenant.controller_of(scope) {
+    if let Some(controller) = tenant.controllers.of(scope) {
         return controller.has_synced(&tenant.lab, &at.name, tenant.timeout).await;
     }
     let seen = async || tenant.lab.ensure_cloud_has_seen(scope, &at.name).await;

@@ -166,7 +166,7 @@ async fn ensure_it_is_carried(world: &mut World, request: &Request, exchange: &E
         return Ok(());
     }
     let reason = format!("the provider would forward UDP to {peer}, in a way that lblab does not simulate");
-    Err(world.ground.cluster_mut()?.tenant.cannot_run(reason))
+    Err(world.ground.cluster_mut()?.tenant.notes.cannot_run(reason))
 }
 
 fn meets(expectations: &[Expectation], exchange: &Exchange) -> Result<()> {

@@ -90,11 +90,11 @@ async fn change_version(world: &mut World, (direction, wanted): (Direction, Vers
     );
     if cert_manager::is_pinned(&lab.recipe) {
         let reason = "--cert-manager-chart or an image in the topology's values fixes cert-manager's version";
-        return Err(tenant.cannot_run(reason.to_owned()));
+        return Err(tenant.notes.cannot_run(reason.to_owned()));
     }
     // A version that cannot be had says nothing about the scenario.
     if let Err(cause) = lab.cert_manager.load(&lab.recipe.with_cert_manager(wanted)).await {
-        return Err(tenant.cannot_run(format!("{cause:#}")));
+        return Err(tenant.notes.cannot_run(format!("{cause:#}")));
     }
     tenant.will_undo(Undo::ReinstallCertManager)?;
     lab.cert_manager.change_version(wanted, tenant.timeout).await

@@ -49,7 +49,7 @@ impl Play {
         self.result.steps[index].duration_ms =
             started.elapsed().saturating_sub(self.waited() - waited).as_millis() as u64;
         outcome.map_err(|error| Failure(index, error))?;
-        if let Some(reason) = self.world.ground.unfit() {
+        if let Some(reason) = self.world.ground.reason_not_run() {
             return Err(Failure(index, anyhow!("{reason}")));
         }
         self.result.steps[index].status = Status::Passed;
@@ -66,7 +66,7 @@ impl Play {
     }
 
     pub fn fail(&mut self, Failure(index, error): Failure) {
-        if let Some(reason) = self.world.ground.unfit() {
+        if let Some(reason) = self.world.ground.reason_not_run() {
             self.result.explanation = vec![format!("{}:{}: {reason}", self.case.file, self.result.steps[index].line)];
             return;
         }
@@ -133,7 +133,7 @@ impl Play {
     pub fn into_result(mut self) -> ScenarioResult {
         self.note_applied_secrets();
         if let Ground::Cluster(cluster) = &self.world.ground {
-            self.result.notes.splice(0..0, cluster.tenant.notes.clone());
+            self.result.notes.splice(0..0, cluster.tenant.notes.lines().cloned());
         }
         let waited = self.waited();
         if waited.as_secs() > 0 {
@@ -148,7 +148,7 @@ impl Play {
     }
 
     fn waited(&self) -> Duration {
-        self.world.ground.cluster().map(|cluster| cluster.tenant.waited).unwrap_or_default()
+        self.world.ground.cluster().map(|cluster| cluster.tenant.shared_names.waited()).unwrap_or_default()
     }
 
     async fn begin(&mut self) -> Result<(), Failure> {

@@ -253,7 +253,7 @@ impl Run {
         let ground = match shared.cloned() {
             Some(SharedLab { lab, baseline }) => {
                 let mut cluster = ClusterScenario::new(lab, baseline, case.is_alone(), case.echo, timeout)?;
-                cluster.tenant.choose_controllers(self.options.real_controllers.clone());
+                cluster.tenant.controllers.options = self.options.real_controllers.clone();
                 Ground::Cluster(Box::new(cluster))
             }
             None => Ground::Loopback(Box::default()),

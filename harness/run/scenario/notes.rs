@@ -1,0 +1,35 @@
+//! What the report says of a scenario apart from its steps.
+
+use std::collections::BTreeSet;
+
+#[derive(Default)]
+pub struct Notes {
+    /// What the user should be told although nothing failed.
+    lines: BTreeSet<String>,
+    /// Why this lab cannot give the scenario a verdict. It is kept here, where no step that expects an error can
+    /// swallow it.
+    reason_not_run: Option<String>,
+}
+
+impl Notes {
+    pub fn insert(&mut self, line: String) {
+        self.lines.insert(line);
+    }
+
+    pub fn extend(&mut self, lines: impl IntoIterator<Item = String>) {
+        self.lines.extend(lines);
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &String> {
+        self.lines.iter()
+    }
+
+    /// The scenario ends as not run, and neither as passed nor as failed.
+    pub fn cannot_run(&mut self, reason: String) -> anyhow::Error {
+        anyhow::anyhow!(self.reason_not_run.insert(reason).clone())
+    }
+
+    pub fn reason_not_run(&self) -> Option<&str> {
+        self.reason_not_run.as_deref()
+    }
+}
