@@ -127,10 +127,6 @@ impl Lab {
         self.recipe.cluster.families().primary()
     }
 
-    pub fn has_metallb(&self) -> bool {
-        self.metallb.is_some()
-    }
-
     pub fn servers(&self) -> Servers {
         servers(self.network, self.family())
     }

@@ -51,7 +51,7 @@ pub(super) async fn start(docker: Docker, folder: Arc<Folder>, recipe: Recipe) -
             lab.cert_manager.load(&recipe),
             prepare_control_plane(&lab),
         )?;
-        let (default_provider, has_metallb) = (recipe.default_provider, lab.has_metallb());
+        let (default_provider, has_metallb) = (recipe.default_provider, lab.metallb.is_some());
         lab.agent.call(command::FollowCluster { kubeconfig, default_provider, has_metallb }).await?;
         lab.cert_manager.install(&recipe).await?;
         anyhow::Ok(lab)

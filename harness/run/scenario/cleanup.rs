@@ -70,7 +70,7 @@ pub(super) async fn remove(lab: &Lab, entries: &Entries, removal: Removal) -> Re
         end_issuance(kubernetes, &name, entries.holds_shared_names).await?;
     }
     // Until its namespace is gone, a Service would take an address from the next scenario's pool.
-    shared.extend(own.iter().filter(|at| at.kind == "Service" && lab.has_metallb()).cloned());
+    shared.extend(own.iter().filter(|at| at.kind == "Service" && lab.metallb.is_some()).cloned());
     let own = match removal {
         Removal::WhatRuns => own.into_iter().filter(|at| !INERT_KINDS.contains(&at.kind.as_str())).collect(),
         _ => vec![namespace(&entries.namespace)],

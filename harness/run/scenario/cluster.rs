@@ -19,6 +19,7 @@ use super::machines::Machines;
 use super::names::Names;
 use super::objects::{self, Objects};
 use super::releases::Releases;
+use super::service_controller::ServiceController;
 use super::tenant::Tenant;
 use super::wire::Client;
 use super::{adapt, metallb};
@@ -162,19 +163,19 @@ impl ClusterScenario {
         Ok(balancers)
     }
 
-    pub fn has_metallb(&self) -> bool {
-        self.lab().has_metallb()
-    }
-
     /// The namespace and the name of each Service or frontend that has a balancer, or an address from MetalLB.
     pub async fn served(&self, name: Option<&str>) -> Result<Vec<(String, String)>> {
-        if !self.has_metallb() {
-            return Ok(self.balancers(name).await?.into_iter().map(|(scope, one)| (scope, one.name)).collect());
+        match self.tenant.service_controller() {
+            ServiceController::MetalLb => {
+                let mut services = metallb::services(self, name).await?;
+                services.retain(|service| !service.addresses.is_empty());
+                self.known_balancers.borrow_mut().extend(services.iter().map(|service| service.name.clone()));
+                Ok(services.into_iter().map(|service| (service.namespace, service.name)).collect())
+            }
+            ServiceController::Simulated(_) | ServiceController::Real(_) | ServiceController::Nobody => {
+                Ok(self.balancers(name).await?.into_iter().map(|(scope, one)| (scope, one.name)).collect())
+            }
         }
-        let mut services = metallb::services(self, name).await?;
-        services.retain(|service| !service.addresses.is_empty());
-        self.known_balancers.borrow_mut().extend(services.iter().map(|service| service.name.clone()));
-        Ok(services.into_iter().map(|service| (service.namespace, service.name)).collect())
     }
 
     /// Waits until each balancer that sends straight to pods has the ready ones, and no others.
@@ -194,8 +195,10 @@ impl ClusterScenario {
             }
             Ok(())
         };
-        match self.tenant.account.provider {
-            Some(Provider::Aws) => eventually("the load balancers have the ready pods", timeout, follow).await,
+        match self.tenant.service_controller() {
+            ServiceController::Simulated(Provider::Aws) => {
+                eventually("the load balancers have the ready pods", timeout, follow).await
+            }
             _ => Ok(()),
         }
     }

@@ -10,6 +10,7 @@ use super::cluster::ClusterScenario;
 use super::desired::{Desired, ensure_services_can_come, is_service_of};
 use super::echo::{self, Echo};
 use super::releases::{self, MoreValues};
+use super::service_controller::ServiceController;
 use super::{adapt, objects, sources};
 use crate::cloud::agent::command;
 use crate::lab::kubernetes::unless_gone;
@@ -149,7 +150,7 @@ impl ClusterScenario {
         let backends = frontend.backends.iter().map(|backend| desired.host(backend, &self.variables)).collect();
         self.known_balancers.borrow_mut().insert(name.clone());
         let settings = desired.topology.cloud_settings();
-        if !self.tenant.controllers.running().is_empty() {
+        if let ServiceController::Real(_) = self.tenant.service_controller() {
             self.tenant.notes.insert(format!("the frontend {name} is no Service, so lblab's controller built it"));
         }
         self.lab().agent.call(command::SetFrontend { scope, name, provider, settings, frontend, backends }).await

@@ -8,6 +8,7 @@ use super::cleanup::Removal;
 use super::cluster::ClusterScenario;
 use super::desired::Desired;
 use super::loopback::Loopback;
+use super::service_controller::ServiceController;
 use super::wire::{Client, Wire};
 use crate::cloud::agent::command;
 use crate::cloud::balancer::record::Snapshot;
@@ -98,7 +99,7 @@ impl Ground {
     /// Waits until what carries traffic has caught up with the changes so far, and answers with its time.
     pub async fn caught_up(&self, timeout: Duration) -> Result<u64> {
         let Self::Cluster(cluster) = self else { return Ok(now_ms()) };
-        if cluster.has_metallb() {
+        if cluster.tenant.service_controller() == ServiceController::MetalLb {
             super::metallb::wait_for_announcements(cluster, timeout).await?;
         }
         cluster.lab().kube_proxy.wait_until_synced(timeout).await?;
@@ -117,7 +118,7 @@ impl Ground {
 
     /// The same, with the namespace that it is in.
     pub async fn balancer(&self, name: Option<&str>) -> Result<(String, Snapshot)> {
-        if self.cluster().is_ok_and(ClusterScenario::has_metallb) {
+        if self.cluster().is_ok_and(|cluster| cluster.tenant.service_controller() == ServiceController::MetalLb) {
             return Err(hopeless("MetalLB has no probes and keeps no records; ask which node announces the address"));
         }
         let name = self.balancer_name(name)?;

@@ -68,7 +68,7 @@ pub(super) async fn wait_for_announcements(cluster: &ClusterScenario, timeout: D
 /// Of the Services there. Without MetalLB, none.
 pub(super) async fn addresses_in(lab: &Lab, namespaces: &[String]) -> Result<Vec<IpAddr>> {
     let mut addresses = Vec::new();
-    for namespace in namespaces.iter().filter(|_| lab.has_metallb()) {
+    for namespace in namespaces.iter().filter(|_| lab.metallb.is_some()) {
         addresses.extend(lab.kubernetes.list_of::<core::Service>(namespace).await?.iter().flat_map(status_addresses));
     }
     Ok(addresses)

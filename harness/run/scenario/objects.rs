@@ -1,6 +1,6 @@
 //! Applies, changes and deletes Kubernetes objects in a scenario's name.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
@@ -9,6 +9,7 @@ use super::changes::ObjectChange;
 use super::crashes::Crashes;
 use super::network_policy;
 use super::rebase::rebase;
+use super::service_controller::ServiceController;
 use super::tenant::Tenant;
 use super::undo::Undo;
 use crate::cloud::agent::BALANCER_FINALIZER;
@@ -269,16 +270,20 @@ pub(super) async fn all_settled(tenant: &Tenant, objects: &[Reference]) -> Resul
 /// Waits for a workload to roll out, or for the cloud to have seen a Service as it now is.
 async fn settled(tenant: &Tenant, at: &Reference) -> Result<()> {
     let is_service = at.kind == "Service" && at.api_version.as_ref().is_none_or(|version| version == "v1");
-    let Some(scope) = at
-        .namespace
-        .as_ref()
-        .filter(|name| is_service && tenant.account.provider.is_some() && tenant.namespaces().contains(name))
-    else {
+    let Some(scope) = at.namespace.as_ref().filter(|name| is_service && tenant.namespaces().contains(name)) else {
         return tenant.lab.kubernetes.rolled_out(at, tenant.timeout).await;
     };
-    if let Some(controller) = tenant.controllers.of(scope) {
-        return controller.has_synced(&tenant.lab, &at.name, tenant.timeout).await;
+    match tenant.service_controller() {
+        ServiceController::Nobody => Ok(()),
+        // The namespace is in no cloud until a topology is deployed.
+        ServiceController::MetalLb if tenant.account.provider.is_none() => Ok(()),
+        ServiceController::Simulated(_) | ServiceController::MetalLb => {
+            let seen = async || tenant.lab.ensure_cloud_has_seen(scope, &at.name).await;
+            eventually(&format!("the cloud controller has seen {at}"), tenant.timeout, seen).await
+        }
+        ServiceController::Real(_) => {
+            let controller = tenant.controllers.of(scope).context("the real cloud controller has not started")?;
+            controller.has_synced(&tenant.lab, &at.name, tenant.timeout).await
+        }
     }
-    let seen = async || tenant.lab.ensure_cloud_has_seen(scope, &at.name).await;
-    eventually(&format!("the cloud controller has seen {at}"), tenant.timeout, seen).await
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::ground::Ground;
+use super::service_controller::ServiceController;
 use super::world::World;
 use crate::cloud::balancer::record::{BackendHealth, Snapshot};
 use crate::cloud::probe::ProbeResult;
@@ -28,9 +29,13 @@ pub async fn for_ingress(world: &World) -> Result<()> {
     let awaited = topology.ingress.as_ref().filter(|ingress| ingress.kind == IngressKind::Own);
     let Some(ingress) = awaited.filter(|ingress| !cluster.has_had_balancer(&ingress.name)) else { return Ok(()) };
     let what = format!("a controller has made the ingress's Service \"{}\"", ingress.name);
-    let is_served = async || match cluster.has_metallb() {
-        true => require!(!cluster.served(Some(&ingress.name)).await?.is_empty(), "none of that name has an address"),
-        false => world.ground.snapshot(None).await.map(drop),
+    let is_served = async || match cluster.tenant.service_controller() {
+        ServiceController::MetalLb => {
+            require!(!cluster.served(Some(&ingress.name)).await?.is_empty(), "none of that name has an address")
+        }
+        ServiceController::Simulated(_) | ServiceController::Real(_) | ServiceController::Nobody => {
+            world.ground.snapshot(None).await.map(drop)
+        }
     };
     eventually(&what, world.change_timeout, is_served).await?;
     world.caught_up_ms.set(None);

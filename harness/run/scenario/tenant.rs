@@ -12,6 +12,7 @@ use super::cloud_account::CloudAccount;
 use super::controllers::Controllers;
 use super::ledger::Ledger;
 use super::notes::Notes;
+use super::service_controller::ServiceController;
 use super::shared_names::SharedNames;
 use super::undo::Undo;
 use crate::lab::Lab;
@@ -60,6 +61,15 @@ impl Tenant {
 
     pub fn owns(&self, at: &Reference) -> bool {
         self.ledger.entries().owns(at)
+    }
+
+    pub fn service_controller(&self) -> ServiceController {
+        match self.account.provider {
+            _ if self.lab.metallb.is_some() => ServiceController::MetalLb,
+            Some(provider) if self.account.settings.real_controller => ServiceController::Real(provider),
+            Some(provider) => ServiceController::Simulated(provider),
+            None => ServiceController::Nobody,
+        }
     }
 
     /// A name for a container that is about to be made, and that will go with the scenario.
@@ -141,7 +151,7 @@ impl Tenant {
 
     /// If the scenario asks for real controllers and they cannot start, it cannot run.
     async fn start_real_controllers(&mut self) -> Result<()> {
-        let Some(provider) = self.account.provider.filter(|_| self.account.settings.real_controller) else {
+        let ServiceController::Real(provider) = self.service_controller() else {
             return Ok(());
         };
         let started = self.controllers.start(&self.lab, &mut self.ledger, provider, &self.account.settings).await;

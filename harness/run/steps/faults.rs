@@ -13,8 +13,8 @@ use crate::cloud::agent::command::{self, Link};
 use crate::cloud::balancer::Faults;
 use crate::lab::topology::STAYS_LABEL;
 use crate::objects::resources::Known;
-use crate::run::scenario::World;
 use crate::run::scenario::undo::Undo;
+use crate::run::scenario::{ServiceController, World};
 use crate::support::wait::require;
 
 pub fn steps() -> Vec<Step> {
@@ -112,8 +112,13 @@ async fn node(world: &mut World, (node, change): (String, NodeChange)) -> Result
         NodeChange::Reconnected => return tenant.undo_now(|undo| *undo == reconnect).await,
         NodeChange::CutOff => {
             tenant.will_undo(reconnect)?;
-            // A speaker would go on answering and sending ARP, and draw the traffic to a node that is gone.
-            let link = if lab.has_metallb() { Link::Unplugged } else { Link::Silent };
+            let link = match tenant.service_controller() {
+                // A speaker would go on answering and sending ARP, and draw the traffic to a node that is gone.
+                ServiceController::MetalLb => Link::Unplugged,
+                ServiceController::Simulated(_) | ServiceController::Real(_) | ServiceController::Nobody => {
+                    Link::Silent
+                }
+            };
             return lab.agent.call(command::SetLink { host: node, link }).await;
         }
         NodeChange::Stopped | NodeChange::Rebooted => {

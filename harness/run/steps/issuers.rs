@@ -14,7 +14,7 @@ use crate::objects::Manifest;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Issuer;
 use crate::run::scenario::desired::OURS;
-use crate::run::scenario::{World, applications, settle};
+use crate::run::scenario::{ServiceController, World, applications, settle};
 use crate::support::json::text;
 use crate::support::wait::{eventually, require};
 
@@ -157,7 +157,8 @@ async fn http01(world: &World) -> Result<Value> {
             snapshot.describe_health()
         )
     };
-    if topology.baremetal.is_none() && !world.ground.cluster()?.has_metallb() {
+    if topology.baremetal.is_none() && world.ground.cluster()?.tenant.service_controller() != ServiceController::MetalLb
+    {
         eventually("the load balancer has a healthy backend on port 80", world.timeout, serving).await?;
         // It may be up in one family, and on its way in the other.
         if world.ground.cluster()?.lab().network.v6.is_some() {

@@ -6,7 +6,7 @@ use super::Step;
 use super::typed::choice;
 use super::words::BalancerWords;
 use crate::cloud::agent::command::Announcement;
-use crate::run::scenario::{World, metallb, settle};
+use crate::run::scenario::{ServiceController, World, metallb, settle};
 use crate::support::wait::{QUIET, eventually, hopeless, require, throughout};
 
 pub fn steps() -> Vec<Step> {
@@ -80,7 +80,7 @@ async fn observe(
 /// At least one.
 async fn announcements(world: &World, balancer: &BalancerWords) -> Result<Vec<(std::net::IpAddr, Announcement)>> {
     let (cluster, name) = (world.ground.cluster()?, world.ground.balancer_name(balancer.name())?);
-    ensure!(cluster.has_metallb(), hopeless("the provider is not metallb"));
+    ensure!(cluster.tenant.service_controller() == ServiceController::MetalLb, hopeless("the provider is not metallb"));
     match &metallb::services(cluster, Some(&name)).await?[..] {
         [] => bail!("there is no Service \"{name}\" of the type LoadBalancer"),
         [service] if service.addresses.is_empty() => bail!("the Service \"{name}\" has no address"),
