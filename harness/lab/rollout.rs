@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::kubernetes::Kubernetes;
 use super::{pods, watch};
 use crate::objects::reference::Reference;
+use crate::objects::workload_kind::WorkloadKind;
 use crate::support::wait::{eventually_on, with_more};
 
 enum Progress {
@@ -32,12 +33,10 @@ impl Kubernetes {
     /// Pods are replaced one after another, so each replacement gets the whole timeout.
     pub async fn rolled_out(&self, at: &Reference, timeout: Duration) -> Result<()> {
         let is_built_in = at.api_version.as_ref().is_none_or(|version| version == "apps/v1");
-        if !is_built_in || !["Deployment", "StatefulSet", "DaemonSet"].contains(&at.kind.as_str()) {
-            return Ok(());
-        }
+        let Some(kind) = WorkloadKind::of(&at.kind).filter(|_| is_built_in) else { return Ok(()) };
         let (what, mut known) = (format!("{at} is rolled out"), 0);
         loop {
-            let look = async || self.progress(at, known).await;
+            let look = async || self.progress(at, kind, known).await;
             match eventually_on(watch::news(self, at.into()), &what, timeout, look).await {
                 Ok(Progress::Done) => return Ok(()),
                 Ok(Progress::Updated(count)) => known = count,
@@ -57,12 +56,12 @@ impl Kubernetes {
     }
 
     /// An error while it is not done, and no more than `known` pods are updated.
-    async fn progress(&self, at: &Reference, known: i32) -> Result<Progress> {
+    async fn progress(&self, at: &Reference, kind: WorkloadKind, known: i32) -> Result<Progress> {
         let object = self.get(at).await?;
-        let counts = match at.kind.as_str() {
-            "Deployment" => Counts::from(Deployment::deserialize(&object)?),
-            "StatefulSet" => Counts::from(StatefulSet::deserialize(&object)?),
-            _ => Counts::from(DaemonSet::deserialize(&object)?),
+        let counts = match kind {
+            WorkloadKind::Deployment => Counts::from(Deployment::deserialize(&object)?),
+            WorkloadKind::StatefulSet => Counts::from(StatefulSet::deserialize(&object)?),
+            WorkloadKind::DaemonSet => Counts::from(DaemonSet::deserialize(&object)?),
         };
         ensure!(
             counts.observed_generation == object["metadata"]["generation"].as_i64(),

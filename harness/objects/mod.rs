@@ -9,6 +9,7 @@ mod origin;
 pub mod reference;
 pub mod resources;
 mod set;
+pub mod workload_kind;
 
 pub use certificate_request::Request;
 pub use gap::{Skipped, Subject};

@@ -38,17 +38,53 @@ enum Ending {
 #[error("{0}")]
 struct Hopeless(String);
 
+/// Tells whether something has lasted long enough.
+#[derive(Clone, Copy)]
+pub struct Timer {
+    duration: Duration,
+    started: Option<Instant>,
+}
+
+impl Timer {
+    pub fn started(duration: Duration) -> Self {
+        Self { duration, started: Some(Instant::now()) }
+    }
+
+    pub fn stopped(duration: Duration) -> Self {
+        Self { duration, started: None }
+    }
+
+    /// A timer that already runs keeps its start.
+    pub fn start(&mut self) {
+        self.started.get_or_insert_with(Instant::now);
+    }
+
+    pub fn has_elapsed(&self) -> bool {
+        self.started.is_some() && self.remaining().is_zero()
+    }
+
+    pub fn remaining(&self) -> Duration {
+        self.started.map_or(self.duration, |started| self.duration.saturating_sub(started.elapsed()))
+    }
+}
+
 /// A cause that ends a wait early if it is seen at every look, for longer than controllers take to mend one.
 #[derive(Default)]
-pub struct Persistence(Cell<Option<(Instant, Instant)>>);
+pub struct Persistence(Cell<Option<Sightings>>);
+
+#[derive(Clone, Copy)]
+struct Sightings {
+    since_first: Timer,
+    since_last: Timer,
+}
 
 impl Persistence {
     /// Call it whenever the cause is seen.
     pub fn has_persisted(&self) -> bool {
-        let now = Instant::now();
-        let first = self.0.get().filter(|(_, last)| now - *last < LONGEST_GAP).map_or(now, |(first, _)| first);
-        self.0.set(Some((first, now)));
-        now - first >= PERSISTENT
+        let unbroken = self.0.get().filter(|seen| !seen.since_last.has_elapsed());
+        let since_first = unbroken.map_or_else(|| Timer::started(PERSISTENT), |seen| seen.since_first);
+        self.0.set(Some(Sightings { since_first, since_last: Timer::started(LONGEST_GAP) }));
+        since_first.has_elapsed()
     }
 }
 
@@ -114,14 +150,14 @@ async fn poll<T>(
 /// Polls for the whole window, and fails as soon as `look` does. Use it on what accumulates, such as a log, or changes
 /// slowly; a Kubernetes object can come and go between two looks, and needs a watch.
 pub async fn throughout(what: &str, window: Duration, mut look: impl AsyncFnMut() -> Result<()>) -> Result<()> {
-    let started = Instant::now();
+    let (started, timer) = (Instant::now(), Timer::started(window));
     loop {
-        let is_last = started.elapsed() >= window;
+        let is_last = timer.has_elapsed();
         look().await.map_err(|seen| broke(what, &seen, window, started))?;
         if is_last {
             return Ok(());
         }
-        sleep(SLOWEST_POLL.min(window.saturating_sub(started.elapsed()))).await;
+        sleep(SLOWEST_POLL.min(timer.remaining())).await;
     }
 }
 
@@ -250,6 +286,18 @@ mod tests {
             sleep(Duration::from_secs(pause)).await;
         }
         assert_eq!(verdicts.iter().position(|has_persisted| *has_persisted), Some(8));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_timer_counts_from_its_first_start() {
+        let mut timer = Timer::stopped(Duration::from_secs(10));
+        let mut seen = Vec::new();
+        for seconds in [60, 9, 1] {
+            tokio::time::advance(Duration::from_secs(seconds)).await;
+            seen.push((timer.has_elapsed(), timer.remaining().as_secs()));
+            timer.start();
+        }
+        assert_eq!(seen, [(false, 10), (false, 1), (true, 0)]);
     }
 
     #[test]

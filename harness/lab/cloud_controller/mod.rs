@@ -90,7 +90,7 @@ impl CloudController {
     }
 
     /// Waits until it has come to a verdict on the Service as that now is, and has written the status.
-    pub async fn has_synced(&self, lab: &Lab, service: &str, timeout: Duration) -> Result<()> {
+    pub async fn wait_until_synced(&self, lab: &Lab, service: &str, timeout: Duration) -> Result<()> {
         let synced = async || {
             if let Err(behind) = lab.ensure_cloud_has_seen(&self.namespace, service).await {
                 return self.ensure_sound(lab).await.and(Err(behind));

@@ -100,7 +100,7 @@ impl Batch<'_> {
             }) {
                 continue;
             }
-            self.controller.has_synced(self.lab, name, TIMEOUT).await?;
+            self.controller.wait_until_synced(self.lab, name, TIMEOUT).await?;
             let version = admitted.metadata.resource_version.as_deref().unwrap_or_default().parse()?;
             taken.push(Taken { version, step: self.step(&at, admitted).await? });
         }

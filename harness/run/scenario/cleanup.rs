@@ -5,7 +5,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use serde_json::json;
-use tokio::time::Instant;
 
 use super::baseline::{Baseline, comparable};
 use super::ledger::{Entries, Ledger};
@@ -17,7 +16,7 @@ use crate::lab::kubernetes::{Kubernetes, essence, unless_gone};
 use crate::lab::topology::routes::GATEWAY_API;
 use crate::objects::reference::{Query, Reference};
 use crate::objects::resources::{Certificate, CertificateRequest, Challenge, Known, Order};
-use crate::support::wait::eventually;
+use crate::support::wait::{Timer, eventually};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Removal {
@@ -150,13 +149,13 @@ async fn end_issuance(kubernetes: &Kubernetes, namespace: &str, has_shared_names
 
 /// A finalizer gets its time. After that its controller is taken to have gone with the scenario.
 async fn until_gone(kubernetes: &Kubernetes, objects: &[Reference]) -> Result<()> {
-    let overdue = Instant::now() + FINALIZERS_TIME;
+    let grace_period = Timer::started(FINALIZERS_TIME);
     for at in objects {
         let gone = async || {
             if unless_gone(kubernetes.find(at).await)?.flatten().is_none() {
                 return Ok(());
             }
-            if Instant::now() > overdue {
+            if grace_period.has_elapsed() {
                 remove_finalizers_within(kubernetes, at).await?;
             }
             anyhow::bail!("it is still there")

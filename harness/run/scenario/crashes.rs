@@ -11,6 +11,7 @@ use super::tenant::Tenant;
 use crate::lab::{Lab, pods};
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
+use crate::objects::workload_kind::is_workload;
 use crate::support::wait::{at_once, dead_end, may_end_early};
 
 pub(super) struct Crashes {
@@ -41,8 +42,7 @@ impl Crashes {
 
     /// Ends only if one of the workloads keeps crashing.
     pub async fn of_workloads(&self, objects: &[Reference]) -> anyhow::Error {
-        let workloads =
-            objects.iter().filter(|at| ["Deployment", "StatefulSet", "DaemonSet"].contains(&at.kind.as_str()));
+        let workloads = objects.iter().filter(|at| is_workload(&at.kind));
         let find = async || {
             let mut groups = Vec::new();
             for at in workloads.clone() {

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1 as core;
-use tokio::time::Instant;
 
 use super::cluster::ClusterScenario;
 use crate::cloud::agent::command::{self, Announcement};
@@ -16,7 +15,7 @@ use crate::net::addresses::NodeNetwork;
 use crate::objects::names::name_fits;
 use crate::objects::resources::Known;
 use crate::provider::service::is_load_balancer;
-use crate::support::wait::{eventually, hopeless, require};
+use crate::support::wait::{Timer, eventually, hopeless, require};
 
 /// One of the type LoadBalancer.
 pub struct Service {
@@ -53,12 +52,12 @@ pub async fn announcements(cluster: &ClusterScenario, service: &Service) -> Resu
 /// Nothing tells a speaker that has yet to announce an address from one that never will. So each Service gets some
 /// time, and only then is its silence taken for an outage.
 pub(super) async fn wait_for_announcements(cluster: &ClusterScenario, timeout: Duration) -> Result<()> {
-    let overdue = Instant::now() + TIME_TO_ANNOUNCE;
+    let grace_period = Timer::started(TIME_TO_ANNOUNCE);
     let look = async || {
         for service in services(cluster, None).await? {
             let found = announcements(cluster, &service).await?;
             let is_served = !found.is_empty() && found.iter().all(|(_, announcement)| announcement.is_made());
-            ensure!(is_served || Instant::now() > overdue, "\"{}\" is not announced yet", service.name);
+            ensure!(is_served || grace_period.has_elapsed(), "\"{}\" is not announced yet", service.name);
         }
         Ok(())
     };

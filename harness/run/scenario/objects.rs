@@ -18,6 +18,7 @@ use crate::lab::kubernetes::{essence, unless_gone};
 use crate::lab::topology::{DEFAULT_CLASS, SCENARIO_LABEL};
 use crate::objects::Manifest;
 use crate::objects::reference::Reference;
+use crate::objects::workload_kind::is_workload;
 use crate::support::Secrets;
 use crate::support::json::items;
 use crate::support::wait::{eventually, require};
@@ -134,7 +135,7 @@ impl Objects {
         let at = Reference::to(&tenant.lab.kubernetes.get(at).await?);
         ensure!(tenant.owns(&at), "{at} belongs to the lab, and cannot be deleted");
         self.forget(&at);
-        if !["Deployment", "StatefulSet", "DaemonSet", "Service"].contains(&at.kind.as_str()) {
+        if !is_workload(&at.kind) && at.kind != "Service" {
             return tenant.lab.kubernetes.delete(&at).await;
         }
         // Its pods or its balancer would go on serving the next step.
@@ -231,7 +232,7 @@ pub(super) async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapt
     if adapted.classes.iter().any(|class| class != DEFAULT_CLASS) {
         tenant.hold_shared_names().await?;
     }
-    if may_be_brought_again(at) {
+    if may_replace_the_labs_copy(at) {
         return Ok(());
     }
     if !tenant.owns(at) {
@@ -253,7 +254,7 @@ pub(super) async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapt
 }
 
 /// The lab has it, and takes a scenario's copy all the same.
-pub(super) fn may_be_brought_again(at: &Reference) -> bool {
+pub(super) fn may_replace_the_labs_copy(at: &Reference) -> bool {
     (["IngressClass", "GatewayClass"].contains(&at.kind.as_str()) && at.name == DEFAULT_CLASS)
         || gateway_api::is_in_every_lab(at)
 }
@@ -283,7 +284,7 @@ async fn settled(tenant: &Tenant, at: &Reference) -> Result<()> {
         }
         ServiceController::Real(_) => {
             let controller = tenant.controllers.of(scope).context("the real cloud controller has not started")?;
-            controller.has_synced(&tenant.lab, &at.name, tenant.timeout).await
+            controller.wait_until_synced(&tenant.lab, &at.name, tenant.timeout).await
         }
     }
 }

@@ -19,6 +19,7 @@ use crate::lab::topology::{Chart, Topology};
 use crate::objects::Manifest;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
+use crate::objects::workload_kind::is_workload;
 use crate::support::nearest;
 use crate::support::wait::{eventually, require};
 
@@ -143,7 +144,7 @@ async fn install_definitions(cluster: &mut ClusterScenario, archive: &Archive) -
     for definition in definitions {
         let at = Reference::to(&definition.object);
         let is_new = cluster.lab().kubernetes.find(&at).await?.is_none();
-        if objects::may_be_brought_again(&at) || (is_new && are_all_wanted) {
+        if objects::may_replace_the_labs_copy(&at) || (is_new && are_all_wanted) {
             cluster.start(vec![ObjectChange { before: None, after: definition }]).await?;
         } else if is_new {
             cluster.tenant.ledger.write(|entries| entries.objects.push(at))?;
@@ -173,7 +174,7 @@ async fn admit(
         return Ok(Some(manifest.object));
     };
     let at = Reference::to(&adapted.object);
-    if objects::may_be_brought_again(&at) {
+    if objects::may_replace_the_labs_copy(&at) {
         return cluster.start(vec![ObjectChange { before: None, after: manifest }]).await.map(|_| None);
     }
     let hooks = manifest.text("/metadata/annotations/helm.sh~1hook");
@@ -204,7 +205,7 @@ async fn admit(
 async fn pods_of(cluster: &ClusterScenario, name: &str) -> Result<Vec<(Reference, Pod)>> {
     let (kubernetes, mut all) = (&cluster.lab().kubernetes, Vec::new());
     let objects = cluster.releases.0.get(name).into_iter().flat_map(|installed| &installed.objects);
-    for workload in objects.filter(|one| ["Deployment", "StatefulSet", "DaemonSet"].contains(&one.kind())) {
+    for workload in objects.filter(|one| is_workload(one.kind())) {
         let at = Reference::to(&workload.object);
         if let Some(live) = kubernetes.find(&at).await? {
             all.extend(pods::of(kubernetes, &live).await?.into_iter().map(|pod| (at.clone(), pod)));

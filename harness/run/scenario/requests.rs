@@ -5,7 +5,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
-use tokio::time::Instant;
 
 use super::settle;
 use super::traffic::{Expectation, Needs, Sending, Steady};
@@ -14,7 +13,7 @@ use super::world::World;
 use crate::cloud::agent::command::Vantage;
 use crate::net::addresses::Family;
 use crate::net::client::{Exchange, Protocol, Request};
-use crate::support::wait::{QUIET, eventually, is_hopeless};
+use crate::support::wait::{QUIET, Timer, eventually, is_hopeless};
 
 /// How many answers in a row must agree. A balancer that loses half its flows gets so far once in a billion tries.
 pub const IN_A_ROW: usize = 30;
@@ -36,7 +35,7 @@ pub async fn sending(world: &mut World, client: Client, url: &str) -> Result<Sen
 /// Sends it once, and makes it the request that later steps speak of.
 pub async fn send(world: &mut World, sending: Sending) -> Result<()> {
     let exchange = sending.send(&world.ground.wire(&sending.client).await?).await?;
-    ensure_it_is_carried(world, &sending.request, &exchange).await?;
+    ensure_udp_is_simulated(world, &sending.request, &exchange).await?;
     set_request(world, sending);
     Ok(())
 }
@@ -73,7 +72,7 @@ pub async fn expect_of_rounds(
     let wire = world.ground.wire(&sending.client).await?;
     let mut needed = IN_A_ROW;
     let streak = async || {
-        let (started, mut met, mut size) = (Instant::now(), 0, ROUND);
+        let (outage, mut met, mut size) = (Timer::started(QUIET), 0, ROUND);
         loop {
             let mut round = try_join_all((0..size).map(|_| sending.send(&wire))).await?;
             let verdicts: Vec<Result<()>> =
@@ -94,15 +93,14 @@ pub async fn expect_of_rounds(
             met += size;
             // A route or a rule that is on its way gives an error too, so an outage must last.
             let is_outage = !round.iter().all(Exchange::is_success);
-            if met >= needed && (!is_outage || started.elapsed() >= QUIET) {
+            if met >= needed && (!is_outage || outage.has_elapsed()) {
                 return Ok(round.remove(0));
             }
             if met >= needed {
-                tokio::time::sleep(QUIET.saturating_sub(started.elapsed()).min(Duration::from_secs(1))).await;
+                tokio::time::sleep(outage.remaining().min(Duration::from_secs(1))).await;
             }
             // Requests that hang cost nothing but time.
-            size =
-                if started.elapsed() >= QUIET && is_outage { needed.saturating_sub(met).clamp(1, 50) } else { ROUND };
+            size = if outage.has_elapsed() && is_outage { needed.saturating_sub(met).clamp(1, 50) } else { ROUND };
         }
     };
     let wanted: Vec<&str> = traffic.expectations.iter().map(|one| one.what.as_str()).chain(what).collect();
@@ -132,7 +130,7 @@ pub async fn hold(world: &mut World, sending: Sending, keepalive: Option<Duratio
     let (exchange, held) =
         wire.hold(Request { timeout: Duration::from_secs(10), ..sending.request.clone() }, keepalive).await?;
     let exchange = sending.note(wire.vantage(), exchange);
-    ensure_it_is_carried(world, &sending.request, &exchange).await?;
+    ensure_udp_is_simulated(world, &sending.request, &exchange).await?;
     ensure!(exchange.is_success(), "the first request on the connection got {exchange}");
     world.traffic.held = Some((sending, wire.vantage(), held));
     Ok(())
@@ -157,7 +155,7 @@ pub async fn held_has_ended(world: &World) -> Result<bool> {
 }
 
 /// Where the provider would forward a datagram and the lab does not, silence is no outage.
-async fn ensure_it_is_carried(world: &mut World, request: &Request, exchange: &Exchange) -> Result<()> {
+async fn ensure_udp_is_simulated(world: &mut World, request: &Request, exchange: &Exchange) -> Result<()> {
     let Some(peer) = exchange.peer.filter(|_| request.protocol.uses_udp()) else { return Ok(()) };
     let snapshots = world.ground.snapshots().await?;
     let its = snapshots.iter().filter(|snapshot| snapshot.addresses().any(|address| address == peer.ip()));

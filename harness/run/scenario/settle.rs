@@ -56,7 +56,7 @@ pub async fn for_health(world: &World) -> Result<()> {
     until_every_backend(world, "the load balancers have probed their backends", is_known).await
 }
 
-/// Its last probe did.
+/// Whether the backend's last probe failed.
 pub fn has_failed(health: &BackendHealth) -> bool {
     health.last.as_ref().is_some_and(|verdict| verdict.outcome != ProbeResult::Passed)
 }

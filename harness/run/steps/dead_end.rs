@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
-use tokio::time::Instant;
 
 use super::issuance::{self, Obstacles};
 use super::solver_route::{SolverRoute, got_another_answer};
@@ -13,25 +12,25 @@ use crate::lab::pods;
 use crate::net::client::Request;
 use crate::objects::resources::{AcmeState, Certificate, Challenge, Known};
 use crate::run::scenario::ClusterScenario;
-use crate::support::wait::{Persistence, dead_end, may_end_early};
+use crate::support::wait::{Persistence, Timer, dead_end, may_end_early};
 
 pub(super) struct DeadEnd {
     /// `None` if the wait is to run to its end.
-    next_look: Option<Instant>,
+    next_look: Option<Timer>,
     cause: Persistence,
 }
 
 impl DeadEnd {
     pub fn within(timeout: Duration) -> Self {
-        Self { next_look: may_end_early(timeout).then(|| Instant::now() + 2 * PAUSE), cause: Persistence::default() }
+        Self { next_look: may_end_early(timeout).then(|| Timer::started(2 * PAUSE)), cause: Persistence::default() }
     }
 
     /// Call it at each look that finds the Certificate unfinished. Its error ends the wait.
     pub async fn ensure_not_reached(&mut self, cluster: &ClusterScenario, certificate: &Certificate) -> Result<()> {
-        if self.next_look.is_none_or(|due| Instant::now() < due) {
+        if self.next_look.is_none_or(|pause| !pause.has_elapsed()) {
             return Ok(());
         }
-        self.next_look = Some(Instant::now() + PAUSE);
+        self.next_look = Some(Timer::started(PAUSE));
         if !is_blocked(cluster, certificate).await? {
             self.cause = Persistence::default();
         } else if self.cause.has_persisted() {

@@ -9,12 +9,12 @@ use std::time::Duration;
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
-use tokio::time::Instant;
 
 use crate::lab::kubernetes::Kubernetes;
 use crate::lab::pods;
 use crate::objects::reference::Reference;
 use crate::objects::resources::{Challenge, Known};
+use crate::support::wait::Timer;
 
 #[derive(Default)]
 pub(super) struct FreshFailures {
@@ -22,9 +22,8 @@ pub(super) struct FreshFailures {
 }
 
 /// A cause that has been seen without a break.
-#[derive(Default)]
 pub(super) struct Streak {
-    since: Option<Instant>,
+    timer: Timer,
     failures: usize,
 }
 
@@ -48,16 +47,15 @@ impl FreshFailures {
 impl Streak {
     pub fn observe(&mut self, has_cause: bool, is_failure: bool) {
         if has_cause {
-            self.since.get_or_insert_with(Instant::now);
+            self.timer.start();
             self.failures += usize::from(is_failure);
         } else {
             *self = Self::default();
         }
     }
 
-    /// Longer than an ingress takes to learn of a solver.
     pub fn has_lasted(&self) -> bool {
-        self.since.is_some_and(|since| since.elapsed() >= Duration::from_secs(10))
+        self.timer.has_elapsed()
     }
 
     /// The first may be of a check that began before the scenario's last change.
@@ -69,3 +67,12 @@ impl Streak {
         self.failures
     }
 }
+
+impl Default for Streak {
+    fn default() -> Self {
+        Self { timer: Timer::stopped(LASTING), failures: 0 }
+    }
+}
+
+/// Longer than an ingress takes to learn of a solver.
+const LASTING: Duration = Duration::from_secs(10);
