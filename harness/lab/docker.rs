@@ -124,6 +124,11 @@ impl Docker {
         Ok(!self.client.list_containers(Some(options)).await?.is_empty())
     }
 
+    /// Ours or not.
+    pub async fn has_ipv6_network(&self) -> Result<bool> {
+        Ok(self.client.list_networks(None).await?.iter().any(|network| network.enable_ipv6 == Some(true)))
+    }
+
     pub async fn ensure_exists(&self, container: &str) -> Result<()> {
         Ok(self.client.inspect_container(container, None).await.map(drop)?)
     }

@@ -29,7 +29,9 @@ impl Kernel {
         let script = r#"echo "open-files:$(ulimit -Hn)"; echo "cgroups:$(stat -fc %T /sys/fs/cgroup)"
             cd /proc/sys && grep -sH . "$@"; true"#;
         let paths = [BOOT_ID, INOTIFY_INSTANCES].into_iter().chain(CHANGED_BY_NODES).map(str::to_owned).collect();
-        let listing = shell(docker, image, false, script, paths).await.context("the engine's limits cannot be read")?;
+        let listing = shell(docker, image, &["--network=none"], script, paths)
+            .await
+            .context("the engine's limits cannot be read")?;
         let settings = listing.lines().filter_map(|line| line.split_once(':'));
         let settings = settings.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         Ok(Self { image: image.to_owned(), settings })
@@ -59,7 +61,7 @@ impl Kernel {
     /// Call it when the lab has its folder, and before its nodes start. While other labs are up, the settings are
     /// their nodes', and the note that the first lab made stays.
     pub(super) async fn read_and_note(docker: &Docker, image: &str) -> Result<Self> {
-        let _turn = take_turn().await?;
+        let _lock = lock_settings().await?;
         let now = Self::read(docker, image).await?;
         if Self::noted().is_none_or(|noted| noted.settings.get(BOOT_ID) != now.settings.get(BOOT_ID)) {
             fs::write(note(), serde_json::to_vec(&now)?)?;
@@ -69,7 +71,7 @@ impl Kernel {
 
     /// Puts back what was noted, once no lab and no other kind cluster needs the settings as they are.
     pub(super) async fn restore(docker: &Docker) -> Result<()> {
-        let _turn = take_turn().await?;
+        let _lock = lock_settings().await?;
         let Some(Self { image, settings }) = Self::noted() else { return Ok(()) };
         if !folder_names().is_empty() || docker.has_running_nodes().await? {
             return Ok(());
@@ -78,7 +80,7 @@ impl Kernel {
             while shift 2 && [ $# -gt 0 ]; do [ "$(cat "$1")" = "$2" ] || echo "$2" >"$1" || exit; done"#;
         let noted = [BOOT_ID].into_iter().chain(CHANGED_BY_NODES).filter_map(|path| settings.get_key_value(path));
         let pairs = noted.flat_map(|(path, value)| [path.clone(), value.clone()]).collect();
-        shell(docker, &image, true, script, pairs).await.with_context(|| {
+        shell(docker, &image, &["--network=none", "--privileged"], script, pairs).await.with_context(|| {
             format!("the kernel's settings cannot be put back; {} has the earlier ones", note().display())
         })?;
         Ok(fs::remove_file(note())?)
@@ -89,14 +91,21 @@ impl Kernel {
     }
 }
 
-async fn shell(docker: &Docker, image: &str, is_privileged: bool, script: &str, args: Vec<String>) -> Result<String> {
-    let run = cli(["run", "--rm", "--pull=never", "--network=none", "--user=0", "--entrypoint=sh"]);
-    let run = run.args([&format!("--privileged={is_privileged}"), image, "-c", script, "sh"]).args(args);
+/// Runs the script in a passing container, which gets these flags of `docker run`.
+pub(super) async fn shell(
+    docker: &Docker,
+    image: &str,
+    flags: &[&str],
+    script: &str,
+    args: Vec<String>,
+) -> Result<String> {
+    let run = cli(["run", "--rm", "--pull=never", "--user=0", "--entrypoint=sh"]);
+    let run = run.args(flags).args([image, "-c", script, "sh"]).args(args);
     docker.uninterrupted(run.run()).await
 }
 
 /// It does not block, since two labs of one process take turns too.
-async fn take_turn() -> Result<File> {
+pub(super) async fn lock_settings() -> Result<File> {
     let turn = File::create(note().with_extension("lock"))?;
     eventually("no other lab is at the kernel's settings", Duration::from_mins(3), async || Ok(turn.try_lock()?))
         .await?;
@@ -107,7 +116,7 @@ fn note() -> PathBuf {
     cache().join("kernel-settings.json")
 }
 
-const BOOT_ID: &str = "kernel/random/boot_id";
+pub(super) const BOOT_ID: &str = "kernel/random/boot_id";
 const INOTIFY_INSTANCES: &str = "fs/inotify/max_user_instances";
 /// No namespace holds these. The kubelet sets the first six, and systemd the rest.
 const CHANGED_BY_NODES: [&str; 9] = [

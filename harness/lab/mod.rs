@@ -8,6 +8,7 @@ mod containers;
 pub mod docker;
 pub mod helm;
 pub mod images;
+mod ipv6_forwarding;
 pub mod kernel;
 mod kind;
 pub mod kubernetes;

@@ -13,7 +13,7 @@ use super::kernel::Kernel;
 use super::kubernetes::Kubernetes;
 use super::source::Component;
 use super::state::{Folder, folder_names};
-use super::{AgentClient, Lab, Recipe, images, kind, subnets};
+use super::{AgentClient, Lab, Recipe, images, ipv6_forwarding, kind, subnets};
 use crate::cloud::agent::command;
 use crate::net::addresses::{CONTROL_PORT, NodeNetwork};
 use crate::support::wait::eventually;
@@ -34,7 +34,7 @@ pub(super) async fn start(docker: Docker, folder: Arc<Folder>, recipe: Recipe) -
     let (kernel, (), ()) = tokio::try_join!(
         Kernel::read_and_note(&docker, &tools),
         cert_manager::obtain(&recipe),
-        docker.create_network(&folder.name, recipe.cluster.node_subnet, subnets::draw_ipv6(&recipe.cluster))
+        create_network(&docker, &folder.name, &recipe)
     )?;
     kernel.limits()?.room(folder_names().len() as u64, recipe.cluster.node_names().len() as u64)?;
 
@@ -67,6 +67,16 @@ pub(super) async fn start(docker: Docker, folder: Arc<Folder>, recipe: Recipe) -
         metallb.install(TIMEOUT).await?;
     }
     Ok(lab)
+}
+
+async fn create_network(docker: &Docker, lab: &str, recipe: &Recipe) -> Result<()> {
+    let (ipv4, ipv6) = (recipe.cluster.node_subnet, subnets::draw_ipv6(&recipe.cluster));
+    let (engine, lab) = (docker.clone(), lab.to_owned());
+    let create = async move { engine.create_network(&lab, ipv4, ipv6).await };
+    match ipv6 {
+        Some(_) => ipv6_forwarding::save_before(docker, &recipe.image(Component::Tools), create).await,
+        None => create.await,
+    }
 }
 
 async fn prepare_control_plane(lab: &Lab) -> Result<()> {

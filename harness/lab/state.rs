@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Recipe;
 use super::docker::Docker;
 use super::kernel::Kernel;
+use super::{Recipe, ipv6_forwarding};
 use crate::support::embedded::cache;
 
 pub struct Folder {
@@ -72,7 +72,8 @@ impl Folder {
     pub async fn remove(&self, docker: &Docker) -> Result<()> {
         docker.remove_lab(&self.name).await?;
         fs::remove_dir_all(&self.path)?;
-        Kernel::restore(docker).await
+        let forwarding = ipv6_forwarding::restore(docker).await;
+        Kernel::restore(docker).await.and(forwarding)
     }
 }
 
