@@ -3,12 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
-use serde_saphyr::Spanned;
+use serde_json::Value;
 
 use super::{Origin, Place};
-use crate::support::{Problem, Text, yaml};
+use crate::support::documents::{self, Lines, Node};
+use crate::support::{Problem, Text};
 
 /// One object, and where it was written.
 #[derive(Clone, Debug)]
@@ -25,16 +24,7 @@ impl Manifest {
 
     /// Splits a stream into its objects and opens `List`s. Documents that are no objects, such as values files, stay.
     pub fn parse(text: &Text) -> Result<Vec<Self>, Problem> {
-        let Some(values) = json_values(&text.body).filter(|values| values.len() > 1 && values[0].ends_with(['}', ']']))
-        else {
-            return Self::parse_below(0, text);
-        };
-        let (mut manifests, mut above) = (Vec::new(), 0);
-        for value in values {
-            manifests.extend(Self::parse_below(above, &Text::new(&text.name, value))?);
-            above += value.matches('\n').count();
-        }
-        Ok(manifests)
+        Self::parse_below(0, text)
     }
 
     /// An object that lblab made, and so has no lines.
@@ -113,12 +103,9 @@ impl Manifest {
     /// Parses a text that has so many lines of its file above it.
     fn parse_below(above: usize, text: &Text) -> Result<Vec<Self>, Problem> {
         let file: Arc<str> = text.name.as_str().into();
-        let lower = |problem: Problem| Problem { line: problem.line.map(|line| line + above), ..problem };
         let mut manifests = Vec::new();
-        for document in yaml::parse_stream::<Spanned<Located>>(text).map_err(lower)? {
-            let (object, mut lines) = locate(document);
-            lines.lower(above);
-            Self::collect(&file, object, lines, &mut manifests);
+        for Node { value, lines } in documents::read(text, above)? {
+            Self::collect(&file, value, lines, &mut manifests);
         }
         Ok(manifests)
     }
@@ -146,92 +133,6 @@ impl Manifest {
             }
             object => into.push(Self { object, file: file.clone(), lines: Arc::new(lines), origin: None }),
         }
-    }
-}
-
-#[derive(Debug, Default)]
-struct Lines {
-    line: usize,
-    below: Vec<(Box<str>, Lines)>,
-}
-
-impl Lines {
-    fn lower(&mut self, by: usize) {
-        self.line += by;
-        self.below.iter_mut().filter(|_| by > 0).for_each(|(_, lines)| lines.lower(by));
-    }
-}
-
-/// The values of a text that is JSON from end to end, as `jq` and `kubectl get --watch` write one after another.
-fn json_values(body: &str) -> Option<Vec<&str>> {
-    let mut stream = serde_json::Deserializer::from_str(body).into_iter::<IgnoredAny>();
-    let (mut values, mut start) = (Vec::new(), 0);
-    while let Some(value) = stream.next() {
-        value.ok()?;
-        values.push(&body[start..stream.byte_offset()]);
-        start = stream.byte_offset();
-    }
-    Some(values)
-}
-
-/// A value with the lines of what it holds. Its own line is its parent's to tell.
-struct Located(Value, Vec<(Box<str>, Lines)>);
-
-fn locate(node: Spanned<Located>) -> (Value, Lines) {
-    let Located(value, below) = node.value;
-    (value, Lines { line: node.referenced.line() as usize, below })
-}
-
-impl<'de> Deserialize<'de> for Located {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(LocatedVisitor)
-    }
-}
-
-struct LocatedVisitor;
-
-macro_rules! scalars {
-    ($($method:ident: $type:ty),*) => {$(
-        fn $method<E>(self, value: $type) -> Result<Located, E> {
-            Ok(Located(value.into(), Vec::new()))
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for LocatedVisitor {
-    type Value = Located;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a YAML value")
-    }
-
-    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
-
-    fn visit_unit<E>(self) -> Result<Located, E> {
-        Ok(Located(Value::Null, Vec::new()))
-    }
-
-    fn visit_none<E: serde::de::Error>(self) -> Result<Located, E> {
-        self.visit_unit()
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Located, A::Error> {
-        let (mut items, mut below) = (Vec::new(), Vec::new());
-        while let Some(item) = access.next_element()? {
-            let (value, lines) = locate(item);
-            below.push((items.len().to_string().into(), lines));
-            items.push(value);
-        }
-        Ok(Located(Value::Array(items), below))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Located, A::Error> {
-        let (mut fields, mut below) = (Map::new(), Vec::new());
-        while let Some((key, Located(value, deeper))) = access.next_entry::<Spanned<String>, Located>()? {
-            below.push((key.value.as_str().into(), Lines { line: key.referenced.line() as usize, below: deeper }));
-            fields.insert(key.value, value);
-        }
-        Ok(Located(Value::Object(fields), below))
     }
 }
 

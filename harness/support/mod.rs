@@ -1,6 +1,7 @@
 //! What every layer needs: other programs, waiting, output, built-in files, and users' text.
 
 pub mod descriptors;
+pub mod documents;
 pub mod embedded;
 pub mod json;
 pub mod kube_client;

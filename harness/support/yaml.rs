@@ -1,24 +1,20 @@
-//! YAML, within the limits that the manual states.
+//! lblab's own YAML files, within the limits that the manual states. `documents` reads users' manifests.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_saphyr::{DuplicateKeyPolicy, Options, UserMessageFormatter};
+use serde_saphyr::{Options, UserMessageFormatter};
 
 use super::{Problem, Text, nearest};
+
+pub(super) const MAX_DEPTH: usize = 64;
+pub(super) const MAX_ALIASES: usize = 10_000;
+pub(super) const MAX_ALIASED_ITEMS: usize = 200_000;
 
 /// Reads a file of lblab's own: one document, in which `no` is text and a key stands once.
 pub fn parse<T: DeserializeOwned>(text: &Text) -> Result<T, Problem> {
     let mut options = limited();
     options.strict_booleans = true;
     serde_saphyr::from_str_with_options(&text.body, options).map_err(|error| explain(text, &error))
-}
-
-/// Reads a stream as kubectl does: `no` is a boolean, `0644` is octal, and the last of two equal keys wins.
-pub fn parse_stream<T: DeserializeOwned>(text: &Text) -> Result<Vec<T>, Problem> {
-    let mut options = limited();
-    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
-    options.legacy_octal_numbers = true;
-    serde_saphyr::from_multiple_with_options(&text.body, options).map_err(|error| explain(text, &error))
 }
 
 /// Rewrites every string in a value, keys included. Done after parsing, the new text cannot change the structure.
@@ -45,6 +41,21 @@ pub fn meant_instead(message: &str) -> Option<String> {
     nearest(written, candidates).map(|meant| format!("did you mean `{meant}`?"))
 }
 
+/// The usual reason why such a line does not parse, if the line shows one.
+pub(super) fn hint_for_line(text: &Text, line: usize) -> Option<String> {
+    let written = text.body.lines().nth(line.saturating_sub(1))?;
+    let hint = if written.contains("{{") {
+        "this looks like a Helm template: pipe `helm template` into lblab instead"
+    } else if written.contains('\u{a0}') {
+        "this line has a no-break space, which YAML does not take for a space"
+    } else if written.trim_start_matches(' ').starts_with('\t') {
+        "YAML is indented with spaces, and this line starts with a tab"
+    } else {
+        return None;
+    };
+    Some(hint.to_owned())
+}
+
 /// For serde's "invalid u8" and "expected a nonzero u16", the numbers that such a type holds.
 fn range_wanted(message: &str) -> Option<String> {
     let (start, integer) = message.rsplit_once(' ')?;
@@ -64,15 +75,15 @@ fn limited() -> Options {
         // Kept comments have limits of their own, which a long block of them exceeds.
         emit_comments: false,
         budget: serde_saphyr::budget! {
-            max_depth: 64,
-            max_aliases: 10_000,
+            max_depth: MAX_DEPTH,
+            max_aliases: MAX_ALIASES,
             enforce_alias_anchor_ratio: false,
             // The size limit of the file bounds these.
             max_documents: usize::MAX,
             max_events: usize::MAX,
             max_nodes: usize::MAX,
         },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 200_000 },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_ITEMS },
     }
 }
 
@@ -81,18 +92,12 @@ fn explain(text: &Text, error: &serde_saphyr::Error) -> Problem {
     let cause = message.split_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
     let problem = Problem::new(&text.name, cause).hint(meant_instead(cause).or_else(|| range_wanted(cause)));
     let Some(line) = error.location().map(|place| place.line() as usize) else { return problem };
-    let written = text.body.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let problem = problem.at(line);
     if cause.contains("too complex") {
         problem.hint("the limits are 64 levels of nesting, and 10,000 aliases that expand to 200,000 items".to_owned())
-    } else if written.contains("{{") {
-        problem.hint("this looks like a Helm template: pipe `helm template` into lblab instead".to_owned())
-    } else if written.contains('\u{a0}') {
-        problem.hint("this line has a no-break space, which YAML does not take for a space".to_owned())
-    } else if written.trim_start_matches(' ').starts_with('\t') {
-        problem.hint("YAML is indented with spaces, and this line starts with a tab".to_owned())
     } else {
-        problem
+        let hint = hint_for_line(text, line).or(problem.hint.clone());
+        problem.hint(hint)
     }
 }
 
