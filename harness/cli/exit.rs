@@ -1,11 +1,11 @@
 //! How a command ends, and what it prints.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+pub use crate::support::output::complain;
 use crate::support::output::say;
 use crate::support::{Problem, Problems};
 
@@ -84,8 +84,4 @@ impl Format {
         say(if self == Self::Json { serde_json::to_string_pretty(json)? } else { text.to_string() });
         Ok(())
     }
-}
-
-pub fn complain(text: &str) {
-    let _ = writeln!(std::io::stderr(), "{text}");
 }

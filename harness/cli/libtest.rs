@@ -14,6 +14,7 @@ use crate::lab::docker::Docker;
 use crate::run::report::{self, Status};
 use crate::run::steps::Vocabulary;
 use crate::run::suite::{self, Case, Selection};
+use crate::support::output::inert;
 
 pub async fn test(
     arguments: Arguments,
@@ -74,7 +75,8 @@ pub async fn test(
     }
     let trial = |(name, case): (String, &Case)| {
         let verdict = verdicts.remove(&name).unwrap_or(Err("not run".to_owned()));
-        Trial::ignorable_test(name, move || verdict.map_err(Into::into)).with_ignored_flag(is_ignored(case))
+        Trial::ignorable_test(name, move || verdict.map_err(|failure| inert(&failure).into()))
+            .with_ignored_flag(is_ignored(case))
     };
     let conclusion = libtest_mimic::run(&arguments, names.into_iter().zip(&cases).map(trial).collect());
     Ok(if exit == Exit::Passed { Exit::passed_if(!conclusion.has_failed()) } else { exit })
@@ -85,6 +87,7 @@ fn test_names(cases: &[Case]) -> Vec<String> {
     let mut seen = HashMap::<String, usize>::new();
     let name = |case: &Case| {
         let name = format!("{}::{}", case.file.trim_start_matches("features/").trim_end_matches(".feature"), case.name);
+        let name = inert(&name);
         match *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
             1 => name,
             count => format!("{name} #{count}"),

@@ -14,7 +14,7 @@ use crate::run::scenario::controllers::RealControllers;
 use crate::run::steps::Vocabulary;
 use crate::run::suite::{self, Case, Keep, Options, Selection};
 use crate::support::Problem;
-use crate::support::output::say;
+use crate::support::output::{annotate, say};
 
 #[derive(clap::Parser)]
 pub struct Run {
@@ -114,7 +114,7 @@ impl Run {
         reasons.extend(results.lab_error.clone());
         reasons.into_iter().collect::<std::collections::BTreeSet<_>>().iter().for_each(|reason| complain(reason));
         if std::env::var_os("GITHUB_ACTIONS").is_some() {
-            say(report::github::annotations(&results));
+            report::github::annotations(&results).iter().for_each(annotate);
         }
         say(format!("report: {}", self.out.join("report.html").display()));
         let exit = interrupt.exit_or(exit_of(&results)).await;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use clap::Parser;
 
 use super::commands::Cli;
-use super::exit::Exit;
+use super::exit::{Exit, complain};
 use super::libtest;
 use crate::run::steps::{Step, Vocabulary};
 
@@ -39,7 +39,15 @@ impl Suite {
 
     /// The `lblab` command line.
     pub fn main(self) -> ExitCode {
-        let cli = Cli::parse();
+        let cli = match Cli::try_parse() {
+            Ok(cli) => cli,
+            // The error quotes an argument, which may be the name of a stranger's file.
+            Err(error) if error.use_stderr() => {
+                complain(error.to_string().trim_end());
+                return Exit::BadInput.into();
+            }
+            Err(help) => help.exit(),
+        };
         self.block_on(async |vocabulary| cli.command.run(vocabulary).await)
     }
 

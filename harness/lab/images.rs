@@ -19,6 +19,7 @@ use crate::cloud::agent::command;
 use crate::cloud::stand_in::image::{ImageName, name_in_nodes};
 use crate::lab::topology::Cluster;
 use crate::support::embedded::{RECIPES, cache};
+use crate::support::output::complain;
 use crate::support::process::Program;
 
 /// Pulls or builds the component's image unless the host has it, and answers with its name.
@@ -137,7 +138,7 @@ pub async fn is_on_host(image: &str) -> bool {
 pub(super) async fn pull_if_absent(image: &str) -> Result<()> {
     let pull = async {
         if !is_on_host(image).await {
-            eprintln!("pulling {image}");
+            complain(&format!("pulling {image}"));
             cli(["pull", "--quiet", "--", image]).within(LONG).run().await?;
         }
         Ok(())
@@ -148,7 +149,7 @@ pub(super) async fn pull_if_absent(image: &str) -> Result<()> {
 
 async fn build_tools(source: &Source, image: &str) -> Result<()> {
     if !is_on_host(image).await {
-        eprintln!("building {image}");
+        complain(&format!("building {image}"));
         let (folder, base) =
             (RECIPES.unpack()?.join("images"), source.mirrored("docker.io/library/debian:trixie-slim"));
         let build = cli(["build", "--tag", image, "--build-arg", &format!("BASE={base}"), "--file"]);

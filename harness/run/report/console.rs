@@ -33,7 +33,6 @@ impl Console {
             }
             Status::NotRun => return,
         };
-        // The bar in front also keeps a CI runner from reading a user's text as a command.
         let details: String = details.lines().map(|line| format!("\n     | {line}")).collect();
         self.tell(&format!(
             "{verdict} {:>6.1}s  {}: {}{details}",

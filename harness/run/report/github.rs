@@ -3,6 +3,8 @@
 use super::{Results, Status};
 use crate::check::Report;
 use crate::objects::Subject;
+use crate::provider::Severity;
+use crate::support::output::Annotation;
 
 pub fn summary(results: &Results) -> String {
     let mut summary = format!("### lblab: {results}\n\n");
@@ -21,7 +23,7 @@ pub fn summary(results: &Results) -> String {
 }
 
 /// Commands that make GitHub Actions mark each failed step's line.
-pub fn annotations(results: &Results) -> String {
+pub fn annotations(results: &Results) -> Vec<Annotation> {
     let failed = results.scenarios.iter().filter(|outcome| outcome.status == Status::Failed);
     failed
         .map(|outcome| (outcome, outcome.failed_step().map_or(outcome.line, |step| step.line)))
@@ -30,31 +32,35 @@ pub fn annotations(results: &Results) -> String {
 }
 
 /// The same for each finding of `lblab check`, and for what it left out.
-pub fn check_annotations(report: &Report) -> String {
-    let mut commands = String::new();
+pub fn check_annotations(report: &Report) -> Vec<Annotation> {
+    let mut annotations = Vec::new();
     for finding in report.findings() {
-        let (level, title) = (finding.severity.to_string(), finding.code.to_string());
-        commands += &annotation(&level, &finding.file, finding.line, &title, &finding.message());
+        let level = if finding.severity == Severity::Error { "error" } else { "warning" };
+        annotations.push(annotation(level, &finding.file, finding.line, &finding.code.to_string(), &finding.message()));
     }
     for finding in &report.waived {
         let (title, reason) = (format!("waived {}", finding.code), finding.waiver.as_deref().unwrap_or_default());
-        commands += &annotation("notice", &finding.file, finding.line, &title, reason);
+        annotations.push(annotation("notice", &finding.file, finding.line, &title, reason));
     }
     for skipped in &report.skipped {
         let level = match skipped.subject {
             Subject::Damaged => "error",
             _ => "notice",
         };
-        commands += &annotation(level, &skipped.file, skipped.line.unwrap_or(1), "not checked", &skipped.message());
+        annotations.push(annotation(
+            level,
+            &skipped.file,
+            skipped.line.unwrap_or(1),
+            "not checked",
+            &skipped.message(),
+        ));
     }
-    commands + &report.totals()
+    annotations
 }
 
-fn annotation(level: &str, file: &str, line: usize, title: &str, message: &str) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let file = property(file.trim_start_matches("./"));
-    format!("::{level} file={file},line={line},title={}::{}\n", property(title), data(message))
+fn annotation(level: &'static str, file: &str, line: usize, title: &str, message: &str) -> Annotation {
+    let file = file.trim_start_matches("./").to_owned();
+    Annotation { level, file, line, title: title.to_owned(), message: message.to_owned() }
 }
 
 /// Markdown lets a backslash disarm any ASCII punctuation.
