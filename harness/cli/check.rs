@@ -14,7 +14,7 @@ use crate::provider::settings::{AwsController, Settings, Version};
 use crate::provider::{Provider, Severity};
 use crate::run::report::{github, sarif};
 use crate::source;
-use crate::support::output::say;
+use crate::support::output::{annotate, say};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -90,7 +90,10 @@ impl Check {
             Format::Text => report.to_string(),
             Format::Json => serde_json::to_string_pretty(&report)?,
             Format::Sarif => serde_json::to_string_pretty(&sarif::log(&report))?,
-            Format::Github => github::check_annotations(&report),
+            Format::Github => {
+                github::check_annotations(&report).iter().for_each(annotate);
+                report.totals()
+            }
         });
         Ok(self.exit(&report, sets.iter().map(|set| set.manifests.len()).sum()))
     }
