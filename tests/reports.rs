@@ -29,6 +29,9 @@ fn main() {
         trial("a_missing_or_repeated_shard_is_an_error", || None, a_missing_or_repeated_shard_is_an_error),
         trial("results_of_version_1_still_merge", || None, results_of_version_1_still_merge),
         trial("output_that_cannot_be_written_is_an_error", || None, output_that_cannot_be_written_is_an_error),
+        trial("a_users_file_is_never_replaced", || None, a_users_file_is_never_replaced),
+        trial("nothing_is_written_through_a_link", || None, nothing_is_written_through_a_link),
+        trial("old_evidence_goes_and_a_users_files_stay", || None, old_evidence_goes_and_a_users_files_stay),
         trial("junit_is_well_formed_with_any_name", || None, junit_is_well_formed_with_any_name),
         trial(
             "chromium_shows_users_text_as_text",
@@ -142,8 +145,57 @@ fn output_that_cannot_be_written_is_an_error() {
         let output = folder.command(LBLAB, line).stdout(full).output().unwrap();
         common::Ran::of(output).exits(3).says("standard output cannot be written");
     }
-    std::fs::create_dir_all(folder.path("out/junit.xml")).unwrap();
-    folder.lblab("run --name passes --out out").exits(3).says("the reports cannot be written");
+}
+
+fn a_users_file_is_never_replaced() {
+    let folder = suite();
+    folder.lblab("run --name passes --out part").exits(0);
+    let cucumber = r#"[{"uri": "a.feature", "id": "a", "elements": [{"id": "a;b", "line": 2}]}]"#;
+    for (name, own) in [
+        ("summary.md", "# Mine\n".to_owned()),
+        ("summary.md", folder.read("part/summary.md") + "\nMy notes\n"),
+        ("junit.xml", "<?xml version=\"1.0\"?>\n<testsuites name=\"mine\" tests=\"0\"/>".to_owned()),
+        ("cucumber.json", cucumber.to_owned()),
+        ("results.json", r#"{"scenarios": []}"#.to_owned()),
+        ("report.html", String::new()),
+        ("evidence", "mine".to_owned()),
+    ] {
+        folder.lblab("merge part --out .").exits(0);
+        folder.write(name, &own);
+        for line in ["run --out .", "merge part --out ."] {
+            let ran = folder.lblab(line).exits(2).says(&format!("./{name}: ")).says("will not replace it");
+            assert_eq!((ran.out.as_str(), folder.read(name)), ("", own.clone()));
+            assert!(folder.path("junit.xml").exists() && folder.path("summary.md").exists());
+        }
+        std::fs::remove_file(folder.path(name)).unwrap();
+    }
+}
+
+fn nothing_is_written_through_a_link() {
+    for (link, target) in [("out/junit.xml", "away/absent"), ("out/evidence", "away"), ("out", "away")] {
+        let folder = suite();
+        std::fs::create_dir(folder.path("away")).unwrap();
+        std::fs::create_dir_all(folder.path(link).parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(folder.path(target), folder.path(link)).unwrap();
+        folder.lblab("run --out out/").exits(2).says("is a symbolic link");
+        assert_eq!(std::fs::read_dir(folder.path("away")).unwrap().count(), 0);
+    }
+}
+
+fn old_evidence_goes_and_a_users_files_stay() {
+    let folder = suite();
+    folder.lblab("run --name script --out .").exits(1);
+    let results: serde_json::Value = serde_json::from_str(&folder.read("results.json")).unwrap();
+    let evidence = results["scenarios"][0]["evidence"].as_str().unwrap();
+    let own = [&format!("{evidence}/mine.log"), "evidence/case-2024/mine.log", "evidence/older-00ff/notes.txt"];
+    let unlisted = ["evidence/older-00ff/balancers.json", "evidence/oldest-0a0a/balancers.json"];
+    own.iter().chain(&unlisted).for_each(|name| _ = folder.write(name, "[]"));
+    for _ in 0..2 {
+        folder.lblab("run --name passes --out .").exits(0);
+        let entries = walkdir::WalkDir::new(folder.path("evidence")).into_iter().map(Result::unwrap);
+        assert_eq!(entries.filter(|entry| entry.file_type().is_file()).count(), own.len());
+        assert!(own.iter().all(|name| folder.path(name).exists()) && !folder.path("evidence/oldest-0a0a").exists());
+    }
 }
 
 fn junit_is_well_formed_with_any_name() {

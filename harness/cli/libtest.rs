@@ -24,6 +24,9 @@ pub async fn test(
 ) -> Result<Exit> {
     // Its options come from the environment.
     let mut run = Run::try_parse_from(["run"])?;
+    if !arguments.list {
+        report::folder::ensure_is_plain_folder(&run.out)?;
+    }
     // One `cargo test` can have several suites, whose reports must not replace each other.
     run.out.push(features.file_name().unwrap_or_default());
     if !arguments.list {

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::exit::{Exit, complain};
 use super::run::exit_of;
 use crate::run::report::coverage::gaps_and_repeats;
 use crate::run::report::{self, Results};
 use crate::support::output::say;
-use crate::support::{Problem, Problems, files_under};
+use crate::support::{Problem, Problems};
 
 #[derive(clap::Args)]
 pub struct Merge {
@@ -24,7 +24,9 @@ impl Merge {
     /// Its exit code is what one run of all the scenarios would have had.
     pub fn run(self) -> Result<Exit> {
         let out = self.out.canonicalize().ok();
-        if out.is_some() && self.folders.iter().all(|folder| folder.canonicalize().ok() != out) {
+        if out.is_some() && self.folders.iter().any(|folder| folder.canonicalize().ok() == out) {
+            report::folder::ensure_is_writable(&self.out)?;
+        } else {
             report::folder::clear(&self.out)?;
         }
         let parts = self.folders.iter().map(|folder| Ok((folder.as_path(), report::folder::read(folder)?)));
@@ -37,14 +39,7 @@ impl Merge {
 
         let mut merged = Results::default();
         for (folder, part) in parts {
-            for evidence in part.scenarios.iter().filter_map(|scenario| scenario.evidence.as_ref()) {
-                let name = Path::new(evidence)
-                    .file_name()
-                    .ok_or(Problem::new(folder.display(), "names no evidence folder"))?;
-                let name = Path::new("evidence").join(name);
-                copy(&folder.join(&name), &self.out.join(&name))
-                    .with_context(|| format!("{evidence} cannot be copied"))?;
-            }
+            report::folder::copy_evidence(&part, folder, &self.out)?;
             merged.runs.extend(part.runs);
             merged.scenarios.extend(part.scenarios);
             merged.lab_error = merged.lab_error.or(part.lab_error);
@@ -75,15 +70,4 @@ fn ensure_each_once(parts: &[(&Path, Results)]) -> Result<(), Problems> {
         }
     }
     if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
-}
-
-fn copy(from: &Path, to: &Path) -> Result<()> {
-    // Evidence may not have been downloaded, or may be in place already.
-    if from.is_dir() && !to.exists() {
-        std::fs::create_dir_all(to)?;
-        for file in files_under(from, &["json", "yaml", "log", "pem"])? {
-            std::fs::copy(&file, to.join(file.file_name().unwrap_or_default()))?;
-        }
-    }
-    Ok(())
 }

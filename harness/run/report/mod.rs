@@ -8,6 +8,7 @@ pub mod folder;
 pub mod github;
 mod html;
 mod junit;
+mod own_files;
 mod results;
 pub mod sarif;
 
