@@ -7,14 +7,14 @@ inputs:
     default: run
   paths:
     description: >-
-      Files or folders, between spaces. The default is `features` for `run`, where `builtin:` is the built-in catalogue,
-      and the whole repository for `check`
+      Files or folders, between spaces or on lines of their own. A path with a space needs a line of its own. The
+      default is `features` for `run`, where `builtin:` is the built-in catalogue, and the whole repository for `check`
     default: ""
   provider:
     description: For `run`, only this provider's scenarios, or `none`. For `check`, the cloud to assume
     default: ""
   check-options:
-    description: More flags for `check`, between spaces, such as `--deny warnings`
+    description: More flags for `check`, between spaces or on several lines, such as `--deny warnings`
     default: ""
   shard:
     description: I/N
@@ -45,37 +45,50 @@ runs:
       if: inputs.command != 'run' && inputs.command != 'check'
       shell: bash
       run: echo "::error::the input command is neither run nor check" && exit 2
-    - name: Check the manifests
-      if: inputs.command == 'check'
+    - name: Run the scenarios, or check the manifests
       shell: bash
       env:
         CARGO_TARGET_DIR: ${{ runner.temp }}/lblab-target
         RUSTUP_TOOLCHAIN: 1.95.0
+        COMMAND: ${{ inputs.command }}
         PATHS: ${{ inputs.paths }}
         PROVIDER: ${{ inputs.provider }}
         OPTIONS: ${{ inputs.check-options }}
-      run: |
-        rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-        read -rd "" -a words <<<"${PATHS:-.} $OPTIONS" || true
-        "$GITHUB_ACTION_PATH/ci/lab" check "${words[@]}" --format github ${PROVIDER:+--provider "$PROVIDER"}
-    - name: Run the scenarios
-      if: inputs.command == 'run'
-      shell: bash
-      env:
-        CARGO_TARGET_DIR: ${{ runner.temp }}/lblab-target
-        RUSTUP_TOOLCHAIN: 1.95.0
-        PATHS: ${{ inputs.paths }}
-        PROVIDER: ${{ inputs.provider }}
         SHARD: ${{ inputs.shard }}
         KUBERNETES: ${{ inputs.kubernetes }}
         CERT_MANAGER: ${{ inputs.cert-manager }}
       run: |
         rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-        [ "$(sysctl -n fs.inotify.max_user_instances)" -ge 1024 ] || sudo sysctl fs.inotify.max_user_instances=1024
-        read -ra paths <<<"${PATHS:-features}"
-        "$GITHUB_ACTION_PATH/ci/lab" run "${paths[@]}" --out lblab-out --shard "$SHARD" \
-          ${PROVIDER:+--provider "$PROVIDER"} ${KUBERNETES:+--kubernetes "$KUBERNETES"} \
-          ${CERT_MANAGER:+--cert-manager "$CERT_MANAGER"}
+        arguments=()
+        split() { read -rd "" -a words <<<"${1//$'\r'/ }" || true; }
+        all_exist() { for path; do [ -e "$path" ] || return 1; done; }
+        # A value of several words stays one argument, which lblab refuses.
+        add_flag() { split "$2"; [ ${#words[@]} = 0 ] || arguments+=("$1" "${words[*]}"); }
+
+        # A line is one path if that path exists, or else several. Where both readings fit, both count.
+        while read -r line; do
+          split "$line"
+          if [ ${#words[@]} -gt 1 ] && [ -e "$line" ]; then
+            arguments+=("$line")
+            all_exist "${words[@]}" || continue
+          fi
+          arguments+=("${words[@]}")
+        done <<<"${PATHS//$'\r'/$'\n'}"
+
+        if [ "${COMMAND,,}" = check ]; then
+          [ ${#arguments[@]} -gt 0 ] || arguments=(.)
+          split "$OPTIONS"
+          arguments=(check "${arguments[@]}" "${words[@]}" --format github)
+        else
+          [ "$(sysctl -n fs.inotify.max_user_instances)" -ge 1024 ] || sudo sysctl fs.inotify.max_user_instances=1024
+          [ ${#arguments[@]} -gt 0 ] || arguments=(features)
+          arguments=(run "${arguments[@]}" --out lblab-out)
+          add_flag --shard "$SHARD"
+          add_flag --kubernetes "$KUBERNETES"
+          add_flag --cert-manager "$CERT_MANAGER"
+        fi
+        add_flag --provider "$PROVIDER"
+        "$GITHUB_ACTION_PATH/ci/lab" "${arguments[@]}"
     - if: always() && inputs.command == 'run'
       shell: bash
       run: if [ -f lblab-out/summary.md ]; then cat lblab-out/summary.md >>"$GITHUB_STEP_SUMMARY"; fi
