@@ -27,6 +27,7 @@ fn main() {
         trial("a_failure_explains_itself_in_every_report", || None, a_failure_explains_itself_in_every_report),
         trial("shards_merge_into_one_report", || None, shards_merge_into_one_report),
         trial("a_missing_or_repeated_shard_is_an_error", || None, a_missing_or_repeated_shard_is_an_error),
+        trial("a_missing_job_of_the_matrix_is_an_error", || None, a_missing_job_of_the_matrix_is_an_error),
         trial("results_of_version_1_still_merge", || None, results_of_version_1_still_merge),
         trial("output_that_cannot_be_written_is_an_error", || None, output_that_cannot_be_written_is_an_error),
         trial("a_users_file_is_never_replaced", || None, a_users_file_is_never_replaced),
@@ -127,6 +128,40 @@ fn a_missing_or_repeated_shard_is_an_error() {
 
     folder.write("empty/results.json", r#"{"scenarios": [], "trouble": null}"#).lblab("merge whole empty").exits(4);
     folder.write("newer/results.json", r#"{"version": 3}"#).lblab("merge newer").exits(2).says("version 3");
+}
+
+fn a_missing_job_of_the_matrix_is_an_error() {
+    let folder = Folder::new();
+    let chain = "Given a chain with the flaw \"none\"\nThen the strict profile accepts the chain\n";
+    let hetzner = "@cert-manager>=1.19\nScenario: b\nGiven the \"hetzner/plain\" topology\n\
+        And a backend \"a\" on loopback\nThen the load balancer has 1 healthy backend\n";
+    folder.write("features/a.feature", format!("Feature: A\nScenario: a\n{chain}{hetzner}"));
+    let matrix = folder.lblab("matrix --cert-manager 1.18.0,1.20.1 --shards 2").exits(0);
+    folder.write("matrix.json", &matrix.out);
+    for job in matrix.json()["include"].as_array().unwrap() {
+        let [provider, version, shard] = ["provider", "certManager", "shard"].map(|key| job[key].as_str().unwrap());
+        let out = format!("{provider}-{}", version.trim_start_matches('v'));
+        folder
+            .lblab(&format!("run --provider {provider} --cert-manager {version} --shard {shard} --out {out}"))
+            .exits(0);
+    }
+    for flag in ["", "--matrix matrix.json"] {
+        folder.lblab(&format!("merge none-1.18.0 none-1.20.1 hetzner-1.20.1 {flag}")).exits(0).says("3 passed");
+        folder.lblab(&format!("merge none-1.18.0 none-1.20.1 {flag}")).exits(2).says("--provider hetzner");
+    }
+    folder.lblab("merge hetzner-1.20.1").exits(2).says("`run --provider none` on").says("pass --partial");
+    folder.lblab("merge hetzner-1.20.1 --partial --out part").exits(0).says("is missing").says("1 passed");
+    folder.lblab("merge part").exits(2);
+    folder.lblab("merge part part --partial").exits(2).says("repeats");
+    folder.lblab("merge part none-1.20.1").exits(0);
+    folder.lblab("merge part none-1.20.1 --matrix matrix.json").exits(2).says("1.18.0 is missing");
+    for useless in ["", r#"{"include": []}"#] {
+        folder.write("matrix.json", useless).lblab("merge part --matrix matrix.json").exits(2);
+    }
+
+    let mut older: serde_json::Value = serde_json::from_str(&folder.read("part/results.json")).unwrap();
+    older["runs"][0].as_object_mut().unwrap().remove("providers").unwrap();
+    folder.write("older/results.json", older.to_string()).lblab("merge older").exits(0);
 }
 
 fn results_of_version_1_still_merge() {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
 
 use super::exit::Exit;
 use crate::lab::source::{Origin, Source};
 use crate::lab::topology::Cluster;
 use crate::provider::settings::Version;
+use crate::run::report::coverage::{self, Job};
 use crate::run::steps::Vocabulary;
 use crate::run::suite::{self, ProviderChoice, Selection, Shard};
 use crate::support::output::say;
@@ -59,16 +59,17 @@ impl Matrix {
                     ..Selection::default()
                 };
                 if cases.iter().any(|case| selection.admits(case) && case.unmet_need(&source).is_none()) {
-                    jobs.push(json!({
-                        "provider": provider.to_string(),
-                        "kubernetes": source.kubernetes_of(&Cluster::default()),
-                        "certManager": source.cert_manager_of(&Cluster::default()),
-                        "shard": format!("{index}/{}", self.shards),
-                    }));
+                    jobs.push(Job {
+                        provider: provider.to_string(),
+                        kubernetes: source.kubernetes_of(&Cluster::default()),
+                        cert_manager: source.cert_manager_of(&Cluster::default()),
+                        shard: format!("{index}/{}", self.shards),
+                    });
                 }
             }
         }
-        say(json!({"include": jobs}).to_string());
-        Ok(if jobs.is_empty() { Exit::NothingSelected } else { Exit::Passed })
+        let exit = if jobs.is_empty() { Exit::NothingSelected } else { Exit::Passed };
+        say(serde_json::to_string(&coverage::Matrix { include: jobs })?);
+        Ok(exit)
     }
 }

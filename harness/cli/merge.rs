@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::exit::{Exit, complain};
 use super::run::exit_of;
-use crate::run::report::coverage::gaps_and_repeats;
+use crate::run::report::coverage::{self, Matrix, Part};
 use crate::run::report::{self, Results};
 use crate::support::output::say;
-use crate::support::{Problem, Problems};
+use crate::support::{Problem, Problems, Text};
 
 #[derive(clap::Args)]
 pub struct Merge {
@@ -18,6 +18,12 @@ pub struct Merge {
     folders: Vec<PathBuf>,
     #[arg(long, value_name = "DIR", default_value = "lblab-out")]
     out: PathBuf,
+    /// What `lblab matrix` printed, or - for standard input. Each of its jobs must be among the runs
+    #[arg(long, value_name = "FILE")]
+    matrix: Option<PathBuf>,
+    /// Merge a part of a suite on purpose. Missing shards and providers are named, and are no error
+    #[arg(long, conflicts_with = "matrix")]
+    partial: bool,
 }
 
 impl Merge {
@@ -31,7 +37,8 @@ impl Merge {
         }
         let parts = self.folders.iter().map(|folder| Ok((folder.as_path(), report::folder::read(folder)?)));
         let parts: Vec<(&Path, Results)> = parts.collect::<Result<_>>()?;
-        ensure_each_once(&parts)?;
+        ensure_no_repeats(&parts)?;
+        self.ensure_none_is_missing(&runs_of(&parts))?;
         if let Some((folder, _)) = parts.iter().find(|(_, part)| part.scenarios.is_empty()) {
             complain(&format!("{} holds no scenario", folder.display()));
             return Ok(Exit::NothingSelected);
@@ -49,13 +56,39 @@ impl Merge {
         say(merged.to_string());
         Ok(exit_of(&merged))
     }
+
+    fn ensure_none_is_missing(&self, runs: &[Part]) -> Result<()> {
+        let mut missing = coverage::missing_shards(runs);
+        match &self.matrix {
+            Some(path) => {
+                let text = Text::read(path, 1)?;
+                let matrix: Matrix = serde_json::from_str(&text.body).map_err(|error| {
+                    text.problem(error.line(), format!("this is not what `lblab matrix` prints: {error}"))
+                })?;
+                if matrix.include.is_empty() {
+                    return Err(Problem::new(&text.name, "this matrix has no job").into());
+                }
+                missing.extend(matrix.missing_jobs(&text.name, runs));
+            }
+            None => missing.extend(coverage::missing_providers(runs)),
+        }
+        if self.partial || missing.is_empty() {
+            missing.iter().for_each(|problem| complain(&problem.to_string()));
+            return Ok(());
+        }
+        if let (Some(last), None) = (missing.last_mut(), &self.matrix) {
+            last.hint = Some("to merge a part of a suite on purpose, pass --partial".to_owned());
+        }
+        Err(Problems(missing).into())
+    }
 }
 
-fn ensure_each_once(parts: &[(&Path, Results)]) -> Result<(), Problems> {
-    let runs =
-        parts.iter().flat_map(|(folder, part)| part.runs.iter().map(|run| (folder.display().to_string(), run.clone())));
-    let faults = gaps_and_repeats(&runs.collect::<Vec<_>>());
-    let mut problems: Vec<Problem> = faults.into_iter().map(|(folder, fault)| Problem::new(folder, fault)).collect();
+fn runs_of<'a>(parts: &'a [(&Path, Results)]) -> Vec<Part<'a>> {
+    parts.iter().flat_map(|(folder, part)| part.runs.iter().map(|run| Part { folder, run })).collect()
+}
+
+fn ensure_no_repeats(parts: &[(&Path, Results)]) -> Result<(), Problems> {
+    let mut problems = coverage::repeats(&runs_of(parts));
     // Version 1 does not say what it selected. But no two runs begin the same scenario in the same millisecond.
     let mut seen = std::collections::HashMap::new();
     for (place, (folder, part)) in parts.iter().enumerate().filter(|_| problems.is_empty()).collect::<Vec<_>>() {

@@ -52,13 +52,7 @@ impl Run {
             report::folder::clear(&self.out)?;
         }
         let mut cases = suite::load(&self.paths, &vocabulary)?;
-        let all_shards = Selection { shard: None, ..self.selection.clone() };
-        let whole: Vec<Case> = cases
-            .iter()
-            .filter(|case| all_shards.admits(case) && case.unmet_need(&self.source).is_none())
-            .cloned()
-            .collect();
-        let record = self.selection.record(&self.paths, &whole, &self.source);
+        let record = self.selection.record(&self.paths, &cases, &self.source);
         cases.retain(|case| self.selection.admits(case));
         cases.retain(|case| {
             case.unmet_need(&self.source)

@@ -49,10 +49,15 @@ pub struct Shard {
 }
 
 impl Selection {
-    /// What the run is a part of. `cases` are those of all its shards.
-    pub fn record(&self, paths: &[PathBuf], cases: &[Case], source: &Source) -> RunRecord {
+    /// What the run is a part of. `suite` has the cases from which it selects.
+    pub fn record(&self, paths: &[PathBuf], suite: &[Case], source: &Source) -> RunRecord {
+        let all_jobs = Self { provider: None, shard: None, ..self.clone() };
+        let whole = suite.iter().filter(|case| all_jobs.admits(case) && case.unmet_need(source).is_none());
+        let all_shards = Self { provider: self.provider, ..Self::default() };
+        let cases: Vec<&Case> = whole.clone().filter(|case| all_shards.admits(case)).collect();
+        let providers = whole.map(|case| ProviderChoice(case.topology.provider).to_string());
         let Shard { index, count } = self.shard.unwrap_or(Shard { index: 1, count: 1 });
-        let digests: Vec<String> = cases.iter().map(Case::digest).collect();
+        let digests: Vec<String> = cases.iter().map(|case| case.digest()).collect();
         RunRecord {
             selection: SelectionRecord {
                 paths: paths
@@ -81,6 +86,7 @@ impl Selection {
                 count,
                 with_scenarios: cases.iter().map(|case| case.shard_among(count)).collect(),
             },
+            providers: providers.filter(|_| self.provider.is_some()).collect(),
         }
     }
 
