@@ -4,25 +4,15 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use ipnet::IpNet;
-
 use super::ingress::{Gateways, GeneratedService, ServiceBackend, Unknown, behind, dedicated, is_gateway};
+use super::options::Options;
 use super::report::{Checked, Located, Report};
 use super::rules::{BalancedService, CheckContext, references, solvers};
 use super::{service, waiver};
 use crate::objects::index::Index;
 use crate::objects::{Manifest, Origin, Set, Skipped, Subject};
-use crate::provider::settings::Settings;
-use crate::provider::{Code, Provider, Severity};
+use crate::provider::{Code, Severity};
 use crate::support::Problem;
-
-pub struct Options<'a> {
-    /// Without one, each Service's annotations decide.
-    pub provider: Option<Provider>,
-    pub settings: &'a Settings,
-    /// The addresses from which nodes pass traffic on. Empty if unknown.
-    pub node_subnets: &'a [IpNet],
-}
 
 /// `skipped` is what could not be made into a set.
 pub fn check(sets: &[Set], skipped: Vec<Skipped>, options: &Options<'_>) -> Result<Report, Problem> {

@@ -3,6 +3,7 @@
 mod controllers;
 mod ingress;
 mod judge;
+mod options;
 mod premises;
 mod report;
 mod rules;
@@ -11,5 +12,6 @@ mod text;
 mod waiver;
 
 pub use ingress::{CONFIG_MAP_ANNOTATION, Class};
-pub use judge::{Options, check};
+pub use judge::check;
+pub use options::Options;
 pub use report::{Located, Report};

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::ingress::{Expects, ServiceBackend, Trusted, Unknown};
 use super::report::{Checked, Described, Located};
-use super::rules::{Balanced, CheckContext, Raised, ports, weigh};
+use super::rules::{Balancer, CheckContext, PortFinding, ports, weigh};
 use super::{premises, waiver};
 use crate::objects::{Manifest, Place};
 use crate::provider::plan::{Listener, Mode, Protocol};
@@ -13,7 +13,7 @@ use crate::provider::{Built, Code, Finding, Input, Provider, Severity, alternati
 use crate::support::Problem;
 use crate::support::json::{is_placeholder, pairs};
 
-type Judged = (Checked, Option<Balanced>);
+type Judged = (Checked, Option<Balancer>);
 
 pub fn is_balanced(manifest: &Manifest) -> bool {
     manifest.text("/spec/type") == Some("LoadBalancer")
@@ -87,7 +87,7 @@ pub fn judge<'a>(
             .collect();
         checked.judged |= balanced.used_listeners().next().is_some();
     }
-    checked.findings.extend(weigh(raised).into_iter().map(|Raised { finding, ports }| {
+    checked.findings.extend(weigh(raised).into_iter().map(|PortFinding { finding, ports }| {
         let key = finding.annotation.clone();
         let path = key.as_deref().map_or(vec!["spec", "ports"], |key| vec!["metadata", "annotations", key]);
         Located { ports, ..Located::new(finding, manifest, &path) }
@@ -98,7 +98,7 @@ pub fn judge<'a>(
     Ok(Ok((checked, balanced)))
 }
 
-type Outcome = (Vec<Raised>, Option<Balanced>);
+type Outcome = (Vec<PortFinding>, Option<Balancer>);
 
 /// Where it is open which controller takes the Service, the balancer is that of the first.
 fn in_each_cluster<'a>(
@@ -114,8 +114,8 @@ fn in_each_cluster<'a>(
     let outcomes = alternatives(provider, service, settings).into_iter().map(|(words, settings)| {
         let nodes = [Node::any()];
         let Built { outcome, findings, .. } = provider.build(&Input::new(service, &nodes, &settings));
-        let mut raised = outcome.as_ref().err().cloned().into_iter().chain(findings).map(Raised::from).collect();
-        let balanced = outcome.ok().map(|provisioned| Balanced { provider, service: service.clone(), provisioned });
+        let mut raised = outcome.as_ref().err().cloned().into_iter().chain(findings).map(PortFinding::from).collect();
+        let balanced = outcome.ok().map(|provisioned| Balancer { provider, service: service.clone(), provisioned });
         if let Some(balanced) = &balanced {
             behind.iter().for_each(|behind| ports(balanced, behind, context, &mut raised));
             premises::if_new(&mut raised, &balanced.provisioned);
@@ -169,7 +169,7 @@ fn read(manifest: &Manifest) -> Result<Result<Service, Unknown>, Problem> {
 }
 
 /// A provider that refuses or misreads a variable says nothing about the value that it stands for.
-fn unfilled(manifest: &Manifest, raised: &[Raised]) -> Option<Unknown> {
+fn unfilled(manifest: &Manifest, raised: &[PortFinding]) -> Option<Unknown> {
     let mut misread = raised
         .iter()
         .map(|one| &one.finding)
@@ -184,7 +184,7 @@ fn unfilled(manifest: &Manifest, raised: &[Raised]) -> Option<Unknown> {
 
 fn describe(
     listener: &Listener,
-    balanced: &Balanced,
+    balanced: &Balancer,
     behind: &ServiceBackend<'_>,
     context: &CheckContext<'_, '_>,
 ) -> Described {

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::model::Ingress;
 use crate::objects::Manifest;
 use crate::objects::index::Index;
 
@@ -63,7 +62,7 @@ impl Classes {
         Self { controller, name, by_name: ByName::Nothing, takes_unset: false, namespaces: None }
     }
 
-    fn takes(&self, class: Class<'_>, index: &Index<'_>) -> bool {
+    pub(super) fn takes(&self, class: Class<'_>, index: &Index<'_>) -> bool {
         match class {
             Class::Annotated(name) => name == self.name,
             Class::Named(name) => {
@@ -86,15 +85,8 @@ impl Classes {
         }
     }
 
-    fn watches(&self, namespace: Option<&str>) -> bool {
+    pub(super) fn watches(&self, namespace: Option<&str>) -> bool {
         namespace.zip(self.namespaces.as_ref()).is_none_or(|(name, watched)| watched.iter().any(|one| one == name))
-    }
-}
-
-impl Ingress<'_> {
-    /// `None` where that cannot be told.
-    pub fn takes(&self, class: Class<'_>, namespace: Option<&str>, index: &Index<'_>) -> Option<bool> {
-        Some(self.classes.as_ref()?.iter().any(|classes| classes.watches(namespace) && classes.takes(class, index)))
     }
 }
 

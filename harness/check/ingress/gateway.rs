@@ -1,11 +1,8 @@
 //! The Service and the ingress that a Gateway's controller would make.
 
-use std::collections::HashMap;
-
 use serde_json::{Value, json};
 
 use super::model::{Ingress, Numbering, Program, Routing, Socket, Speaks, Switch, Tls, Unknown};
-use super::{cilium, contour, envoy_gateway, istio, nginx_gateway_fabric};
 use crate::objects::Manifest;
 use crate::objects::index::Index;
 use crate::support::json::{items, text};
@@ -16,32 +13,6 @@ pub struct GeneratedService<'a> {
     /// The controller's own objects that shaped the Service. The one that wins comes first.
     pub parameters: Vec<&'a Manifest>,
     pub ingress: Result<Ingress<'a>, Unknown>,
-}
-
-/// Every Gateway of a set, with what is made of it or why that cannot be told.
-pub struct Gateways<'a> {
-    pub all: Vec<(&'a Manifest, Result<GeneratedService<'a>, Unknown>)>,
-    /// By the Gateway's name, and by the name of the Service that is made for it.
-    by_name: HashMap<String, Vec<usize>>,
-}
-
-impl<'a> Gateways<'a> {
-    pub fn of(index: &Index<'a>) -> Self {
-        let all: Vec<_> =
-            index.all("Gateway").filter(|one| is_gateway(one)).map(|one| (one, make(one, index))).collect();
-        let mut by_name = HashMap::<String, Vec<usize>>::new();
-        for (at, (gateway, made)) in all.iter().enumerate() {
-            let service = made.as_ref().ok().map(|made| text(&made.service["metadata"]["name"]));
-            for name in service.into_iter().chain([gateway.name()]) {
-                by_name.entry(name.to_owned()).or_default().push(at);
-            }
-        }
-        Self { all, by_name }
-    }
-
-    pub fn named(&self, name: &str) -> impl Iterator<Item = &(&'a Manifest, Result<GeneratedService<'a>, Unknown>)> {
-        self.by_name.get(name).into_iter().flatten().map(|at| &self.all[*at])
-    }
 }
 
 impl<'a> GeneratedService<'a> {
@@ -198,17 +169,6 @@ pub(super) fn serving<'a>(program: Program, gateways: Vec<&'a Manifest>, switch:
 
 pub(super) fn port_of(listener: &Value) -> Option<u16> {
     listener["port"].as_u64()?.try_into().ok()
-}
-
-fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
-    match controller_of(gateway, index)? {
-        Program::EnvoyGateway => envoy_gateway::make(gateway, index),
-        Program::NginxGatewayFabric => nginx_gateway_fabric::make(gateway, index),
-        Program::Istio => istio::make(gateway, index),
-        Program::Contour => contour::make(gateway, index),
-        Program::Cilium => cilium::make(gateway, index),
-        program => Err(Unknown(format!("{program} serves it through its own Service, which was not judged with it"))),
-    }
 }
 
 fn tls(all: &[&Manifest], gateway: &Manifest, port: u16) -> Tls {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 
-use super::classes::Classes;
-use crate::objects::Manifest;
+use super::classes::{Class, Classes};
+use crate::objects::{Index, Manifest};
 use crate::provider::Finding;
 
 #[derive(Clone)]
@@ -188,6 +188,11 @@ impl Ingress<'_> {
             config_maps: Vec::new(),
             findings: Vec::new(),
         }
+    }
+
+    /// `None` where that cannot be told.
+    pub fn takes(&self, class: Class<'_>, namespace: Option<&str>, index: &Index<'_>) -> Option<bool> {
+        Some(self.classes.as_ref()?.iter().any(|classes| classes.watches(namespace) && classes.takes(class, index)))
     }
 }
 

@@ -6,7 +6,8 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
 use super::container::{Container, Keys};
-use super::gateway::{Gateways, GeneratedService, class_name};
+use super::gateway::{GeneratedService, class_name};
+use super::gateways::Gateways;
 use super::ingress_nginx::CONFIG_MAP_ANNOTATION;
 use super::model::{Ingress, Numbering, Socket, Unknown};
 use super::{cilium, contour, f5_nginx, haproxy_ingress, haproxytech, ingress_nginx, istio, traefik};

@@ -1,14 +1,14 @@
 //! An ingress that is set up for the client's address, behind a balancer that hides it.
 
 use super::header::demands_it;
-use super::port::Way;
+use super::listener_path::ListenerPath;
 use crate::check::ingress::{Class, Expects, Ingress, Program, Routing, Wants, allow_list};
 use crate::objects::Manifest;
 use crate::provider::plan::Mode;
 use crate::provider::{Code, Finding};
 use crate::support::json::pairs;
 
-pub fn lost(way: &Way<'_, '_>) -> Option<Finding> {
+pub fn lost(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (ingress, socket) = way.receiver()?;
     let (mode, port) = (&way.listener.mode, way.listener.port);
     if mode.preamble().is_sent()
@@ -42,7 +42,7 @@ pub fn lost(way: &Way<'_, '_>) -> Option<Finding> {
     Some(Finding::warning(Code::ClientAddressLost, cause, fix))
 }
 
-fn filter(way: &Way<'_, '_>, ingress: &Ingress<'_>) -> Option<String> {
+fn filter(way: &ListenerPath<'_, '_>, ingress: &Ingress<'_>) -> Option<String> {
     let index = way.context.index;
     let found = match ingress.program {
         Program::Traefik => allow_list(index),

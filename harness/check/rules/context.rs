@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::check::controllers::Controllers;
-use crate::check::judge::Options;
+use crate::check::options::Options;
 use crate::objects::Manifest;
 use crate::objects::index::{Index, pod};
 use crate::support::json::{items, text};

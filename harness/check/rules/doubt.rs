@@ -1,10 +1,10 @@
 //! No error may rest on something that the same report calls not simulated.
 
-use super::port::Raised;
+use super::port_finding::PortFinding;
 use crate::provider::{Code, Severity};
 
 /// Makes a warning of each error that an annotation which lblab does not simulate could undo.
-pub fn weigh(mut raised: Vec<Raised>) -> Vec<Raised> {
+pub fn weigh(mut raised: Vec<PortFinding>) -> Vec<PortFinding> {
     // A controller's refusal of a value is simulated even where the value's effect is not.
     let refusals = raised.iter().filter(|one| one.finding.code == Code::RejectedValue);
     let refused: Vec<String> = refusals.filter_map(|one| one.finding.annotation.clone()).collect();

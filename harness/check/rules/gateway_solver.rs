@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::balancer::BalancedService;
 use super::context::CheckContext;
 use super::port_80::{RouteMismatch, follow};
 use super::references::missing;
-use super::solver::{BalancedService, Route, Solver, SolverFinding};
+use super::solver::{Route, Solver, SolverFinding};
 use crate::check::ingress::{Numbering, RouteOptions, ServiceBackend, Unknown, is_gateway, listeners};
 use crate::objects::Manifest;
 use crate::objects::index::{may_be_one_namespace, meets_selector};

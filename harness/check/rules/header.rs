@@ -2,7 +2,7 @@
 
 use ipnet::IpNet;
 
-use super::port::Way;
+use super::listener_path::ListenerPath;
 use crate::check::ingress::{Expects, Routing, Speaks, Trusted};
 use crate::provider::plan::Entrance;
 use crate::provider::{Code, Finding, Severity};
@@ -15,7 +15,7 @@ enum Coverage {
     Nothing,
 }
 
-pub fn mismatch(way: &Way<'_, '_>) -> Option<Finding> {
+pub fn mismatch(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (ingress, socket) = way.receiver()?;
     let (program, preamble, port) = (ingress.program, way.listener.mode.preamble(), way.listener.port);
     let finding = if preamble.is_sent() && socket.expects == Expects::NoHeader {
@@ -40,7 +40,7 @@ pub fn mismatch(way: &Way<'_, '_>) -> Option<Finding> {
 }
 
 /// Under traffic policy Local the header comes from the balancer's own address, which no manifest shows.
-pub fn untrusted(way: &Way<'_, '_>) -> Option<Finding> {
+pub fn untrusted(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (ingress, socket) = way.receiver().filter(|_| way.listener.mode.preamble().is_sent())?;
     let Trusted::Only(ranges) = socket.expects.trusted()? else { return None };
     let (program, fix) =
@@ -75,7 +75,7 @@ pub fn untrusted(way: &Way<'_, '_>) -> Option<Finding> {
     })
 }
 
-pub fn hairpin(way: &Way<'_, '_>) -> Option<Finding> {
+pub fn hairpin(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (listener, balanced) = (way.listener, way.balanced);
     if !(listener.mode.preamble().is_sent()
         && listener.entrance == Entrance::Frontend
@@ -100,7 +100,7 @@ pub fn hairpin(way: &Way<'_, '_>) -> Option<Finding> {
 }
 
 /// A list of those who must send it is taken to hold the balancer and the nodes, unless their addresses say otherwise.
-pub fn demands_it(way: &Way<'_, '_>, expects: &Expects) -> bool {
+pub fn demands_it(way: &ListenerPath<'_, '_>, expects: &Expects) -> bool {
     match expects {
         Expects::NoHeader | Expects::Either(_) => false,
         Expects::Header(_) | Expects::HeaderFrom(Trusted::All) => true,
@@ -129,7 +129,7 @@ fn is_one_host(range: &IpNet) -> bool {
     range.prefix_len() == range.max_prefix_len()
 }
 
-fn about_proxy(way: &Way<'_, '_>, finding: Finding) -> Finding {
+fn about_proxy(way: &ListenerPath<'_, '_>, finding: Finding) -> Finding {
     let is_switch = |key: &&String| {
         (key.contains("proxy-protocol") || key.contains("proxyprotocol")) && !key.contains("lblab.test/")
     };

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::balancer::BalancedService;
 use super::context::CheckContext;
 use super::port_80::{RouteMismatch, follow};
-use super::solver::{BalancedService, Solver, SolverFinding};
+use super::solver::{Solver, SolverFinding};
 use crate::check::ingress::{Class, Program, RouteOptions, Unknown, runs_an_ingress};
 use crate::objects::Manifest;
 use crate::provider::{Code, Finding, Severity};

@@ -1,21 +1,27 @@
 //! Where what a cloud builds, what an ingress expects and what cert-manager needs do not meet.
 
+mod balancer;
 mod client_address;
 mod context;
 mod doubt;
 mod gateway_solver;
 mod header;
 mod ingress_solver;
+mod listener_path;
 mod port;
 mod port_80;
+mod port_finding;
 mod probe;
 mod probed_port;
 mod references;
 mod solver;
+mod solvers;
 mod udp;
 
+pub use balancer::{BalancedService, Balancer};
 pub use context::CheckContext;
 pub use doubt::weigh;
-pub use port::{Balanced, Raised, ports};
+pub use port::ports;
+pub use port_finding::PortFinding;
 pub use references::references;
-pub use solver::{BalancedService, solvers};
+pub use solvers::solvers;

@@ -1,42 +1,23 @@
 //! Runs the rules on each port of a balancer, and has those about TLS, delivery and rollouts.
 
+use super::balancer::Balancer;
 use super::context::CheckContext;
+use super::listener_path::ListenerPath;
+use super::port_finding::PortFinding;
 use super::{client_address, header, probe, udp};
-use crate::check::ingress::{Ingress, ServiceBackend, Socket, Speaks, Unknown};
-use crate::provider::plan::{Entrance, Listener, Mode, Protocol, Target};
-use crate::provider::service::{Port, Service, TrafficPolicy};
-use crate::provider::{Code, Finding, Provider, Provisioned, Severity};
-
-/// A Service with the balancer that its provider builds.
-pub struct Balanced {
-    pub provider: Provider,
-    pub service: Service,
-    pub provisioned: Provisioned,
-}
-
-/// A finding with the ports that have it.
-pub struct Raised {
-    pub finding: Finding,
-    pub ports: Vec<u16>,
-}
-
-/// One listener, and what stands behind it.
-pub struct Way<'w, 'a> {
-    pub balanced: &'w Balanced,
-    pub listener: &'w Listener,
-    pub behind: &'w ServiceBackend<'a>,
-    pub context: &'w CheckContext<'a, 'w>,
-}
+use crate::check::ingress::{ServiceBackend, Speaks, Unknown};
+use crate::provider::plan::{Mode, Protocol, Target};
+use crate::provider::{Code, Finding, Provider, Severity};
 
 /// Adds to the provider's findings. Ports with the same trouble share one finding.
 pub fn ports<'a>(
-    balanced: &Balanced,
+    balanced: &Balancer,
     behind: &ServiceBackend<'a>,
     context: &CheckContext<'a, '_>,
-    raised: &mut Vec<Raised>,
+    raised: &mut Vec<PortFinding>,
 ) {
     for listener in balanced.used_listeners().filter(|listener| listener.mode != Mode::RedirectToHttps) {
-        let way = Way { balanced, listener, behind, context };
+        let way = ListenerPath { balanced, listener, behind, context };
         let found = [
             unknown_ingress(&way),
             header::mismatch(&way),
@@ -53,52 +34,16 @@ pub fn ports<'a>(
         found.into_iter().flatten().for_each(|finding| add(raised, finding, listener.port));
     }
     for listener in balanced.provisioned.plan.listeners.iter().filter(|listener| listener.protocol == Protocol::Udp) {
-        let found =
-            delivery(&Way { balanced, listener, behind, context }).into_iter().chain(udp::findings(balanced, listener));
+        let found = delivery(&ListenerPath { balanced, listener, behind, context })
+            .into_iter()
+            .chain(udp::findings(balanced, listener));
         found.for_each(|finding| add(raised, finding, listener.port));
     }
-    raised.extend(behind.ingress.iter().flat_map(|ingress| ingress.findings.iter().cloned().map(Raised::from)));
+    raised.extend(behind.ingress.iter().flat_map(|ingress| ingress.findings.iter().cloned().map(PortFinding::from)));
 }
 
-impl Balanced {
-    pub fn port(&self, number: u16) -> Option<&Port> {
-        self.service.tcp_ports().find(|port| port.number == number)
-    }
-
-    /// With Private Link, the private endpoint is the way in that the ingress is set up for.
-    pub fn used_listeners(&self) -> impl Iterator<Item = &Listener> {
-        let listeners = &self.provisioned.plan.listeners;
-        let has_endpoint = listeners.iter().any(|listener| listener.entrance == Entrance::PrivateEndpoint);
-        listeners
-            .iter()
-            .filter(|listener| listener.protocol == Protocol::Tcp)
-            .filter(move |listener| has_endpoint == (listener.entrance == Entrance::PrivateEndpoint))
-    }
-
-    pub fn is_local(&self) -> bool {
-        self.service.policy != TrafficPolicy::Cluster
-    }
-}
-
-impl From<Finding> for Raised {
-    fn from(finding: Finding) -> Self {
-        Self { finding, ports: Vec::new() }
-    }
-}
-
-impl<'a> Way<'_, 'a> {
-    pub fn receiver(&self) -> Option<(&Ingress<'a>, &Socket)> {
-        self.behind.socket(self.balanced.port(self.listener.port)?).ok()
-    }
-
-    /// Whether connections reach the pod with the client's own address as their source.
-    pub fn keeps_source(&self) -> bool {
-        self.balanced.is_local() && matches!(self.listener.mode, Mode::Packets(_))
-    }
-}
-
-fn add(raised: &mut Vec<Raised>, finding: Finding, port: u16) {
-    let is_its_cause = |known: &&mut Raised| {
+fn add(raised: &mut Vec<PortFinding>, finding: Finding, port: u16) {
+    let is_its_cause = |known: &&mut PortFinding| {
         known.finding.code == Code::ProxyUnsupported
             && matches!(finding.code, Code::ProxyNotSent | Code::HostnameOnPassThrough)
     };
@@ -107,9 +52,9 @@ fn add(raised: &mut Vec<Raised>, finding: Finding, port: u16) {
         return;
     }
     let is_same =
-        |known: &&mut Raised| (known.finding.code, known.finding.severity) == (finding.code, finding.severity);
+        |known: &&mut PortFinding| (known.finding.code, known.finding.severity) == (finding.code, finding.severity);
     let Some(known) = raised.iter_mut().find(is_same) else {
-        raised.push(Raised { finding, ports: vec![port] });
+        raised.push(PortFinding { finding, ports: vec![port] });
         return;
     };
     if !known.ports.contains(&port) {
@@ -121,7 +66,7 @@ fn add(raised: &mut Vec<Raised>, finding: Finding, port: u16) {
 }
 
 /// A database behind a plain TCP port needs no ingress, so that gets no warning.
-fn unknown_ingress(way: &Way<'_, '_>) -> Option<Finding> {
+fn unknown_ingress(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (listener, port) = (way.listener, way.listener.port);
     let Unknown(why) = way.behind.socket(way.balanced.port(port)?).err()?;
     let depends = if listener.mode.preamble().is_sent() {
@@ -141,7 +86,7 @@ fn unknown_ingress(way: &Way<'_, '_>) -> Option<Finding> {
     ))
 }
 
-fn tls(way: &Way<'_, '_>) -> Option<Finding> {
+fn tls(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (listener, number) = (way.listener, way.listener.port);
     let port = way.balanced.port(number)?;
     let is_for_tls = number == 443 || port.app_protocol.as_deref() == Some("https");
@@ -170,7 +115,7 @@ fn tls(way: &Way<'_, '_>) -> Option<Finding> {
     }
 }
 
-fn tls_on_port_80(way: &Way<'_, '_>) -> Option<Finding> {
+fn tls_on_port_80(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let cause = "the balancer expects TLS on port 80, so plain HTTP and HTTP-01 challenges fail there";
     let fix = match way.balanced.provider {
         Provider::Hetzner => "the protocol holds for every port: use tcp and end TLS at the ingress, or drop port 80",
@@ -181,7 +126,7 @@ fn tls_on_port_80(way: &Way<'_, '_>) -> Option<Finding> {
 }
 
 /// <https://github.com/digitalocean/digitalocean-cloud-controller-manager/issues/573>
-fn pinned_certificate(way: &Way<'_, '_>) -> Option<Finding> {
+fn pinned_certificate(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     const KEY: &str = "service.beta.kubernetes.io/do-loadbalancer-certificate-id";
     let id = way
         .listener
@@ -196,7 +141,7 @@ fn pinned_certificate(way: &Way<'_, '_>) -> Option<Finding> {
     Some(Finding::warning(Code::PinnedCertificate, cause, fix).about(KEY))
 }
 
-fn delivery(way: &Way<'_, '_>) -> Option<Finding> {
+fn delivery(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let cause =
         "the balancer forwards packets addressed to itself, and with no address in the status no node accepts them";
     (matches!(way.listener.target, Target::Floating(_)) && !way.balanced.provisioned.status.is_captured())
@@ -204,7 +149,7 @@ fn delivery(way: &Way<'_, '_>) -> Option<Finding> {
 }
 
 /// A proxying balancer may try another node, so only pass-through is known to lose these connections.
-fn rollout(way: &Way<'_, '_>) -> Option<Finding> {
+fn rollout(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (ingress, _) = way.receiver().filter(|_| way.keeps_source())?;
     let (probe, delay) = (way.listener.probe.as_ref()?, way.behind.stop_delay()?);
     let notices = probe.interval * if probe.answers_act_at_once { 1 } else { probe.fall };

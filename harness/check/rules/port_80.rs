@@ -1,6 +1,6 @@
 //! Follows the request for a challenge from the balancer's port 80 to a route that an ingress has taken.
 
-use super::solver::BalancedService;
+use super::balancer::BalancedService;
 use crate::check::ingress::{RouteOptions, Routing, ServiceBackend, Speaks, Unknown};
 use crate::provider::plan::Mode;
 

@@ -1,13 +1,13 @@
 //! Whether the balancer's probe passes.
 
 use super::header::demands_it;
-use super::port::Way;
+use super::listener_path::ListenerPath;
 use super::probed_port::{self, Probed};
 use crate::check::ingress::{Answer, Expects, Routing, Socket, Unknown, answer};
 use crate::provider::plan::Probe;
 use crate::provider::{Code, Finding, Provider};
 
-pub fn judge(way: &Way<'_, '_>) -> Option<Finding> {
+pub fn judge(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let probe = way.listener.probe.as_ref()?;
     let fails = |code: Code, why: String, fix: String| {
         Some(Finding::error(code, format!("the probe ({probe}) {why}, so no node gets traffic"), fix))
@@ -73,7 +73,7 @@ pub fn judge(way: &Way<'_, '_>) -> Option<Finding> {
     fails(Code::ProbeWillFail, why, fix)
 }
 
-fn header_trouble(way: &Way<'_, '_>, probe: &Probe, socket: &Socket) -> Option<(&'static str, String)> {
+fn header_trouble(way: &ListenerPath<'_, '_>, probe: &Probe, socket: &Socket) -> Option<(&'static str, String)> {
     let why = match probe.preamble.is_sent() {
         true if socket.expects == Expects::NoHeader => "carries a PROXY header to a port where none is read by",
         false if demands_it(way, &socket.expects) => "carries no PROXY header to a port where one is demanded by",

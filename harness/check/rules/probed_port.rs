@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::port::Way;
+use super::listener_path::ListenerPath;
 use crate::check::ingress::Unknown;
 use crate::objects::index::pod;
 use crate::provider::plan::Target;
@@ -18,7 +18,7 @@ pub enum Probed {
     Unknown(Unknown),
 }
 
-pub fn of(target: Target, way: &Way<'_, '_>) -> Option<Probed> {
+pub fn of(target: Target, way: &ListenerPath<'_, '_>) -> Option<Probed> {
     let on_pods = |number: u16| {
         let own = way.balanced.port(way.listener.port)?.clone();
         Some(Probed::Pods(Port { number, target: IntOrString::Int(number.into()), ..own }))

@@ -3,14 +3,14 @@
 use crate::provider::plan::{Listener, Target};
 use crate::provider::{Code, Finding};
 
-use super::port::Balanced;
+use super::balancer::Balancer;
 
-pub fn findings(balanced: &Balanced, listener: &Listener) -> impl Iterator<Item = Finding> {
+pub fn findings(balanced: &Balancer, listener: &Listener) -> impl Iterator<Item = Finding> {
     [probe(balanced, listener), not_judged(balanced, listener)].into_iter().flatten()
 }
 
 /// Kubernetes gives a TCP and a UDP port of one number the same nodePort, so such a twin answers the probe.
-fn probe(balanced: &Balanced, listener: &Listener) -> Option<Finding> {
+fn probe(balanced: &Balancer, listener: &Listener) -> Option<Finding> {
     let (Target::NodePort { service_port, .. } | Target::Pod { service_port, .. }) = listener.probe.as_ref()?.target
     else {
         return None;
@@ -20,7 +20,7 @@ fn probe(balanced: &Balanced, listener: &Listener) -> Option<Finding> {
     balanced.port(service_port).is_none().then(|| Finding::warning(Code::ProbeWillFail, cause, fix))
 }
 
-fn not_judged(balanced: &Balanced, Listener { port, protocol, .. }: &Listener) -> Option<Finding> {
+fn not_judged(balanced: &Balancer, Listener { port, protocol, .. }: &Listener) -> Option<Finding> {
     let cause = format!("port {port} is {protocol}, which the provider forwards; what answers there was not judged");
     let is_all = balanced.used_listeners().next().is_none();
     is_all.then(|| Finding::warning(Code::UnknownIngress, cause, "send it a datagram in a scenario"))

@@ -1,0 +1,14 @@
+//! What is known of the cluster beyond its objects.
+
+use ipnet::IpNet;
+
+use crate::provider::Provider;
+use crate::provider::settings::Settings;
+
+pub struct Options<'a> {
+    /// Without one, each Service's annotations decide.
+    pub provider: Option<Provider>,
+    pub settings: &'a Settings,
+    /// The addresses from which nodes pass traffic on. Empty if unknown.
+    pub node_subnets: &'a [IpNet],
+}
