@@ -15,3 +15,6 @@ pub use ingress::{CONFIG_MAP_ANNOTATION, Class};
 pub use judge::check;
 pub use options::Options;
 pub use report::{Located, Report};
+
+#[cfg(test)]
+mod tests;

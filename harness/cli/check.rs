@@ -8,13 +8,13 @@ use ipnet::IpNet;
 
 use super::exit::{Exit, complain};
 use crate::check::{self, Options, Report};
-use crate::objects::Subject;
+use crate::objects::{Set, Skipped, Subject};
 use crate::provider::environment::Environment;
 use crate::provider::settings::{AwsController, Settings, Version};
 use crate::provider::{Provider, Severity};
 use crate::run::report::{github, sarif};
 use crate::source;
-use crate::support::output::{annotate, say};
+use crate::support::output::{Annotation, annotate, say};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -69,6 +69,14 @@ enum Format {
     Github,
 }
 
+/// What the command prints on each stream, and how it ends.
+pub struct Outcome {
+    pub annotations: Vec<Annotation>,
+    pub report: String,
+    pub complaints: Vec<String>,
+    pub exit: Exit,
+}
+
 fn variable(text: &str) -> Result<Environment, String> {
     let ((name, value), mut environment) = (text.split_once('=').ok_or("write NAME=VALUE")?, Environment::default());
     environment.set(name, value).map(|()| environment)
@@ -77,32 +85,39 @@ fn variable(text: &str) -> Result<Environment, String> {
 impl Check {
     pub fn run(self) -> Result<Exit> {
         let (sets, skipped) = source::read(&self.paths, &self.values, self.fetch)?;
-        let Self { controller, shared_health_probe, aws_controller, .. } = self;
+        let Outcome { annotations, report, complaints, exit } = self.judge(&sets, skipped)?;
+        annotations.iter().for_each(annotate);
+        say(report);
+        complaints.iter().for_each(|complaint| complain(complaint));
+        Ok(exit)
+    }
+
+    pub fn judge(&self, sets: &[Set], skipped: Vec<Skipped>) -> Result<Outcome> {
+        let Self { controller, shared_health_probe, aws_controller, .. } = *self;
         let mut settings = Settings { controller, shared_health_probe, aws_controller, ..Settings::default() };
         self.controller_env.iter().for_each(|variable| settings.controller_env.extend(variable));
         let options = Options { provider: self.provider, settings: &settings, node_subnets: &self.node_subnet };
-        let report = check::check(&sets, skipped, &options)?;
+        let report = check::check(sets, skipped, &options)?;
         let providers: BTreeSet<Provider> = report.services.iter().filter_map(|service| service.provider).collect();
-        for caveat in providers.into_iter().filter_map(|provider| provider.caveat_on(controller?)) {
-            complain(&format!("--controller: {caveat}"));
-        }
-        say(match self.format {
+        let caveats = providers.into_iter().filter_map(|provider| provider.caveat_on(controller?));
+        let mut complaints: Vec<String> = caveats.map(|caveat| format!("--controller: {caveat}")).collect();
+        let exit = self.exit(&report, sets.iter().map(|set| set.manifests.len()).sum(), &mut complaints);
+        let annotations =
+            if matches!(self.format, Format::Github) { github::check_annotations(&report) } else { Vec::new() };
+        let report = match self.format {
             Format::Text => report.to_string(),
             Format::Json => serde_json::to_string_pretty(&report)?,
             Format::Sarif => serde_json::to_string_pretty(&sarif::log(&report))?,
-            Format::Github => {
-                github::check_annotations(&report).iter().for_each(annotate);
-                report.totals()
-            }
-        });
-        Ok(self.exit(&report, sets.iter().map(|set| set.manifests.len()).sum()))
+            Format::Github => report.totals(),
+        };
+        Ok(Outcome { annotations, report, complaints, exit })
     }
 
-    fn exit(&self, report: &Report, objects: usize) -> Exit {
+    fn exit(&self, report: &Report, objects: usize, complaints: &mut Vec<String>) -> Exit {
         let damaged: Vec<String> =
             report.skipped.iter().filter(|one| one.subject == Subject::Damaged).map(ToString::to_string).collect();
         if !damaged.is_empty() {
-            complain(&damaged.join("\n"));
+            complaints.extend(damaged);
             return Exit::BadInput;
         }
         if report.count(Severity::Error) > 0 {
@@ -110,7 +125,7 @@ impl Check {
         }
         // An empty pipe, from a `helm template` that failed, must not look like a pass.
         if !report.has_judged() {
-            complain(&match report.count_unchecked() {
+            complaints.push(match report.count_unchecked() {
                 0 => format!("there is no LoadBalancer Service among the {objects} objects read"),
                 _ => "no LoadBalancer Service was judged; the report names what was not checked, and why".to_owned(),
             });

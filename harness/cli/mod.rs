@@ -2,10 +2,10 @@
 
 mod authoring;
 mod certificates;
-mod check;
+pub(crate) mod check;
 mod commands;
 mod doctor;
-mod exit;
+pub(crate) mod exit;
 mod init;
 mod labs;
 mod libtest;

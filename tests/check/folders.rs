@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::{Folder, findings};
+use crate::common::{Folder, findings, in_checkout};
 use crate::support::{self, *};
 
 fn sound() -> String {
@@ -74,4 +74,14 @@ fn concatenated_json_and_a_raw_list_keep_their_lines() {
     let list = json!({"kind": "ServiceList", "apiVersion": "v1", "items": [with(service, json!({"kind": null}))]});
     assert_eq!(support::findings(&format!("{pods:#}\n{list}"), "").len(), 1);
     check(&format!("{pods}\n{{\"kind\": "), "").exits(2);
+}
+
+#[test]
+fn one_environment_does_not_hide_the_error_of_another() {
+    let path = in_checkout("tests/check/cases/folders/two-environments");
+    let found = findings(
+        &Folder::new().lblab(&format!("check '{}' --format json", path.display())).exits(1).json(),
+        &["code", "file"],
+    );
+    assert_eq!(found, [format!("proxy-not-sent {}/prod/m.yaml", path.display())]);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{SAME, azure, check, config_map, hetzner, nginx, object, service, stream, verdict, with};
+use super::support::{SAME, azure, check, config_map, hetzner, nginx, object, service, stream, verdict, with};
 
 fn controller(image: &str, environment: Value) -> Value {
     let variables: Vec<Value> =

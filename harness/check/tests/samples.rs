@@ -1,18 +1,23 @@
-//! Inputs that were once judged wrongly. `cases/README.md` has their sources.
+//! Inputs that were once judged wrongly. `tests/check/cases/README.md` has their sources.
 
-use crate::common::{Folder, findings, in_checkout};
+use std::path::{Path, PathBuf};
+
+use super::support::{check, verdict_on};
+
+fn case(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/check/cases").join(path)
+}
+
+fn text(path: &str) -> String {
+    std::fs::read_to_string(case(path)).unwrap()
+}
 
 fn verdict(path: &str, options: &str) -> String {
-    let path = in_checkout("tests/check/cases").join(path);
-    let ran = Folder::new().lblab(&format!("check '{}' {options} --format json", path.display()));
-    let found = findings(&ran.json(), &["severity", "code"]).join(", ");
-    ran.exits(found.contains("error").into());
-    found
+    verdict_on(&text(path), options)
 }
 
 fn with_its_flags(path: &str) -> String {
-    let text = std::fs::read_to_string(in_checkout("tests/check/cases").join(path)).unwrap();
-    verdict(path, text.lines().next().unwrap().strip_prefix("# flags:").unwrap())
+    verdict(path, text(path).lines().next().unwrap().strip_prefix("# flags:").unwrap())
 }
 
 #[test]
@@ -30,7 +35,7 @@ fn each_ingress_case_has_its_right_result() {
         ("traefik-ping-route", ""),
         ("unrelated-catch-all", "error probe-will-fail, warning missing-class"),
     ];
-    assert_eq!(std::fs::read_dir(in_checkout("tests/check/cases/ingresses")).unwrap().count(), cases.len());
+    assert_eq!(std::fs::read_dir(case("ingresses")).unwrap().count(), cases.len());
     for (name, expected) in cases {
         assert_eq!(with_its_flags(&format!("ingresses/{name}.yaml")), expected, "{name}");
     }
@@ -96,7 +101,7 @@ fn each_service_case_has_its_right_result() {
         ("scaleway-send-proxy-v2", ""),
         ("scaleway-spaces", ""),
     ];
-    assert_eq!(std::fs::read_dir(in_checkout("tests/check/cases/services")).unwrap().count(), cases.len());
+    assert_eq!(std::fs::read_dir(case("services")).unwrap().count(), cases.len());
     for (name, expected) in cases {
         // Many of them are a Service alone.
         let found = with_its_flags(&format!("services/{name}.yaml"));
@@ -121,8 +126,7 @@ fn the_cases_that_are_about_words_have_them() {
         ("aws-legacy-nlb", "", "if the built-in controller takes the Service, and not if the AWS Load Balancer"),
         ("azure-unmasked-range", "", "write it as 203.0.113.0/24"),
     ] {
-        let path = in_checkout(&format!("tests/check/cases/services/{name}.yaml"));
-        Folder::new().lblab(&format!("check '{}' {options}", path.display())).says(words);
+        check(&text(&format!("services/{name}.yaml")), options).says(words);
     }
 }
 
@@ -150,16 +154,6 @@ fn each_incident_is_found_and_its_fix_is_clean() {
 }
 
 #[test]
-fn one_environment_does_not_hide_the_error_of_another() {
-    let path = in_checkout("tests/check/cases/folders/two-environments");
-    let found = findings(
-        &Folder::new().lblab(&format!("check '{}' --format json", path.display())).exits(1).json(),
-        &["code", "file"],
-    );
-    assert_eq!(found, [format!("proxy-not-sent {}/prod/m.yaml", path.display())]);
-}
-
-#[test]
 fn a_long_comment_is_read() {
-    assert_eq!(verdict("folders/long-comment", ""), "warning unknown-ingress");
+    assert_eq!(verdict("folders/long-comment/service.yaml", ""), "warning unknown-ingress");
 }

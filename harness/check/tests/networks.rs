@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use super::support::*;
 
 fn web(spec: Value) -> Value {
     with(service(json!({}), &WEB), json!({"spec": spec}))

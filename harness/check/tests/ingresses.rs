@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use super::support::*;
 
 /// With these annotations on its Service, and PROXY on or off at the ingress.
 type Install = fn(Value, bool) -> Vec<Value>;
@@ -108,7 +108,7 @@ fn each_ingress_is_named_and_held_to_the_balancers_header() {
 #[test]
 fn the_manual_has_a_row_for_each_ingress() {
     for (name, _) in INSTALLS {
-        assert!(include_str!("../../docs/check.md").contains(&format!("\n| {name} |")), "{name}");
+        assert!(include_str!("../../../docs/check.md").contains(&format!("\n| {name} |")), "{name}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use super::support::*;
 
 fn envoy(gateway: Value, proxy: Value, more: &[Value]) -> Vec<Value> {
     [&[gateway, gateway_class(ENVOY, "EnvoyProxy"), object("EnvoyProxy", "settings", proxy)], more].concat()

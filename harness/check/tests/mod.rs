@@ -1,0 +1,13 @@
+//! The rules, on manifests as people have them.
+
+#[path = "../../../tests/check/builders.rs"]
+mod builders;
+mod controllers;
+mod gateways;
+mod ingresses;
+mod networks;
+mod ports;
+mod samples;
+mod solvers;
+mod support;
+mod verdicts;

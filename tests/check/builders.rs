@@ -1,0 +1,90 @@
+//! Builds the manifests that the tests of `lblab check` vary.
+
+#![allow(dead_code, reason = "the unit tests and the tests of the program each use a part of this")]
+
+use serde_json::{Value, json};
+
+pub fn stream(objects: &[Value]) -> String {
+    objects.iter().map(|object| format!("---\n{object}\n")).collect()
+}
+
+pub fn edited(manifests: &str, from: &str, to: &str) -> String {
+    assert!(manifests.contains(from), "{from}");
+    manifests.replace(from, to)
+}
+
+/// The object with a JSON merge patch applied.
+pub fn with(mut object: Value, patch: Value) -> Value {
+    json_patch::merge(&mut object, &patch);
+    object
+}
+
+pub fn object(kind: &str, name: &str, spec: Value) -> Value {
+    json!({"kind": kind, "metadata": {"name": name, "namespace": "edge"}, "spec": spec})
+}
+
+pub fn annotated(object: Value, annotations: Value) -> Value {
+    with(object, json!({"metadata": {"annotations": annotations}}))
+}
+
+pub fn hetzner(sends_proxy: bool) -> Value {
+    json!({
+        "load-balancer.hetzner.cloud/location": "fsn1",
+        "load-balancer.hetzner.cloud/uses-proxyprotocol": sends_proxy.to_string(),
+    })
+}
+
+/// Azure's probe of each port.
+pub fn azure(protocol: &str, path: &str) -> Value {
+    json!({
+        "service.beta.kubernetes.io/azure-load-balancer-health-probe-protocol": protocol,
+        "service.beta.kubernetes.io/azure-load-balancer-health-probe-request-path": path,
+    })
+}
+
+/// Each port with its target.
+pub fn service(annotations: Value, ports: &[(u16, u16)]) -> Value {
+    let ports: Vec<Value> = ports.iter().map(|(port, target)| json!({"port": port, "targetPort": target})).collect();
+    let spec = json!({"type": "LoadBalancer", "selector": {"app": "edge"}, "ports": ports});
+    annotated(object("Service", "edge", spec), annotations)
+}
+
+pub fn deployment(image: &str, args: &str) -> Value {
+    running(json!({"image": image, "args": args.split_whitespace().collect::<Vec<_>>()}))
+}
+
+pub fn running(container: Value) -> Value {
+    let pod = json!({"metadata": {"labels": {"app": "edge"}}, "spec": {"containers": [container]}});
+    object("Deployment", "edge", json!({"template": pod}))
+}
+
+pub fn config_map(name: &str, data: Value) -> Value {
+    json!({"kind": "ConfigMap", "metadata": {"name": name, "namespace": "edge"}, "data": data})
+}
+
+pub fn traefik(more: &str) -> Value {
+    let flags = "--entryPoints.web.address=:8000 --entryPoints.websecure.address=:8443 \
+        --entryPoints.websecure.http.tls --providers.kubernetesIngress";
+    deployment("traefik:v3", &format!("{flags} {more}"))
+}
+
+pub fn nginx(more: &str) -> Value {
+    deployment("example.test/ingress-nginx/controller:v1", &format!("--configmap=edge/edge {more}"))
+}
+
+pub fn gateway(class: &str, annotations: Value) -> Value {
+    let listeners = json!([{"name": "http", "port": 80, "protocol": "HTTP"}]);
+    let spec =
+        json!({"gatewayClassName": class, "infrastructure": {"annotations": annotations}, "listeners": listeners});
+    object("Gateway", "public", spec)
+}
+
+/// With the object of this kind and name as its parameters.
+pub fn gateway_class(controller: &str, kind: &str) -> Value {
+    let parameters = json!({"kind": kind, "name": "settings", "namespace": "edge"});
+    object("GatewayClass", "class", json!({"controllerName": controller, "parametersRef": parameters}))
+}
+
+pub const ENVOY: &str = "gateway.envoyproxy.io/gatewayclass-controller";
+pub const WEB: [(u16, u16); 2] = [(80, 8000), (443, 8443)];
+pub const SAME: [(u16, u16); 2] = [(80, 80), (443, 443)];
