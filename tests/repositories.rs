@@ -255,7 +255,7 @@ fn a_nested_release_is_rendered() {
 fn what_is_judged_apart() {
     let folder = Folder::new();
     let gateway = format!(
-        "{{kind: Gateway, apiVersion: a/v1, metadata: {{name: public, annotations: {{cert-manager.io/cluster-issuer: acme}}}}, \
+        "{{kind: Gateway, apiVersion: gateway.networking.k8s.io/v1, metadata: {{name: public, annotations: {{cert-manager.io/cluster-issuer: acme}}}}, \
          spec: {{gatewayClassName: eg, infrastructure: {{annotations: {{{PROXY}: 'true'}}}}, listeners: [{{port: 80, protocol: HTTP}}]}}}}"
     );
     let policy =

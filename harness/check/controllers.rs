@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::ingress::{Container, Unknown};
-use crate::objects::Manifest;
-use crate::objects::index::{Index, pod};
+use crate::objects::{Index, Workload};
 use crate::provider::Provider;
 use crate::provider::environment::Environment;
 use crate::provider::settings::{AwsController, Settings, Version};
-use crate::support::json::{items, pairs, text};
+use crate::support::json::pairs;
 
 /// The settings for each provider whose controller is in the input.
 pub struct Controllers(BTreeMap<Provider, Result<Settings, Unknown>>);
@@ -53,13 +52,12 @@ impl Controllers {
     }
 }
 
-fn runs(workload: &Manifest, name: &str) -> bool {
-    workload.name().contains(name)
-        || items(&pod(workload)["spec"]["containers"]).any(|one| text(&one["image"]).contains(name))
+fn runs(workload: &Workload, name: &str) -> bool {
+    workload.name().contains(name) || workload.has_image_with(name)
 }
 
 fn read<'a>(
-    workload: &'a Manifest,
+    workload: &'a Workload,
     provider: Provider,
     name: &str,
     index: &Index<'a>,

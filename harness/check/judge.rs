@@ -2,100 +2,67 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-use super::ingress::{Gateways, GeneratedService, ServiceBackend, Unknown, behind, dedicated, is_gateway};
+use super::exposed::{ExposedServices, may_expect_a_balancer};
 use super::options::Options;
 use super::report::{Checked, Located, Report};
-use super::rules::{BalancedService, CheckContext, references, solvers};
-use super::{service, waiver};
-use crate::objects::index::Index;
-use crate::objects::{Manifest, Origin, Set, Skipped, Subject};
+use super::rules::{BalancedService, CheckContext, defects, references, solvers};
+use super::service::{self, Judged};
+use super::waiver;
+use crate::objects::{Index, Inventory, Object, Service, Set};
 use crate::provider::{Code, Severity};
 use crate::support::Problem;
 
-/// `skipped` is what could not be made into a set.
-pub fn check(sets: &[Set], skipped: Vec<Skipped>, options: &Options<'_>) -> Result<Report, Problem> {
-    sets.iter().flat_map(Set::objects).try_for_each(waiver::validate)?;
+pub fn check(inventory: &Inventory, options: &Options) -> Result<Report, Problem> {
+    inventory.objects().try_for_each(|object| waiver::validate(object))?;
+    let sets = &inventory.sets;
     let others = || sets.iter().filter(|_| sets.len() > 1);
     let everything = Index::of(others().flat_map(Set::objects));
     // A set with a balancer of its own may be another environment. One without may well complete this one.
-    let apart = Index::of(others().filter(|set| !has_balancer(set)).flat_map(Set::objects));
-    let is_whole = !skipped.iter().any(|one| one.subject.hides_objects());
-    let mut report = Report { skipped, ..Report::default() };
+    let apart = Index::of(others().filter(|set| !set.objects().any(has_balancer)).flat_map(Set::objects));
+    let is_whole = !inventory.gaps.iter().any(|one| one.subject.hides_objects());
+    let mut report = Report { skipped: inventory.gaps.clone(), ..Report::default() };
     for set in sets {
         let index = Index::of(set.objects()).beside(&apart);
-        let mut own = check_set(&CheckContext::new(&index, &everything, is_whole, options))?;
+        let mut own = check_set(set, &CheckContext::new(&index, &everything, is_whole, options));
         own.services.iter_mut().for_each(|service| service.sets.extend(set.name.clone()));
-        report.services.extend(own.services);
-        report.findings.extend(own.findings);
-        report.skipped.extend(own.skipped);
+        report.append(own);
     }
     Ok(tidy(report))
 }
 
-fn has_balancer(set: &Set) -> bool {
-    set.objects().any(|one| is_gateway(one) || (one.kind() == "Service" && service::is_balanced(one)))
+fn has_balancer(object: &Object) -> bool {
+    object.gateway().is_some() || object.service().is_some_and(Service::is_load_balancer)
 }
 
-fn check_set<'a>(context: &CheckContext<'a, '_>) -> Result<Report, Problem> {
-    let (index, gateways) = (context.index, Gateways::of(context.index));
+fn check_set(set: &Set, context: &CheckContext<'_, '_>) -> Report {
+    let ExposedServices { services, gaps } = ExposedServices::of(context.index);
     let (mut report, mut fronts) = (Report::default(), Vec::new());
-    let mut served: HashSet<*const Manifest> = HashSet::new();
-    let mut add = |manifest: &Manifest,
-                   subject: Subject,
-                   written: &Manifest,
-                   behind: Vec<ServiceBackend<'a>>|
-     -> Result<(), Problem> {
-        match service::judge(manifest, &behind, context)? {
-            Ok((checked, balanced)) => {
-                let kept = balanced.filter(|_| context.has_http_solver);
-                fronts.extend(kept.map(|balanced| BalancedService { at: report.services.len(), balanced, behind }));
-                report.services.push(checked);
+    for exposed in services {
+        let mut findings = defects(&exposed.service, &exposed.service.defects);
+        match service::judge(&exposed.service, &exposed.backends, context) {
+            Ok(Judged { checked, balancer }) => {
+                findings.extend(checked.findings);
+                for finding in findings.iter_mut().filter(|finding| finding.waiver.is_none()) {
+                    finding.waiver = exposed.gateway().and_then(|gateway| waiver::reason(gateway, finding.code));
+                }
+                let (at, behind) = (report.services.len(), exposed.backends);
+                let kept = balancer.filter(|_| context.has_http_solver);
+                fronts.extend(kept.map(|balanced| BalancedService { at, balanced, behind }));
+                report.services.push(Checked { findings, ..checked });
             }
-            Err(Unknown(reason)) => report.skipped.push(Skipped::object(subject, written, reason)),
-        }
-        Ok(())
-    };
-    for manifest in index.all("Service").filter(|one| service::is_of_interest(one)) {
-        let behind = behind(manifest, index, &gateways);
-        if service::is_balanced(manifest) {
-            served.extend(behind.iter().flat_map(ServiceBackend::gateways).map(std::ptr::from_ref));
-        }
-        let subject = if service::is_balanced(manifest) { Subject::Service } else { Subject::Annotations };
-        add(manifest, subject, manifest, behind)?;
-    }
-    let mut unmade = Vec::new();
-    for (gateway, made) in &gateways.all {
-        match made {
-            _ if served.contains(&std::ptr::from_ref(*gateway)) => {}
-            Ok(made) => {
-                let behind = ServiceBackend::of(made);
-                served.extend(behind.gateways().map(std::ptr::from_ref));
-                add(&manifest_of(made), Subject::Gateway, gateway, vec![behind])?;
+            Err(unknown) => {
+                report.findings.extend(findings);
+                report.skipped.push(exposed.unjudged(unknown));
             }
-            Err(Unknown(reason)) => unmade.push(Skipped::object(Subject::Gateway, gateway, reason)),
         }
     }
-    report.skipped.extend(unmade);
-    let reason = "Cilium may make a Service for it alone, which lblab does not work out";
-    report.skipped.extend(dedicated(index).map(|ingress| Skipped::object(Subject::Ingress, ingress, reason)));
-    report.findings = references(context);
-    for verdict in solvers(&fronts, context) {
-        match verdict {
-            Ok((Some(at), finding)) => report.services[at].findings.push(finding),
-            Ok((None, finding)) => report.findings.push(finding),
-            Err(skipped) => report.skipped.push(skipped),
-        }
-    }
-    Ok(report)
-}
-
-/// The Service, with its fields traced back to the Gateway and its controller's objects.
-fn manifest_of(made: &GeneratedService<'_>) -> Manifest {
-    let values = made.parameters.iter().chain([&made.gateway]).map(|one| Arc::new((*one).clone())).collect();
-    let origin = Origin { values, ..Origin::at(made.gateway.place_of(&["metadata", "name"])) };
-    Manifest::rendered(&made.gateway.file, made.service.clone()).made_from(Arc::new(origin))
+    report.skipped.extend(gaps);
+    let others = set.objects().filter(|object| !object.service().is_some_and(may_expect_a_balancer));
+    report.findings.extend(others.flat_map(|object| defects(object, &object.defects)));
+    report.findings.extend(references(context));
+    solvers(&fronts, context, &mut report);
+    report
 }
 
 /// Sets the waived findings aside, and says once what several sets or objects have in common.

@@ -1,6 +1,7 @@
 //! What a cloud would build from a set of manifests, and what would break. No cluster and no I/O.
 
 mod controllers;
+mod exposed;
 mod ingress;
 mod judge;
 mod options;
@@ -11,6 +12,7 @@ mod service;
 mod text;
 mod waiver;
 
+pub use exposed::{ExposedService, ExposedServices};
 pub use ingress::{CONFIG_MAP_ANNOTATION, Class};
 pub use judge::check;
 pub use options::Options;

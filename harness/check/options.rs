@@ -5,10 +5,10 @@ use ipnet::IpNet;
 use crate::provider::Provider;
 use crate::provider::settings::Settings;
 
-pub struct Options<'a> {
+pub struct Options {
     /// Without one, each Service's annotations decide.
     pub provider: Option<Provider>,
-    pub settings: &'a Settings,
+    pub settings: Settings,
     /// The addresses from which nodes pass traffic on. Empty if unknown.
-    pub node_subnets: &'a [IpNet],
+    pub node_subnets: Vec<IpNet>,
 }

@@ -61,6 +61,13 @@ pub struct Located {
 }
 
 impl Report {
+    pub fn append(&mut self, other: Self) {
+        self.services.extend(other.services);
+        self.findings.extend(other.findings);
+        self.waived.extend(other.waived);
+        self.skipped.extend(other.skipped);
+    }
+
     /// Without the waived ones.
     pub fn findings(&self) -> impl Iterator<Item = &Located> {
         self.services.iter().flat_map(|service| &service.findings).chain(&self.findings)

@@ -1,42 +1,27 @@
 //! Judges one Service: what its provider builds, and how that meets the ingress.
 
-use serde_json::{Value, json};
-
 use super::ingress::{Expects, ServiceBackend, Trusted, Unknown};
+use super::premises;
 use super::report::{Checked, Described, Located};
-use super::rules::{Balancer, CheckContext, PortFinding, ports, weigh};
-use super::{premises, waiver};
-use crate::objects::{Manifest, Place};
+use super::rules::{Balancer, CheckContext, PortFinding, ports, unquoted_keys, weigh};
+use crate::objects::{self, Place};
 use crate::provider::plan::{Listener, Mode, Protocol};
 use crate::provider::service::{AWS_CLASS, Node, Service};
 use crate::provider::{Built, Code, Finding, Input, Provider, Severity, alternatives};
-use crate::support::Problem;
-use crate::support::json::{is_placeholder, pairs};
+use crate::support::json::is_placeholder;
 
-type Judged = (Checked, Option<Balancer>);
-
-pub fn is_balanced(manifest: &Manifest) -> bool {
-    manifest.text("/spec/type") == Some("LoadBalancer")
+pub struct Judged {
+    pub checked: Checked,
+    /// `None` where the provider is unknown, or refuses the Service.
+    pub balancer: Option<Balancer>,
 }
 
-/// Whether its author may expect a balancer.
-pub fn is_of_interest(manifest: &Manifest) -> bool {
-    let annotations = pairs(&manifest.object["metadata"]["annotations"]).map(|(key, _)| key);
-    let is_unbalanced =
-        manifest.text("/spec/type").is_none_or(|kind| ["", "ClusterIP", "NodePort", "ExternalName"].contains(&kind));
-    !is_unbalanced || Provider::owning(annotations).is_some()
-}
-
-/// The inner error is why the Service cannot be judged.
 pub fn judge<'a>(
-    manifest: &Manifest,
+    manifest: &objects::Service,
     behind: &[ServiceBackend<'a>],
     context: &CheckContext<'a, '_>,
-) -> Result<Result<Judged, Unknown>, Problem> {
-    let service = match read(manifest)? {
-        Ok(service) => service,
-        Err(unknown) => return Ok(Err(unknown)),
-    };
+) -> Result<Judged, Unknown> {
+    let service = for_the_cloud(manifest)?;
     let inferred = Provider::inferred_from(&service).or(context.has_metallb.then_some(Provider::Metallb));
     let provider = match context.options.provider {
         Some(Provider::Baremetal) if context.has_metallb || inferred == Some(Provider::Metallb) => {
@@ -57,25 +42,22 @@ pub fn judge<'a>(
         judged: false,
         listeners: Vec::new(),
         status: None,
-        findings: unquoted_values(manifest, behind),
+        findings: unquoted_settings(behind),
     };
     let (raised, balanced) = match provider {
-        Some(provider) => match in_each_cluster(&service, provider, behind, context) {
-            Ok(judged) => judged,
-            Err(unknown) => return Ok(Err(unknown)),
-        },
+        Some(provider) => in_each_cluster(&service, provider, behind, context)?,
         None => {
             let cause = "no annotation names a cloud, so this Service was not checked";
             (vec![Finding::warning(Code::UnknownProvider, cause, "pass --provider").into()], None)
         }
     };
     if let Some(unknown) = unfilled(manifest, &raised) {
-        return Ok(Err(unknown));
+        return Err(unknown);
     }
     checked.judged = raised.iter().any(|one| one.finding.severity == Severity::Error);
     if let Some(balanced) = &balanced {
         if balanced.service.ports.is_empty() {
-            return Ok(Err(Unknown("it has no ports".to_owned())));
+            return Err(Unknown("it has no ports".to_owned()));
         }
         checked.status = Some(balanced.provisioned.status.to_string());
         checked.listeners = balanced
@@ -92,10 +74,7 @@ pub fn judge<'a>(
         let path = key.as_deref().map_or(vec!["spec", "ports"], |key| vec!["metadata", "annotations", key]);
         Located { ports, ..Located::new(finding, manifest, &path) }
     }));
-    for finding in checked.findings.iter_mut().filter(|finding| finding.waiver.is_none()) {
-        finding.waiver = gateway.and_then(|gateway| waiver::reason(gateway, finding.code));
-    }
-    Ok(Ok((checked, balanced)))
+    Ok(Judged { checked, balancer: balanced })
 }
 
 type Outcome = (Vec<PortFinding>, Option<Balancer>);
@@ -110,7 +89,7 @@ fn in_each_cluster<'a>(
     if !provider.takes(service) {
         return Err(not_the_clouds(AWS_CLASS));
     }
-    let settings = context.controllers.settings(provider, context.options.settings)?;
+    let settings = context.controllers.settings(provider, &context.options.settings)?;
     let outcomes = alternatives(provider, service, settings).into_iter().map(|(words, settings)| {
         let nodes = [Node::any()];
         let Built { outcome, findings, .. } = provider.build(&Input::new(service, &nodes, &settings));
@@ -132,44 +111,25 @@ fn not_the_clouds(class: &str) -> Unknown {
     Unknown(format!("its loadBalancerClass {class} gives it to another controller than the cloud's"))
 }
 
-/// Unquoted values become the text that was meant, so that the other rules still apply.
-fn read(manifest: &Manifest) -> Result<Result<Service, Unknown>, Problem> {
-    let spec = &manifest.object["spec"];
-    if let Some(class) = spec["loadBalancerClass"].as_str().filter(|class| is_balanced(manifest) && *class != AWS_CLASS)
+fn for_the_cloud(service: &objects::Service) -> Result<Service, Unknown> {
+    let spec = &service.spec;
+    if let Some(class) =
+        spec.load_balancer_class.as_ref().filter(|class| service.is_load_balancer() && *class != AWS_CLASS)
     {
-        return Ok(Err(not_the_clouds(class)));
+        return Err(not_the_clouds(class));
     }
-    if let Some(value) = ["type", "externalTrafficPolicy"]
-        .iter()
-        .filter_map(|field| spec[field].as_str())
-        .find(|one| is_placeholder(one))
-    {
-        return Ok(Err(Unknown(format!("it has {value}, to be filled in later"))));
+    if let Some(value) = spec.type_.iter().chain(&spec.external_traffic_policy).find(|one| is_placeholder(one)) {
+        return Err(Unknown(format!("it has {value}, to be filled in later")));
     }
-    if !is_balanced(manifest) {
-        return Ok(Err(Unknown(format!(
-            "its type is {}, so no cloud makes a balancer for it",
-            spec["type"].as_str().unwrap_or("ClusterIP")
-        ))));
+    if !service.is_load_balancer() {
+        return Err(Unknown(format!("its type is {}, so no cloud makes a balancer for it", service.service_type())));
     }
-    let mut annotations = manifest.object["metadata"]["annotations"].clone();
-    for value in
-        annotations.as_object_mut().into_iter().flat_map(|map| map.values_mut()).filter(|value| !value.is_string())
-    {
-        *value = if value.is_null() { String::new() } else { value.to_string() }.into();
-    }
-    let essentials = json!({"metadata": {"name": manifest.name(), "annotations": annotations}, "spec": spec});
-    match serde_json::from_value(essentials) {
-        Ok(service) => Ok(Service::of(&service).ok_or(Unknown("no cloud controller takes it".to_owned()))),
-        Err(error) if is_placeholder(&error.to_string()) => {
-            Ok(Err(Unknown(format!("a variable is still to be filled in: {error}"))))
-        }
-        Err(error) => Err(manifest.problem(&["spec"], format!("this Service is malformed: {error}"))),
-    }
+    service.unfilled().map_or(Ok(()), |reason| Err(Unknown(reason)))?;
+    Service::of(&service.to_api()).ok_or(Unknown("no cloud controller takes it".to_owned()))
 }
 
 /// A provider that refuses or misreads a variable says nothing about the value that it stands for.
-fn unfilled(manifest: &Manifest, raised: &[PortFinding]) -> Option<Unknown> {
+fn unfilled(manifest: &objects::Service, raised: &[PortFinding]) -> Option<Unknown> {
     let mut misread = raised
         .iter()
         .map(|one| &one.finding)
@@ -221,26 +181,13 @@ fn describe_header(expects: &Expects, is_judged: bool) -> String {
     }
 }
 
-fn unquoted_values(service: &Manifest, behind: &[ServiceBackend<'_>]) -> Vec<Located> {
-    let mut findings = unquoted(service, &["metadata", "annotations"]);
+fn unquoted_settings(behind: &[ServiceBackend<'_>]) -> Vec<Located> {
     let config_maps = behind.iter().flat_map(|one| one.ingress.iter().flat_map(|ingress| &ingress.config_maps));
-    for finding in config_maps.flat_map(|config_map| unquoted(config_map, &["data"])) {
+    let mut findings = Vec::new();
+    for finding in config_maps.flat_map(|config_map| unquoted_keys(config_map)) {
         if !findings.contains(&finding) {
             findings.push(finding);
         }
     }
     findings
-}
-
-fn unquoted(manifest: &Manifest, path: &[&str]) -> Vec<Located> {
-    let map = manifest.at(path).and_then(Value::as_object);
-    let not_text = map.into_iter().flatten().filter(|(_, value)| !value.is_string() && !value.is_null());
-    not_text
-        .map(|(key, value)| {
-            let cause =
-                format!("{key} is {value} without quotes, and Kubernetes refuses the whole {}", manifest.kind());
-            let finding = Finding::error(Code::UnquotedValue, cause, format!("write \"{value}\""));
-            Located::new(finding, manifest, &[path, &[key]].concat())
-        })
-        .collect()
 }

@@ -8,7 +8,7 @@ use ipnet::IpNet;
 
 use super::exit::{Exit, complain};
 use crate::check::{self, Options, Report};
-use crate::objects::{Set, Skipped, Subject};
+use crate::objects::{Inventory, Subject};
 use crate::provider::environment::Environment;
 use crate::provider::settings::{AwsController, Settings, Version};
 use crate::provider::{Provider, Severity};
@@ -84,24 +84,24 @@ fn variable(text: &str) -> Result<Environment, String> {
 
 impl Check {
     pub fn run(self) -> Result<Exit> {
-        let (sets, skipped) = source::read(&self.paths, &self.values, self.fetch)?;
-        let Outcome { annotations, report, complaints, exit } = self.judge(&sets, skipped)?;
+        let inventory = source::read(&self.paths, &self.values, self.fetch)?;
+        let Outcome { annotations, report, complaints, exit } = self.judge(&inventory)?;
         annotations.iter().for_each(annotate);
         say(report);
         complaints.iter().for_each(|complaint| complain(complaint));
         Ok(exit)
     }
 
-    pub fn judge(&self, sets: &[Set], skipped: Vec<Skipped>) -> Result<Outcome> {
+    pub fn judge(&self, inventory: &Inventory) -> Result<Outcome> {
         let Self { controller, shared_health_probe, aws_controller, .. } = *self;
         let mut settings = Settings { controller, shared_health_probe, aws_controller, ..Settings::default() };
         self.controller_env.iter().for_each(|variable| settings.controller_env.extend(variable));
-        let options = Options { provider: self.provider, settings: &settings, node_subnets: &self.node_subnet };
-        let report = check::check(sets, skipped, &options)?;
+        let options = Options { provider: self.provider, settings, node_subnets: self.node_subnet.clone() };
+        let report = check::check(inventory, &options)?;
         let providers: BTreeSet<Provider> = report.services.iter().filter_map(|service| service.provider).collect();
         let caveats = providers.into_iter().filter_map(|provider| provider.caveat_on(controller?));
         let mut complaints: Vec<String> = caveats.map(|caveat| format!("--controller: {caveat}")).collect();
-        let exit = self.exit(&report, sets.iter().map(|set| set.manifests.len()).sum(), &mut complaints);
+        let exit = self.exit(&report, inventory.objects().count(), &mut complaints);
         let annotations =
             if matches!(self.format, Format::Github) { github::check_annotations(&report) } else { Vec::new() };
         let report = match self.format {

@@ -13,8 +13,8 @@ use super::survey::Survey;
 use crate::cloud::stand_in::image::Replacements;
 use crate::lab::helm::{self, Archive};
 use crate::lab::topology::{Chart, Variables};
-use crate::objects::Manifest;
 use crate::objects::names::is_label;
+use crate::objects::{Inventory, Manifest, Set};
 use crate::provider::Provider;
 use crate::support::Problem;
 use crate::support::output::say;
@@ -92,7 +92,8 @@ impl Init {
             return Err(Problem::new("--provider", cause).into());
         }
         let (mut chart, objects) = self.render(source).await.map_err(bad_input)?;
-        let survey = Survey::of(&objects, Variables::sample().namespace()).map_err(bad_input)?;
+        let survey = Survey::of(&Inventory::new(vec![Set::of(objects)], Vec::new()), Variables::sample().namespace())
+            .map_err(bad_input)?;
         survey.findings().into_iter().for_each(say);
 
         let scenarios = self.folder.join("scenarios");

@@ -1,18 +1,19 @@
 //! What `lblab init` must know of a chart, from the objects that it renders. No I/O.
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::check::Class;
+use crate::check::{Class, ExposedService, ExposedServices};
 use crate::objects::names::is_label;
-use crate::objects::{Index, Manifest, Request};
+use crate::objects::{Index, Inventory, Manifest, Object, Request, Workload};
 use crate::run::scenario::adapt;
-use crate::support::json::items;
 
 #[derive(Serialize)]
 pub struct Survey {
     service: Named,
     other_services: Vec<String>,
+    /// A Gateway's controller makes the Service, and the chart does not.
+    is_service_generated: bool,
     /// The one behind the Service.
     workload: Option<Named>,
     workers: u64,
@@ -37,57 +38,54 @@ pub struct Named {
 
 impl Survey {
     /// `scenario` is the namespace that stood for the scenario's when the chart was rendered.
-    pub fn of(objects: &[Manifest], scenario: &str) -> Result<Self> {
+    pub fn of(inventory: &Inventory, scenario: &str) -> Result<Self> {
+        let index = Index::of(inventory.objects());
         let named = |one: &Manifest| Named::new(one.kind(), one.name(), one, scenario);
-        let of_kind = |kind: &'static str| objects.iter().filter(move |one| one.kind() == kind);
-        let mut services: Vec<&Manifest> =
-            of_kind("Service").filter(|one| one.text("/spec/type") == Some("LoadBalancer")).collect();
-        services.sort_by_key(|one| {
-            !items(&one.object["spec"]["ports"]).any(|port| port["port"] == 80 || port["port"] == 443)
-        });
-        let service = *services.first().context(
-            "with these values it has no Service of the type LoadBalancer; if another chart brings the ingress, start \
-             from that one, and add this one under `charts`",
-        )?;
-        let workload = Index::of(objects).selected_by(service).into_iter().find(|one| one.kind() != "Pod");
-
-        let gateway = of_kind("Gateway").next();
+        let services = balanced_services(&index)?;
+        let exposed = &services[0];
+        let workload = exposed.backends.iter().filter_map(|one| one.workload).find(|one| !one.is_bare_pod());
+        let gateway = exposed.gateway().or(index.gateways().next());
         let class = match gateway {
-            Some(gateway) => gateway.text("/spec/gatewayClassName"),
-            None => of_kind("IngressClass")
-                .map(Manifest::name)
-                .chain(of_kind("Ingress").filter_map(|one| Class::of(one).name()))
-                .next(),
-        };
-        let requests: Vec<(Named, Vec<String>)> = objects
-            .iter()
-            .filter_map(Request::of)
-            .map(|one| (Named::new(one.kind, one.name, one.object, scenario), certified_hosts(&one)))
-            .collect();
-        let find = |issuer: &Named| objects.iter().find(|one| named(one) == *issuer);
-        let (mut hosts, mut missing_issuers) = (Vec::new(), Vec::new());
-        for (issuer, its_hosts) in &requests {
-            hosts.extend(its_hosts.iter().filter(|host| !hosts.contains(*host)).cloned().collect::<Vec<_>>());
-            if find(issuer).is_none() && !missing_issuers.contains(issuer) {
-                missing_issuers.push(issuer.clone());
+            Some(gateway) => Some(gateway.class_name()),
+            None => {
+                let asked_for = index.ingresses().filter_map(|one| Class::of(one).name());
+                index.all("IngressClass").map(Manifest::name).chain(asked_for).next()
             }
+        };
+
+        let (mut hosts, mut missing_issuers, mut acme_issuer) = (Vec::new(), Vec::new(), None);
+        for (request, issuer) in index.requests().filter_map(|request| Some((request, request.issuer?))) {
+            let (its_hosts, found) = (certified_hosts(&request), index.issuer(issuer));
+            let issuer = Named::new(issuer.kind.into(), issuer.name, request.object, scenario);
+            if hosts.is_empty() && !its_hosts.is_empty() && found.is_none_or(|one| one.spec.acme.is_some()) {
+                acme_issuer = Some(issuer.clone());
+            }
+            if found.is_none() && !missing_issuers.contains(&issuer) {
+                missing_issuers.push(issuer);
+            }
+            hosts.extend(its_hosts.into_iter().filter(|host| !hosts.contains(host)).collect::<Vec<_>>());
         }
-        let first_issuer = requests.iter().find(|(_, hosts)| !hosts.is_empty()).map(|(issuer, _)| issuer);
-        let is_route = |one: &&Manifest| one.kind() == "Ingress" || one.kind().ends_with("Route");
-        let may_route = |route: &Manifest| {
-            adapt::hosts(route).is_empty() || hosts.first().is_some_and(|host| adapt::hosts(route).contains(host))
+        // Traefik's IngressRoute counts as a route for any host, since its hosts are not read.
+        let is_route = |one: &&Object| one.ingress().is_some() || one.kind().ends_with("Route");
+        let may_route = |route: &Object| {
+            let routed = route.hosts();
+            routed.is_empty() || hosts.first().is_some_and(|host| routed.contains(host))
         };
         Ok(Self {
-            service: named(service),
-            other_services: services[1..].iter().map(|one| one.name().to_owned()).collect(),
-            workload: workload.map(named),
+            service: match exposed.generated_name_pattern() {
+                Some((namespace, name)) => {
+                    Named { kind: "Service".to_owned(), name, namespace: Some(namespace.to_owned()) }
+                }
+                None => named(&exposed.service),
+            },
+            other_services: services[1..].iter().map(|one| one.service.name().to_owned()).collect(),
+            is_service_generated: exposed.generated_for.is_some(),
+            workload: workload.map(|workload| named(workload)),
             workers: workload.map_or(FEWEST_WORKERS, workers_for),
             class: class.map(str::to_owned),
-            gateway: gateway.map(named),
-            is_host_unrouted: !objects.iter().filter(is_route).any(may_route),
-            acme_issuer: first_issuer
-                .filter(|issuer| find(issuer).is_none_or(|one| one.object["spec"]["acme"].is_object()))
-                .cloned(),
+            gateway: gateway.map(|gateway| named(gateway)),
+            is_host_unrouted: !inventory.objects().filter(is_route).any(may_route),
+            acme_issuer,
             hosts,
             missing_issuers,
         })
@@ -106,6 +104,12 @@ impl Survey {
             [] => "hosts: none with a certificate, so lblab's echo application is put behind it".to_owned(),
             hosts => format!("hosts: {}", hosts.join(", ")),
         });
+        if self.is_service_generated {
+            lines.push(
+                "the Gateway's controller makes that Service; add its chart under `charts` if this one lacks it"
+                    .to_owned(),
+            );
+        }
         let lacks = |issuer: &Named| {
             format!("the chart lacks the {} {}, so the suite has one; put yours there", issuer.kind, issuer.name)
         };
@@ -122,6 +126,21 @@ impl Named {
     }
 }
 
+/// Never none. Those with a web port come first.
+fn balanced_services<'a>(index: &Index<'a>) -> Result<Vec<ExposedService<'a>>> {
+    let ExposedServices { mut services, gaps } = ExposedServices::of(index);
+    services.retain(|one| one.service.is_load_balancer());
+    services.sort_by_key(|one| !one.service.port_numbers().any(|port| port == 80 || port == 443));
+    if services.is_empty() {
+        let gaps: String = gaps.iter().map(|gap| format!("\n{gap}")).collect();
+        bail!(
+            "with these values it has no Service of the type LoadBalancer; if another chart brings the ingress, start \
+             from that one, and add this one under `charts`{gaps}"
+        );
+    }
+    Ok(services)
+}
+
 /// A name within the cluster, such as a webhook's, is none that a client asks for.
 fn certified_hosts(request: &Request<'_>) -> Vec<String> {
     let is_public = |host: &String| {
@@ -133,11 +152,10 @@ fn certified_hosts(request: &Request<'_>) -> Vec<String> {
 }
 
 /// Pods that must run apart need a spare node for a rollout.
-fn workers_for(workload: &Manifest) -> u64 {
-    let spec = &workload.object["spec"];
-    let apart =
-        &spec["template"]["spec"]["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
-    let needed = if apart.is_array() { spec["replicas"].as_u64().unwrap_or(1) + 1 } else { 0 };
+fn workers_for(workload: &Workload) -> u64 {
+    let rules = workload.pod().spec.affinity.as_ref().and_then(|affinity| affinity.pod_anti_affinity.as_ref());
+    let must_run_apart = rules.is_some_and(|rules| rules.required_during_scheduling_ignored_during_execution.is_some());
+    let needed = if must_run_apart { u64::from(workload.spec.replicas.unwrap_or(1).unsigned_abs()) + 1 } else { 0 };
     needed.clamp(FEWEST_WORKERS, 8)
 }
 

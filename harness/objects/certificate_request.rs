@@ -1,88 +1,93 @@
 //! What asks cert-manager for a certificate, and which of an issuer's solvers would prove its names.
 
-use serde_json::Value;
+use std::cmp::Reverse;
 
-use super::index::{Index, has_labels};
-use crate::objects::Manifest;
-use crate::support::json::{items, pairs, strings};
+use super::cert_manager::{IssuerKind, Solver};
+use super::object::{Body, Object};
+use super::parsed::{Metadata, entries};
 
 /// A Certificate, or an object with the annotation from which cert-manager makes one.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
-    pub object: &'a Manifest,
-    /// `Issuer` or `ClusterIssuer`.
-    pub kind: &'a str,
+    pub object: &'a Object,
+    metadata: &'a Metadata,
+    /// `None` for cert-manager's default issuer, and for an issuer of another program.
+    pub issuer: Option<NamedIssuer<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct NamedIssuer<'a> {
+    pub kind: IssuerKind,
+    /// `None` for a ClusterIssuer, and where the request's own namespace is not written.
+    pub namespace: Option<&'a str>,
     pub name: &'a str,
-    /// Where the issuer is named.
+    /// Where the request names it.
     pub path: &'static [&'static str],
 }
 
 impl<'a> Request<'a> {
-    pub fn all(index: &Index<'a>) -> impl Iterator<Item = Self> {
-        ["Certificate", "Ingress", "Gateway", "ListenerSet"]
-            .into_iter()
-            .flat_map(|kind| index.all(kind))
-            .filter_map(Self::of)
-    }
-
-    /// `None` too for an issuer of another program than cert-manager.
-    pub fn of(object: &'a Manifest) -> Option<Self> {
-        let (kind, group, path): (_, _, &'static [&'static str]) = match object.kind() {
-            "Certificate" => (
-                object.text("/spec/issuerRef/kind"),
-                object.text("/spec/issuerRef/group"),
-                &["spec", "issuerRef", "name"],
-            ),
-            _ if object.annotation(CLUSTER_ISSUER).is_some() => {
-                (Some("ClusterIssuer"), None, &["metadata", "annotations", CLUSTER_ISSUER])
-            }
-            _ => (
-                object.annotation("cert-manager.io/issuer-kind"),
-                object.annotation("cert-manager.io/issuer-group"),
-                &["metadata", "annotations", "cert-manager.io/issuer"],
-            ),
+    pub fn of(object: &'a Object) -> Option<Self> {
+        let named = |kind: Option<IssuerKind>, name: &'a str, path: &'static [&'static str]| {
+            let namespace = object.namespace().filter(|_| kind == Some(IssuerKind::Issuer));
+            Some(NamedIssuer { kind: kind?, namespace, name, path })
         };
-        let (kind, name) = (kind.unwrap_or("Issuer"), object.at(path)?.as_str()?);
-        let is_own =
-            ["Issuer", "ClusterIssuer"].contains(&kind) && matches!(group, None | Some("" | "cert-manager.io"));
-        is_own.then_some(Self { object, kind, name, path })
+        let metadata = match &object.body {
+            Body::Certificate(certificate) => {
+                let reference = &certificate.spec.issuer_ref;
+                let issuer = named(reference.kind(), &reference.name, &["spec", "issuerRef", "name"]);
+                return Some(Self { object, metadata: &certificate.metadata, issuer });
+            }
+            Body::Ingress(ingress) => &ingress.metadata,
+            Body::Gateway(gateway) | Body::ListenerSet(gateway) => &gateway.metadata,
+            _ => return None,
+        };
+        let issuer = if let Some(name) = metadata.annotation(CLUSTER_ISSUER) {
+            named(Some(IssuerKind::ClusterIssuer), name, &["metadata", "annotations", CLUSTER_ISSUER])
+        } else if let Some(name) = metadata.annotation(ISSUER) {
+            let [kind, group] = ["cert-manager.io/issuer-kind", "cert-manager.io/issuer-group"]
+                .map(|key| metadata.annotation(key).unwrap_or_default());
+            named(IssuerKind::named(kind, group), name, &["metadata", "annotations", ISSUER])
+        } else {
+            metadata.annotation("kubernetes.io/tls-acme").filter(|value| *value != "false")?;
+            None
+        };
+        Some(Self { object, metadata, issuer })
     }
 
     pub fn hosts(&self) -> Vec<&'a str> {
-        let spec = &self.object.object["spec"];
-        match self.object.kind() {
-            "Certificate" => strings(&spec["dnsNames"]).collect(),
-            "Ingress" => items(&spec["tls"]).flat_map(|tls| strings(&tls["hosts"])).collect(),
-            _ => items(&spec["listeners"])
-                .filter(|one| one["tls"].is_object())
-                .filter_map(|one| one["hostname"].as_str())
-                .collect(),
+        match &self.object.body {
+            Body::Certificate(certificate) => certificate.spec.dns_names.iter().map(String::as_str).collect(),
+            Body::Ingress(ingress) => ingress.tls_hosts().collect(),
+            Body::Gateway(gateway) | Body::ListenerSet(gateway) => {
+                gateway.listeners().filter(|one| one.tls.is_some()).filter_map(|one| one.hostname.as_deref()).collect()
+            }
+            _ => Vec::new(),
         }
     }
 
     /// Whether it chooses the solver's Ingress or route itself.
     pub fn overrides_solver(&self) -> bool {
-        let overrides =
-            |(key, value): (&str, &str)| key.starts_with("acme.cert-manager.io/http01-") && value != "false";
-        pairs(&self.object.object["metadata"]["annotations"]).any(overrides)
+        entries(&self.metadata.annotations)
+            .any(|(key, value)| key.starts_with("acme.cert-manager.io/http01-") && value != "false")
     }
 
     /// The position of the most specific solver whose selector takes the host, as cert-manager chooses it.
-    pub fn solver_for(&self, host: &str, solvers: &Value) -> Option<usize> {
-        let rank = |solver: &Value| {
-            let selector = &solver["selector"];
-            let is_named = strings(&selector["dnsNames"]).any(|name| name == host);
-            let is_within = |zone: &&str| host == *zone || host.ends_with(&format!(".{zone}"));
-            let zone = strings(&selector["dnsZones"]).filter(is_within).map(str::len).max();
-            let fits = (is_named || selector["dnsNames"][0].is_null())
-                && (zone.is_some() || selector["dnsZones"][0].is_null())
-                && has_labels(&self.object.object["metadata"]["labels"], &selector["matchLabels"])
-                && !(host.starts_with("*.") && solver["dns01"].is_null());
-            fits.then(|| (is_named, zone, pairs(&selector["matchLabels"]).count()))
+    pub fn solver_for(&self, host: &str, solvers: &[Solver]) -> Option<usize> {
+        let rank = |solver: &Solver| {
+            let selector = &solver.selector;
+            let is_named = selector.dns_names.iter().any(|name| name == host);
+            let is_within = |zone: &&String| host == *zone || host.ends_with(&format!(".{zone}"));
+            let zone = selector.dns_zones.iter().filter(is_within).map(String::len).max();
+            let fits = (is_named || selector.dns_names.is_empty())
+                && (zone.is_some() || selector.dns_zones.is_empty())
+                && self.metadata.has_labels(entries(&selector.match_labels))
+                && !(host.starts_with("*.") && solver.dns01.is_none());
+            fits.then_some((is_named, zone, selector.match_labels.len()))
         };
-        let ranked = items(solvers).enumerate().filter_map(|(at, solver)| Some((rank(solver)?, std::cmp::Reverse(at))));
+        let ranked = solvers.iter().enumerate().filter_map(|(at, solver)| Some((rank(solver)?, Reverse(at))));
         ranked.max().map(|(_, first)| first.0)
     }
 }
 
+const ISSUER: &str = "cert-manager.io/issuer";
 const CLUSTER_ISSUER: &str = "cert-manager.io/cluster-issuer";

@@ -30,6 +30,8 @@ pub enum Subject {
     #[strum(serialize = "Ingress")]
     Ingress,
     Solver,
+    /// One that does not parse, or that has a variable in a field which the rules read.
+    Object,
     Release,
     Chart,
     Kustomization,
@@ -58,7 +60,16 @@ impl Skipped {
 impl Subject {
     /// Whether it may have objects that the rest of the input refers to.
     pub fn hides_objects(self) -> bool {
-        !matches!(self, Self::Service | Self::Annotations | Self::Gateway | Self::Ingress | Self::Solver | Self::File)
+        !matches!(
+            self,
+            Self::Service
+                | Self::Annotations
+                | Self::Gateway
+                | Self::Ingress
+                | Self::Solver
+                | Self::Object
+                | Self::File
+        )
     }
 }
 

@@ -5,32 +5,41 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::objects::Manifest;
-use crate::support::json::{items, pairs};
+use super::Manifest;
+use super::by_name::{ByName, Scope};
+use super::cert_manager::Issuer;
+use super::certificate_request::{NamedIssuer, Request};
+use super::gateway::{Gateway, Route};
+use super::ingress::IngressObject;
+use super::object::{Body, Object};
+use super::parsed::entries;
+use super::service::Service;
+use super::workload::Workload;
+use crate::support::json::items;
 
-#[derive(Default)]
 pub struct Index<'a> {
-    by_kind: HashMap<&'a str, Vec<&'a Manifest>>,
-    by_name: HashMap<(&'a str, Scope<'a>, &'a str), &'a Manifest>,
-    by_label: HashMap<(Scope<'a>, &'a str, &'a str), Vec<&'a Manifest>>,
-    by_target: HashMap<&'a str, Vec<&'a Manifest>>,
-    /// The positions that [`Self::those`] has found, by kind and by the name of its test.
+    by_kind: HashMap<&'a str, Vec<&'a Object>>,
+    by_name: ByName<'a, Object>,
+    /// Those that only have the name of a known kind. No other lookup finds them.
+    namesakes: Vec<&'a Manifest>,
+    workloads: Vec<&'a Workload>,
+    by_label: HashMap<(Scope<'a>, &'a str, &'a str), Vec<&'a Workload>>,
+    by_target: HashMap<&'a str, Vec<&'a Object>>,
+    /// The objects that have passed a test, by kind and by the name of the test.
     sifted: RefCell<HashMap<(&'static str, &'static str), Vec<usize>>>,
     /// Objects of the same input that are judged apart, and that may still end up in the same cluster.
     apart: Option<&'a Index<'a>>,
 }
 
-/// `helm template` writes the namespace on some objects and not on others, so one without is in every namespace.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Scope<'a> {
-    In(Option<&'a str>),
-    Anywhere,
-}
-
 impl<'a> Index<'a> {
-    pub fn of(manifests: impl IntoIterator<Item = &'a Manifest>) -> Self {
-        let mut index = Self::default();
-        manifests.into_iter().for_each(|manifest| index.add(manifest));
+    pub fn of(objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let (namesakes, objects): (Vec<&Object>, Vec<&Object>) =
+            objects.into_iter().partition(|object| matches!(object.body, Body::Namesake));
+        let (by_kind, workloads, by_label, by_target, sifted) = Default::default();
+        let by_name = ByName::of(objects.iter().map(|object| (&***object, *object)));
+        let namesakes = namesakes.into_iter().map(|object| &**object).collect();
+        let mut index = Self { by_kind, by_name, namesakes, workloads, by_label, by_target, sifted, apart: None };
+        objects.into_iter().for_each(|object| index.add(object));
         index
     }
 
@@ -42,103 +51,129 @@ impl<'a> Index<'a> {
         self.apart
     }
 
-    pub fn all(&self, kind: &str) -> impl Iterator<Item = &'a Manifest> + use<'a, '_> {
-        self.by_kind.get(kind).into_iter().flatten().copied()
+    pub fn services(&self) -> impl Iterator<Item = &'a Service> + use<'a, '_> {
+        self.objects("Service").iter().filter_map(|object| object.service())
     }
 
-    /// The few objects of a kind that pass a test, which runs once on each however many Services ask.
-    pub fn those(&self, kind: &'static str, test_name: &'static str, test: fn(&Manifest) -> bool) -> Vec<&'a Manifest> {
-        let all = self.by_kind.get(kind).map_or(&[][..], Vec::as_slice);
-        let mut sifted = self.sifted.borrow_mut();
-        let positions =
-            sifted.entry((kind, test_name)).or_insert_with(|| (0..all.len()).filter(|at| test(all[*at])).collect());
-        positions.iter().map(|at| all[*at]).collect()
+    pub fn workloads(&self) -> impl Iterator<Item = &'a Workload> + use<'a, '_> {
+        self.workloads.iter().copied()
+    }
+
+    pub fn ingresses(&self) -> impl Iterator<Item = &'a IngressObject> + use<'a, '_> {
+        self.objects("Ingress").iter().filter_map(|object| object.ingress())
+    }
+
+    pub fn gateways(&self) -> impl Iterator<Item = &'a Gateway> + use<'a, '_> {
+        self.objects("Gateway").iter().filter_map(|object| object.gateway())
+    }
+
+    /// Issuers, then ClusterIssuers.
+    pub fn issuers(&self) -> impl Iterator<Item = &'a Issuer> + use<'a, '_> {
+        self.objects("Issuer").iter().chain(self.objects("ClusterIssuer")).filter_map(|object| object.issuer())
+    }
+
+    /// All that asks for a certificate.
+    pub fn requests(&self) -> impl Iterator<Item = Request<'a>> + use<'a, '_> {
+        let kinds = ["Certificate", "Ingress", "Gateway", "ListenerSet"];
+        kinds.into_iter().flat_map(|kind| self.objects(kind)).filter_map(|object| Request::of(object))
+    }
+
+    /// The manifests of a kind that has no type.
+    pub fn all(&self, kind: &str) -> impl Iterator<Item = &'a Manifest> + use<'a, '_> {
+        self.objects(kind).iter().map(|object| &***object)
+    }
+
+    /// The objects of another program that have the name of this kind, such as Istio's older Gateways.
+    pub fn namesakes(&self, kind: &'static str) -> impl Iterator<Item = &'a Manifest> + use<'a, '_> {
+        self.namesakes.iter().copied().filter(move |one| one.kind() == kind)
     }
 
     pub fn has(&self, kind: &str) -> bool {
         self.by_kind.contains_key(kind)
     }
 
-    /// With no namespace, in any.
-    pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&'a Manifest> {
-        // The keys live as long as the manifests, and a lookup needs them only for now.
-        let by_name: &HashMap<(&str, Scope<'_>, &str), &'a Manifest> = &self.by_name;
-        scopes_of(namespace).into_iter().find_map(|scope| by_name.get(&(kind, scope, name)).copied())
+    /// With no namespace, in any. An object that does not parse is found too.
+    pub fn object(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&'a Object> {
+        self.by_name.find(kind, namespace, name)
     }
 
-    pub fn workloads(&self) -> impl Iterator<Item = &'a Manifest> {
-        WORKLOADS.into_iter().flat_map(|kind| self.all(kind))
+    /// The same, for a kind that has no type.
+    pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&'a Manifest> {
+        self.object(kind, namespace, name).map(|object| &**object)
+    }
+
+    pub fn issuer(&self, named: NamedIssuer<'_>) -> Option<&'a Issuer> {
+        self.object(named.kind.into(), named.namespace, named.name)?.issuer()
+    }
+
+    /// The few objects of a kind that pass a test, which runs once on each however many Services ask.
+    pub fn those(&self, kind: &'static str, test_name: &'static str, test: fn(&Manifest) -> bool) -> Vec<&'a Manifest> {
+        self.sift(kind, test_name, |object| test(object)).into_iter().map(|object| &**object).collect()
+    }
+
+    /// The same, for Ingress objects.
+    pub fn those_ingresses(&self, test_name: &'static str, test: fn(&IngressObject) -> bool) -> Vec<&'a IngressObject> {
+        let passing = self.sift("Ingress", test_name, |object| object.ingress().is_some_and(test));
+        passing.into_iter().filter_map(Object::ingress).collect()
     }
 
     /// The workloads whose pods the Service selects.
-    pub fn selected_by(&self, service: &Manifest) -> Vec<&'a Manifest> {
-        let by_label: &HashMap<(Scope<'_>, &str, &str), Vec<&'a Manifest>> = &self.by_label;
-        let selector = &service.object["spec"]["selector"];
-        let selects = |workload: &&Manifest| has_labels(&pod(workload)["metadata"]["labels"], selector);
-        let within = |scope: Scope<'_>| -> Vec<&'a Manifest> {
+    pub fn selected_by(&self, service: &Service) -> Vec<&'a Workload> {
+        let by_label: &HashMap<(Scope<'_>, &str, &str), Vec<&'a Workload>> = &self.by_label;
+        let selects = |workload: &&Workload| workload.pod().metadata.has_labels(service.selector());
+        let within = |scope: Scope<'_>| -> Vec<&'a Workload> {
             let with = |(key, value)| by_label.get(&(scope, key, value)).map_or(&[][..], Vec::as_slice);
-            let fewest = pairs(selector).map(with).min_by_key(|list| list.len());
+            let fewest = service.selector().map(with).min_by_key(|list| list.len());
             fewest.into_iter().flatten().copied().filter(selects).collect()
         };
-        scopes_of(service.namespace()).into_iter().map(within).find(|found| !found.is_empty()).unwrap_or_default()
+        let scopes = Scope::searched_for(service.namespace());
+        scopes.into_iter().map(within).find(|found| !found.is_empty()).unwrap_or_default()
     }
 
-    /// Routes and policies of this kind with a parent or a target of this name, in any namespace.
-    pub fn pointing_at(&self, kind: &str, name: &str) -> impl Iterator<Item = &'a Manifest> {
+    /// The HTTPRoutes with a parent of this name, in any namespace.
+    pub fn http_routes_of(&self, gateway: &str) -> impl Iterator<Item = &'a Route> {
+        self.targeting("HTTPRoute", gateway).filter_map(Object::route)
+    }
+
+    /// The policies of this kind with a target of this name, in any namespace.
+    pub fn policies_for(&self, kind: &str, target: &str) -> impl Iterator<Item = &'a Manifest> {
+        self.targeting(kind, target).map(|object| &**object)
+    }
+
+    fn objects(&self, kind: &str) -> &[&'a Object] {
+        self.by_kind.get(kind).map_or(&[], Vec::as_slice)
+    }
+
+    fn targeting(&self, kind: &str, name: &str) -> impl Iterator<Item = &'a Object> {
         self.by_target.get(name).into_iter().flatten().copied().filter(move |one| one.kind() == kind)
     }
 
-    fn add(&mut self, manifest: &'a Manifest) {
-        let kind = manifest.kind();
-        self.by_kind.entry(kind).or_default().push(manifest);
-        for scope in [Scope::In(manifest.namespace()), Scope::Anywhere] {
-            self.by_name.insert((kind, scope, manifest.name()), manifest);
-            for (key, value) in pairs(&pod(manifest)["metadata"]["labels"]).filter(|_| WORKLOADS.contains(&kind)) {
-                self.by_label.entry((scope, key, value)).or_default().push(manifest);
+    fn sift(&self, kind: &'static str, test_name: &'static str, test: impl Fn(&Object) -> bool) -> Vec<&'a Object> {
+        let (all, mut sifted) = (self.objects(kind), self.sifted.borrow_mut());
+        let positions =
+            sifted.entry((kind, test_name)).or_insert_with(|| (0..all.len()).filter(|at| test(all[*at])).collect());
+        positions.iter().map(|at| all[*at]).collect()
+    }
+
+    fn add(&mut self, object: &'a Object) {
+        self.by_kind.entry(object.kind()).or_default().push(object);
+        if let Some(workload) = object.workload() {
+            self.workloads.push(workload);
+            for (key, value) in entries(&workload.pod().metadata.labels) {
+                for scope in Scope::holding(object) {
+                    self.by_label.entry((scope, key, value)).or_default().push(workload);
+                }
             }
         }
-        for name in targets(manifest).filter_map(|target| target["name"].as_str()) {
-            self.by_target.entry(name).or_default().push(manifest);
+        let parents = object.route().into_iter().flat_map(|route| &route.spec.parent_refs).map(|one| one.name.as_str());
+        for name in parents.chain(targets(object).filter_map(|target| target["name"].as_str())) {
+            self.by_target.entry(name).or_default().push(object);
         }
     }
 }
 
-/// The pod that a workload describes.
-pub fn pod(workload: &Manifest) -> &Value {
-    if workload.kind() == "Pod" { &workload.object } else { &workload.object["spec"]["template"] }
+/// What a policy of Gateway API attaches to.
+pub fn targets(policy: &Manifest) -> impl Iterator<Item = &Value> {
+    let spec = &policy.object["spec"];
+    items(&spec["targetRefs"]).chain(spec.get("targetRef"))
 }
-
-/// What a route or a policy of Gateway API attaches to.
-pub fn targets(manifest: &Manifest) -> impl Iterator<Item = &Value> {
-    let spec = &manifest.object["spec"];
-    items(&spec["parentRefs"]).chain(items(&spec["targetRefs"])).chain(spec.get("targetRef"))
-}
-
-pub fn has_labels(labels: &Value, wanted: &Value) -> bool {
-    pairs(wanted).all(|(key, value)| labels[key] == value)
-}
-
-/// Whether labels meet a selector with `matchLabels` and `matchExpressions`.
-pub fn meets_selector(labels: &Value, selector: &Value) -> bool {
-    let holds = |expression: &Value| {
-        let label = expression["key"].as_str().and_then(|key| labels.get(key));
-        let is_listed = items(&expression["values"]).any(|value| Some(value) == label);
-        match expression["operator"].as_str() {
-            Some("In") => is_listed,
-            Some("NotIn") => !is_listed,
-            Some("Exists") => label.is_some(),
-            _ => label.is_none(),
-        }
-    };
-    has_labels(labels, &selector["matchLabels"]) && items(&selector["matchExpressions"]).all(holds)
-}
-
-pub fn may_be_one_namespace(one: Option<&str>, other: Option<&str>) -> bool {
-    one.is_none() || other.is_none() || one == other
-}
-
-fn scopes_of(namespace: Option<&str>) -> [Scope<'_>; 2] {
-    [Scope::In(namespace), if namespace.is_some() { Scope::In(None) } else { Scope::Anywhere }]
-}
-
-const WORKLOADS: [&str; 5] = ["Deployment", "DaemonSet", "StatefulSet", "Rollout", "Pod"];

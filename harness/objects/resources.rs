@@ -1,4 +1,4 @@
-//! The kinds that lblab knows, as types. Only the fields that it reads are here, and users' own objects stay JSON.
+//! Objects as a lab's API server has them, with their status. Only the fields that lblab reads are here.
 
 use std::fmt;
 
@@ -10,6 +10,7 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::cert_manager::{CertificateSpec, IssuerSpec};
 use super::reference::Reference;
 
 pub trait Known: DeserializeOwned {
@@ -59,22 +60,6 @@ pub type Issuer = Resource<IssuerSpec, ConditionStatus>;
 pub type Order = Resource<OrderSpec, AcmeStatus>;
 pub type Challenge = Resource<ChallengeSpec, AcmeStatus>;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct CertificateSpec {
-    pub secret_name: String,
-    #[serde(default)]
-    pub dns_names: Vec<String>,
-    pub issuer_ref: IssuerRef,
-}
-
-#[derive(Deserialize)]
-pub struct IssuerRef {
-    pub name: String,
-    pub kind: Option<String>,
-    pub group: Option<String>,
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct CertificateStatus {
@@ -85,11 +70,6 @@ pub struct CertificateStatus {
 
 #[derive(Deserialize)]
 pub struct RequestSpec {}
-
-#[derive(Deserialize)]
-pub struct IssuerSpec {
-    pub acme: Option<serde::de::IgnoredAny>,
-}
 
 #[derive(Deserialize)]
 pub struct OrderSpec {}

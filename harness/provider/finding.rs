@@ -59,6 +59,9 @@ pub enum Code {
     #[strum(serialize = "tls-on-port-80")]
     TlsOnPort80,
     LockedOut,
+    MisspeltKey,
+    UnknownKey,
+    InvalidObject,
 }
 
 impl Finding {

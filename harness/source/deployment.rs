@@ -38,15 +38,19 @@ pub fn folder(object: &Manifest, path: &str) -> Option<PathBuf> {
 }
 
 /// The folders that objects of these sets deploy.
-pub fn folders<'a>(sets: impl Iterator<Item = &'a Set>) -> HashSet<PathBuf> {
-    let deployments = sets.flat_map(|set| &set.manifests).filter_map(Deployment::of);
+pub fn folders<'a>(sets: impl Iterator<Item = &'a Set<Manifest>>) -> HashSet<PathBuf> {
+    let deployments = sets.flat_map(|set| &set.members).filter_map(Deployment::of);
     deployments.filter_map(|one| folder(one.object, one.path)).collect()
 }
 
 /// Each overlay as its deployments leave it. One that all of them patch is never applied as it stands.
-pub fn patched(overlays: Vec<(PathBuf, Set)>, plain: &[Set], context: &mut RenderContext) -> Vec<Set> {
+pub fn patched(
+    overlays: Vec<(PathBuf, Set<Manifest>)>,
+    plain: &[Set<Manifest>],
+    context: &mut RenderContext,
+) -> Vec<Set<Manifest>> {
     let objects: Vec<Arc<Manifest>> =
-        overlays.iter().map(|(_, set)| set).chain(plain).flat_map(|set| set.manifests.clone()).collect();
+        overlays.iter().map(|(_, set)| set).chain(plain).flat_map(|set| set.members.clone()).collect();
     let mut seen = HashSet::new();
     let deployments =
         objects.iter().filter_map(Deployment::of).filter(|one| seen.insert(one.object.object.to_string()));
@@ -59,7 +63,7 @@ pub fn patched(overlays: Vec<(PathBuf, Set)>, plain: &[Set], context: &mut Rende
         for Deployment { object, changes, .. } in &patching {
             let place = object.place_of(&[]);
             let name = set.name.as_ref().map(|name| format!("{name} (patched by {})", place.file));
-            match overlay::patch(set.manifests.iter().map(|one| (**one).clone()).collect(), object, changes, context) {
+            match overlay::patch(set.members.iter().map(|one| (**one).clone()).collect(), object, changes, context) {
                 Ok(objects) => sets.push(Set { name, ..Set::of(objects) }),
                 Err(error) => context.skipped.push(error.into_skipped(Skipped::object(Subject::Release, object, ""))),
             }

@@ -9,11 +9,11 @@ use super::context::{RenderContext, RenderError};
 use super::kustomization::Tree;
 use super::walk::{Entry, identity, shown, walk};
 use super::{dependencies, deployment, file, overlay, release, separate};
-use crate::objects::{Index, Manifest, Place, Set, Skipped, Subject};
+use crate::objects::{ByName, Inventory, Manifest, Place, Set, Skipped, Subject};
 use crate::support::Problem;
 
 /// The sets, and what could not be made into one. `values` are for the charts that no release gives values to.
-pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<(Vec<Set>, Vec<Skipped>), Problem> {
+pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<Inventory, Problem> {
     let found = walk(paths);
     let mut context = RenderContext::new(may_fetch);
     context.skipped = found.skipped;
@@ -30,11 +30,12 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<(V
     sets.extend(plain);
 
     let written: Vec<Arc<Manifest>> =
-        sets.iter().flat_map(|set| &set.manifests).filter(|one| one.kind().ends_with("Repository")).cloned().collect();
-    let repositories = Index::of(written.iter().map(|one| &**one));
+        sets.iter().flat_map(|set| &set.members).filter(|one| one.kind().ends_with("Repository")).cloned().collect();
+    let repositories = ByName::of(written.iter().map(|one| (&**one, &**one)));
     let checked: Vec<PathBuf> = paths.iter().map(|path| identity(path)).collect();
-    let install = |set: Set, context: &mut RenderContext| release::install(set, &repositories, &checked, context);
-    let mut sets: Vec<Set> = sets.into_iter().flat_map(|set| install(set, &mut context)).collect();
+    let install =
+        |set: Set<Manifest>, context: &mut RenderContext| release::install(set, &repositories, &checked, context);
+    let mut sets: Vec<Set<Manifest>> = sets.into_iter().flat_map(|set| install(set, &mut context)).collect();
 
     let charts = charts(&found.charts, values, &mut context, install)?;
     if let Some(file) = values.first().filter(|_| charts.is_none()) {
@@ -47,7 +48,7 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<(V
     let was_used = |note: &Skipped| {
         note.subject == Subject::File && context.used_values.contains(&identity(Path::new(&note.file)))
     };
-    Ok((sets, context.skipped.iter().filter(|note| !was_used(note)).cloned().collect()))
+    Ok(Inventory::new(sets, context.skipped.iter().filter(|note| !was_used(note)).cloned().collect()))
 }
 
 type Kustomizations<'a> = Vec<(&'a Entry, Tree)>;
@@ -80,7 +81,7 @@ fn tops_and_bases<'a>(
 }
 
 /// Each set with its folder.
-fn build(trees: &Kustomizations<'_>, context: &mut RenderContext) -> Result<Vec<(PathBuf, Set)>, Problem> {
+fn build(trees: &Kustomizations<'_>, context: &mut RenderContext) -> Result<Vec<(PathBuf, Set<Manifest>)>, Problem> {
     let mut sets = Vec::new();
     for (entry, tree) in trees {
         let top = &tree.0[0];
@@ -104,7 +105,11 @@ fn build(trees: &Kustomizations<'_>, context: &mut RenderContext) -> Result<Vec<
     Ok(sets)
 }
 
-fn plain_files(entries: &[Entry], listed: &HashSet<PathBuf>, context: &mut RenderContext) -> Result<Vec<Set>, Problem> {
+fn plain_files(
+    entries: &[Entry],
+    listed: &HashSet<PathBuf>,
+    context: &mut RenderContext,
+) -> Result<Vec<Set<Manifest>>, Problem> {
     let mut files = Vec::new();
     for entry in entries.iter().filter(|entry| entry.is_named || !listed.contains(&identity(&entry.path))) {
         match file::objects(entry)? {
@@ -120,8 +125,8 @@ fn charts(
     entries: &[Entry],
     values: &[PathBuf],
     context: &mut RenderContext,
-    install: impl Fn(Set, &mut RenderContext) -> Vec<Set>,
-) -> Result<Option<Vec<Set>>, Problem> {
+    install: impl Fn(Set<Manifest>, &mut RenderContext) -> Vec<Set<Manifest>>,
+) -> Result<Option<Vec<Set<Manifest>>>, Problem> {
     let is_wanted = |entry: &Entry, context: &RenderContext| {
         entry.is_named || !context.used_charts.contains(&identity(&entry.path))
     };
@@ -150,7 +155,7 @@ fn charts(
     }
     // Only now is it known which of them a later one uses.
     rendered.retain(|(entry, ..)| is_wanted(entry, context));
-    let mut all = None::<Vec<Set>>;
+    let mut all = None::<Vec<Set<Manifest>>>;
     for (_, sets, notes) in rendered {
         all.get_or_insert_default().extend(sets);
         context.skipped.extend(notes);

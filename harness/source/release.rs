@@ -7,20 +7,25 @@ use serde_json::Value;
 
 use super::context::{RenderContext, RenderError};
 use super::{argo, deployment, flux, k3s, separate};
-use crate::objects::{Index, Manifest, Set, Skipped, Subject};
+use crate::objects::{ByName, Manifest, Set, Skipped, Subject};
 
 /// Where a release finds what it refers to.
 pub struct ReleaseContext<'a> {
     /// The set that the release is in.
-    pub set: Index<'a>,
+    pub set: ByName<'a, Manifest>,
     /// Repositories are usually declared once, in a place of their own.
-    pub input: &'a Index<'a>,
+    pub input: &'a ByName<'a, Manifest>,
     /// The folders and files that are checked anyway.
     pub paths: &'a [PathBuf],
 }
 
 /// One set, unless two releases make the same object.
-pub fn install(set: Set, input: &Index<'_>, paths: &[PathBuf], context: &mut RenderContext) -> Vec<Set> {
+pub fn install(
+    set: Set<Manifest>,
+    input: &ByName<'_, Manifest>,
+    paths: &[PathBuf],
+    context: &mut RenderContext,
+) -> Vec<Set<Manifest>> {
     install_below(set, input, paths, context, &[])
 }
 
@@ -49,18 +54,19 @@ impl ReleaseContext<'_> {
 
 /// `above` has the releases that led here. An Application that installs Applications often installs itself too.
 fn install_below(
-    set: Set,
-    input: &Index<'_>,
+    set: Set<Manifest>,
+    input: &ByName<'_, Manifest>,
     paths: &[PathBuf],
     context: &mut RenderContext,
     above: &[&Manifest],
-) -> Vec<Set> {
+) -> Vec<Set<Manifest>> {
     let is_new = |release: &Manifest| !above.iter().any(|outer| installs_the_same(outer, release));
-    let releases: Vec<&Arc<Manifest>> = set.manifests.iter().filter(|one| is_release(one) && is_new(one)).collect();
+    let releases: Vec<&Arc<Manifest>> = set.members.iter().filter(|one| is_release(one) && is_new(one)).collect();
     if releases.is_empty() {
         return vec![set];
     }
-    let release_context = ReleaseContext { set: Index::of(set.manifests.iter().map(|one| &**one)), input, paths };
+    let release_context =
+        ReleaseContext { set: ByName::of(set.members.iter().map(|one| (&**one, &**one))), input, paths };
     let mut installed = Vec::new();
     for release in releases {
         let rendered = match release.kind() {
@@ -84,10 +90,10 @@ fn install_below(
             Err(error) => context.skipped.push(error.into_skipped(Skipped::object(Subject::Release, release, ""))),
         }
     }
-    let joined = |own: Set| {
+    let joined = |own: Set<Manifest>| {
         let name =
             [set.name.clone(), own.name].into_iter().flatten().reduce(|outer, inner| format!("{outer} ({inner})"));
-        Set { name, manifests: [set.manifests.clone(), own.manifests].concat() }
+        Set { name, members: [set.members.clone(), own.members].concat() }
     };
     separate::siblings(installed).into_iter().map(joined).collect()
 }

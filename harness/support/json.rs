@@ -19,6 +19,16 @@ pub fn pairs(map: &Value) -> impl Iterator<Item = (&str, &str)> {
     map.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
 }
 
+/// Whether the word is in any key or text of the tree.
+pub fn mentions(tree: &Value, word: &str) -> bool {
+    match tree {
+        Value::String(text) => text.contains(word),
+        Value::Array(items) => items.iter().any(|item| mentions(item, word)),
+        Value::Object(fields) => fields.iter().any(|(key, field)| key.contains(word) || mentions(field, word)),
+        _ => false,
+    }
+}
+
 /// A string, number or boolean, as text.
 pub fn scalar(value: &Value) -> Option<String> {
     match value {

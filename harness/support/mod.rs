@@ -14,6 +14,6 @@ mod text;
 pub mod wait;
 pub mod yaml;
 
-pub use problem::{Problem, Problems, nearest};
+pub use problem::{Problem, Problems, nearest, shortened};
 pub use secrets::{REDACTED, Secrets};
 pub use text::{Text, files_under, has_extension, read_limited, visible_under};

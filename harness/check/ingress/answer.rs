@@ -1,14 +1,14 @@
 //! What an HTTP probe gets from an ingress.
 
-use serde_json::Value;
+use k8s_openapi::api::networking::v1::HTTPIngressPath;
 
 use super::classes::Class;
 use super::model::{Ingress, PathMatch, Program, Route, Routing, Socket, Speaks, Tls, Unknown};
 use super::traefik_routes::{RouteOptions, ingress_routes, is_among};
-use crate::objects::Manifest;
-use crate::objects::index::Index;
+use crate::objects::gateway::{RouteMatch, RouteRule, RouteSpec};
+use crate::objects::{Index, IngressObject, Manifest};
 use crate::provider::plan::{HttpProbe, ProbeTls};
-use crate::support::json::{items, strings, text};
+use crate::support::json::strings;
 
 pub enum Answer {
     Status(u16),
@@ -87,23 +87,24 @@ fn hostless_routes(ingress: &Ingress<'_>, index: &Index<'_>) -> Vec<Route> {
     let route = |object: &Manifest, paths: Vec<PathMatch>| Route {
         name: format!("the {} {}", object.kind(), object.name()),
         paths,
-        entry_points: match ingress.program {
-            Program::Traefik => RouteOptions::of(&object.object["metadata"]["annotations"]).entry_points,
-            _ => Vec::new(),
-        },
+        entry_points: Vec::new(),
         is_tls: None,
         status: None,
     };
     let mut routes = ingress.file_routes.clone();
-    for object in index.those("Ingress", "for any host", |one| !ingress_paths(&one.object["spec"]).is_empty()) {
+    for object in index.those_ingresses("for any host", |one| !ingress_paths(one).is_empty()) {
         // With no class it may get the cluster's default one, which the input need not show.
         let class = Class::of(object);
         if class == Class::Unset || ingress.takes(class, object.namespace(), index) != Some(false) {
-            routes.push(route(object, ingress_paths(&object.object["spec"])));
+            let entry_points = match ingress.program {
+                Program::Traefik => RouteOptions::of(&object.metadata).entry_points,
+                _ => Vec::new(),
+            };
+            routes.push(Route { entry_points, ..route(object, ingress_paths(object)) });
         }
     }
-    for object in ingress.gateways.iter().flat_map(|gateway| index.pointing_at("HTTPRoute", gateway.name())) {
-        routes.push(route(object, http_route_paths(&object.object["spec"])));
+    for object in ingress.gateways.iter().flat_map(|gateway| index.http_routes_of(gateway.name())) {
+        routes.push(route(object, http_route_paths(&object.spec)));
     }
     match ingress.program {
         Program::Traefik => routes.extend(ingress_routes(index)),
@@ -121,28 +122,28 @@ fn hostless_routes(ingress: &Ingress<'_>, index: &Index<'_>) -> Vec<Route> {
     routes
 }
 
-fn ingress_paths(spec: &Value) -> Vec<PathMatch> {
-    if spec["defaultBackend"].is_object() {
+fn ingress_paths(ingress: &IngressObject) -> Vec<PathMatch> {
+    if ingress.spec.default_backend.is_some() {
         return vec![PathMatch::Perhaps];
     }
-    let rules = items(&spec["rules"]).filter(|rule| text(&rule["host"]).is_empty());
-    let path = |path: &Value| match (text(&path["pathType"]), text(&path["path"])) {
+    let rules = ingress.rules().filter(|rule| rule.host.as_ref().is_none_or(String::is_empty));
+    let path = |path: &HTTPIngressPath| match (path.path_type.as_str(), path.path.as_deref().unwrap_or_default()) {
         (_, pattern) if pattern.contains(['*', '(', '[', '?', '+', '^', '$']) => PathMatch::Perhaps,
         ("Exact", exact) => PathMatch::exact(exact),
         (_, prefix) => PathMatch::prefix(prefix.trim_end_matches('/')),
     };
-    rules.flat_map(|rule| items(&rule["http"]["paths"])).map(path).collect()
+    rules.flat_map(|rule| &rule.http).flat_map(|http| &http.paths).map(path).collect()
 }
 
-fn http_route_paths(spec: &Value) -> Vec<PathMatch> {
-    let path = |matcher: &Value| match (text(&matcher["path"]["type"]), text(&matcher["path"]["value"])) {
-        ("Exact", exact) => PathMatch::exact(exact),
-        ("RegularExpression", _) => PathMatch::Perhaps,
-        (_, prefix) => PathMatch::prefix(prefix.trim_end_matches('/')),
+fn http_route_paths(route: &RouteSpec) -> Vec<PathMatch> {
+    let path = |RouteMatch { path }: &RouteMatch| match path.match_type.as_str() {
+        "Exact" => PathMatch::exact(&path.value),
+        "RegularExpression" => PathMatch::Perhaps,
+        _ => PathMatch::prefix(path.value.trim_end_matches('/')),
     };
-    let paths_of = |rule: &Value| match rule["matches"].as_array().filter(|matches| !matches.is_empty()) {
-        Some(matches) => matches.iter().map(path).collect(),
-        None => vec![PathMatch::Perhaps],
+    let paths_of = |rule: &RouteRule| match &rule.matches[..] {
+        [] => vec![PathMatch::Perhaps],
+        matches => matches.iter().map(path).collect(),
     };
-    items(&spec["rules"]).filter(|_| spec["hostnames"][0].is_null()).flat_map(paths_of).collect()
+    route.rules.iter().filter(|_| route.hostnames.is_empty()).flat_map(paths_of).collect()
 }

@@ -8,21 +8,21 @@ use super::classes::{Class, Classes};
 use super::container::Keys;
 use super::gateway::{GeneratedService, merged_spec, parameters, serving};
 use super::model::{Expects, Ingress, Numbering, Program, Socket, Tls, Trusted, Unknown};
-use crate::objects::Manifest;
-use crate::objects::index::Index;
+use crate::objects::gateway::Gateway;
+use crate::objects::{Index, IngressObject, Service};
 
 /// Its Services select no pods.
-pub fn owns(service: &Manifest) -> bool {
-    service.object["metadata"]["labels"]["cilium.io/ingress"] == "true"
+pub fn owns(service: &Service) -> bool {
+    service.metadata.label("cilium.io/ingress") == Some("true")
 }
 
 /// The Ingress objects for which Cilium makes a Service each, as it does unless it is told to share one.
-pub fn dedicated<'a>(index: &Index<'a>) -> impl Iterator<Item = &'a Manifest> {
+pub fn dedicated<'a>(index: &Index<'a>) -> impl Iterator<Item = &'a IngressObject> {
     let default = Keys(index.find("ConfigMap", None, CONFIG_MAP)).text("ingress-default-lb-mode");
-    let is_dedicated = move |one: &&Manifest| {
+    let is_dedicated = move |one: &&IngressObject| {
         one.annotation("ingress.cilium.io/loadbalancer-mode").or(default.as_deref()) != Some("shared")
     };
-    index.all("Ingress").filter(|one| Class::of(one).name() == Some("cilium")).filter(is_dedicated)
+    index.ingresses().filter(|one| Class::of(one).name() == Some("cilium")).filter(is_dedicated)
 }
 
 pub fn read<'a>(index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {
@@ -41,7 +41,7 @@ pub fn read<'a>(index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {
     })
 }
 
-pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
+pub fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     let (keys, key) = (Keys::named(None, CONFIG_MAP, index), "enable-gateway-api-proxy-protocol");
     let known = keys.clone().unwrap_or(Keys(None));
     if known.is_on("gateway-api-hostnetwork-enabled")? {
@@ -56,7 +56,7 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedSer
     let mut made = GeneratedService::new(gateway, format!("cilium-gateway-{}", gateway.name()), "Cluster", ingress);
     made.adopt(&json!({"externalTrafficPolicy": known.text("gateway-api-service-externaltrafficpolicy")}));
     // Cilium and some clouds make the class themselves, without parameters.
-    if index.find("GatewayClass", None, super::gateway::class_name(gateway)).is_some() {
+    if index.find("GatewayClass", None, gateway.class_name()).is_some() {
         made.parameters = parameters(gateway, "CiliumGatewayClassConfig", index)?;
         made.adopt(&merged_spec(&made.parameters)["service"]);
     }

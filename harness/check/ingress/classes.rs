@@ -1,9 +1,7 @@
 //! Which Ingress objects a controller takes.
 
-use serde_json::Value;
-
-use crate::objects::Manifest;
-use crate::objects::index::Index;
+use crate::objects::cert_manager::IngressSolver;
+use crate::objects::{Index, IngressObject, Manifest};
 
 /// How an Ingress object, or a solver for the one that it makes, asks for a controller.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,16 +34,15 @@ pub enum ByName {
 }
 
 impl<'a> Class<'a> {
-    pub fn of(ingress: &'a Manifest) -> Self {
-        let annotated = ingress.annotation("kubernetes.io/ingress.class").map(Self::Annotated);
-        ingress.text("/spec/ingressClassName").map(Self::Named).or(annotated).unwrap_or(Self::Unset)
+    pub fn of(ingress: &'a IngressObject) -> Self {
+        let annotated = ingress.annotation(CLASS_ANNOTATION).map(Self::Annotated);
+        ingress.spec.ingress_class_name.as_deref().map(Self::Named).or(annotated).unwrap_or(Self::Unset)
     }
 
-    /// Of a solver's `http01.ingress`.
-    pub fn of_solver(solver: &'a Value) -> Self {
-        let in_template = solver["ingressTemplate"]["metadata"]["annotations"]["kubernetes.io/ingress.class"].as_str();
-        let annotated = in_template.or(solver["class"].as_str()).map(Self::Annotated);
-        solver["ingressClassName"].as_str().map(Self::Named).or(annotated).unwrap_or(Self::Unset)
+    pub fn of_solver(solver: &'a IngressSolver) -> Self {
+        let in_template = solver.ingress_template.metadata.annotation(CLASS_ANNOTATION);
+        let annotated = in_template.or(solver.class.as_deref()).map(Self::Annotated);
+        solver.ingress_class_name.as_deref().map(Self::Named).or(annotated).unwrap_or(Self::Unset)
     }
 
     pub fn name(self) -> Option<&'a str> {
@@ -93,3 +90,5 @@ impl Classes {
 fn is_default(class: &Manifest) -> bool {
     class.annotation("ingressclass.kubernetes.io/is-default-class") == Some("true")
 }
+
+const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";

@@ -5,22 +5,22 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1 as core;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::model::{Switch, Unknown};
-use crate::objects::Manifest;
-use crate::objects::index::{Index, pod};
+use crate::objects::{Index, Manifest, Workload};
 use crate::provider::go_bool;
 use crate::support::Text;
-use crate::support::json::{is_placeholder, items, scalar, strings, text};
+use crate::support::json::{is_placeholder, scalar};
 
 pub struct Container<'a, 'i> {
-    pub workload: &'a Manifest,
+    pub workload: &'a Workload,
     pub index: &'i Index<'a>,
     /// Its command and arguments, with the variables that the manifests give filled in.
     pub args: Vec<String>,
-    spec: &'a Value,
+    spec: &'a core::Container,
 }
 
 /// The keys of a ConfigMap. Without one, every key has its default.
@@ -28,22 +28,19 @@ pub struct Container<'a, 'i> {
 pub struct Keys<'a>(pub Option<&'a Manifest>);
 
 impl<'a, 'i> Container<'a, 'i> {
-    pub fn all_of(workload: &'a Manifest, index: &'i Index<'a>) -> Vec<Self> {
-        let spec = &pod(workload)["spec"];
-        items(&spec["containers"])
-            .chain(items(&spec["initContainers"]))
-            .map(|spec| Self::new(workload, spec, index))
-            .collect()
+    pub fn all_of(workload: &'a Workload, index: &'i Index<'a>) -> Vec<Self> {
+        let all = workload.containers().chain(workload.pod().spec.init_containers.iter().flatten());
+        all.map(|spec| Self::new(workload, spec, index)).collect()
     }
 
     /// Its repository, without tag or digest.
     pub fn image(&self) -> &'a str {
-        let image = text(&self.spec["image"]).split('@').next().unwrap_or_default();
+        let image = self.image_without_digest();
         image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(image, |(repository, _)| repository)
     }
 
     pub fn tag(&self) -> Option<&'a str> {
-        text(&self.spec["image"]).split('@').next()?.strip_prefix(self.image())?.strip_prefix(':')
+        self.image_without_digest().strip_prefix(self.image())?.strip_prefix(':')
     }
 
     pub fn has_word(&self, word: &str) -> bool {
@@ -89,16 +86,16 @@ impl<'a, 'i> Container<'a, 'i> {
     /// Its variables. One whose value the input lacks stays as `$(NAME)`.
     pub fn environment(&self) -> Result<BTreeMap<String, String>, Unknown> {
         let mut variables = BTreeMap::new();
-        for source in items(&self.spec["envFrom"]) {
-            let (kind, reference) = match source.get("secretRef") {
-                Some(reference) => ("Secret", reference),
-                None => ("ConfigMap", &source["configMapRef"]),
+        for source in self.spec.env_from.iter().flatten() {
+            let entries = match (&source.secret_ref, &source.config_map_ref) {
+                (Some(secret), _) => return Err(unread_secret(&secret.name)),
+                (None, Some(config_map)) => self.entries(&config_map.name)?,
+                (None, None) => continue,
             };
-            let entries = self.entries(kind, text(&reference["name"]))?;
-            variables
-                .extend(entries.into_iter().map(|(key, value)| (format!("{}{key}", text(&source["prefix"])), value)));
+            let prefix = source.prefix.as_deref().unwrap_or_default();
+            variables.extend(entries.into_iter().map(|(key, value)| (format!("{prefix}{key}"), value)));
         }
-        for name in items(&self.spec["env"]).map(|variable| text(&variable["name"])) {
+        for name in self.spec.env.iter().flatten().map(|variable| &variable.name) {
             variables.insert(name.to_owned(), self.variable(name).unwrap_or_else(|| format!("$({name})")));
         }
         Ok(variables)
@@ -107,14 +104,16 @@ impl<'a, 'i> Container<'a, 'i> {
     /// The files that volumes put at a path, or right below it, by their whole path.
     pub fn files_at(&self, path: &str) -> Result<BTreeMap<String, String>, Unknown> {
         let (path, mut files) = (Path::new(path), BTreeMap::new());
-        for mount in items(&self.spec["volumeMounts"]) {
-            let at = Path::new(text(&mount["mountPath"]));
-            let is_one_file = mount["subPath"].is_string() && at.parent() == Some(path);
+        for mount in self.spec.volume_mounts.iter().flatten() {
+            let at = Path::new(&mount.mount_path);
+            let is_one_file = mount.sub_path.is_some() && at.parent() == Some(path);
             if !path.starts_with(at) && !is_one_file {
                 continue;
             }
-            for (name, content) in self.volume(text(&mount["name"]))? {
-                let Ok(below) = Path::new(&name).strip_prefix(text(&mount["subPath"])) else { continue };
+            for (name, content) in self.volume(&mount.name)? {
+                let Ok(below) = Path::new(&name).strip_prefix(mount.sub_path.as_deref().unwrap_or_default()) else {
+                    continue;
+                };
                 let file = at.join(below).components().collect::<std::path::PathBuf>();
                 if file == path || file.parent() == Some(path) {
                     files.insert(file.display().to_string(), content);
@@ -124,11 +123,10 @@ impl<'a, 'i> Container<'a, 'i> {
         Ok(files)
     }
 
-    fn new(workload: &'a Manifest, spec: &'a Value, index: &'i Index<'a>) -> Self {
+    fn new(workload: &'a Workload, spec: &'a core::Container, index: &'i Index<'a>) -> Self {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\(([\w.-]+)\)").expect("it is a constant"));
         let mut container = Self { workload, index, args: Vec::new(), spec };
-        let mut words: Vec<String> =
-            strings(&spec["command"]).chain(strings(&spec["args"])).map(str::to_owned).collect();
+        let mut words: Vec<String> = spec.command.iter().chain(&spec.args).flatten().cloned().collect();
         if let [shell, option, script] = &words[..]
             && shell.ends_with("sh")
             && option.ends_with('c')
@@ -142,47 +140,49 @@ impl<'a, 'i> Container<'a, 'i> {
         container
     }
 
+    fn image_without_digest(&self) -> &'a str {
+        self.spec.image.as_deref().and_then(|image| image.split('@').next()).unwrap_or_default()
+    }
+
     fn variable(&self, name: &str) -> Option<String> {
-        let variable = items(&self.spec["env"]).filter(|variable| variable["name"] == name).last()?;
-        let Some(source) = variable.get("valueFrom") else {
-            return Some(scalar(&variable["value"]).unwrap_or_default());
-        };
-        let reference = &source["configMapKeyRef"];
-        self.entries("ConfigMap", reference["name"].as_str()?).ok()?.remove(text(&reference["key"]))
+        let variable = self.spec.env.iter().flatten().rfind(|variable| variable.name == name)?;
+        let Some(source) = &variable.value_from else { return Some(variable.value.clone().unwrap_or_default()) };
+        let reference = source.config_map_key_ref.as_ref()?;
+        self.entries(&reference.name).ok()?.remove(&reference.key)
     }
 
     fn volume(&self, name: &str) -> Result<BTreeMap<String, String>, Unknown> {
         let unseen = || Unknown(format!("the input does not show what its volume {name} holds"));
-        let volume =
-            items(&pod(self.workload)["spec"]["volumes"]).find(|volume| volume["name"] == name).ok_or_else(unseen)?;
-        let sources: Vec<&Value> = match volume.get("projected") {
-            Some(projected) => items(&projected["sources"]).collect(),
-            None => vec![volume],
+        let mut volumes = self.workload.pod().spec.volumes.iter().flatten();
+        let volume = volumes.find(|volume| volume.name == name).ok_or_else(unseen)?;
+        let projected = match (&volume.config_map, &volume.secret, &volume.projected) {
+            (Some(config_map), ..) => return self.files_of(&config_map.name, config_map.items.as_deref()),
+            (_, Some(secret), _) => return Err(unread_secret(secret.secret_name.as_deref().unwrap_or_default())),
+            (_, _, projected) => projected.as_ref().ok_or_else(unseen)?,
         };
         let mut files = BTreeMap::new();
-        for source in sources {
-            let (kind, reference) = match (source.get("configMap"), source.get("secret")) {
-                (Some(reference), _) => ("ConfigMap", reference),
-                (_, Some(reference)) => ("Secret", reference),
+        for source in projected.sources.iter().flatten() {
+            match (&source.config_map, &source.secret) {
+                (Some(config_map), _) => files.extend(self.files_of(&config_map.name, config_map.items.as_deref())?),
+                (_, Some(secret)) => return Err(unread_secret(&secret.name)),
                 _ => return Err(unseen()),
-            };
-            let entries = self.entries(kind, text(reference.get("secretName").unwrap_or(&reference["name"])))?;
-            let renamed =
-                |item: &Value| Some((text(&item["path"]).to_owned(), entries.get(text(&item["key"]))?.clone()));
-            match reference["items"].as_array() {
-                Some(chosen) => files.extend(chosen.iter().filter_map(renamed)),
-                None => files.extend(entries),
             }
         }
         Ok(files)
     }
 
-    /// A Secret is not read, so that nothing from one can end up in a report.
-    fn entries(&self, kind: &str, name: &str) -> Result<BTreeMap<String, String>, Unknown> {
-        if kind == "Secret" {
-            return Err(Unknown(format!("it has settings from the Secret {name}, which lblab does not read")));
-        }
-        Ok(Keys::named(self.workload.namespace(), name, self.index)?.entries().collect())
+    fn files_of(
+        &self,
+        config_map: &str,
+        chosen: Option<&[core::KeyToPath]>,
+    ) -> Result<BTreeMap<String, String>, Unknown> {
+        let entries = self.entries(config_map)?;
+        let Some(chosen) = chosen else { return Ok(entries) };
+        Ok(chosen.iter().filter_map(|item| Some((item.path.clone(), entries.get(&item.key)?.clone()))).collect())
+    }
+
+    fn entries(&self, config_map: &str) -> Result<BTreeMap<String, String>, Unknown> {
+        Ok(Keys::named(self.workload.namespace(), config_map, self.index)?.entries().collect())
     }
 }
 
@@ -232,6 +232,11 @@ impl<'a> Keys<'a> {
     pub fn demanding(self, key: &str, demands: impl Fn(&str) -> bool) -> Option<String> {
         self.text(key).filter(|value| demands(value)).map(|_| self.describe(key))
     }
+}
+
+/// A Secret is not read, so that nothing from one can end up in a report.
+fn unread_secret(name: &str) -> Unknown {
+    Unknown(format!("it has settings from the Secret {name}, which lblab does not read"))
 }
 
 /// A list between commas, or `None` if a variable hides part of it.

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::classes::{ByName, Classes};
 use super::container::Container;
-use super::gateway::{GeneratedService, merged_spec, parameters, port_of, serving};
+use super::gateway::{GeneratedService, merged_spec, parameters, serving};
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Switch, Tls, Trusted, Unknown};
-use crate::objects::Manifest;
-use crate::objects::index::Index;
+use crate::objects::gateway::Gateway;
+use crate::objects::{Index, Workload};
 use crate::support::json::{strings, text};
 
 /// Envoy's pod has a container that writes down where Contour is.
@@ -51,9 +51,9 @@ pub fn read<'a>(bootstrap: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
 }
 
 /// What its Gateway provisioner makes.
-pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
+pub fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     let deployments = parameters(gateway, "ContourDeployment", index)?;
-    let is_controller = |workload: &'a Manifest| Container::all_of(workload, index).iter().any(serves);
+    let is_controller = |workload: &'a Workload| Container::all_of(workload, index).iter().any(serves);
     if deployments.is_empty() && index.workloads().any(is_controller) {
         return Err(Unknown("a Contour of the input may serve it through Envoy's own Service".to_owned()));
     }
@@ -66,7 +66,8 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedSer
     made.annotate(&publishing["serviceAnnotations"]);
     let kind = publishing["type"].as_str().map(|kind| kind.trim_end_matches("Service"));
     made.adopt(&json!({"type": kind, "externalTrafficPolicy": publishing["externalTrafficPolicy"]}));
-    Ok(GeneratedService { parameters: deployments, ..made })
+    made.parameters = deployments;
+    Ok(made)
 }
 
 /// The container that runs `contour serve`, behind the Service that Envoy asks.
@@ -74,8 +75,10 @@ fn controller<'a, 'i>(bootstrap: &Container<'a, 'i>) -> Result<Container<'a, 'i>
     let (address, index) = (bootstrap.flag("xds-address").unwrap_or_default(), bootstrap.index);
     let mut labels = address.split('.');
     let (name, namespace) = (labels.next().unwrap_or_default(), labels.next().or(bootstrap.workload.namespace()));
-    let workloads =
-        index.find("Service", namespace, name).map(|service| index.selected_by(service)).unwrap_or_default();
+    let workloads = index
+        .object("Service", namespace, name)
+        .and_then(|found| Some(index.selected_by(found.service()?)))
+        .unwrap_or_default();
     let found = workloads.into_iter().flat_map(|workload| Container::all_of(workload, index)).find(serves);
     found.ok_or(Unknown(format!(
         "the Contour behind the Service {name}, which configures this Envoy, is not in the input"
@@ -96,6 +99,10 @@ fn from_flags(contour: &Container<'_, '_>) -> Result<Value, Unknown> {
     });
     let names: Vec<&str> = contour.setting("ingress-class-name").into_iter().flat_map(|list| list.split(',')).collect();
     Ok(json!({"envoy": envoy, "ingress": {"classNames": names}}))
+}
+
+fn port_of(listener: &Value) -> Option<u16> {
+    listener["port"].as_u64()?.try_into().ok()
 }
 
 fn expects(settings: &Value) -> Expects {

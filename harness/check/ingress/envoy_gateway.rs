@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Selector, SelectorExt};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::container::duration;
-use super::gateway::{GeneratedService, class_name, is_gateway, listeners, merged_spec, parameters, port_of, serving};
+use super::gateway::{GeneratedService, merged_spec, parameters, serving};
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Speaks, Switch, Trusted, Unknown, Wants};
-use crate::objects::Manifest;
-use crate::objects::index::{Index, may_be_one_namespace, meets_selector, targets};
-use crate::support::json::{items, scalar, text};
+use crate::objects::gateway::{Gateway, Listener};
+use crate::objects::{Index, Manifest, may_be_one_namespace, targets};
+use crate::support::json::{items, mentions, scalar, text};
 
-pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
+pub fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     let mut proxies = parameters(gateway, "EnvoyProxy", index)?;
     // A Gateway's own EnvoyProxy replaces its class's, unless it asks to be merged.
     if proxies.first().is_some_and(|first| first.text("/spec/mergeType").is_none_or(|kind| kind == "Replace")) {
@@ -19,38 +22,36 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedSer
     }
     let spec = merged_spec(&proxies);
     let settings = &spec["provider"]["kubernetes"]["envoyService"];
-    let is_sibling = |other: &&Manifest| is_gateway(other) && class_name(other) == class_name(gateway);
+    let is_sibling = |other: &&Gateway| other.class_name() == gateway.class_name();
     let is_merged = spec["mergeGateways"] == true;
-    let gateways: Vec<&Manifest> =
-        if is_merged { index.all("Gateway").filter(is_sibling).collect() } else { vec![gateway] };
-    let name = format!("envoy-{}", if is_merged { class_name(gateway) } else { gateway.name() });
+    let gateways: Vec<&Gateway> = if is_merged { index.gateways().filter(is_sibling).collect() } else { vec![gateway] };
+    let name = format!("envoy-{}", if is_merged { gateway.class_name() } else { gateway.name() });
     let lingers = spec["shutdown"]["minDrainDuration"].as_str().map_or(Duration::from_secs(10), duration);
     let ingress = ingress(gateways.clone(), index).map(|ingress| Ingress { lingers, ..ingress });
     let mut made =
         GeneratedService::new(gateway, settings["name"].as_str().map_or(name, str::to_owned), "Local", ingress);
     gateways.iter().for_each(|gateway| made.add_ports(gateway));
-    let offers_http3 = |listener: &&Value| {
-        listener["protocol"] == "HTTPS"
+    let offers_http3 = |listener: &&Listener| {
+        listener.protocol == "HTTPS"
             && policy(gateway, listener, index).is_some_and(|one| one.object["spec"]["http3"].is_object())
     };
-    for listener in listeners(gateway).filter(offers_http3) {
-        let port =
-            json!({"op": "add", "path": "/spec/ports/-", "value": {"port": listener["port"], "protocol": "UDP"}});
+    for listener in gateway.listeners().filter(offers_http3) {
+        let port = json!({"op": "add", "path": "/spec/ports/-", "value": {"port": listener.port, "protocol": "UDP"}});
         made.patch("JSONPatch", &json!([port]))?;
     }
     made.annotate(&settings["annotations"]);
     made.adopt(settings);
     made.patch(text(&settings["patch"]["type"]), &settings["patch"]["value"])?;
-    Ok(GeneratedService { parameters: proxies, ..made })
+    made.parameters = proxies;
+    Ok(made)
 }
 
-fn ingress<'a>(gateways: Vec<&'a Manifest>, index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {
+fn ingress<'a>(gateways: Vec<&'a Gateway>, index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {
     let mut ingress = serving(Program::EnvoyGateway, gateways.clone(), &Switch::default());
     for socket in &mut ingress.sockets {
         // Listeners on one port share one of Envoy's, which the first of them shapes.
-        let on_port = |gateway: &&'a Manifest| {
-            Some((*gateway, listeners(gateway).find(|one| port_of(one) == Some(socket.port))?))
-        };
+        let on_port =
+            |gateway: &&'a Gateway| Some((*gateway, gateway.listeners().find(|one| one.port == socket.port)?));
         let Some((gateway, listener)) = gateways.iter().find_map(on_port) else { continue };
         let own = policy(gateway, listener, index);
         if let Some(stray) = index.apart().filter(|_| own.is_none()).and_then(|apart| policy(gateway, listener, apart))
@@ -65,8 +66,8 @@ fn ingress<'a>(gateways: Vec<&'a Manifest>, index: &Index<'a>) -> Result<Ingress
     }
     for gateway in gateways {
         if let Some(patch) = index
-            .pointing_at("EnvoyPatchPolicy", gateway.name())
-            .find(|one| one.object.to_string().contains("proxy_protocol"))
+            .policies_for("EnvoyPatchPolicy", gateway.name())
+            .find(|one| mentions(&one.object["spec"], "proxy_protocol"))
         {
             return Err(Unknown(format!("the EnvoyPatchPolicy {} changes how it reads PROXY", patch.name())));
         }
@@ -75,18 +76,19 @@ fn ingress<'a>(gateways: Vec<&'a Manifest>, index: &Index<'a>) -> Result<Ingress
 }
 
 /// A policy for the listener replaces one for the whole Gateway.
-fn policy<'a>(gateway: &Manifest, listener: &Value, index: &Index<'a>) -> Option<&'a Manifest> {
+fn policy<'a>(gateway: &Gateway, listener: &Listener, index: &Index<'a>) -> Option<&'a Manifest> {
     let is_near = |policy: &&Manifest| may_be_one_namespace(policy.namespace(), gateway.namespace());
     let for_section = |section: &Value| {
         let names_it = |target: &Value| target["name"] == gateway.name() && target["sectionName"] == *section;
-        index.pointing_at(POLICY, gateway.name()).filter(is_near).find(|policy| targets(policy).any(names_it))
+        index.policies_for(POLICY, gateway.name()).filter(is_near).find(|policy| targets(policy).any(names_it))
     };
     let has_selectors = |policy: &Manifest| policy.object["spec"]["targetSelectors"].is_array();
     let selects = |policy: &&Manifest| {
-        items(&policy.object["spec"]["targetSelectors"])
-            .any(|selector| meets_selector(&gateway.object["metadata"]["labels"], selector))
+        let selectors = items(&policy.object["spec"]["targetSelectors"]);
+        let mut selectors = selectors.filter_map(|one| Selector::try_from(LabelSelector::deserialize(one).ok()?).ok());
+        selectors.any(|selector| selector.matches(&gateway.metadata.labels))
     };
-    for_section(&listener["name"])
+    for_section(&json!(listener.name))
         .or_else(|| for_section(&Value::Null))
         .or_else(|| index.those(POLICY, "with selectors", has_selectors).into_iter().filter(is_near).find(selects))
 }

@@ -1,15 +1,19 @@
 //! The Service and the ingress that a Gateway's controller would make.
 
+use std::sync::Arc;
+
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::model::{Ingress, Numbering, Program, Routing, Socket, Speaks, Switch, Tls, Unknown};
-use crate::objects::Manifest;
-use crate::objects::index::Index;
-use crate::support::json::{items, text};
+use crate::objects::gateway::{Gateway, ParametersRef};
+use crate::objects::{Index, Manifest, Object, Origin};
+use crate::support::json::items;
 
 pub struct GeneratedService<'a> {
-    pub gateway: &'a Manifest,
-    pub service: Value,
+    pub gateway: &'a Gateway,
+    /// It stays JSON while the controller's patches are applied.
+    service: Value,
     /// The controller's own objects that shaped the Service. The one that wins comes first.
     pub parameters: Vec<&'a Manifest>,
     pub ingress: Result<Ingress<'a>, Unknown>,
@@ -17,29 +21,36 @@ pub struct GeneratedService<'a> {
 
 impl<'a> GeneratedService<'a> {
     /// A LoadBalancer Service with a port for each listener, and the annotations of `infrastructure`.
-    pub(super) fn new(
-        gateway: &'a Manifest,
-        name: String,
-        policy: &str,
-        ingress: Result<Ingress<'a>, Unknown>,
-    ) -> Self {
+    pub(super) fn new(gateway: &'a Gateway, name: String, policy: &str, ingress: Result<Ingress<'a>, Unknown>) -> Self {
         let service = json!({
             "apiVersion": "v1", "kind": "Service",
             "metadata": {"name": name, "namespace": gateway.namespace(), "annotations": {}},
             "spec": {"type": "LoadBalancer", "externalTrafficPolicy": policy, "ports": []},
         });
         let mut made = Self { gateway, service, parameters: Vec::new(), ingress };
-        made.annotate(&gateway.object["spec"]["infrastructure"]["annotations"]);
+        made.annotate(&json!(gateway.spec.infrastructure.as_ref().map(|own| &own.annotations)));
         made.add_ports(gateway);
         made
     }
 
-    pub(super) fn add_ports(&mut self, gateway: &Manifest) {
+    pub fn name(&self) -> &str {
+        self.service["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    /// The Service, with its fields traced back to the Gateway and its controller's objects.
+    pub fn parse(&self) -> Object {
+        let parameters = self.parameters.iter().map(|one| Arc::new((*one).clone()));
+        let values = parameters.chain([self.gateway.manifest.clone()]).collect();
+        let origin = Origin { values, ..Origin::at(self.gateway.place_of(&["metadata", "name"])) };
+        Object::parse(Manifest::rendered(&self.gateway.file, self.service.clone()).made_from(Arc::new(origin)))
+    }
+
+    pub(super) fn add_ports(&mut self, gateway: &Gateway) {
         let Some(ports) = self.service["spec"]["ports"].as_array_mut() else { return };
-        for listener in listeners(gateway) {
-            let protocol = if listener["protocol"] == "UDP" { "UDP" } else { "TCP" };
-            if !ports.iter().any(|port| port["port"] == listener["port"] && port["protocol"] == protocol) {
-                ports.push(json!({"name": listener["name"], "port": listener["port"], "protocol": protocol}));
+        for listener in gateway.listeners() {
+            let protocol = if listener.protocol == "UDP" { "UDP" } else { "TCP" };
+            if !ports.iter().any(|port| port["port"] == listener.port && port["protocol"] == protocol) {
+                ports.push(json!({"name": listener.name, "port": listener.port, "protocol": protocol}));
             }
         }
     }
@@ -78,23 +89,9 @@ impl<'a> GeneratedService<'a> {
     }
 }
 
-/// Istio has an older kind of the same name.
-pub fn is_gateway(manifest: &Manifest) -> bool {
-    manifest.kind() == "Gateway"
-        && ["gatewayClassName", "listeners"].iter().any(|field| manifest.at(&["spec", field]).is_some())
-}
-
-pub fn listeners(gateway: &Manifest) -> impl Iterator<Item = &Value> {
-    items(&gateway.object["spec"]["listeners"])
-}
-
-pub(super) fn class_name(gateway: &Manifest) -> &str {
-    gateway.text("/spec/gatewayClassName").unwrap_or_default()
-}
-
 /// By its GatewayClass. Without that, by the group of its parameters or by the usual name of the class.
-pub(super) fn controller_of(gateway: &Manifest, index: &Index<'_>) -> Result<Program, Unknown> {
-    let name = class_name(gateway);
+pub(super) fn controller_of(gateway: &Gateway, index: &Index<'_>) -> Result<Program, Unknown> {
+    let name = gateway.class_name();
     let find =
         |index: &Index<'_>| Some(index.find("GatewayClass", None, name)?.text("/spec/controllerName")?.to_owned());
     if let Some(controller) = find(index).or_else(|| find(index.apart()?)) {
@@ -103,7 +100,7 @@ pub(super) fn controller_of(gateway: &Manifest, index: &Index<'_>) -> Result<Pro
             .map(|(.., program)| *program)
             .ok_or(Unknown(format!("lblab does not know its controller {controller}")));
     }
-    let group = gateway.text("/spec/infrastructure/parametersRef/group").filter(|group| !group.is_empty());
+    let group = gateway.parameters_ref().map(|reference| reference.group.as_str()).filter(|group| !group.is_empty());
     let known = CONTROLLERS
         .iter()
         .find(|(prefix, usual, _)| group.map_or(usual.contains(&name), |group| prefix.starts_with(group)));
@@ -112,29 +109,27 @@ pub(super) fn controller_of(gateway: &Manifest, index: &Index<'_>) -> Result<Pro
 
 /// The objects of a kind that the Gateway and its class name as their parameters, the Gateway's first.
 pub(super) fn parameters<'a>(
-    gateway: &'a Manifest,
+    gateway: &'a Gateway,
     kind: &str,
     index: &Index<'a>,
 ) -> Result<Vec<&'a Manifest>, Unknown> {
-    let infrastructure = &gateway.object["spec"]["infrastructure"];
-    let class = index.find("GatewayClass", None, class_name(gateway));
-    let is_class_missed = match index.apart().and_then(|apart| apart.find("GatewayClass", None, class_name(gateway))) {
-        Some(elsewhere) => {
-            elsewhere.object["spec"]["parametersRef"].is_object() && infrastructure["parametersRef"].is_null()
-        }
-        None => infrastructure.is_null(),
+    let (name, own) = (gateway.class_name(), gateway.parameters_ref());
+    let class = index.find("GatewayClass", None, name);
+    let of_class =
+        |class: &Manifest| Option::<ParametersRef>::deserialize(&class.object["spec"]["parametersRef"]).ok()?;
+    let is_class_missed = match index.apart().and_then(|apart| apart.find("GatewayClass", None, name)) {
+        Some(elsewhere) => of_class(elsewhere).is_some() && own.is_none(),
+        None => gateway.spec.infrastructure.is_none(),
     };
     if class.is_none() && is_class_missed {
-        let name = class_name(gateway);
         return Err(Unknown(format!(
             "its GatewayClass {name} is not among these manifests, and may name the {kind} that shapes its Service"
         )));
     }
-    let of_class = class.map(|class| &class.object["spec"]["parametersRef"]);
-    let references = [&infrastructure["parametersRef"]].into_iter().chain(of_class).filter(|one| one["kind"] == kind);
-    let find = |reference: &Value| {
-        let (namespace, name) = (reference["namespace"].as_str().or(gateway.namespace()), text(&reference["name"]));
-        index.find(kind, namespace, name).ok_or(Unknown(format!("its {kind} {name} is not among these manifests")))
+    let references = own.cloned().into_iter().chain(class.and_then(of_class)).filter(|one| one.kind == kind);
+    let find = |ParametersRef { name, namespace, .. }: ParametersRef| {
+        let found = index.find(kind, namespace.as_deref().or(gateway.namespace()), &name);
+        found.ok_or(Unknown(format!("its {kind} {name} is not among these manifests")))
     };
     references.map(find).collect()
 }
@@ -149,15 +144,16 @@ pub(super) fn merged_spec(objects: &[&Manifest]) -> Value {
 }
 
 /// A socket for each port of the listeners, which reads no header yet.
-pub(super) fn serving<'a>(program: Program, gateways: Vec<&'a Manifest>, switch: &Switch) -> Ingress<'a> {
+pub(super) fn serving<'a>(program: Program, gateways: Vec<&'a Gateway>, switch: &Switch) -> Ingress<'a> {
     let mut sockets: Vec<Socket> = Vec::new();
     for gateway in &gateways {
-        for listener in listeners(gateway).filter(|listener| listener["protocol"] != "UDP") {
-            let Some(port) = port_of(listener).filter(|port| sockets.iter().all(|one| one.port != *port)) else {
+        for listener in gateway.listeners().filter(|listener| listener.protocol != "UDP") {
+            let port = listener.port;
+            if sockets.iter().any(|one| one.port == port) {
                 continue;
-            };
-            let web = Socket::web(port, text(&listener["name"]), switch);
-            sockets.push(match text(&listener["protocol"]) {
+            }
+            let web = Socket::web(port, &listener.name, switch);
+            sockets.push(match listener.protocol.as_str() {
                 "HTTP" => web,
                 "HTTPS" => Socket { speaks: Speaks::Tls(tls(&gateways, gateway, port)), ..web },
                 _ => Socket { speaks: Speaks::Opaque, routing: Routing::Nothing, ..web },
@@ -167,19 +163,12 @@ pub(super) fn serving<'a>(program: Program, gateways: Vec<&'a Manifest>, switch:
     Ingress { numbering: Numbering::ServicePort, gateways, ..Ingress::new(program, sockets) }
 }
 
-pub(super) fn port_of(listener: &Value) -> Option<u16> {
-    listener["port"].as_u64()?.try_into().ok()
-}
-
-fn tls(all: &[&Manifest], gateway: &Manifest, port: u16) -> Tls {
-    let mut on_port = all.iter().flat_map(|one| listeners(one)).filter(|listener| port_of(listener) == Some(port));
-    let frontend = &gateway.object["spec"]["tls"]["frontend"];
-    let own = items(&frontend["perPort"]).find(|one| port_of(one) == Some(port)).map(|one| &one["tls"]);
-    let validation = &own.unwrap_or(&frontend["default"])["validation"];
-    let verifies = validation.is_object() && validation["mode"] != "AllowInsecureFallback";
+fn tls(all: &[&Gateway], gateway: &Gateway, port: u16) -> Tls {
+    let mut on_port = all.iter().flat_map(|one| one.listeners()).filter(|listener| listener.port == port);
+    let verifies = gateway.spec.tls.demands_client_certificate(port);
     Tls {
         demands_name: on_port
-            .all(|one| one["hostname"].is_string())
+            .all(|one| one.hostname.is_some())
             .then(|| format!("the hostname of each listener on port {port}")),
         demands_certificate: verifies.then(|| format!("tls.frontend in the Gateway {}", gateway.name())),
         ..Tls::default()

@@ -2,38 +2,39 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::classes::Classes;
 use super::container::{Container, duration, first_document};
-use super::gateway::{GeneratedService, class_name, listeners, serving};
+use super::gateway::{GeneratedService, serving};
 use super::model::{
     Expects, Ingress, Numbering, PathMatch, Program, Socket, Speaks, Switch, Tls, Trusted, Unknown, Wants,
 };
-use crate::objects::Manifest;
-use crate::objects::index::{Index, has_labels, may_be_one_namespace, pod, targets};
+use crate::objects::gateway::{Gateway, Listener};
+use crate::objects::{Index, Manifest, Metadata, Service, may_be_one_namespace, targets};
 use crate::support::Text;
-use crate::support::json::{is_placeholder, items, strings, text};
+use crate::support::json::{is_placeholder, items, mentions, pairs, strings, text};
 
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
-    let templates = text(&pod(container.workload)["metadata"]["annotations"]["inject.istio.io/templates"]);
+    let templates = container.workload.pod().metadata.annotation("inject.istio.io/templates").unwrap_or_default();
     templates.contains("gateway") || (container.has_word("proxy") && container.has_word("router"))
 }
 
 /// A gateway that has a Deployment of its own, and gets its servers from Istio's older kind of Gateway.
-pub fn read<'a>(container: &Container<'a, '_>, service: &Manifest) -> Result<Ingress<'a>, Unknown> {
-    let (metadata, index) = (&pod(container.workload)["metadata"], container.index);
+pub fn read<'a>(container: &Container<'a, '_>, service: Option<&Service>) -> Result<Ingress<'a>, Unknown> {
+    let (metadata, index) = (&container.workload.pod().metadata, container.index);
     let selects = |gateway: &&Manifest| {
         gateway.object["spec"]["selector"].is_object()
-            && has_labels(&metadata["labels"], &gateway.object["spec"]["selector"])
+            && metadata.has_labels(pairs(&gateway.object["spec"]["selector"]))
     };
     let servers: Vec<&Value> =
-        index.all("Gateway").filter(selects).flat_map(|one| items(&one.object["spec"]["servers"])).collect();
+        index.namesakes("Gateway").filter(selects).flat_map(|one| items(&one.object["spec"]["servers"])).collect();
     let socket = |port: u16| {
         let on_port: Vec<&Value> = servers.iter().copied().filter(|server| server["port"]["number"] == port).collect();
         Socket { speaks: speaks(port, &on_port), ..Socket::web(port, "", &Switch::default()) }
     };
-    let ports = items(&service.object["spec"]["ports"]).filter_map(super::gateway::port_of);
+    let ports = service.into_iter().flat_map(Service::port_numbers);
     let mut ingress = Ingress {
         numbering: Numbering::ServicePort,
         classes: Some(vec![Classes::new("istio.io/ingress-controller", "istio")]),
@@ -50,56 +51,54 @@ pub fn read<'a>(container: &Container<'a, '_>, service: &Manifest) -> Result<Ing
     configure(ingress, &Pod { metadata, namespace: container.workload.namespace(), gateway: None }, index)
 }
 
-pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
-    let spec = &gateway.object["spec"];
-    if items(&spec["addresses"]).any(|address| address["type"] == "Hostname") {
+pub fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
+    if gateway.spec.addresses.iter().any(|address| address.address_type == "Hostname") {
         return Err(Unknown("its addresses name a Service that is deployed by hand, so Istio makes none".to_owned()));
     }
     // The Gateway's own annotations and labels are handed on only where `infrastructure` has none.
-    let handed_on =
-        |field: &str| spec["infrastructure"].get(field).unwrap_or(&gateway.object["metadata"][field]).clone();
-    let mut metadata = json!({"annotations": handed_on("annotations"), "labels": {}});
-    for labels in [
-        handed_on("labels"),
-        json!({"gateway.networking.k8s.io/gateway-name": gateway.name(), "istio.io/gateway-name": gateway.name()}),
-    ] {
-        if labels.is_object() {
-            json_patch::merge(&mut metadata["labels"], &labels);
-        }
+    let infrastructure = gateway.spec.infrastructure.as_ref();
+    let annotations = infrastructure.and_then(|own| own.annotations.as_ref()).unwrap_or(&gateway.metadata.annotations);
+    let labels = infrastructure.and_then(|own| own.labels.as_ref()).unwrap_or(&gateway.metadata.labels);
+    let mut metadata = json!({"annotations": annotations, "labels": labels});
+    for key in ["gateway.networking.k8s.io/gateway-name", "istio.io/gateway-name"] {
+        metadata["labels"][key] = gateway.name().into();
     }
     let overlays = overlays(gateway, index)?;
     for overlay in overlays.iter().rev() {
-        let deployment = embedded(&overlay.object["data"]["deployment"])?;
+        let deployment = embedded(text(&overlay.object["data"]["deployment"]))?;
         if let Some(own) = deployment.pointer("/spec/template/metadata").filter(|own| own.is_object()) {
             json_patch::merge(&mut metadata, own);
         }
     }
+    let metadata = Metadata::deserialize(metadata)
+        .map_err(|error| Unknown(format!("the patch of its Deployment does not apply: {error}")))?;
     let pod = Pod { metadata: &metadata, namespace: gateway.namespace(), gateway: Some(gateway.name()) };
     let ingress = configure(serving(Program::Istio, vec![gateway], &Switch::default()), &pod, index);
     let mut made =
-        GeneratedService::new(gateway, format!("{}-{}", gateway.name(), class_name(gateway)), "Cluster", ingress);
+        GeneratedService::new(gateway, format!("{}-{}", gateway.name(), gateway.class_name()), "Cluster", ingress);
     let with_protocol =
-        |listener: &Value| json!({"port": listener["port"], "appProtocol": text(&listener["protocol"]).to_lowercase()});
+        |listener: &Listener| json!({"port": listener.port, "appProtocol": listener.protocol.to_lowercase()});
     let status = json!({"name": "status-port", "port": STATUS_PORT, "appProtocol": "tcp"});
-    let ports: Vec<Value> = listeners(gateway).map(with_protocol).chain([status]).collect();
-    made.annotate(&handed_on("annotations"));
+    let ports: Vec<Value> = gateway.listeners().map(with_protocol).chain([status]).collect();
+    made.annotate(&json!(annotations));
     made.adopt(&json!({"type": gateway.annotation("networking.istio.io/service-type")}));
     made.patch("", &json!({"spec": {"ports": ports}}))?;
     for overlay in overlays.iter().rev() {
-        made.patch("", &embedded(&overlay.object["data"]["service"])?)?;
+        made.patch("", &embedded(text(&overlay.object["data"]["service"]))?)?;
     }
-    Ok(GeneratedService { parameters: overlays, ..made })
+    made.parameters = overlays;
+    Ok(made)
 }
 
 struct Pod<'p> {
-    metadata: &'p Value,
+    metadata: &'p Metadata,
     namespace: Option<&'p str>,
     gateway: Option<&'p str>,
 }
 
 /// Adds what the pod's annotation, the mesh's defaults and EnvoyFilters say, and the status port, which they spare.
 fn configure<'a>(mut ingress: Ingress<'a>, pod: &Pod<'_>, index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {
-    let own = embedded(&pod.metadata["annotations"]["proxy.istio.io/config"])?;
+    let own = embedded(pod.metadata.annotation("proxy.istio.io/config").unwrap_or_default())?;
     let defaults = mesh_defaults(index)?;
     let setting = |name: &str| own.get(name).unwrap_or(&defaults[name]);
     let topology = setting("gatewayTopology");
@@ -119,9 +118,7 @@ fn configure<'a>(mut ingress: Ingress<'a>, pod: &Pod<'_>, index: &Index<'a>) -> 
                 .is_none_or(|port| [socket.port.into(), u64::from(socket.port) + 8000].contains(&port))
         };
         socket.expects = match filters.iter().find(covers) {
-            Some(patch) if patch.to_string().contains("allow_requests_without_proxy_protocol\":true") => {
-                Expects::Either(Trusted::All)
-            }
+            Some(patch) if allows_plain_requests(&patch["patch"]) => Expects::Either(Trusted::All),
             filter => Expects::header_if(filter.is_some() || topology["proxyProtocol"].is_object(), Trusted::All),
         };
         socket.switch = Switch::new(
@@ -144,7 +141,7 @@ fn mesh_defaults(index: &Index<'_>) -> Result<Value, Unknown> {
     let is_mesh = |one: &Manifest| one.name().starts_with("istio") && one.object["data"]["mesh"].is_string();
     let mesh =
         index.find("ConfigMap", None, "istio").or(index.those("ConfigMap", "of a mesh", is_mesh).first().copied());
-    mesh.map_or(Ok(Value::Null), |mesh| Ok(embedded(&mesh.object["data"]["mesh"])?["defaultConfig"].clone()))
+    mesh.map_or(Ok(Value::Null), |mesh| Ok(embedded(text(&mesh.object["data"]["mesh"]))?["defaultConfig"].clone()))
 }
 
 /// The patches of EnvoyFilters that give this pod's listeners the filter for the header.
@@ -155,11 +152,11 @@ fn proxy_filters<'a>(pod: &Pod<'_>, index: &Index<'a>) -> Vec<&'a Value> {
         let is_target =
             targets(filter).next().is_none() || targets(filter).any(|target| target["name"].as_str() == pod.gateway);
         let wanted = &filter.object["spec"]["workloadSelector"]["labels"];
-        is_near && is_target && (has_labels(&pod.metadata["labels"], wanted) || is_placeholder(&wanted.to_string()))
+        let has_variable = pairs(wanted).any(|(key, value)| is_placeholder(key) || is_placeholder(value));
+        is_near && is_target && (pod.metadata.has_labels(pairs(wanted)) || has_variable)
     };
-    let reads_header = |patch: &&Value| {
-        text(&patch["applyTo"]).starts_with("LISTENER") && patch["patch"].to_string().contains("proxy_protocol")
-    };
+    let reads_header =
+        |patch: &&Value| text(&patch["applyTo"]).starts_with("LISTENER") && mentions(&patch["patch"], "proxy_protocol");
     index
         .all("EnvoyFilter")
         .filter(applies)
@@ -168,14 +165,21 @@ fn proxy_filters<'a>(pod: &Pod<'_>, index: &Index<'a>) -> Vec<&'a Value> {
         .collect()
 }
 
+/// Protobuf's JSON takes a field under its own name and in camel case.
+fn allows_plain_requests(filter: &Value) -> bool {
+    let keys = ["allow_requests_without_proxy_protocol", "allowRequestsWithoutProxyProtocol"];
+    let mut below = items(filter).chain(filter.as_object().into_iter().flat_map(|fields| fields.values()));
+    keys.iter().any(|key| filter[key] == true) || below.any(allows_plain_requests)
+}
+
 /// The ConfigMaps that patch what is made: the Gateway's own, and then the one for its class.
-fn overlays<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<Vec<&'a Manifest>, Unknown> {
+fn overlays<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<Vec<&'a Manifest>, Unknown> {
     let mut overlays = Vec::new();
-    if let Some(name) = gateway.text("/spec/infrastructure/parametersRef/name") {
+    if let Some(name) = gateway.parameters_ref().map(|reference| &reference.name) {
         let absent = || Unknown(format!("its ConfigMap {name} is not among these manifests"));
         overlays.push(index.find("ConfigMap", gateway.namespace(), name).ok_or_else(absent)?);
     }
-    let is_for_class = |one: &&Manifest| one.object["metadata"]["labels"][CLASS_LABEL] == class_name(gateway);
+    let is_for_class = |one: &&Manifest| one.object["metadata"]["labels"][CLASS_LABEL] == gateway.class_name();
     let has_class = |one: &Manifest| one.object["metadata"]["labels"][CLASS_LABEL].is_string();
     overlays.extend(index.those("ConfigMap", "for a class", has_class).into_iter().find(is_for_class));
     Ok(overlays)
@@ -202,8 +206,8 @@ fn speaks(port: u16, servers: &[&Value]) -> Speaks {
 }
 
 /// Istio keeps YAML in annotations and ConfigMap keys.
-fn embedded(field: &Value) -> Result<Value, Unknown> {
-    first_document(&Text::new("the YAML in one of its settings", text(field))).map_err(Unknown)
+fn embedded(yaml: &str) -> Result<Value, Unknown> {
+    first_document(&Text::new("the YAML in one of its settings", yaml)).map_err(Unknown)
 }
 
 const CLASS_LABEL: &str = "gateway.istio.io/defaults-for-class";

@@ -5,6 +5,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 
 use super::classes::{Class, Classes};
+use crate::objects::gateway::Gateway;
 use crate::objects::{Index, Manifest};
 use crate::provider::Finding;
 
@@ -16,7 +17,7 @@ pub struct Ingress<'a> {
     /// Which Ingress objects it serves. `None` where that cannot be told.
     pub classes: Option<Vec<Classes>>,
     /// The Gateways whose routes it serves.
-    pub gateways: Vec<&'a Manifest>,
+    pub gateways: Vec<&'a Gateway>,
     /// Routes from its own files that a request without a host name may take.
     pub file_routes: Vec<Route>,
     /// How long the program goes on accepting connections after SIGTERM.

@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use super::gateway::{GeneratedService, class_name, listeners, merged_spec, parameters, serving};
+use super::gateway::{GeneratedService, merged_spec, parameters, serving};
 use super::model::{Expects, Ingress, Program, Speaks, Switch, Trusted, Unknown, Wants};
-use crate::objects::Manifest;
-use crate::objects::index::Index;
+use crate::objects::gateway::{Gateway, Listener};
+use crate::objects::{Index, Manifest};
 use crate::provider::{Code, Finding};
 use crate::support::json::{items, text};
 
-pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
+pub fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     let proxies = parameters(gateway, "NginxProxy", index)?;
-    let (spec, class) = (merged_spec(&proxies), class_name(gateway));
+    let (spec, class) = (merged_spec(&proxies), gateway.class_name());
     // The chart puts its NginxProxy on the class.
     let ingress = match spec["rewriteClientIP"]["mode"].is_null() && index.find("GatewayClass", None, class).is_none() {
         true => Err(Unknown(format!("the GatewayClass {class} is not among these manifests, and may turn PROXY on"))),
@@ -23,10 +23,11 @@ pub fn make<'a>(gateway: &'a Manifest, index: &Index<'a>) -> Result<GeneratedSer
     for patch in items(&settings["patches"]) {
         made.patch(text(&patch["type"]), &patch["value"])?;
     }
-    Ok(GeneratedService { parameters: proxies, ..made })
+    made.parameters = proxies;
+    Ok(made)
 }
 
-fn ingress<'a>(gateway: &'a Manifest, rewrite: &Value, proxy: Option<&Manifest>) -> Ingress<'a> {
+fn ingress<'a>(gateway: &'a Gateway, rewrite: &Value, proxy: Option<&Manifest>) -> Ingress<'a> {
     let place = proxy.map_or("an NginxProxy".to_owned(), |proxy| format!("the NginxProxy {}", proxy.name()));
     let switch = Switch::new(
         format!("set rewriteClientIP.mode: ProxyProtocol in {place}"),
@@ -44,13 +45,16 @@ fn ingress<'a>(gateway: &'a Manifest, rewrite: &Value, proxy: Option<&Manifest>)
             tls.plain_http_gets = Some(400);
         }
     }
-    let passes_through = |listener: &&Value| listener["protocol"] == "TLS" && listener["tls"]["mode"] == "Passthrough";
+    let passes_through = |listener: &&Listener| {
+        listener.protocol == "TLS"
+            && listener.tls.as_ref().is_some_and(|tls| tls.mode.as_deref() == Some("Passthrough"))
+    };
     // https://github.com/nginx/nginx-gateway-fabric/issues/5698
-    if let Some(listener) = listeners(gateway).find(passes_through).filter(|_| reads_header) {
+    if let Some(listener) = gateway.listeners().find(passes_through).filter(|_| reads_header) {
         let cause = format!(
             "{place} turns PROXY on for the whole Gateway, and nginx then demands it on the inner hop of the \
              passthrough listener {} too, where none is sent",
-            text(&listener["name"])
+            listener.name
         );
         let fix = "give that listener a Gateway of its own, without PROXY";
         ingress.findings.push(Finding::warning(Code::ProxyOnPassthrough, cause, fix));

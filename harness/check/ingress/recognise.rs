@@ -2,40 +2,39 @@
 
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::{ContainerPort, LifecycleHandler};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use serde_json::Value;
 
 use super::container::{Container, Keys};
-use super::gateway::{GeneratedService, class_name};
+use super::gateway::GeneratedService;
 use super::gateways::Gateways;
 use super::ingress_nginx::CONFIG_MAP_ANNOTATION;
 use super::model::{Ingress, Numbering, Socket, Unknown};
 use super::{cilium, contour, f5_nginx, haproxy_ingress, haproxytech, ingress_nginx, istio, traefik};
-use crate::objects::Manifest;
-use crate::objects::index::{Index, may_be_one_namespace, pod};
+use crate::objects::gateway::Gateway;
+use crate::objects::{Index, Service, Workload, may_be_one_namespace};
 use crate::provider::service::Port;
-use crate::support::json::{items, strings, text};
 
 pub struct ServiceBackend<'a> {
-    pub workload: Option<&'a Manifest>,
+    pub workload: Option<&'a Workload>,
     /// The Gateway that the Service is made for.
-    pub gateway: Option<&'a Manifest>,
+    pub gateway: Option<&'a Gateway>,
     pub ingress: Result<Ingress<'a>, Unknown>,
     /// It is an ingress that lblab knows, even if its settings cannot be read.
     pub is_recognised: bool,
 }
 
 /// One for each workload that the Service selects, and never none.
-pub fn behind<'a>(service: &Manifest, index: &Index<'a>, gateways: &Gateways<'a>) -> Vec<ServiceBackend<'a>> {
+pub fn backends_of<'a>(service: &Service, index: &Index<'a>, gateways: &Gateways<'a>) -> Vec<ServiceBackend<'a>> {
     let mut workloads = index.selected_by(service);
     // A dump of a cluster has the pods beside what makes them.
-    if workloads.iter().any(|one| one.kind() != "Pod") {
-        workloads.retain(|one| one.kind() != "Pod");
+    if workloads.iter().any(|one| !one.is_bare_pod()) {
+        workloads.retain(|one| !one.is_bare_pod());
     }
     if let Some(made_for) = made_for_gateway(service, workloads.first().copied(), index, gateways) {
         return vec![made_for];
     }
-    let describe = |workload: Option<&'a Manifest>, read: Option<Result<Ingress<'a>, Unknown>>, otherwise: String| {
+    let describe = |workload: Option<&'a Workload>, read: Option<Result<Ingress<'a>, Unknown>>, otherwise: String| {
         ServiceBackend {
             workload,
             gateway: None,
@@ -50,15 +49,15 @@ pub fn behind<'a>(service: &Manifest, index: &Index<'a>, gateways: &Gateways<'a>
             "the pods that it selects are not in the input".to_owned(),
         )];
     }
-    let with_pods = |workload: &'a Manifest| {
+    let with_pods = |workload: &'a Workload| {
         let otherwise = format!("the {} {} runs no ingress that lblab knows", workload.kind(), workload.name());
-        describe(Some(workload), read(workload, service, index), otherwise)
+        describe(Some(workload), read(workload, Some(service), index), otherwise)
     };
     workloads.into_iter().map(with_pods).collect()
 }
 
-pub fn runs_an_ingress<'a>(workload: &'a Manifest, index: &Index<'a>) -> bool {
-    read(workload, workload, index).is_some()
+pub fn runs_an_ingress<'a>(workload: &'a Workload, index: &Index<'a>) -> bool {
+    read(workload, None, index).is_some()
 }
 
 impl<'a> ServiceBackend<'a> {
@@ -67,13 +66,13 @@ impl<'a> ServiceBackend<'a> {
     }
 
     /// The Gateways whose traffic comes this way.
-    pub fn gateways(&self) -> impl Iterator<Item = &'a Manifest> {
+    pub fn gateways(&self) -> impl Iterator<Item = &'a Gateway> {
         self.gateway.into_iter().chain(self.ingress.iter().flat_map(|ingress| ingress.gateways.iter().copied()))
     }
 
     pub fn socket(&self, port: &Port) -> Result<(&Ingress<'a>, &Socket), Unknown> {
         let ingress = self.ingress.as_ref().map_err(Unknown::clone)?;
-        let declared: Vec<&Value> = self.containers().flat_map(|container| items(&container["ports"])).collect();
+        let declared: Vec<&ContainerPort> = self.workload.into_iter().flat_map(Workload::container_ports).collect();
         let number = match (&port.target, ingress.numbering) {
             (_, Numbering::ServicePort) => Some(port.number),
             (IntOrString::Int(number), _) => u16::try_from(*number).ok(),
@@ -82,9 +81,9 @@ impl<'a> ServiceBackend<'a> {
                 ingress.sockets.iter().find(|socket| socket.name == *name).map(|socket| socket.port)
             }
             (IntOrString::String(name), _) => {
-                let named = declared.iter().find(|one| one["name"] == **name);
+                let named = declared.iter().find(|one| one.name.as_ref() == Some(name));
                 let named = named.ok_or_else(|| Unknown(format!("no container has a port named {name}")))?;
-                named["containerPort"].as_u64().and_then(|number| number.try_into().ok())
+                named.container_port.try_into().ok()
             }
         };
         let socket = ingress.sockets.iter().find(|socket| Some(socket.port) == number);
@@ -97,19 +96,19 @@ impl<'a> ServiceBackend<'a> {
     pub fn stop_delay(&self) -> Option<Duration> {
         let lingers = self.ingress.as_ref().ok()?.lingers;
         let Some(workload) = self.workload else { return self.gateway.map(|_| lingers) };
-        let hooks: Option<Vec<Duration>> =
-            self.containers().map(|container| hook_delay(&container["lifecycle"]["preStop"])).collect();
-        let grace = pod(workload)["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or(30);
+        let pre_stop = workload.containers().filter_map(|container| container.lifecycle.as_ref()?.pre_stop.as_ref());
+        let hooks: Option<Vec<Duration>> = pre_stop.map(hook_delay).collect();
+        let grace = workload.pod().spec.termination_grace_period_seconds.unwrap_or(30).try_into().ok()?;
         Some(hooks?.into_iter().max().unwrap_or_default().saturating_add(lingers).min(Duration::from_secs(grace)))
-    }
-
-    fn containers(&self) -> impl Iterator<Item = &'a Value> {
-        self.workload.into_iter().flat_map(|workload| items(&pod(workload)["spec"]["containers"]))
     }
 }
 
-fn read<'a>(workload: &'a Manifest, service: &Manifest, index: &Index<'a>) -> Option<Result<Ingress<'a>, Unknown>> {
-    if let Some(name) = pod(workload)["metadata"]["annotations"][CONFIG_MAP_ANNOTATION].as_str() {
+fn read<'a>(
+    workload: &'a Workload,
+    service: Option<&Service>,
+    index: &Index<'a>,
+) -> Option<Result<Ingress<'a>, Unknown>> {
+    if let Some(name) = workload.pod().metadata.annotation(CONFIG_MAP_ANNOTATION) {
         return Some(Keys::named(workload.namespace(), name, index).and_then(ingress_nginx::following));
     }
     Container::all_of(workload, index).iter().find_map(|container| {
@@ -126,28 +125,24 @@ fn read<'a>(workload: &'a Manifest, service: &Manifest, index: &Index<'a>) -> Op
     })
 }
 
-fn without_pods<'a>(service: &Manifest, index: &Index<'a>) -> Option<Result<Ingress<'a>, Unknown>> {
+fn without_pods<'a>(service: &Service, index: &Index<'a>) -> Option<Result<Ingress<'a>, Unknown>> {
     if cilium::owns(service) {
         return Some(cilium::read(index));
     }
     // The chart gives the Service and the ConfigMap one name, and people often check just those two.
-    let is_ingress_nginx = service.object["spec"]["selector"]["app.kubernetes.io/name"] == "ingress-nginx";
+    let is_ingress_nginx = service.selects("app.kubernetes.io/name") == Some("ingress-nginx");
     is_ingress_nginx.then(|| Keys::named(service.namespace(), service.name(), index).and_then(ingress_nginx::following))
 }
 
 /// For a Service from a running cluster, which a controller has made for a Gateway.
 fn made_for_gateway<'a>(
-    service: &Manifest,
-    workload: Option<&'a Manifest>,
+    service: &Service,
+    workload: Option<&'a Workload>,
     index: &Index<'a>,
     gateways: &Gateways<'a>,
 ) -> Option<ServiceBackend<'a>> {
     let label = |key: &str| {
-        let places = [&service.object["metadata"]["labels"], &service.object["spec"]["selector"]];
-        places
-            .into_iter()
-            .chain(workload.map(|one| &pod(one)["metadata"]["labels"]))
-            .find_map(|labels| labels[key].as_str())
+        service.metadata.label(key).or(service.selects(key)).or_else(|| workload?.pod().metadata.label(key))
     };
     let containers = workload.map(|workload| Container::all_of(workload, index)).unwrap_or_default();
     let cluster = containers.iter().find_map(|container| container.flag("service-cluster")?.split_once('/'));
@@ -155,10 +150,10 @@ fn made_for_gateway<'a>(
     let namespace = label("gateway.envoyproxy.io/owning-gateway-namespace").or(cluster.map(|(namespace, _)| namespace));
     // Envoy Gateway can merge all Gateways of a class, and the first then stands for them.
     let class = label("gateway.envoyproxy.io/owning-gatewayclass");
-    let merged = class.and_then(|class| index.all("Gateway").find(|one| class_name(one) == class));
+    let merged = class.and_then(|class| index.gateways().find(|one| one.class_name() == class));
     let (owner, namespace) = merged.map_or((owner, namespace), |first| (Some(first.name()), first.namespace()));
-    let is_it = |(gateway, made): &&(&Manifest, Result<GeneratedService<'_>, Unknown>)| {
-        let has_its_name = made.as_ref().is_ok_and(|made| made.service["metadata"]["name"] == service.name());
+    let is_it = |(gateway, made): &&(&Gateway, Result<GeneratedService<'_>, Unknown>)| {
+        let has_its_name = made.as_ref().is_ok_and(|made| made.name() == service.name());
         may_be_one_namespace(gateway.namespace(), namespace.or(service.namespace()))
             && (owner.is_some() || has_its_name)
     };
@@ -172,18 +167,18 @@ fn made_for_gateway<'a>(
 }
 
 /// `None` for a hook that waits for a time that cannot be told.
-fn hook_delay(hook: &Value) -> Option<Duration> {
-    let command = strings(&hook["exec"]["command"]).collect::<Vec<_>>().join(" ");
+fn hook_delay(hook: &LifecycleHandler) -> Option<Duration> {
+    let command = hook.exec.as_ref().and_then(|exec| Some(exec.command.as_ref()?.join(" "))).unwrap_or_default();
     // The hooks of ingress-nginx and Contour start the shutdown at once, and then only wait for it.
     let starts_shutdown = command == "/wait-shutdown"
         || command.contains("envoy shutdown")
-        || text(&hook["httpGet"]["path"]) == "/shutdown";
-    if hook.is_null() || starts_shutdown {
+        || hook.http_get.as_ref().is_some_and(|get| get.path.as_deref() == Some("/shutdown"));
+    if starts_shutdown {
         return Some(Duration::ZERO);
     }
     let slept =
         command.split_once("sleep ").and_then(|(_, rest)| rest.split([' ', ';', '&', 's']).next()?.parse().ok());
-    hook["sleep"]["seconds"].as_u64().or(slept).map(Duration::from_secs)
+    hook.sleep.as_ref().and_then(|sleep| sleep.seconds.try_into().ok()).or(slept).map(Duration::from_secs)
 }
 
 const OWNER_LABELS: [&str; 5] = [

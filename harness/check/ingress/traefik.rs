@@ -44,7 +44,7 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         sockets.push(Socket { speaks, routing, ..entry_point.socket(port)? });
     }
     let serves_gateways = settings.is_on("providers.kubernetesgateway");
-    let gateways = container.index.all("Gateway").take_while(|_| serves_gateways);
+    let gateways = container.index.gateways().take_while(|_| serves_gateways);
     Ok(Ingress {
         classes: Some(classes(&settings)),
         gateways: gateways.filter(|gateway| controller_of(gateway, container.index) == Ok(Program::Traefik)).collect(),

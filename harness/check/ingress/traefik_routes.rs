@@ -5,9 +5,8 @@ use serde_json::Value;
 use super::container::Container;
 use super::model::{PathMatch, Route, Tls, Unknown};
 use super::traefik_settings::{Settings, parse};
-use crate::objects::Manifest;
-use crate::objects::index::Index;
-use crate::support::json::{items, scalar, strings, text};
+use crate::objects::{Index, Manifest, Metadata};
+use crate::support::json::{items, strings, text};
 
 /// What the file provider reads, by file.
 pub struct Dynamic(Result<Vec<(String, Settings)>, Unknown>);
@@ -87,10 +86,10 @@ impl Dynamic {
 }
 
 impl RouteOptions {
-    pub fn of(annotations: &Value) -> Self {
-        let option = |name: &str| scalar(&annotations[format!("traefik.ingress.kubernetes.io/router.{name}")]);
+    pub fn of(metadata: &Metadata) -> Self {
+        let option = |name: &str| metadata.annotation(&format!("traefik.ingress.kubernetes.io/router.{name}"));
         Self {
-            entry_points: names(&option("entrypoints").unwrap_or_default()),
+            entry_points: names(option("entrypoints").unwrap_or_default()),
             is_tls: option("tls").is_some_and(|value| value != "false"),
             priority: option("priority").and_then(|priority| priority.parse().ok()),
         }
@@ -120,13 +119,11 @@ pub fn ingress_routes(index: &Index<'_>) -> Vec<Route> {
 }
 
 pub fn has_tls_route(entry_point: &str, is_default: bool, index: &Index<'_>) -> bool {
-    let options = |one: &Manifest| RouteOptions::of(&one.object["metadata"]["annotations"]);
     let own = ["IngressRoute", "IngressRouteTCP"]
         .map(|kind| index.those(kind, "with TLS", |one| one.object["spec"]["tls"].is_object()));
-    let annotated =
-        index.those("Ingress", "with TLS", |one| RouteOptions::of(&one.object["metadata"]["annotations"]).is_tls);
+    let annotated = index.those_ingresses("with TLS", |one| RouteOptions::of(&one.metadata).is_tls);
     own.iter().flatten().any(|one| is_among(&entry_points_of(one), entry_point, is_default))
-        || annotated.into_iter().any(|one| options(one).is_on(entry_point, is_default))
+        || annotated.into_iter().any(|one| RouteOptions::of(&one.metadata).is_on(entry_point, is_default))
 }
 
 /// A Middleware that admits clients by the address of the connection.

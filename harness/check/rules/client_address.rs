@@ -3,10 +3,9 @@
 use super::header::demands_it;
 use super::listener_path::ListenerPath;
 use crate::check::ingress::{Class, Expects, Ingress, Program, Routing, Wants, allow_list};
-use crate::objects::Manifest;
+use crate::objects::IngressObject;
 use crate::provider::plan::Mode;
 use crate::provider::{Code, Finding};
-use crate::support::json::pairs;
 
 pub fn lost(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (ingress, socket) = way.receiver()?;
@@ -47,15 +46,15 @@ fn filter(way: &ListenerPath<'_, '_>, ingress: &Ingress<'_>) -> Option<String> {
     let found = match ingress.program {
         Program::Traefik => allow_list(index),
         _ => {
-            let mut filtering = index.those("Ingress", "with a filter", has_filter).into_iter();
-            filtering.find(|one| ingress.takes(Class::of(one), one.namespace(), index) != Some(false))
+            let mut filtering = index.those_ingresses("with a filter", has_filter).into_iter();
+            filtering.find(|one| ingress.takes(Class::of(one), one.namespace(), index) != Some(false)).map(|one| &**one)
         }
     };
     found.map(|object| format!("the {} {}", object.kind(), object.name()))
 }
 
-fn has_filter(ingress: &Manifest) -> bool {
-    pairs(&ingress.object["metadata"]["annotations"]).any(|(key, _)| FILTERS.iter().any(|end| key.ends_with(end)))
+fn has_filter(ingress: &IngressObject) -> bool {
+    ingress.metadata.annotations.keys().any(|key| FILTERS.iter().any(|end| key.ends_with(end)))
 }
 
 /// How the annotations of ingress-nginx and the two HAProxy controllers end.

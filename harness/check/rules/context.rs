@@ -1,12 +1,9 @@
 //! What the rules know of a set beyond one Service, worked out once.
 
-use serde_json::Value;
-
 use crate::check::controllers::Controllers;
 use crate::check::options::Options;
-use crate::objects::Manifest;
-use crate::objects::index::{Index, pod};
-use crate::support::json::{items, text};
+use crate::objects::Index;
+use crate::objects::cert_manager::{Issuer, Solver};
 
 pub struct CheckContext<'a, 's> {
     pub index: &'s Index<'a>,
@@ -14,7 +11,7 @@ pub struct CheckContext<'a, 's> {
     pub everything: &'s Index<'a>,
     /// No chart, release or file of the input went unread.
     pub is_whole: bool,
-    pub options: &'s Options<'s>,
+    pub options: &'s Options,
     pub controllers: Controllers,
     pub has_http_solver: bool,
     /// The input has a pool of MetalLB's, or its speakers.
@@ -24,8 +21,8 @@ pub struct CheckContext<'a, 's> {
 }
 
 impl<'a, 's> CheckContext<'a, 's> {
-    pub fn new(index: &'s Index<'a>, everything: &'s Index<'a>, is_whole: bool, options: &'s Options<'s>) -> Self {
-        let is_http = |solver: &Value| solver["http01"].is_object();
+    pub fn new(index: &'s Index<'a>, everything: &'s Index<'a>, is_whole: bool, options: &'s Options) -> Self {
+        let is_http = |solver: &Solver| solver.http01.is_some();
         // The issuers are often in an overlay of their own.
         let with_issuers = if all_solvers(index).next().is_some() { index } else { everything };
         let only_dns01 = all_solvers(with_issuers).next().is_some() && !all_solvers(with_issuers).any(is_http);
@@ -36,7 +33,7 @@ impl<'a, 's> CheckContext<'a, 's> {
             everything,
             is_whole,
             options,
-            controllers: Controllers::of(index, options.settings),
+            controllers: Controllers::of(index, &options.settings),
             has_metallb: has_metallb(index) || index.apart().is_some_and(has_metallb),
             has_http_solver: all_solvers(index).any(is_http),
             self_check_is_safe: only_dns01 || has_hairpin_proxy(index) || index.apart().is_some_and(has_hairpin_proxy),
@@ -44,21 +41,10 @@ impl<'a, 's> CheckContext<'a, 's> {
     }
 }
 
-pub fn issuers<'a>(index: &Index<'a>) -> impl Iterator<Item = &'a Manifest> {
-    index.all("Issuer").chain(index.all("ClusterIssuer"))
-}
-
-pub fn solvers_of(issuer: &Manifest) -> &Value {
-    &issuer.object["spec"]["acme"]["solvers"]
-}
-
 fn has_metallb(index: &Index<'_>) -> bool {
-    let is_speaker = |one: &Manifest| {
-        items(&pod(one)["spec"]["containers"]).any(|container| text(&container["image"]).contains("metallb/speaker"))
-    };
-    index.has("IPAddressPool") || index.all("DaemonSet").any(is_speaker)
+    index.has("IPAddressPool") || index.workloads().any(|one| one.has_image_with("metallb/speaker"))
 }
 
-fn all_solvers<'a>(index: &Index<'a>) -> impl Iterator<Item = &'a Value> {
-    issuers(index).flat_map(|issuer| items(solvers_of(issuer)))
+fn all_solvers<'a>(index: &Index<'a>) -> impl Iterator<Item = &'a Solver> {
+    index.issuers().flat_map(Issuer::solvers)
 }

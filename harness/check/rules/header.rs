@@ -49,7 +49,7 @@ pub fn untrusted(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         let cause = format!("{program} reads the header and believes it from nobody, so the client's address is lost");
         return Some(Finding::warning(Code::ProxyUntrusted, cause, fix));
     }
-    let severity = match (coverage(ranges, way.context.options.node_subnets), &ranges[..]) {
+    let severity = match (coverage(ranges, &way.context.options.node_subnets), &ranges[..]) {
         _ if way.balanced.is_local() => return None,
         (Some(Coverage::Whole), _) => return None,
         (Some(Coverage::Nothing), _) => Severity::Error,
@@ -107,7 +107,7 @@ pub fn demands_it(way: &ListenerPath<'_, '_>, expects: &Expects) -> bool {
         Expects::HeaderFrom(_) if way.keeps_source() => false,
         Expects::HeaderFrom(Trusted::Unreadable) => true,
         Expects::HeaderFrom(Trusted::Only(ranges)) => {
-            way.balanced.is_local() || coverage(ranges, way.context.options.node_subnets) != Some(Coverage::Nothing)
+            way.balanced.is_local() || coverage(ranges, &way.context.options.node_subnets) != Some(Coverage::Nothing)
         }
     }
 }

@@ -1,36 +1,35 @@
 //! Whether anything on port 80 serves the Ingress that cert-manager makes for a challenge.
 
-use serde_json::Value;
-
 use super::balancer::BalancedService;
 use super::context::CheckContext;
 use super::port_80::{RouteMismatch, follow};
 use super::solver::{Solver, SolverFinding};
 use crate::check::ingress::{Class, Program, RouteOptions, Unknown, runs_an_ingress};
-use crate::objects::Manifest;
+use crate::objects::cert_manager::IngressSolver;
+use crate::objects::{IngressObject, Object, Workload};
 use crate::provider::{Code, Finding, Severity};
 use crate::support::json::is_placeholder;
 
 pub fn judge<'a>(
     solver: &Solver<'a>,
-    spec: &Value,
+    spec: &IngressSolver,
     fronts: &[BalancedService<'a>],
     context: &CheckContext<'a, '_>,
 ) -> Result<Option<SolverFinding>, Unknown> {
     let mut verdict = Ok(None);
     for namespace in solver.namespaces() {
-        let (class, annotations) = match spec["name"].as_str() {
+        let (class, metadata) = match &spec.name {
             Some(name) => {
-                let edited = context.index.find("Ingress", namespace, name);
+                let edited = context.index.object("Ingress", namespace, name).and_then(Object::ingress);
                 let edited =
                     edited.ok_or(Unknown(format!("the Ingress {name}, which it edits, was not judged with it")))?;
-                (Class::of(edited), &edited.object["metadata"]["annotations"])
+                (Class::of(edited), &edited.metadata)
             }
-            None => (Class::of_solver(spec), &spec["ingressTemplate"]["metadata"]["annotations"]),
+            None => (Class::of_solver(spec), &spec.ingress_template.metadata),
         };
-        match in_namespace(solver, (class, namespace), &RouteOptions::of(annotations), fronts, context) {
+        match in_namespace(solver, (class, namespace), &RouteOptions::of(metadata), fronts, context) {
             Ok(None) => {}
-            Ok(trouble) => return Ok(trouble),
+            Ok(finding) => return Ok(finding),
             Err(unknown) => verdict = Err(unknown),
         }
     }
@@ -58,7 +57,7 @@ fn in_namespace<'a>(
             Ok(None) => {
                 return Ok(ingress
                     .and_then(|ingress| collision(solver, ingress.program))
-                    .map(|finding| (Some(front.at), finding)));
+                    .map(|finding| SolverFinding { service: Some(front.at), finding }));
             }
             Ok(Some(miss)) => first = first.or(Some((front.at, miss))),
             Err(unknown) => doubt = Some(unknown),
@@ -67,7 +66,7 @@ fn in_namespace<'a>(
     match (first, doubt) {
         (Some((at, miss)), doubt) => {
             let severity = if doubt.is_some() { Severity::Warning } else { Severity::Error };
-            Ok(Some((Some(at), solver.unserved(severity, miss))))
+            Ok(Some(SolverFinding { service: Some(at), finding: solver.unserved(severity, miss) }))
         }
         (None, Some(unknown)) => Err(unknown),
         (None, None) => untaken(solver, class, namespace, fronts, context),
@@ -85,7 +84,7 @@ fn untaken<'a>(
     let index = context.index;
     let wanted = class.name().map_or("Ingress objects without a class".to_owned(), |name| format!("the class {name}"));
     let behinds = || fronts.iter().flat_map(|front| &front.behind);
-    let is_elsewhere = |workload: &'a Manifest| {
+    let is_elsewhere = |workload: &'a Workload| {
         behinds().all(|one| one.workload.is_none_or(|own| !std::ptr::eq(own, workload)))
             && runs_an_ingress(workload, index)
     };
@@ -113,16 +112,16 @@ fn untaken<'a>(
         && index.has("IngressClass")
         && context.everything.all("IngressClass").count() <= index.all("IngressClass").count();
     let severity = if is_sure { Severity::Error } else { Severity::Warning };
-    Ok(Some((None, solver.unserved(severity, RouteMismatch(why, fix.to_owned())))))
+    Ok(Some(SolverFinding { service: None, finding: solver.unserved(severity, RouteMismatch(why, fix.to_owned())) }))
 }
 
 /// F5 NGINX gives each host to one Ingress, the oldest.
 fn collision(solver: &Solver<'_>, program: Program) -> Option<Finding> {
-    let is_single = |object: &Manifest| {
-        object.kind() == "Ingress" && object.annotation("nginx.org/mergeable-ingress-type").is_none()
-    };
-    let (request, host) =
-        solver.proves.iter().find(|(request, _)| program == Program::F5Nginx && is_single(request.object))?;
+    let is_single = |ingress: &IngressObject| ingress.annotation("nginx.org/mergeable-ingress-type").is_none();
+    let (request, host) = solver
+        .proves
+        .iter()
+        .find(|(request, _)| program == Program::F5Nginx && request.object.ingress().is_some_and(is_single))?;
     let cause = format!(
         "{program} rejects the Ingress of {}, since the Ingress {} has the host {host} already",
         solver.describe(),

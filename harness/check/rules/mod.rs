@@ -3,6 +3,7 @@
 mod balancer;
 mod client_address;
 mod context;
+mod defects;
 mod doubt;
 mod gateway_solver;
 mod header;
@@ -20,6 +21,7 @@ mod udp;
 
 pub use balancer::{BalancedService, Balancer};
 pub use context::CheckContext;
+pub use defects::{defects, unquoted_keys};
 pub use doubt::weigh;
 pub use port::ports;
 pub use port_finding::PortFinding;

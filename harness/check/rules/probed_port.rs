@@ -4,10 +4,9 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::listener_path::ListenerPath;
 use crate::check::ingress::Unknown;
-use crate::objects::index::pod;
+use crate::objects::Workload;
 use crate::provider::plan::Target;
 use crate::provider::service::Port;
-use crate::support::json::items;
 
 pub enum Probed {
     KubeProxy,
@@ -32,13 +31,13 @@ pub fn of(target: Target, way: &ListenerPath<'_, '_>) -> Option<Probed> {
         Target::PodPort(number) => return on_pods(number),
         Target::Port(number) => number,
     };
-    let spec = way.behind.workload.map(|workload| &pod(workload)["spec"]);
-    let declared = || spec.into_iter().flat_map(|spec| items(&spec["containers"])).flat_map(|one| items(&one["ports"]));
-    if spec.is_some_and(|spec| spec["hostNetwork"] == true) {
+    let workload = way.behind.workload;
+    let declared = || workload.into_iter().flat_map(Workload::container_ports);
+    if workload.is_some_and(|workload| workload.pod().spec.host_network == Some(true)) {
         return on_pods(number);
     }
-    if let Some(mapped) = declared().find(|port| port["hostPort"] == number) {
-        return on_pods(mapped["containerPort"].as_u64()?.try_into().ok()?);
+    if let Some(mapped) = declared().find(|port| port.host_port == Some(number.into())) {
+        return on_pods(mapped.container_port.try_into().ok()?);
     }
     let is_its_own = way
         .balanced
@@ -46,9 +45,9 @@ pub fn of(target: Target, way: &ListenerPath<'_, '_>) -> Option<Probed> {
         .ports
         .iter()
         .any(|port| port.number == number || port.target == IntOrString::Int(number.into()))
-        || declared().any(|port| port["containerPort"] == number)
+        || declared().any(|port| port.container_port == i32::from(number))
         || way.behind.ingress.iter().flat_map(|ingress| &ingress.sockets).any(|socket| socket.port == number);
-    Some(match is_its_own && spec.is_some() {
+    Some(match is_its_own && workload.is_some() {
         true => Probed::Nothing(number),
         false => Probed::Unknown(Unknown(format!("no port of the Service has the nodePort {number}"))),
     })

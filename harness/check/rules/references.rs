@@ -1,31 +1,32 @@
 //! Issuers and classes that are named, and that the input lacks.
 
-use super::context::{CheckContext, issuers, solvers_of};
+use super::context::CheckContext;
 use crate::check::report::Located;
-use crate::objects::{Manifest, Request};
+use crate::objects::Manifest;
 use crate::provider::{Code, Finding, Severity};
-use crate::support::json::{is_placeholder, items};
+use crate::support::json::is_placeholder;
 use crate::support::nearest;
 
 pub fn references(context: &CheckContext<'_, '_>) -> Vec<Located> {
     let (index, mut findings) = (context.index, Vec::new());
-    let mut refer = |object: &Manifest, path: &[&str], kind: &str| {
-        let Some(name) = object.at(path).and_then(|name| name.as_str()) else { return };
-        let namespace = object.namespace().filter(|_| kind == "Issuer");
+    let mut refer = |object: &Manifest, path: &[&str], kind: &str, namespace: Option<&str>, name: &str| {
         findings.extend(missing(kind, namespace, name, context).map(|finding| Located::new(finding, object, path)));
     };
-    for request in Request::all(index) {
-        refer(request.object, request.path, request.kind);
+    for (request, issuer) in index.requests().filter_map(|request| Some((request, request.issuer?))) {
+        refer(request.object, issuer.path, issuer.kind.into(), issuer.namespace, issuer.name);
     }
-    index.all("Ingress").for_each(|ingress| refer(ingress, &["spec", "ingressClassName"], "IngressClass"));
-    index.all("Gateway").for_each(|gateway| refer(gateway, &["spec", "gatewayClassName"], "GatewayClass"));
-    for issuer in issuers(index) {
-        for at in 0..items(solvers_of(issuer)).count() {
-            refer(
-                issuer,
-                &["spec", "acme", "solvers", &at.to_string(), "http01", "ingress", "ingressClassName"],
-                "IngressClass",
-            );
+    for (ingress, class) in index.ingresses().filter_map(|one| Some((one, one.spec.ingress_class_name.as_ref()?))) {
+        refer(ingress, &["spec", "ingressClassName"], "IngressClass", None, class);
+    }
+    for gateway in index.gateways() {
+        refer(gateway, &["spec", "gatewayClassName"], "GatewayClass", None, gateway.class_name());
+    }
+    for issuer in index.issuers() {
+        for (at, solver) in issuer.solvers().iter().enumerate() {
+            if let Some(class) = solver.http01.as_ref().and_then(|http01| http01.ingress.ingress_class_name.as_ref()) {
+                let path = ["spec", "acme", "solvers", &at.to_string(), "http01", "ingress", "ingressClassName"];
+                refer(issuer, &path, "IngressClass", None, class);
+            }
         }
     }
     findings

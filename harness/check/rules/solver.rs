@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::port_80::RouteMismatch;
-use crate::objects::{Manifest, Request};
+use crate::objects::Request;
+use crate::objects::cert_manager::Issuer;
 use crate::provider::{Code, Finding, Severity};
 
 pub struct Solver<'a> {
-    pub issuer: &'a Manifest,
+    pub issuer: &'a Issuer,
     /// Each name that it would prove, with what asks for it.
     pub proves: Vec<(Request<'a>, &'a str)>,
 }
@@ -19,8 +20,12 @@ pub struct Route<'r> {
     pub host: Option<&'r str>,
 }
 
-/// What keeps a solver from being served, with the Service that should serve it.
-pub type SolverFinding = (Option<usize>, Finding);
+/// What keeps a solver from being served.
+pub struct SolverFinding {
+    /// The position in the report of the Service that should serve it.
+    pub service: Option<usize>,
+    pub finding: Finding,
+}
 
 impl Solver<'_> {
     /// Never none: a solver that nothing uses yet is judged all the same.

@@ -3,6 +3,7 @@
 #[path = "../../../tests/check/builders.rs"]
 mod builders;
 mod controllers;
+mod fields;
 mod gateways;
 mod ingresses;
 mod networks;

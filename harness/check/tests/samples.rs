@@ -154,6 +154,19 @@ fn each_incident_is_found_and_its_fix_is_clean() {
 }
 
 #[test]
+fn each_case_of_reading_has_its_right_result() {
+    let cases = [
+        ("istio-camel", "warning client-address-lost"),
+        ("kind-empty", "error missing-issuer"),
+        ("solvers-map", "error invalid-object"),
+    ];
+    assert_eq!(std::fs::read_dir(case("reading")).unwrap().count(), cases.len());
+    for (name, expected) in cases {
+        assert_eq!(with_its_flags(&format!("reading/{name}.yaml")), expected, "{name}");
+    }
+}
+
+#[test]
 fn a_long_comment_is_read() {
     assert_eq!(verdict("folders/long-comment/service.yaml", ""), "warning unknown-ingress");
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 pub use super::builders::*;
 use crate::cli::check::Check;
-use crate::objects::{Manifest, Set};
+use crate::objects::{Inventory, Manifest, Set};
 use crate::support::Text;
 
 pub struct Ran {
@@ -26,7 +26,7 @@ pub fn check(manifests: &str, options: &str) -> Ran {
     let judge = || -> anyhow::Result<_> {
         let line = Line::try_parse_from(["check", "-"].into_iter().chain(options.split_whitespace()))?;
         let set = Set::of(Manifest::parse(&Text::new("(standard input)", manifests))?);
-        line.check.judge(&[set], Vec::new())
+        line.check.judge(&Inventory::new(vec![set], Vec::new()))
     };
     match judge() {
         Ok(outcome) => Ran { code: outcome.exit.into(), out: outcome.report, err: outcome.complaints.join("\n") },

@@ -22,7 +22,7 @@ use crate::lab::topology::{Variables, routes};
 use crate::net::pki::Chain;
 use crate::objects::reference::Query;
 use crate::objects::resources::Known;
-use crate::objects::{Manifest, Set};
+use crate::objects::{Inventory, Manifest, Set};
 use crate::support::{REDACTED, Secrets};
 
 /// `lblab check` on all that the scenario has applied, or before that on its topology.
@@ -32,8 +32,9 @@ pub async fn check(world: &World) -> Result<Report> {
         _ => sources::with_rendered_charts(&world.topology, &Variables::sample()).await?.objects,
     };
     manifests.extend(routes::default_classes().map(|class| Manifest::rendered("(the lab)", class)));
-    let options = Options { provider: world.topology.provider, settings: &world.topology.cloud, node_subnets: &[] };
-    Ok(check::check(&[Set::of(manifests)], Vec::new(), &options)?)
+    let options =
+        Options { provider: world.topology.provider, settings: world.topology.cloud.clone(), node_subnets: Vec::new() };
+    Ok(check::check(&Inventory::new(vec![Set::of(manifests)], Vec::new()), &options)?)
 }
 
 /// The last request's path, crashed containers, the probes' verdicts, and what `lblab check` says of the Services.

@@ -89,11 +89,8 @@ impl fmt::Display for Obstacles {
 /// `None` for an external issuer, which says what is wrong on the request.
 pub(super) fn issuer_of(certificate: &Certificate) -> Option<Reference> {
     let named = &certificate.spec.issuer_ref;
-    let kind = named.kind.as_deref().filter(|kind| !kind.is_empty()).unwrap_or("Issuer");
-    let is_built_in = named.group.as_ref().is_none_or(|group| group.is_empty() || group == "cert-manager.io");
-    let at = Reference::new(kind, certificate.namespace(), &named.name);
-    (is_built_in && ["Issuer", "ClusterIssuer"].contains(&kind))
-        .then(|| Reference { api_version: Some(Issuer::API_VERSION.to_owned()), ..at })
+    let at = Reference::new(named.kind()?.into(), certificate.namespace(), &named.name);
+    Some(Reference { api_version: Some(Issuer::API_VERSION.to_owned()), ..at })
 }
 
 async fn unready_issuer(kubernetes: &Kubernetes, certificate: &Certificate) -> Result<Option<String>> {

@@ -1,0 +1,89 @@
+//! Finds the Services for which a cloud would make a balancer: those that are written, and those that a controller
+//! makes for a Gateway.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use super::ingress::{Gateways, Program, ServiceBackend, Unknown, backends_of, dedicated};
+use crate::objects::gateway::Gateway;
+use crate::objects::{Body, Index, Service, Skipped, Subject, gap_in};
+use crate::provider::Provider;
+
+pub struct ExposedServices<'a> {
+    pub services: Vec<ExposedService<'a>>,
+    /// The Gateways and Ingress objects whose Service cannot be worked out.
+    pub gaps: Vec<Skipped>,
+}
+
+/// A Service whose author may expect a balancer.
+pub struct ExposedService<'a> {
+    pub service: Cow<'a, Service>,
+    /// The Gateway that it was worked out from. `None` for a Service of the input.
+    pub generated_for: Option<&'a Gateway>,
+    /// Never empty.
+    pub backends: Vec<ServiceBackend<'a>>,
+}
+
+impl<'a> ExposedServices<'a> {
+    pub fn of(index: &Index<'a>) -> Self {
+        let (gateways, mut services, mut gaps) = (Gateways::of(index), Vec::new(), Vec::new());
+        let mut served: HashSet<*const Gateway> = HashSet::new();
+        for service in index.services().filter(|service| may_expect_a_balancer(service)) {
+            let backends = backends_of(service, index, &gateways);
+            if service.is_load_balancer() {
+                served.extend(backends.iter().flat_map(ServiceBackend::gateways).map(std::ptr::from_ref));
+            }
+            services.push(ExposedService { service: Cow::Borrowed(service), generated_for: None, backends });
+        }
+        for (gateway, generated) in &gateways.all {
+            match generated {
+                _ if served.contains(&std::ptr::from_ref(*gateway)) => {}
+                Ok(generated) => {
+                    let (backend, object) = (ServiceBackend::of(generated), generated.parse());
+                    served.extend(backend.gateways().map(std::ptr::from_ref));
+                    gaps.extend(gap_in(&object));
+                    if let Body::Service(service) = object.body {
+                        let (service, generated_for) = (Cow::Owned(*service), Some(*gateway));
+                        services.push(ExposedService { service, generated_for, backends: vec![backend] });
+                    }
+                }
+                Err(Unknown(reason)) => gaps.push(Skipped::object(Subject::Gateway, gateway, reason)),
+            }
+        }
+        let reason = "Cilium may make a Service for it alone, which lblab does not work out";
+        gaps.extend(dedicated(index).map(|ingress| Skipped::object(Subject::Ingress, ingress, reason)));
+        Self { services, gaps }
+    }
+}
+
+impl<'a> ExposedService<'a> {
+    /// The Gateway that a controller makes it for, whether or not the input has the Service.
+    pub fn gateway(&self) -> Option<&'a Gateway> {
+        self.backends.iter().find_map(|backend| backend.gateway)
+    }
+
+    /// The namespace and the start of the name of a Service that its controller names and places by itself.
+    pub fn generated_name_pattern(&self) -> Option<(&'static str, String)> {
+        let gateway = self.generated_for?;
+        let is_envoys = self.backends[0].ingress.as_ref().is_ok_and(|it| it.program == Program::EnvoyGateway);
+        let has_default_name = [gateway.name(), gateway.class_name()]
+            .map(|name| format!("envoy-{name}"))
+            .iter()
+            .any(|name| name == self.service.name());
+        // Envoy Gateway runs its proxies beside itself, and adds a hash to their names.
+        (is_envoys && has_default_name).then(|| ("envoy-gateway-system", "envoy-*".to_owned()))
+    }
+
+    pub(super) fn unjudged(&self, Unknown(reason): Unknown) -> Skipped {
+        match self.generated_for {
+            Some(gateway) => Skipped::object(Subject::Gateway, gateway, reason),
+            None if self.service.is_load_balancer() => Skipped::object(Subject::Service, &self.service, reason),
+            None => Skipped::object(Subject::Annotations, &self.service, reason),
+        }
+    }
+}
+
+pub(super) fn may_expect_a_balancer(service: &Service) -> bool {
+    !["ClusterIP", "NodePort", "ExternalName"].contains(&service.service_type())
+        || Provider::owning(service.metadata.annotations.keys().map(String::as_str)).is_some()
+}

@@ -1,0 +1,55 @@
+//! Fields that Kubernetes would refuse or drop.
+
+use serde_json::Value;
+
+use crate::check::report::Located;
+use crate::objects::{Defect, DefectKind, Manifest};
+use crate::provider::{Code, Finding};
+use crate::support::shortened;
+
+pub fn defects(object: &Manifest, defects: &[Defect]) -> Vec<Located> {
+    let locate = |defect: &Defect| Some(Located::new(finding(object, defect)?, object, &defect.keys()));
+    defects.iter().filter_map(locate).collect()
+}
+
+/// The values of an ingress's ConfigMap, which is no kind that is parsed.
+pub fn unquoted_keys(config_map: &Manifest) -> Vec<Located> {
+    let data = config_map.object["data"].as_object().into_iter().flatten();
+    let defect = |(key, value): (&String, &Value)| Defect {
+        path: vec!["data".to_owned(), key.clone()],
+        kind: DefectKind::Unquoted { value: shortened(&value.to_string()) },
+    };
+    let found: Vec<Defect> = data.filter(|(_, value)| !value.is_string() && !value.is_null()).map(defect).collect();
+    defects(config_map, &found)
+}
+
+fn finding(object: &Manifest, defect: &Defect) -> Option<Finding> {
+    let (kind, field) = (object.kind(), shortened(&defect.field()));
+    let no_field = format!(
+        "the {kind} {} has {field}, which is no field of that kind. kubectl refuses the object, and Helm 3 drops the key",
+        object.name()
+    );
+    Some(match &defect.kind {
+        DefectKind::Misspelt { meant } => Finding::error(Code::MisspeltKey, no_field, format!("did you mean {meant}?")),
+        DefectKind::Misplaced { under: Some(key) } => {
+            Finding::error(Code::MisspeltKey, no_field, format!("move it under {key}"))
+        }
+        DefectKind::Misplaced { under: None } => Finding::error(Code::MisspeltKey, no_field, "move it one level up"),
+        DefectKind::UnknownKey => {
+            Finding::warning(Code::UnknownKey, no_field, "remove it, or waive this if it is newer than lblab")
+        }
+        DefectKind::Unquoted { value } => {
+            let is_in_a_map = ["annotations", "labels", "data"].iter().any(|map| defect.keys().contains(map));
+            let key = if is_in_a_map { shortened(defect.path.last()?) } else { field };
+            let cause = format!("{key} is {value} without quotes, and Kubernetes refuses the whole {kind}");
+            Finding::error(Code::UnquotedValue, cause, format!("write \"{value}\""))
+        }
+        // The inventory has a gap for each of these.
+        DefectKind::Unfilled { .. } => return None,
+        DefectKind::Invalid { .. } if kind == "Service" => return None,
+        DefectKind::Invalid { cause } => {
+            let cause = format!("Kubernetes refuses the {kind} {}: {field} {cause}", object.name());
+            Finding::error(Code::InvalidObject, cause, format!("correct {field}"))
+        }
+    })
+}

@@ -1,0 +1,107 @@
+//! Objects whose keys, types or kinds are not what Kubernetes takes.
+
+use serde_json::{Value, json};
+
+use super::support::*;
+
+fn beside_a_sound_edge(more: Value) -> Vec<Value> {
+    vec![service(hetzner(false), &WEB), traefik(""), more]
+}
+
+fn other(kind: &str, spec: Value) -> Value {
+    object(kind, "other", spec)
+}
+
+fn pod(container: Value) -> Value {
+    json!({"template": {"spec": {"containers": [container]}}})
+}
+
+#[test]
+fn a_misspelt_key_is_an_error_in_each_kind_that_is_parsed() {
+    let solver = |solver: Value| json!({"acme": {"solvers": [solver]}});
+    for (kind, spec, meant) in [
+        ("Service", json!({"externalTraficPolicy": "Local"}), "externalTrafficPolicy"),
+        ("Deployment", pod(json!({"arg": []})), "args"),
+        ("DaemonSet", pod(json!({"ports": [{"hostport": 80}]})), "hostPort"),
+        ("StatefulSet", json!({"replica": 1}), "replicas"),
+        ("Rollout", with(pod(json!({"imag": "a"})), json!({"analysis": {}})), "image"),
+        ("Pod", json!({"hostNetwrok": true}), "hostNetwork"),
+        ("Ingress", json!({"ingressClass": "a"}), "ingressClassName"),
+        ("IngressClass", json!({"controler": "a"}), "controller"),
+        ("Gateway", json!({"listeners": [{"hostName": "a"}]}), "hostname"),
+        ("HTTPRoute", json!({"rules": [{"filters": [{"requestRedirct": {}}]}]}), "requestRedirect"),
+        ("TLSRoute", json!({"parentRef": []}), "parentRefs"),
+        ("Certificate", json!({"dnsName": []}), "dnsNames"),
+        ("Issuer", json!({"acme": {"solver": []}}), "solvers"),
+        ("ClusterIssuer", solver(json!({"dns01": {"cloudflare": {"apiTokenSecretRf": {}}}})), "apiTokenSecretRef"),
+    ] {
+        let ran = check(&stream(&beside_a_sound_edge(other(kind, spec))), "");
+        ran.exits(1).says(":6: error[misspelt-key]").says(&format!("did you mean {meant}?")).says("errors: 1,");
+    }
+}
+
+#[test]
+fn a_key_like_no_other_is_a_warning_and_a_status_is_not_read() {
+    assert_eq!(verdict(&beside_a_sound_edge(other("Ingress", json!({"qqq": 1}))), ""), "warning unknown-key");
+    let live =
+        with(other("Ingress", json!({})), json!({"status": {"qqq": 1}, "metadata": {"creationTimestamp": null}}));
+    assert_eq!(verdict(&beside_a_sound_edge(live), ""), "");
+}
+
+#[test]
+fn an_object_that_does_not_parse_is_an_error_and_is_not_checked_even_if_that_is_waived() {
+    for (kind, spec) in [
+        ("Deployment", pod(json!({"args": "--a"}))),
+        ("Ingress", json!({"rules": {"host": "a"}})),
+        ("Gateway", json!({"listeners": [{"port": "80"}]})),
+        ("Gateway", json!({"listeners": [{"port": 80_000}]})),
+        ("HTTPRoute", json!({"hostnames": "a"})),
+        ("Certificate", json!({"issuerRef": "acme"})),
+        ("Issuer", json!({"acme": {"solvers": {"http01": {}}}})),
+    ] {
+        let broken = other(kind, spec);
+        assert_eq!(verdict(&beside_a_sound_edge(broken.clone()), ""), "error invalid-object", "{broken}");
+        let waived = annotated(broken, json!({"waive.lblab.test/invalid-object": "a script mends it"}));
+        check(&stream(&beside_a_sound_edge(waived)), "").exits(0).says("waived: 1, not checked: 1");
+    }
+}
+
+#[test]
+fn a_service_that_does_not_parse_is_bad_input_and_the_rest_is_still_judged() {
+    let objects = beside_a_sound_edge(other("Service", json!({"ports": {"port": 80}})));
+    check(&stream(&objects), "").exits(2).says("spec.ports is a map, and must be a list").says("Services: 1,");
+}
+
+#[test]
+fn a_kind_counts_only_in_its_own_group_and_a_near_miss_is_an_error() {
+    for (api_version, kind, expected) in [
+        ("serving.knative.dev/v1", "Service", ""),
+        ("networking.istio.io/v1", "Gateway", ""),
+        ("v1", "Node", ""),
+        ("networking.k8s.io/v1beta1", "Ingress", "error invalid-object"),
+        ("extensions/v1beta1", "Ingress", "error invalid-object"),
+        ("networking.k8s.io/v1", "HTTPRoute", "error invalid-object"),
+        ("cert-manger.io/v1", "Certificate", "error invalid-object"),
+        ("cert-manager.io/v1", "Certficate", "error invalid-object"),
+    ] {
+        let written = with(other(kind, json!({"qqq": 1})), json!({"apiVersion": api_version}));
+        assert_eq!(verdict(&beside_a_sound_edge(written), ""), expected, "{api_version} {kind}");
+    }
+}
+
+#[test]
+fn a_variable_is_a_gap_only_where_a_rule_reads_its_field() {
+    let edge = |patch: Value| stream(&[service(hetzner(true), &WEB), with(traefik(""), json!({"spec": patch}))]);
+    check(&edge(json!({"replicas": "${N}"})), "").exits(1).says("errors: 1, warnings: 0\n");
+    let unfilled = json!({"template": {"spec": {"hostNetwork": "${ON}"}}});
+    check(&edge(unfilled), "").exits(1).says("hostNetwork of this Deployment is ${ON}").says("not checked: 1");
+    let listeners = json!({"spec": {"listeners": [{"name": "http", "port": "${PORT}", "protocol": "HTTP"}]}});
+    check(&stream(&[with(gateway("istio", hetzner(false)), listeners)]), "").exits(4).says("still to be filled in");
+}
+
+#[test]
+fn an_unquoted_value_is_an_error_and_is_judged_as_the_text_that_was_meant() {
+    let variables = json!([{"name": "TRAEFIK_ENTRYPOINTS_WEB_ADDRESS", "value": ":8000"}, {"name": "TRAEFIK_ENTRYPOINTS_WEB_PROXYPROTOCOL_INSECURE", "value": true}]);
+    let objects = [service(hetzner(true), &WEB[..1]), running(json!({"image": "traefik", "env": variables}))];
+    assert_eq!(verdict(&objects, ""), "error unquoted-value");
+}

@@ -1,0 +1,118 @@
+//! cert-manager's Certificates, issuers and solvers, with the fields that lblab reads.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::gateway::ParentRef;
+use super::parsed::{Labels, Metadata, Parsed};
+
+pub type Certificate = Parsed<CertificateSpec>;
+/// A ClusterIssuer reads as one too.
+pub type Issuer = Parsed<IssuerSpec>;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CertificateSpec {
+    pub secret_name: String,
+    pub dns_names: Vec<String>,
+    pub issuer_ref: IssuerRef,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct IssuerRef {
+    pub name: String,
+    kind: String,
+    group: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::IntoStaticStr)]
+pub enum IssuerKind {
+    Issuer,
+    ClusterIssuer,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct IssuerSpec {
+    pub acme: Option<Acme>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Acme {
+    pub solvers: Vec<Solver>,
+}
+
+/// How cert-manager proves a name to an ACME server.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Solver {
+    pub selector: SolverSelector,
+    pub http01: Option<Http01>,
+    pub dns01: Option<IgnoredAny>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SolverSelector {
+    pub dns_names: Vec<String>,
+    pub dns_zones: Vec<String>,
+    pub match_labels: Labels,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Http01 {
+    pub ingress: IngressSolver,
+    /// With this, `ingress` does not count.
+    #[serde(rename = "gatewayHTTPRoute")]
+    pub gateway_route: Option<GatewaySolver>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct IngressSolver {
+    pub ingress_class_name: Option<String>,
+    pub class: Option<String>,
+    /// An Ingress that cert-manager edits, in place of making one.
+    pub name: Option<String>,
+    pub ingress_template: IngressTemplate,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct IngressTemplate {
+    pub metadata: Metadata,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct GatewaySolver {
+    pub parent_refs: Vec<ParentRef>,
+}
+
+impl Issuer {
+    /// None unless it is an ACME issuer.
+    pub fn solvers(&self) -> &[Solver] {
+        self.spec.acme.as_ref().map_or(&[], |acme| &acme.solvers)
+    }
+}
+
+impl IssuerRef {
+    /// `None` for an issuer of another program than cert-manager.
+    pub fn kind(&self) -> Option<IssuerKind> {
+        IssuerKind::named(&self.kind, &self.group)
+    }
+}
+
+impl IssuerKind {
+    /// An empty kind means Issuer, and an empty group means cert-manager's.
+    pub fn named(kind: &str, group: &str) -> Option<Self> {
+        match (kind, group) {
+            ("" | "Issuer", "" | "cert-manager.io") => Some(Self::Issuer),
+            ("ClusterIssuer", "" | "cert-manager.io") => Some(Self::ClusterIssuer),
+            _ => None,
+        }
+    }
+}

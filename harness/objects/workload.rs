@@ -1,0 +1,45 @@
+//! What runs pods: a Deployment, DaemonSet, StatefulSet or Rollout, or a bare Pod.
+
+use k8s_openapi::api::core::v1::{Container, ContainerPort, PodSpec};
+use serde::Deserialize;
+
+use super::parsed::{Metadata, Parsed};
+
+pub type Workload = Parsed<WorkloadSpec>;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct WorkloadSpec {
+    pub replicas: Option<i32>,
+    pub template: PodTemplate,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct PodTemplate {
+    pub metadata: Metadata,
+    pub spec: PodSpec,
+}
+
+impl Workload {
+    pub fn pod(&self) -> &PodTemplate {
+        &self.spec.template
+    }
+
+    pub fn is_bare_pod(&self) -> bool {
+        self.kind() == "Pod"
+    }
+
+    /// Without the init containers.
+    pub fn containers(&self) -> impl Iterator<Item = &Container> {
+        self.pod().spec.containers.iter()
+    }
+
+    pub fn container_ports(&self) -> impl Iterator<Item = &ContainerPort> {
+        self.containers().flat_map(|container| container.ports.iter().flatten())
+    }
+
+    pub fn has_image_with(&self, part: &str) -> bool {
+        self.containers().any(|container| container.image.as_ref().is_some_and(|image| image.contains(part)))
+    }
+}
