@@ -8,12 +8,14 @@ pub mod kube_client;
 pub mod output;
 mod problem;
 pub mod process;
+mod quote;
 mod secrets;
 pub mod setting;
 mod text;
 pub mod wait;
 pub mod yaml;
 
-pub use problem::{Problem, Problems, nearest, shortened};
+pub use problem::{Problem, Problems, nearest};
+pub use quote::{shorten_quotes, shortened};
 pub use secrets::{REDACTED, Secrets};
 pub use text::{Text, files_under, has_extension, read_limited, visible_under};

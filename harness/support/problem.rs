@@ -44,16 +44,6 @@ impl fmt::Display for Problem {
     }
 }
 
-/// A user's value as a message may quote it.
-pub fn shortened(value: &str) -> String {
-    match value.char_indices().nth(LONGEST_QUOTE) {
-        Some((end, _)) => format!("{}…", &value[..end]),
-        None => value.to_owned(),
-    }
-}
-
-const LONGEST_QUOTE: usize = 100;
-
 /// The candidate that `word` most resembles, if any is close enough to be what was meant.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     candidates
