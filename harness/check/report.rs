@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::objects::{Manifest, Place, Skipped, Subject};
 use crate::provider::{Code, Finding, Provider, Severity};
+use crate::support::shorten_quotes;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -93,6 +94,7 @@ impl Located {
     pub(super) fn new(finding: Finding, object: &Manifest, path: &[&str]) -> Self {
         let (Finding { code, severity, cause, fix, .. }, Place { file, line }) = (finding, object.place_of(path));
         let waiver = super::waiver::reason(object, code);
+        let (cause, fix) = (shorten_quotes(&cause), shorten_quotes(&fix));
         Self { code, severity, file, line, cause, fix, proof: code.proof(), ports: Vec::new(), waiver }
     }
 }

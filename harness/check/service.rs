@@ -9,6 +9,7 @@ use crate::provider::plan::{Listener, Mode, Protocol};
 use crate::provider::service::{AWS_CLASS, Node, Service};
 use crate::provider::{Built, Code, Finding, Input, Provider, Severity, alternatives};
 use crate::support::json::is_placeholder;
+use crate::support::shorten_quotes;
 
 pub struct Judged {
     pub checked: Checked,
@@ -153,7 +154,7 @@ fn describe(
         .filter(|_| listener.protocol == Protocol::Tcp && listener.mode != Mode::RedirectToHttps);
     let (ingress, detail) = match port.map(|port| behind.socket(port)) {
         None => (None, None),
-        Some(Err(Unknown(why))) => (None, Some(why)),
+        Some(Err(Unknown(why))) => (None, Some(shorten_quotes(&why))),
         Some(Ok((ingress, socket))) => {
             let is_judged = !context.options.node_subnets.is_empty() || !listener.mode.preamble().is_sent();
             (Some(ingress.program.to_string()), Some(describe_header(&socket.expects, is_judged)))

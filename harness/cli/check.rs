@@ -13,7 +13,7 @@ use crate::provider::environment::Environment;
 use crate::provider::settings::{AwsController, Settings, Version};
 use crate::provider::{Provider, Severity};
 use crate::run::report::{github, sarif};
-use crate::source;
+use crate::source::{self, Access};
 use crate::support::output::{Annotation, annotate, say};
 
 #[derive(clap::Args)]
@@ -84,7 +84,8 @@ fn variable(text: &str) -> Result<Environment, String> {
 
 impl Check {
     pub fn run(self) -> Result<Exit> {
-        let inventory = source::read(&self.paths, &self.values, self.fetch)?;
+        let access = Access::around(self.paths.iter().chain(&self.values), self.fetch)?;
+        let inventory = source::read(&self.paths, &self.values, access)?;
         let Outcome { annotations, report, complaints, exit } = self.judge(&inventory)?;
         annotations.iter().for_each(annotate);
         say(report);

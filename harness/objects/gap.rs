@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::names::qualified;
 use super::{Manifest, Place};
+use crate::support::{Problem, shorten_quotes};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Skipped {
@@ -47,13 +48,24 @@ pub enum Subject {
 
 impl Skipped {
     pub fn file(subject: Subject, file: impl ToString, reason: impl ToString) -> Self {
-        Self { subject, name: String::new(), file: file.to_string(), line: None, reason: reason.to_string() }
+        Self {
+            subject,
+            name: String::new(),
+            file: file.to_string(),
+            line: None,
+            reason: shorten_quotes(&reason.to_string()),
+        }
+    }
+
+    pub fn damaged(problem: Problem) -> Self {
+        let reason = problem.hint.map_or(problem.cause.clone(), |hint| format!("{}; {hint}", problem.cause));
+        Self { line: problem.line, ..Self::file(Subject::Damaged, problem.file, reason) }
     }
 
     pub fn object(subject: Subject, object: &Manifest, reason: impl ToString) -> Self {
         let Place { file, line } = object.place_of(&["metadata", "name"]);
         let name = qualified(object.namespace(), object.name());
-        Self { subject, name, file, line: Some(line), reason: reason.to_string() }
+        Self { subject, name, file, line: Some(line), reason: shorten_quotes(&reason.to_string()) }
     }
 }
 

@@ -5,11 +5,17 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::access::Access;
 use super::chart::{Rendering, Values};
-use super::context::{Remote, RenderContext, RenderError};
+use super::chart_copy::Chart;
+use super::context::RenderContext;
+use super::error::RenderError;
+use super::paths::{in_repository, is_chart};
+use super::redact::without_password;
 use super::release::ReleaseContext;
-use super::walk::{identity, in_repository, is_chart};
+use super::remote::Remote;
 use crate::objects::{Manifest, Skipped, Subject};
+use crate::support::Problem;
 use crate::support::json::{items, scalar, strings, text};
 
 /// One source that cannot be rendered is named, and the others are still checked.
@@ -46,8 +52,8 @@ fn render_source(
     let chart = match (source["path"].as_str(), source["chart"].as_str()) {
         (_, Some(name)) => context.pull(&remote(source, name))?,
         _ if text(&source["repoURL"]).starts_with("oci://") => context.pull(&remote(source, ""))?,
-        (Some(path), None) => match in_repository(&file, path, is_chart) {
-            Some(chart) => chart,
+        (Some(path), None) => match in_repository(&file, path, is_chart, &context.access)? {
+            Some(chart) => context.use_chart(&chart),
             None => {
                 return release_context
                     .has_folder(application, path, &source["kustomize"], context)
@@ -57,13 +63,17 @@ fn render_source(
         // It only lends its files to the other sources.
         (None, None) => return Ok(Vec::new()),
     };
-    context.used_charts.insert(identity(&chart));
     let mut values = Vec::new();
     for name in strings(&helm["valueFiles"]) {
-        match values_file(name, &chart, &file) {
-            Some(path) => values.extend(Values::read(&path)?),
-            None if helm["ignoreMissingValueFiles"] == true || (name == "values.yaml" && chart.is_file()) => {}
-            None => return Err(RenderError::MissingInput(format!("its values file {name} is not here"))),
+        match values_file(name, &chart, &file, &context.access)? {
+            Some(path) => values.extend(Values::read(&path, &context.access)?),
+            None if helm["ignoreMissingValueFiles"] == true || (name == "values.yaml" && chart.folder().is_none()) => {}
+            None => {
+                return Err(RenderError::MissingInput(format!(
+                    "its values file {} is not here",
+                    without_password(name)
+                )));
+            }
         }
     }
     let inline = if helm["valuesObject"].is_object() { "valuesObject" } else { "values" };
@@ -87,10 +97,14 @@ fn remote(source: &Value, name: &str) -> Remote {
 }
 
 /// `$NAME/` and `/` stand for the top of a repository, which is taken to be this one.
-fn values_file(name: &str, chart: &Path, application: &Path) -> Option<PathBuf> {
-    match name.split_once('/').filter(|(first, _)| first.is_empty() || first.starts_with('$')) {
-        Some((_, path)) => in_repository(application, path, Path::is_file),
-        None => Some(chart.join(name)).filter(|path| path.is_file()),
+fn values_file(name: &str, chart: &Chart, application: &Path, access: &Access) -> Result<Option<PathBuf>, Problem> {
+    match (name.split_once('/').filter(|(first, _)| first.is_empty() || first.starts_with('$')), chart.folder()) {
+        (Some((_, path)), _) => in_repository(application, path, Path::is_file, access),
+        (None, Some(folder)) => {
+            let path = folder.join(name);
+            access.allow(&path).map(|()| Some(path).filter(|path| path.is_file()))
+        }
+        (None, None) => Ok(None),
     }
 }
 

@@ -1,63 +1,100 @@
-//! Gives a chart the dependencies that it lacks, in a copy, so that nothing is written into the user's folder.
+//! A private copy of a chart, with the dependencies that it lacks. Helm would follow the chart's links anywhere, and
+//! would write its dependencies into the user's folder.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
-use tempfile::TempDir;
+use walkdir::{DirEntry, WalkDir};
 
-use super::context::{Remote, RenderContext, RenderError, copy};
+use super::access::Access;
+use super::context::RenderContext;
+use super::error::RenderError;
 use super::files;
-use super::walk::{identity, read_shown};
+use super::paths::shown;
+use super::remote::Remote;
+use super::scratch::{MOST_MIB, Scratch};
 use crate::objects::{Manifest, Skipped, Subject};
 use crate::support::json::{items, scalar, text};
+use crate::support::{Text, read_limited};
 
-/// A chart that Helm will render.
-pub struct Complete {
+#[derive(Clone)]
+pub enum Chart {
+    /// A folder or an archive.
+    Local(PathBuf),
+    Pulled {
+        name: String,
+        archive: Arc<[u8]>,
+    },
+}
+
+pub struct ChartCopy {
     pub path: PathBuf,
     /// Some dependency was left out.
     pub is_trimmed: bool,
-    _copy: Option<TempDir>,
+    pub(super) scratch: Scratch,
 }
 
-pub fn complete(chart: &Path, context: &mut RenderContext) -> Result<Complete, RenderError> {
-    if !chart.is_dir() || lacking(chart, &about(chart)?).is_empty() {
-        return Ok(Complete { path: identity(chart), is_trimmed: false, _copy: None });
+impl Chart {
+    pub fn folder(&self) -> Option<&Path> {
+        match self {
+            Self::Local(path) if path.is_dir() => Some(path),
+            _ => None,
+        }
     }
-    let folder = tempfile::tempdir()?;
-    let path = folder.path().join("chart");
-    let is_trimmed = assemble(chart, &path, context, 0)?;
-    Ok(Complete { path, is_trimmed, _copy: Some(folder) })
+
+    /// As a report names it.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Local(path) => shown(path),
+            Self::Pulled { name, .. } => name.clone(),
+        }
+    }
 }
 
-/// Its `Chart.yaml`.
-pub fn about(chart: &Path) -> Result<Manifest, RenderError> {
-    let documents = read_shown(&chart.join("Chart.yaml"))?;
-    documents
-        .into_iter()
-        .next()
-        .filter(|one| one.object.is_object())
-        .ok_or(RenderError::Damaged("its Chart.yaml is empty".to_owned()))
+impl ChartCopy {
+    pub fn of(chart: &Chart, context: &mut RenderContext) -> Result<Self, RenderError> {
+        let scratch = Scratch::new()?;
+        let place = Path::new(if chart.folder().is_some() { "chart" } else { "chart.tgz" });
+        let is_trimmed = assemble(chart, place, &scratch, context, 0)?;
+        Ok(Self { path: scratch.path().join(place), is_trimmed, scratch })
+    }
+}
+
+/// The `Chart.yaml` of a chart's folder.
+pub fn about(folder: &Path, access: &Access) -> Result<Manifest, RenderError> {
+    let first = files::read_shown(&folder.join("Chart.yaml"), access)?.into_iter().next();
+    first.filter(|one| one.object.is_object()).ok_or(RenderError::Damaged("its Chart.yaml is empty".to_owned()))
 }
 
 /// Answers whether any dependency was left out.
-fn assemble(chart: &Path, to: &Path, context: &mut RenderContext, depth: usize) -> Result<bool, RenderError> {
+fn assemble(
+    chart: &Chart,
+    to: &Path,
+    scratch: &Scratch,
+    context: &mut RenderContext,
+    depth: usize,
+) -> Result<bool, RenderError> {
     if depth > DEEPEST {
         return Err(RenderError::Damaged(format!("its dependencies nest deeper than {DEEPEST}")));
     }
-    copy(chart, to)?;
-    let (about, mut left_out, mut is_trimmed) = (about(chart)?, Vec::new(), false);
-    for at in lacking(chart, &about) {
+    match chart {
+        Chart::Local(path) => copy(path, to, scratch, &context.access)?,
+        Chart::Pulled { archive, .. } => drop(scratch.write(to, archive)?),
+    }
+    let Some(folder) = chart.folder() else { return Ok(false) };
+    let (about, mut left_out, mut is_trimmed) = (about(folder, &context.access)?, Vec::new(), false);
+    for at in lacking(folder, &about) {
         let dependency = &about.object["dependencies"][at];
         let (name, repository) = (text(&dependency["name"]), text(&dependency["repository"]));
         let target = to.join("charts").join(format!("dependency-{at}"));
         if let Some(path) = repository.strip_prefix("file://") {
-            context.used_charts.insert(identity(&chart.join(path)));
-            is_trimmed |= assemble(&chart.join(path), &target, context, depth + 1)?;
+            is_trimmed |= assemble(&context.use_chart(&folder.join(path)), &target, scratch, context, depth + 1)?;
             continue;
         }
-        let version = locked_version(chart, name).or(scalar(&dependency["version"]));
+        let version = locked_version(folder, name, &context.access).or(scalar(&dependency["version"]));
         match context.pull(&Remote { repository: repository.to_owned(), name: name.to_owned(), version }) {
-            Ok(archive) => copy(&archive, &target.with_extension("tgz"))?,
+            Ok(pulled) => is_trimmed |= assemble(&pulled, &target.with_extension("tgz"), scratch, context, depth + 1)?,
             Err(error) => {
                 let line = Some(about.line_of(&["dependencies", &at.to_string()]));
                 let skipped = Skipped { name: name.to_owned(), line, ..Skipped::file(Subject::Chart, &about.file, "") };
@@ -66,13 +103,45 @@ fn assemble(chart: &Path, to: &Path, context: &mut RenderContext, depth: usize) 
             }
         }
     }
-    let mut trimmed = about.object.clone();
-    let kept = items(&about.object["dependencies"]).enumerate().filter(|(at, _)| !left_out.contains(at));
-    trimmed["dependencies"] = kept.map(|(_, dependency)| dependency.clone()).collect();
     if !left_out.is_empty() {
-        std::fs::write(to.join("Chart.yaml"), trimmed.to_string())?;
+        let mut trimmed = about.object.clone();
+        let kept = items(&about.object["dependencies"]).enumerate().filter(|(at, _)| !left_out.contains(at));
+        trimmed["dependencies"] = kept.map(|(_, dependency)| dependency.clone()).collect();
+        scratch.write(to.join("Chart.yaml"), trimmed.to_string())?;
     }
     Ok(is_trimmed || !left_out.is_empty())
+}
+
+/// Copies a file, or a folder with all that it holds. The copy has no links.
+fn copy(from: &Path, to: &Path, scratch: &Scratch, access: &Access) -> Result<(), RenderError> {
+    access.allow(from)?;
+    let ignored = ignored_names(from, access);
+    let is_wanted = |entry: &DirEntry| {
+        let below = entry.path().strip_prefix(from).unwrap_or(entry.path());
+        let is_named = |name: &String| entry.file_name() == name.as_str() || below == Path::new(name);
+        entry.depth() == 0 || !(entry.file_name().eq_ignore_ascii_case(".git") || ignored.iter().any(is_named))
+    };
+    for entry in WalkDir::new(from).follow_links(true).into_iter().filter_entry(is_wanted) {
+        let entry = entry.map_err(std::io::Error::from)?;
+        if entry.path_is_symlink() {
+            access.allow(entry.path())?;
+        }
+        if entry.file_type().is_file() {
+            let target: PathBuf = to.iter().chain(entry.path().strip_prefix(from).unwrap_or(Path::new(""))).collect();
+            scratch.write(target, read_limited(entry.path(), MOST_MIB as u64)?)?;
+        } else {
+            scratch.count(0)?;
+        }
+    }
+    Ok(())
+}
+
+/// The lines of `.helmignore` that are plain names, such as `.venv/`. Helm applies the patterns to the copy.
+fn ignored_names(chart: &Path, access: &Access) -> Vec<String> {
+    let path = chart.join(".helmignore");
+    let rules = access.allow(&path).and_then(|()| Text::read(&path, 1)).map(|text| text.body).unwrap_or_default();
+    let lines = rules.lines().map(str::trim).filter(|_| !rules.contains('!'));
+    lines.map(|line| line.trim_end_matches('/').to_owned()).filter(|name| !name.is_empty()).collect()
 }
 
 /// The positions of the dependencies that `charts/` has neither as a folder nor as an archive.
@@ -92,8 +161,8 @@ fn lacking(chart: &Path, about: &Manifest) -> Vec<usize> {
         .collect()
 }
 
-fn locked_version(chart: &Path, name: &str) -> Option<String> {
-    let lock = files::read(&chart.join("Chart.lock")).ok()?.pop()?;
+fn locked_version(chart: &Path, name: &str, access: &Access) -> Option<String> {
+    let lock = files::read(&chart.join("Chart.lock"), access).ok()?.pop()?;
     scalar(&items(&lock.object["dependencies"]).find(|one| one["name"] == name)?["version"])
 }
 

@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::access::Access;
 use super::context::RenderContext;
 use super::overlay;
-use super::walk::{identity, in_repository};
+use super::paths::{identity, in_repository};
 use crate::objects::{Manifest, Set, Skipped, Subject};
+use crate::support::Problem;
 
 /// An object that has a folder applied to a cluster.
 pub struct Deployment<'a> {
@@ -33,14 +35,15 @@ impl<'a> Deployment<'a> {
 }
 
 /// The folder that an object names from the top of its repository.
-pub fn folder(object: &Manifest, path: &str) -> Option<PathBuf> {
-    in_repository(Path::new(&object.place_of(&[]).file), path, Path::is_dir).map(|folder| identity(&folder))
+pub fn folder(object: &Manifest, path: &str, access: &Access) -> Result<Option<PathBuf>, Problem> {
+    Ok(in_repository(Path::new(&object.place_of(&[]).file), path, Path::is_dir, access)?
+        .map(|folder| identity(&folder)))
 }
 
 /// The folders that objects of these sets deploy.
-pub fn folders<'a>(sets: impl Iterator<Item = &'a Set<Manifest>>) -> HashSet<PathBuf> {
+pub fn folders<'a>(sets: impl Iterator<Item = &'a Set<Manifest>>, access: &Access) -> HashSet<PathBuf> {
     let deployments = sets.flat_map(|set| &set.members).filter_map(Deployment::of);
-    deployments.filter_map(|one| folder(one.object, one.path)).collect()
+    deployments.filter_map(|one| folder(one.object, one.path, access).ok()?).collect()
 }
 
 /// Each overlay as its deployments leave it. One that all of them patch is never applied as it stands.
@@ -55,7 +58,7 @@ pub fn patched(
     let deployments =
         objects.iter().filter_map(Deployment::of).filter(|one| seen.insert(one.object.object.to_string()));
     let deployments: Vec<(PathBuf, Deployment<'_>)> =
-        deployments.filter_map(|one| Some((folder(one.object, one.path)?, one))).collect();
+        deployments.filter_map(|one| Some((folder(one.object, one.path, &context.access).ok()??, one))).collect();
     let mut sets = Vec::new();
     for (overlay, set) in overlays {
         let own = deployments.iter().filter(|(folder, _)| *folder == overlay).map(|(_, deployment)| deployment);
@@ -63,7 +66,7 @@ pub fn patched(
         for Deployment { object, changes, .. } in &patching {
             let place = object.place_of(&[]);
             let name = set.name.as_ref().map(|name| format!("{name} (patched by {})", place.file));
-            match overlay::patch(set.members.iter().map(|one| (**one).clone()).collect(), object, changes, context) {
+            match overlay::patch(set.members.iter().map(|one| (**one).clone()).collect(), object, changes) {
                 Ok(objects) => sets.push(Set { name, ..Set::of(objects) }),
                 Err(error) => context.skipped.push(error.into_skipped(Skipped::object(Subject::Release, object, ""))),
             }

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::access::Access;
 use super::files;
 use super::walk::Entry;
 use crate::objects::{Manifest, Skipped, Subject};
@@ -14,10 +15,10 @@ use crate::support::Problem;
 use crate::support::json::is_placeholder;
 
 /// The file's objects, or why it has none. What is wrong with a file that was named is an error.
-pub fn objects(entry: &Entry) -> Result<Result<Vec<Manifest>, Skipped>, Problem> {
+pub fn objects(entry: &Entry, access: &Access) -> Result<Result<Vec<Manifest>, Skipped>, Problem> {
     let skipped = |subject: Subject, reason: &str| Ok(Err(Skipped::file(subject, entry.path.display(), reason)));
     let is_piped = entry.path == Path::new("-");
-    let problem = match files::read(&entry.path) {
+    let problem = match files::read(&entry.path, access) {
         Ok(documents) => match documents.iter().find(|one| lacks_kind(one)) {
             Some(document) => document.problem(&[], "this object has no kind that Kubernetes would take"),
             None if is_piped || documents.iter().any(is_object) => {
@@ -43,13 +44,8 @@ pub fn objects(entry: &Entry) -> Result<Result<Vec<Manifest>, Skipped>, Problem>
             skipped(Subject::File, &format!("it is no manifest: {}", problem.cause))
         }
         Some(start) if is_template(&start, problem.line) => skipped(Subject::Template, "it has to be rendered first"),
-        _ => Ok(Err(damaged(problem))),
+        _ => Ok(Err(Skipped::damaged(problem))),
     }
-}
-
-pub fn damaged(problem: Problem) -> Skipped {
-    let reason = problem.hint.map_or(problem.cause.clone(), |hint| format!("{}; {hint}", problem.cause));
-    Skipped { line: problem.line, ..Skipped::file(Subject::Damaged, problem.file, reason) }
 }
 
 fn is_object(document: &Manifest) -> bool {

@@ -2,21 +2,21 @@
 
 use std::path::Path;
 
+use super::access::Access;
+use super::paths::shown;
 use crate::objects::Manifest;
-use crate::support::{Problem, Text, files_under};
+use crate::support::{Problem, Text};
 
 /// Reads a file, or standard input for `-`.
-pub fn read(path: &Path) -> Result<Vec<Manifest>, Problem> {
+pub fn read(path: &Path, access: &Access) -> Result<Vec<Manifest>, Problem> {
+    access.allow(path)?;
     Manifest::parse(&Text::read(path, LIMIT_MIB)?)
 }
 
-/// Reads a file, standard input, or the YAML and JSON files of a folder.
-pub fn read_all(path: &Path) -> Result<Vec<Manifest>, Problem> {
-    let mut manifests = Vec::new();
-    for file in files_under(path, &Manifest::EXTENSIONS)? {
-        manifests.extend(read(&file)?);
-    }
-    Ok(manifests)
+/// The same, under the name that the report gives the file.
+pub fn read_shown(path: &Path, access: &Access) -> Result<Vec<Manifest>, Problem> {
+    access.allow(path)?;
+    read(Path::new(&shown(path)), access)
 }
 
-const LIMIT_MIB: u64 = 32;
+pub const LIMIT_MIB: u64 = 32;

@@ -1,15 +1,18 @@
 //! Flux's HelmRelease.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::chart::{Rendering, Values};
-use super::context::{Remote, RenderContext, RenderError};
+use super::chart_copy::Chart;
+use super::context::RenderContext;
+use super::error::RenderError;
 use super::overlay;
+use super::paths::{in_repository, is_chart};
 use super::release::ReleaseContext;
-use super::walk::{identity, in_repository, is_chart};
+use super::remote::Remote;
 use crate::objects::Manifest;
 use crate::support::json::{items, scalar, strings, text};
 
@@ -22,9 +25,11 @@ pub fn render(
     let chart = chart(release, Path::new(&asked_at.file), release_context, context)?;
     let mut values = Vec::new();
     for file in strings(&spec["chart"]["spec"]["valuesFiles"]) {
-        let path = in_repository(Path::new(&asked_at.file), file, Path::is_file).filter(|_| chart.is_dir());
+        let path = in_repository(Path::new(&asked_at.file), file, Path::is_file, &context.access)?
+            .filter(|_| chart.folder().is_some());
         values.extend(Values::read(
             &path.ok_or(RenderError::MissingInput(format!("its values file {file} is not here")))?,
+            &context.access,
         )?);
     }
     for reference in items(&spec["valuesFrom"]) {
@@ -43,7 +48,7 @@ pub fn render(
     };
     let mut objects = rendering.render(context)?;
     for at in 0..items(&spec["postRenderers"]).count() {
-        objects = overlay::patch(objects, release, &["spec", "postRenderers", &at.to_string(), "kustomize"], context)?;
+        objects = overlay::patch(objects, release, &["spec", "postRenderers", &at.to_string(), "kustomize"])?;
     }
     Ok(objects)
 }
@@ -53,17 +58,16 @@ fn chart(
     file: &Path,
     release_context: &ReleaseContext<'_>,
     context: &mut RenderContext,
-) -> Result<PathBuf, RenderError> {
+) -> Result<Chart, RenderError> {
     let (spec, own) = (&release.object["spec"], &release.object["spec"]["chart"]["spec"]);
     let (reference, name) = (spec.get("chartRef").unwrap_or(&own["sourceRef"]), text(&own["chart"]));
     let (kind, source_name) = (text(&reference["kind"]), text(&reference["name"]));
     if kind == "GitRepository" {
-        let local = in_repository(file, name, is_chart);
+        let local = in_repository(file, name, is_chart, &context.access)?;
         let local = local.ok_or(RenderError::MissingInput(format!(
             "its chart {name} is in the GitRepository {source_name}, and not here"
         )))?;
-        context.used_charts.insert(identity(&local));
-        return Ok(local);
+        return Ok(context.use_chart(&local));
     }
     let namespace = reference["namespace"].as_str().or(release.namespace());
     let source = release_context

@@ -49,6 +49,11 @@ pub fn renderer(namespace: &str, values: &Values) -> Program {
         .args(values.flags())
 }
 
+/// `helm show`, of a part such as `chart` or `crds`.
+pub fn show(part: &str, chart: &Path) -> Program {
+    helm(Path::new("/dev/null")).args(["show", part]).args([chart])
+}
+
 /// `helm pull`, into an empty folder.
 pub fn puller(chart: &str, repository: Option<&str>, version: Option<&str>, folder: &Path) -> Program {
     helm(Path::new("/dev/null"))

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::chart::{Rendering, Values};
-use super::context::{Remote, RenderContext, RenderError};
+use super::context::RenderContext;
+use super::error::RenderError;
+use super::remote::Remote;
 use crate::objects::Manifest;
 use crate::support::json::{scalar, text};
 

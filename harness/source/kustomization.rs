@@ -4,11 +4,15 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::walk::{identity, read_shown, shown};
+use serde_json::Value;
+
+use super::access::Access;
+use super::files::read_shown;
+use super::kustomize;
+use super::paths::{identity, shown};
 use crate::objects::Manifest;
-use crate::source::kustomize;
 use crate::support::Problem;
-use crate::support::json::{items, strings};
+use crate::support::json::{items, scalar, strings};
 
 pub struct Kustomization {
     pub folder: PathBuf,
@@ -19,13 +23,15 @@ pub struct Kustomization {
 pub struct Tree(pub Vec<Kustomization>);
 
 impl Tree {
-    pub fn of(folder: &Path) -> Result<Self, Problem> {
-        let (mut all, mut seen) = (vec![Kustomization::read(folder)?], HashSet::from([identity(folder)]));
+    pub fn of(folder: &Path, access: &Access) -> Result<Self, Problem> {
+        let (mut all, mut seen) = (vec![Kustomization::read(folder, access)?], HashSet::from([identity(folder)]));
+        // One that may not be read is refused when the tree is built.
+        let is_base = |path: &PathBuf| access.allow(path).is_ok() && kustomize::file_in(path).is_some();
         let mut next = 0;
         while let Some(current) = all.get(next) {
-            let below: Vec<PathBuf> = current.paths().filter(|path| kustomize::file_in(path).is_some()).collect();
+            let below: Vec<PathBuf> = current.paths().filter(is_base).collect();
             for folder in below.into_iter().filter(|folder| seen.insert(folder.clone())) {
-                all.push(Kustomization::read(&folder)?);
+                all.push(Kustomization::read(&folder, access)?);
             }
             next += 1;
         }
@@ -48,13 +54,32 @@ impl Tree {
 
 impl Kustomization {
     /// The lists whose entries are files, folders or URLs.
-    pub const LISTS: [&str; 7] =
-        ["resources", "bases", "components", "crds", "configurations", "transformers", "validators"];
+    pub const LISTS: [&str; 8] =
+        ["resources", "bases", "components", "crds", "configurations", "generators", "transformers", "validators"];
+    /// Those of them whose entries configure plugins.
+    pub const PLUGIN_LISTS: [&str; 3] = ["generators", "transformers", "validators"];
+    /// The fields with settings that name files, under the keys in [`Self::FILE_KEYS`].
+    pub const SETTINGS: [&str; 6] =
+        ["patches", "patchesJson6902", "replacements", "configMapGenerator", "secretGenerator", "openapi"];
+    pub const FILE_KEYS: [&str; 8] =
+        ["path", "paths", "targetFilePath", "files", "env", "envs", "replacements", "literals"];
 
-    fn read(folder: &Path) -> Result<Self, Problem> {
+    fn read(folder: &Path, access: &Access) -> Result<Self, Problem> {
         let file = kustomize::file_in(folder).unwrap_or(folder.to_owned());
-        let first = read_shown(&file)?.into_iter().next().filter(|first| first.object.is_object());
-        let document = first.unwrap_or_else(|| Manifest::rendered(&shown(&file), serde_json::json!({})));
+        let first = read_shown(&file, access)?.into_iter().next().filter(|first| first.object.is_object());
+        let mut document = first.unwrap_or_else(|| Manifest::rendered(&shown(&file), serde_json::json!({})));
+        let known = [&Self::LISTS[..], &Self::SETTINGS, &["patchesStrategicMerge", "helmCharts"]].concat();
+        with_known_spelling(&mut document.object, &known);
+        // Kustomize takes a name such as 2024 without quotes.
+        let lists = document
+            .object
+            .as_object_mut()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| Self::LISTS.contains(&key.as_str()));
+        for entry in lists.filter_map(|(_, list)| list.as_array_mut()).flatten() {
+            *entry = scalar(entry).map_or(entry.take(), Value::from);
+        }
         Ok(Self { folder: identity(folder), document: Arc::new(document) })
     }
 
@@ -66,7 +91,7 @@ impl Kustomization {
         let starts_with_host =
             entry.split_once('/').is_some_and(|(first, _)| first.contains('.') && !first.starts_with('.'));
         let is_url = entry.contains("://") || entry.starts_with("git@") || starts_with_host;
-        is_url && !entry.contains('\n') && !self.folder.join(entry).exists()
+        is_url && !entry.contains(['\n', ' ']) && !self.folder.join(entry).exists()
     }
 
     /// The files of its patches.
@@ -91,7 +116,7 @@ impl Kustomization {
 
     fn paths(&self) -> impl Iterator<Item = PathBuf> {
         let object = &self.document.object;
-        let listed = Self::LISTS.into_iter().chain(["generators"]).flat_map(|field| self.list(field));
+        let listed = Self::LISTS.into_iter().flat_map(|field| self.list(field));
         let generated =
             ["configMapGenerator", "secretGenerator"].into_iter().flat_map(|field| self.generator_inputs(field));
         let values = items(&object["helmCharts"])
@@ -99,4 +124,14 @@ impl Kustomization {
         self.existing(listed.chain(generated).chain(values).chain(object["openapi"]["path"].as_str()))
             .chain(self.patch_files())
     }
+}
+
+/// Go matches a key to a field whatever its case, so `Resources` counts as `resources`.
+pub fn with_known_spelling(object: &mut Value, known: &[&str]) {
+    let Value::Object(fields) = object else { return };
+    let folded = |key: &str| key.to_uppercase().to_lowercase();
+    let respell = |(key, value): (String, Value)| {
+        (known.iter().find(|one| folded(one) == folded(&key)).map_or(key, |one| (*one).to_owned()), value)
+    };
+    *fields = std::mem::take(fields).into_iter().map(respell).collect();
 }

@@ -1,32 +1,12 @@
-//! Folders that have a kustomization.
+//! The kustomize program, and the files that it looks for.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use anyhow::Result;
-
-use super::files;
-use crate::objects::Manifest;
+use super::error::RenderError;
+use super::redact::redact;
+use super::scratch::{Network, Scratch};
+use crate::support::Secrets;
 use crate::support::process::Program;
-use crate::support::{Problem, Text};
-
-/// The objects of a file or a folder, as `kubectl apply` would take them with `-k` where that fits, or else with `-f`.
-pub fn read_or_build(path: &Path) -> Result<Vec<Manifest>, Problem> {
-    let folder = if is_kustomization(path) { path.parent().unwrap_or(path) } else { path };
-    if file_in(folder).is_some() {
-        return build_once(folder);
-    }
-    // Read as they are, its bases and patches would be applied one over the other.
-    let mut below = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().flatten();
-    match below.find(|entry| is_kustomization(entry.path())) {
-        Some(entry) => {
-            Err(Problem::new(entry.path().display(), format!("is a kustomization within {}", path.display()))
-                .hint("name the folder that is to be built".to_owned()))
-        }
-        None => files::read_all(path),
-    }
-}
 
 pub fn file_in(folder: &Path) -> Option<PathBuf> {
     NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
@@ -36,26 +16,25 @@ pub fn is_kustomization(path: &Path) -> bool {
     path.file_name().is_some_and(|file| NAMES.iter().any(|name| file == *name))
 }
 
-/// Lint comes first and builds it, so no scenario waits for the program.
-fn build_once(folder: &Path) -> Result<Vec<Manifest>, Problem> {
-    static BUILT: Mutex<BTreeMap<PathBuf, Vec<Manifest>>> = Mutex::new(BTreeMap::new());
-    let mut built = BUILT.lock().unwrap();
-    if !built.contains_key(folder) {
-        let output = builder(folder)
-            .and_then(Program::run_blocking)
-            .map_err(|cause| Problem::new(folder.display(), format!("cannot be built: {cause:#}")))?;
-        let text = Text::new(format!("(kustomize {})", folder.display()), &output);
-        built.insert(folder.to_owned(), Manifest::parse(&text)?);
-    }
-    Ok(built[folder].clone())
-}
-
-pub fn builder(folder: &Path) -> Result<Program> {
+/// Builds a folder of the scratch folder. Kustomize lets a kustomization read only the files in its own folder.
+pub fn build(scratch: &Scratch, folder: &Path, network: Network, secrets: &Secrets) -> Result<String, RenderError> {
     let programs = [("kustomize", "build"), ("kubectl", "kustomize")];
     let Some((name, command)) = programs.into_iter().find(|(name, _)| which::which(name).is_ok()) else {
-        anyhow::bail!("it has a kustomization, and neither kustomize nor kubectl is on the PATH")
+        let cause = "it has a kustomization, and neither kustomize nor kubectl is on the PATH";
+        return Err(RenderError::MissingInput(cause.to_owned()));
     };
-    Ok(Program::new(name).args([command]).args([std::path::absolute(folder)?]))
+    let program = Program::new(name).args([command]).args([scratch.path().join(folder)]);
+    scratch.run(program, network).map_err(|error| {
+        let said = format!("{error:#}").replace(&scratch.path().join(MIRROR).display().to_string(), "");
+        let said = redact(&said, secrets);
+        // The last of a chain of causes is the one that names the file.
+        let causes =
+            ["rror: ", " err=", "': "].into_iter().filter_map(|mark| said.rsplit_once(mark)).map(|(_, cause)| cause);
+        let cause = causes.min_by_key(|cause| cause.len()).unwrap_or(&said);
+        RenderError::MissingInput(format!("it does not build: {}", cause.trim_matches(['"', '<', '>', ' ', '\n'])))
+    })
 }
 
+/// The folder of a scratch folder below which copies keep their whole path.
+pub const MIRROR: &str = "mirror";
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

@@ -5,32 +5,30 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::context::{RenderContext, RenderError};
+use super::access::Access;
+use super::context::RenderContext;
+use super::error::RenderError;
+use super::files::read_shown;
 use super::kustomization::Tree;
-use super::mirror::{self, RENDERED, Trimmed, as_stream};
-use super::walk::{read_shown, shown};
+use super::kustomize::{self, MIRROR};
+use super::mirror::{self, Built, as_stream};
+use super::paths::shown;
+use super::scratch::{Network, Scratch};
 use crate::objects::{Manifest, Origin};
-use crate::source::kustomize;
 use crate::support::json::items;
-use crate::support::{Problem, Text};
+use crate::support::{Problem, Secrets, Text};
 
 /// It may fail for want of a file that is generated or kept out of Git, so only a file that does not parse is damage.
 pub fn build(tree: &Tree, context: &mut RenderContext) -> Result<Result<Vec<Manifest>, RenderError>, Problem> {
-    let trimmed: Vec<Trimmed> = tree.0.iter().map(|one| mirror::trim(one, context)).collect();
-    let output = run_tree(tree, &trimmed, context);
-    let origin = Arc::new(origin(tree, trimmed, output.is_err())?);
+    let Built { output, rendered } = mirror::build(tree, context);
+    let origin = Arc::new(origin(tree, rendered, output.is_err(), &context.access)?);
     let name = format!("(kustomize {})", shown(&tree.0[0].folder));
     Ok(output.and_then(|output| objects(&Text::new(name, &output), &origin)))
 }
 
 /// Applies the patches at `path` in an object, as Flux and Argo CD do after a build.
-pub fn patch(
-    unpatched: Vec<Manifest>,
-    object: &Arc<Manifest>,
-    path: &[&str],
-    context: &RenderContext,
-) -> Result<Vec<Manifest>, RenderError> {
-    let (folder, kustomization) = (tempfile::tempdir()?, object.at(path).unwrap_or(&Value::Null));
+pub fn patch(unpatched: Vec<Manifest>, object: &Arc<Manifest>, path: &[&str]) -> Result<Vec<Manifest>, RenderError> {
+    let (scratch, kustomization) = (Scratch::new()?, object.at(path).unwrap_or(&Value::Null));
     let patches = ["patchesStrategicMerge", "patches", "patchesJson6902"]
         .into_iter()
         .flat_map(|field| items(&kustomization[field]));
@@ -38,11 +36,13 @@ pub fn patch(
         let body = patch.get("patch").unwrap_or(patch);
         json!({"patch": body.as_str().map_or_else(|| body.to_string(), str::to_owned), "target": patch["target"]})
     };
-    let document = json!({"resources": [RENDERED], "patches": patches.map(inline).collect::<Vec<_>>()});
-    std::fs::write(folder.path().join("kustomization.yaml"), document.to_string())?;
-    std::fs::write(folder.path().join(RENDERED), as_stream(&unpatched))?;
-    let output = run(folder.path(), context)?;
+    let document = json!({"resources": ["rendered.yaml"], "patches": patches.map(inline).collect::<Vec<_>>()});
+    scratch.write(Path::new(MIRROR).join("kustomization.yaml"), document.to_string())?;
+    scratch.write(Path::new(MIRROR).join("rendered.yaml"), as_stream(&unpatched))?;
     let patches: Vec<Arc<Manifest>> = inline_patches(object, path).into_iter().rev().map(Arc::new).collect();
+    let mut secrets = Secrets::default();
+    unpatched.iter().chain(patches.iter().map(|one| &**one)).for_each(|one| secrets.add_from(&one.object));
+    let output = kustomize::build(&scratch, Path::new(MIRROR), Network::Closed, &secrets)?;
     let origin = Origin {
         objects: patches.iter().cloned().chain(unpatched.into_iter().map(Arc::new)).collect(),
         values: patches,
@@ -55,41 +55,17 @@ fn objects(output: &Text, origin: &Arc<Origin>) -> Result<Vec<Manifest>, RenderE
     Ok(Manifest::parse(output)?.into_iter().map(|object| object.made_from(origin.clone())).collect())
 }
 
-fn run_tree(tree: &Tree, trimmed: &[Trimmed], context: &RenderContext) -> Result<String, RenderError> {
-    let top = &tree.0[0].folder;
-    if tree.0.iter().zip(trimmed).all(|(one, trimmed)| one.document.object == trimmed.document) {
-        return run(top, context);
-    }
-    let folder = tempfile::tempdir()?;
-    mirror::write(tree, trimmed, folder.path())?;
-    run(&mirror::within(folder.path(), top), context).map_err(
-        |(RenderError::MissingInput(cause) | RenderError::Damaged(cause))| {
-            RenderError::MissingInput(cause.replace(&folder.path().display().to_string(), ""))
-        },
-    )
-}
-
-/// Flux and Argo CD let a kustomization read files outside its folder, so this does too.
-fn run(folder: &Path, context: &RenderContext) -> Result<String, RenderError> {
-    let program = kustomize::builder(folder).map_err(|error| RenderError::MissingInput(error.to_string()))?;
-    context.confined(program).args(["--load-restrictor=LoadRestrictionsNone"]).run_blocking().map_err(|error| {
-        let said = format!("{error:#}");
-        // The last of a chain of causes is the one that names the file.
-        let causes =
-            ["rror: ", " err=", "': "].into_iter().filter_map(|mark| said.rsplit_once(mark)).map(|(_, cause)| cause);
-        let cause = causes.min_by_key(|cause| cause.len()).unwrap_or(&said);
-        RenderError::MissingInput(format!("it does not build: {}", cause.trim_matches(['"', '<', '>', ' ', '\n'])))
-    })
-}
-
 /// An overlay's patches come before its resources, and all of it before its bases.
-fn origin(tree: &Tree, trimmed: Vec<Trimmed>, has_failed: bool) -> Result<Origin, Problem> {
+fn origin(tree: &Tree, rendered: Vec<Vec<Manifest>>, has_failed: bool, access: &Access) -> Result<Origin, Problem> {
     let read = |paths: Vec<PathBuf>, must_parse: bool| {
-        let files = paths.into_iter().filter(|path| path.is_file()).map(|path| read_shown(&path));
+        let files = paths
+            .into_iter()
+            .filter(|path| access.allow(path).is_ok() && path.is_file())
+            .map(|path| read_shown(&path, access));
         files.filter(|file| must_parse || file.is_ok()).collect::<Result<Vec<_>, _>>().map(|files| files.concat())
     };
     let mut origin = Origin::at(tree.0[0].document.place_of(&[]));
-    for (kustomization, Trimmed { rendered, .. }) in tree.0.iter().zip(trimmed) {
+    for (kustomization, rendered) in tree.0.iter().zip(rendered) {
         let document = &kustomization.document;
         let patches =
             [read(kustomization.patch_files().collect(), has_failed)?, inline_patches(document, &[])].concat();

@@ -4,18 +4,23 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::access::Access;
 use super::chart::{Rendering, Values};
-use super::context::{RenderContext, RenderError};
+use super::chart_copy::{self, Chart};
+use super::context::RenderContext;
+use super::error::RenderError;
 use super::kustomization::Tree;
-use super::walk::{Entry, identity, shown, walk};
-use super::{dependencies, deployment, file, overlay, release, separate};
+use super::paths::{identity, shown};
+use super::walk::{Entry, walk};
+use super::{deployment, file, overlay, release, separate};
 use crate::objects::{ByName, Inventory, Manifest, Place, Set, Skipped, Subject};
 use crate::support::Problem;
 
-/// The sets, and what could not be made into one. `values` are for the charts that no release gives values to.
-pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<Inventory, Problem> {
-    let found = walk(paths);
-    let mut context = RenderContext::new(may_fetch);
+/// `values` are for the charts that no release gives values to.
+pub fn read(paths: &[PathBuf], values: &[PathBuf], access: Access) -> Result<Inventory, Problem> {
+    paths.iter().try_for_each(|path| access.allow(path))?;
+    let found = walk(paths, &access);
+    let mut context = RenderContext::new(access);
     context.skipped = found.skipped;
     let trees = trees(&found.kustomizations, &mut context)?;
     let listed: HashSet<PathBuf> = trees.iter().flat_map(|(_, tree)| tree.paths()).collect();
@@ -23,7 +28,7 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<In
     let mut overlays = build(&tops, &mut context)?;
     let plain = plain_files(&found.files, &listed, &mut context)?;
     // One cluster may get a base as it stands, while another gets an overlay of it.
-    let deployed = deployment::folders(overlays.iter().map(|(_, set)| set).chain(&plain));
+    let deployed = deployment::folders(overlays.iter().map(|(_, set)| set).chain(&plain), &context.access);
     let deployed_bases: Vec<_> = bases.into_iter().filter(|(_, tree)| deployed.contains(&tree.0[0].folder)).collect();
     overlays.extend(build(&deployed_bases, &mut context)?);
     let mut sets = deployment::patched(overlays, &plain, &mut context);
@@ -51,15 +56,21 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], may_fetch: bool) -> Result<In
     Ok(Inventory::new(sets, context.skipped.iter().filter(|note| !was_used(note)).cloned().collect()))
 }
 
+/// The inventory of one cluster whose objects are known already, with what the releases among them would install.
+pub fn inventory_of(manifests: Vec<Manifest>, mut context: RenderContext) -> Inventory {
+    let sets = release::install(Set::of(manifests), &ByName::of([]), &[], &mut context);
+    Inventory::new(sets, context.skipped)
+}
+
 type Kustomizations<'a> = Vec<(&'a Entry, Tree)>;
 
 fn trees<'a>(entries: &'a [Entry], context: &mut RenderContext) -> Result<Kustomizations<'a>, Problem> {
     let mut trees = Vec::new();
     for entry in entries {
-        match Tree::of(&entry.path) {
+        match Tree::of(&entry.path, &context.access) {
             Ok(tree) => trees.push((entry, tree)),
             Err(problem) if entry.is_named => return Err(problem),
-            Err(problem) => context.skipped.push(file::damaged(problem)),
+            Err(problem) => context.skipped.push(Skipped::damaged(problem)),
         }
     }
     Ok(trees)
@@ -94,12 +105,12 @@ fn build(trees: &Kustomizations<'_>, context: &mut RenderContext) -> Result<Vec<
             Ok(Ok(objects)) => {
                 sets.push((top.folder.clone(), Set { name: Some(shown(&entry.path)), ..Set::of(objects) }))
             }
-            Ok(Err(RenderError::MissingInput(cause))) if entry.is_named && tree.is_local() => {
+            Ok(Err(cause @ RenderError::MissingInput(_))) if entry.is_named && tree.is_local() => {
                 return Err(Problem::new(&top.document.file, cause));
             }
             Ok(Err(error)) => context.skipped.push(error.into_skipped(skipped(""))),
             Err(problem) if entry.is_named => return Err(problem),
-            Err(problem) => context.skipped.push(file::damaged(problem)),
+            Err(problem) => context.skipped.push(Skipped::damaged(problem)),
         }
     }
     Ok(sets)
@@ -112,7 +123,7 @@ fn plain_files(
 ) -> Result<Vec<Set<Manifest>>, Problem> {
     let mut files = Vec::new();
     for entry in entries.iter().filter(|entry| entry.is_named || !listed.contains(&identity(&entry.path))) {
-        match file::objects(entry)? {
+        match file::objects(entry, &context.access)? {
             Ok(objects) => files.push((entry.path.clone(), objects.into_iter().map(Arc::new).collect())),
             Err(skipped) => context.skipped.push(skipped),
         }
@@ -137,11 +148,11 @@ fn charts(
         }
         let (first_note, mut own_values) = (context.skipped.len(), Vec::new());
         for file in values {
-            own_values.extend(Values::read(file)?);
+            own_values.extend(Values::read(file, &context.access)?);
         }
         let sets = match render(&entry.path, own_values, context) {
             Ok(objects) => install(Set { name: Some(shown(&entry.path)), ..Set::of(objects) }, context),
-            Err(RenderError::Damaged(cause)) if entry.is_named => {
+            Err(cause @ RenderError::Damaged(_)) if entry.is_named => {
                 return Err(Problem::new(entry.path.display(), cause));
             }
             Err(error) => {
@@ -164,13 +175,20 @@ fn charts(
 }
 
 fn render(chart: &Path, values: Vec<Values>, context: &mut RenderContext) -> Result<Vec<Manifest>, RenderError> {
-    let about = chart.is_dir().then(|| dependencies::about(chart)).transpose()?;
+    let about = chart.is_dir().then(|| chart_copy::about(chart, &context.access)).transpose()?;
     if about.as_ref().is_some_and(|about| about.text("/type") == Some("library")) {
         return Ok(Vec::new());
     }
     let name = about.as_ref().and_then(|about| about.text("/name")).unwrap_or("release");
     let release = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let asked_at = about.as_ref().map_or(Place { file: shown(chart), line: 1 }, |about| about.place_of(&["name"]));
-    Rendering { chart: chart.to_owned(), release, namespace: None, values, settings: Vec::new(), asked_at }
-        .render(context)
+    Rendering {
+        chart: Chart::Local(chart.to_owned()),
+        release,
+        namespace: None,
+        values,
+        settings: Vec::new(),
+        asked_at,
+    }
+    .render(context)
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::context::{RenderContext, RenderError};
+use super::context::RenderContext;
+use super::error::RenderError;
 use super::{argo, deployment, flux, k3s, separate};
 use crate::objects::{ByName, Manifest, Set, Skipped, Subject};
 
@@ -39,7 +40,7 @@ impl ReleaseContext<'_> {
         context: &RenderContext,
     ) -> Result<(), RenderError> {
         let is_checked = |folder: PathBuf| self.paths.iter().any(|checked| folder.starts_with(checked));
-        if !deployment::folder(object, path).is_some_and(is_checked) {
+        if !deployment::folder(object, path, &context.access)?.is_some_and(is_checked) {
             return Err(RenderError::MissingInput(format!("its folder {path} is not in the input")));
         }
         let is_applied = |field: &str| field == "patches" && context.applied_patches.contains(&object.place_of(&[]));

@@ -3,9 +3,12 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::files;
+use walkdir::DirEntry;
+
+use super::access::Access;
+use super::kustomize;
+use super::paths::{CHART, identity, is_chart};
 use crate::objects::{Manifest, Skipped, Subject};
-use crate::source::kustomize;
 use crate::support::{Problem, has_extension, visible_under};
 
 #[derive(Default)]
@@ -23,13 +26,13 @@ pub struct Entry {
     pub is_named: bool,
 }
 
-pub fn walk(paths: &[PathBuf]) -> Found {
+pub fn walk(paths: &[PathBuf], access: &Access) -> Found {
     let mut found = Found::default();
     for path in paths {
         let stands_for_its_folder = path.is_file() && (kustomize::is_kustomization(path) || path.ends_with(CHART));
         match path.parent().filter(|_| stands_for_its_folder) {
-            Some(folder) => found.add_folder(if folder == Path::new("") { Path::new(".") } else { folder }),
-            None if path.is_dir() => found.add_folder(path),
+            Some(folder) => found.add_folder(if folder == Path::new("") { Path::new(".") } else { folder }, access),
+            None if path.is_dir() => found.add_folder(path, access),
             None if path.extension().is_some_and(|end| end == "tgz") => {
                 found.charts.push(Entry { path: path.clone(), is_named: true })
             }
@@ -43,41 +46,14 @@ pub fn walk(paths: &[PathBuf]) -> Found {
     found
 }
 
-pub fn is_chart(folder: &Path) -> bool {
-    folder.join(CHART).is_file()
-}
-
-/// One name for a file, however it was reached.
-pub fn identity(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-/// A path for the report: from the working directory where it lies below that.
-pub fn shown(path: &Path) -> String {
-    let (path, here) = (identity(path), identity(Path::new(".")));
-    match path.strip_prefix(here) {
-        Ok(below) if below == Path::new("") => ".".to_owned(),
-        below => below.unwrap_or(&path).display().to_string(),
-    }
-}
-
-/// A file's documents, under the name that the report gives it.
-pub fn read_shown(path: &Path) -> Result<Vec<Manifest>, Problem> {
-    files::read(Path::new(&shown(path)))
-}
-
-/// Finds a path that counts from the top of the repository which has `file`. Outside Git, any folder above may be that.
-pub fn in_repository(file: &Path, path: &str, is_it: fn(&Path) -> bool) -> Option<PathBuf> {
-    let file = file.canonicalize().ok()?;
-    let below = |folder: &Path| Some(folder.join(path.trim_start_matches('/'))).filter(|found| is_it(found));
-    match file.ancestors().find(|folder| folder.join(".git").exists()) {
-        Some(top) => below(top),
-        None => file.ancestors().skip(1).find_map(below),
-    }
+/// Why a link that may lead to manifests is not followed.
+pub fn refusal(entry: &DirEntry, access: &Access) -> Option<Problem> {
+    let matters = entry.file_type().is_dir() || may_be_manifest(entry.path());
+    (entry.path_is_symlink() && matters).then(|| access.allow(entry.path()).err()).flatten()
 }
 
 impl Found {
-    fn add_folder(&mut self, folder: &Path) {
+    fn add_folder(&mut self, folder: &Path, access: &Access) {
         let mut entries = visible_under(folder);
         while let Some(entry) = entries.next() {
             let entry = match entry {
@@ -89,7 +65,9 @@ impl Found {
             };
             let path = entry.path().strip_prefix(".").ok().filter(|_| entry.depth() > 0).unwrap_or(entry.path());
             let found = Entry { path: path.to_owned(), is_named: entry.depth() == 0 };
-            if entry.depth() > 0 && belongs_to_chart(entry.path()) {
+            let (is_charts, refusal) = (entry.depth() > 0 && belongs_to_chart(entry.path()), refusal(&entry, access));
+            if is_charts || refusal.is_some() {
+                self.skipped.extend(refusal.filter(|_| !is_charts).map(Skipped::damaged));
                 if entry.file_type().is_dir() {
                     entries.skip_current_dir();
                 }
@@ -143,8 +121,6 @@ fn belongs_to_chart(path: &Path) -> bool {
     own.iter().any(|name| path.ends_with(name)) && path.parent().is_some_and(is_chart)
 }
 
-fn may_be_manifest(path: &Path) -> bool {
+pub fn may_be_manifest(path: &Path) -> bool {
     has_extension(path, &Manifest::EXTENSIONS)
 }
-
-const CHART: &str = "Chart.yaml";

@@ -12,8 +12,8 @@ use serde_json::Value;
 use super::model::{Switch, Unknown};
 use crate::objects::{Index, Manifest, Workload};
 use crate::provider::go_bool;
-use crate::support::Text;
 use crate::support::json::{is_placeholder, scalar};
+use crate::support::{Text, shortened};
 
 pub struct Container<'a, 'i> {
     pub workload: &'a Workload,
@@ -200,7 +200,9 @@ impl<'a> Keys<'a> {
 
     pub fn is_on(self, key: &str) -> Result<bool, Unknown> {
         match self.text(key) {
-            Some(value) if is_placeholder(&value) => Err(Unknown(format!("{key} is {value}, to be filled in later"))),
+            Some(value) if is_placeholder(&value) => {
+                Err(Unknown(format!("{key} is {}, to be filled in later", shortened(&value))))
+            }
             value => Ok(value.as_deref().and_then(go_bool) == Some(true)),
         }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Topology;
-use crate::source::kustomize::read_or_build;
+use crate::source::read_deployable;
 use crate::support::{Text, files_under, nearest, yaml};
 
 /// The `scenarios` folders that a feature can see: those beside it and above it, then the built-in one.
@@ -96,7 +96,7 @@ impl Library {
         };
         for path in &mut topology.manifests {
             *path = resolve(path)?;
-            read_or_build(path)?;
+            read_deployable(path)?;
         }
         for chart in &mut topology.charts {
             for path in &mut chart.values_files {

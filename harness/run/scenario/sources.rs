@@ -6,7 +6,7 @@ use super::desired::{Desired, ensure_services_can_come};
 use crate::lab::helm;
 use crate::lab::topology::{Topology, Variables};
 use crate::objects::Manifest;
-use crate::source::kustomize::read_or_build;
+use crate::source::read_deployable;
 
 /// Without what its charts make.
 pub fn desired(topology: &Topology, variables: &Variables) -> Result<Desired> {
@@ -31,7 +31,7 @@ pub async fn with_rendered_charts(topology: &Topology, variables: &Variables) ->
 fn manifests(topology: &Topology) -> Result<Vec<Manifest>> {
     let mut manifests = Vec::new();
     for path in &topology.manifests {
-        manifests.extend(read_or_build(path)?);
+        manifests.extend(read_deployable(path)?);
     }
     Ok(manifests)
 }

@@ -11,7 +11,7 @@ use crate::net::client::now_ms;
 use crate::objects::Manifest;
 use crate::objects::reference::{Query, Reference};
 use crate::run::scenario::{World, adapt};
-use crate::source::kustomize::read_or_build;
+use crate::source::read_deployable;
 use crate::support::json::{items, text};
 use crate::support::{Secrets, yaml};
 
@@ -97,7 +97,7 @@ async fn apply_file(world: &mut World, name: String) -> Result<()> {
 }
 
 fn read_file(library: &Library, name: String) -> Result<Vec<Manifest>> {
-    checked(read_or_build(&library.file(&name).map_err(anyhow::Error::msg)?)?)
+    checked(read_deployable(&library.file(&name).map_err(anyhow::Error::msg)?)?)
 }
 
 fn checked(manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {

@@ -1,0 +1,49 @@
+//! Why a chart, a kustomization or a release gives no manifests.
+
+use std::fmt;
+
+use crate::objects::{Skipped, Subject};
+use crate::support::{Problem, shorten_quotes};
+
+#[derive(Clone, Debug)]
+pub enum RenderError {
+    /// It needs something that is not here, such as values or a generated file.
+    MissingInput(String),
+    /// It needs this remote part, and may not fetch it.
+    Remote(String),
+    /// It is wrong whatever it is given, or it names a path that may not be read.
+    Damaged(String),
+}
+
+impl RenderError {
+    /// A damaged part is reported as such, whatever it is.
+    pub fn into_skipped(self, skipped: Skipped) -> Skipped {
+        let subject = if matches!(self, Self::Damaged(_)) { Subject::Damaged } else { skipped.subject };
+        Skipped { subject, reason: self.to_string(), ..skipped }
+    }
+}
+
+impl fmt::Display for RenderError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Remote(part) => write!(f, "{} is remote; pass --fetch", shorten_quotes(part)),
+            Self::MissingInput(cause) | Self::Damaged(cause) => {
+                f.write_str(&shorten_quotes(&cause.split_whitespace().collect::<Vec<_>>().join(" ")))
+            }
+        }
+    }
+}
+
+impl std::error::Error for RenderError {}
+
+impl From<std::io::Error> for RenderError {
+    fn from(error: std::io::Error) -> Self {
+        Self::MissingInput(format!("a working copy cannot be made: {error}"))
+    }
+}
+
+impl From<Problem> for RenderError {
+    fn from(problem: Problem) -> Self {
+        Self::Damaged(problem.to_string())
+    }
+}

@@ -1,0 +1,126 @@
+//! Takes out of a kustomization the parts that would need the network, and renders its charts.
+
+use serde_json::{Value, json};
+
+use super::access::Access;
+use super::chart::{Rendering, Values};
+use super::context::RenderContext;
+use super::error::RenderError;
+use super::files;
+use super::kustomization::Kustomization;
+use super::paths::is_chart;
+use super::redact::without_password;
+use super::remote::Remote;
+use crate::objects::{Manifest, Skipped, Subject};
+use crate::support::Text;
+use crate::support::json::{items, scalar, strings, text};
+
+/// A kustomization as it can be built here.
+pub struct Trimmed {
+    pub document: Value,
+    /// What its `helmCharts` make.
+    pub rendered: Vec<Manifest>,
+}
+
+pub fn trim(kustomization: &Kustomization, context: &mut RenderContext) -> Trimmed {
+    let (source, mut document) = (&kustomization.document, kustomization.document.object.clone());
+    let skipped = |subject: Subject, name: &str, path: &[&str], reason: &str| Skipped {
+        name: without_password(name),
+        line: Some(source.line_of(path)),
+        ..Skipped::file(subject, &source.file, reason)
+    };
+    let may_fetch = context.access.may_fetch();
+    for field in Kustomization::LISTS.into_iter().filter(|_| !may_fetch) {
+        for (at, entry) in kustomization.list(field).enumerate().filter(|(_, entry)| kustomization.is_remote(entry)) {
+            context.skipped.push(skipped(
+                Subject::Base,
+                entry,
+                &[field, &at.to_string()],
+                "it is remote; pass --fetch",
+            ));
+            document[field] = kustomization.list(field).filter(|entry| !kustomization.is_remote(entry)).collect();
+        }
+    }
+    // Such files are kept out of Git, and no rule reads a Secret. A lab needs them.
+    let is_kept_out = |file: &str| {
+        let path = kustomization.folder.join(file);
+        !file.contains("://") && context.access.allow(&path).is_ok() && !path.exists()
+    };
+    if !context.access.is_trusted() && kustomization.generator_inputs("secretGenerator").any(is_kept_out) {
+        document["secretGenerator"] = json!([]);
+    }
+    let mut rendered = Vec::new();
+    for (at, chart) in items(&source.object["helmCharts"]).enumerate() {
+        let position = at.to_string();
+        match render(kustomization, chart, &position, context) {
+            Ok(objects) => rendered.extend(objects),
+            Err(error) => context.skipped.push(error.into_skipped(skipped(
+                Subject::Chart,
+                text(&chart["name"]),
+                &["helmCharts", &position],
+                "",
+            ))),
+        }
+        document["helmCharts"] = json!([]);
+    }
+    Trimmed { document, rendered }
+}
+
+/// Kustomize would download the chart into the user's folder, so lblab renders it.
+fn render(
+    kustomization: &Kustomization,
+    chart: &Value,
+    position: &str,
+    context: &mut RenderContext,
+) -> Result<Vec<Manifest>, RenderError> {
+    let (source, name) = (&kustomization.document, text(&chart["name"]));
+    let local = kustomization.folder.join(source.text("/helmGlobals/chartHome").unwrap_or("charts")).join(name);
+    context.access.allow(&local)?;
+    let source_chart = if is_chart(&local) {
+        context.use_chart(&local)
+    } else {
+        context.pull(&Remote {
+            repository: text(&chart["repo"]).to_owned(),
+            name: name.to_owned(),
+            version: scalar(&chart["version"]),
+        })?
+    };
+    let read = |file: &str| Values::read(&kustomization.folder.join(file), &context.access);
+    let mut values = chart["valuesFile"].as_str().map(read).transpose()?.unwrap_or_default();
+    values.extend(Values::within(source, &["helmCharts", position, "valuesInline"])?);
+    for file in strings(&chart["additionalValuesFiles"]) {
+        values.extend(read(file)?);
+    }
+    let rendering = Rendering {
+        chart: source_chart,
+        release: chart["releaseName"].as_str().unwrap_or("release-name").to_owned(),
+        namespace: chart["namespace"].as_str().or(source.text("/namespace")).map(str::to_owned),
+        values,
+        settings: Vec::new(),
+        asked_at: source.place_of(&["helmCharts", position]),
+    };
+    rendering.render(context)
+}
+
+/// A patch of an object that was left out fails the build, unless it has a `target`, which may match nothing.
+pub fn aim_patches(kustomization: &Kustomization, document: &mut Value, access: &Access) {
+    let older = kustomization
+        .list("patchesStrategicMerge")
+        .map(|entry| json!({if entry.contains('\n') { "patch" } else { "path" }: entry}));
+    let aimed = |patch: &Manifest| {
+        let target = json!({"kind": patch.kind(), "name": regex::escape(patch.name()), "namespace": patch.namespace()});
+        json!({"patch": patch.object.to_string(), "target": target})
+    };
+    let mut patches = Vec::new();
+    for entry in older.chain(items(&document["patches"]).cloned()) {
+        let objects = match entry["path"].as_str() {
+            Some(file) => files::read(&kustomization.folder.join(file), access),
+            None => Manifest::parse(&Text::new("", text(&entry["patch"]))),
+        };
+        match objects.ok().filter(|_| entry["target"].is_null()) {
+            Some(objects) => patches.extend(objects.iter().map(aimed)),
+            None => patches.push(entry),
+        }
+    }
+    (document["patches"], document["patchesStrategicMerge"]) = (patches.into(), Value::Null);
+}
