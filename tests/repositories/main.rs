@@ -1,5 +1,6 @@
 //! `lblab check` on charts, kustomizations and releases, with the real Helm and kustomize.
 
+#[path = "../common/mod.rs"]
 mod common;
 
 use std::io::ErrorKind;
