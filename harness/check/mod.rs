@@ -9,6 +9,7 @@ mod premises;
 mod report;
 mod rules;
 mod service;
+mod solver_route;
 mod text;
 mod waiver;
 
@@ -17,6 +18,7 @@ pub use ingress::{CONFIG_MAP_ANNOTATION, Class};
 pub use judge::check;
 pub use options::Options;
 pub use report::{Located, Report};
+pub use solver_route::SolverRoute;
 
 #[cfg(test)]
 mod tests;

@@ -10,7 +10,8 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::cert_manager::{CertificateSpec, IssuerSpec};
+use super::cert_manager::{CertificateSpec, IssuerSpec, Solver};
+use super::gateway::RouteSpec;
 use super::reference::Reference;
 
 pub trait Known: DeserializeOwned {
@@ -59,6 +60,7 @@ pub type CertificateRequest = Resource<RequestSpec, ConditionStatus>;
 pub type Issuer = Resource<IssuerSpec, ConditionStatus>;
 pub type Order = Resource<OrderSpec, AcmeStatus>;
 pub type Challenge = Resource<ChallengeSpec, AcmeStatus>;
+pub type HttpRoute = Resource<RouteSpec, RouteStatus>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -82,13 +84,19 @@ pub struct ChallengeSpec {
     #[serde(default)]
     pub wildcard: bool,
     #[serde(default)]
-    pub solver: serde_json::Value,
+    pub solver: Solver,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ConditionStatus {
     pub conditions: Conditions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct RouteStatus {
+    pub parents: Vec<ConditionStatus>,
 }
 
 #[derive(Default, Deserialize)]
@@ -215,6 +223,15 @@ known!("batch/v1": Job);
 known!("discovery.k8s.io/v1": EndpointSlice);
 known!("cert-manager.io/v1": Certificate, CertificateRequest, Issuer);
 known!("acme.cert-manager.io/v1": Challenge, Order);
+
+impl Known for HttpRoute {
+    const API_VERSION: &str = "gateway.networking.k8s.io/v1";
+    const KIND: &str = "HTTPRoute";
+
+    fn metadata(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+}
 
 #[cfg(test)]
 mod tests {

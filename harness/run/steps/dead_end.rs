@@ -6,7 +6,7 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::issuance::{self, Obstacles};
-use super::solver_route::{SolverRoute, got_another_answer};
+use super::solver_route::{got_another_answer, solver_route};
 use crate::cloud::balancer::record::CHALLENGE_PATH;
 use crate::lab::pods;
 use crate::net::client::Request;
@@ -67,7 +67,7 @@ async fn is_unserved(cluster: &ClusterScenario, challenge: &Challenge) -> Result
         return Ok(false);
     }
     if !got_another_answer(challenge) {
-        return Ok(SolverRoute::of(cluster, challenge).await?.is_some_and(|route| route.is_broken));
+        return Ok(solver_route(cluster, challenge).await?.is_some_and(|route| route.is_broken));
     }
     let url = format!("http://{}{CHALLENGE_PATH}{}", challenge.spec.dns_name, challenge.spec.token);
     let request = Request { follow_redirects: true, ..Request::get(url, Duration::from_secs(1)) };

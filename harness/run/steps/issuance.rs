@@ -7,7 +7,8 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::hold_up::Progress;
-use super::solver_route::{SolverRoute, got_another_answer};
+use super::solver_route::{got_another_answer, solver_route};
+use crate::check::SolverRoute;
 use crate::lab::kubernetes::Kubernetes;
 use crate::lab::pods;
 use crate::objects::reference::{Query, Reference};
@@ -66,7 +67,7 @@ impl Obstacles {
         };
         let mut routes = HashMap::new();
         for challenge in &challenges {
-            routes.extend(SolverRoute::of(cluster, challenge).await?.map(|route| (challenge.name().to_owned(), route)));
+            routes.extend(solver_route(cluster, challenge).await?.map(|route| (challenge.name().to_owned(), route)));
         }
         Ok(Self { progress, lines, routes, solvers: owned_by(kubernetes, &challenges).await?, challenges })
     }
