@@ -5,6 +5,7 @@ use ipnet::IpNet;
 use crate::provider::Provider;
 use crate::provider::settings::Settings;
 
+#[derive(Default)]
 pub struct Options {
     /// Without one, each Service's annotations decide.
     pub provider: Option<Provider>,

@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::exit::{Exit, complain};
+use super::renders::load_suite;
 use crate::lab::topology::{Library, Topology};
 use crate::run::steps::{Needs, PLACEHOLDERS, Step, Vocabulary};
-use crate::run::suite;
 use crate::support::embedded::CATALOGUE;
 use crate::support::output::say;
 use crate::support::{Problem, Text};
@@ -27,7 +27,7 @@ enum Listing {
 }
 
 pub fn lint(paths: &[PathBuf], vocabulary: &Vocabulary) -> Result<Exit> {
-    let cases = suite::load(paths, vocabulary)?;
+    let cases = load_suite(paths, vocabulary)?;
     if cases.is_empty() {
         complain("there is no feature file there");
         return Ok(Exit::NothingSelected);

@@ -7,10 +7,12 @@ use anyhow::Result;
 use ipnet::IpNet;
 
 use super::exit::{Exit, complain};
+use super::renders::ExitOnSignal;
+use super::topology_file::TopologyFile;
 use crate::check::{self, Options, Report};
 use crate::objects::{Inventory, Subject};
 use crate::provider::environment::Environment;
-use crate::provider::settings::{AwsController, Settings, Version};
+use crate::provider::settings::{AwsController, Version};
 use crate::provider::{Provider, Severity};
 use crate::run::report::{github, sarif};
 use crate::source::{self, Access};
@@ -18,7 +20,7 @@ use crate::support::output::{Annotation, annotate, say};
 
 #[derive(clap::Args)]
 pub struct Check {
-    /// YAML or JSON files, charts, kustomizations, folders of these, or - for standard input
+    /// YAML or JSON files, charts, kustomizations, folders of these, topologies, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     paths: Vec<PathBuf>,
     /// Default: the one that each Service's annotations belong to
@@ -84,25 +86,48 @@ fn variable(text: &str) -> Result<Environment, String> {
 
 impl Check {
     pub fn run(self) -> Result<Exit> {
-        let access = Access::around(self.paths.iter().chain(&self.values), self.fetch)?;
-        let inventory = source::read(&self.paths, &self.values, access)?;
-        let Outcome { annotations, report, complaints, exit } = self.judge(&inventory)?;
+        let signals = ExitOnSignal::listen()?;
+        let Outcome { annotations, report, complaints, exit } = self.judge(signals.unless_signalled(self.read())?)?;
         annotations.iter().for_each(annotate);
         say(report);
         complaints.iter().for_each(|complaint| complain(complaint));
         Ok(exit)
     }
 
-    pub fn judge(&self, inventory: &Inventory) -> Result<Outcome> {
-        let Self { controller, shared_health_probe, aws_controller, .. } = *self;
-        let mut settings = Settings { controller, shared_health_probe, aws_controller, ..Settings::default() };
+    /// Each topology is a cluster of its own. The other paths are read together.
+    fn read(&self) -> Result<Vec<(Inventory, Options)>> {
+        let access = Access::around(self.paths.iter().chain(&self.values), self.fetch)?;
+        let (mut inputs, mut others) = (Vec::new(), Vec::new());
+        for path in &self.paths {
+            match TopologyFile::at(path, &access) {
+                Some(topology) => inputs.push(topology.read(&access)?),
+                None => others.push(path.clone()),
+            }
+        }
+        inputs.push((source::read(&others, &self.values, access)?, Options::default()));
+        Ok(inputs)
+    }
+
+    /// A flag wins over what a topology says.
+    fn with_flags(&self, Options { provider, mut settings, node_subnets }: Options) -> Options {
+        settings.controller = self.controller.or(settings.controller);
+        settings.aws_controller = self.aws_controller.or(settings.aws_controller);
+        settings.shared_health_probe |= self.shared_health_probe;
         self.controller_env.iter().for_each(|variable| settings.controller_env.extend(variable));
-        let options = Options { provider: self.provider, settings, node_subnets: self.node_subnet.clone() };
-        let report = check::check(inventory, &options)?;
+        let node_subnets = if self.node_subnet.is_empty() { node_subnets } else { self.node_subnet.clone() };
+        Options { provider: self.provider.or(provider), settings, node_subnets }
+    }
+
+    pub fn judge(&self, inputs: Vec<(Inventory, Options)>) -> Result<Outcome> {
+        let (mut report, mut objects) = (Report::default(), 0);
+        for (inventory, options) in inputs {
+            report.append(check::check(&inventory, &self.with_flags(options))?);
+            objects += inventory.objects().count();
+        }
         let providers: BTreeSet<Provider> = report.services.iter().filter_map(|service| service.provider).collect();
-        let caveats = providers.into_iter().filter_map(|provider| provider.caveat_on(controller?));
+        let caveats = providers.into_iter().filter_map(|provider| provider.caveat_on(self.controller?));
         let mut complaints: Vec<String> = caveats.map(|caveat| format!("--controller: {caveat}")).collect();
-        let exit = self.exit(&report, inventory.objects().count(), &mut complaints);
+        let exit = self.exit(&report, objects, &mut complaints);
         let annotations =
             if matches!(self.format, Format::Github) { github::check_annotations(&report) } else { Vec::new() };
         let report = match self.format {

@@ -1,21 +1,24 @@
 //! `lblab init`: a suite to start from, as an example or for a user's chart.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::json;
 
 use super::authoring::schema;
 use super::exit::Exit;
+use super::renders::ExitOnSignal;
 use super::survey::Survey;
 use crate::cloud::stand_in::image::Replacements;
-use crate::lab::helm::{self, Archive};
 use crate::lab::topology::{Chart, Variables};
 use crate::objects::names::is_label;
-use crate::objects::{Inventory, Manifest, Set};
+use crate::objects::{Inventory, Manifest, Subject};
 use crate::provider::Provider;
+use crate::source::{Access, RenderContext, chart_name, inventory_of};
 use crate::support::Problem;
 use crate::support::output::say;
 
@@ -46,9 +49,10 @@ type Files = Vec<(String, String)>;
 
 impl Init {
     /// Writes nothing if any of its files is there already.
-    pub async fn run(self) -> Result<Exit> {
+    pub fn run(self) -> Result<Exit> {
+        let signals = ExitOnSignal::listen()?;
         let mut files = match &self.chart {
-            Some(chart) => self.for_chart(chart).await?,
+            Some(chart) => signals.unless_signalled(self.for_chart(chart))?,
             None => vec![
                 ("features/shop.feature".to_owned(), include_str!("scaffold/shop.feature").to_owned()),
                 ("scenarios/shop.yaml".to_owned(), include_str!("scaffold/shop.yaml").to_owned()),
@@ -59,21 +63,34 @@ impl Init {
             ("topology.schema.json".to_owned(), schema()?),
             (".github/workflows/lblab.yml".to_owned(), include_str!("scaffold/workflow.yml").to_owned()),
         ]);
-        if let Some(path) = files.iter().map(|(name, _)| self.folder.join(name)).find(|path| path.exists()) {
-            let problem = Problem::new(path.display(), "exists already, so nothing was written");
-            return Err(problem.hint("name a new folder".to_owned()).into());
-        }
+        files.iter().try_for_each(|(name, _)| self.ensure_it_is_free(name))?;
         for (name, contents) in files {
             let path = self.folder.join(name);
             let written = std::fs::create_dir_all(path.parent().unwrap_or(&self.folder));
-            written.and_then(|()| std::fs::write(&path, contents)).map_err(|error| unwritable(&path, &error))?;
+            written
+                .and_then(|()| std::fs::File::create_new(&path)?.write_all(contents.as_bytes()))
+                .map_err(|error| unwritable(&path, &error))?;
             say(format!("wrote {}", path.display()));
         }
         say(format!("next: lblab run {}", self.folder.display()));
         Ok(Exit::Passed)
     }
 
-    async fn for_chart(&self, source: &str) -> Result<Files> {
+    /// A link below the folder could lead anywhere, also one that leads to nothing yet.
+    fn ensure_it_is_free(&self, name: &str) -> Result<(), Problem> {
+        let refuse = |path: &Path, cause: &str| {
+            Err(Problem::new(path.display(), format!("{cause}, so nothing was written"))
+                .hint("name a new folder".to_owned()))
+        };
+        let parts = Path::new(name).ancestors().filter(|part| *part != Path::new(""));
+        match parts.map(|part| self.folder.join(part)).find(|path| path.is_symlink()) {
+            Some(link) => refuse(&link, "is a link"),
+            None if self.folder.join(name).exists() => refuse(&self.folder.join(name), "exists already"),
+            None => Ok(()),
+        }
+    }
+
+    fn for_chart(&self, source: &str) -> Result<Files> {
         which::which("helm").context("helm is not on the PATH; `lblab doctor` says how to get it")?;
         let bad_input = |cause: anyhow::Error| match cause.downcast::<Problem>() {
             Ok(problem) => problem,
@@ -91,9 +108,9 @@ impl Init {
                 "MetalLB needs pools, which no chart of an ingress has; `lblab topologies metallb/layer2` is a start";
             return Err(Problem::new("--provider", cause).into());
         }
-        let (mut chart, objects) = self.render(source).await.map_err(bad_input)?;
-        let survey = Survey::of(&Inventory::new(vec![Set::of(objects)], Vec::new()), Variables::sample().namespace())
-            .map_err(bad_input)?;
+        let (mut chart, inventory) = self.render(source).map_err(bad_input)?;
+        let survey = Survey::of(&inventory, Variables::sample().namespace()).map_err(bad_input)?;
+        inventory.gaps.iter().for_each(|gap| say(gap.to_string()));
         survey.findings().into_iter().for_each(say);
 
         let scenarios = self.folder.join("scenarios");
@@ -120,23 +137,32 @@ impl Init {
         templates.into_iter().map(fill).collect()
     }
 
-    async fn render(&self, source: &str) -> Result<(Chart, Vec<Manifest>)> {
+    fn render(&self, source: &str) -> Result<(Chart, Inventory)> {
         let (repository, version, values) = Default::default();
         let (release, namespace, values_files) = (String::new(), self.namespace.clone(), self.values_files.clone());
         let mut chart =
             Chart { release, namespace, chart: source.to_owned(), repository, version, values_files, values };
         anyhow::ensure!(chart.is_remote() || Path::new(source).exists(), "there is no such folder or archive");
+        let mut context = RenderContext::new(Access::Trusted);
         chart.release = match &self.release {
             Some(name) => name.clone(),
-            None => label(&Archive::of(&chart).await?.name().await?).context("name the release with --release")?,
+            None => label(&chart_name(&chart.locate(&mut context)?, &mut context)?)
+                .context("name the release with --release")?,
         };
-        let mut objects = helm::template(&chart, &Variables::sample()).await?;
+        let document = Arc::new(Manifest::rendered(source, json!({})));
+        let mut objects = chart.render(&Variables::sample(), (&document, &[]), &mut context)?;
         // Without such rights a controller serves only its own namespace, so lblab's routes must be in the same.
         if chart.namespace.is_none() && objects.iter().any(|one| one.kind() == "ClusterRoleBinding") {
             chart.namespace = Some(chart.release.clone());
-            objects = helm::template(&chart, &Variables::sample()).await?;
+            objects = chart.render(&Variables::sample(), (&document, &[]), &mut context)?;
         }
-        Ok((chart, objects))
+        let inventory = inventory_of(objects, context);
+        // A lab could install neither a chart that lacks a dependency, nor an object that is malformed.
+        let is_fatal = |subject: Subject| matches!(subject, Subject::Chart | Subject::Damaged | Subject::Object);
+        if let Some(gap) = inventory.gaps.iter().find(|gap| is_fatal(gap.subject)) {
+            bail!("{gap}");
+        }
+        Ok((chart, inventory))
     }
 }
 

@@ -13,8 +13,10 @@ mod matrix;
 mod merge;
 mod plain_balancer;
 mod record;
+mod renders;
 mod run;
 mod suite;
 mod survey;
+mod topology_file;
 
 pub use suite::Suite;

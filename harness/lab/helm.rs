@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::sync::OnceCell;
@@ -12,15 +12,18 @@ use super::once::OncePerKey;
 use super::source::ChartSource;
 use crate::lab::topology::{Chart, Variables};
 use crate::objects::Manifest;
-use crate::source::helm::{Values, helm, pulled_into, puller, renderer};
+use crate::source::helm::{Values, pulled_into, puller, show};
+use crate::source::{self, Access, ChartCopy, RenderContext, lacks_dependencies};
+use crate::support::Text;
 use crate::support::embedded::{cache, digest};
 use crate::support::json::items;
 use crate::support::process::Program;
-use crate::support::{Text, yaml};
 
 /// A chart on this machine.
 pub enum Archive {
     Local(PathBuf),
+    /// A folder, with the dependencies that the user's own folder lacks.
+    Completed(ChartCopy),
     /// Some versions of Helm write what they pull to standard output, among the objects, so pulling comes first.
     Pulled(NamedTempFile),
 }
@@ -28,7 +31,8 @@ pub enum Archive {
 impl Archive {
     pub async fn of(chart: &Chart) -> Result<Self> {
         if !chart.is_remote() {
-            return Ok(Self::Local(std::path::absolute(&chart.chart)?));
+            let path = std::path::absolute(&chart.chart)?;
+            return tokio::task::spawn_blocking(|| Self::local(path)).await?;
         }
         let archive = tempfile::Builder::new().suffix(".tgz").tempfile()?;
         std::fs::write(&archive, pull(&chart.chart, chart.repository.as_deref(), chart.version.as_deref()).await?)?;
@@ -38,19 +42,16 @@ impl Archive {
     pub fn path(&self) -> &Path {
         match self {
             Self::Local(path) => path,
+            Self::Completed(copy) => &copy.path,
             Self::Pulled(file) => file.path(),
         }
     }
 
-    pub async fn name(&self) -> Result<String> {
-        let about: Value = yaml::parse(&self.show("chart").await?)?;
-        Ok(about["name"].as_str().context("the chart has no name")?.to_owned())
-    }
-
     /// Whether values decide which of its subcharts there are, and so which of its CRDs.
     pub async fn has_optional_subcharts(&self) -> Result<bool> {
-        let about: Value = yaml::parse(&self.show("chart").await?)?;
-        Ok(items(&about["dependencies"]).any(|one| !one["condition"].is_null() || !one["tags"].is_null()))
+        let about = Manifest::parse(&self.show("chart").await?)?;
+        let mut dependencies = about.iter().flat_map(|about| items(&about.object["dependencies"]));
+        Ok(dependencies.any(|one| !one["condition"].is_null() || !one["tags"].is_null()))
     }
 
     /// Those in `crds` folders, which Helm installs before it renders anything.
@@ -60,8 +61,17 @@ impl Archive {
         Ok(manifests)
     }
 
+    fn local(path: PathBuf) -> Result<Self> {
+        if !lacks_dependencies(&path)? {
+            return Ok(Self::Local(path));
+        }
+        let mut context = RenderContext::new(Access::Trusted);
+        let copy = ChartCopy::of(&source::Chart::Local(path), &mut context)?;
+        context.skipped.first().map_or(Ok(Self::Completed(copy)), |gap| Err(anyhow!("{gap}")))
+    }
+
     async fn show(&self, part: &str) -> Result<Text> {
-        let output = helm(Path::new("/dev/null")).args(["show", part]).args([self.path()]).run().await?;
+        let output = show(part, self.path()).run().await?;
         Ok(Text::new(format!("(helm show {part} {})", self.path().display()), &output))
     }
 }
@@ -90,20 +100,6 @@ pub fn add_file(values: &mut Values, path: &Path, variables: &Variables) -> Resu
 pub fn add(values: &mut Values, mut more: Value, variables: &Variables) -> Result<()> {
     variables.expand_within(&mut more).map_err(anyhow::Error::msg)?;
     Ok(values.add_as_it_is(&more)?)
-}
-
-/// What a chart would install, as far as that can be told with no cluster. Hooks are left out.
-pub async fn template(chart: &Chart, variables: &Variables) -> Result<Vec<Manifest>> {
-    let (archive, values) = (Archive::of(chart).await?, values_of(chart, variables)?);
-    let namespace = chart.namespace.as_deref().unwrap_or(variables.namespace());
-    let render = renderer(namespace, &values).args(["--no-hooks", "--", &chart.release]);
-    let output = render.args([archive.path()]).run().await;
-    let output = output.with_context(|| format!("the chart {} does not render", chart.chart))?;
-    let mut manifests = Manifest::parse(&Text::new(format!("(helm template {})", chart.chart), &output))?;
-    for manifest in manifests.iter_mut().filter(|one| one.namespace().is_none() && one.object["metadata"].is_object()) {
-        manifest.object["metadata"]["namespace"] = namespace.into();
-    }
-    Ok(manifests)
 }
 
 /// The chart of one of the lab's own programs. A released one never changes, so it is pulled once for all labs.

@@ -50,7 +50,15 @@ impl Release {
 
     /// Those of its last revision, without its hooks.
     pub async fn objects(&self) -> Result<Vec<Manifest>> {
-        let get = helm(&self.kubeconfig).args(["get", "manifest", "--namespace", &self.namespace, "--", &self.name]);
+        self.get("manifest").await
+    }
+
+    pub async fn hooks(&self) -> Result<Vec<Manifest>> {
+        self.get("hooks").await
+    }
+
+    async fn get(&self, part: &str) -> Result<Vec<Manifest>> {
+        let get = helm(&self.kubeconfig).args(["get", part, "--namespace", &self.namespace, "--", &self.name]);
         let text = get.run().await.with_context(|| format!("the release {} cannot be read", self.name))?;
         Ok(Manifest::parse(&Text::new(self.label(), &text))?)
     }

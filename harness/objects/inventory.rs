@@ -61,7 +61,9 @@ pub fn gap_in(object: &Object) -> Option<Skipped> {
             DefectKind::Invalid { cause } if object.kind() == "Service" => {
                 (Subject::Damaged, format!("this Service is malformed: {} {cause}", defect.field()))
             }
-            DefectKind::Invalid { .. } => (Subject::Object, format!("this {} is malformed", object.kind())),
+            DefectKind::Invalid { .. } => {
+                (Subject::Object, format!("this {} is malformed at {}", object.kind(), defect.field()))
+            }
             // The rules name a Service that they cannot judge.
             DefectKind::Unfilled { .. } if matches!(object.body, Body::Service(_)) => return None,
             DefectKind::Unfilled { variable } if is_read_by_rules(defect) => {

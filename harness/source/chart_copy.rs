@@ -61,6 +61,11 @@ impl ChartCopy {
     }
 }
 
+/// Whether a chart of a suite has dependencies that are not in its `charts` folder.
+pub fn lacks_dependencies(chart: &Path) -> Result<bool, RenderError> {
+    Ok(chart.is_dir() && !lacking(chart, &about(chart, &Access::Trusted)?).is_empty())
+}
+
 /// The `Chart.yaml` of a chart's folder.
 pub fn about(folder: &Path, access: &Access) -> Result<Manifest, RenderError> {
     let first = files::read_shown(&folder.join("Chart.yaml"), access)?.into_iter().next();

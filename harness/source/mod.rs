@@ -30,7 +30,7 @@ mod walk;
 
 pub use access::Access;
 pub use chart::{Rendering, Values, chart_name, stays_installed};
-pub use chart_copy::{Chart, ChartCopy};
+pub use chart_copy::{Chart, ChartCopy, lacks_dependencies};
 pub use context::RenderContext;
 pub use error::RenderError;
 pub use named::{read_deployable, read_named};

@@ -100,6 +100,12 @@ impl Cluster {
         self.families().all().iter().map(range).collect()
     }
 
+    /// The ranges from which nodes pass traffic on, as far as they are given. Empty without the nodes' own range.
+    pub fn source_ranges(&self) -> Vec<IpNet> {
+        let nodes = self.node_subnet.filter(|_| self.families().has(Family::V4));
+        nodes.into_iter().flat_map(|nodes| [nodes].into_iter().chain(self.pod_subnet)).map(IpNet::from).collect()
+    }
+
     pub fn pods(&self) -> Ipv4Net {
         self.pod_subnet.unwrap_or(PODS)
     }

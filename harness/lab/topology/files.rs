@@ -56,6 +56,12 @@ impl Library {
     }
 
     fn parse(&self, text: &Text, folder: &Path) -> anyhow::Result<Topology> {
+        let topology = self.locate(text, folder)?;
+        ensure_manifests_can_be_read(&topology).map(|()| topology)
+    }
+
+    /// A topology whose file is in `folder`. The files that it names are found, and not read.
+    pub fn locate(&self, text: &Text, folder: &Path) -> anyhow::Result<Topology> {
         let mut topology: Topology = yaml::parse(text)?;
         let line_with = |word: &str| {
             text.body
@@ -75,15 +81,18 @@ impl Library {
         };
         topology.validate().map_err(|cause| text.problem(line_with(&subject(&cause)), cause))?;
         topology.folder = folder.to_owned();
-        self.resolve_paths(&mut topology, &Topology::default()).map_err(|error| match error.downcast() {
-            Ok(Missing { written, cause }) => text.problem(line_with(&written), cause).into(),
-            Err(other) => other,
-        })?;
+        self.find_paths(&mut topology, &Topology::default())
+            .map_err(|Missing { written, cause }| text.problem(line_with(&written), cause))?;
         Ok(topology)
     }
 
     /// Finds the files that the topology names and `before` did not, whether a file or a step has named them.
     pub fn resolve_paths(&self, topology: &mut Topology, before: &Topology) -> anyhow::Result<()> {
+        self.find_paths(topology, before)?;
+        ensure_manifests_can_be_read(topology)
+    }
+
+    fn find_paths(&self, topology: &mut Topology, before: &Topology) -> Result<(), Missing> {
         let of_charts =
             before.charts.iter().flat_map(|one| one.values_files.iter().cloned().chain([one.chart.clone().into()]));
         let resolved: Vec<PathBuf> = of_charts.chain(before.manifests.clone()).collect();
@@ -96,7 +105,6 @@ impl Library {
         };
         for path in &mut topology.manifests {
             *path = resolve(path)?;
-            read_deployable(path)?;
         }
         for chart in &mut topology.charts {
             for path in &mut chart.values_files {
@@ -133,4 +141,8 @@ impl Library {
         };
         self.folders.iter().flat_map(names).collect()
     }
+}
+
+fn ensure_manifests_can_be_read(topology: &Topology) -> anyhow::Result<()> {
+    Ok(topology.manifests.iter().try_for_each(|path| read_deployable(path).map(drop))?)
 }

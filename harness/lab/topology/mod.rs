@@ -1,6 +1,7 @@
 //! Topologies: what a scenario runs against, and the manifests that it stands for. No cluster is needed.
 
 mod access;
+mod charts;
 mod cluster;
 mod echo;
 mod files;

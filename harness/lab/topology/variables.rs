@@ -54,6 +54,18 @@ impl Variables {
         variables
     }
 
+    /// The samples, with the ranges that this cluster asks for and the namespace that `kubectl` would use.
+    pub fn without_a_lab(cluster: &Cluster) -> Self {
+        let mut variables = Self::sample();
+        variables.0.extend(Self::of_lab(cluster).0);
+        variables.set("namespace", "default");
+        if let Some(subnet) = cluster.node_subnet {
+            variables.set("nodeSubnet", subnet);
+            variables.set("balancerSource", subnet.hosts().nth(1).unwrap_or(subnet.addr()));
+        }
+        variables
+    }
+
     pub fn vips(&self) -> Option<VipAddresses> {
         let addresses = |name: &str| {
             let first: IpAddr = self.0.get(name)?.parse().ok()?;

@@ -7,9 +7,8 @@ use crate::cloud::stand_in::image::{self, Replacements};
 use crate::cloud::stand_in::{Servers, bgp_peer, issuer};
 use crate::lab::kubernetes::essence;
 use crate::lab::topology::Variables;
-use crate::objects::Manifest;
 use crate::objects::reference::Reference;
-use crate::support::json::items;
+use crate::objects::{Manifest, Object, Request};
 
 pub struct Adapted {
     pub object: Value,
@@ -74,25 +73,12 @@ pub fn expand(mut manifests: Vec<Manifest>, variables: &Variables) -> Result<Vec
 
 /// The host names that an object claims.
 pub fn hosts(manifest: &Manifest) -> Vec<String> {
-    let spec = &manifest.object["spec"];
-    let names: Vec<&Value> = match manifest.kind() {
-        "Ingress" => {
-            let secured = items(&spec["tls"]).flat_map(|tls| items(&tls["hosts"]));
-            items(&spec["rules"]).map(|rule| &rule["host"]).chain(secured).collect()
-        }
-        "Gateway" | "ListenerSet" => items(&spec["listeners"]).map(|listener| &listener["hostname"]).collect(),
-        "HTTPRoute" | "GRPCRoute" | "TLSRoute" => items(&spec["hostnames"]).collect(),
-        "Certificate" => items(&spec["dnsNames"]).collect(),
-        _ => Vec::new(),
-    };
-    names.into_iter().filter_map(Value::as_str).map(str::to_lowercase).collect()
+    Object::parse(manifest.clone()).hosts()
 }
 
 /// A Certificate, or an object from which cert-manager makes one.
 pub fn asks_for_a_certificate(manifest: &Manifest) -> bool {
-    let annotations = &manifest.object["metadata"]["annotations"];
-    let keys = ["cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"];
-    manifest.kind() == "Certificate" || keys.iter().any(|key| !annotations[key].is_null())
+    Request::of(&Object::parse(manifest.clone())).is_some()
 }
 
 fn visit_fields(value: &mut Value, visit: &mut impl FnMut(&str, &mut Value)) {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::adapt;
 use crate::cloud::agent::command::DnsTarget;
 use crate::lab::topology::{self, Ingress, IngressKind, Topology, Variables};
-use crate::objects::Manifest;
+use crate::objects::{Manifest, Object, Service};
 use crate::provider::plan::Entrance;
 
 #[derive(Clone, Debug)]
@@ -103,7 +103,7 @@ pub fn is_service_of(ingress: &Ingress, manifest: &Manifest, variables: &Variabl
 /// A Service that nothing has applied may be one that a controller makes later. This tells that from a wrong name.
 pub fn ensure_services_can_come(topology: &Topology, applied: &[Manifest], variables: &Variables) -> Result<()> {
     let is_unnamed = |one: &&Manifest| {
-        one.text("/spec/type") == Some("LoadBalancer")
+        Object::parse((*one).clone()).service().is_some_and(Service::is_load_balancer)
             && !topology.ingresses().any(|it| is_service_of(it, one, variables))
     };
     let others: Vec<String> = applied

@@ -12,30 +12,15 @@ use super::ground::Ground;
 use super::logs::{About, PodLog};
 use super::traffic_report::TrafficReport;
 use super::world::World;
-use super::{adapt, sources};
-use crate::check::{self, Options, Report};
+use super::{adapt, prediction};
 use crate::cloud::agent::command;
 use crate::lab::add_ons::cert_manager;
 use crate::lab::docker;
 use crate::lab::logs::{LogLine, LogReader};
-use crate::lab::topology::{Variables, routes};
 use crate::net::pki::Chain;
 use crate::objects::reference::Query;
 use crate::objects::resources::Known;
-use crate::objects::{Inventory, Manifest, Set};
 use crate::support::{REDACTED, Secrets};
-
-/// `lblab check` on all that the scenario has applied, or before that on its topology.
-pub async fn check(world: &World) -> Result<Report> {
-    let mut manifests = match &world.ground {
-        Ground::Cluster(cluster) if cluster.deployed().is_some() => cluster.objects.applied.clone(),
-        _ => sources::with_rendered_charts(&world.topology, &Variables::sample()).await?.objects,
-    };
-    manifests.extend(routes::default_classes().map(|class| Manifest::rendered("(the lab)", class)));
-    let options =
-        Options { provider: world.topology.provider, settings: world.topology.cloud.clone(), node_subnets: Vec::new() };
-    Ok(check::check(&Inventory::new(vec![Set::of(manifests)], Vec::new()), &options)?)
-}
 
 /// The last request's path, crashed containers, the probes' verdicts, and what `lblab check` says of the Services.
 pub async fn explain(world: &World, traffic: &TrafficReport) -> Vec<String> {
@@ -53,10 +38,11 @@ pub async fn explain(world: &World, traffic: &TrafficReport) -> Vec<String> {
         let counts = if counts.is_empty() { "none".to_owned() } else { counts.join(", ") };
         lines.push(format!("connections seen by \"{}\": {counts}", balancer.name));
     }
-    if let Ok(report) = check(world).await {
-        lines.extend(report.findings().map(|finding| {
+    match prediction::of_scenario(world).await {
+        Ok(report) => lines.extend(report.findings().map(|finding| {
             format!("lblab check: {}[{}]: {}; fix: {}", finding.severity, finding.code, finding.cause, finding.fix)
-        }));
+        })),
+        Err(error) => lines.push(format!("lblab check gave no verdict: {error:#}")),
     }
     lines
 }

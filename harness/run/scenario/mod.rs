@@ -37,6 +37,7 @@ pub mod echo;
 pub mod evidence;
 mod ground;
 pub mod loopback;
+pub mod prediction;
 pub mod requests;
 pub mod settle;
 pub mod traffic;

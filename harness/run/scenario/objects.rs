@@ -40,7 +40,7 @@ impl Objects {
         mut changes: Vec<ObjectChange>,
     ) -> Result<Vec<Reference>> {
         changes.iter().try_for_each(|change| network_policy::before_applying(tenant, &change.after))?;
-        changes.sort_by_key(|change| match change.after.kind() {
+        changes.sort_by_cached_key(|change| match change.after.kind() {
             "Namespace" | "CustomResourceDefinition" => 0,
             "ServiceAccount" | "ConfigMap" | "Secret" | "Role" | "RoleBinding" | "ClusterRole"
             | "ClusterRoleBinding" => 1,

@@ -12,7 +12,7 @@ use super::cluster::ClusterScenario;
 use super::crashes::Crashes;
 use super::{adapt, desired, network_policy, objects};
 use crate::lab::helm::{self, Archive};
-use crate::lab::kubernetes::unless_gone;
+use crate::lab::kubernetes::{essence, unless_gone};
 use crate::lab::pods;
 use crate::lab::release::Release;
 use crate::lab::topology::{Chart, Topology};
@@ -20,6 +20,7 @@ use crate::objects::Manifest;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
 use crate::objects::workload_kind::is_workload;
+use crate::source::stays_installed;
 use crate::support::nearest;
 use crate::support::wait::{eventually, require};
 
@@ -125,7 +126,21 @@ pub(super) async fn upgrade(
         crash = crashes.of_hooks(&namespace) => Err(crash),
     }
     .with_context(|| format!("the release {} cannot be {verb}", chart.release))?;
+    remember_hooks(cluster, &release).await?;
     adopt(cluster, &release, release.objects().await?, pods).await
+}
+
+/// Helm does not count hooks among a release's objects, and an issuer that a hook has made is in the cluster all the same.
+async fn remember_hooks(cluster: &mut ClusterScenario, release: &Release) -> Result<()> {
+    for mut hook in release.hooks().await?.into_iter().filter(|hook| stays_installed(hook) && !hook.name().is_empty()) {
+        let namespace = adapt::namespace(hook.namespace().or(Some(&release.namespace)), cluster.tenant.namespace());
+        let at = Reference { namespace: Some(namespace.to_owned()), ..Reference::to(&hook.object) };
+        if let Some(live) = unless_gone(cluster.lab().kubernetes.find(&at).await)?.flatten() {
+            hook.object = essence(live);
+            cluster.objects.remember(hook);
+        }
+    }
+    Ok(())
 }
 
 pub(super) async fn uninstall(cluster: &mut ClusterScenario, name: &str) -> Result<()> {

@@ -1,16 +1,20 @@
-//! Reads the files that a topology names.
+//! Reads the files and charts that a topology names.
 
-use anyhow::{Result, anyhow};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
 
 use super::desired::{Desired, ensure_services_can_come};
-use crate::lab::helm;
 use crate::lab::topology::{Topology, Variables};
-use crate::objects::Manifest;
-use crate::source::read_deployable;
+use crate::objects::{Manifest, Skipped, Subject};
+use crate::source::{Access, RenderContext, RenderError, read_deployable, read_named};
+use crate::support::Problem;
 
 /// Without what its charts make.
 pub fn desired(topology: &Topology, variables: &Variables) -> Result<Desired> {
-    Desired::new(topology, manifests(topology)?, variables)
+    let manifests: Vec<Vec<Manifest>> =
+        topology.manifests.iter().map(|path| read_deployable(path)).collect::<Result<_, _>>()?;
+    Desired::new(topology, manifests.concat(), variables)
 }
 
 /// As much of the desired state as lint can know. It does not run Helm.
@@ -18,20 +22,54 @@ pub fn preview(topology: &Topology) -> Result<Desired> {
     desired(topology, &Variables::sample())
 }
 
-/// For where there is no cluster to install the charts in.
+/// For a scenario that has no cluster to install the charts in.
 pub async fn with_rendered_charts(topology: &Topology, variables: &Variables) -> Result<Desired> {
-    let mut objects = manifests(topology)?;
-    for chart in topology.expanded(variables).map_err(|cause| anyhow!(cause))?.charts {
-        objects.extend(helm::template(&chart, variables).await?);
-    }
-    let desired = Desired::new(topology, objects, variables)?;
-    ensure_services_can_come(&desired.topology, &desired.objects, variables).map(|()| desired)
+    let (topology, variables) = (topology.clone(), variables.clone());
+    let render = move || {
+        let mut context = RenderContext::new(Access::Trusted);
+        let desired = render(&topology, &unwritten(&topology), &variables, &mut context)?;
+        match context.skipped.iter().find(|gap| gap.subject.hides_objects()) {
+            Some(gap) => bail!("{gap}"),
+            None => Ok(desired),
+        }
+    };
+    tokio::task::spawn_blocking(render).await?
 }
 
-fn manifests(topology: &Topology) -> Result<Vec<Manifest>> {
-    let mut manifests = Vec::new();
+/// With what its charts make. `document` is the topology as it is written. The context notes what was left out.
+pub fn render(
+    topology: &Topology,
+    document: &Arc<Manifest>,
+    variables: &Variables,
+    context: &mut RenderContext,
+) -> Result<Desired> {
+    let mut objects = Vec::new();
     for path in &topology.manifests {
-        manifests.extend(read_deployable(path)?);
+        objects.extend(read_named(path, context)?);
     }
-    Ok(manifests)
+    for (at, chart) in topology.expanded(variables).map_err(|cause| anyhow!(cause))?.charts.iter().enumerate() {
+        let path = ["charts", &at.to_string()];
+        match chart.render(variables, (document, &path), context) {
+            // A hook may leave its name to the API server.
+            Ok(rendered) => objects.extend(rendered.into_iter().filter(|one| !one.name().is_empty())),
+            Err(error @ RenderError::Damaged(_)) => {
+                return Err(document.problem(&path, format!("the release {}: {error}", chart.release)).into());
+            }
+            Err(error) => {
+                let Problem { file, line, .. } = document.problem(&path, "");
+                let gap = Skipped { name: chart.release.clone(), line, ..Skipped::file(Subject::Release, file, "") };
+                context.skipped.push(error.into_skipped(gap));
+            }
+        }
+    }
+    let desired = Desired::new(topology, objects, variables)?;
+    if !context.skipped.iter().any(|gap| gap.subject.hides_objects()) {
+        ensure_services_can_come(&desired.topology, &desired.objects, variables)?;
+    }
+    Ok(desired)
+}
+
+/// Stands for the file of a topology that steps have put together.
+pub fn unwritten(topology: &Topology) -> Arc<Manifest> {
+    Arc::new(Manifest::rendered("(the topology)", serde_json::json!(topology)))
 }

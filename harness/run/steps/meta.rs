@@ -12,7 +12,7 @@ use crate::check::Report;
 use crate::objects::Subject;
 use crate::provider::Severity;
 use crate::run::Attachment;
-use crate::run::scenario::{World, evidence};
+use crate::run::scenario::{World, prediction};
 use crate::support::wait::{QUIET, at_once, gave_up, require, seen_by};
 
 pub fn steps() -> Vec<Step> {
@@ -42,17 +42,24 @@ choice!(Level { Error = "error", Warning = "warning" });
 
 async fn reports(world: &mut World, (level, code): (Level, String)) -> Result<()> {
     let severity = if level == Level::Error { Severity::Error } else { Severity::Warning };
-    let report = evidence::check(world).await?;
+    let report = prediction::of_scenario(world).await?;
     let is_there = report.findings().any(|finding| finding.severity == severity && finding.code.to_string() == code);
     at_once(&format!("the {level} {code}"), require!(is_there, "{}", describe(&report)))
 }
 
 async fn reports_no_error(world: &mut World, (): ()) -> Result<()> {
-    let report = evidence::check(world).await?;
+    let report = prediction::of_scenario(world).await?;
     let is_clean = || {
-        ensure!(!report.services.is_empty(), "the scenario has no LoadBalancer Service to check");
+        ensure!(
+            !report.services.is_empty(),
+            "the scenario has no LoadBalancer Service to check: {}",
+            describe(&report)
+        );
         // One that the provider refuses has an error, or says that it is not simulated.
-        let is_skipped = report.skipped.iter().any(|one| one.subject == Subject::Service);
+        let may_hide_a_service = |subject: Subject| {
+            matches!(subject, Subject::Service | Subject::Gateway | Subject::Object) || subject.hides_objects()
+        };
+        let is_skipped = report.skipped.iter().any(|one| may_hide_a_service(one.subject));
         let is_checked = !is_skipped && report.services.iter().all(|service| !service.listeners.is_empty());
         require!(is_checked && report.count(Severity::Error) == 0, "{}", describe(&report))
     };
