@@ -43,7 +43,7 @@ fn bad_input_exits_2_and_no_service_exits_4() {
     check("kind: Service\nmetadata:\n  name: [a\n", "").exits(2).says("(standard input):");
     check(&edited(NGINX, "port: 80,", "port: eighty,"), "")
         .exits(2)
-        .says(":23: damaged file ingress-nginx/ingress-nginx-controller not checked: this Service is malformed");
+        .says(":24: damaged file ingress-nginx/ingress-nginx-controller not checked: this Service is malformed");
     Folder::new()
         .write("a.yaml", b"kind: A\nname: caf\xe9\n")
         .lblab("check a.yaml")

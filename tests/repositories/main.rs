@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod confinement;
+mod readers;
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
@@ -27,7 +29,8 @@ fn main() -> ExitCode {
         ("nothing_is_fetched_unasked", nothing_is_fetched_unasked),
         ("fetch_brings_charts_dependencies_and_bases", fetch_brings_them),
     ];
-    let trials = tests.into_iter().map(|(name, test)| trial(name, missing, test)).collect();
+    let tests = tests.into_iter().chain(readers::TESTS).chain(confinement::TESTS);
+    let trials = tests.map(|(name, test)| trial(name, missing, test)).collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }
 
