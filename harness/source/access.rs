@@ -9,6 +9,8 @@ use crate::support::Problem;
 pub enum Access {
     /// For the files of a suite, which its own author runs.
     Trusted,
+    /// The same, without the network.
+    TrustedOffline,
     /// For `lblab check`, whose input may be a stranger's pull request.
     Confined { roots: Vec<PathBuf>, may_fetch: bool },
 }
@@ -42,7 +44,7 @@ impl Access {
     }
 
     pub fn is_trusted(&self) -> bool {
-        matches!(self, Self::Trusted)
+        matches!(self, Self::Trusted | Self::TrustedOffline)
     }
 
     /// Refuses a path that leads outside, whether or not anything is there.

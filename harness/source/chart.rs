@@ -66,14 +66,14 @@ impl Rendering {
             .args(&self.settings)
             .args(["--", &self.release])
             .args([&copy.path]);
-        let network = if context.access.is_trusted() { Network::Render } else { Network::Closed };
+        let network = if matches!(context.access, Access::Trusted) { Network::Render } else { Network::Closed };
         let output = copy.scratch.run(command, network).map_err(|error| self.explain(&error, &copy))?;
         self.objects(&Text::new(format!("(helm template {})", self.chart.name()), &output), &context.access)
     }
 
     fn applies_schema(&self, copy: &ChartCopy, context: &mut RenderContext) -> bool {
         if context.access.is_trusted() || !context.access.may_fetch() {
-            return context.access.is_trusted();
+            return context.access.may_fetch();
         }
         let is_self_contained = values_schema::is_self_contained(&copy.path);
         if !is_self_contained {

@@ -22,7 +22,8 @@ pub async fn of_scenario(world: &World) -> Result<Report> {
     // Helm and kustomize would hold up every other scenario, since one task polls them all.
     let predict = move || {
         let inventory = match applied {
-            Some(applied) => in_a_lab(applied, RenderContext::new(Access::Trusted)),
+            // The scenario has not asked for the charts of any Flux or Argo CD objects that it applied.
+            Some(applied) => in_a_lab(applied, RenderContext::new(Access::TrustedOffline)),
             None => inventory(&topology, &sources::unwritten(&topology), Access::Trusted)?,
         };
         Ok(check::check(&inventory, &options(&topology))?)
