@@ -156,6 +156,10 @@ fn each_incident_is_found_and_its_fix_is_clean() {
 #[test]
 fn each_case_of_reading_has_its_right_result() {
     let cases = [
+        ("annotation-sha", "error proxy-hairpin"),
+        ("comment-no-space", "error proxy-hairpin"),
+        ("flow-dash", "error proxy-hairpin"),
+        ("merge-after-key", "error proxy-hairpin"),
         ("istio-camel", "warning client-address-lost"),
         ("kind-empty", "error missing-issuer"),
         ("solvers-map", "error invalid-object"),
