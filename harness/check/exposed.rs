@@ -6,13 +6,13 @@ use std::collections::HashSet;
 
 use super::ingress::{Gateways, Program, ServiceBackend, Unknown, backends_of, dedicated};
 use crate::objects::gateway::Gateway;
-use crate::objects::{Body, Index, Service, Skipped, Subject, gap_in};
+use crate::objects::{Body, Gap, Index, Service, Subject, gap_in};
 use crate::provider::Provider;
 
 pub struct ExposedServices<'a> {
     pub services: Vec<ExposedService<'a>>,
     /// The Gateways and Ingress objects whose Service cannot be worked out.
-    pub gaps: Vec<Skipped>,
+    pub gaps: Vec<Gap>,
 }
 
 /// A Service whose author may expect a balancer.
@@ -47,11 +47,11 @@ impl<'a> ExposedServices<'a> {
                         services.push(ExposedService { service, generated_for, backends: vec![backend] });
                     }
                 }
-                Err(Unknown(reason)) => gaps.push(Skipped::object(Subject::Gateway, gateway, reason)),
+                Err(Unknown(reason)) => gaps.push(Gap::object(Subject::Gateway, gateway, reason)),
             }
         }
         let reason = "Cilium may make a Service for it alone, which lblab does not work out";
-        gaps.extend(dedicated(index).map(|ingress| Skipped::object(Subject::Ingress, ingress, reason)));
+        gaps.extend(dedicated(index).map(|ingress| Gap::object(Subject::Ingress, ingress, reason)));
         Self { services, gaps }
     }
 }
@@ -74,11 +74,11 @@ impl<'a> ExposedService<'a> {
         (is_envoys && has_default_name).then(|| ("envoy-gateway-system", "envoy-*".to_owned()))
     }
 
-    pub(super) fn unjudged(&self, Unknown(reason): Unknown) -> Skipped {
+    pub(super) fn unjudged(&self, Unknown(reason): Unknown) -> Gap {
         match self.generated_for {
-            Some(gateway) => Skipped::object(Subject::Gateway, gateway, reason),
-            None if self.service.is_load_balancer() => Skipped::object(Subject::Service, &self.service, reason),
-            None => Skipped::object(Subject::Annotations, &self.service, reason),
+            Some(gateway) => Gap::object(Subject::Gateway, gateway, reason),
+            None if self.service.is_load_balancer() => Gap::object(Subject::Service, &self.service, reason),
+            None => Gap::object(Subject::Annotations, &self.service, reason),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::objects::{Manifest, Place, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Place, Subject};
 use crate::provider::{Code, Finding, Provider, Severity};
 use crate::support::shorten_quotes;
 
@@ -12,7 +12,7 @@ pub struct Report {
     /// Those that belong to no one Service.
     pub findings: Vec<Located>,
     pub waived: Vec<Located>,
-    pub skipped: Vec<Skipped>,
+    pub skipped: Vec<Gap>,
 }
 
 #[derive(Debug, Serialize)]

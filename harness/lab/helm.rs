@@ -67,7 +67,7 @@ impl Archive {
         }
         let mut context = RenderContext::new(Access::Trusted);
         let copy = ChartCopy::of(&source::Chart::Local(path), &mut context)?;
-        context.skipped.first().map_or(Ok(Self::Completed(copy)), |gap| Err(anyhow!("{gap}")))
+        context.gaps.first().map_or(Ok(Self::Completed(copy)), |gap| Err(anyhow!("{gap}")))
     }
 
     async fn show(&self, part: &str) -> Result<Text> {

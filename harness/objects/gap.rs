@@ -9,7 +9,7 @@ use super::{Manifest, Place};
 use crate::support::{Problem, shorten_quotes};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Skipped {
+pub struct Gap {
     pub subject: Subject,
     pub name: String,
     pub file: String,
@@ -46,7 +46,7 @@ pub enum Subject {
     File,
 }
 
-impl Skipped {
+impl Gap {
     pub fn file(subject: Subject, file: impl ToString, reason: impl ToString) -> Self {
         Self {
             subject,
@@ -85,14 +85,14 @@ impl Subject {
     }
 }
 
-impl Skipped {
+impl Gap {
     /// All but its place.
     pub fn message(&self) -> String {
         format!("{} not checked: {}", format!("{} {}", self.subject, self.name).trim_end(), self.reason)
     }
 }
 
-impl fmt::Display for Skipped {
+impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.file)?;
         self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::Manifest;
 use super::defect::{Defect, DefectKind};
-use super::gap::{Skipped, Subject};
+use super::gap::{Gap, Subject};
 use super::object::{Body, Object};
 
 pub struct Inventory {
     pub sets: Vec<Set>,
     /// What could not be read, and why.
-    pub gaps: Vec<Skipped>,
+    pub gaps: Vec<Gap>,
 }
 
 /// Objects that go into one cluster together. A reader gathers them as manifests.
@@ -23,7 +23,7 @@ pub struct Set<T = Object> {
 
 impl Inventory {
     /// A manifest that several sets share is parsed once.
-    pub fn new(sets: Vec<Set<Manifest>>, mut gaps: Vec<Skipped>) -> Self {
+    pub fn new(sets: Vec<Set<Manifest>>, mut gaps: Vec<Gap>) -> Self {
         let mut parsed = HashMap::<*const Manifest, Arc<Object>>::new();
         let mut parse = |manifest: Arc<Manifest>| {
             let object = parsed.entry(Arc::as_ptr(&manifest)).or_insert_with(|| {
@@ -55,7 +55,7 @@ impl<T> Set<T> {
 }
 
 /// A Service that does not parse is damaged input, since it may be the very balancer that is to be judged.
-pub fn gap_in(object: &Object) -> Option<Skipped> {
+pub fn gap_in(object: &Object) -> Option<Gap> {
     object.defects.iter().find_map(|defect| {
         let (subject, reason) = match &defect.kind {
             DefectKind::Invalid { cause } if object.kind() == "Service" => {
@@ -74,7 +74,7 @@ pub fn gap_in(object: &Object) -> Option<Skipped> {
             _ => return None,
         };
         let place = object.place_of(&defect.keys());
-        Some(Skipped { file: place.file, line: Some(place.line), ..Skipped::object(subject, object, reason) })
+        Some(Gap { file: place.file, line: Some(place.line), ..Gap::object(subject, object, reason) })
     })
 }
 

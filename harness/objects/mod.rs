@@ -25,7 +25,7 @@ pub mod workload_kind;
 pub use by_name::{ByName, may_be_one_namespace};
 pub use certificate_request::Request;
 pub use defect::{Defect, DefectKind};
-pub use gap::{Skipped, Subject};
+pub use gap::{Gap, Subject};
 pub use index::{Index, targets};
 pub use ingress::IngressObject;
 pub use inventory::{Inventory, Set, gap_in};

@@ -14,7 +14,7 @@ use super::paths::{in_repository, is_chart};
 use super::redact::without_password;
 use super::release::ReleaseContext;
 use super::remote::Remote;
-use crate::objects::{Manifest, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Subject};
 use crate::support::Problem;
 use crate::support::json::{items, scalar, strings, text};
 
@@ -31,7 +31,7 @@ pub fn render(
     for at in 0..sources.len() {
         match render_source(application, &["spec", "sources", &at.to_string()], release_context, context) {
             Ok(rendered) => objects.extend(rendered),
-            Err(error) => context.skipped.push(error.into_skipped(Skipped::object(Subject::Release, application, ""))),
+            Err(error) => context.gaps.push(error.into_gap(Gap::object(Subject::Release, application, ""))),
         }
     }
     Ok(objects)

@@ -15,7 +15,7 @@ use super::paths::{identity, shown};
 use super::redact::{add_secret_values, is_secret_key, redact};
 use super::scratch::Network;
 use super::{helm, values_schema};
-use crate::objects::{Manifest, Origin, Place, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Origin, Place, Subject};
 use crate::support::{Problem, Secrets, Text};
 
 pub struct Rendering {
@@ -78,7 +78,7 @@ impl Rendering {
         let is_self_contained = values_schema::is_self_contained(&copy.path);
         if !is_self_contained {
             let reason = "a values schema of this chart refers to other files, so its values were not held against it";
-            context.skipped.push(Skipped::file(Subject::File, self.chart.name(), reason));
+            context.gaps.push(Gap::file(Subject::File, self.chart.name(), reason));
         }
         is_self_contained
     }

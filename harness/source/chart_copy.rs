@@ -14,7 +14,7 @@ use super::files;
 use super::paths::shown;
 use super::remote::Remote;
 use super::scratch::{MOST_MIB, Scratch};
-use crate::objects::{Manifest, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Subject};
 use crate::support::json::{items, scalar, text};
 use crate::support::{Text, read_limited};
 
@@ -102,8 +102,8 @@ fn assemble(
             Ok(pulled) => is_trimmed |= assemble(&pulled, &target.with_extension("tgz"), scratch, context, depth + 1)?,
             Err(error) => {
                 let line = Some(about.line_of(&["dependencies", &at.to_string()]));
-                let skipped = Skipped { name: name.to_owned(), line, ..Skipped::file(Subject::Chart, &about.file, "") };
-                context.skipped.push(error.into_skipped(skipped));
+                let gap = Gap { name: name.to_owned(), line, ..Gap::file(Subject::Chart, &about.file, "") };
+                context.gaps.push(error.into_gap(gap));
                 left_out.push(at);
             }
         }

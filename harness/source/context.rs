@@ -9,11 +9,11 @@ use super::chart_copy::Chart;
 use super::error::RenderError;
 use super::paths::identity;
 use super::remote::Remote;
-use crate::objects::{Place, Skipped};
+use crate::objects::{Gap, Place};
 
 pub struct RenderContext {
     pub access: Access,
-    pub skipped: Vec<Skipped>,
+    pub gaps: Vec<Gap>,
     /// Local charts that a release or another chart has used, with the values that they are meant for.
     pub(super) used_charts: HashSet<PathBuf>,
     pub(super) used_values: HashSet<PathBuf>,
@@ -24,8 +24,8 @@ pub struct RenderContext {
 
 impl RenderContext {
     pub fn new(access: Access) -> Self {
-        let (skipped, used_charts, used_values, applied_patches, pulled) = Default::default();
-        Self { access, skipped, used_charts, used_values, applied_patches, pulled }
+        let (gaps, used_charts, used_values, applied_patches, pulled) = Default::default();
+        Self { access, gaps, used_charts, used_values, applied_patches, pulled }
     }
 
     pub fn pull(&mut self, remote: &Remote) -> Result<Chart, RenderError> {

@@ -8,7 +8,7 @@ use super::access::Access;
 use super::context::RenderContext;
 use super::overlay;
 use super::paths::{identity, in_repository};
-use crate::objects::{Manifest, Set, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Set, Subject};
 use crate::support::Problem;
 
 /// An object that has a folder applied to a cluster.
@@ -68,7 +68,7 @@ pub fn patched(
             let name = set.name.as_ref().map(|name| format!("{name} (patched by {})", place.file));
             match overlay::patch(set.members.iter().map(|one| (**one).clone()).collect(), object, changes) {
                 Ok(objects) => sets.push(Set { name, ..Set::of(objects) }),
-                Err(error) => context.skipped.push(error.into_skipped(Skipped::object(Subject::Release, object, ""))),
+                Err(error) => context.gaps.push(error.into_gap(Gap::object(Subject::Release, object, ""))),
             }
             context.applied_patches.insert(place);
         }

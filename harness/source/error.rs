@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::objects::{Skipped, Subject};
+use crate::objects::{Gap, Subject};
 use crate::support::{Problem, shorten_quotes};
 
 #[derive(Clone, Debug)]
@@ -17,9 +17,9 @@ pub enum RenderError {
 
 impl RenderError {
     /// A damaged part is reported as such, whatever it is.
-    pub fn into_skipped(self, skipped: Skipped) -> Skipped {
-        let subject = if matches!(self, Self::Damaged(_)) { Subject::Damaged } else { skipped.subject };
-        Skipped { subject, reason: self.to_string(), ..skipped }
+    pub fn into_gap(self, gap: Gap) -> Gap {
+        let subject = if matches!(self, Self::Damaged(_)) { Subject::Damaged } else { gap.subject };
+        Gap { subject, reason: self.to_string(), ..gap }
     }
 }
 

@@ -10,13 +10,13 @@ use regex::bytes::Regex;
 use super::access::Access;
 use super::files;
 use super::walk::Entry;
-use crate::objects::{Manifest, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Subject};
 use crate::support::Problem;
 use crate::support::json::is_placeholder;
 
 /// The file's objects, or why it has none. What is wrong with a file that was named is an error.
-pub fn objects(entry: &Entry, access: &Access) -> Result<Result<Vec<Manifest>, Skipped>, Problem> {
-    let skipped = |subject: Subject, reason: &str| Ok(Err(Skipped::file(subject, entry.path.display(), reason)));
+pub fn objects(entry: &Entry, access: &Access) -> Result<Result<Vec<Manifest>, Gap>, Problem> {
+    let gap = |subject: Subject, reason: &str| Ok(Err(Gap::file(subject, entry.path.display(), reason)));
     let is_piped = entry.path == Path::new("-");
     let problem = match files::read(&entry.path, access) {
         Ok(documents) => match documents.iter().find(|one| lacks_kind(one)) {
@@ -24,15 +24,15 @@ pub fn objects(entry: &Entry, access: &Access) -> Result<Result<Vec<Manifest>, S
             None if is_piped || documents.iter().any(is_object) => {
                 return Ok(Ok(documents.into_iter().filter(is_object).collect()));
             }
-            None if documents.is_empty() => return skipped(Subject::File, "it is empty"),
+            None if documents.is_empty() => return gap(Subject::File, "it is empty"),
             None if entry.is_named => {
                 let hint = "for a chart's values, name the chart's folder and pass this file with --values".to_owned();
                 Problem::new(entry.path.display(), "is no manifest: it holds no Kubernetes object").hint(hint)
             }
             None if entry.path.file_stem().is_some_and(|stem| stem == "helmfile") => {
-                return skipped(Subject::Release, "lblab does not read helmfiles; pipe `helmfile template` into it");
+                return gap(Subject::Release, "lblab does not read helmfiles; pipe `helmfile template` into it");
             }
-            None => return skipped(Subject::File, "it holds no Kubernetes object"),
+            None => return gap(Subject::File, "it holds no Kubernetes object"),
         },
         Err(problem) => problem,
     };
@@ -40,11 +40,9 @@ pub fn objects(entry: &Entry, access: &Access) -> Result<Result<Vec<Manifest>, S
         return Err(problem);
     }
     match start_of(&entry.path) {
-        Some(start) if !OBJECT.is_match(&start) => {
-            skipped(Subject::File, &format!("it is no manifest: {}", problem.cause))
-        }
-        Some(start) if is_template(&start, problem.line) => skipped(Subject::Template, "it has to be rendered first"),
-        _ => Ok(Err(Skipped::damaged(problem))),
+        Some(start) if !OBJECT.is_match(&start) => gap(Subject::File, &format!("it is no manifest: {}", problem.cause)),
+        Some(start) if is_template(&start, problem.line) => gap(Subject::Template, "it has to be rendered first"),
+        _ => Ok(Err(Gap::damaged(problem))),
     }
 }
 

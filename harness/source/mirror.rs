@@ -17,7 +17,7 @@ use super::paths::{identity, shown};
 use super::redact::{add_password_of, without_password};
 use super::scratch::{Network, Scratch};
 use super::trim::{Trimmed, aim_patches, trim};
-use crate::objects::{Manifest, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Subject};
 use crate::support::json::{items, scalar, strings};
 use crate::support::{Secrets, Text, read_limited};
 
@@ -37,9 +37,9 @@ pub fn as_stream(objects: &[Manifest]) -> String {
 
 /// `depth` counts the kustomizations above that take this one's output as the configuration of a plugin.
 fn build_below(tree: &Tree, context: &mut RenderContext, depth: usize) -> Built {
-    let notes = context.skipped.len();
+    let notes = context.gaps.len();
     let trimmed: Vec<Trimmed> = tree.0.iter().map(|one| trim(one, context)).collect();
-    let is_partial = context.skipped[notes..].iter().any(|note| note.subject.hides_objects());
+    let is_partial = context.gaps[notes..].iter().any(|note| note.subject.hides_objects());
     let output = Scratch::new().map_err(RenderError::from).and_then(|scratch| {
         let mut mirror = Mirror {
             scratch,
@@ -183,8 +183,8 @@ impl Mirror<'_> {
         let is_built_in = |one: &Manifest| one.text("/apiVersion") == Some("builtin");
         if field == "generators" && !configurations.iter().all(is_built_in) {
             let document = &kustomization.document;
-            let note = Skipped::file(Subject::Generator, &document.file, "lblab runs no plugins");
-            self.context.skipped.push(Skipped { line: Some(document.line_of(&[field])), ..note });
+            let note = Gap::file(Subject::Generator, &document.file, "lblab runs no plugins");
+            self.context.gaps.push(Gap { line: Some(document.line_of(&[field])), ..note });
             self.is_partial = true;
             configurations.retain(is_built_in);
         }

@@ -11,7 +11,7 @@ use super::kustomization::Tree;
 use super::kustomize::{file_in, is_kustomization};
 use super::walk::{may_be_manifest, refusal};
 use super::{files, overlay};
-use crate::objects::{Manifest, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Subject};
 use crate::support::{Problem, visible_under};
 
 /// The objects of a file or a folder, as `kubectl apply` would take them with `-k` where that fits, or else with `-f`.
@@ -22,7 +22,7 @@ pub fn read_named(path: &Path, context: &mut RenderContext) -> Result<Vec<Manife
     match overlay::build(&tree, context)? {
         Ok(objects) => Ok(objects),
         Err(error @ RenderError::Remote(_)) => {
-            context.skipped.push(error.into_skipped(Skipped::file(Subject::Kustomization, folder.display(), "")));
+            context.gaps.push(error.into_gap(Gap::file(Subject::Kustomization, folder.display(), "")));
             Ok(Vec::new())
         }
         Err(error) => Err(Problem::new(folder.display(), error)),
@@ -37,7 +37,7 @@ pub fn read_deployable(path: &Path) -> Result<Vec<Manifest>, Problem> {
     if !built.contains_key(folder) {
         let mut context = RenderContext::new(Access::Trusted);
         let objects = read_named(folder, &mut context)?;
-        if let Some(gap) = context.skipped.iter().find(|gap| gap.subject.hides_objects()) {
+        if let Some(gap) = context.gaps.iter().find(|gap| gap.subject.hides_objects()) {
             return Err(Problem::new(folder.display(), format!("cannot be built whole: {gap}")));
         }
         built.insert(folder.to_owned(), objects);

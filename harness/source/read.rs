@@ -13,7 +13,7 @@ use super::kustomization::Tree;
 use super::paths::{identity, shown};
 use super::walk::{Entry, walk};
 use super::{deployment, file, overlay, release, separate};
-use crate::objects::{ByName, Inventory, Manifest, Place, Set, Skipped, Subject};
+use crate::objects::{ByName, Gap, Inventory, Manifest, Place, Set, Subject};
 use crate::support::Problem;
 
 /// `values` are for the charts that no release gives values to.
@@ -21,7 +21,7 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], access: Access) -> Result<Inv
     paths.iter().try_for_each(|path| access.allow(path))?;
     let found = walk(paths, &access);
     let mut context = RenderContext::new(access);
-    context.skipped = found.skipped;
+    context.gaps = found.gaps;
     let trees = trees(&found.kustomizations, &mut context)?;
     let listed: HashSet<PathBuf> = trees.iter().flat_map(|(_, tree)| tree.paths()).collect();
     let (tops, bases) = tops_and_bases(trees, &listed);
@@ -50,16 +50,15 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], access: Access) -> Result<Inv
         );
     }
     sets.extend(charts.into_iter().flatten());
-    let was_used = |note: &Skipped| {
-        note.subject == Subject::File && context.used_values.contains(&identity(Path::new(&note.file)))
-    };
-    Ok(Inventory::new(sets, context.skipped.iter().filter(|note| !was_used(note)).cloned().collect()))
+    let was_used =
+        |note: &Gap| note.subject == Subject::File && context.used_values.contains(&identity(Path::new(&note.file)));
+    Ok(Inventory::new(sets, context.gaps.iter().filter(|note| !was_used(note)).cloned().collect()))
 }
 
 /// The inventory of one cluster whose objects are known already, with what the releases among them would install.
 pub fn inventory_of(manifests: Vec<Manifest>, mut context: RenderContext) -> Inventory {
     let sets = release::install(Set::of(manifests), &ByName::of([]), &[], &mut context);
-    Inventory::new(sets, context.skipped)
+    Inventory::new(sets, context.gaps)
 }
 
 type Kustomizations<'a> = Vec<(&'a Entry, Tree)>;
@@ -70,7 +69,7 @@ fn trees<'a>(entries: &'a [Entry], context: &mut RenderContext) -> Result<Kustom
         match Tree::of(&entry.path, &context.access) {
             Ok(tree) => trees.push((entry, tree)),
             Err(problem) if entry.is_named => return Err(problem),
-            Err(problem) => context.skipped.push(Skipped::damaged(problem)),
+            Err(problem) => context.gaps.push(Gap::damaged(problem)),
         }
     }
     Ok(trees)
@@ -96,9 +95,9 @@ fn build(trees: &Kustomizations<'_>, context: &mut RenderContext) -> Result<Vec<
     let mut sets = Vec::new();
     for (entry, tree) in trees {
         let top = &tree.0[0];
-        let skipped = |reason: &str| Skipped::file(Subject::Kustomization, &top.document.file, reason);
+        let gap = |reason: &str| Gap::file(Subject::Kustomization, &top.document.file, reason);
         if top.document.kind() == "Component" {
-            context.skipped.push(skipped("it is a component, and no kustomization of the input uses it"));
+            context.gaps.push(gap("it is a component, and no kustomization of the input uses it"));
             continue;
         }
         match overlay::build(tree, context) {
@@ -108,9 +107,9 @@ fn build(trees: &Kustomizations<'_>, context: &mut RenderContext) -> Result<Vec<
             Ok(Err(cause @ RenderError::MissingInput(_))) if entry.is_named && tree.is_local() => {
                 return Err(Problem::new(&top.document.file, cause));
             }
-            Ok(Err(error)) => context.skipped.push(error.into_skipped(skipped(""))),
+            Ok(Err(error)) => context.gaps.push(error.into_gap(gap(""))),
             Err(problem) if entry.is_named => return Err(problem),
-            Err(problem) => context.skipped.push(Skipped::damaged(problem)),
+            Err(problem) => context.gaps.push(Gap::damaged(problem)),
         }
     }
     Ok(sets)
@@ -125,7 +124,7 @@ fn plain_files(
     for entry in entries.iter().filter(|entry| entry.is_named || !listed.contains(&identity(&entry.path))) {
         match file::objects(entry, &context.access)? {
             Ok(objects) => files.push((entry.path.clone(), objects.into_iter().map(Arc::new).collect())),
-            Err(skipped) => context.skipped.push(skipped),
+            Err(gap) => context.gaps.push(gap),
         }
     }
     Ok(if files.is_empty() { Vec::new() } else { separate::files(files) })
@@ -146,7 +145,7 @@ fn charts(
         if !is_wanted(entry, context) {
             continue;
         }
-        let (first_note, mut own_values) = (context.skipped.len(), Vec::new());
+        let (first_note, mut own_values) = (context.gaps.len(), Vec::new());
         for file in values {
             own_values.extend(Values::read(file, &context.access)?);
         }
@@ -156,20 +155,20 @@ fn charts(
                 return Err(Problem::new(entry.path.display(), cause));
             }
             Err(error) => {
-                context.skipped.push(error.into_skipped(Skipped::file(Subject::Chart, entry.path.display(), "")));
+                context.gaps.push(error.into_gap(Gap::file(Subject::Chart, entry.path.display(), "")));
                 Vec::new()
             }
         };
         // A chart whose Application installs the chart itself is still the top.
         context.used_charts.remove(&identity(&entry.path));
-        rendered.push((entry, sets, context.skipped.split_off(first_note)));
+        rendered.push((entry, sets, context.gaps.split_off(first_note)));
     }
     // Only now is it known which of them a later one uses.
     rendered.retain(|(entry, ..)| is_wanted(entry, context));
     let mut all = None::<Vec<Set<Manifest>>>;
     for (_, sets, notes) in rendered {
         all.get_or_insert_default().extend(sets);
-        context.skipped.extend(notes);
+        context.gaps.extend(notes);
     }
     Ok(all)
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::context::RenderContext;
 use super::error::RenderError;
 use super::{argo, deployment, flux, k3s, separate};
-use crate::objects::{ByName, Manifest, Set, Skipped, Subject};
+use crate::objects::{ByName, Gap, Manifest, Set, Subject};
 
 /// Where a release finds what it refers to.
 pub struct ReleaseContext<'a> {
@@ -88,7 +88,7 @@ fn install_below(
                 let sets = install_below(Set::of(objects), input, paths, context, &[above, &[&**release]].concat());
                 installed.push((format!("{} {}", release.kind(), release.name()), sets));
             }
-            Err(error) => context.skipped.push(error.into_skipped(Skipped::object(Subject::Release, release, ""))),
+            Err(error) => context.gaps.push(error.into_gap(Gap::object(Subject::Release, release, ""))),
         }
     }
     let joined = |own: Set<Manifest>| {

@@ -11,7 +11,7 @@ use super::kustomization::Kustomization;
 use super::paths::is_chart;
 use super::redact::without_password;
 use super::remote::Remote;
-use crate::objects::{Manifest, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Subject};
 use crate::support::Text;
 use crate::support::json::{items, scalar, strings, text};
 
@@ -24,20 +24,15 @@ pub struct Trimmed {
 
 pub fn trim(kustomization: &Kustomization, context: &mut RenderContext) -> Trimmed {
     let (source, mut document) = (&kustomization.document, kustomization.document.object.clone());
-    let skipped = |subject: Subject, name: &str, path: &[&str], reason: &str| Skipped {
+    let gap = |subject: Subject, name: &str, path: &[&str], reason: &str| Gap {
         name: without_password(name),
         line: Some(source.line_of(path)),
-        ..Skipped::file(subject, &source.file, reason)
+        ..Gap::file(subject, &source.file, reason)
     };
     let may_fetch = context.access.may_fetch();
     for field in Kustomization::LISTS.into_iter().filter(|_| !may_fetch) {
         for (at, entry) in kustomization.list(field).enumerate().filter(|(_, entry)| kustomization.is_remote(entry)) {
-            context.skipped.push(skipped(
-                Subject::Base,
-                entry,
-                &[field, &at.to_string()],
-                "it is remote; pass --fetch",
-            ));
+            context.gaps.push(gap(Subject::Base, entry, &[field, &at.to_string()], "it is remote; pass --fetch"));
             document[field] = kustomization.list(field).filter(|entry| !kustomization.is_remote(entry)).collect();
         }
     }
@@ -54,7 +49,7 @@ pub fn trim(kustomization: &Kustomization, context: &mut RenderContext) -> Trimm
         let position = at.to_string();
         match render(kustomization, chart, &position, context) {
             Ok(objects) => rendered.extend(objects),
-            Err(error) => context.skipped.push(error.into_skipped(skipped(
+            Err(error) => context.gaps.push(error.into_gap(gap(
                 Subject::Chart,
                 text(&chart["name"]),
                 &["helmCharts", &position],

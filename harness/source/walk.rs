@@ -8,7 +8,7 @@ use walkdir::DirEntry;
 use super::access::Access;
 use super::kustomize;
 use super::paths::{CHART, identity, is_chart};
-use crate::objects::{Manifest, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Subject};
 use crate::support::{Problem, has_extension, visible_under};
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub struct Found {
     /// Their folders.
     pub kustomizations: Vec<Entry>,
     pub files: Vec<Entry>,
-    pub skipped: Vec<Skipped>,
+    pub gaps: Vec<Gap>,
 }
 
 pub struct Entry {
@@ -67,7 +67,7 @@ impl Found {
             let found = Entry { path: path.to_owned(), is_named: entry.depth() == 0 };
             let (is_charts, refusal) = (entry.depth() > 0 && belongs_to_chart(entry.path()), refusal(&entry, access));
             if is_charts || refusal.is_some() {
-                self.skipped.extend(refusal.filter(|_| !is_charts).map(Skipped::damaged));
+                self.gaps.extend(refusal.filter(|_| !is_charts).map(Gap::damaged));
                 if entry.file_type().is_dir() {
                     entries.skip_current_dir();
                 }
@@ -75,7 +75,7 @@ impl Found {
                 self.charts.push(found);
             } else if entry.file_type().is_file() && !may_be_manifest(path) && may_be_manifest(&path.with_extension(""))
             {
-                self.skipped.push(Skipped::file(
+                self.gaps.push(Gap::file(
                     Subject::File,
                     path.display(),
                     "its name does not end in .yaml, .yml or .json",
@@ -96,7 +96,7 @@ impl Found {
             .io_error()
             .map_or("it links to a folder above it".to_owned(), |cause| format!("it cannot be read: {cause}"));
         let may_hide_manifests = error.io_error().is_some() && (may_be_manifest(path) || path.is_dir());
-        self.skipped.push(Skipped::file(
+        self.gaps.push(Gap::file(
             if may_hide_manifests { Subject::Damaged } else { Subject::File },
             path.display(),
             cause,

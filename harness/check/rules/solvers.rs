@@ -8,7 +8,7 @@ use super::solver::{Solver, SolverFinding};
 use super::{gateway_solver, ingress_solver};
 use crate::check::ingress::Unknown;
 use crate::check::report::{Located, Report};
-use crate::objects::{Request, Skipped, Subject};
+use crate::objects::{Gap, Request, Subject};
 
 /// Adds to the report each solver that is not served, and each that cannot be followed.
 pub fn solvers<'a>(fronts: &[BalancedService<'a>], context: &CheckContext<'a, '_>, report: &mut Report) {
@@ -46,7 +46,7 @@ pub fn solvers<'a>(fronts: &[BalancedService<'a>], context: &CheckContext<'a, '_
                 }
                 Err(Unknown(why)) => {
                     let name = format!("{} of the {} {}", at + 1, issuer.kind(), issuer.name());
-                    report.skipped.push(Skipped { name, ..Skipped::object(Subject::Solver, issuer, why) });
+                    report.skipped.push(Gap { name, ..Gap::object(Subject::Solver, issuer, why) });
                 }
             }
         }

@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::check::{Located, Report};
-use crate::objects::{Skipped, Subject};
+use crate::objects::{Gap, Subject};
 
 pub fn log(report: &Report) -> Value {
     let findings: Vec<&Located> = report.findings().chain(&report.waived).collect();
@@ -41,7 +41,7 @@ fn result(finding: &Located) -> Value {
     })
 }
 
-fn notification(skipped: &Skipped) -> Value {
+fn notification(skipped: &Gap) -> Value {
     let level = match skipped.subject {
         Subject::Damaged => "error",
         Subject::File => "note",

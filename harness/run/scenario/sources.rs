@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::desired::{Desired, ensure_services_can_come};
 use crate::lab::topology::{Topology, Variables};
-use crate::objects::{Manifest, Skipped, Subject};
+use crate::objects::{Gap, Manifest, Subject};
 use crate::source::{Access, RenderContext, RenderError, read_deployable, read_named};
 use crate::support::Problem;
 
@@ -28,7 +28,7 @@ pub async fn with_rendered_charts(topology: &Topology, variables: &Variables) ->
     let render = move || {
         let mut context = RenderContext::new(Access::Trusted);
         let desired = render(&topology, &unwritten(&topology), &variables, &mut context)?;
-        match context.skipped.iter().find(|gap| gap.subject.hides_objects()) {
+        match context.gaps.iter().find(|gap| gap.subject.hides_objects()) {
             Some(gap) => bail!("{gap}"),
             None => Ok(desired),
         }
@@ -57,13 +57,13 @@ pub fn render(
             }
             Err(error) => {
                 let Problem { file, line, .. } = document.problem(&path, "");
-                let gap = Skipped { name: chart.release.clone(), line, ..Skipped::file(Subject::Release, file, "") };
-                context.skipped.push(error.into_skipped(gap));
+                let gap = Gap { name: chart.release.clone(), line, ..Gap::file(Subject::Release, file, "") };
+                context.gaps.push(error.into_gap(gap));
             }
         }
     }
     let desired = Desired::new(topology, objects, variables)?;
-    if !context.skipped.iter().any(|gap| gap.subject.hides_objects()) {
+    if !context.gaps.iter().any(|gap| gap.subject.hides_objects()) {
         ensure_services_can_come(&desired.topology, &desired.objects, variables)?;
     }
     Ok(desired)
