@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::exit::Exit;
+use super::renders::load_suite;
 use crate::lab::source::{Origin, Source};
 use crate::lab::topology::Cluster;
 use crate::provider::settings::Version;
 use crate::run::report::coverage::{self, Job};
 use crate::run::steps::Vocabulary;
-use crate::run::suite::{self, ProviderChoice, Selection, Shard};
+use crate::run::suite::{ProviderChoice, Selection, Shard};
 use crate::support::output::say;
 
 #[derive(clap::Args)]
@@ -31,7 +32,7 @@ pub struct Matrix {
 
 impl Matrix {
     pub fn run(self, vocabulary: &Vocabulary) -> Result<Exit> {
-        let cases = suite::load(&self.paths, vocabulary)?;
+        let cases = load_suite(&self.paths, vocabulary)?;
         let providers: BTreeSet<ProviderChoice> =
             cases.iter().map(|case| ProviderChoice(case.topology.provider)).collect();
         let or_default = |versions: &[Version]| {

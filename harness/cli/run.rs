@@ -7,6 +7,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::exit::{Exit, Interrupt, complain};
+use super::renders::load_suite;
 use crate::lab::source::Source;
 use crate::run::report::coverage::RunRecord;
 use crate::run::report::{self, Results, Status};
@@ -51,7 +52,7 @@ impl Run {
         if !self.list {
             report::folder::clear(&self.out)?;
         }
-        let mut cases = suite::load(&self.paths, &vocabulary)?;
+        let mut cases = load_suite(&self.paths, &vocabulary)?;
         let record = self.selection.record(&self.paths, &cases, &self.source);
         cases.retain(|case| self.selection.admits(case));
         cases.retain(|case| {
