@@ -6,20 +6,44 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use clap::Parser;
-use libtest_mimic::{Arguments, Completion, Trial};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use serde_json::{Value, json};
 
 use super::exit::{Exit, complain};
 use super::run::Run;
 use crate::lab::docker::Docker;
+use crate::lab::topology::Cluster;
 use crate::run::report::{self, Status};
 use crate::run::steps::Vocabulary;
 use crate::run::suite::{self, Case, Selection};
 use crate::support::output::inert;
 
+/// Scenarios that run only with `--ignored`.
+#[derive(Clone)]
+pub enum Ignored {
+    Tag(String),
+    /// Those that need a lab with this setting of a topology's `cluster`.
+    Cluster {
+        key: String,
+        value: Value,
+    },
+}
+
+impl Ignored {
+    fn covers(&self, case: &Case) -> bool {
+        match self {
+            Self::Tag(tag) => case.tags.contains(tag),
+            Self::Cluster { key, value } => {
+                case.needs_cluster && json!(case.topology.needed_cluster()).get(key) == Some(value)
+            }
+        }
+    }
+}
+
 pub async fn test(
     arguments: Arguments,
     features: PathBuf,
-    ignored_tags: &[String],
+    ignored: &[Ignored],
     vocabulary: Rc<Vocabulary>,
 ) -> Result<Exit> {
     // Its options come from the environment.
@@ -39,19 +63,19 @@ pub async fn test(
         return Ok(Exit::NothingSelected);
     }
     let names = test_names(&cases);
-    let is_ignored = |case: &Case| case.tags.iter().any(|tag| ignored_tags.contains(tag));
     let is_wanted = |(name, case): &(&String, &Case)| {
-        let trial = Trial::test(*name, || Ok(())).with_ignored_flag(is_ignored(case));
+        let trial = trial(name, case, ignored, Ok(Completion::Completed));
         !arguments.list && !arguments.is_filtered_out(&trial) && !arguments.is_ignored(&trial)
     };
     let wanted: Vec<(&String, &Case)> = names.iter().zip(&cases).filter(is_wanted).collect();
 
-    let requires_all = std::env::var("LBLAB_REQUIRE_ALL").is_ok_and(|value| value == "1");
+    let required = std::env::var("LBLAB_REQUIRE_ALL").unwrap_or_default();
+    let (requires_docker, requires_programs) = (required == "1", required == "1" || required == "except-docker");
     let lacks_docker =
-        !requires_all && wanted.iter().any(|(_, case)| case.needs_cluster) && Docker::connect().await.is_err();
+        !requires_docker && wanted.iter().any(|(_, case)| case.needs_cluster) && Docker::connect().await.is_err();
     let (mut verdicts, mut runnable) = (HashMap::new(), Vec::new());
     for (name, case) in wanted {
-        let missing = case.programs.iter().find(|program| !requires_all && which::which(program).is_err());
+        let missing = case.programs.iter().find(|program| !requires_programs && which::which(program).is_err());
         let reason = match (case.unmet_need(&run.source), missing) {
             (Some(need), _) => format!("needs {need}"),
             (_, Some(program)) => format!("needs {program} on the PATH"),
@@ -72,17 +96,24 @@ pub async fn test(
         (results, exit) = run.execute(cases, record, vocabulary).await?;
         verdicts.extend(names.into_iter().cloned().zip(results.scenarios.iter().map(|outcome| match outcome.status {
             Status::Passed => Ok(Completion::Completed),
-            Status::Failed => Err(outcome.failure()),
-            Status::NotRun => Err(format!("not run: {}", results.why_not_run(outcome))),
+            Status::Failed => Err(inert(&outcome.failure()).into()),
+            Status::NotRun => Err(inert(&format!("not run: {}", results.why_not_run(outcome))).into()),
         })));
     }
-    let trial = |(name, case): (String, &Case)| {
-        let verdict = verdicts.remove(&name).unwrap_or(Err("not run".to_owned()));
-        Trial::ignorable_test(name, move || verdict.map_err(|failure| inert(&failure).into()))
-            .with_ignored_flag(is_ignored(case))
-    };
-    let conclusion = libtest_mimic::run(&arguments, names.into_iter().zip(&cases).map(trial).collect());
+    let trials = names
+        .iter()
+        .zip(&cases)
+        .map(|(name, case)| trial(name, case, ignored, verdicts.remove(name).unwrap_or(Err("not run".into()))));
+    let conclusion = libtest_mimic::run(&arguments, trials.collect());
     Ok(if exit == Exit::Passed { Exit::passed_if(!conclusion.has_failed()) } else { exit })
+}
+
+/// A test that reports a verdict which is known already.
+fn trial(name: &str, case: &Case, ignored: &[Ignored], verdict: Result<Completion, Failed>) -> Trial {
+    let has_custom_cluster = case.needs_cluster && case.topology.needed_cluster() != Cluster::default();
+    Trial::ignorable_test(name, move || verdict)
+        .with_kind(if has_custom_cluster { "custom cluster" } else { "" })
+        .with_ignored_flag(ignored.iter().any(|rule| rule.covers(case)))
 }
 
 /// Rows of an outline may share a name, and tests may not.

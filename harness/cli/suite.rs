@@ -8,7 +8,7 @@ use clap::Parser;
 
 use super::commands::Cli;
 use super::exit::{Exit, complain};
-use super::libtest;
+use super::libtest::{self, Ignored};
 use crate::run::steps::{Step, Vocabulary};
 
 /// The built-in vocabulary, and any steps that you add.
@@ -18,7 +18,7 @@ use crate::run::steps::{Step, Vocabulary};
 #[derive(Default)]
 pub struct Suite {
     steps: Vec<Step>,
-    ignored_tags: Vec<String>,
+    ignored: Vec<Ignored>,
 }
 
 impl Suite {
@@ -33,7 +33,14 @@ impl Suite {
 
     /// [`Suite::test`] leaves out the scenarios with this tag, as `#[ignore]` does a test. `--ignored` runs them.
     pub fn ignoring(mut self, tag: &str) -> Self {
-        self.ignored_tags.push(tag.trim_start_matches('@').to_owned());
+        self.ignored.push(Ignored::Tag(tag.trim_start_matches('@').to_owned()));
+        self
+    }
+
+    /// Like [`Suite::ignoring`], for the scenarios that need a lab whose `cluster` has this value at this key, such
+    /// as `nftables` at `kubeProxyMode`.
+    pub fn ignoring_cluster(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.ignored.push(Ignored::Cluster { key: key.to_owned(), value: value.into() });
         self
     }
 
@@ -54,13 +61,17 @@ impl Suite {
     /// A test target with `harness = false`, in which every scenario under `features` is a test.
     ///
     /// Scenarios that this machine cannot run are ignored with the reason, or fail if `LBLAB_REQUIRE_ALL` is 1.
+    /// If it is `except-docker`, only those that lack Docker are ignored.
+    ///
+    /// A scenario whose topology changes `cluster` cannot use the default lab. Its test is labelled
+    /// `[custom cluster]`, which a filter or `--skip` can name.
     pub fn test(self, features: impl Into<PathBuf>) -> ExitCode {
         if std::env::var_os("LBLAB_AGENT_TOKEN").is_some() {
             return self.main();
         }
         let (arguments, features) = (libtest_mimic::Arguments::from_args(), features.into());
-        let ignored_tags = self.ignored_tags.clone();
-        self.block_on(async |vocabulary| libtest::test(arguments, features, &ignored_tags, vocabulary).await)
+        let ignored = self.ignored.clone();
+        self.block_on(async |vocabulary| libtest::test(arguments, features, &ignored, vocabulary).await)
     }
 
     fn block_on(self, command: impl AsyncFnOnce(Rc<Vocabulary>) -> anyhow::Result<Exit>) -> ExitCode {
