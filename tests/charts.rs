@@ -4,7 +4,7 @@ mod common;
 
 use std::process::ExitCode;
 
-use common::{Folder, in_checkout, missing_docker, trial};
+use common::{Folder, in_checkout, missing_docker, nightly_trial, trial};
 
 const PRODUCTION: &str = "\u{feff}# As an editor on Windows saves it.\r\ngraceSeconds: 10\r\nminReadySeconds: 6\r\n\
     service:\r\n  externalTrafficPolicy: Local\r\n";
@@ -14,7 +14,9 @@ fn main() -> ExitCode {
     let trials = vec![
         trial("init_finds_the_hosts_and_issuers_of_a_chart", missing_helm, init_finds_hosts_and_issuers),
         trial("init_refuses_what_it_cannot_test_and_writes_nothing", missing_helm, init_refuses),
-        trial("the_suite_of_a_chart_passes_and_fails_without_a_grace_period", missing_docker, the_suite_runs),
+        trial("the_suite_of_a_chart_passes_up_to_its_drain", missing_docker, the_suite_passes_up_to_its_drain),
+        // Drains run one at a time and take minutes, so they are left to `ci/lab nightly charts`.
+        nightly_trial("the_drain_of_a_chart_passes_and_fails_without_a_grace_period", the_drain_passes_and_fails),
     ];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }
@@ -68,23 +70,36 @@ fn init_refuses() {
     }
 }
 
-fn the_suite_runs() {
+/// A folder with the suite of the chart `edge`, whose last scenario is the drain.
+fn edge_suite() -> Folder {
     let folder = Folder::new();
     folder.write("production.yaml", PRODUCTION);
     let options = "--provider azure --values production.yaml --replace-image 'traefik=${lab.image.traefik}'";
     folder.lblab(&init("edge", options)).exits(0).says("ingress class: edge");
-    // A copy of the drain with no grace period, on a balancer that always takes three probes to notice.
-    let (topology, feature) = (folder.read("suite/scenarios/edge.yaml"), folder.read("suite/features/edge.feature"));
-    let hasty = topology
+    folder.lblab("lint suite").exits(0).says("no mistakes in 6 scenarios");
+    folder
+}
+
+fn the_suite_passes_up_to_its_drain() {
+    let folder = edge_suite();
+    let feature = folder.read("suite/features/edge.feature");
+    folder.write("suite/features/edge.feature", feature.split_once("  Scenario: Draining").unwrap().0);
+    folder.lblab("run suite").exits(0).says("5 passed, 0 failed");
+}
+
+fn the_drain_passes_and_fails() {
+    let folder = edge_suite();
+    // A copy with no grace period, on a balancer that always takes three probes to notice.
+    let hasty = folder
+        .read("suite/scenarios/edge.yaml")
         .replace("provider: azure", "provider: digitalocean\ncloud: {speed: 3}")
         .replace("    chart:", "    values: {graceSeconds: 0}\n    chart:");
-    let parts: Vec<&str> = feature.split("  Scenario: ").collect();
-    let drain = format!("{}  Scenario: {}", parts[0], parts[6]).replace("\"edge\" topology", "\"hasty\" topology");
-    folder.write("suite/scenarios/hasty.yaml", hasty).write("suite/features/hasty.feature", drain);
+    let feature = folder.read("suite/features/edge.feature").replace("\"edge\" topology", "\"hasty\" topology");
+    folder.write("suite/scenarios/hasty.yaml", hasty).write("suite/features/hasty.feature", feature);
     folder
-        .lblab("run suite")
+        .lblab("run suite --name ^Draining")
         .exits(1)
-        .says("6 passed, 1 failed")
+        .says("1 passed, 1 failed")
         .says("suite/features/hasty.feature")
         .says("expected: no steady request fails");
 }

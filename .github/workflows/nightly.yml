@@ -15,20 +15,20 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        name: [upstream, versions, lifecycle, controllers, metallb]
+        name: [upstream, versions, lifecycle, controllers, metallb, networks, charts]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - uses: actions/setup-go@v5
+      - uses: actions/setup-go@v6
         with:
           go-version-file: ci/launcher/go.mod
           cache-dependency-path: ci/launcher/go.sum
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       - name: Make room for a node image of each version
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet /usr/local/.ghcup
       - run: sudo --preserve-env env "PATH=$PATH" ci/lab nightly ${{ matrix.name }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: nightly-${{ matrix.name }}
           path: lblab-out/nightly

@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
 # The tests that need another long build, or many labs. docs/ci.md says what each shows.
-# Usage: ci/lab nightly [upstream] [versions] [lifecycle] [controllers] [metallb]
+# Usage: ci/lab nightly [NAME…]
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=ci/images/common.sh
 . "$here/../images/common.sh"
 
-[ $# -gt 0 ] || set -- upstream versions lifecycle controllers metallb
+names=(upstream versions lifecycle controllers metallb networks charts)
+[ $# -gt 0 ] || set -- "${names[@]}"
 for name in "$@"; do
-  [[ $name =~ ^(upstream|versions|lifecycle|controllers|metallb)$ ]] ||
-    { say "the nightly tests are upstream, versions, lifecycle, controllers and metallb"; exit 2; }
+  [[ $name != *' '* && " ${names[*]} " = *" $name "* ]] || { say "the nightly tests are: ${names[*]}"; exit 2; }
 done
 # The newest version of Azure's controller that lblab knows is the newest that it has a recording of.
 AZURE=$(find "$here/../../tests/controllers" -name 'azure-*.jsonl' | sort -V | tail -n 1 | sed 's/.*azure-v//; s/.jsonl$//')

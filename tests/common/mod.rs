@@ -129,12 +129,24 @@ pub fn trial(name: &str, missing: fn() -> Option<String>, test: fn()) -> libtest
         Some(what) if std::env::var("LBLAB_REQUIRE_ALL").is_ok_and(|value| value == "1") => {
             Err(format!("needs {what}").into())
         }
+        // `ci/lab quick` excuses only the lack of Docker.
+        Some(what)
+            if std::env::var("LBLAB_REQUIRE_ALL").is_ok_and(|value| value == "except-docker")
+                && !what.starts_with("Docker") =>
+        {
+            Err(format!("needs {what}").into())
+        }
         Some(what) => Ok(libtest_mimic::Completion::ignored_with(format!("needs {what}"))),
         None => {
             test();
             Ok(libtest_mimic::Completion::Completed)
         }
     })
+}
+
+/// A test with Docker that only `--ignored` runs. A job of `ci/lab nightly` must ask for it.
+pub fn nightly_trial(name: &str, test: fn()) -> libtest_mimic::Trial {
+    trial(name, missing_docker, test).with_kind("nightly").with_ignored_flag(true)
 }
 
 pub fn missing_docker() -> Option<String> {

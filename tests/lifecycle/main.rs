@@ -7,29 +7,27 @@ mod relay;
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
-use common::{Folder, LBLAB, Ran, Running, Warm, in_checkout, missing_docker, trial, until};
+use common::{Folder, LBLAB, Ran, Running, Warm, in_checkout, missing_docker, nightly_trial, trial, until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use relay::Relay;
 
 fn main() {
-    let tests: [(&str, fn()); 5] = [
-        ("a_signal_while_the_lab_starts_leaves_nothing", a_signal_while_the_lab_starts_leaves_nothing),
-        ("two_runs_do_not_collide_and_end_cleanly_on_a_signal_or_a_dead_agent", two_runs_do_not_collide),
-        ("the_orphans_of_a_killed_run_are_cleared_and_only_those", orphans_are_cleared),
+    let tests: [(&str, fn()); 2] = [
         ("a_warm_lab_serves_hands_and_runs_but_no_other_configuration", a_warm_lab_serves),
         ("upstream_images_are_pulled_through_a_mirror", upstream_images_are_pulled_through_a_mirror),
     ];
-    // These take five more labs and two more builds, so they are left to `ci/lab nightly lifecycle`.
-    let nightly: [(&str, fn()); 3] = [
+    // These end the labs that they start, so they can share none. They are left to `ci/lab nightly lifecycle`.
+    let nightly: [(&str, fn()); 6] = [
+        ("a_signal_while_the_lab_starts_leaves_nothing", a_signal_while_the_lab_starts_leaves_nothing),
+        ("two_runs_do_not_collide_and_end_cleanly_on_a_signal_or_a_dead_agent", two_runs_do_not_collide),
+        ("the_orphans_of_a_killed_run_are_cleared_and_only_those", orphans_are_cleared),
         ("a_dead_node_or_engine_ends_the_run_with_the_cause", a_dead_node_or_engine_ends_the_run),
         ("a_frozen_engine_ends_the_run_with_the_cause", a_frozen_engine_ends_the_run),
         ("both_installations_run_the_built_in_catalogue", both_installations_run_the_catalogue),
     ];
     let mut trials = Vec::from(tests.map(|(name, test)| trial(name, missing_docker, test)));
-    trials.extend(
-        nightly.map(|(name, test)| trial(name, missing_docker, test).with_kind("nightly").with_ignored_flag(true)),
-    );
+    trials.extend(nightly.map(|(name, test)| nightly_trial(name, test)));
     // Each compares the whole engine before and after, so they take turns.
     let arguments = libtest_mimic::Arguments { test_threads: Some(1), ..libtest_mimic::Arguments::from_args() };
     libtest_mimic::run(&arguments, trials).exit()

@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# The tests of tests/charts that a plain `cargo test` ignores.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+LBLAB_REQUIRE_ALL=1 exec cargo test --locked --offline --test charts -- --ignored
