@@ -5,6 +5,7 @@ mod common;
 use std::collections::BTreeSet;
 
 use common::{Folder, Ran, in_checkout};
+use regex::Regex;
 
 const SOUND: &str = r#"Feature: Größe
   Background:
@@ -230,12 +231,36 @@ fn a_folder_with_kustomizations_below_it_is_not_applied_as_it_lies() {
         .says("deploy/base/kustomization.yaml: is a kustomization within");
 }
 
+/// Matches every line that the phrase reads, and some more, since most placeholders take any text here.
+fn loosely(phrase: &str) -> Regex {
+    let parts = Regex::new(r"\{\w+\}|.").unwrap();
+    let translate = |part: &regex::Captures| match &part[0] {
+        "(" | "[" => "(".to_owned(),
+        ")" => ")?".to_owned(),
+        "]" => ")".to_owned(),
+        "|" => "|".to_owned(),
+        "{object}" => r#"(the [A-Z]\w+ ["']|an? [A-Z]).+"#.to_owned(),
+        "{pattern}" | "{url}" => r#"["'/].+"#.to_owned(),
+        placeholder if placeholder.starts_with('{') => ".+".to_owned(),
+        letter => regex::escape(letter),
+    };
+    Regex::new(&format!("^{}$", parts.replace_all(phrase, translate))).unwrap()
+}
+
+/// Lint shows that some step reads each example. That step is the example's own if no other phrase can match the line.
 #[test]
 fn every_example_in_the_step_reference_passes_lint_as_its_own_step() {
     let folder = Folder::new();
     let mut feature = "Feature: Examples\n".to_owned();
-    for step in folder.lblab("steps --format json").json().as_array().unwrap() {
+    let listed = folder.lblab("steps --format json").exits(0).json();
+    let steps = listed.as_array().unwrap();
+    let phrases: Vec<_> =
+        steps.iter().map(|step| step["phrase"].as_str().unwrap()).map(|it| (it, loosely(it))).collect();
+    for step in steps {
         assert!(!step["meaning"].as_str().unwrap().is_empty(), "{step}");
+        let (_keyword, line) = step["example"].as_str().unwrap().lines().next().unwrap().split_once(' ').unwrap();
+        let matching: Vec<_> = phrases.iter().filter(|(_, regex)| regex.is_match(line)).map(|(it, _)| *it).collect();
+        assert_eq!(matching, [step["phrase"].as_str().unwrap()], "the phrases that can read `{line}`");
         let prelude = "Given the \"azure/api-servers\" topology\nAnd the topology has the settings:\n| ingress.kind | nginx |\n\
             And the ingress Service has the annotations:\n| load-balancer.hetzner.cloud/hostname | lb.example.test |";
         feature += &format!(
@@ -249,7 +274,8 @@ fn every_example_in_the_step_reference_passes_lint_as_its_own_step() {
         .write("scenarios/roots/company.pem", &chain[chain.rfind("-----BEGIN CERTIFICATE").unwrap()..])
         .write("a.feature", feature)
         .lblab("lint a.feature")
-        .exits(0);
+        .exits(0)
+        .says(&format!("no mistakes in {} scenarios", steps.len()));
 }
 
 #[test]
@@ -265,19 +291,23 @@ fn the_outage_index_names_real_features_and_every_incident() {
     let index = std::fs::read_to_string(in_checkout("docs/outages.md")).unwrap();
     let linked: BTreeSet<&str> = index.split("(../").skip(1).filter_map(|rest| rest.split(')').next()).collect();
     let outages = Folder::new().lblab("run --list --tags @outage").exits(0).out;
-    let mut shown: BTreeSet<String> =
+    let shown: BTreeSet<String> =
         outages.lines().map(|line| format!("features/{}", line.split(':').nth(1).unwrap())).collect();
     // This one needs two more builds of cert-manager, so it is not in the catalogue.
     let upgrade = "examples/cert-manager-upgrade/upgrade.feature";
     Folder::new().lblab(&format!("run --list --tags @outage '{}'", in_checkout(upgrade).display())).exits(0);
-    shown.insert(upgrade.to_owned());
-    assert_eq!(linked, shown.iter().map(String::as_str).collect());
+    assert_eq!(linked, shown.iter().map(String::as_str).chain([upgrade]).collect());
     for id in
         "DO-1 DO-2 DO-3 DO-4 HZ-1 HZ-2 HZ-4 AZ-1 AZ-3 AZ-4 AZ-6 AZ-7 BM-1 BM-5 N-1 N-8 N-11 ANY-2 ANY-5 ANY-6 ANY-9"
             .split(' ')
     {
+        // To list scenarios, lblab lints them first. That takes a second for the whole catalogue.
+        let has_tag = |file: &&String| {
+            std::fs::read_to_string(in_checkout(file)).unwrap().split_whitespace().any(|word| word == format!("@{id}"))
+        };
+        let files: String = shown.iter().filter(has_tag).map(|file| file.replace("features/", " builtin:")).collect();
         for form in ["outage", "cure"] {
-            Folder::new().lblab(&format!("run --list --tags '@{id} and @{form}'")).exits(0);
+            Folder::new().lblab(&format!("run --list --tags '@{id} and @{form}'{files}")).exits(0);
         }
     }
 }
