@@ -12,6 +12,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 
 /// A file of `verdicts/untrue`, the line of its untrue step, and what that step must have seen.
+/// Where timing decides what it sees, ` | ` separates the possibilities.
 type Untrue = (&'static str, u64, &'static str);
 
 const UNTRUE_ON_LOOPBACK: &[Untrue] = &[
@@ -35,11 +36,13 @@ const UNTRUE_IN_A_LAB: &[Untrue] = &[
     ("namespace-labels-dropped", 9, "violates PodSecurity"),
     ("neighbour-is-a-node", 11, "last seen: status 200 with \"client: "),
     ("never-saw-looks-once", 9, "records of it"),
-    ("other-scenarios-log", 22, "expected: cert-manager logs"),
+    // cert-manager names the Certificate without its namespace only if two of its writes conflict.
+    ("other-scenarios-log", 22, "last seen: such a line, but one that may be another | lines, the last of them"),
     ("pod-is-self-check", 10, "it has no record of one"),
     ("renewed-by-other-name", 14, "revision 2: nothing under way"),
     ("stale-ready", 14, "Issuer missing does not exist"),
-    ("stuck-while-slow", 12, "expected: the Challenge for"),
+    // The Challenge passes, and cert-manager deletes it a moment later.
+    ("stuck-while-slow", 12, "last seen: it is valid | last seen: the Challenge has ended"),
     ("topology-replaced", 9, "there is no load balancer \"private\""),
     ("typo-namespace", 6, "there is no namespace"),
     ("udp-healthy", 17, "port 53/UDP worker is down"),
@@ -128,7 +131,8 @@ fn assert_verdicts(folder: &Folder, ran: Ran, untrue: &[Untrue]) {
         let failed = scenario["steps"].as_array().unwrap().iter().find(|step| step["status"] == "failed");
         let is_right = match untrue.iter().find(|(name, ..)| is_untrue && scenario["name"] == *name) {
             Some((_, line, seen)) => {
-                failed.is_some_and(|step| step["line"] == *line && step["error"].as_str().unwrap().contains(seen))
+                let has_seen = |step: &Value| seen.split(" | ").any(|it| step["error"].as_str().unwrap().contains(it));
+                failed.is_some_and(|step| step["line"] == *line && has_seen(step))
             }
             None => scenario["status"] == "passed",
         };
