@@ -159,7 +159,7 @@ install_check_tools() {
 }
 
 install_test_tools() {
-  from_apt openssl:openssl git:git
+  from_apt openssl:openssl git:git jq:jq
   has google-chrome || from_apt chromium:chromium
   install_program kubectl "kubernetes-client=$KUBECTL"
   install_program traefik "traefik=$TRAEFIK"

@@ -1,0 +1,100 @@
+#!/usr/bin/env bash
+# What `ci/lab test` runs when it has no arguments: all the tests of `cargo test`, in an order that overlaps their
+# waiting. docs/ci.md has the schedule.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=ci/images/common.sh
+. ci/images/common.sh
+# shellcheck source=ci/lib/jobs.sh
+. ci/lib/jobs.sh
+
+cargo_test() { cargo test --locked --offline --no-fail-fast "$@"; }
+
+# All that has no place of its own below, so that a new target runs without being listed.
+other_targets() {
+  local names targets status=0
+  names=$(cargo metadata --offline --no-deps --format-version 1 | jq --raw-output '
+    [.packages[].targets[] | select(.kind == ["test"]).name]
+    - ["assertions", "charts", "features", "lifecycle", "verdicts"] | .[]')
+  mapfile -t targets <<<"$names"
+  cargo_test --lib --examples "${targets[@]/#/--test=}" || status=$?
+  cargo_test --doc || status=$?
+  return $status
+}
+
+# A run takes any warm lab of its cache that fits, and locks the others for a moment. tests/verdicts needs its warm lab
+# to itself, so it gets a cache of its own. The note of the kernel's settings is about the machine, and stays shared.
+verdicts() {
+  local name own=$LBLAB_CACHE/verdicts
+  mkdir -p "$own" "$LBLAB_CACHE/packages"
+  for name in packages kernel-settings.json kernel-settings.lock; do
+    ln --symbolic --force --no-dereference "../$name" "$own/$name"
+  done
+  export LBLAB_CACHE=$own
+  # A signal ends the test before it can remove its lab.
+  trap 'lblab down' EXIT
+  cargo_test --test verdicts
+}
+
+# A warm lab serves only the program that is its agent, so both targets name the same program.
+assertions_and_charts() {
+  LBLAB_AGENT=$(command -v lblab)
+  export LBLAB_AGENT
+  lab=$(lblab up --format json | jq --raw-output .name)
+  trap 'lblab down "$lab"' EXIT
+  cargo_test --test assertions --test charts
+}
+
+small_labs() {
+  # Both parts of the catalogue would write to the same folder.
+  LBLAB_OUT=${LBLAB_OUT:-lblab-out}/custom-clusters \
+    phase "the catalogue on custom clusters" cargo_test --test features -- '[custom cluster]'
+  phase "tests/assertions and tests/charts" assertions_and_charts
+}
+
+# In a job, so that a signal is not held back until the command has ended.
+alone() {
+  start_job "$@"
+  wait_for_job "$job"
+}
+
+# beside COMMAND…: runs it in the background until `collect`, which prints its output in one piece.
+beside() {
+  start_job "$@" >"$work/beside.log" 2>&1
+  background=$job
+}
+
+collect() {
+  wait_for_job "$background"
+  cat "$work/beside.log"
+  rm "$work/beside.log"
+}
+
+clean_up() {
+  stop_jobs
+  [ ! -e "$work/beside.log" ] || (cat "$work/beside.log") || true
+  rm -rf "$work"
+}
+
+work=$(mktemp -d)
+export PHASES=$work/phases
+trap clean_up EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM
+
+beside phase "the images" lblab images node tools pebble
+alone phase "unit tests, doc tests and the other targets" other_targets
+collect
+
+# It compares the whole engine before and after, so no other lab may run.
+alone phase "tests/lifecycle" cargo_test --test lifecycle
+
+# Each of these two has one lab at a time, and mostly waits.
+beside phase "tests/verdicts" verdicts
+alone small_labs
+collect
+
+# This keeps two labs and the cores busy. More load would fail sound scenarios with timeouts.
+alone phase "the catalogue on the default cluster and on loopback" cargo_test --test features -- --skip '[custom cluster]'
+
+report_phases
