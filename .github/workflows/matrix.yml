@@ -14,17 +14,17 @@ jobs:
     outputs:
       matrix: ${{ steps.matrix.outputs.json }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - uses: Swatinem/rust-cache@v2
       - run: cargo fmt --check
       - run: cargo clippy --locked --all-targets -- -D warnings
-      - run: cargo test --locked --lib --test authoring --test certificates --test check --test reports --test library --test setup
+      - run: ci/lab quick
       - id: matrix
         run: |
           json=$(target/debug/lblab matrix --kubernetes 1.33.7,1.34.3 --cert-manager 1.20.1,1.21.3)
           echo "json=$json" >>"$GITHUB_OUTPUT"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: program
           path: target/debug/lblab
@@ -37,7 +37,7 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: ./
         with:
           provider: ${{ matrix.provider }}
@@ -46,11 +46,21 @@ jobs:
           cert-manager: ${{ matrix.certManager }}
           artifact: report-${{ strategy.job-index }}
 
+  verdicts:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v6
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - uses: Swatinem/rust-cache@v2
+      - run: sudo sysctl fs.inotify.max_user_instances=1024
+      - run: ci/lab test --test verdicts
+
   ingress-nginx:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: ./
         with:
           paths: examples/ingress-nginx
@@ -61,12 +71,12 @@ jobs:
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
       - run: chmod +x program/lblab && program/lblab merge report-* --out merged
       - if: always()
         run: cat merged/summary.md >>"$GITHUB_STEP_SUMMARY"
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: all-reports
           path: merged
