@@ -10,12 +10,13 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use serde_json::{Value, json};
 
 use super::exit::{Exit, complain};
+use super::renders::load_suite;
 use super::run::Run;
 use crate::lab::docker::Docker;
 use crate::lab::topology::Cluster;
 use crate::run::report::{self, Status};
 use crate::run::steps::Vocabulary;
-use crate::run::suite::{self, Case, Selection};
+use crate::run::suite::{Case, Selection};
 use crate::support::output::inert;
 
 /// Scenarios that run only with `--ignored`.
@@ -57,7 +58,7 @@ pub async fn test(
         report::folder::clear(&run.out)?;
     }
     let paths = [features];
-    let cases = suite::load(&paths, &vocabulary)?;
+    let cases = load_suite(&paths, &vocabulary)?;
     if cases.is_empty() {
         complain(&format!("there is no feature file in {}", paths[0].display()));
         return Ok(Exit::NothingSelected);

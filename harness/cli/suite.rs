@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::rc::Rc;
+use std::time::Duration;
 
 use clap::Parser;
 
@@ -10,6 +11,7 @@ use super::commands::Cli;
 use super::exit::{Exit, complain};
 use super::libtest::{self, Ignored};
 use crate::run::steps::{Step, Vocabulary};
+use crate::source::stop_renders;
 
 /// The built-in vocabulary, and any steps that you add.
 ///
@@ -81,8 +83,10 @@ impl Suite {
         let vocabulary = Rc::new(Vocabulary::with(self.steps));
         let ended = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
             let ended = runtime.block_on(Box::pin(command(vocabulary)));
+            // A scenario that a signal has ended may have left a render running.
+            let _ = runtime.block_on(async { tokio::time::timeout(Duration::from_secs(5), stop_renders()).await });
             // A name lookup that a probe gave up on must not hold the exit.
-            runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+            runtime.shutdown_timeout(Duration::from_millis(200));
             ended
         });
         let ended = ended.and_then(|exit| crate::support::output::ensure_all_was_written().map(|()| exit));
