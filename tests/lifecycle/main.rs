@@ -18,7 +18,8 @@ fn main() {
         ("upstream_images_are_pulled_through_a_mirror", upstream_images_are_pulled_through_a_mirror),
     ];
     // These end the labs that they start, so they can share none. They are left to `ci/lab nightly lifecycle`.
-    let nightly: [(&str, fn()); 6] = [
+    let nightly: [(&str, fn()); 7] = [
+        ("a_dual_stack_lab_puts_ipv6_forwarding_back", a_dual_stack_lab_puts_forwarding_back),
         ("a_signal_while_the_lab_starts_leaves_nothing", a_signal_while_the_lab_starts_leaves_nothing),
         ("two_runs_do_not_collide_and_end_cleanly_on_a_signal_or_a_dead_agent", two_runs_do_not_collide),
         ("the_orphans_of_a_killed_run_are_cleared_and_only_those", orphans_are_cleared),
@@ -65,6 +66,7 @@ fn inventory() -> BTreeSet<String> {
         .flat_map(|listing| listing.lines().map(str::to_owned))
         .chain(labs.filter(|path| !path.ends_with("/turn")))
         .chain(["kernel/panic", "kernel/panic_on_oops", "vm/overcommit_memory", "fs/nr_open"].map(setting))
+        .chain(["net/ipv6/conf/all/forwarding", "net/ipv6/conf/default/forwarding"].map(setting))
         .collect()
 }
 
@@ -211,6 +213,15 @@ fn orphans_are_cleared() {
     }
     folder.lblab(&format!("down {stranger}")).exits(2).says("there is no such lab");
     folder.run("docker", &format!("network rm {stranger}")).exits(0);
+}
+
+fn a_dual_stack_lab_puts_forwarding_back() {
+    let (folder, before) = (Folder::new(), inventory());
+    let up = folder.write("dual.yaml", "cluster: {ipFamily: dual}").lblab("up --topology dual.yaml --format json");
+    let lab = Warm(up.exits(0).json()["name"].as_str().unwrap().to_owned());
+    assert!(inventory().contains("net/ipv6/conf/all/forwarding 1\n"));
+    drop(lab);
+    assert_eq!(inventory(), before);
 }
 
 fn a_warm_lab_serves() {
