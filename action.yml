@@ -35,7 +35,7 @@ runs:
     - id: build
       shell: bash
       run: echo "key=$(cd "$GITHUB_ACTION_PATH" && sha256sum Cargo.lock | cut -c1-16)" >>"$GITHUB_OUTPUT"
-    - uses: actions/cache@v4
+    - uses: actions/cache@v5
       with:
         path: |
           ~/.cargo/registry
@@ -93,7 +93,7 @@ runs:
       shell: bash
       run: if [ -f lblab-out/summary.md ]; then cat lblab-out/summary.md >>"$GITHUB_STEP_SUMMARY"; fi
     - if: always() && inputs.command == 'run'
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact }}
         path: lblab-out

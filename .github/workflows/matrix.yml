@@ -72,7 +72,9 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/download-artifact@v8
-      - run: chmod +x program/lblab && program/lblab merge report-* --out merged
+      - env:
+          MATRIX: ${{ needs.plan.outputs.matrix }}
+        run: chmod +x program/lblab && program/lblab merge report-* --matrix - --out merged <<<"$MATRIX"
       - if: always()
         run: cat merged/summary.md >>"$GITHUB_STEP_SUMMARY"
       - if: always()
