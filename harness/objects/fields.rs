@@ -59,7 +59,8 @@ impl Walk {
                 None
             }
             _ => {
-                let cause = format!("is {}, and must be {}", describe_value(value), describe_type(type_name));
+                let cause =
+                    format!("is {}, and must be {}", describe_value(value, type_name), describe_type(type_name));
                 self.note(DefectKind::Invalid { cause });
                 None
             }
@@ -135,10 +136,12 @@ fn unknown_key(key: &str, written: &Map<String, Value>, fields: &Fields, parent:
     }
 }
 
-fn describe_value(value: &Value) -> String {
+fn describe_value(value: &Value, wanted: &str) -> String {
     match value {
         Value::Array(_) => "a list".to_owned(),
         Value::Object(_) => "a map".to_owned(),
+        // Text in the place of a map is often a `NAME=value` of the environment, which may be a password.
+        Value::String(_) if STRUCTS.contains_key(wanted) || wanted.starts_with(['[', '{']) => "text".to_owned(),
         Value::String(text) => format!("the text \"{}\"", shortened(text)),
         other => other.to_string(),
     }

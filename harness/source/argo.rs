@@ -11,12 +11,11 @@ use super::chart_copy::Chart;
 use super::context::RenderContext;
 use super::error::RenderError;
 use super::paths::{in_repository, is_chart};
-use super::redact::without_password;
 use super::release::ReleaseContext;
 use super::remote::Remote;
 use crate::objects::{Gap, Manifest, Subject};
-use crate::support::Problem;
 use crate::support::json::{items, scalar, strings, text};
+use crate::support::{Problem, without_password};
 
 /// One source that cannot be rendered is named, and the others are still checked.
 pub fn render(

@@ -27,10 +27,16 @@ pub fn build(scratch: &Scratch, folder: &Path, network: Network, secrets: &Secre
     scratch.run(program, network).map_err(|error| {
         let said = format!("{error:#}").replace(&scratch.path().join(MIRROR).display().to_string(), "");
         let said = redact(&said, secrets);
+        // After a file has failed, kustomize tries it as a folder, and that failure says nothing.
+        let said = said
+            .split("': must build at directory")
+            .next()
+            .filter(|_| said.contains("file is not directory"))
+            .unwrap_or(&said);
         // The last of a chain of causes is the one that names the file.
         let causes =
             ["rror: ", " err=", "': "].into_iter().filter_map(|mark| said.rsplit_once(mark)).map(|(_, cause)| cause);
-        let cause = causes.min_by_key(|cause| cause.len()).unwrap_or(&said);
+        let cause = causes.min_by_key(|cause| cause.len()).unwrap_or(said);
         RenderError::MissingInput(format!("it does not build: {}", cause.trim_matches(['"', '<', '>', ' ', '\n'])))
     })
 }

@@ -14,12 +14,11 @@ use super::files::{self, LIMIT_MIB};
 use super::kustomization::{Kustomization, Tree, with_known_spelling};
 use super::kustomize::{self, MIRROR};
 use super::paths::{identity, shown};
-use super::redact::{add_password_of, without_password};
 use super::scratch::{Network, Scratch};
 use super::trim::{Trimmed, aim_patches, trim};
 use crate::objects::{Gap, Manifest, Subject};
 use crate::support::json::{items, scalar, strings};
-use crate::support::{Secrets, Text, read_limited};
+use crate::support::{Secrets, Text, add_password_of, read_limited, without_password};
 
 /// What kustomize printed, and what the `helmCharts` of each kustomization of the tree made.
 pub struct Built {

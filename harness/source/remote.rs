@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 
 use super::helm;
-use super::redact::{add_password_of, redact, without_password};
+use super::redact::redact;
 use super::scratch::{Network, Scratch};
-use crate::support::Secrets;
+use crate::support::{Secrets, add_password_of, without_password};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Remote {

@@ -9,11 +9,10 @@ use super::error::RenderError;
 use super::files;
 use super::kustomization::Kustomization;
 use super::paths::is_chart;
-use super::redact::without_password;
 use super::remote::Remote;
 use crate::objects::{Gap, Manifest, Subject};
-use crate::support::Text;
 use crate::support::json::{items, scalar, strings, text};
+use crate::support::{Text, without_password};
 
 /// A kustomization as it can be built here.
 pub struct Trimmed {

@@ -12,6 +12,7 @@ mod quote;
 mod secrets;
 pub mod setting;
 mod text;
+mod url_secrets;
 pub mod wait;
 pub mod yaml;
 
@@ -19,3 +20,4 @@ pub use problem::{Problem, Problems, nearest};
 pub use quote::{shorten_quotes, shortened};
 pub use secrets::{REDACTED, Secrets};
 pub use text::{Text, files_under, has_extension, read_limited, visible_under};
+pub use url_secrets::{add_password_of, without_password};

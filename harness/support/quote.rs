@@ -4,12 +4,15 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// A value as a message may quote it.
+use super::without_password;
+
+/// A value as a message may quote it: short, and without the password of a URL.
 pub fn shortened(value: &str) -> String {
-    cut(value, LONGEST_VALUE)
+    cut(&without_password(value), LONGEST_VALUE)
 }
 
-/// Cuts each quoted value of a message short, then each long word, and then the message itself.
+/// Cuts each quoted value of a message short, then each long word, and then the message itself. URLs lose
+/// their passwords.
 pub fn shorten_quotes(message: &str) -> String {
     static QUOTED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(")((?:[^"\\]|\\.)*)"|(`)([^`]*)`|\S+"#).expect("it is a constant"));
@@ -18,6 +21,7 @@ pub fn shorten_quotes(message: &str) -> String {
         // It may be a path.
         None => cut(&found[0], 3 * LONGEST_VALUE),
     };
+    let message = &without_password(message);
     if message.len() <= LONGEST_VALUE {
         message.to_owned()
     } else {

@@ -275,6 +275,16 @@ fn secrets_are_redacted() {
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     request.write("k/kustomization.yaml", format!("secretGenerator: [{{name: a, literals: [{CANARY}]}}]"));
     request.check("k").exits(2).says("[redacted]");
+    for patch in [
+        format!("- {{op: add, path: /stringData/a, value: {CANARY}}}"),
+        format!("kind: Secret\nstringData:\n  a: {CANARY}\n b: c"),
+    ] {
+        let kustomization = serde_json::json!({"patches": [{"patch": patch}]});
+        request.write("k/kustomization.yaml", kustomization.to_string()).check("k").exits(2).says("[redacted]");
+    }
+    let variables = format!("[{{env: [DB={CANARY}], ports: [{{containerPort: 'http://u:{CANARY}@db'}}]}}]");
+    let pod = format!("{{apiVersion: v1, kind: Pod, metadata: {{name: a}}, spec: {{containers: {variables}}}}}");
+    request.write("pod.yaml", pod).check("pod.yaml").exits(1).says("env[0] is text").says("http://db");
     request.write("k/kustomization.yaml", format!("resources: ['http://user:{CANARY}@{closed}/a.yaml']"));
     request.write("app.yaml", application(&format!("{{repoURL: 'http://user:{CANARY}/x@{closed}', chart: edge}}")));
     for arguments in ["k", "k --fetch", "app.yaml", "app.yaml --fetch"] {
