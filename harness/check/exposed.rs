@@ -77,13 +77,18 @@ impl<'a> ExposedService<'a> {
     pub(super) fn unjudged(&self, Unknown(reason): Unknown) -> Gap {
         match self.generated_for {
             Some(gateway) => Gap::object(Subject::Gateway, gateway, reason),
-            None if self.service.is_load_balancer() => Gap::object(Subject::Service, &self.service, reason),
+            None if !is_without_a_balancer(&self.service) => Gap::object(Subject::Service, &self.service, reason),
             None => Gap::object(Subject::Annotations, &self.service, reason),
         }
     }
 }
 
 pub(super) fn may_expect_a_balancer(service: &Service) -> bool {
-    !["ClusterIP", "NodePort", "ExternalName"].contains(&service.service_type())
+    !is_without_a_balancer(service)
         || Provider::owning(service.metadata.annotations.keys().map(String::as_str)).is_some()
+}
+
+/// A misspelt type and a variable may both stand for LoadBalancer.
+fn is_without_a_balancer(service: &Service) -> bool {
+    ["ClusterIP", "NodePort", "ExternalName"].contains(&service.service_type())
 }

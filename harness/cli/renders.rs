@@ -10,14 +10,23 @@ use crate::run::steps::Vocabulary;
 use crate::run::suite::{self, Case};
 use crate::source::{are_renders_stopping, stop_renders};
 
-/// While this lives, SIGINT and SIGTERM end the process. A reader blocks its thread, so it cannot return by itself.
+/// While this lives, a signal ends the process. A reader blocks its thread, so it cannot return by itself.
 pub struct ExitOnSignal(JoinHandle<()>);
 
 impl ExitOnSignal {
+    /// For the whole of a command. The terminal's hang-up ends it too.
     pub fn listen() -> std::io::Result<Self> {
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        Self::listen_to(&[SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()])
+    }
+
+    fn listen_to(kinds: &[SignalKind]) -> std::io::Result<Self> {
+        let mut signals = Vec::new();
+        for kind in kinds.iter().copied() {
+            let mut stream = signal(kind)?;
+            signals.push(Box::pin(async move { stream.recv().await.map_or(0, |()| kind.as_raw_value()) }));
+        }
         Ok(Self(tokio::spawn(async move {
-            let number = tokio::select! { _ = interrupt.recv() => 2, _ = terminate.recv() => 15 };
+            let (number, ..) = futures::future::select_all(signals).await;
             stop_renders().await;
             std::process::exit(128 + number)
         })))
@@ -40,5 +49,7 @@ impl Drop for ExitOnSignal {
 
 /// Lint builds the kustomizations that the features name.
 pub fn load_suite(paths: &[PathBuf], vocabulary: &Vocabulary) -> Result<Vec<Case>> {
-    ExitOnSignal::listen()?.unless_signalled(suite::load(paths, vocabulary))
+    // A signal that has once been listened to never gets its default effect back, and `run` listens to only these.
+    ExitOnSignal::listen_to(&[SignalKind::interrupt(), SignalKind::terminate()])?
+        .unless_signalled(suite::load(paths, vocabulary))
 }

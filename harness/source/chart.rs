@@ -47,8 +47,10 @@ pub fn chart_name(chart: &Chart, context: &mut RenderContext) -> anyhow::Result<
 
 /// Whether an object of a chart is in the cluster once the release is installed. Some hooks are not.
 pub fn stays_installed(object: &Manifest) -> bool {
-    let Some(events) = object.annotation("helm.sh/hook") else { return true };
-    let is_deleted = object.annotation("helm.sh/hook-delete-policy").is_some_and(|it| it.contains("hook-succeeded"));
+    // Helm compares these in lowercase.
+    let annotation = |key: &str| object.annotation(key).map(str::to_lowercase);
+    let Some(events) = annotation("helm.sh/hook") else { return true };
+    let is_deleted = annotation("helm.sh/hook-delete-policy").is_some_and(|policy| policy.contains("hook-succeeded"));
     (events.contains("install") || events.contains("upgrade")) && !is_deleted
 }
 
@@ -109,7 +111,8 @@ impl Rendering {
         let comments: Vec<(usize, &str)> = comments.collect();
         let mut origins = HashMap::new();
         let mut objects = Vec::new();
-        let is_kept = |one: &Manifest| one.object["metadata"].is_object() && stays_installed(one);
+        let is_kept =
+            |one: &Manifest| (one.object["metadata"].is_object() || !one.kind().is_empty()) && stays_installed(one);
         for mut object in Manifest::parse(output)?.into_iter().filter(is_kept) {
             let source = comments[..comments.partition_point(|(at, _)| *at < object.line_of(&[]))]
                 .last()
@@ -118,7 +121,7 @@ impl Rendering {
                 let template = source.and_then(|source| self.template(source, access));
                 Arc::new(Origin { values: values.clone(), template, ..Origin::at(self.asked_at.clone()) })
             });
-            if object.namespace().is_none() {
+            if object.namespace().is_none() && object.object["metadata"].is_object() {
                 object.object["metadata"]["namespace"] = self.namespace.clone().into();
             }
             objects.push(object.made_from(origin.clone()));

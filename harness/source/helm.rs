@@ -45,7 +45,7 @@ impl Values {
 pub fn renderer(namespace: &str, values: &Values) -> Program {
     helm(Path::new("/dev/null"))
         .args(["template", "--namespace", namespace, "--api-versions", API_VERSIONS])
-        .args(["--kube-version", pinned("KUBERNETES")])
+        .args(["--include-crds", "--kube-version", pinned("KUBERNETES")])
         .args(values.flags())
 }
 

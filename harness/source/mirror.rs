@@ -179,7 +179,9 @@ impl Mirror<'_> {
                 Manifest::parse(&Text::new(format!("(kustomize {entry})"), &built.output?))?
             }
         };
-        let is_built_in = |one: &Manifest| one.text("/apiVersion") == Some("builtin");
+        // The plugin for charts would run Helm on its own terms.
+        let is_built_in =
+            |one: &Manifest| one.text("/apiVersion") == Some("builtin") && !one.kind().starts_with("Helm");
         if field == "generators" && !configurations.iter().all(is_built_in) {
             let document = &kustomization.document;
             let note = Gap::file(Subject::Generator, &document.file, "lblab runs no plugins");

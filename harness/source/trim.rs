@@ -79,7 +79,10 @@ fn render(
             version: scalar(&chart["version"]),
         })?
     };
-    let read = |file: &str| Values::read(&kustomization.folder.join(file), &context.access);
+    let read = |file: &str| match file.contains("://") {
+        true => Err(RenderError::MissingInput(format!("its values file {file} is remote, and lblab fetches none"))),
+        false => Ok(Values::read(&kustomization.folder.join(file), &context.access)?),
+    };
     let mut values = chart["valuesFile"].as_str().map(read).transpose()?.unwrap_or_default();
     values.extend(Values::within(source, &["helmCharts", position, "valuesInline"])?);
     for file in strings(&chart["additionalValuesFiles"]) {

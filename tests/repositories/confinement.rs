@@ -311,6 +311,7 @@ fn a_signal_ends_the_render() {
     for (line, signal, code) in [
         ("check chart", Signal::SIGINT, 130),
         ("check overlay", Signal::SIGTERM, 143),
+        ("check chart", Signal::SIGHUP, 129),
         (init, Signal::SIGINT, 130),
         ("lint features", Signal::SIGINT, 130),
     ] {

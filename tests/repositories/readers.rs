@@ -3,7 +3,9 @@
 use crate::common::{Folder, in_checkout};
 use crate::{PROXY, places, with_base, with_chart};
 
-pub const TESTS: [(&str, fn()); 8] = [
+pub const TESTS: [(&str, fn()); 10] = [
+    ("no_object_of_a_chart_is_passed_over", no_object_of_a_chart_is_passed_over),
+    ("a_plugin_that_is_not_run_is_named_and_the_rest_is_judged", a_plugin_that_is_not_run_is_named),
     ("the_step_fails_where_the_command_does", the_step_fails_where_the_command_does),
     ("init_takes_what_check_takes", init_takes_what_check_takes),
     ("init_writes_through_no_link", init_writes_through_no_link),
@@ -92,6 +94,7 @@ fn a_hook_counts_only_if_it_stays() {
     folder.write("charts/edge/templates/others.yaml", others);
     for (annotations, code) in [
         ("helm.sh/hook: post-install", 0),
+        ("helm.sh/hook: Post-Install", 0),
         ("helm.sh/hook: pre-delete", 1),
         ("helm.sh/hook: post-install, helm.sh/hook-delete-policy: hook-succeeded", 1),
     ] {
@@ -111,6 +114,40 @@ fn a_step_does_not_pass_over_a_chart() {
             "provider: hetzner\ncharts: [{release: a, chart: charts/edge}, {release: b, chart: charts/needy}]",
         );
     folder.lblab("run features").exits(1).says("give a host");
+}
+
+fn no_object_of_a_chart_is_passed_over() {
+    let service = "apiVersion: v1, kind: Service, metadata: {name: more}";
+    for (file, contents, said) in [
+        ("crds/more.yaml", format!("{{{service}, spec: {{selectr: {{}}}}}}"), "misspelt-key"),
+        (
+            "templates/more.yaml",
+            format!("{{{service}, spec: {{type: '${{TYPE}}'}}}}"),
+            "Service default/more not checked",
+        ),
+        (
+            "templates/more.yaml",
+            format!("{{apiVersion: v1, kind: List, item: [{{{service}}}]}}"),
+            "needs an apiVersion",
+        ),
+    ] {
+        let folder = with_chart();
+        folder
+            .write(&format!("charts/edge/{file}"), contents)
+            .write("features/a.feature", checking("edge"))
+            .write("scenarios/edge.yaml", "provider: hetzner\ncharts: [{release: a, chart: charts/edge}]");
+        folder.lblab("run features").exits(1).says(said);
+        folder.lblab("check charts/edge --deny unchecked").exits(1);
+    }
+}
+
+fn a_plugin_that_is_not_run_is_named() {
+    for plugin in ["apiVersion: builtin, kind: HelmChartInflationGenerator", "apiVersion: viaduct.ai/v1, kind: ksops"] {
+        let folder = with_base();
+        folder.write("overlay/plugin.yaml", format!("{{{plugin}, metadata: {{name: a}}}}"));
+        folder.write("overlay/kustomization.yaml", "resources: [../base]\ngenerators: [plugin.yaml]");
+        folder.lblab("check overlay").exits(0).says("generator not checked").says("Services: 1,");
+    }
 }
 
 fn a_topology_builds_a_kustomization() {

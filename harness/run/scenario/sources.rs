@@ -51,7 +51,11 @@ pub fn render(
         let path = ["charts", &at.to_string()];
         match chart.render(variables, (document, &path), context) {
             // A hook may leave its name to the API server.
-            Ok(rendered) => objects.extend(rendered.into_iter().filter(|one| !one.name().is_empty())),
+            Ok(rendered) => objects.extend(
+                rendered
+                    .into_iter()
+                    .filter(|one| !one.name().is_empty() || one.text("/metadata/generateName").is_none()),
+            ),
             Err(error @ RenderError::Damaged(_)) => {
                 return Err(document.problem(&path, format!("the release {}: {error}", chart.release)).into());
             }

@@ -55,12 +55,11 @@ async fn reports_no_error(world: &mut World, (): ()) -> Result<()> {
             "the scenario has no LoadBalancer Service to check: {}",
             describe(&report)
         );
-        // One that the provider refuses has an error, or says that it is not simulated.
         let may_hide_a_service = |subject: Subject| {
             matches!(subject, Subject::Service | Subject::Gateway | Subject::Object) || subject.hides_objects()
         };
         let is_skipped = report.skipped.iter().any(|one| may_hide_a_service(one.subject));
-        let is_checked = !is_skipped && report.services.iter().all(|service| !service.listeners.is_empty());
+        let is_checked = !is_skipped && report.services.iter().all(|service| service.judged);
         require!(is_checked && report.count(Severity::Error) == 0, "{}", describe(&report))
     };
     at_once("every Service is checked, with no error", is_clean())
