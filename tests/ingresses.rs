@@ -48,7 +48,7 @@ impl Ingress {
         let volumes = json!([{"name": "files", "configMap": {"name": "edge"}}]);
         let pod =
             json!({"metadata": {"labels": {"app": "edge"}}, "spec": {"containers": [container], "volumes": volumes}});
-        let workload = json!({"kind": "Deployment", "metadata": {"name": "edge"}, "spec": {"template": pod}});
+        let workload = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "edge"}, "spec": {"template": pod}});
         folder.write(
             "pods.json",
             format!("{workload}{}", json!({"kind": "ConfigMap", "metadata": {"name": "edge"}, "data": keys})),
@@ -61,7 +61,7 @@ impl Ingress {
         let spec = json!({"type": "LoadBalancer", "selector": {"app": "edge"}, "ports": [{"port": 8000, "targetPort": self.port}]});
         self.folder.write(
             "service.json",
-            json!({"kind": "Service", "metadata": {"name": "edge", "annotations": annotations}, "spec": spec})
+            json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "edge", "annotations": annotations}, "spec": spec})
                 .to_string(),
         );
         let report = self.folder.lblab("check service.json pods.json --node-subnet 127.0.0.0/24 --format json").json();

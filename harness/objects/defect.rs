@@ -19,13 +19,21 @@ pub enum DefectKind {
     Unquoted { value: String },
     /// A variable stands where something other than text belongs. The field is read as absent.
     Unfilled { variable: String },
+    /// The key stands twice, with different values. The later one counts.
+    Repeated,
+    /// An API server would refuse the field. The object can be read all the same.
+    Refused { cause: String },
     /// The object cannot be read, and no API server would take it.
     Invalid { cause: String },
 }
 
 impl Defect {
+    pub fn at(path: &[&str], kind: DefectKind) -> Self {
+        Self { path: path.iter().map(|key| (*key).to_owned()).collect(), kind }
+    }
+
     pub fn invalid(path: &[&str], cause: String) -> Self {
-        Self { path: path.iter().map(|key| (*key).to_owned()).collect(), kind: DefectKind::Invalid { cause } }
+        Self::at(path, DefectKind::Invalid { cause })
     }
 
     pub fn keys(&self) -> Vec<&str> {

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use serde_json::{Map, Value, json};
 
 use super::defect::{Defect, DefectKind};
-use crate::support::json::is_placeholder;
+use super::values::refusals;
+use crate::support::json::is_variable;
 use crate::support::{nearest, shortened};
 
 /// The keys of a struct, each with the name of its type.
@@ -52,9 +53,12 @@ impl Walk {
                 Some(Value::Object(entries.iter().map(entry).collect()))
             }
             (Value::Object(written), _) if let Some(fields) = STRUCTS.get(type_name) => {
+                for (key, cause) in refusals(type_name, written) {
+                    self.below(key, |walk| walk.note(DefectKind::Refused { cause }));
+                }
                 Some(Value::Object(self.fields(written, fields, parent)))
             }
-            (Value::String(text), _) if is_placeholder(text) => {
+            (Value::String(text), _) if is_variable(text) => {
                 self.note(DefectKind::Unfilled { variable: shortened(text) });
                 None
             }
@@ -183,7 +187,7 @@ mod tests {
         let misspelt = |meant: &str| DefectKind::Misspelt { meant: meant.to_owned() };
         let found = defects(json!({
             "annotations": {}, "sops": {},
-            "spec": {"externalTrafficPolcy": "", "ports": [{"targetport": 1, "selector": {}}], "zzz": 1, "$patch": ""},
+            "spec": {"externalTrafficPolcy": "", "ports": [{"port": 1, "targetport": 1, "selector": {}}], "zzz": 1, "$patch": ""},
         }));
         let wanted = [
             ("annotations", DefectKind::Misplaced { under: Some("metadata".to_owned()) }),
@@ -219,9 +223,12 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn what_is_conformed_decodes_and_has_no_defect_left(spec in noise()) {
+        fn what_is_conformed_decodes_and_has_only_its_refused_values_left(spec in noise()) {
             let (conformed, _) = conform(&spec, "core.ServiceSpec", &[]);
-            prop_assert_eq!(conform(&conformed, "core.ServiceSpec", &[]), (conformed.clone(), Vec::new()));
+            let (again, defects) = conform(&conformed, "core.ServiceSpec", &[]);
+            prop_assert_eq!(&again, &conformed);
+            let is_refusal = |defect: &Defect| matches!(defect.kind, DefectKind::Refused { .. });
+            prop_assert!(defects.iter().all(is_refusal));
             prop_assert!(serde_json::from_value::<k8s_openapi::api::core::v1::ServiceSpec>(conformed).is_ok());
         }
     }

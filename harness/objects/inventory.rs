@@ -61,8 +61,8 @@ pub fn gap_in(object: &Object) -> Option<Gap> {
             DefectKind::Invalid { cause } if object.kind() == "Service" => {
                 (Subject::Damaged, format!("this Service is malformed: {} {cause}", defect.field()))
             }
-            DefectKind::Invalid { .. } => {
-                (Subject::Object, format!("this {} is malformed at {}", object.kind(), defect.field()))
+            DefectKind::Invalid { cause } => {
+                (Subject::Object, format!("this {} is malformed: {} {cause}", object.kind(), defect.field()))
             }
             // The rules name a Service that they cannot judge.
             DefectKind::Unfilled { .. } if matches!(object.body, Body::Service(_)) => return None,

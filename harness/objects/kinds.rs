@@ -1,8 +1,8 @@
 //! The kinds that lblab parses, and how an object's `apiVersion` and `kind` name one.
 
 use super::Manifest;
-use super::defect::Defect;
-use crate::support::json::is_placeholder;
+use super::defect::{Defect, DefectKind};
+use crate::support::json::is_variable;
 use crate::support::shortened;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,16 +28,16 @@ pub enum Identified {
     Known(Kind, &'static str),
     /// It has the name of a known kind, in another program's group, as Knative's Service does.
     Namesake,
-    /// It was meant to be a known kind, and no cluster serves it as it is written.
+    /// It may be meant as a known kind, and no cluster serves it as it is written.
     Unserved(Defect),
     Other,
 }
 
-/// An excerpt without an `apiVersion` is taken for the known kind of its name.
+/// An object without an `apiVersion` is taken for the known kind of its name.
 pub fn identify(manifest: &Manifest) -> Identified {
-    let written = manifest.text("/apiVersion").filter(|version| !is_placeholder(version));
-    let Some(&(name, api_version, kind, type_name)) = KINDS.iter().find(|(name, ..)| *name == manifest.kind()) else {
-        return misspelt_kind(manifest.kind(), written).map_or(Identified::Other, Identified::Unserved);
+    let written = manifest.text("/apiVersion").filter(|version| !is_variable(version));
+    let Some(&(_, api_version, kind, type_name)) = KINDS.iter().find(|(name, ..)| *name == manifest.kind()) else {
+        return unserved_kind(manifest, written).map_or(Identified::Other, Identified::Unserved);
     };
     let Some(written) = written else {
         let is_istios =
@@ -54,14 +54,31 @@ pub fn identify(manifest: &Manifest) -> Identified {
     if is_custom && strsim::damerau_levenshtein(group, wanted) > 2 {
         return Identified::Namesake;
     }
-    let cause = format!("is {}, and clusters serve a {name} as {api_version}", shortened(written));
+    let cause = format!("is {}, and clusters serve this kind as {api_version}", shortened(written));
     Identified::Unserved(Defect::invalid(&["apiVersion"], cause))
 }
 
-fn misspelt_kind(kind: &str, api_version: Option<&str>) -> Option<Defect> {
+fn unserved_kind(manifest: &Manifest, api_version: Option<&str>) -> Option<Defect> {
+    let kind = manifest.kind();
+    // The reader has opened every list that has a list of items.
+    if kind.strip_suffix("List").is_some_and(|of| of.is_empty() || KINDS.iter().any(|(name, ..)| *name == of)) {
+        let mut fields = manifest.object.as_object()?.iter().filter(|(_, value)| !value.is_null());
+        let (key, _) = fields.find(|(key, _)| !["apiVersion", "kind", "metadata"].contains(&key.as_str()))?;
+        return Some(Defect::invalid(&[key], "is not the list `items`".to_owned()));
+    }
     let group = group_of(api_version?);
-    let is_like = |name: &str| strsim::damerau_levenshtein(kind, name) <= if name.len() > 4 { 2 } else { 1 };
-    let (meant, ..) = KINDS.iter().find(|(name, own, ..)| group_of(own) == group && is_like(name))?;
+    if kind.is_empty() {
+        return Some(Defect::invalid(&["kind"], "is missing".to_owned()));
+    }
+    if is_variable(kind) {
+        return Some(Defect::at(&["kind"], DefectKind::Unfilled { variable: shortened(kind) }));
+    }
+    let distance = |name: &str| strsim::damerau_levenshtein(&shortened(kind).to_lowercase(), &name.to_lowercase());
+    let is_like = |name: &str| distance(name) <= if name.len() > 4 { 2 } else { 1 };
+    let (meant, ..) = KINDS
+        .iter()
+        .filter(|(name, own, ..)| group_of(own) == group && is_like(name))
+        .min_by_key(|(name, ..)| distance(name))?;
     Some(Defect::invalid(&["kind"], format!("is {kind}, which its group does not have; did you mean {meant}?")))
 }
 

@@ -29,7 +29,7 @@ impl Manifest {
 
     /// An object that lblab made, and so has no lines.
     pub fn rendered(file: &str, object: Value) -> Self {
-        Self { object, file: file.into(), lines: Arc::new(Lines { line: 1, below: Vec::new() }), origin: None }
+        Self { object, file: file.into(), lines: Arc::new(Lines { line: 1, ..Lines::default() }), origin: None }
     }
 
     pub fn made_from(self, origin: Arc<Origin>) -> Self {
@@ -93,6 +93,11 @@ impl Manifest {
             }
         }
         lines.line
+    }
+
+    /// The path of each key that replaces another value of the same key.
+    pub fn repeated_keys(&self) -> Vec<Vec<String>> {
+        self.lines.repeated_keys()
     }
 
     pub fn problem(&self, path: &[&str], cause: impl fmt::Display) -> Problem {

@@ -19,6 +19,7 @@ mod parsed;
 pub mod reference;
 pub mod resources;
 mod service;
+mod values;
 mod workload;
 pub mod workload_kind;
 

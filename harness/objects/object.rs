@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Manifest;
 use super::cert_manager::{Certificate, Issuer};
-use super::defect::Defect;
+use super::defect::{Defect, DefectKind};
 use super::fields::conform;
 use super::gateway::{Gateway, Route};
 use super::ingress::IngressObject;
@@ -47,12 +47,17 @@ pub enum Body {
 impl Object {
     pub fn parse(manifest: impl Into<Arc<Manifest>>) -> Self {
         let manifest = manifest.into();
-        let (body, defects) = match identify(&manifest) {
+        let (body, mut defects) = match identify(&manifest) {
             Identified::Known(kind, type_name) => parse_known(&manifest, kind, type_name),
             Identified::Unserved(defect) => (Body::Invalid, vec![defect]),
             Identified::Namesake => (Body::Namesake, Vec::new()),
             Identified::Other => (Body::Untyped, Vec::new()),
         };
+        // A forgotten `---` repeats these keys, and the object that it loses may be of any kind.
+        if matches!(body, Body::Namesake | Body::Untyped) && defects.iter().all(|one| one.kind != DefectKind::Repeated)
+        {
+            defects.extend(repeated_keys(&manifest).filter(|defect| defect.path == ["metadata"]));
+        }
         Self { manifest, body, defects }
     }
 
@@ -108,6 +113,11 @@ fn parse_known(manifest: &Arc<Manifest>, kind: Kind, type_name: &'static str) ->
         Kind::Rollout => conform(&manifest.object["spec"]["template"], type_name, &["spec", "template"]),
         _ => conform(&manifest.object, type_name, &[]),
     };
+    defects.extend(repeated_keys(manifest));
+    let missing = |path: &[&str]| Defect::at(path, DefectKind::Refused { cause: "is missing".to_owned() });
+    defects.extend(manifest.text("/apiVersion").is_none().then(|| missing(&["apiVersion"])));
+    let is_named = ["name", "generateName"].iter().any(|key| !manifest.object["metadata"][key].is_null());
+    defects.extend((!is_named).then(|| missing(&["metadata", "name"])));
     if defects.iter().any(Defect::is_invalid) {
         return (Body::Invalid, defects);
     }
@@ -131,6 +141,10 @@ fn parse_known(manifest: &Arc<Manifest>, kind: Kind, type_name: &'static str) ->
         Body::Invalid
     });
     (body, defects)
+}
+
+fn repeated_keys(manifest: &Manifest) -> impl Iterator<Item = Defect> {
+    manifest.repeated_keys().into_iter().map(|path| Defect { path, kind: DefectKind::Repeated })
 }
 
 fn decode<Spec: DeserializeOwned + Default>(

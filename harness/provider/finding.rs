@@ -61,6 +61,7 @@ pub enum Code {
     LockedOut,
     MisspeltKey,
     UnknownKey,
+    RepeatedKey,
     InvalidObject,
 }
 

@@ -11,8 +11,8 @@ use super::access::Access;
 use super::files;
 use super::walk::Entry;
 use crate::objects::{Gap, Manifest, Subject};
-use crate::support::Problem;
-use crate::support::json::is_placeholder;
+use crate::support::json::is_variable;
+use crate::support::{Problem, shortened};
 
 /// The file's objects, or why it has none. What is wrong with a file that was named is an error.
 pub fn objects(entry: &Entry, access: &Access) -> Result<Result<Vec<Manifest>, Gap>, Problem> {
@@ -20,7 +20,13 @@ pub fn objects(entry: &Entry, access: &Access) -> Result<Result<Vec<Manifest>, G
     let is_piped = entry.path == Path::new("-");
     let problem = match files::read(&entry.path, access) {
         Ok(documents) => match documents.iter().find(|one| lacks_kind(one)) {
-            Some(document) => document.problem(&[], "this object has no kind that Kubernetes would take"),
+            Some(document) => document.problem(
+                &["kind"],
+                format!(
+                    "this object has no kind that Kubernetes would take: its kind is \"{}\"",
+                    shortened(document.kind())
+                ),
+            ),
             None if is_piped || documents.iter().any(is_object) => {
                 return Ok(Ok(documents.into_iter().filter(is_object).collect()));
             }
@@ -55,7 +61,7 @@ fn lacks_kind(document: &Manifest) -> bool {
     let kind = document.kind();
     let is_word =
         kind.starts_with(|first: char| first.is_ascii_uppercase()) && kind.chars().all(|c| c.is_ascii_alphanumeric());
-    let is_sound = is_placeholder(kind) || (is_word && (kind == "Service" || !kind.eq_ignore_ascii_case("service")));
+    let is_sound = is_variable(kind) || (is_word && (kind == "Service" || !kind.eq_ignore_ascii_case("service")));
     !is_sound && document.object["apiVersion"].is_string() && document.object["metadata"].is_object()
 }
 

@@ -42,3 +42,8 @@ pub fn scalar(value: &Value) -> Option<String> {
 pub fn is_placeholder(text: &str) -> bool {
     ["${", "$(", "{{", "ENC["].iter().any(|mark| text.contains(mark)) || (text.starts_with('<') && text.ends_with('>'))
 }
+
+/// The same for the whole value of a field, where envsubst's `$NAME` cannot be mistaken for part of a pattern.
+pub fn is_variable(value: &str) -> bool {
+    is_placeholder(value) || value.starts_with('$')
+}

@@ -20,7 +20,16 @@ pub fn with(mut object: Value, patch: Value) -> Value {
 }
 
 pub fn object(kind: &str, name: &str, spec: Value) -> Value {
-    json!({"kind": kind, "metadata": {"name": name, "namespace": "edge"}, "spec": spec})
+    let api_version = match kind {
+        "Service" | "Pod" | "Namespace" => "v1",
+        "Deployment" | "DaemonSet" | "StatefulSet" => "apps/v1",
+        "Rollout" => "argoproj.io/v1alpha1",
+        "Ingress" | "IngressClass" => "networking.k8s.io/v1",
+        "Gateway" | "GatewayClass" | "HTTPRoute" | "TLSRoute" => "gateway.networking.k8s.io/v1",
+        "Certificate" | "Issuer" | "ClusterIssuer" => "cert-manager.io/v1",
+        _ => "example.test/v1",
+    };
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "edge"}, "spec": spec})
 }
 
 pub fn annotated(object: Value, annotations: Value) -> Value {

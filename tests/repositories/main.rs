@@ -266,11 +266,18 @@ fn what_is_judged_apart() {
         "{kind: ClientTrafficPolicy, metadata: {name: header}, spec: {targetRef: {name: public}, proxyProtocol: {}}}";
     folder.write("edge/gateway.yaml", gateway).write("edge/kustomization.yaml", "resources: [gateway.yaml]");
     folder.lblab("check .").exits(1).says("proxy-not-expected").says("missing-issuer");
-    folder.write("policy.yaml", policy).write("issuer.yaml", "{kind: ClusterIssuer, metadata: {name: acme}}");
+    folder
+        .write("policy.yaml", policy)
+        .write("issuer.yaml", "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: acme}}");
     let ran = folder.lblab("check .").exits(0).says("the ClientTrafficPolicy header may apply, and is judged apart");
     assert!(!ran.out.contains("missing-issuer"));
     let class = "{controllerName: gateway.envoyproxy.io/gatewayclass-controller, parametersRef: {kind: EnvoyProxy}}";
-    folder.write("class.yaml", format!("{{kind: GatewayClass, metadata: {{name: eg}}, spec: {class}}}"));
+    folder.write(
+        "class.yaml",
+        format!(
+            "{{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {{name: eg}}, spec: {class}}}"
+        ),
+    );
     folder.lblab("check .").exits(4).says("may name the EnvoyProxy");
 }
 

@@ -89,8 +89,9 @@ fn a_topology_is_checked() {
 
 fn a_hook_counts_only_if_it_stays() {
     let folder = with_chart();
-    let others = "{kind: ClusterIssuer, metadata: {name: other}}\n---\n\
-        {kind: Certificate, metadata: {name: shop}, spec: {issuerRef: {kind: ClusterIssuer, name: public}}}";
+    let others = "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: other}}\n---\n\
+        {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: shop}, \
+        spec: {issuerRef: {kind: ClusterIssuer, name: public}}}";
     folder.write("charts/edge/templates/others.yaml", others);
     for (annotations, code) in [
         ("helm.sh/hook: post-install", 0),
@@ -98,7 +99,9 @@ fn a_hook_counts_only_if_it_stays() {
         ("helm.sh/hook: pre-delete", 1),
         ("helm.sh/hook: post-install, helm.sh/hook-delete-policy: hook-succeeded", 1),
     ] {
-        let issuer = format!("kind: ClusterIssuer\nmetadata: {{name: public, annotations: {{{annotations}}}}}");
+        let issuer = format!(
+            "apiVersion: cert-manager.io/v1\nkind: ClusterIssuer\nmetadata: {{name: public, annotations: {{{annotations}}}}}"
+        );
         folder.write("charts/edge/templates/issuer.yaml", issuer).lblab("check charts/edge").exits(code);
     }
 }

@@ -42,12 +42,30 @@ fn finding(object: &Manifest, defect: &Defect) -> Option<Finding> {
             let is_in_a_map = ["annotations", "labels", "data"].iter().any(|map| defect.keys().contains(map));
             let key = if is_in_a_map { shortened(defect.path.last()?) } else { field };
             let cause = format!("{key} is {value} without quotes, and Kubernetes refuses the whole {kind}");
-            Finding::error(Code::UnquotedValue, cause, format!("write \"{value}\""))
+            Finding::error(Code::UnquotedValue, cause, "put quotes around the value as you wrote it")
+        }
+        DefectKind::Repeated if defect.path == ["metadata"] => {
+            let cause =
+                format!("one document has two objects, and only the later, the {kind} {}, is applied", object.name());
+            Finding::error(Code::RepeatedKey, cause, "put a line with --- between them")
+        }
+        // The finding on `metadata` speaks for the other keys of the second object.
+        DefectKind::Repeated
+            if defect.path.len() == 1 && object.repeated_keys().iter().any(|path| path == &["metadata"]) =>
+        {
+            return None;
+        }
+        DefectKind::Repeated => {
+            let cause = format!(
+                "the {kind} {} has {field} twice. kubectl takes the later value, and kustomize refuses the object",
+                object.name()
+            );
+            Finding::warning(Code::RepeatedKey, cause, "join the two")
         }
         // The inventory has a gap for each of these.
         DefectKind::Unfilled { .. } => return None,
         DefectKind::Invalid { .. } if kind == "Service" => return None,
-        DefectKind::Invalid { cause } => {
+        DefectKind::Invalid { cause } | DefectKind::Refused { cause } => {
             let cause = format!("Kubernetes refuses the {kind} {}: {field} {cause}", object.name());
             Finding::error(Code::InvalidObject, cause, format!("correct {field}"))
         }

@@ -28,10 +28,10 @@ fn a_misspelt_key_is_an_error_in_each_kind_that_is_parsed() {
         ("Pod", json!({"hostNetwrok": true}), "hostNetwork"),
         ("Ingress", json!({"ingressClass": "a"}), "ingressClassName"),
         ("IngressClass", json!({"controler": "a"}), "controller"),
-        ("Gateway", json!({"listeners": [{"hostName": "a"}]}), "hostname"),
+        ("Gateway", json!({"listeners": [{"port": 80, "hostName": "a"}]}), "hostname"),
         ("HTTPRoute", json!({"rules": [{"filters": [{"requestRedirct": {}}]}]}), "requestRedirect"),
         ("TLSRoute", json!({"parentRef": []}), "parentRefs"),
-        ("Certificate", json!({"dnsName": []}), "dnsNames"),
+        ("Certificate", json!({"issuerRef": {"name": "${A}"}, "dnsName": []}), "dnsNames"),
         ("Issuer", json!({"acme": {"solver": []}}), "solvers"),
         ("ClusterIssuer", solver(json!({"dns01": {"cloudflare": {"apiTokenSecretRf": {}}}})), "apiTokenSecretRef"),
     ] {
@@ -81,6 +81,8 @@ fn a_kind_counts_only_in_its_own_group_and_a_near_miss_is_an_error() {
         ("networking.k8s.io/v1beta1", "Ingress", "error invalid-object"),
         ("extensions/v1beta1", "Ingress", "error invalid-object"),
         ("networking.k8s.io/v1", "HTTPRoute", "error invalid-object"),
+        ("gateway.networking.k8s.io/v1", "HttpRoute", "error invalid-object"),
+        ("v1", "List", "error invalid-object"),
         ("cert-manger.io/v1", "Certificate", "error invalid-object"),
         ("cert-manager.io/v1", "Certficate", "error invalid-object"),
     ] {
@@ -93,6 +95,8 @@ fn a_kind_counts_only_in_its_own_group_and_a_near_miss_is_an_error() {
 fn a_variable_is_a_gap_only_where_a_rule_reads_its_field() {
     let edge = |patch: Value| stream(&[service(hetzner(true), &WEB), with(traefik(""), json!({"spec": patch}))]);
     check(&edge(json!({"replicas": "${N}"})), "").exits(1).says("errors: 1, warnings: 0\n");
+    check(&edge(json!({"replicas": "$N"})), "").exits(1).says("errors: 1, warnings: 0\n");
+    check(&stream(&beside_a_sound_edge(other("${KIND}", json!({})))), "").exits(0).says("not checked: 1");
     let unfilled = json!({"template": {"spec": {"hostNetwork": "${ON}"}}});
     check(&edge(unfilled), "").exits(1).says("hostNetwork of this Deployment is ${ON}").says("not checked: 1");
     let listeners = json!({"spec": {"listeners": [{"name": "http", "port": "${PORT}", "protocol": "HTTP"}]}});
@@ -104,4 +108,40 @@ fn an_unquoted_value_is_an_error_and_is_judged_as_the_text_that_was_meant() {
     let variables = json!([{"name": "TRAEFIK_ENTRYPOINTS_WEB_ADDRESS", "value": ":8000"}, {"name": "TRAEFIK_ENTRYPOINTS_WEB_PROXYPROTOCOL_INSECURE", "value": true}]);
     let objects = [service(hetzner(true), &WEB[..1]), running(json!({"image": "traefik", "env": variables}))];
     assert_eq!(verdict(&objects, ""), "error unquoted-value");
+}
+
+#[test]
+fn a_value_that_kubernetes_refuses_is_an_error_and_the_object_is_still_judged() {
+    for (patch, cause) in [
+        (json!({"apiVersion": null}), "apiVersion is missing"),
+        (json!({"metadata": {"name": null}}), "metadata.name is missing"),
+        (json!({"spec": {"externalTrafficPolicy": "local"}}), "must be one of Cluster, Local"),
+        (json!({"spec": {"ports": [{"port": 80, "targetPort": 8000, "protocol": "tcp"}]}}), "must be one of TCP"),
+        (json!({"spec": {"ports": [{"port": 70_000, "targetPort": 8000}]}}), "between 1 and 65535"),
+    ] {
+        let objects = [with(service(hetzner(true), &WEB), patch), traefik("")];
+        check(&stream(&objects), "").exits(1).says(cause).says("proxy-not-expected");
+    }
+    for (reference, expected) in [
+        (json!({"name": "a", "kind": "Clusterissuer"}), "error invalid-object"),
+        (json!({"kind": "Issuer"}), "error invalid-object"),
+        (json!({"name": "a", "kind": "OriginIssuer", "group": "example.test"}), ""),
+    ] {
+        assert_eq!(verdict(&beside_a_sound_edge(other("Certificate", json!({"issuerRef": reference}))), ""), expected);
+    }
+}
+
+#[test]
+fn a_repeated_key_is_named_where_it_loses_a_value() {
+    let sound = stream(&[service(hetzner(false), &WEB), traefik("")]);
+    let head = "apiVersion: v1\nkind: Service\nmetadata:\n  name: a\n";
+    for (more, expected) in [
+        ("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: b}", "error repeated-key"),
+        ("spec: {}\napiVersion: v1\nkind: Service\nmetadata: {name: b}\nspec: {clusterIP: None}", "error repeated-key"),
+        ("  labels: {a: b}\n  labels: {c: d}", "warning repeated-key"),
+        ("  labels: {a: b, a: b}", ""),
+        ("  labels: {<<: {a: b}, a: c}", ""),
+    ] {
+        assert_eq!(verdict_on(&format!("{sound}---\n{head}{more}"), ""), expected, "{more}");
+    }
 }

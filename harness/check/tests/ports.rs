@@ -16,7 +16,7 @@ fn cured() -> String {
 
 #[test]
 fn sound_manifests_give_no_finding() {
-    let dns01 = "---\n{kind: ClusterIssuer, spec: {acme: {solvers: [{dns01: {}}]}}}\n";
+    let dns01 = "---\n{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: a}, spec: {acme: {solvers: [{dns01: {}}]}}}\n";
     assert_eq!(findings(&cured(), ""), [""; 0]);
     assert_eq!(findings(TRAEFIK, ""), [""; 0]);
     assert_eq!(findings(TRAEFIK, "--controller v1.20.0"), [""; 0]);
@@ -73,7 +73,7 @@ fn the_same_manifests_on_another_cloud_have_other_troubles() {
     let plain = edited(&edited(NGINX, "Local", "Cluster"), "use-proxy-protocol: \"true\"", "a: b");
     let foreign = ["warning foreign-annotation 17", "warning foreign-annotation 16"];
     assert_eq!(findings(&plain, "--provider azure"), [&["error probe-will-fail 23"][..], &foreign].concat());
-    let catch_all = "---\n{kind: Ingress, spec: {defaultBackend: {service: {name: a}}}}\n";
+    let catch_all = "---\n{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a}, spec: {defaultBackend: {service: {name: a}}}}\n";
     let unjudged = [&foreign[..], &["warning probe-not-judged 23"]].concat();
     assert_eq!(findings(&format!("{plain}{catch_all}"), "--provider azure"), unjudged);
 }
