@@ -117,12 +117,15 @@ impl Library {
         Ok(())
     }
 
-    /// Beside the topology's file, or else in a `scenarios` folder, or else in the working directory.
+    /// Beside the topology's file, or else in a `scenarios` folder or the working directory. For a user's topology the
+    /// built-in files come last, so that one of them is never judged in the place of the user's file of the same name.
     fn find(&self, written: &Path, beside: &Path) -> Result<PathBuf, Missing> {
-        let folders = [beside].into_iter().chain(self.folders.iter().map(PathBuf::as_path)).chain([Path::new("")]);
-        folders.map(|folder| folder.join(written)).find(|path| path.exists()).ok_or_else(|| {
+        let is_built_in = self.folders.last().is_some_and(|built_in| beside.starts_with(built_in));
+        let mut folders: Vec<&Path> = [beside].into_iter().chain(self.folders.iter().map(PathBuf::as_path)).collect();
+        folders.insert(folders.len() - usize::from(!is_built_in && folders.len() > 1), Path::new(""));
+        folders.into_iter().map(|folder| folder.join(written)).find(|path| path.exists()).ok_or_else(|| {
             // Nobody means a file among the built-in ones, which are unpacked into a cache.
-            let cause = if self.folders.last().is_some_and(|built_in| beside.starts_with(built_in)) {
+            let cause = if is_built_in {
                 format!("there is no {} in a scenarios folder or the working directory", written.display())
             } else {
                 format!("there is no {}", beside.join(written).display())
