@@ -64,7 +64,7 @@ fn unserved_kind(manifest: &Manifest, api_version: Option<&str>) -> Option<Defec
     if kind.strip_suffix("List").is_some_and(|of| of.is_empty() || KINDS.iter().any(|(name, ..)| *name == of)) {
         let mut fields = manifest.object.as_object()?.iter().filter(|(_, value)| !value.is_null());
         let (key, _) = fields.find(|(key, _)| !["apiVersion", "kind", "metadata"].contains(&key.as_str()))?;
-        return Some(Defect::invalid(&[key], "is not the list `items`".to_owned()));
+        return Some(Defect::invalid(&[key], "must be a list, under the key `items`".to_owned()));
     }
     let group = group_of(api_version?);
     if kind.is_empty() {

@@ -66,7 +66,8 @@ fn finding(object: &Manifest, defect: &Defect) -> Option<Finding> {
         DefectKind::Unfilled { .. } => return None,
         DefectKind::Invalid { .. } if kind == "Service" => return None,
         DefectKind::Invalid { cause } | DefectKind::Refused { cause } => {
-            let cause = format!("Kubernetes refuses the {kind} {}: {field} {cause}", object.name());
+            let cause =
+                format!("Kubernetes refuses the {}: {field} {cause}", format!("{kind} {}", object.name()).trim());
             Finding::error(Code::InvalidObject, cause, format!("correct {field}"))
         }
     })
