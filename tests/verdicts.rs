@@ -41,8 +41,12 @@ const UNTRUE_IN_A_LAB: &[Untrue] = &[
     ("pod-is-self-check", 10, "it has no record of one"),
     ("renewed-by-other-name", 14, "revision 2: nothing under way"),
     ("stale-ready", 14, "Issuer missing does not exist"),
-    // The Challenge passes, and cert-manager deletes it a moment later.
-    ("stuck-while-slow", 12, "last seen: it is valid | last seen: the Challenge has ended"),
+    // The Challenge passes, and cert-manager deletes it a moment later. Both may happen before the step's first look.
+    (
+        "stuck-while-slow",
+        12,
+        "last seen: it is valid | last seen: the Challenge has ended | there is no such Challenge",
+    ),
     ("topology-replaced", 9, "there is no load balancer \"private\""),
     ("typo-namespace", 6, "there is no namespace"),
     ("udp-healthy", 17, "port 53/UDP worker is down"),
