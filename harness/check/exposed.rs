@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::ingress::{Gateways, Program, ServiceBackend, Unknown, backends_of, dedicated};
+use super::ingress::{Gateways, Program, ServiceBackend, Unknown, backends_of, dedicated, makes_no_service};
 use crate::objects::gateway::Gateway;
 use crate::objects::{Body, Gap, Index, Service, Subject, gap_in};
 use crate::provider::Provider;
@@ -47,7 +47,11 @@ impl<'a> ExposedServices<'a> {
                         services.push(ExposedService { service, generated_for, backends: vec![backend] });
                     }
                 }
-                Err(Unknown(reason)) => gaps.push(Gap::object(Subject::Gateway, gateway, reason)),
+                Err(Unknown(reason)) => {
+                    let subject =
+                        if makes_no_service(gateway, index) { Subject::SharedGateway } else { Subject::Gateway };
+                    gaps.push(Gap::object(subject, gateway, reason));
+                }
             }
         }
         let reason = "Cilium may make a Service for it alone, which lblab does not work out";

@@ -28,6 +28,10 @@ pub enum Subject {
     Annotations,
     #[strum(serialize = "Gateway")]
     Gateway,
+    /// One for which no Service is made, since its controller serves all Gateways through a Service of its own.
+    #[serde(rename = "gateway")]
+    #[strum(serialize = "Gateway")]
+    SharedGateway,
     #[strum(serialize = "Ingress")]
     Ingress,
     Solver,
@@ -72,16 +76,21 @@ impl Gap {
 impl Subject {
     /// Whether it may have objects that the rest of the input refers to.
     pub fn hides_objects(self) -> bool {
-        !matches!(
+        matches!(
             self,
-            Self::Service
-                | Self::Annotations
-                | Self::Gateway
-                | Self::Ingress
-                | Self::Solver
-                | Self::Object
-                | Self::File
+            Self::Release
+                | Self::Chart
+                | Self::Kustomization
+                | Self::Base
+                | Self::Generator
+                | Self::Template
+                | Self::Damaged
         )
+    }
+
+    /// Whether a balancer, or what stands behind one, may have gone unjudged.
+    pub fn may_hide_a_service(self) -> bool {
+        matches!(self, Self::Service | Self::Gateway | Self::Ingress | Self::Object) || self.hides_objects()
     }
 }
 

@@ -130,6 +130,12 @@ fn no_object_of_a_chart_is_passed_over() {
         ),
         (
             "templates/more.yaml",
+            "{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: a}, spec: {gatewayClassName: istio, \
+             addresses: [{type: Hostname}]}}".to_owned(),
+            "Gateway default/a not checked",
+        ),
+        (
+            "templates/more.yaml",
             format!("{{apiVersion: v1, kind: List, item: [{{{service}}}]}}"),
             "needs an apiVersion",
         ),

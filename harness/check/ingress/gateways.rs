@@ -33,6 +33,10 @@ impl<'a> Gateways<'a> {
     }
 }
 
+pub fn makes_no_service(gateway: &Gateway, index: &Index<'_>) -> bool {
+    controller_of(gateway, index) == Ok(Program::Traefik)
+}
+
 fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     gateway.unfilled().map_or(Ok(()), |reason| Err(Unknown(reason)))?;
     match controller_of(gateway, index)? {

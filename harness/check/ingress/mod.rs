@@ -24,7 +24,7 @@ pub use answer::{Answer, answer};
 pub use cilium::dedicated;
 pub use classes::Class;
 pub use container::Container;
-pub use gateways::Gateways;
+pub use gateways::{Gateways, makes_no_service};
 pub use ingress_nginx::CONFIG_MAP_ANNOTATION;
 pub use model::{Expects, Ingress, Numbering, Program, Routing, Socket, Speaks, Trusted, Unknown, Wants};
 pub use recognise::{ServiceBackend, backends_of, runs_an_ingress};

@@ -9,7 +9,6 @@ use super::Step;
 use super::typed::choice;
 use super::words::Pattern;
 use crate::check::Report;
-use crate::objects::Subject;
 use crate::provider::Severity;
 use crate::run::Attachment;
 use crate::run::scenario::{World, prediction};
@@ -55,10 +54,7 @@ async fn reports_no_error(world: &mut World, (): ()) -> Result<()> {
             "the scenario has no LoadBalancer Service to check: {}",
             describe(&report)
         );
-        let may_hide_a_service = |subject: Subject| {
-            matches!(subject, Subject::Service | Subject::Gateway | Subject::Object) || subject.hides_objects()
-        };
-        let is_skipped = report.skipped.iter().any(|one| may_hide_a_service(one.subject));
+        let is_skipped = report.skipped.iter().any(|one| one.subject.may_hide_a_service());
         let is_checked = !is_skipped && report.services.iter().all(|service| service.judged);
         require!(is_checked && report.count(Severity::Error) == 0, "{}", describe(&report))
     };
