@@ -64,3 +64,11 @@ Feature: A chart is a Helm release
       spec: {hostnames: ["old.${lab.domain}"]}
       """
     Then the TLSRoute "old" has "old.${lab.domain}" at ".spec.hostnames[0]"
+
+  Scenario: A dependency that is not vendored is installed, and check sees what its hook has made
+    Given the topology has the settings:
+      | charts | [{release: umbrella, chart: charts/umbrella}] |
+    Then the Issuer "public" has "post-install" at ".metadata.annotations.helm\.sh/hook"
+    And lblab check reports the error "missing-class"
+    When I delete the Issuer "public"
+    Then the step 'lblab check reports the error "missing-class"' fails with "no findings"
