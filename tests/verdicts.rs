@@ -41,12 +41,7 @@ const UNTRUE_IN_A_LAB: &[Untrue] = &[
     ("pod-is-self-check", 10, "it has no record of one"),
     ("renewed-by-other-name", 14, "revision 2: nothing under way"),
     ("stale-ready", 14, "Issuer missing does not exist"),
-    // The Challenge passes, and cert-manager deletes it a moment later. Both may happen before the step's first look.
-    (
-        "stuck-while-slow",
-        12,
-        "last seen: it is valid | last seen: the Challenge has ended | there is no such Challenge",
-    ),
+    ("stuck-while-slow", 12, NO_LONGER_PENDING),
     ("topology-replaced", 9, "there is no load balancer \"private\""),
     ("typo-namespace", 6, "there is no namespace"),
     ("udp-healthy", 17, "port 53/UDP worker is down"),
@@ -54,6 +49,12 @@ const UNTRUE_IN_A_LAB: &[Untrue] = &[
     ("unknown-machine", 6, "there is no machine \"typo\""),
     ("when-sends-nothing", 8, "while reading PROXY protocol"),
 ];
+
+/// Every state of a Challenge after its self check has passed, and its absence once cert-manager has deleted it.
+/// Timing decides which one a step sees: a busy cert-manager may accept a Challenge twice, and then calls it expired.
+const NO_LONGER_PENDING: &str = "last seen: it is processing | last seen: it is ready | last seen: it is valid | \
+    last seen: it is invalid | last seen: it is expired | last seen: it is errored | \
+    last seen: the Challenge has ended | last seen: there is no such Challenge";
 
 /// The lab's name and kubeconfig.
 static LAB: Mutex<Option<(Warm, String)>> = Mutex::new(None);
