@@ -58,11 +58,9 @@ impl<T> Set<T> {
 pub fn gap_in(object: &Object) -> Option<Gap> {
     object.defects.iter().find_map(|defect| {
         let (subject, reason) = match &defect.kind {
-            DefectKind::Invalid { cause } if object.kind() == "Service" => {
-                (Subject::Damaged, format!("this Service is malformed: {} {cause}", defect.field()))
-            }
             DefectKind::Invalid { cause } => {
-                (Subject::Object, format!("this {} is malformed: {} {cause}", object.kind(), defect.field()))
+                let subject = if object.kind() == "Service" { Subject::Damaged } else { Subject::Object };
+                (subject, format!("this {} is malformed: {} {cause}", object.kind(), defect.field()))
             }
             // The rules name a Service that they cannot judge.
             DefectKind::Unfilled { .. } if matches!(object.body, Body::Service(_)) => return None,

@@ -28,6 +28,11 @@ impl RenderContext {
         Self { access, gaps, used_charts, used_values, applied_patches, pulled }
     }
 
+    /// The first gap so far that may hide objects.
+    pub fn left_out(&self) -> Option<&Gap> {
+        self.gaps.iter().find(|gap| gap.subject.hides_objects())
+    }
+
     pub fn pull(&mut self, remote: &Remote) -> Result<Chart, RenderError> {
         if !self.access.may_fetch() {
             return Err(RenderError::Remote(format!("the chart {remote}")));

@@ -37,7 +37,7 @@ pub fn read_deployable(path: &Path) -> Result<Vec<Manifest>, Problem> {
     if !built.contains_key(folder) {
         let mut context = RenderContext::new(Access::Trusted);
         let objects = read_named(folder, &mut context)?;
-        if let Some(gap) = context.gaps.iter().find(|gap| gap.subject.hides_objects()) {
+        if let Some(gap) = context.left_out() {
             return Err(Problem::new(folder.display(), format!("cannot be built whole: {gap}")));
         }
         built.insert(folder.to_owned(), objects);

@@ -28,7 +28,7 @@ pub async fn with_rendered_charts(topology: &Topology, variables: &Variables) ->
     let render = move || {
         let mut context = RenderContext::new(Access::Trusted);
         let desired = render(&topology, &unwritten(&topology), &variables, &mut context)?;
-        match context.gaps.iter().find(|gap| gap.subject.hides_objects()) {
+        match context.left_out() {
             Some(gap) => bail!("{gap}"),
             None => Ok(desired),
         }
@@ -67,7 +67,7 @@ pub fn render(
         }
     }
     let desired = Desired::new(topology, objects, variables)?;
-    if !context.gaps.iter().any(|gap| gap.subject.hides_objects()) {
+    if context.left_out().is_none() {
         ensure_services_can_come(&desired.topology, &desired.objects, variables)?;
     }
     Ok(desired)
