@@ -1,8 +1,13 @@
 //! Green means true: scenarios that say something untrue fail where they say it, true ones pass, and neither leaves
 //! anything for the next. Those that need Docker share one warm lab.
+//!
+//! A comment above the untrue step says what must happen there: `# fails with: TEXT`, `# has no verdict: TEXT` or
+//! `# lint says: TEXT`. Where timing decides what the step sees, each possibility has its comment. A scenario with no
+//! such comment must pass.
 
 mod common;
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Mutex;
 
@@ -10,51 +15,6 @@ use common::{Folder, LBLAB, Ran, Running, Warm, in_checkout, missing_docker, tri
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
-
-/// A file of `verdicts/untrue`, the line of its untrue step, and what that step must have seen.
-/// Where timing decides what it sees, ` | ` separates the possibilities.
-type Untrue = (&'static str, u64, &'static str);
-
-const UNTRUE_ON_LOOPBACK: &[Untrue] = &[
-    ("fails-with-echo", 9, "another failure: last seen: status 200"),
-    ("loopback-any-name", 7, "there is no load balancer \"nosuch\""),
-    ("proxy-on-unsent-probe", 9, "none has reached a backend"),
-    ("redirected-0-on-failure", 9, "last seen: a closed connection"),
-    ("startup-window-loopback", 8, "last seen: status 200"),
-    ("unchecked-service", 6, "this Service was not checked"),
-];
-
-const UNTRUE_IN_A_LAB: &[Untrue] = &[
-    ("appears-later", 6, "it appeared, as late"),
-    ("default-namespace", 11, "it exists, as note"),
-    ("edit-reverts-scale", 9, "last seen: ingress: []"),
-    ("issued-is-held-up", 12, "last seen: it is issued"),
-    ("last-2000-lines", 23, "last seen: panic"),
-    ("log-before-restart", 24, "last seen: panic"),
-    ("lucky-200", 11, "last seen: a timeout"),
-    ("machine-edit-ignored", 16, "last seen: status 503"),
-    ("namespace-labels-dropped", 9, "violates PodSecurity"),
-    ("neighbour-is-a-node", 11, "last seen: status 200 with \"client: "),
-    ("never-saw-looks-once", 9, "records of it"),
-    // cert-manager names the Certificate without its namespace only if two of its writes conflict.
-    ("other-scenarios-log", 22, "last seen: such a line, but one that may be another | lines, the last of them"),
-    ("pod-is-self-check", 10, "it has no record of one"),
-    ("renewed-by-other-name", 14, "revision 2: nothing under way"),
-    ("stale-ready", 14, "Issuer missing does not exist"),
-    ("stuck-while-slow", 12, NO_LONGER_PENDING),
-    ("topology-replaced", 9, "there is no load balancer \"private\""),
-    ("typo-namespace", 6, "there is no namespace"),
-    ("udp-healthy", 17, "port 53/UDP worker is down"),
-    ("udp-unprobed", 17, "probes none of them"),
-    ("unknown-machine", 6, "there is no machine \"typo\""),
-    ("when-sends-nothing", 8, "while reading PROXY protocol"),
-];
-
-/// Every state of a Challenge after its self check has passed, and its absence once cert-manager has deleted it.
-/// Timing decides which one a step sees: a busy cert-manager may accept a Challenge twice, and then calls it expired.
-const NO_LONGER_PENDING: &str = "last seen: it is processing | last seen: it is ready | last seen: it is valid | \
-    last seen: it is invalid | last seen: it is expired | last seen: it is errored | \
-    last seen: the Challenge has ended | last seen: there is no such Challenge";
 
 /// The lab's name and kubeconfig.
 static LAB: Mutex<Option<(Warm, String)>> = Mutex::new(None);
@@ -105,48 +65,65 @@ fn verdicts(name: &str) -> String {
     format!("'{}'", in_checkout("tests/verdicts").join(name).display())
 }
 
-fn untrue_files(untrue: &[Untrue]) -> String {
-    untrue.iter().map(|(name, ..)| verdicts(&format!("untrue/{name}.feature")) + " ").collect()
+/// The comments of that kind in a feature, each with the line of the step below it.
+fn expectations(file: &Path, kind: &str) -> Vec<(u64, String)> {
+    let (mut found, mut pending) = (Vec::new(), Vec::new());
+    for (line, text) in (1..).zip(std::fs::read_to_string(file).unwrap().lines().map(str::trim)) {
+        match text.strip_prefix("# ") {
+            Some(comment) => pending.extend(comment.strip_prefix(kind).map(str::to_owned)),
+            None => found.extend(pending.drain(..).map(|wanted| (line, wanted))),
+        }
+    }
+    found
 }
 
 fn untrue_fail_without_a_lab() {
-    let (folder, files) = (Folder::new(), std::fs::read_dir(in_checkout("tests/verdicts/untrue")).unwrap());
-    assert_eq!(files.count(), UNTRUE_ON_LOOPBACK.len() + UNTRUE_IN_A_LAB.len() + 1, "a file is in no test");
-    folder
-        .lblab(&format!("lint {}", verdicts("untrue")))
-        .exits(2)
-        .says("upgrade-never-happens.feature:13: `cluster` cannot change");
-    let ran = folder.lblab(&format!("run {} --wait 5s", untrue_files(UNTRUE_ON_LOOPBACK)));
-    assert_verdicts(&folder, ran, UNTRUE_ON_LOOPBACK);
+    let folder = Folder::new();
+    for file in std::fs::read_dir(in_checkout("tests/verdicts/refused")).unwrap().map(|file| file.unwrap().path()) {
+        let (line, cause) = expectations(&file, "lint says: ").remove(0);
+        folder.lblab(&format!("lint '{}'", file.display())).exits(2).says(&format!(".feature:{line}: {cause}"));
+    }
+    assert_verdicts(&folder, folder.lblab(&format!("run {} --wait 5s", verdicts("without-a-lab"))));
 }
 
 fn untrue_fail_and_true_pass() {
     let folder = Folder::new();
     // Most of the time goes on waiting for what never comes.
-    let ran = run(&folder, &format!("{} {} --jobs 16 --wait 2m", untrue_files(UNTRUE_IN_A_LAB), verdicts("true")));
-    assert_verdicts(&folder, ran, UNTRUE_IN_A_LAB);
+    let ran = run(&folder, &format!("{} {} --jobs 16 --wait 2m", verdicts("untrue"), verdicts("true")));
+    assert_verdicts(&folder, ran);
 }
 
-/// These fail as listed, and every other scenario passes.
-fn assert_verdicts(folder: &Folder, ran: Ran, untrue: &[Untrue]) {
+/// Each scenario has ended as its comments say.
+fn assert_verdicts(folder: &Folder, ran: Ran) {
     let results: Value = serde_json::from_str(&folder.read("lblab-out/results.json")).unwrap();
-    let mut wrong = Vec::new();
+    let (mut wrong, mut exit_code) = (Vec::new(), 1);
     for scenario in results["scenarios"].as_array().unwrap() {
-        let is_untrue = scenario["file"].as_str().unwrap().contains("/untrue/");
-        let failed = scenario["steps"].as_array().unwrap().iter().find(|step| step["status"] == "failed");
-        let is_right = match untrue.iter().find(|(name, ..)| is_untrue && scenario["name"] == *name) {
-            Some((_, line, seen)) => {
-                let has_seen = |step: &Value| seen.split(" | ").any(|it| step["error"].as_str().unwrap().contains(it));
-                failed.is_some_and(|step| step["line"] == *line && has_seen(step))
-            }
-            None => scenario["status"] == "passed",
+        let (file, steps) = (scenario["file"].as_str().unwrap(), scenario["steps"].as_array().unwrap());
+        let [failures, no_verdicts] = ["fails with: ", "has no verdict: "].map(|kind| {
+            let mut found = expectations(Path::new(file), kind);
+            found.retain(|(line, _)| steps.iter().any(|step| step["line"] == *line));
+            found
+        });
+        let failed = steps.iter().find(|step| step["status"] == "failed");
+        let explanation = scenario["explanation"][0].as_str().unwrap_or_default();
+        let is_right = if !failures.is_empty() {
+            let is_it =
+                |step: &Value, line, seen| step["line"] == line && step["error"].as_str().unwrap().contains(seen);
+            failures.iter().any(|(line, seen)| failed.is_some_and(|step| is_it(step, *line, seen)))
+        } else if !no_verdicts.is_empty() {
+            exit_code = 3;
+            no_verdicts
+                .iter()
+                .any(|(line, why)| explanation.contains(&format!(":{line}: ")) && explanation.contains(why))
+        } else {
+            scenario["status"] == "passed" && !file.contains("/untrue/")
         };
         if !is_right {
-            wrong.push(format!("{}: {failed:?}", scenario["name"]));
+            wrong.push(format!("{}: {} {failed:?} {explanation}", scenario["name"], scenario["status"]));
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}\n{}", ran.out);
-    ran.exits(1).says(&format!(" passed, {} failed\n", untrue.len()));
+    ran.exits(exit_code);
 }
 
 fn a_rollout_obeys_the_wait_flag() {

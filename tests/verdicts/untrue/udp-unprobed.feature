@@ -14,4 +14,5 @@ Feature: udp-unprobed
       metadata: {name: dns}
       spec: {type: LoadBalancer, selector: {app: nothing}, ports: [{port: 53, protocol: UDP}]}
       """
+    # fails with: probes none of them
     Then the "dns" load balancer has 2 healthy backends
