@@ -1,32 +1,29 @@
 //! The cluster's objects, of any kind: as JSON, or as one of the types that lblab knows.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{
-    ApiResource, DeleteParams, DynamicObject, ListParams, LogParams, ObjectMeta, Patch, PatchParams, PostParams,
-};
+use kube::api::{DeleteParams, DynamicObject, ListParams, LogParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::config::Kubeconfig;
-use kube::discovery::{ApiCapabilities, Discovery, Scope, verbs};
+use kube::discovery::Scope;
 use kube::{Api, Client};
 use serde_json::Value;
 
+use super::kinds::{Kinds, UnknownKind};
 use crate::objects::reference::{Query, Reference};
 use crate::objects::resources::Known;
 use crate::support::json::{items, text};
+use crate::support::kube_client;
 use crate::support::wait::eventually;
-use crate::support::{kube_client, nearest};
 
 #[derive(Clone)]
 pub struct Kubernetes {
-    client: Client,
-    kinds: Arc<Mutex<Vec<Kind>>>,
+    pub(super) client: Client,
+    pub(super) kinds: Arc<Kinds>,
 }
-
-type Kind = (ApiResource, ApiCapabilities);
 
 /// The API server's own answer, as against a failure to ask it.
 #[derive(Debug, thiserror::Error)]
@@ -35,10 +32,6 @@ pub struct Refusal {
     pub code: u16,
     message: String,
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("the cluster has no kind {0}")]
-pub struct UnknownKind(String);
 
 impl Kubernetes {
     /// Never the user's own kubeconfig, and never through their proxy.
@@ -181,33 +174,6 @@ impl Kubernetes {
         Api::<Pod>::namespaced(self.client.clone(), pod.namespace()).logs(pod.name(), &params).await.map_err(plainly)
     }
 
-    pub async fn is_namespaced(&self, query: &Query) -> Result<bool> {
-        Ok(self.kind(query).await?.1 == Scope::Namespaced)
-    }
-
-    /// A query for each kind that a namespace can hold.
-    pub async fn kinds_in(&self, namespace: &str) -> Result<Vec<Query>> {
-        self.discover().await?;
-        let kinds = self.kinds.lock().unwrap();
-        let held =
-            kinds.iter().filter(|(_, can)| can.scope == Scope::Namespaced && can.supports_operation(verbs::LIST));
-        let query = |resource: &ApiResource| Query {
-            api_version: Some(resource.api_version.clone()),
-            ..Query::all(&resource.kind, Some(namespace))
-        };
-        Ok(held.map(|(resource, _)| query(resource)).collect())
-    }
-
-    /// Call it when a CRD has changed or gone.
-    pub async fn discover(&self) -> Result<()> {
-        let discovery = Discovery::new(self.client.clone()).run_aggregated().await?;
-        let groups = discovery.groups_alphabetical();
-        let resources =
-            groups.iter().flat_map(|group| group.versions().flat_map(|version| group.versioned_resources(version)));
-        *self.kinds.lock().unwrap() = resources.collect();
-        Ok(())
-    }
-
     /// The objects, and the resource version from which a watch would go on.
     pub(super) async fn list_with_version(&self, query: &Query) -> Result<(Vec<Value>, String)> {
         let (resource, _) = self.kind(query).await?;
@@ -236,31 +202,6 @@ impl Kubernetes {
     async fn delete_with(&self, at: &Reference, params: DeleteParams) -> Result<()> {
         let deleted = async { self.api(&at.into()).await?.delete(&at.name, &params).await.map(drop).map_err(plainly) };
         unless_gone(deleted.await).map(drop)
-    }
-
-    async fn kind(&self, query: &Query) -> Result<(ApiResource, Scope)> {
-        let known = || {
-            let fits = |resource: &ApiResource| {
-                resource.kind == query.kind
-                    && query.api_version.as_ref().is_none_or(|version| *version == resource.api_version)
-            };
-            let kinds = self.kinds.lock().unwrap();
-            kinds
-                .iter()
-                .find(|(resource, _)| fits(resource))
-                .map(|(resource, can)| (resource.clone(), can.scope.clone()))
-        };
-        if let Some(found) = known() {
-            return Ok(found);
-        }
-        self.discover().await?;
-        known().ok_or_else(|| {
-            let kinds = self.kinds.lock().unwrap();
-            let meant = nearest(&query.kind, kinds.iter().map(|(resource, _)| resource.kind.as_str()));
-            let hint = meant.filter(|meant| *meant != query.kind).map(|meant| format!("; did you mean {meant}?"));
-            let version = query.api_version.as_ref().map(|version| format!(" in {version}"));
-            UnknownKind(format!("{}{}{}", query.kind, version.unwrap_or_default(), hint.unwrap_or_default())).into()
-        })
     }
 }
 

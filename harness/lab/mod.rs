@@ -11,6 +11,7 @@ pub mod images;
 mod ipv6_forwarding;
 pub mod kernel;
 mod kind;
+pub mod kinds;
 pub mod kubernetes;
 pub mod limits;
 pub mod logs;

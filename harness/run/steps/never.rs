@@ -14,7 +14,7 @@ use super::objects::query;
 use super::typed::choice;
 use super::words::ObjectWords;
 use crate::lab::Lab;
-use crate::lab::kubernetes::UnknownKind;
+use crate::lab::kinds::UnknownKind;
 use crate::lab::watch::Watch;
 use crate::objects::reference::Query;
 use crate::run::scenario::World;
