@@ -107,6 +107,12 @@ impl Ground {
         cluster.lab().agent.call(command::Clock {}).await
     }
 
+    /// The time by the clock of the balancers' records.
+    pub async fn now_ms(&self) -> Result<u64> {
+        let Self::Cluster(cluster) = self else { return Ok(now_ms()) };
+        cluster.lab().agent.call(command::Clock {}).await
+    }
+
     pub async fn snapshots(&self) -> Result<Vec<Snapshot>> {
         Ok(self.balancers(None).await?.into_iter().map(|(_, snapshot)| snapshot).collect())
     }

@@ -31,6 +31,8 @@ pub struct World {
     pub(crate) change_timeout: Duration,
     /// When the lab had caught up with the last change. `None` until a step has waited for that.
     pub(crate) caught_up_ms: Cell<Option<u64>>,
+    /// When the last change began, by the ground's clock. What a balancer recorded earlier is not evidence.
+    pub(crate) change_began_ms: u64,
     /// What must still hold when the last step has run.
     pub(crate) final_checks: Vec<Deferred>,
     pub(crate) undos: Vec<Deferred>,
@@ -137,6 +139,7 @@ impl World {
             timeout,
             change_timeout: timeout,
             caught_up_ms,
+            change_began_ms: 0,
             final_checks,
             undos,
             steps,

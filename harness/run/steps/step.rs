@@ -217,6 +217,9 @@ impl Step {
     }
 
     pub(super) async fn run(&self, world: &mut World, args: Args) -> Result<()> {
+        if self.role == Role::Change && world.ground.deployed().is_some() {
+            world.change_began_ms = world.ground.now_ms().await?;
+        }
         let Action::Act(act) = &self.action else {
             let before = world.topology.clone();
             self.edit_topology(&mut world.topology, &world.library, &args)
