@@ -64,8 +64,13 @@ impl Pebble {
         self.agent.wait_for("Pebble", &acme_server(Family::V4), timeout).await
     }
 
-    /// The root of the certificates that it issues. Pebble makes a new one whenever it starts.
-    pub async fn root(&self) -> Result<Certificate> {
+    /// All the roots that the lab's ACME servers issue from.
+    pub async fn roots(&self) -> Result<Vec<Certificate>> {
+        Ok(vec![self.root().await?])
+    }
+
+    /// Pebble makes a new one whenever it starts.
+    async fn root(&self) -> Result<Certificate> {
         let request = Request::get(format!("https://{PEBBLE}:{MANAGEMENT_PORT}/roots/0"), Duration::from_secs(10));
         let fetch = async || {
             let response = self.agent.fetch(Vantage::Outside, request).await?.result?;
