@@ -3,7 +3,7 @@
 
 use super::annotations::Reader;
 use super::cloud::Cloud;
-use super::plan::{Mode, Protocol};
+use super::plan::{Mode, Plan, Protocol};
 use super::service::Port;
 use super::settings::Version;
 use super::status::IpMode;
@@ -42,7 +42,9 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>, _: &mut Effects) -> Result<Pr
     if read.text("x-forwarded-for").is_some_and(|value| !["true", "false"].contains(&value)) {
         read.misleads("x-forwarded-for", "which the provider silently reads as false", "use \"true\" or \"false\"");
     }
-    read.is_not_simulated(INTERNAL);
+    if read.text(INTERNAL).is_some_and(|value| !["true", "false"].contains(&value)) {
+        read.misleads(INTERNAL, "which silently gives a public balancer", "use exactly \"true\"");
+    }
     let listener = |port: &Port| {
         let mode = if is_http { Mode::http(preamble, None) } else { Mode::Tcp(preamble) };
         plain_proxy::listener(port, mode, input.settings.probe_preamble(preamble), read)
@@ -55,7 +57,7 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>, _: &mut Effects) -> Result<Pr
         Some(name) => Status::hostname(name, read.key("hostname"))?,
         None => Status::one_address((!input.is_before(SETS_IP_MODE)).then(|| IpMode::proxy_if(preamble.is_sent()))),
     };
-    Ok(Provisioned::new(plan, status))
+    Ok(Provisioned::new(Plan { is_internal: read.text(INTERNAL) == Some("true"), ..plan }, status))
 }
 
 fn preamble(input: &Input<'_>, read: &mut Reader<'_>) -> Preamble {

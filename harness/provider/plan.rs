@@ -22,6 +22,9 @@ pub struct Plan {
     /// Of the frontend. A proxy reaches its backends over IPv4 whatever the client used.
     #[serde(default)]
     pub families: Families,
+    /// Whether the frontend has only a private address, which nothing outside the nodes' network can reach.
+    #[serde(default)]
+    pub is_internal: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 
 use super::annotations::Reader;
 use super::cloud::Cloud;
-use super::plan::{Listener, Mode, Protocol};
+use super::plan::{Listener, Mode, Plan, Protocol};
 use super::service::Port;
 use super::settings::Version;
 use super::status::IpMode;
@@ -15,14 +15,15 @@ pub static CLOUD: Cloud = Cloud {
     vocabulary: Vocabulary {
         prefix: "service.beta.kubernetes.io/scw-loadbalancer-",
         markers: &[""],
-        simulated: "proxy-protocol-v1 proxy-protocol-v2 send-proxy-v2 health-check-send-proxy use-hostname ip-mode",
+        simulated: "proxy-protocol-v1 proxy-protocol-v2 send-proxy-v2 health-check-send-proxy use-hostname ip-mode \
+            private",
         harmless: "id zone type ip-ids private-ip-ids pn-ids flexible-ip-types force-internal-ip enable-access-logs \
             sticky-sessions-cookie-name",
         not_simulated: "certificate-ids connection-rate-limit enable-http3 externally-managed failover-host \
             forward-port-algorithm health-check-delay health-check-from-service health-check-http-code \
             health-check-http-method health-check-http-uri health-check-max-retries health-check-mysql-user \
             health-check-pgsql-user health-check-timeout health-check-type health-transient-check-delay \
-            http-backend-tls http-backend-tls-skip-verify max-connections max-retries on-marked-down-action private \
+            http-backend-tls http-backend-tls-skip-verify max-connections max-retries on-marked-down-action \
             protocol-http redispatch-attempt-count ssl-compatibility-level sticky-sessions target-node-labels \
             timeout-client timeout-connect timeout-queue timeout-server timeout-tunnel",
         borrowed: &[],
@@ -61,7 +62,8 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>, _: &mut Effects) -> Result<Pr
         let is_proxy = read.one_of("ip-mode", &["VIP", "Proxy"])?.map_or(all_use_proxy, |mode| mode == "Proxy");
         Status::one_address(Some(IpMode::proxy_if(is_proxy)))
     };
-    Ok(Provisioned::new(input.plan(listeners)?, status))
+    let is_internal = read.go_bool("private")? == Some(true);
+    Ok(Provisioned::new(Plan { is_internal, ..input.plan(listeners)? }, status))
 }
 
 fn preamble(port: u16, read: &Reader<'_>) -> Result<Preamble, Finding> {

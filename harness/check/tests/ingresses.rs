@@ -257,7 +257,7 @@ fn no_error_rests_on_what_is_not_simulated() {
     };
     let aws = |name: &str| json!({format!("service.beta.kubernetes.io/aws-load-balancer-{name}"): "a"});
     assert_eq!(nginx_behind(aws("ssl-cert"), &[(443, 80)]), "warning not-simulated, warning tls-to-plain-port");
-    assert_eq!(nginx_behind(aws("scheme"), &[(443, 80)]), "error tls-to-plain-port, warning not-simulated");
+    assert_eq!(nginx_behind(aws("ip-address-type"), &[(443, 80)]), "error tls-to-plain-port, warning not-simulated");
     let own_certificate = json!({"loadbalancer.openstack.org/default-tls-container-ref": "a"});
     assert_eq!(nginx_behind(own_certificate, &[(443, 80)]), "warning not-simulated, warning tls-to-plain-port");
     assert_eq!(

@@ -25,7 +25,13 @@ pub fn plan(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Plan, Finding> {
         let probe = probe::of(port.on_node(), on_probes, by_number, input, read)?;
         Ok(Listener { probe: Some(probe), ..plain_proxy::listener(port, Mode::Tcp(on_connections), on_probes, read)? })
     };
-    input.plan(input.service.ports.iter().map(listener).collect::<Result<_, Finding>>()?)
+    let plan = input.plan(input.service.ports.iter().map(listener).collect::<Result<_, Finding>>()?)?;
+    let is_internal = read.given("internal").is_some_and(|value| value != "false");
+    if read.text("scheme") == Some(if is_internal { "internet-facing" } else { "internal" }) {
+        let fix = format!("set {}: \"{}\"", read.key("internal"), !is_internal);
+        read.misleads("scheme", "but the built-in controller does not read it", fix);
+    }
+    Ok(Plan { is_internal, ..plan })
 }
 
 /// What precedes a connection, and a probe.

@@ -1,5 +1,5 @@
 //! The AWS Load Balancer Controller: an NLB to the nodes or to the pods, with PROXY v2 on probes too. Source: its
-//! `pkg/service/model_build_target_group.go`.
+//! `pkg/service/model_build_target_group.go` and `model_build_load_balancer.go`.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
@@ -26,7 +26,16 @@ pub fn plan(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Plan, Finding> {
     }
     let to_pods = target_type == Some("ip") || read.text("type") == Some("nlb-ip");
     let listeners = input.service.ports.iter().map(|port| listener(port, to_pods, input, read));
-    Input { nodes: if to_pods { input.pods } else { input.nodes }, ..*input }.plan(listeners.collect::<Result<_, _>>()?)
+    let targets = Input { nodes: if to_pods { input.pods } else { input.nodes }, ..*input };
+    Ok(Plan { is_internal: is_internal(read)?, ..targets.plan(listeners.collect::<Result<_, _>>()?)? })
+}
+
+/// The scheme overrides the older annotation. With neither, the controller makes an internal balancer.
+fn is_internal(read: &Reader<'_>) -> Result<bool, Finding> {
+    match read.one_of("scheme", &["internal", "internet-facing"])? {
+        Some(scheme) => Ok(scheme == "internal"),
+        None => Ok(read.go_bool("internal")?.unwrap_or(true)),
+    }
 }
 
 fn listener(port: &Port, to_pods: bool, input: &Input<'_>, read: &Reader<'_>) -> Result<Listener, Finding> {

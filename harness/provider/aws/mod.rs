@@ -20,11 +20,12 @@ pub(super) static CLOUD: Cloud = Cloud {
         markers: &[""],
         simulated: "type nlb-target-type proxy-protocol proxy-protocol-per-target-group target-group-attributes \
             target-group-attributes.{N} healthcheck-protocol healthcheck-port healthcheck-path healthcheck-interval \
-            healthcheck-timeout healthcheck-healthy-threshold healthcheck-unhealthy-threshold healthcheck-success-codes",
+            healthcheck-timeout healthcheck-healthy-threshold healthcheck-unhealthy-threshold healthcheck-success-codes \
+            scheme internal",
         harmless: "name subnets additional-resource-tags cross-zone-load-balancing-enabled access-log-enabled \
             access-log-emit-interval access-log-s3-bucket-name access-log-s3-bucket-prefix eip-allocations \
             private-ipv4-addresses ipv6-addresses attributes minimum-load-balancer-capacity",
-        not_simulated: "scheme internal ip-address-type ssl-cert ssl-ports ssl-negotiation-policy backend-protocol \
+        not_simulated: "ip-address-type ssl-cert ssl-ports ssl-negotiation-policy backend-protocol \
             alpn-policy target-node-labels security-groups extra-security-groups manage-backend-security-group-rules \
             inbound-sg-rules-on-private-link-traffic security-group-prefix-lists listener-attributes.{N} \
             multi-cluster-target-group enable-prefix-for-ipv6-source-nat source-nat-ipv6-prefixes \

@@ -34,7 +34,8 @@ pub fn plan(balancer: &LoadBalancer, input: &Input<'_>) -> Plan {
         }
     }
     let backends = input.backends(|name| balancer.nodes.contains(name));
-    Plan { listeners, backends, access: access(balancer, input), families: balancer.families, ..Plan::default() }
+    let (access, is_internal) = (access(balancer, input), matches!(balancer.frontend, Frontend::Internal { .. }));
+    Plan { listeners, backends, access, families: balancer.families, is_internal, ..Plan::default() }
 }
 
 pub(super) fn http_probe(_: &Settings, path: &str, tls: bool) -> Probe {
@@ -98,8 +99,8 @@ fn probe(wanted: &resource::Probe, input: &Input<'_>) -> Probe {
     }
 }
 
-/// The nodes stand for the virtual network. So does everyone, at an internal frontend that lists nobody. A service
-/// tag is not simulated, and admits everyone too.
+/// The nodes stand for the virtual network. An internal frontend that lists nobody admits whoever can reach it. A
+/// service tag is not simulated, and admits everyone too.
 fn access(balancer: &LoadBalancer, input: &Input<'_>) -> Access {
     let security = &balancer.security;
     let ranges: Result<Vec<IpNet>, _> = security.allowed.iter().map(|source| source.parse()).collect();

@@ -1,7 +1,7 @@
 //! What the controller accepts, and its author would not expect.
 
 use super::controller::probe_override;
-use super::resource::{Kind, LoadBalancer, Network, Protocol};
+use super::resource::{Kind, LoadBalancer, Protocol};
 use super::{HAS_NETWORK, HAS_OVERRIDE, HAS_STACK, ID_ANNOTATION, PROBES_KUBE_PROXY};
 use crate::provider::annotations::Reader;
 use crate::provider::cloud::IfNew;
@@ -15,10 +15,6 @@ pub fn give(balancer: &LoadBalancer, plan: &Plan, input: &Input<'_>, read: &mut 
     }
     on_probe(balancer, input, read);
     on_age(input, read);
-    if balancer.network == Network::Internal {
-        let cause = format!("{} is not simulated: the lab's balancers are open to all", read.key("network"));
-        read.note("network", Finding::warning(Code::NotSimulated, cause, "test its effect on the real cloud"));
-    }
     if read.text("sticky-sessions-type").is_some_and(|kind| !["none", "cookies", ""].contains(&kind)) {
         read.misleads("sticky-sessions-type", "which the provider silently reads as none", "use cookies or none");
     }

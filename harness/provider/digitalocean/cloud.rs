@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::resource::{ForwardingRule, Kind, LoadBalancer, Protocol, Stack, range_of};
+use super::resource::{ForwardingRule, Kind, LoadBalancer, Network, Protocol, Stack, range_of};
 use crate::net::addresses::Families;
 use crate::net::proxy_protocol::Preamble;
 use crate::provider::plan::{self, Access, HttpProbe, Listener, Mode, Packets, Plan, Probe, Target};
@@ -16,6 +16,7 @@ pub fn plan(balancer: &LoadBalancer, input: &Input<'_>) -> Plan {
         backends: input.backends(|name| balancer.nodes.contains(name)),
         access: Access { allow: ranges(&balancer.firewall.allow), deny: ranges(&balancer.firewall.deny) },
         families: if balancer.network_stack == Stack::Dualstack { Families::Both } else { Families::V4 },
+        is_internal: balancer.network == Network::Internal,
         ..Plan::default()
     }
 }

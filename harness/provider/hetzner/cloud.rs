@@ -26,6 +26,7 @@ pub fn plan(balancer: &LoadBalancer, input: &Input<'_>) -> Plan {
         },
         // `ipv6-disabled` takes the address out of the status, and not off the balancer.
         families: if balancer.is_public { Families::Both } else { Families::V4 },
+        is_internal: !balancer.is_public,
         ..Plan::default()
     }
 }

@@ -18,11 +18,11 @@ pub(super) static CLOUD: Cloud = Cloud {
         simulated: "uses-proxyprotocol hostname protocol algorithm-type node-selector http-certificates \
             http-redirect-http http-timeout-idle health-check-protocol health-check-port health-check-interval \
             health-check-timeout health-check-retries health-check-http-path health-check-http-domain \
-            health-check-http-validate-certificate http-status-codes certificate-type",
+            health-check-http-validate-certificate http-status-codes certificate-type disable-public-network",
         harmless: "id name type location network-zone ipv4 ipv6 ipv4-rdns ipv6-rdns ipv6-disabled use-private-ip \
             disable-private-ingress private-ipv4 private-subnet-ip-range http-cookie-name http-cookie-lifetime \
             http-managed-certificate-name http-managed-certificate-acme-staging",
-        not_simulated: "disable-public-network http-sticky-sessions http-managed-certificate-domains",
+        not_simulated: "http-sticky-sessions http-managed-certificate-domains",
         borrowed: &[],
         mistaken: &[],
     },
