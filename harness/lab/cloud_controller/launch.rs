@@ -35,6 +35,8 @@ pub fn container(provider: Provider, settings: &Settings, identity: Option<&Iden
         .filter(|(name, value)| Environment::reader_of(name) == Some(provider) && !value.is_empty());
     let env = own.map(|(name, value)| (name, value.to_owned())).collect();
     let mut container = Container {
+        // Before v0.1.68 the image names its program in `CMD`, which the flags replace.
+        entrypoint: (provider == Provider::Digitalocean).then_some("/bin/digitalocean-cloud-controller-manager"),
         args,
         env,
         files: vec![("/lblab/kubeconfig", kubeconfig.to_string().into())],
@@ -98,3 +100,15 @@ fn for_azure(container: &mut Container, settings: &Settings, identity: Option<&I
 
 const ENDPOINTS: &str = "/lblab/endpoints.json";
 const ROOTS: &str = "/lblab/roots.pem";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_digitaloceans_image_is_given_an_entry_point() {
+        let entry_point = |provider| container(provider, &Settings::default(), None).entrypoint;
+        assert_eq!(entry_point(Provider::Digitalocean), Some("/bin/digitalocean-cloud-controller-manager"));
+        assert_eq!([Provider::Hetzner, Provider::Azure].map(entry_point), [None; 2]);
+    }
+}
