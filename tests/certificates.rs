@@ -183,7 +183,6 @@ fn inspect_knows_openssls_signatures() {
         ("rsa:2048", "-sha512", 0),
         ("rsa:1024", "", 0),
         ("rsa:2048", "-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest", 0),
-        ("rsa:2048", "-sigopt rsa_padding_mode:pss", 0),
         ("ec -pkeyopt ec_paramgen_curve:P-384", "-sha384", 0),
         ("ec -pkeyopt ec_paramgen_curve:P-521", "-sha512", 0),
         ("ed25519", "", 0),
@@ -204,6 +203,43 @@ fn inspect_knows_openssls_signatures() {
             );
         }
     }
+}
+
+#[test]
+fn inspect_accepts_no_signature_that_is_forged_or_that_it_cannot_check() {
+    let curve = |name: &str| format!("ec -pkeyopt ec_paramgen_curve:{name}");
+    for (key, signing, codes) in [
+        (curve("P-521"), "-sha512", [0, 1]),
+        (curve("P-521"), "-sha384", [0, 1]),
+        (curve("P-521"), "-sha256", [0, 1]),
+        (curve("P-384"), "-sha512", [0, 1]),
+        (curve("P-256"), "-sha512", [0, 1]),
+        ("rsa:1024".to_owned(), "-sha256", [0, 1]),
+        ("rsa:1024".to_owned(), "-sha384", [4, 4]),
+        ("rsa:2048".to_owned(), "-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:max", [4, 4]),
+        (curve("secp256k1"), "-sha256", [4, 4]),
+        ("ed448".to_owned(), "", [4, 4]),
+    ] {
+        // The other CA has the same name and key identifier.
+        let (folder, other) = (chain(&key, SOUND, signing), chain(&key, SOUND, signing));
+        folder.write("forged.pem", other.read("leaf.pem") + &folder.read("ca.pem"));
+        for (file, code) in ["chain.pem", "forged.pem"].into_iter().zip(codes) {
+            let ran = folder.lblab(&format!("inspect {file} --as strict"));
+            let says = ["accepted", "bad-signature", "not checked"].map(|words| ran.out.contains(words));
+            assert_eq!((ran.code, says), (Some(code), [0, 1, 4].map(|one| one == code)), "{key} {signing}: {ran:?}");
+        }
+    }
+}
+
+#[test]
+fn a_signature_that_cannot_be_checked_fails_the_step_too() {
+    let folder = chain("ed448", SOUND, "");
+    assert_eq!(folder.lblab("inspect chain.pem --as strict --format json").exits(4).json()["accepted"], false);
+    folder.lblab("inspect chain.pem --as azure").exits(0).says("verifies no signature");
+    let feature = "Feature: A\nScenario: B\nGiven the chain in the file \"chain.pem\"\n\
+        Then the strict profile accepts the chain";
+    folder.write("scenarios/chain.pem", folder.read("chain.pem")).write("features/a.feature", feature);
+    folder.lblab("run").exits(1).says("not checked: the signature of certificate 1 (CN=leaf)");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use time::OffsetDateTime;
 
 use super::exit::{Exit, Format};
 use crate::cloud::probe::{self, ProbeResult, Verdict};
-use crate::net::pki::{Chain, Profile, judge};
+use crate::net::pki::{Chain, Profile, judge, unchecked_signatures};
 use crate::net::proxy_protocol::Preamble;
 use crate::provider::Provider;
 use crate::provider::plan::{self, ProbeTls};
@@ -120,8 +120,29 @@ impl Inspect {
             );
         }
         text.extend(rejections.iter().map(|rejection| format!("rejected: {rejection}\n")));
-        text += if rejections.is_empty() { "accepted" } else { "" };
-        let json = json!({"as": self.profile, "accepted": rejections.is_empty(), "certificates": chain.certificates(), "rejections": rejections});
-        self.format.print(text, &json).map(|()| Exit::passed_if(rejections.is_empty()))
+        let unchecked = unchecked_signatures(&chain, self.profile);
+        text.extend(unchecked.iter().map(|signature| format!("not checked: {}\n", signature.escape_debug())));
+        let exit = match (&rejections[..], &unchecked[..]) {
+            ([], []) => Exit::Passed,
+            ([], _) => Exit::NothingSelected,
+            _ => Exit::Failed,
+        };
+        if exit == Exit::Passed {
+            text += beyond_the_rules(&chain, self.profile);
+            text += "accepted";
+        }
+        let json = json!({"as": self.profile, "accepted": exit == Exit::Passed, "certificates": chain.certificates(), "rejections": rejections, "unchecked": unchecked});
+        self.format.print(text, &json).map(|()| exit)
+    }
+}
+
+/// The signatures that an accepted chain may have wrong, as a line.
+fn beyond_the_rules(chain: &Chain, profile: Profile) -> &'static str {
+    match profile {
+        Profile::Azure => "note: Azure's probe verifies no signature, and --as strict does\n",
+        Profile::Strict if chain.certificates().last().is_some_and(|last| last.is_self_signed()) => "",
+        Profile::Strict => {
+            "note: the last certificate's issuer is not in the file, so that signature is not verified\n"
+        }
     }
 }

@@ -5,11 +5,11 @@ use std::fmt;
 
 use serde::Serialize;
 use time::OffsetDateTime;
-use x509_parser::error::X509Error;
 use x509_parser::objects::{oid_registry, oid2sn};
 use x509_parser::prelude::{AttributeTypeAndValue, FromDer, GeneralName, ParsedExtension, X509Certificate, X509Name};
-use x509_parser::public_key::PublicKey;
 use x509_parser::signature_algorithm::SignatureAlgorithm;
+
+use super::signature;
 
 /// One or more certificates in the order they were sent or saved, the leaf first.
 #[derive(Clone, Debug)]
@@ -123,19 +123,7 @@ impl Certificate {
 
     /// Whether `issuer`'s key made this signature. `None` for an algorithm that cannot be checked.
     pub fn is_signed_by(&self, issuer: &Self) -> Option<bool> {
-        let (own, issuer) = (self.x509(), issuer.x509());
-        // The verifier calls these wrong, where it only does not take them.
-        let has_small_key = matches!(issuer.public_key().parsed(), Ok(PublicKey::RSA(key)) if key.key_size() < 2048);
-        let has_odd_salt = matches!(
-            SignatureAlgorithm::try_from(&own.signature_algorithm),
-            Ok(SignatureAlgorithm::RSASSA_PSS(parameters)) if ![32, 48, 64].contains(&parameters.salt_length())
-        );
-        match own.verify_signature(Some(issuer.public_key())) {
-            Err(_) if has_small_key || has_odd_salt => None,
-            Ok(()) => Some(true),
-            Err(X509Error::SignatureUnsupportedAlgorithm) => None,
-            Err(_) => Some(false),
-        }
+        signature::is_made_by(&self.x509(), issuer.x509().public_key())
     }
 
     /// A certificate can bear its issuer's name and still be signed by another key, so the name is not enough.

@@ -3,8 +3,10 @@
 mod chain;
 pub(crate) mod mint;
 mod rules;
+mod signature;
 pub(crate) mod tls;
 pub(crate) mod trust;
 
 pub use chain::{Certificate, Chain, KeyId, Unreadable};
+pub(crate) use rules::unchecked_signatures;
 pub use rules::{Profile, Rejection, Rule, judge};

@@ -66,6 +66,32 @@ pub fn judge(chain: &Chain, profile: Profile, now: OffsetDateTime) -> Vec<Reject
     rejections
 }
 
+/// The signatures that the profile's verdict rests on, and that cannot be checked. A chain with one is not accepted.
+pub(crate) fn unchecked_signatures(chain: &Chain, profile: Profile) -> Vec<String> {
+    let (all, mut unchecked) = (chain.certificates(), Vec::new());
+    for (index, certificate) in all.iter().enumerate() {
+        let issuer = match profile {
+            // Only the signature tells a self-signed leaf, whose identifiers may be equal, from another.
+            Profile::Azure => {
+                let has_equal_identifiers = certificate.skid.is_some() && certificate.skid == certificate.akid;
+                (index == 0 && has_equal_identifiers && certificate.is_self_signed()).then_some(certificate)
+            }
+            Profile::Strict if certificate.is_self_signed() => Some(certificate),
+            Profile::Strict => issuer_in(all, index).map(|(_, issuer)| issuer),
+        };
+        if let Some(issuer) = issuer.filter(|issuer| certificate.is_signed_by(issuer).is_none()) {
+            unchecked.push(format!(
+                "the signature of certificate {} ({}), since lblab cannot verify this {} with the key of {}",
+                index + 1,
+                certificate.subject,
+                certificate.signature_algorithm,
+                issuer.subject
+            ));
+        }
+    }
+    unchecked
+}
+
 impl Rule {
     fn fix(self) -> &'static str {
         match self {
@@ -138,9 +164,7 @@ fn on_its_own(certificate: &Certificate, index: usize, now: OffsetDateTime) -> F
 fn against_its_issuer(chain: &[Certificate], index: usize) -> Faults {
     let certificate = &chain[index];
     let next = chain.get(index + 1);
-    let namesakes = chain.iter().enumerate().filter(|(at, other)| *at != index && certificate.names_as_issuer(other));
-    let found = namesakes.min_by_key(|(at, other)| (certificate.is_signed_by(other) != Some(true), *at != index + 1));
-    let (at, issuer) = match (found, next) {
+    let (at, issuer) = match (issuer_in(chain, index), next) {
         _ if certificate.is_self_signed() => return Faults::new(),
         (Some(found), _) => found,
         // A server need not send the root.
@@ -169,6 +193,13 @@ fn against_its_issuer(chain: &[Certificate], index: usize) -> Faults {
         faults.push((Rule::BadSignature, format!("has a signature that the key of {} did not make", issuer.subject)));
     }
     faults
+}
+
+/// Of the other certificates with its issuer's name, the one that signed it, or else the next.
+fn issuer_in(chain: &[Certificate], index: usize) -> Option<(usize, &Certificate)> {
+    let certificate = &chain[index];
+    let namesakes = chain.iter().enumerate().filter(|(at, other)| *at != index && certificate.names_as_issuer(other));
+    namesakes.min_by_key(|(at, other)| (certificate.is_signed_by(other) != Some(true), *at != index + 1))
 }
 
 /// On a self-signed certificate the two are equal by definition.

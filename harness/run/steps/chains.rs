@@ -1,5 +1,7 @@
 //! Certificate chains: mint or read one, serve it, judge it.
 
+use std::fmt;
+
 use anyhow::{Context, Result, ensure};
 use time::OffsetDateTime;
 
@@ -10,7 +12,7 @@ use crate::lab::machines::{self, HTTPS_PORT};
 use crate::lab::topology::{Library, Program};
 use crate::net::client::Exchange;
 use crate::net::pki::mint::{Flaw, Identity, KeyType, mint, reissue};
-use crate::net::pki::{Chain, Profile, Rejection, judge};
+use crate::net::pki::{Chain, Profile, Rejection, judge, unchecked_signatures};
 use crate::run::scenario::evidence::CurrentChain;
 use crate::run::scenario::undo::{API_SERVER_CERTIFICATE, Undo, serve_from_api_server};
 use crate::run::scenario::{World, requests, traffic};
@@ -35,8 +37,10 @@ pub fn steps() -> Vec<Step> {
         Step::preparation("I take the chain that was served", take_served)
             .on_balancer()
             .means("Takes it from a handshake of the request.", "When I take the chain that was served"),
-        Step::assertion("the [azure|strict] profile accepts the chain", accepts)
-            .means("The same rules as `lblab inspect`.", "Then the strict profile accepts the chain"),
+        Step::assertion("the [azure|strict] profile accepts the chain", accepts).means(
+            "The same rules as `lblab inspect`. A signature that cannot be checked fails the step.",
+            "Then the strict profile accepts the chain",
+        ),
         Step::assertion("the [azure|strict] profile rejects the chain for {rule}( with {pattern})", rejects).means(
             "The pattern is looked for in the rejection's cause.",
             r#"Then the azure profile rejects the chain for "skid-equals-akid""#,
@@ -97,20 +101,17 @@ async fn take_served(world: &mut World, (): ()) -> Result<()> {
 }
 
 async fn accepts(world: &mut World, profile: ProfileName) -> Result<()> {
-    let rejections = rejections(world, profile)?;
-    at_once("the chain is accepted", require!(rejections.is_empty(), "{}", describe(&rejections)))
+    let verdict = Verdict::of(world, profile)?;
+    at_once("the chain is accepted", require!(verdict.is_accepted(), "{verdict}"))
 }
 
 async fn rejects(world: &mut World, (profile, rule, wording): (ProfileName, String, Option<Pattern>)) -> Result<()> {
-    let rejections = rejections(world, profile)?;
+    let verdict = Verdict::of(world, profile)?;
     let is_it = |rejection: &Rejection| {
         rejection.rule.to_string() == rule && wording.as_ref().is_none_or(|wording| wording.is_in(&rejection.cause))
     };
     let with = wording.as_ref().map(|wording| format!(" with {wording}")).unwrap_or_default();
-    at_once(
-        &format!("a rejection for {rule}{with}"),
-        require!(rejections.iter().any(is_it), "{}", describe(&rejections)),
-    )
+    at_once(&format!("a rejection for {rule}{with}"), require!(verdict.rejections.iter().any(is_it), "{verdict}"))
 }
 
 async fn serve_from_backend(world: &mut World, name: String) -> Result<()> {
@@ -158,15 +159,28 @@ fn servable(world: &World) -> Result<Identity> {
     Ok(Identity { chain_pem: pem.clone(), key_pem })
 }
 
-fn rejections(world: &World, profile: ProfileName) -> Result<Vec<Rejection>> {
-    let profile = if profile == ProfileName::Azure { Profile::Azure } else { Profile::Strict };
-    Ok(judge(&Chain::parse(chain(world)?.pem.as_bytes())?, profile, OffsetDateTime::now_utc()))
+struct Verdict {
+    rejections: Vec<Rejection>,
+    unchecked: Vec<String>,
 }
 
-fn describe(rejections: &[Rejection]) -> String {
-    if rejections.is_empty() {
-        "it is accepted".to_owned()
-    } else {
-        rejections.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n  ")
+impl Verdict {
+    fn of(world: &World, profile: ProfileName) -> Result<Self> {
+        let profile = if profile == ProfileName::Azure { Profile::Azure } else { Profile::Strict };
+        let chain = Chain::parse(chain(world)?.pem.as_bytes())?;
+        let rejections = judge(&chain, profile, OffsetDateTime::now_utc());
+        Ok(Self { rejections, unchecked: unchecked_signatures(&chain, profile) })
+    }
+
+    fn is_accepted(&self) -> bool {
+        self.rejections.is_empty() && self.unchecked.is_empty()
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unchecked = self.unchecked.iter().map(|signature| format!("not checked: {signature}"));
+        let lines: Vec<String> = self.rejections.iter().map(ToString::to_string).chain(unchecked).collect();
+        f.write_str(&if self.is_accepted() { "it is accepted".to_owned() } else { lines.join("\n  ") })
     }
 }
