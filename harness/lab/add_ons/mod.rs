@@ -1,5 +1,6 @@
 //! The programs that run in a lab beside Kubernetes and the agent, each as a type that holds what it needs.
 
+pub mod acme_account;
 pub mod cert_manager;
 pub mod echo;
 pub mod gateway_api;

@@ -185,8 +185,9 @@ async fn is_held_up(world: &mut World, (name, cause): (String, Pattern)) -> Resu
 async fn renew(world: &mut World, name: String) -> Result<()> {
     // The renewal must meet the cluster as the steps before have left it.
     settle::caught_up(world).await?;
-    let cluster = world.ground.cluster()?;
-    let (certificate, kubernetes) = (find(cluster, &name).await?, &cluster.lab().kubernetes);
+    let certificate = find(world.ground.cluster()?, &name).await?;
+    super::authorizations::prevent_reuse(world, &certificate).await?;
+    let kubernetes = &world.ground.cluster()?.lab().kubernetes;
     let object = kubernetes.get(&certificate.reference()).await?;
     let mut conditions: Vec<Value> =
         items(&object["status"]["conditions"]).filter(|one| one["type"] != "Issuing").cloned().collect();

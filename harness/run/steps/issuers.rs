@@ -50,8 +50,7 @@ pub fn steps() -> Vec<Step> {
             r#"Given a CA issuer "root" signed by "self""#,
         ),
         Step::change("{object} moves to a new ACME account", new_account).on_cluster().means(
-            "Waits until it is registered. Pebble reuses one in a hundred of an account's authorizations, so do \
-             this before a renewal that must have a Challenge.",
+            "Gives the issuer a new account key, and waits until it is registered. A forced renewal does not need this.",
             r#"Given the Issuer "http01" moves to a new ACME account"#,
         ),
     ]

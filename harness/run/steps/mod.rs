@@ -1,6 +1,7 @@
 //! The Gherkin vocabulary: a file a topic. Each step is thin, and carries its own documentation.
 
 mod args;
+mod authorizations;
 mod balancers;
 mod baremetal;
 mod cert_manager;
