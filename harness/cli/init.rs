@@ -96,20 +96,21 @@ impl Init {
             Ok(problem) => problem,
             Err(cause) => Problem::new(source, format!("{cause:#}")),
         };
-        if self.provider == Some(Provider::Baremetal) {
+        let provider = self.provider.context("--chart needs --provider")?;
+        if provider == Provider::Baremetal {
             return Err(Problem::new(
                 "--provider",
                 "baremetal has no LoadBalancer Services; `lblab topologies baremetal/vips` is a start",
             )
             .into());
         }
-        if self.provider == Some(Provider::Metallb) {
+        if provider == Provider::Metallb {
             let cause =
                 "MetalLB needs pools, which no chart of an ingress has; `lblab topologies metallb/layer2` is a start";
             return Err(Problem::new("--provider", cause).into());
         }
         let (mut chart, inventory) = self.render(source).map_err(bad_input)?;
-        let survey = Survey::of(&inventory, Variables::sample().namespace()).map_err(bad_input)?;
+        let survey = Survey::of(&inventory, provider, Variables::sample().namespace()).map_err(bad_input)?;
         inventory.gaps.iter().for_each(|gap| say(gap.to_string()));
         survey.findings().into_iter().for_each(say);
 
@@ -120,7 +121,7 @@ impl Init {
         }
         chart.values_files = chart.values_files.iter().map(|file| relative(file, &scenarios)).collect::<Result<_>>()?;
         let replacements: Replacements = self.replacements.iter().cloned().collect();
-        let facts = json!({"chart": chart, "provider": self.provider, "replacements": replacements, "found": survey});
+        let facts = json!({"chart": chart, "provider": provider, "replacements": replacements, "found": survey});
 
         let release = &chart.release;
         let mut templates = vec![

@@ -4,8 +4,13 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use crate::check::{Class, ExposedService, ExposedServices};
+use crate::lab::topology::ECHO;
+use crate::objects::gateway::{Gateway, Listener};
 use crate::objects::names::is_label;
 use crate::objects::{Index, Inventory, Manifest, Object, Request, Workload};
+use crate::provider::service::{Node, Service};
+use crate::provider::settings::Settings;
+use crate::provider::{Input, Provider};
 use crate::run::scenario::adapt;
 
 #[derive(Serialize)]
@@ -14,6 +19,8 @@ pub struct Survey {
     other_services: Vec<String>,
     /// A Gateway's controller makes the Service, and the chart does not.
     is_service_generated: bool,
+    /// Its balancer can be reached only from the nodes' network.
+    is_internal: bool,
     /// The one behind the Service.
     workload: Option<Named>,
     workers: u64,
@@ -21,11 +28,20 @@ pub struct Survey {
     gateway: Option<Named>,
     /// Those for which the chart asks for a certificate, without wildcards.
     hosts: Vec<String>,
-    /// The first of them has no route in the chart.
-    is_host_unrouted: bool,
-    /// Its issuer, if that is or will be an ACME one.
-    acme_issuer: Option<Named>,
+    /// Those of them that no route of the chart names.
+    unrouted_hosts: Vec<String>,
+    /// `None` if the chart has hosts, and its Gateway would take no route of lblab's.
+    echo: Option<Echo>,
+    /// The chart's ACME issuers that its hosts use, and that have no DNS-01 solver.
+    http01_issuers: Vec<Named>,
     pub missing_issuers: Vec<Named>,
+}
+
+/// Where lblab's echo application is served. Under a host of the user's, it would hide a route that is missing.
+#[derive(Serialize)]
+struct Echo {
+    host: String,
+    url: String,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -38,7 +54,7 @@ pub struct Named {
 
 impl Survey {
     /// `scenario` is the namespace that stood for the scenario's when the chart was rendered.
-    pub fn of(inventory: &Inventory, scenario: &str) -> Result<Self> {
+    pub fn of(inventory: &Inventory, provider: Provider, scenario: &str) -> Result<Self> {
         let index = Index::of(inventory.objects());
         let named = |one: &Manifest| Named::new(one.kind(), one.name(), one, scenario);
         let services = balanced_services(&index)?;
@@ -53,12 +69,14 @@ impl Survey {
             }
         };
 
-        let (mut hosts, mut missing_issuers, mut acme_issuer) = (Vec::new(), Vec::new(), None);
+        let (mut hosts, mut missing_issuers, mut http01_issuers) = (Vec::new(), Vec::new(), Vec::new());
         for (request, issuer) in index.requests().filter_map(|request| Some((request, request.issuer?))) {
             let (its_hosts, found) = (certified_hosts(&request), index.issuer(issuer));
             let issuer = Named::new(issuer.kind.into(), issuer.name, request.object, scenario);
-            if hosts.is_empty() && !its_hosts.is_empty() && found.is_none_or(|one| one.spec.acme.is_some()) {
-                acme_issuer = Some(issuer.clone());
+            let acme = found.and_then(|one| one.spec.acme.as_ref());
+            let lacks_dns01 = acme.is_some_and(|acme| acme.solvers.iter().all(|solver| solver.dns01.is_none()));
+            if lacks_dns01 && !its_hosts.is_empty() && !http01_issuers.contains(&issuer) {
+                http01_issuers.push(issuer.clone());
             }
             if found.is_none() && !missing_issuers.contains(&issuer) {
                 missing_issuers.push(issuer);
@@ -67,9 +85,13 @@ impl Survey {
         }
         // Traefik's IngressRoute counts as a route for any host, since its hosts are not read.
         let is_route = |one: &&Object| one.ingress().is_some() || one.kind().ends_with("Route");
-        let may_route = |route: &Object| {
-            let routed = route.hosts();
-            routed.is_empty() || hosts.first().is_some_and(|host| routed.contains(host))
+        let routes: Vec<Vec<String>> = inventory.objects().filter(is_route).map(|route| route.hosts()).collect();
+        let is_routed = |host: &String| {
+            routes.iter().any(|routed| routed.is_empty() || routed.iter().any(|name| covers(name, host)))
+        };
+        let echo = match gateway {
+            Some(gateway) => Echo::behind(gateway, named(gateway).namespace.is_none(), &hosts),
+            None => Some(Echo::at("https", ECHO)),
         };
         Ok(Self {
             service: match exposed.generated_name_pattern() {
@@ -80,12 +102,14 @@ impl Survey {
             },
             other_services: services[1..].iter().map(|one| one.service.name().to_owned()).collect(),
             is_service_generated: exposed.generated_for.is_some(),
+            is_internal: is_internal(exposed, provider),
             workload: workload.map(|workload| named(workload)),
             workers: workload.map_or(FEWEST_WORKERS, workers_for),
             class: class.map(str::to_owned),
             gateway: gateway.map(|gateway| named(gateway)),
-            is_host_unrouted: !inventory.objects().filter(is_route).any(may_route),
-            acme_issuer,
+            unrouted_hosts: hosts.iter().filter(|host| !is_routed(host)).cloned().collect(),
+            echo: echo.or_else(|| hosts.is_empty().then(|| Echo::at("http", ECHO))),
+            http01_issuers,
             hosts,
             missing_issuers,
         })
@@ -104,6 +128,18 @@ impl Survey {
             [] => "hosts: none with a certificate, so lblab's echo application is put behind it".to_owned(),
             hosts => format!("hosts: {}", hosts.join(", ")),
         });
+        lines.extend(self.unrouted_hosts.iter().map(|host| {
+            format!("no route of the chart names {host}; the suite fails until a chart or a manifest brings one")
+        }));
+        if self.echo.is_none() {
+            lines.push("not tested: the client's address, since no listener takes a route of lblab's".to_owned());
+        }
+        if self.is_internal {
+            lines.push("the balancer is internal, so a machine in the nodes' network is its client".to_owned());
+            lines.extend(self.http01_issuers.iter().map(|Named { kind, name, .. }| {
+                format!("the {kind} {name} has no DNS-01 solver, and no CA can reach an internal balancer for HTTP-01")
+            }));
+        }
         if self.is_service_generated {
             lines.push(
                 "the Gateway's controller makes that Service; add its chart under `charts` if this one lacks it"
@@ -115,6 +151,29 @@ impl Survey {
         };
         lines.extend(self.missing_issuers.iter().map(lacks));
         lines
+    }
+}
+
+impl Echo {
+    fn at(scheme: &str, host: &str) -> Self {
+        Self { host: host.to_owned(), url: format!("{scheme}://{host}/") }
+    }
+
+    /// On a listener that takes the scenario's routes, for more hosts than one. Plain HTTP needs no certificate.
+    fn behind(gateway: &Gateway, is_in_scenarios_namespace: bool, hosts: &[String]) -> Option<Self> {
+        let on = |listener: &Listener| {
+            let takes_routes = match listener.allowed_routes.namespaces.from.as_deref() {
+                None | Some("Same") => is_in_scenarios_namespace,
+                Some(from) => from == "All",
+            };
+            let host = match &listener.hostname {
+                Some(name) => format!("lblab-echo.{}", name.strip_prefix("*.")?),
+                None => ECHO.to_owned(),
+            };
+            (takes_routes && !hosts.contains(&host)).then(|| Self::at(&listener.protocol.to_lowercase(), &host))
+        };
+        let speaking = |protocol| gateway.listeners().filter(move |listener| listener.protocol == protocol);
+        speaking("HTTP").chain(speaking("HTTPS")).find_map(on)
     }
 }
 
@@ -139,6 +198,16 @@ fn balanced_services<'a>(index: &Index<'a>) -> Result<Vec<ExposedService<'a>>> {
         );
     }
     Ok(services)
+}
+
+fn is_internal(exposed: &ExposedService<'_>, provider: Provider) -> bool {
+    let Some(service) = Service::of(&exposed.service.to_api()) else { return false };
+    let built = provider.build(&Input::new(&service, &[Node::any()], &Settings::default().in_a_lab()));
+    built.outcome.is_ok_and(|provisioned| provisioned.plan.is_internal)
+}
+
+fn covers(name: &str, host: &str) -> bool {
+    name == host || name.strip_prefix('*').is_some_and(|domain| host.ends_with(domain))
 }
 
 /// A name within the cluster, such as a webhook's, is none that a client asks for.
