@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use crate::net::addresses::Family;
 
@@ -57,6 +58,9 @@ pub struct Exchange {
     pub local: Option<SocketAddr>,
     /// The URLs that redirects led to.
     pub redirects: Vec<String>,
+    /// For each redirect, the chain of the server that sent it.
+    #[serde(default)]
+    pub redirecting_chains: Vec<Option<String>>,
     pub chain_pem: Option<String>,
     /// Of the last connection, if it came so far.
     pub version: Option<HttpVersion>,
@@ -153,6 +157,7 @@ impl Exchange {
             peer: None,
             local: None,
             redirects: Vec::new(),
+            redirecting_chains: Vec::new(),
             chain_pem: None,
             version: None,
             result,
@@ -161,8 +166,28 @@ impl Exchange {
         }
     }
 
+    /// Each URL that was asked for, with the chain that its server sent.
+    pub fn hops(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let urls = [&self.url].into_iter().chain(&self.redirects).map(String::as_str);
+        urls.zip(self.redirecting_chains.iter().chain([&self.chain_pem]).map(Option::as_deref))
+    }
+
+    pub fn last_url(&self) -> &str {
+        self.redirects.last().unwrap_or(&self.url)
+    }
+
+    /// Where the answer redirects to, if the request did not follow it.
+    pub fn unfollowed_redirect(&self) -> Option<String> {
+        resolve(self.last_url(), self.result.as_ref().ok()?.redirect()?).ok()
+    }
+
+    /// Whether the status is below 400. The certificate is not looked at.
     pub fn is_success(&self) -> bool {
         self.result.as_ref().is_ok_and(|response| response.status < 400)
+    }
+
+    pub fn has_timed_out(&self) -> bool {
+        self.result.as_ref().is_err_and(|failure| failure.kind == FailureKind::Timeout)
     }
 
     /// A line of the echo application's answer.
@@ -188,7 +213,7 @@ impl Response {
     }
 
     pub(crate) fn redirect(&self) -> Option<&str> {
-        self.header("location").filter(|_| (300..400).contains(&self.status))
+        self.header("location").filter(|_| [301, 302, 303, 307, 308].contains(&self.status))
     }
 
     /// The first header of that name, in any case.
@@ -238,6 +263,37 @@ impl From<hyper::Error> for Failure {
     }
 }
 
+/// The URL that a `Location` leads to from `base`, as a browser resolves it.
+pub(super) fn resolve(base: &str, location: &str) -> Result<String, Failure> {
+    let refuse =
+        |cause: &dyn fmt::Display| Failure::new(FailureKind::Other, format!("a redirect to {location}: {cause}"));
+    let mut url = Url::parse(base).and_then(|base| base.join(location)).map_err(|error| refuse(&error))?;
+    if !["http", "https"].contains(&url.scheme()) {
+        return Err(refuse(&"it is no HTTP URL"));
+    }
+    url.set_fragment(None);
+    Ok(url.into())
+}
+
 pub fn now_ms() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_location_is_resolved_as_a_browser_does() {
+        for (location, wanted) in [
+            ("login", "http://shop.test:8080/app/login"),
+            ("../a?b#c", "http://shop.test:8080/a?b"),
+            ("?page=2", "http://shop.test:8080/app/?page=2"),
+            ("//blog.test/x", "http://blog.test/x"),
+            ("HTTPS://Shop.test:443", "https://shop.test/"),
+        ] {
+            assert_eq!(resolve("http://shop.test:8080/app/", location).unwrap(), wanted);
+        }
+        assert!(resolve("http://shop.test/", "mailto:a@shop.test").is_err());
+    }
 }

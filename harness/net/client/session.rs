@@ -12,6 +12,7 @@ use tokio::net::TcpSocket;
 use tokio_rustls::TlsConnector;
 
 use super::channel::Channel;
+use super::exchange::resolve;
 use super::quic::Http3;
 use super::{Exchange, Failure, FailureKind, Protocol, Request, now_ms};
 use crate::net::addresses::Family;
@@ -66,8 +67,9 @@ impl Session {
     }
 
     pub async fn again(&mut self, request: &Request) -> Exchange {
-        let started_ms = now_ms();
-        let attempt = async { self.channel.send(request, &parse(&request.url)?).await };
+        // The connection leads to where the first request's redirects have ended.
+        let (started_ms, url) = (now_ms(), self.first.redirects.last().unwrap_or(&request.url));
+        let attempt = async { self.channel.send(request, &parse(url)?).await };
         let late = |_| Err(Failure::new(FailureKind::Timeout, "no answer on the open connection"));
         let result = tokio::time::timeout(request.timeout, attempt).await.unwrap_or_else(late);
         Exchange { result, started_ms, ended_ms: now_ms(), ..self.first.clone() }
@@ -99,11 +101,11 @@ impl Session {
             if exchange.redirects.len() == MOST_REDIRECTS {
                 return Err(Failure::new(FailureKind::Other, format!("more than {MOST_REDIRECTS} redirects")));
             }
-            url = match (location.starts_with('/'), url.scheme(), url.authority()) {
-                (true, Some(scheme), Some(authority)) => parse(&format!("{scheme}://{authority}{location}"))?,
-                _ => parse(location)?,
-            };
-            exchange.redirects.push(url.to_string());
+            let next = resolve(exchange.last_url(), location)?;
+            url = parse(&next)?;
+            exchange.redirects.push(next);
+            exchange.redirecting_chains.push(exchange.chain_pem.take());
+            exchange.result = Err(Failure::new(FailureKind::Timeout, "no answer to the DNS query"));
         }
     }
 }
@@ -116,7 +118,7 @@ async fn connect(
     exchange: &mut Exchange,
 ) -> Result<Channel, Failure> {
     // What an earlier hop showed is not this one's.
-    (exchange.local, exchange.chain_pem, exchange.version) = (None, None, None);
+    (exchange.peer, exchange.local, exchange.version) = (None, None, None);
     let is_tls = url.scheme_str() == Some("https");
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     let peer = dialer.resolve(host, url.port_u16().unwrap_or(if is_tls { 443 } else { 80 })).await?;
