@@ -14,7 +14,7 @@ mod text;
 mod waiver;
 
 pub use exposed::{ExposedService, ExposedServices};
-pub use ingress::{CONFIG_MAP_ANNOTATION, Class};
+pub use ingress::{CONFIG_MAP_ANNOTATION, Class, UNKNOWN_RELOAD_DELAY, reload_delay};
 pub use judge::check;
 pub use options::Options;
 pub use report::{Located, Report};
