@@ -6,6 +6,7 @@ pub mod embedded;
 pub mod json;
 pub mod kube_client;
 pub mod output;
+pub mod pressure;
 mod problem;
 pub mod process;
 mod quote;

@@ -95,7 +95,7 @@ pub fn may_end_early(timeout: Duration) -> bool {
 
 /// For a look whose cause has persisted.
 pub fn dead_end(cause: impl fmt::Display) -> anyhow::Error {
-    hopeless(format!("{cause:#}\nthis will not pass by itself, so the wait ended early (one of over 3m never does)"))
+    hopeless(format!("{cause:#}\nthis will not pass by itself, so {ENDED_EARLY} (one of over 3m never does)"))
 }
 
 /// Like `ensure!`, but a value: `Ok` if the condition holds, and otherwise an error with this message.
@@ -190,6 +190,17 @@ pub fn is_hopeless(error: &anyhow::Error) -> bool {
     error.is::<Hopeless>()
 }
 
+/// Whether a step has failed because time ran out: its own, or that of a program which it called.
+pub fn is_timeout(error: &anyhow::Error) -> bool {
+    match error.downcast_ref::<Unmet>() {
+        Some(unmet) => matches!(unmet.ending, Ending::GaveUp(_)) || unmet.seen.contains(ENDED_EARLY),
+        None => {
+            let message = format!("{error:#}").to_lowercase();
+            TIMEOUT_WORDS.iter().any(|words| message.contains(words))
+        }
+    }
+}
+
 /// Adds to what a failed wait saw, for details that cost too much to gather in every look.
 pub fn with_more(mut error: anyhow::Error, details: impl Iterator<Item = String>) -> anyhow::Error {
     if let Some(unmet) = error.downcast_mut::<Unmet>() {
@@ -221,6 +232,9 @@ fn unmet(what: &str, seen: &anyhow::Error, ending: Ending) -> anyhow::Error {
     Unmet { expected: what.to_owned(), seen, ending }.into()
 }
 
+const ENDED_EARLY: &str = "the wait ended early";
+/// As lblab, Helm, kubectl and the API server say it.
+const TIMEOUT_WORDS: [&str; 5] = ["gave up after", "timeout", "timed out", "deadline exceeded", "did not end within"];
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
 const PERSISTENT: Duration = Duration::from_secs(15);
 const LONGEST_GAP: Duration = Duration::from_secs(5);
