@@ -12,7 +12,7 @@ use super::source::Component;
 use crate::cloud::agent::command::{self, Host};
 use crate::lab::topology::{Machine, Program};
 use crate::net::addresses::{Family, acme_server};
-use crate::net::pki::mint::{Flaw, Identity, KeyType, mint};
+use crate::net::pki::mint::Identity;
 use crate::support::wait::{eventually, hopeless};
 
 pub const HTTPS_PORT: u16 = 6443;
@@ -27,13 +27,14 @@ impl MachineLauncher {
         Self { containers, agent }
     }
 
-    /// `host` is the name by which the agent will know it.
+    /// `host` is the name by which the agent will know it. An `https-server` serves `identity`.
     pub async fn start(
         &self,
         scope: &str,
         host: String,
         container: String,
         machine: &Machine,
+        identity: &Identity,
         timeout: Duration,
     ) -> Result<()> {
         let name = container.clone();
@@ -70,7 +71,7 @@ impl MachineLauncher {
                     "--providers.providersThrottleDuration=100ms",
                     &format!("--entryPoints.https.address=:{HTTPS_PORT}"),
                 ];
-                let routes = routes(&mint(Flaw::None, KeyType::Ecdsa, &["machine.test".to_owned()])?);
+                let routes = routes(identity);
                 (
                     Component::Traefik,
                     Container { args: args.map(str::to_owned).into(), files: vec![(ROUTES, routes.into())], ..base },

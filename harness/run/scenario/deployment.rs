@@ -61,7 +61,7 @@ impl ClusterScenario {
         for name in changes.frontends.removed {
             lab.agent.call(command::RemoveFrontend { scope: scope.clone(), name }).await?;
         }
-        self.machines.follow(&mut self.tenant, &changes.machines, &wanted.machines).await?;
+        self.machines.follow(&mut self.tenant, &changes.machines, &wanted.machines, &self.variables).await?;
         try_join_all(changes.images.iter().map(|image| lab.images.load(image))).await?;
         self.names.own = desired.names(&self.objects.applied, &self.variables);
         self.names.publish(&self.tenant, &self.variables).await?;

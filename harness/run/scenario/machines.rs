@@ -10,7 +10,8 @@ use super::desired::machine_host;
 use super::tenant::Tenant;
 use crate::cloud::agent::command;
 use crate::lab::docker;
-use crate::lab::topology::Machine;
+use crate::lab::topology::{Machine, Variables};
+use crate::net::pki::mint::{Flaw, Identity, KeyType, mint};
 use crate::support::wait::hopeless;
 
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub struct Machines {
     containers: BTreeMap<String, String>,
     /// What each logged before an edit replaced it.
     earlier_logs: BTreeMap<String, String>,
+    /// What an `https-server` serves until a step gives it a chain.
+    identity: Option<Identity>,
 }
 
 impl Machines {
@@ -34,12 +37,17 @@ impl Machines {
         Ok(self.earlier_logs.get(name).cloned().unwrap_or_default() + &now)
     }
 
+    pub(super) fn default_chain(&self) -> Option<&str> {
+        self.identity.as_ref().map(|identity| identity.chain_pem.as_str())
+    }
+
     /// A machine that has changed is replaced.
     pub(super) async fn follow(
         &mut self,
         tenant: &mut Tenant,
         changes: &Named,
         wanted: &BTreeMap<String, Machine>,
+        variables: &Variables,
     ) -> Result<()> {
         let (lab, namespace, timeout) = (tenant.lab.clone(), tenant.namespace().to_owned(), tenant.timeout);
         for name in changes.removed.iter().chain(&changes.changed) {
@@ -53,12 +61,21 @@ impl Machines {
         for name in &changes.changed {
             self.containers.insert(name.clone(), tenant.new_container(name)?);
         }
+        if changes.changed.is_empty() {
+            return Ok(());
+        }
+        let identity = match self.identity.take() {
+            Some(known) => known,
+            None => mint(Flaw::None, KeyType::Ecdsa, &["machine.test".to_owned(), variables.host("*")])?,
+        };
+        let identity = &*self.identity.insert(identity);
         let start = |name: &String| {
             lab.machines.start(
                 &namespace,
                 machine_host(name, &namespace),
                 self.containers[name].clone(),
                 &wanted[name],
+                identity,
                 timeout,
             )
         };
