@@ -32,6 +32,9 @@ pub struct Run {
     /// How long a step waits, for an assertion or a rollout. Default: 3m, and 20s on loopback
     #[arg(long, env = "LBLAB_WAIT", value_name = "DURATION", value_parser = humantime::parse_duration)]
     wait: Option<std::time::Duration>,
+    /// Above this CPU pressure, in percent, a timeout or a lost request gives no verdict. With 100, each is a failure
+    #[arg(long, env = "LBLAB_MAX_CPU_PRESSURE", value_name = "PERCENT", default_value_t = 90, value_parser = clap::value_parser!(u8).range(0..=100))]
+    max_cpu_pressure: u8,
     /// When to leave the lab and the scenario's objects in place
     #[arg(long, value_enum, default_value_t = Keep::Never)]
     keep: Keep,
@@ -92,6 +95,7 @@ impl Run {
             source: self.source,
             jobs,
             wait: self.wait,
+            max_cpu_pressure: self.max_cpu_pressure,
             keep: self.keep,
             out: self.out.clone(),
             real_controllers: self.real_controllers,

@@ -51,6 +51,8 @@ impl Folder {
         command
             .args(shlex::split(line).unwrap())
             .current_dir(&self.0)
+            // Many tests run into a timeout on purpose, while others keep the cores busy.
+            .env("LBLAB_MAX_CPU_PRESSURE", "100")
             .env_remove("GITHUB_ACTIONS")
             .env_remove("LBLAB_OUT");
         command

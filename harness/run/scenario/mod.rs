@@ -20,6 +20,7 @@ pub mod ledger;
 pub mod logs;
 mod machines;
 pub mod metallb;
+mod mounted_files;
 mod names;
 mod network_policy;
 mod notes;
@@ -30,6 +31,7 @@ mod shared_names;
 pub mod sources;
 mod tenant;
 pub mod undo;
+mod workloads;
 
 // Loopback, and what serves both.
 pub mod backend;
@@ -38,10 +40,13 @@ pub mod evidence;
 mod ground;
 pub mod loopback;
 pub mod prediction;
+pub mod real_client;
 pub mod requests;
 pub mod settle;
+pub mod steady;
 pub mod traffic;
 pub mod traffic_report;
+pub mod trust;
 mod wire;
 mod world;
 

@@ -36,6 +36,10 @@ impl Names {
         Ok(())
     }
 
+    pub fn published_hosts(&self) -> impl Iterator<Item = String> {
+        self.published.keys().map(|key| key.name.to_lowercase())
+    }
+
     /// One for both families replaces those for each.
     pub fn pin(&mut self, key: RecordKey, target: DnsTarget) {
         self.pinned.retain(|known, _| key.family.is_some() || (&known.name, known.view) != (&key.name, key.view));

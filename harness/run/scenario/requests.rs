@@ -6,14 +6,17 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
 
+use super::real_client::{self, Answer, Outcome};
 use super::settle;
-use super::traffic::{Expectation, Needs, Sending, Steady};
+use super::steady::Stream;
+use super::traffic::{Expectation, Needs, Sending};
+use super::trust::Roots;
 use super::wire::Client;
 use super::world::World;
 use crate::cloud::agent::command::Vantage;
 use crate::net::addresses::Family;
 use crate::net::client::{Exchange, Protocol, Request};
-use crate::support::wait::{QUIET, Timer, eventually, is_hopeless};
+use crate::support::wait::{QUIET, Timer, eventually, is_hopeless, require};
 
 /// How many answers in a row must agree. A balancer that loses half its flows gets so far once in a billion tries.
 pub const IN_A_ROW: usize = 30;
@@ -60,21 +63,69 @@ pub async fn expect(
     met
 }
 
-/// The same, for a question that only the lab can answer. It is asked of each round of answers, and is not kept.
+/// The same, where each answer must be one that a real client calls a success. From here on the request follows
+/// redirects.
+pub async fn expect_success(
+    world: &mut World,
+    roots: Roots,
+    what: String,
+    also: impl Fn(&Exchange) -> Result<()> + 'static,
+) -> Result<Exchange> {
+    let (client, real_client) = (follow_redirects(world)?, world.traffic.real_client.clone());
+    let meets = move |exchange: &Exchange| {
+        also(exchange)?;
+        let outcome = real_client.borrow().judge(&client, exchange.clone(), roots);
+        require!(outcome.is_success, "{outcome}")
+    };
+    expect(world, Needs::Success, what, meets).await
+}
+
+/// Has the current request follow redirects from now on, and answers with who sends it.
+pub fn follow_redirects(world: &mut World) -> Result<Client> {
+    if world.traffic.last_exchange().is_some_and(|last| last.unfollowed_redirect().is_some()) {
+        // Those were about the redirect.
+        world.traffic.expectations.clear();
+    }
+    let sending = world.traffic.current.as_mut().context(NO_REQUEST)?;
+    sending.request.follow_redirects = true;
+    Ok(sending.client.clone())
+}
+
+/// From now on this answer counts as the application's own, for that client and URL.
+pub fn take_as_usual(world: &World, client: &Client, outcome: &Outcome) {
+    let url = &outcome.exchange.url;
+    world.traffic.real_client.borrow_mut().set_usual(client, url, outcome.answer.clone());
+    if outcome.answer != Answer::Success {
+        let note = format!("{url} gave {} before the change, so that counts as a success", outcome.summary());
+        world.traffic.notes.borrow_mut().insert(note);
+    }
+}
+
+/// For a step that has passed whatever the certificate was.
+pub fn note_refused_certificate(world: &World, answer: &Answer) {
+    if let Answer::RefusedCertificate(cause) = answer {
+        world.traffic.notes.borrow_mut().insert(format!("a real client would have refused the certificate of {cause}"));
+    }
+}
+
+/// The same as [`expect`], for a question that only the lab can answer. It is asked of each round of answers, and is not kept.
 pub async fn expect_of_rounds(
     world: &World,
     what: Option<&str>,
     also: impl AsyncFn(&Vantage, &[Exchange]) -> Result<()>,
 ) -> Result<Exchange> {
-    let (traffic, sending) =
-        (&world.traffic, world.traffic.current.as_ref().context("no step has made a request yet")?);
+    let (traffic, sending) = (&world.traffic, world.traffic.current.as_ref().context(NO_REQUEST)?);
     settle::for_traffic(world).await?;
     let wire = world.ground.wire(&sending.client).await?;
+    let needs = |needs: Needs| traffic.expectations.iter().any(|expectation| expectation.needs == needs);
     let mut needed = IN_A_ROW;
     let streak = async || {
         let (outage, mut met, mut size) = (Timer::started(QUIET), 0, ROUND);
         loop {
             let mut round = try_join_all((0..size).map(|_| sending.send(&wire))).await?;
+            if met == 0 && needs(Needs::Success) && real_client::needs_refresh(&round) {
+                real_client::refresh(world).await;
+            }
             let verdicts: Vec<Result<()>> =
                 round.iter().map(|exchange| meets(&traffic.expectations, exchange)).collect();
             let agreeing = met + verdicts.iter().filter(|verdict| verdict.is_ok()).count();
@@ -94,6 +145,9 @@ pub async fn expect_of_rounds(
             // A route or a rule that is on its way gives an error too, so an outage must last.
             let is_outage = !round.iter().all(Exchange::is_success);
             if met >= needed && (!is_outage || outage.has_elapsed()) {
+                if let Some(starvation) = world.starvation_behind(&round[0]).filter(|_| round[0].has_timed_out()) {
+                    bail!("{}, while {starvation}", round[0]);
+                }
                 return Ok(round.remove(0));
             }
             if met >= needed {
@@ -104,47 +158,65 @@ pub async fn expect_of_rounds(
         }
     };
     let wanted: Vec<&str> = traffic.expectations.iter().map(|one| one.what.as_str()).chain(what).collect();
-    eventually(
-        &format!("{} from the {}: {}", sending.request.url, wire.vantage(), wanted.join(", and ")),
-        world.timeout,
-        streak,
-    )
-    .await
+    let what = format!("{} from the {}: {}", sending.request.url, wire.vantage(), wanted.join(", and "));
+    let exchange = eventually(&what, world.timeout, streak).await?;
+    if needs(Needs::Answer) && !needs(Needs::Success) {
+        note_refused_certificate(world, &judge(world, &sending.client, exchange.clone()).await.answer);
+    }
+    let real_client = &mut traffic.real_client.borrow_mut();
+    // A denial that comes later is then not taken for the usual answer.
+    if real_client.usual(&sending.client, &exchange.url).is_none()
+        && real_client.answer(&exchange, Roots::Unverified) == Answer::Success
+    {
+        real_client.set_usual(&sending.client, &exchange.url, Answer::Success);
+    }
+    Ok(exchange)
 }
 
 pub async fn send_sample(world: &mut World, sending: Sending, count: usize, at_a_time: usize) -> Result<()> {
+    settle::for_certificates(world).await?;
     let wire = world.ground.wire(&sending.client).await?;
-    world.traffic.sample =
+    let sample: Vec<Exchange> =
         futures::stream::iter(0..count).map(|_| sending.send(&wire)).buffered(at_a_time).try_collect().await?;
+    if real_client::needs_refresh(&sample) {
+        real_client::refresh(world).await;
+    }
+    let real_client = world.traffic.real_client.borrow();
+    world.traffic.sample = sample.into_iter().map(|one| real_client.judge(&sending.client, one, Roots::All)).collect();
     Ok(())
 }
 
 pub async fn start_steady(world: &mut World, sending: Sending) -> Result<()> {
     let wire = world.ground.wire(&sending.client).await?;
-    world.traffic.steady = Some(Steady::start(sending, wire));
+    world.traffic.streams.push(Stream::start(sending, wire));
     Ok(())
 }
 
 pub async fn hold(world: &mut World, sending: Sending, keepalive: Option<Duration>) -> Result<()> {
+    settle::for_certificates(world).await?;
     let wire = world.ground.wire(&sending.client).await?;
     let (exchange, held) =
         wire.hold(Request { timeout: Duration::from_secs(10), ..sending.request.clone() }, keepalive).await?;
     let exchange = sending.note(wire.vantage(), exchange);
     ensure_udp_is_simulated(world, &sending.request, &exchange).await?;
-    ensure!(exchange.is_success(), "the first request on the connection got {exchange}");
+    let outcome = judge(world, &sending.client, exchange).await;
+    world.ensure_not_lost_to_starvation([&outcome])?;
+    ensure!(outcome.is_success, "the first request on the connection got {outcome}");
     world.traffic.held = Some((sending, wire.vantage(), held));
     Ok(())
 }
 
-pub async fn reuse(world: &mut World) -> Result<Exchange> {
-    settle::caught_up(world).await?;
+pub async fn reuse(world: &mut World) -> Result<Outcome> {
+    settle::for_traffic(world).await?;
     let (sending, from, held) = world.traffic.held.as_mut().context(NOT_HELD)?;
-    Ok(sending.note(from.clone(), held.send(&sending.request).await?))
+    let exchange = sending.note(from.clone(), held.send(&sending.request).await?);
+    // Its certificate was verified when it was opened.
+    Ok(world.traffic.real_client.borrow().judge(&sending.client, exchange, Roots::Unverified))
 }
 
 /// Over the open connection, which must be a WebSocket.
 pub async fn send_message(world: &mut World, text: String) -> Result<Exchange> {
-    settle::caught_up(world).await?;
+    settle::for_traffic(world).await?;
     let (sending, from, held) = world.traffic.held.as_mut().context(NOT_HELD)?;
     ensure!(matches!(sending.request.protocol, Protocol::WebSocket { .. }), "the open connection is no WebSocket");
     Ok(sending.note(from.clone(), held.send(&Request { body: text, ..sending.request.clone() }).await?))
@@ -152,6 +224,13 @@ pub async fn send_message(world: &mut World, text: String) -> Result<Exchange> {
 
 pub async fn held_has_ended(world: &World) -> Result<bool> {
     world.traffic.held.as_ref().ok_or_else(|| crate::support::wait::hopeless(NOT_HELD))?.2.has_ended().await
+}
+
+async fn judge(world: &World, client: &Client, exchange: Exchange) -> Outcome {
+    if real_client::needs_refresh([&exchange]) {
+        real_client::refresh(world).await;
+    }
+    world.traffic.real_client.borrow().judge(client, exchange, Roots::All)
 }
 
 /// Where the provider would forward a datagram and the lab does not, silence is no outage.
@@ -175,4 +254,5 @@ fn meets(expectations: &[Expectation], exchange: &Exchange) -> Result<()> {
 
 /// How many are sent side by side.
 const ROUND: usize = 10;
+const NO_REQUEST: &str = "no step has made a request yet";
 const NOT_HELD: &str = "no step has opened a connection yet";

@@ -1,24 +1,32 @@
 //! Waits until what a step is about to observe speaks of the scenario as it is now: not of the time before its last
 //! change, and not of a balancer that is still starting.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::ground::Ground;
 use super::service_controller::ServiceController;
+use super::workloads;
 use super::world::World;
 use crate::cloud::balancer::record::{BackendHealth, Snapshot};
 use crate::cloud::probe::ProbeResult;
 use crate::lab::topology::IngressKind;
-use crate::support::wait::{eventually, require};
+use crate::objects::resources::{Certificate, Known};
+use crate::provider::keepalived::longest_reaction;
+use crate::support::wait::{Timer, eventually, require};
 
-/// Answers with the time, by the ground's clock, from which observations are fresh.
+/// Waits for pods, ingresses and kube-proxy, and answers with the time, by the ground's clock, from which observations
+/// are fresh.
 pub async fn caught_up(world: &World) -> Result<u64> {
-    let since_ms = match world.caught_up_ms.get() {
-        Some(known) => known,
-        None => world.ground.caught_up(world.change_timeout).await?,
-    };
+    if let Some(known) = world.caught_up_ms.get() {
+        return Ok(known);
+    }
+    if let Ground::Cluster(cluster) = &world.ground {
+        workloads::until_settled(cluster, world.change_timeout).await?;
+    }
+    let since_ms = world.ground.caught_up(world.change_timeout).await?;
     world.caught_up_ms.set(Some(since_ms));
     Ok(since_ms)
 }
@@ -42,18 +50,64 @@ pub async fn for_ingress(world: &World) -> Result<()> {
     Ok(())
 }
 
-/// Every backend is up, or is down because a fresh probe failed.
+/// The last change has acted on all that carries traffic. Each backend has had a fresh probe, and is on its way neither
+/// up nor down.
 pub async fn for_traffic(world: &World) -> Result<()> {
-    until_every_backend(world, "the load balancers have started", |health, is_fresh| {
-        health.is_up || (is_fresh && has_failed(health))
-    })
-    .await
+    let since_ms = caught_up(world).await?;
+    for_vip_checks(world, since_ms).await?;
+    // Backends that flap may never be settled at the same moment.
+    let mut settled = HashSet::new();
+    let mut ensure_settled = |snapshots: &[Snapshot]| {
+        let mut verdict = Ok(());
+        for (snapshot, health) in snapshots.iter().flat_map(|one| one.health.iter().map(move |health| (one, health))) {
+            let key = (snapshot.address, snapshot.name.clone(), health.backend.clone(), health.port_in_words());
+            if is_settled(snapshot, health, since_ms) {
+                settled.insert(key);
+            } else if !settled.contains(&key) {
+                verdict = Err(anyhow::anyhow!("{}", snapshot.describe_health()));
+            }
+        }
+        verdict
+    };
+    let first = world.ground.snapshots().await?;
+    if ensure_settled(&first).is_ok() {
+        return Ok(());
+    }
+    let probes =
+        first.iter().flat_map(|snapshot| &snapshot.plan.listeners).filter_map(|listener| listener.probe.as_ref());
+    let time_to_turn = probes.map(|probe| probe.interval.max(probe.timeout) * (probe.rise.max(probe.fall) + 1)).max();
+    let timeout = world.change_timeout + time_to_turn.unwrap_or_default();
+    let look = async || ensure_settled(&world.ground.snapshots().await?);
+    eventually("the load balancers' probes have settled", timeout, look).await
 }
 
-/// Every backend has had a fresh probe, and is not on its way up.
-pub async fn for_health(world: &World) -> Result<()> {
-    let is_known = |health: &BackendHealth, is_fresh: bool| is_fresh && (health.is_up || has_failed(health));
-    until_every_backend(world, "the load balancers have probed their backends", is_known).await
+/// The same, for a verdict that depends on the served certificate: a certificate that is being replaced has been.
+pub async fn for_certificates(world: &World) -> Result<()> {
+    for_traffic(world).await?;
+    let Some(cluster) = world.ground.cluster().ok().filter(|cluster| workloads::has_api_server(cluster)) else {
+        return Ok(());
+    };
+    // A scenario may be about a renewal that is stuck.
+    let patience = Timer::started(TIME_TO_RENEW);
+    let look = async || {
+        let mut certificates = cluster.list::<Certificate>().await?;
+        certificates.retain(|certificate| certificate.status.revision > 0 && !certificate.is_terminating());
+        for unfinished in certificates.iter().filter(|certificate| !certificate.is_done()) {
+            if !patience.has_elapsed() {
+                bail!("{} is being issued", unfinished.reference());
+            }
+            let note = format!("{} was still being issued when requests were judged", unfinished.reference());
+            world.traffic.notes.borrow_mut().insert(note);
+        }
+        Ok(certificates.iter().map(|one| (one.reference(), one.status.revision)).collect::<Vec<_>>())
+    };
+    let revisions = eventually("the renewals have ended", world.change_timeout + TIME_TO_RENEW, look).await?;
+    if world.settled_revisions.replace(revisions.clone()) != revisions {
+        // The ingress has yet to load the new ones.
+        world.caught_up_ms.set(None);
+        for_traffic(world).await?;
+    }
+    Ok(())
 }
 
 /// Whether the backend's last probe failed.
@@ -61,30 +115,23 @@ pub fn has_failed(health: &BackendHealth) -> bool {
     health.last.as_ref().is_some_and(|verdict| verdict.outcome != ProbeResult::Passed)
 }
 
-async fn until_every_backend(
-    world: &World,
-    what: &str,
-    is_settled: impl Fn(&BackendHealth, bool) -> bool,
-) -> Result<()> {
-    let since_ms = caught_up(world).await?;
-    let is_settled = |snapshot: &Snapshot, health: &BackendHealth| {
-        let is_probed = snapshot
-            .plan
-            .listeners
-            .iter()
-            .any(|one| (one.port, one.protocol) == (health.port, health.protocol) && one.probe.is_some());
-        !is_probed || is_settled(health, health.probed_at_ms.is_some_and(|at_ms| at_ms >= since_ms))
-    };
-    let unsettled = |snapshots: &[Snapshot]| {
-        let found = snapshots.iter().find(|one| !one.health.iter().all(|health| is_settled(one, health)));
-        require!(found.is_none(), "{}", found.map(Snapshot::describe_health).unwrap_or_default())
-    };
-    let first = world.ground.snapshots().await?;
-    if unsettled(&first).is_ok() {
-        return Ok(());
-    }
-    let probes =
-        first.iter().flat_map(|snapshot| &snapshot.plan.listeners).filter_map(|listener| listener.probe.as_ref());
-    let time_to_rise = probes.map(|probe| probe.interval * probe.rise).max().unwrap_or(Duration::ZERO);
-    eventually(what, world.change_timeout + time_to_rise, async || unsettled(&world.ground.snapshots().await?)).await
+fn is_settled(snapshot: &Snapshot, health: &BackendHealth, since_ms: u64) -> bool {
+    let mut listeners = snapshot.plan.listeners.iter();
+    let is_probed =
+        listeners.any(|one| (one.port, one.protocol) == (health.port, health.protocol) && one.probe.is_some());
+    let is_fresh = health.probed_at_ms.is_some_and(|at_ms| at_ms >= since_ms);
+    !is_probed || (is_fresh && health.is_up != has_failed(health))
 }
+
+/// keepalived does not tell how far its checks have come, so they get the time that they can take to move a VIP.
+async fn for_vip_checks(world: &World, since_ms: u64) -> Result<()> {
+    let Some(vips) = world.ground.cluster().ok().and_then(|cluster| cluster.vips.as_ref()) else { return Ok(()) };
+    let checks = [&vips.nodes.api_vip.checks, &vips.nodes.ingress_vip.checks];
+    if let Some(reaction) = checks.iter().filter(|checks| !checks.is_empty()).map(|it| longest_reaction(it)).max() {
+        let elapsed = Duration::from_millis(world.ground.now_ms().await?.saturating_sub(since_ms));
+        tokio::time::sleep(reaction.saturating_sub(elapsed)).await;
+    }
+    Ok(())
+}
+
+const TIME_TO_RENEW: Duration = Duration::from_secs(30);

@@ -1,13 +1,15 @@
 //! The requests of a scenario: the one that steps speak of, samples, steady traffic and a held connection.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::{StreamExt, stream};
-use tokio_util::task::AbortOnDropHandle;
 
+use super::real_client::{Outcome, RealClient};
+use super::steady::Stream;
 use super::wire::{Client, Held, Wire};
 use crate::cloud::agent::command::Vantage;
 use crate::net::addresses::Family;
@@ -18,8 +20,11 @@ pub struct Traffic {
     pub current: Option<Sending>,
     /// What steps have said of the current request so far.
     pub expectations: Vec<Expectation>,
-    pub sample: Vec<Exchange>,
-    pub steady: Option<Steady>,
+    pub sample: Vec<Outcome>,
+    pub streams: Vec<Stream>,
+    pub real_client: Rc<RefCell<RealClient>>,
+    /// What the report says about the answers although no step failed.
+    pub notes: RefCell<BTreeSet<String>>,
     pub(super) held: Option<(Sending, Vantage, Held)>,
     /// The last exchange of each request, for the report.
     pub(super) seen: Vec<Last>,
@@ -38,6 +43,8 @@ type Check = dyn Fn(&Exchange) -> Result<()>;
 pub enum Needs {
     /// A request that failed does not meet it, unless a step has said that it fails.
     Answer,
+    /// It asks what a real client would make of the answer.
+    Success,
     Failure,
     /// It is about the connection or the handshake, whatever came after.
     Connection,
@@ -52,14 +59,6 @@ pub struct Sending {
 }
 
 pub(super) type Last = Arc<Mutex<Option<(Vantage, Exchange)>>>;
-
-pub struct Steady {
-    /// In the order of their starts, since it started or since a step last cleared them.
-    pub results: Arc<Mutex<Vec<Exchange>>>,
-    /// Requests that have begun and are not among the results yet.
-    pending: Arc<AtomicUsize>,
-    task: AbortOnDropHandle<()>,
-}
 
 impl Traffic {
     pub(super) fn sending(&mut self, client: Client, request: Request) -> Sending {
@@ -85,6 +84,11 @@ impl Sending {
         self
     }
 
+    pub fn following_redirects(mut self) -> Self {
+        self.request.follow_redirects = true;
+        self
+    }
+
     pub(super) async fn send(&self, wire: &Wire) -> Result<Exchange> {
         Ok(self.note(wire.vantage(), wire.fetch(&self.request).await?))
     }
@@ -92,40 +96,5 @@ impl Sending {
     pub(super) fn note(&self, from: Vantage, exchange: Exchange) -> Exchange {
         *self.last.lock().unwrap() = Some((from, exchange.clone()));
         exchange
-    }
-}
-
-impl Steady {
-    /// Ten new connections a second, for ten minutes at most. None waits for another, or all that happens while one
-    /// hangs would go unseen.
-    pub(super) fn start(sending: Sending, wire: Wire) -> Self {
-        let (results, pending) = (Arc::<Mutex<Vec<Exchange>>>::default(), Arc::<AtomicUsize>::default());
-        let (collected, under_way) = (results.clone(), pending.clone());
-        let task = tokio::spawn(async move {
-            let mut ticks = tokio::time::interval(Duration::from_millis(100));
-            ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-            let requests = stream::poll_fn(|context| ticks.poll_tick(context).map(Some)).take(6000).map(|_| {
-                under_way.fetch_add(1, Ordering::Relaxed);
-                sending.send(&wire)
-            });
-            // More than begin within one timeout.
-            let mut exchanges = requests.buffered(100);
-            while let Some(Ok(exchange)) = exchanges.next().await {
-                let mut collected = collected.lock().unwrap();
-                collected.push(exchange);
-                under_way.fetch_sub(1, Ordering::Relaxed);
-            }
-        });
-        Self { results, pending, task: AbortOnDropHandle::new(task) }
-    }
-
-    /// The place among the results of the next request to begin.
-    pub fn begun(&self) -> usize {
-        let results = self.results.lock().unwrap();
-        results.len() + self.pending.load(Ordering::Relaxed)
-    }
-
-    pub fn has_stopped(&self) -> bool {
-        self.task.is_finished()
     }
 }

@@ -78,14 +78,8 @@ impl TrafficReport {
 impl Path {
     pub fn of(from: &Vantage, exchange: &Exchange, snapshots: &[Snapshot]) -> Self {
         let address = exchange.peer.map(|peer| peer.ip());
-        // Masquerading changes a client's address, and keeps its port.
-        let is_it = |connection: &&Connection| {
-            exchange.local.is_some_and(|local| local.port() == connection.client.port())
-                && connection.at_ms.is_none_or(|at| at >= exchange.started_ms)
-        };
-        let through = snapshots.iter().find_map(|snapshot| Some((snapshot, snapshot.connections.iter().rfind(is_it)?)));
         let way = match (
-            through,
+            record_of(exchange, snapshots),
             snapshots.iter().find(|snapshot| {
                 snapshot.addresses().any(|own| Some(own) == address) && !snapshot.address.is_loopback()
             }),
@@ -111,6 +105,16 @@ impl Path {
             succeeded: exchange.is_success(),
         }
     }
+}
+
+/// A balancer's record of the request's last connection.
+pub fn record_of<'a>(exchange: &Exchange, snapshots: &'a [Snapshot]) -> Option<(&'a Snapshot, &'a Connection)> {
+    // Masquerading changes a client's address, and keeps its port.
+    let is_it = |connection: &&Connection| {
+        exchange.local.is_some_and(|local| local.port() == connection.client.port())
+            && connection.at_ms.is_none_or(|at| at >= exchange.started_ms)
+    };
+    snapshots.iter().find_map(|snapshot| Some((snapshot, snapshot.connections.iter().rfind(is_it)?)))
 }
 
 impl fmt::Display for Path {

@@ -11,7 +11,7 @@ use crate::net::client::{self, Exchange, Request, Session};
 use crate::support::wait::hopeless;
 
 /// Who sends a request.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Client {
     Outside,
     Pod,
@@ -50,7 +50,8 @@ impl Wire {
             Self::Loopback(dialer) => client::fetch(dialer, request).await,
         };
         match &exchange.result {
-            Err(failure) if failure.was_not_sent => {
+            // Where a redirect leads is the server's doing.
+            Err(failure) if failure.was_not_sent && exchange.redirects.is_empty() => {
                 Err(hopeless(format!("the request was not sent: {}", failure.detail)))
             }
             _ => Ok(exchange),

@@ -1,21 +1,24 @@
 //! What the steps of one scenario share.
 
 use std::any::{Any, TypeId};
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use futures::future::LocalBoxFuture;
 
 use super::ground::Ground;
+use super::real_client::Outcome;
 use super::settle;
 use super::traffic::Traffic;
 use crate::lab::topology::{Library, Topology};
-use crate::net::client::Response;
+use crate::net::client::{Exchange, Response};
+use crate::objects::reference::Reference;
 use crate::run::Attachment;
+use crate::support::pressure::{CpuPressure, Starvation};
 use crate::support::{Text, wait};
 
 /// One scenario's state. A step of your own gets it, and can run other steps on it.
@@ -31,6 +34,11 @@ pub struct World {
     pub(crate) change_timeout: Duration,
     /// When the lab had caught up with the last change. `None` until a step has waited for that.
     pub(crate) caught_up_ms: Cell<Option<u64>>,
+    /// The revision of each Certificate that the ingress has had its time to load.
+    pub(crate) settled_revisions: RefCell<Vec<(Reference, u64)>>,
+    pub(crate) pressure: Rc<CpuPressure>,
+    /// Why the scenario gets no verdict, once a request was lost on a starved machine.
+    starved: OnceCell<String>,
     /// When the last change began, by the ground's clock. What a balancer recorded earlier is not evidence.
     pub(crate) change_began_ms: u64,
     /// What must still hold when the last step has run.
@@ -129,7 +137,13 @@ impl World {
         Some(self.ground.cluster().ok()?.lab().folder.kubeconfig())
     }
 
-    pub(crate) fn new(library: Library, steps: Rc<dyn StepRunner>, ground: Ground, timeout: Duration) -> Self {
+    pub(crate) fn new(
+        library: Library,
+        steps: Rc<dyn StepRunner>,
+        ground: Ground,
+        timeout: Duration,
+        pressure: Rc<CpuPressure>,
+    ) -> Self {
         let (topology, traffic, caught_up_ms, final_checks, undos, state) = Default::default();
         Self {
             library,
@@ -139,12 +153,40 @@ impl World {
             timeout,
             change_timeout: timeout,
             caught_up_ms,
+            settled_revisions: RefCell::default(),
+            pressure,
+            starved: OnceCell::new(),
             change_began_ms: 0,
             final_checks,
             undos,
             steps,
             state,
         }
+    }
+
+    /// Why the scenario gets no verdict, once that is known. No step that expects an error can swallow it.
+    pub(crate) fn reason_not_run(&self) -> Option<&str> {
+        self.ground.reason_not_run().or(self.starved.get().map(String::as_str))
+    }
+
+    pub(crate) fn starvation_behind(&self, exchange: &Exchange) -> Option<Starvation> {
+        let [from, to] = [exchange.started_ms, exchange.ended_ms].map(|ms| UNIX_EPOCH + Duration::from_millis(ms));
+        self.pressure.starvation(from, to)
+    }
+
+    /// The scenario gets no verdict if some of these requests failed, and starvation may be behind each failure.
+    pub(crate) fn ensure_not_lost_to_starvation<'a>(
+        &self,
+        outcomes: impl IntoIterator<Item = &'a Outcome>,
+    ) -> Result<()> {
+        let mut reason = None;
+        for failed in outcomes.into_iter().filter(|outcome| !outcome.is_success) {
+            match self.starvation_behind(&failed.exchange).filter(|_| failed.is_lost()) {
+                Some(starvation) => reason = Some(format!("a request got {} while {starvation}", failed.summary())),
+                None => return Ok(()),
+            }
+        }
+        reason.map_or(Ok(()), |reason| Err(wait::hopeless(self.starved.get_or_init(|| reason))))
     }
 
     pub(crate) async fn run_with(&mut self, line: &str, attachment: Attachment) -> Result<()> {

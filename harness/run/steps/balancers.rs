@@ -125,7 +125,8 @@ async fn does_not_exist(world: &mut World, balancer: BalancerWords) -> Result<()
 }
 
 async fn store_certificate(world: &mut World, id: String) -> Result<()> {
-    world.ground.store_certificate(id, mint(Flaw::None, KeyType::Ecdsa, &["stored.example.test".to_owned()])?).await
+    let names = ["stored.example.test", "*"].map(|name| world.ground.variables().host(name));
+    world.ground.store_certificate(id, mint(Flaw::None, KeyType::Ecdsa, &names)?).await
 }
 
 async fn observe_health(
@@ -134,7 +135,7 @@ async fn observe_health(
     what: &str,
     is_so: impl Fn(&Snapshot) -> Result<()>,
 ) -> Result<()> {
-    settle::for_health(world).await?;
+    settle::for_traffic(world).await?;
     let is_so = |snapshot: &Snapshot| {
         if !snapshot.runs_a_listener() {
             bail!(hopeless(snapshot.describe_health()));

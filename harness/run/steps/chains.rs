@@ -66,7 +66,12 @@ choice!(ProfileName { Azure = "azure", Strict = "strict" });
 choice!(Skid { EqualsAkid = "equals its AKID", Own = "is its own" });
 
 async fn minted(world: &mut World, (key_type, flaw): (Option<KeyType>, Flaw)) -> Result<()> {
-    let identity = mint(flaw, key_type.unwrap_or(KeyType::Ecdsa), &[world.ground.variables().host("server")])?;
+    let identity = mint(
+        flaw,
+        key_type.unwrap_or(KeyType::Ecdsa),
+        &["server", "*"].map(|name| world.ground.variables().host(name)),
+    )?;
+    world.traffic.real_client.borrow_mut().trust.supply(&identity.chain_pem);
     set_chain(world, identity.chain_pem, Some(identity.key_pem));
     Ok(())
 }

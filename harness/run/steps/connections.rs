@@ -43,7 +43,7 @@ async fn open(
     world: &mut World,
     (client, url, family, keepalive): (Client, String, Option<Family>, Option<Duration>),
 ) -> Result<()> {
-    let sending = requests::sending(world, client, &url).await?.over(family);
+    let sending = requests::sending(world, client, &url).await?.over(family).following_redirects();
     requests::hold(world, sending, keepalive).await
 }
 
@@ -58,11 +58,15 @@ async fn is_ended(world: &mut World, (): ()) -> Result<()> {
 }
 
 async fn succeeds(world: &mut World, (): ()) -> Result<()> {
-    let exchange = requests::reuse(world).await?;
-    at_once("a request on the open connection succeeds", require!(exchange.is_success(), "{exchange}"))
+    let outcome = requests::reuse(world).await?;
+    world.ensure_not_lost_to_starvation([&outcome])?;
+    at_once("a request on the open connection succeeds", require!(outcome.is_success, "{outcome}"))
 }
 
 async fn fails(world: &mut World, kind: FailureKind) -> Result<()> {
-    let exchange = requests::reuse(world).await?;
-    at_once(&format!("{kind}"), require!(fails_with(&exchange, kind), "{exchange}"))
+    let outcome = requests::reuse(world).await?;
+    if outcome.exchange.has_timed_out() {
+        world.ensure_not_lost_to_starvation([&outcome])?;
+    }
+    at_once(&format!("{kind}"), require!(fails_with(&outcome.exchange, kind), "{outcome}"))
 }

@@ -9,6 +9,7 @@ use super::typed::choice;
 use super::words::Pattern;
 use crate::net::client::{Exchange, Protocol};
 use crate::run::scenario::traffic::Needs;
+use crate::run::scenario::trust::Roots;
 use crate::run::scenario::{Client, World, requests};
 use crate::support::wait::{at_once, hopeless, require};
 
@@ -66,7 +67,7 @@ async fn open(world: &mut World, (client, url, ping_period): (Client, String, Op
     sending.request.protocol = Protocol::WebSocket { ping_period };
     // Its route may still be on its way.
     requests::set_request(world, sending.clone());
-    requests::expect(world, Needs::Answer, "a WebSocket".to_owned(), |_| Ok(())).await?;
+    requests::expect_success(world, Roots::All, "a WebSocket".to_owned(), |_| Ok(())).await?;
     requests::hold(world, sending, None).await
 }
 

@@ -3,21 +3,19 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use time::OffsetDateTime;
 
+use super::Step;
 use super::client_address::{Owners, UNSAID, is_seen_as_itself, seen_address};
 use super::typed::{Table, choice};
 use super::words::{BalancerWords, HostNames, Pattern};
-use super::{Step, certificates};
 use crate::cloud::agent::command::Vantage;
 use crate::lab::topology::routes::Application;
 use crate::net::addresses::Family;
 use crate::net::client::{Exchange, FailureKind, HttpVersion, Protocol, Response};
-use crate::net::pki::{Chain, Profile, judge};
 use crate::run::scenario::traffic::Needs;
-use crate::run::scenario::traffic_report::{Path, Way};
+use crate::run::scenario::traffic_report::{Path, Way, record_of};
 use crate::run::scenario::{Client, World, applications, requests};
-use crate::support::wait::{Persistence, at_once, dead_end, may_end_early, require};
+use crate::support::wait::{Persistence, dead_end, may_end_early, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -40,7 +38,8 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::assertion("the response status is {int}", has_status)
             .on_balancer()
-            .means("Redirects are followed only if the request says so.", "Then the response status is 200"),
+            .means("Redirects are followed only if the request says so. The certificate need not verify, and the report says \
+             when it does not.", "Then the response status is 200"),
         Step::assertion("the response came over [HTTP/1.1|HTTP/2|HTTP/3]", came_over)
             .on_balancer()
             .means("Tells whether a request has fallen back.", "Then the response came over HTTP/2"),
@@ -70,31 +69,17 @@ pub fn steps() -> Vec<Step> {
                 "Then the client is seen with its own address",
             ),
         Step::assertion("the request [went through|bypassed] {balancer}", went).on_balancer().means(
-            "Looks for the connection in the balancer's records.",
+            "Looks for the connection in the balancer's records. A request that the balancer dropped or answered by \
+             itself did neither.",
             "Then the request bypassed the load balancer",
-        ),
-        Step::assertion("the served certificate is the [one issued for|stored] {string}", served).on_balancer().means(
-            "The chain is the one in that Certificate's Secret, or in the balancer's store, and passes the strict \
-             profile.",
-            r#"Then the served certificate is the one issued for "shop""#,
-        ),
-        Step::assertion(
-            "{client} gets {name} over HTTPS( over [IPv4|IPv6])( and is seen with [its own|a node's|the balancer's] address)",
-            gets,
-        )
-        .on_cluster()
-        .means(
-            "Status 200, with the certificate that was issued for that name.",
-            r#"Then an outside client gets "shop" over HTTPS and is seen with its own address"#,
         ),
     ]
 }
 
 choice!(Served { Echo = "echo", WebSocket = "WebSocket", Grpc = "gRPC" });
 choice!(Over { Http2 = "HTTP/2", Http3 = "HTTP/3", Http3OrTcp = "HTTP/3 or else TCP", WebSocket = "a WebSocket" });
-choice!(Whose { Own = "its own", Node = "a node's", Balancer = "the balancer's" });
+choice!(pub(super) Whose { Own = "its own", Node = "a node's", Balancer = "the balancer's" });
 choice!(Route { Through = "went through", Bypassed = "bypassed" });
-choice!(Origin { Issued = "one issued for", Stored = "stored" });
 
 pub(super) fn fails_with(exchange: &Exchange, kind: FailureKind) -> bool {
     exchange.result.as_ref().is_err_and(|failure| failure.kind == kind)
@@ -180,7 +165,7 @@ async fn takes(world: &mut World, least: Duration) -> Result<()> {
     expect(world, Needs::Answer, format!("{} ms or more", least.as_millis()), meets).await
 }
 
-async fn seen_with(world: &mut World, whose: Whose) -> Result<()> {
+pub(super) async fn seen_with(world: &mut World, whose: Whose) -> Result<()> {
     let (owners, wrong) = (Owners::on(&world.ground).await?, Persistence::default());
     let has_changed_files = world.ground.cluster().is_ok_and(|cluster| cluster.objects.has_changed_files);
     let may_end_early = may_end_early(world.timeout) && !has_changed_files;
@@ -203,61 +188,23 @@ async fn seen_with(world: &mut World, whose: Whose) -> Result<()> {
 }
 
 async fn went(world: &mut World, (route, balancer): (Route, BalancerWords)) -> Result<()> {
+    let uses_udp = world.traffic.current.as_ref().is_some_and(|sending| sending.request.protocol.uses_udp());
     let is_so = async |from: &Vantage, round: &[Exchange]| {
         let snapshots = [world.ground.snapshot(balancer.name()).await?];
-        for path in round.iter().map(|exchange| Path::of(from, exchange, &snapshots)) {
-            let is_so = matches!(
-                (route, &path.way),
-                (Route::Through, Way::Through { .. }) | (Route::Bypassed, Way::Bypassed { .. })
-            );
+        for exchange in round {
+            let path = Path::of(from, exchange, &snapshots);
+            let is_so = match route {
+                // A pass-through balancer's records have no time, and it has done its part once it chose a backend.
+                Route::Through => record_of(exchange, &snapshots)
+                    .is_some_and(|(_, it)| it.backend.is_some() && (it.was_delivered || it.at_ms.is_none())),
+                // Only its answer shows that a datagram was not dropped.
+                Route::Bypassed => matches!(path.way, Way::Bypassed { .. }) && (exchange.result.is_ok() || !uses_udp),
+            };
             ensure!(is_so, "{path}");
         }
         Ok(())
     };
     requests::expect_of_rounds(world, Some(&format!("it {route} {balancer}")), is_so).await.map(drop)
-}
-
-async fn served(world: &mut World, (origin, name): (Origin, String)) -> Result<()> {
-    let (identity, host) = match origin {
-        Origin::Stored => (
-            world.ground.stored_certificates().get(&name).context("the store holds no such certificate")?.clone(),
-            None,
-        ),
-        Origin::Issued => (certificates::identity(world, &name).await?, Some(world.ground.variables().host(&name))),
-    };
-    let (wanted, what) = (Chain::parse(identity.chain_pem.as_bytes())?, format!("the certificate \"{name}\""));
-    at_once(&what, ensure_sound(&wanted, host.as_deref()))?;
-    let pem = wanted.to_pem();
-    let meets = move |exchange: &Exchange| {
-        let served = exchange.chain_pem.as_ref().with_context(|| format!("no certificate, and {exchange}"))?;
-        if *served == pem {
-            return Ok(());
-        }
-        let served = Chain::parse(served.as_bytes())?;
-        bail!("a certificate for {} {:?}", served.leaf().subject, served.leaf().dns_names)
-    };
-    expect(world, Needs::Connection, what, meets).await
-}
-
-fn ensure_sound(chain: &Chain, host: Option<&str>) -> Result<()> {
-    if let Some(rejection) = judge(chain, Profile::Strict, OffsetDateTime::now_utc()).first() {
-        bail!("the chain is unsound: {rejection}");
-    }
-    require!(host.is_none_or(|host| chain.leaf().covers(host)), "the certificate is for {:?}", chain.leaf().dns_names)
-}
-
-async fn gets(
-    world: &mut World,
-    (client, name, family, whose): (Client, String, Option<Family>, Option<Whose>),
-) -> Result<()> {
-    let sending = requests::sending(world, client, &format!("https://{name}/")).await?.over(family);
-    requests::set_request(world, sending);
-    has_status(world, 200).await?;
-    served(world, (Origin::Issued, name)).await?;
-    match whose {
-        Some(whose) => seen_with(world, whose).await,
-        None => Ok(()),
-    }
 }
 
 async fn expect_response(world: &mut World, what: String, meets: impl Fn(&Response) -> bool + 'static) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A client that trusts one root, and whether the served chain satisfies it.
 
 use anyhow::{Context, Result, bail};
+use time::OffsetDateTime;
 
 use super::words::Pattern;
 use super::{Step, certificates, chains, vault};
@@ -8,7 +9,7 @@ use crate::lab::topology::Library;
 use crate::net::client::Exchange;
 use crate::net::pki::{Certificate, Chain, trust};
 use crate::run::scenario::traffic::Needs;
-use crate::run::scenario::{World, requests};
+use crate::run::scenario::{World, requests, steady};
 use crate::support::wait::require;
 
 pub fn steps() -> Vec<Step> {
@@ -28,7 +29,7 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::assertion("the served chain verifies against that root", verifies).on_balancer().means(
             "With the certificates of the request's handshake, and no others. The root must be self-signed, as OpenSSL \
-             demands, and the leaf must be for the request's host.",
+             demands, and within its own dates. The leaf must be for the request's host, and for a server.",
             "Then the served chain verifies against that root",
         ),
         Step::assertion("the served chain fails against that root with {pattern}", fails).on_balancer().means(
@@ -38,23 +39,23 @@ pub fn steps() -> Vec<Step> {
     ]
 }
 
-#[derive(Default)]
-struct Root(Option<Certificate>);
-
 async fn trust_vault(world: &mut World, (): ()) -> Result<()> {
     let root = only(&Chain::parse(vault::of(world)?.root_pem.as_bytes())?)?;
-    world.state::<Root>().0 = Some(root);
-    Ok(())
+    trust_only(world, root).await
 }
 
 async fn trust_secret(world: &mut World, name: String) -> Result<()> {
     let pem = certificates::ca_of(world, &name).await?;
-    world.state::<Root>().0 = Some(only(&Chain::parse(&pem).context("its ca.crt cannot be read")?)?);
-    Ok(())
+    trust_only(world, only(&Chain::parse(&pem).context("its ca.crt cannot be read")?)?).await
 }
 
 async fn trust_file(world: &mut World, name: String) -> Result<()> {
-    world.state::<Root>().0 = Some(read_file(&world.library, name)?);
+    trust_only(world, read_file(&world.library, name)?).await
+}
+
+async fn trust_only(world: &World, root: Certificate) -> Result<()> {
+    steady::judge_received(world).await;
+    world.traffic.real_client.borrow_mut().trust.only_root = Some(root);
     Ok(())
 }
 
@@ -83,15 +84,13 @@ async fn fails(world: &mut World, cause: Pattern) -> Result<()> {
 }
 
 async fn expect(world: &mut World, what: String, is_so: impl Fn(Result<()>) -> Result<()> + 'static) -> Result<()> {
-    let root = world.state::<Root>().0.clone().context("no step has said which root is trusted")?;
+    let root =
+        world.traffic.real_client.borrow().trust.only_root.clone().context("no step has said which root is trusted")?;
     let what = format!("a chain that {what} against {}", root.subject);
     let meets = move |exchange: &Exchange| {
         let pem = exchange.chain_pem.as_ref().with_context(|| format!("no certificate, and {exchange}"))?;
-        let (chain, url) = (Chain::parse(pem.as_bytes())?, exchange.redirects.last().unwrap_or(&exchange.url));
-        let (url, leaf) = (url.parse::<http::Uri>()?, chain.leaf());
-        let is_for_host =
-            || require!(leaf.covers(url.host().unwrap_or_default()), "the leaf is for {:?}", leaf.dns_names);
-        is_so(trust::verify(&chain, &root).and_then(|()| is_for_host()))
+        let (chain, url) = (Chain::parse(pem.as_bytes())?, exchange.last_url().parse::<http::Uri>()?);
+        is_so(trust::verify(&chain, url.host().unwrap_or_default(), &[&root], OffsetDateTime::now_utc()))
     };
     requests::expect(world, Needs::Connection, what, meets).await.map(drop)
 }

@@ -43,9 +43,9 @@ pub(super) struct DocString(pub Text);
 
 /// Declares the enum of a phrase's `[one|of|these]`.
 macro_rules! choice {
-    ($name:ident { $($variant:ident = $words:literal),+ $(,)? }) => {
+    ($visibility:vis $name:ident { $($variant:ident = $words:literal),+ $(,)? }) => {
         #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
-        enum $name {
+        $visibility enum $name {
             $(#[strum(serialize = $words)] $variant),+
         }
 

@@ -79,6 +79,7 @@ async fn start(world: &mut World, (name, table): (String, Table)) -> Result<()> 
         "auth": {"appRole": role},
     }});
     cluster.apply(vec![secret("approle", json!({"secretId": vault.secret_id}))]).await?;
+    world.traffic.real_client.borrow_mut().trust.supply(&vault.root_pem);
     world.state::<OwnVault>().0 = Some(vault);
     issuer(world, &name, spec).await
 }

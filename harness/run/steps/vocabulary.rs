@@ -9,7 +9,7 @@ use futures::future::LocalBoxFuture;
 use super::{
     Args, Step, balancers, baremetal, cert_manager, certificates, chains, challenges, connections, datagrams, dns,
     faults, issuers, load, logs, loopback, meta, metallb, never, object_states, objects, protocols, releases, requests,
-    topology, trust, vault,
+    steady, success, topology, trust, vault,
 };
 use crate::lab::topology::Variables;
 use crate::run::Attachment;
@@ -32,8 +32,8 @@ impl Vocabulary {
             ("Certificates", chained([issuers::requests(), certificates::steps(), cert_manager::steps()])),
             ("Issuers", issuers::steps()),
             ("ACME challenges", challenges::steps()),
-            ("Requests", requests::steps()),
-            ("Many requests", load::steps()),
+            ("Requests", chained([requests::steps(), success::steps()])),
+            ("Many requests", chained([load::steps(), steady::steps()])),
             ("Open connections", connections::steps()),
             ("gRPC and WebSockets", protocols::steps()),
             ("UDP", datagrams::steps()),

@@ -2,6 +2,7 @@
 
 mod case;
 mod dry_run;
+mod gate;
 mod gherkin_file;
 mod lint;
 mod play;

@@ -2,7 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
@@ -14,6 +14,7 @@ use crate::run::scenario::cleanup::Removal;
 use crate::run::scenario::traffic_report::TrafficReport;
 use crate::run::scenario::{Ground, World, evidence};
 use crate::support::Secrets;
+use crate::support::wait::is_timeout;
 
 pub struct Play {
     case: Case,
@@ -23,6 +24,7 @@ pub struct Play {
     /// For each of the world's final checks, the step that asked for it.
     asked_by: Vec<usize>,
     next_step: usize,
+    step_began: SystemTime,
 }
 
 /// A step that failed, and why.
@@ -35,12 +37,21 @@ struct Panic(String);
 impl Play {
     pub fn new(case: Case, world: World) -> Self {
         let result = ScenarioResult { started_ms: now_ms(), ..as_written(&case) };
-        Self { secrets: case.secrets.clone(), case, world, result, asked_by: Vec::new(), next_step: 0 }
+        Self {
+            secrets: case.secrets.clone(),
+            case,
+            world,
+            result,
+            asked_by: Vec::new(),
+            next_step: 0,
+            step_began: SystemTime::now(),
+        }
     }
 
     /// Runs the next step. After the last come the checks that steps have left for the end.
     pub async fn step(&mut self) -> Result<(), Failure> {
         let (index, started, waited) = (self.next_step, Instant::now(), self.waited());
+        self.step_began = SystemTime::now();
         if index == 0 {
             self.begin().await?;
         }
@@ -49,7 +60,7 @@ impl Play {
         self.result.steps[index].duration_ms =
             started.elapsed().saturating_sub(self.waited() - waited).as_millis() as u64;
         outcome.map_err(|error| Failure(index, error))?;
-        if let Some(reason) = self.world.ground.reason_not_run() {
+        if let Some(reason) = self.world.reason_not_run() {
             return Err(Failure(index, anyhow!("{reason}")));
         }
         self.result.steps[index].status = Status::Passed;
@@ -66,7 +77,10 @@ impl Play {
     }
 
     pub fn fail(&mut self, Failure(index, error): Failure) {
-        if let Some(reason) = self.world.ground.reason_not_run() {
+        let starvation =
+            self.world.pressure.starvation(self.step_began, SystemTime::now()).filter(|_| is_timeout(&error));
+        let starved = starvation.map(|starvation| format!("the step ran out of time while {starvation}\n{error:#}"));
+        if let Some(reason) = self.world.reason_not_run().or(starved.as_deref()) {
             self.result.explanation = vec![format!("{}:{}: {reason}", self.case.file, self.result.steps[index].line)];
             return;
         }
@@ -115,7 +129,7 @@ impl Play {
 
     /// After an error the lab cannot be trusted.
     pub async fn close(&mut self, removal: Removal) -> Result<()> {
-        self.world.traffic.steady = None;
+        self.world.traffic.streams.clear();
         if let (Ground::Cluster(cluster), Removal::Nothing) = (&self.world.ground, removal) {
             self.result.notes.push(format!("kept the namespace {}", cluster.tenant.namespace()));
         }
@@ -135,6 +149,7 @@ impl Play {
         if let Ground::Cluster(cluster) = &self.world.ground {
             self.result.notes.splice(0..0, cluster.tenant.notes.lines().cloned());
         }
+        self.result.notes.extend(self.world.traffic.notes.take());
         let waited = self.waited();
         if waited.as_secs() > 0 {
             self.result.notes.push(format!(

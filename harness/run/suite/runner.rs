@@ -1,6 +1,6 @@
 //! Runs cases through Cucumber: a kind of cluster at a time, and meanwhile those that need none.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -16,6 +16,7 @@ use regex::Regex;
 use tokio_util::sync::CancellationToken;
 
 use super::Case;
+use super::gate::{Gate, Permit};
 use super::play::{Play, not_run};
 use super::schedule::{Budget, Isolation, Lane, Member, Schedule};
 use crate::lab::source::Source;
@@ -27,12 +28,15 @@ use crate::run::scenario::cleanup::{self, Removal};
 use crate::run::scenario::controllers::RealControllers;
 use crate::run::scenario::{Baseline, ClusterScenario, Ground, World};
 use crate::run::steps::Vocabulary;
+use crate::support::pressure::CpuPressure;
 use crate::support::wait::DEFAULT_IN_A_LAB;
 
 pub struct Options {
     pub source: Source,
     pub jobs: usize,
     pub wait: Option<Duration>,
+    /// In percent.
+    pub max_cpu_pressure: u8,
     pub keep: Keep,
     pub out: PathBuf,
     pub real_controllers: RealControllers,
@@ -52,6 +56,9 @@ struct Run {
     options: Options,
     labs: Labs,
     console: Rc<Console>,
+    pressure: Rc<CpuPressure>,
+    /// The console has said that fewer scenarios are started.
+    has_held_back: Cell<bool>,
     stop: CancellationToken,
     /// Why the lab cannot be trusted any more, if it cannot.
     lab_error: RefCell<Option<String>>,
@@ -71,6 +78,7 @@ struct Playing {
     index: usize,
     lab: Option<Arc<Lab>>,
     play: Play,
+    permit: Permit,
 }
 
 /// Every case gets a result, in the order given. The error, if any, is why the lab failed or was not removed.
@@ -85,6 +93,8 @@ pub async fn run(
     let run = Rc::new(Run {
         results: RefCell::new(cases.iter().map(not_run).collect()),
         labs: Labs::new(options.source.clone(), move |line| teller.tell(line)),
+        pressure: Rc::new(CpuPressure::watch(options.max_cpu_pressure)),
+        has_held_back: Cell::new(false),
         stop: interrupted.child_token(),
         lab_error: RefCell::default(),
         cases,
@@ -225,6 +235,7 @@ impl Run {
             .given(None, anything.clone(), perform)
             .when(None, anything.clone(), perform)
             .then(None, anything, perform);
+        let gate = Rc::new(Gate::new(lane.jobs));
         let runner = Basic::<Slot>::default()
             .steps(steps)
             .max_concurrent_scenarios(lane.jobs)
@@ -232,10 +243,14 @@ impl Run {
                 if alone.cases[index_of(feature)].is_alone() { ScenarioType::Serial } else { ScenarioType::Concurrent }
             })
             .before(move |feature, _, _, slot| {
-                if !run.stop.is_cancelled() {
-                    slot.0 = run.begin(index_of(feature), shared.as_ref()).map_err(|error| run.give_up(&error)).ok();
-                }
-                std::future::ready(()).boxed_local()
+                let (run, gate, shared) = (run.clone(), gate.clone(), shared.clone());
+                Box::pin(async move {
+                    let enter = gate.enter(&run.pressure, |percent, running| run.tell_held_back(percent, running));
+                    if let Some(permit) = run.stop.run_until_cancelled(enter).await {
+                        let begun = run.begin(index_of(feature), shared.as_ref(), permit);
+                        slot.0 = begun.map_err(|error| run.give_up(&error)).ok();
+                    }
+                })
             })
             .after(|_, _, _, _, slot| {
                 let playing = slot.and_then(|slot| slot.0.take());
@@ -246,7 +261,15 @@ impl Run {
         runner.run(futures::stream::iter(features), Default::default()).for_each(|_| std::future::ready(())).await;
     }
 
-    fn begin(self: &Rc<Self>, index: usize, shared: Option<&SharedLab>) -> Result<Playing> {
+    fn tell_held_back(&self, percent: u8, running: usize) {
+        if !self.has_held_back.replace(true) {
+            self.console.tell(&format!(
+                "the CPU pressure is {percent}%, so no scenario joins the {running} that run until it has fallen"
+            ));
+        }
+    }
+
+    fn begin(self: &Rc<Self>, index: usize, shared: Option<&SharedLab>, permit: Permit) -> Result<Playing> {
         let case = self.cases[index].clone();
         let timeout =
             self.options.wait.unwrap_or(if shared.is_some() { DEFAULT_IN_A_LAB } else { Duration::from_secs(20) });
@@ -258,12 +281,13 @@ impl Run {
             }
             None => Ground::Loopback(Box::default()),
         };
-        let world = World::new(case.library.clone(), self.vocabulary.clone(), ground, timeout);
+        let world = World::new(case.library.clone(), self.vocabulary.clone(), ground, timeout, self.pressure.clone());
         Ok(Playing {
             run: self.clone(),
             index,
             lab: shared.map(|shared| shared.lab.clone()),
             play: Play::new(case, world),
+            permit,
         })
     }
 
@@ -310,7 +334,7 @@ impl Playing {
     }
 
     async fn finish(self) {
-        let Self { run, index, lab, mut play } = self;
+        let Self { run, index, lab, mut play, permit: _permit } = self;
         run.stop.run_until_cancelled(play.look_back(&run.options.out)).await;
         play.undo().await;
         let goes_with_the_run = lab.is_some_and(|lab| run.labs.made(&lab));

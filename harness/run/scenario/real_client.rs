@@ -1,0 +1,215 @@
+//! What a real client would call the answer to a request.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use url::Url;
+
+use super::ground::Ground;
+use super::trust::{Issuance, Roots, Trust};
+use super::wire::Client;
+use super::world::World;
+use crate::net::client::Exchange;
+
+#[derive(Default)]
+pub struct RealClient {
+    pub trust: Trust,
+    /// The scenario's host names. One that starts with `*.` stands for all below it.
+    hosts: Vec<String>,
+    /// What each URL gave each client before the change.
+    usual: HashMap<(Client, String), Answer>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Success,
+    /// 401 or 403. An application that wants a login says so, and so does an ingress that has locked its users out.
+    Denied(u16),
+    /// A redirect to a host that is not the scenario's, such as a login service.
+    RedirectTo(String),
+    RefusedCertificate(String),
+    Failure,
+}
+
+/// A request, and whether it counts as a success.
+#[derive(Clone)]
+pub struct Outcome {
+    pub exchange: Exchange,
+    pub answer: Answer,
+    pub is_success: bool,
+}
+
+/// Brings the scenario's hosts and roots up to date. Call it after the requests, so that it knows what they were served.
+pub async fn refresh(world: &World) {
+    let mut hosts = vec![world.ground.variables().host("*"), "*.svc".to_owned(), "*.cluster.local".to_owned()];
+    let mut supplied: Vec<&str> = world.ground.stored_certificates().values().map(|it| it.chain_pem.as_str()).collect();
+    let mut issuance = None;
+    if let Ground::Cluster(cluster) = &world.ground {
+        hosts.extend(cluster.names.published_hosts());
+        supplied.extend(cluster.machines.default_chain());
+        // A scenario may have cut the API server off. The roots that are known then have to do.
+        issuance =
+            tokio::time::timeout(Duration::from_secs(10), Issuance::read(cluster)).await.ok().and_then(Result::ok);
+    }
+    let mut client = world.traffic.real_client.borrow_mut();
+    client.hosts = hosts;
+    supplied.into_iter().for_each(|chain| client.trust.supply(chain));
+    if let Some(issuance) = issuance {
+        client.trust.learn(issuance);
+    }
+}
+
+/// Whether the hosts and the roots matter for the verdict on these.
+pub fn needs_refresh<'a>(exchanges: impl IntoIterator<Item = &'a Exchange>) -> bool {
+    exchanges.into_iter().any(|one| one.chain_pem.is_some() || !one.redirects.is_empty())
+}
+
+impl RealClient {
+    pub fn judge(&self, client: &Client, exchange: Exchange, roots: Roots) -> Outcome {
+        let answer = self.answer(&exchange, roots);
+        let is_usual = || self.usual(client, &exchange.url) == Some(&answer);
+        Outcome { is_success: answer == Answer::Success || is_usual(), exchange, answer }
+    }
+
+    pub fn usual(&self, client: &Client, url: &str) -> Option<&Answer> {
+        self.usual.get(&(client.clone(), url.to_owned()))
+    }
+
+    /// It must be one that [`Answer::may_be_usual`].
+    pub fn set_usual(&mut self, client: &Client, url: &str, answer: Answer) {
+        self.usual.insert((client.clone(), url.to_owned()), answer);
+    }
+
+    pub fn answer(&self, exchange: &Exchange, roots: Roots) -> Answer {
+        let first = host_of(&exchange.url);
+        let is_foreign = |host: &str| host != first && !self.is_own(host);
+        for (url, chain) in exchange.hops() {
+            let host = host_of(url);
+            if is_foreign(&host) {
+                return Answer::RedirectTo(host);
+            }
+            let verdict = chain.map(|chain| self.trust.verify(&host, chain, exchange.ended_ms, roots));
+            if let Some(Err(cause)) = verdict {
+                return Answer::RefusedCertificate(format!("{host}: {cause:#}"));
+            }
+        }
+        if let Some(host) = exchange.unfollowed_redirect().map(|url| host_of(&url)).filter(|host| is_foreign(host)) {
+            return Answer::RedirectTo(host);
+        }
+        if exchange.result.is_ok() && exchange.last_url().starts_with("https") && exchange.chain_pem.is_none() {
+            return Answer::RefusedCertificate("it cannot be read".to_owned());
+        }
+        match exchange.result.as_ref().map(|response| response.status) {
+            // A datagram's answer has the status 0, and a WebSocket's 101.
+            Ok(0 | 101 | 200..300) => Answer::Success,
+            Ok(status @ (401 | 403)) => Answer::Denied(status),
+            _ => Answer::Failure,
+        }
+    }
+
+    fn is_own(&self, host: &str) -> bool {
+        let covers =
+            |name: &String| name == host || name.strip_prefix('*').is_some_and(|domain| host.ends_with(domain));
+        // The request to an address that is not the lab's is never sent, and so fails.
+        self.hosts.iter().any(covers) || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+    }
+}
+
+impl Answer {
+    /// Whether a sound application may give it.
+    pub fn may_be_usual(&self) -> bool {
+        matches!(self, Self::Success | Self::Denied(_) | Self::RedirectTo(_))
+    }
+}
+
+impl Outcome {
+    /// Whether it got no answer, or a proxy's error in place of one.
+    pub fn is_lost(&self) -> bool {
+        self.answer == Answer::Failure
+            && self.exchange.result.as_ref().map_or(true, |it| (502..=504).contains(&it.status))
+    }
+
+    /// In a few words, without the body.
+    pub fn summary(&self) -> String {
+        match (&self.answer, &self.exchange.result) {
+            (Answer::RefusedCertificate(cause), _) => format!("a refused certificate ({cause})"),
+            (Answer::RedirectTo(host), _) => format!("a redirect to the other host {host}"),
+            (_, Ok(response)) => format!("status {}", response.status),
+            (_, Err(failure)) => failure.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.answer {
+            Answer::RefusedCertificate(_) | Answer::RedirectTo(_) => f.write_str(&self.summary()),
+            _ if self.exchange.redirects.is_empty() => write!(f, "{}", self.exchange),
+            _ => write!(f, "{}, after a redirect to {}", self.exchange, self.exchange.last_url()),
+        }
+    }
+}
+
+fn host_of(url: &str) -> String {
+    Url::parse(url).ok().and_then(|url| url.host_str().map(str::to_lowercase)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::net::client::now_ms;
+    use crate::net::pki::mint::{Flaw, KeyType, mint};
+
+    /// Each hop is a URL and its server's chain.
+    fn exchange(hops: &[(&str, Option<&str>)], status: u16) -> Exchange {
+        let (urls, mut chains): (Vec<&str>, Vec<Option<&str>>) = hops.iter().copied().unzip();
+        let last_chain = chains.pop();
+        serde_json::from_value(json!({
+            "url": urls[0], "redirects": urls[1..], "chain_pem": last_chain, "redirecting_chains": chains,
+            "result": {"Ok": {"status": status, "headers": [], "body": ""}}, "started_ms": now_ms(), "ended_ms": now_ms(),
+        }))
+        .unwrap()
+    }
+
+    fn client() -> RealClient {
+        RealClient { hosts: vec!["*.a.test".to_owned()], ..RealClient::default() }
+    }
+
+    #[test]
+    fn every_hops_certificate_must_verify() {
+        let [good, other] = [(); 2].map(|()| mint(Flaw::None, KeyType::Ecdsa, &["*.a.test".into()]).unwrap().chain_pem);
+        let mut client = client();
+        client.trust.supply(&good);
+        let answer = |first: &str, second: &str| {
+            let hops = [("https://www.a.test/", Some(first)), ("https://shop.a.test/", Some(second))];
+            client.answer(&exchange(&hops, 200), Roots::All)
+        };
+        assert_eq!(answer(&good, &good), Answer::Success);
+        assert!(matches!(answer(&other, &good), Answer::RefusedCertificate(cause) if cause.starts_with("www.a.test")));
+        assert!(matches!(answer(&good, &other), Answer::RefusedCertificate(cause) if cause.starts_with("shop.a.test")));
+    }
+
+    #[test]
+    fn a_denial_or_a_redirect_elsewhere_counts_only_for_the_client_that_usually_gets_it() {
+        let url = "http://shop.a.test/";
+        let answers = [
+            exchange(&[(url, None)], 401),
+            exchange(&[(url, None)], 403),
+            exchange(&[(url, None), ("http://login.example.com/", None)], 200),
+            exchange(&[(url, None), ("http://other.example.com/", None)], 200),
+        ];
+        for (index, usual) in answers.iter().enumerate() {
+            let mut client = client();
+            client.set_usual(&Client::Outside, url, client.answer(usual, Roots::All));
+            for (other, answer) in answers.iter().enumerate() {
+                assert_eq!(client.judge(&Client::Outside, answer.clone(), Roots::All).is_success, other == index);
+                assert!(!client.judge(&Client::Pod, answer.clone(), Roots::All).is_success);
+            }
+        }
+        assert_eq!(client().answer(&exchange(&[(url, None)], 302), Roots::All), Answer::Failure);
+    }
+}

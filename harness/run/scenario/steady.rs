@@ -1,0 +1,89 @@
+//! Streams of steady traffic, which run while other steps do.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::real_client::{self, Outcome};
+use super::traffic::Sending;
+use super::trust::Roots;
+use super::wire::Wire;
+use super::world::World;
+use crate::net::client::Exchange;
+
+pub struct Stream {
+    pub sending: Sending,
+    pub roots: Cell<Roots>,
+    /// In the order of their starts.
+    outcomes: RefCell<Vec<Outcome>>,
+    /// The place among the outcomes from which failures count.
+    counted_from: Cell<usize>,
+    unjudged: Arc<Mutex<Vec<Exchange>>>,
+    begun: Arc<AtomicUsize>,
+    task: AbortOnDropHandle<()>,
+}
+
+/// Turns what the streams have received into outcomes. It also runs before each change, which may replace a root.
+pub async fn judge_received(world: &World) {
+    let streams = &world.traffic.streams;
+    let counts: Vec<usize> = streams.iter().map(|stream| stream.unjudged.lock().unwrap().len()).collect();
+    if streams.iter().any(|stream| real_client::needs_refresh(stream.unjudged.lock().unwrap().iter())) {
+        real_client::refresh(world).await;
+    }
+    let client = world.traffic.real_client.borrow();
+    for (stream, count) in streams.iter().zip(counts) {
+        let received: Vec<Exchange> = stream.unjudged.lock().unwrap().drain(..count).collect();
+        let judge = |exchange| client.judge(&stream.sending.client, exchange, stream.roots.get());
+        stream.outcomes.borrow_mut().extend(received.into_iter().map(judge));
+    }
+}
+
+impl Stream {
+    /// Ten new connections a second, for ten minutes at most. None waits for another, or all that happens while one
+    /// hangs would go unseen.
+    pub(super) fn start(sending: Sending, wire: Wire) -> Self {
+        let (unjudged, begun) = (Arc::<Mutex<Vec<Exchange>>>::default(), Arc::<AtomicUsize>::default());
+        let (received, counter, request) = (unjudged.clone(), begun.clone(), sending.clone());
+        let task = tokio::spawn(async move {
+            let mut ticks = tokio::time::interval(Duration::from_millis(100));
+            ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+            let requests = stream::poll_fn(|context| ticks.poll_tick(context).map(Some)).take(6000).map(|_| {
+                counter.fetch_add(1, Ordering::Relaxed);
+                request.send(&wire)
+            });
+            // More than begin within one timeout.
+            let mut exchanges = requests.buffered(100);
+            while let Some(Ok(exchange)) = exchanges.next().await {
+                received.lock().unwrap().push(exchange);
+            }
+        });
+        let (outcomes, counted_from, task) = (RefCell::default(), Cell::new(0), AbortOnDropHandle::new(task));
+        Self { sending, roots: Cell::new(Roots::All), outcomes, counted_from, unjudged, begun, task }
+    }
+
+    /// The place among the outcomes of the next request to begin.
+    pub fn begun(&self) -> usize {
+        self.begun.load(Ordering::Relaxed)
+    }
+
+    pub fn since(&self, place: usize) -> Ref<'_, [Outcome]> {
+        Ref::map(self.outcomes.borrow(), |all| all.get(place..).unwrap_or_default())
+    }
+
+    pub fn counted(&self) -> Ref<'_, [Outcome]> {
+        self.since(self.counted_from.get())
+    }
+
+    /// The outcomes so far count no more.
+    pub fn count_anew(&self) {
+        self.counted_from.set(self.outcomes.borrow().len());
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.task.is_finished()
+    }
+}

@@ -1,0 +1,184 @@
+//! Steady traffic during other steps. Each step speaks of all the streams that the scenario has started.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::Step;
+use super::load::tally;
+use super::words::{BalancerWords, Pattern};
+use crate::cloud::agent::command::Vantage;
+use crate::cloud::balancer::record::{BackendHealth, Snapshot};
+use crate::net::addresses::Family;
+use crate::net::client::Exchange;
+use crate::run::scenario::real_client::{Answer, Outcome};
+use crate::run::scenario::steady::{self, Stream};
+use crate::run::scenario::traffic_report::{Path, Way};
+use crate::run::scenario::trust::Roots;
+use crate::run::scenario::{Client, World, requests, settle};
+use crate::support::wait::{at_once, eventually, hopeless, require};
+
+pub fn steps() -> Vec<Step> {
+    vec![
+        Step::preparation("{client} starts steady traffic to {url}( over [IPv4|IPv6])", start).on_balancer().means(
+            "Opens ten connections a second until the scenario ends, for ten minutes at most. Counting starts after \
+             twenty successes in a row, whose answer is then the usual one. A second stream runs beside the first.",
+            r#"Given an outside client starts steady traffic to "http://shop/""#,
+        ),
+        Step::assertion("some steady requests fail with {pattern}", some_fail).on_balancer().means(
+            "Waits for such a failure since counting started. Its text is a `{failure}`, `status 400`, `a refused \
+             certificate` or `a redirect to the other host`.",
+            r#"Then some steady requests fail with "status 400""#,
+        ),
+        Step::assertion("a steady request failed while {balancer} held every backend healthy", failed_unnoticed)
+            .on_balancer()
+            .means(
+                "Sets the failures' times beside the balancer's record of health: it had not noticed yet.",
+                "Then a steady request failed while the load balancer held every backend healthy",
+            ),
+        Step::assertion("the steady traffic recovers", recovers).on_balancer().means(
+            "Waits until the last change has acted, then for twenty new successes in a row in each stream, and starts \
+             counting anew.",
+            "Then the steady traffic recovers",
+        ),
+        Step::assertion("no steady request has failed", none_has_failed).on_balancer().means(
+            "Waits until the last change has acted, and then for twenty more requests of each stream. It checks all \
+             since counting started.",
+            "Then no steady request has failed",
+        ),
+    ]
+}
+
+async fn start(world: &mut World, (client, url, family): (Client, String, Option<Family>)) -> Result<()> {
+    let sending = requests::sending(world, client.clone(), &url).await?.over(family).patient().following_redirects();
+    settle::for_certificates(world).await?;
+    let has_usual = world.traffic.real_client.borrow().usual(&client, &sending.request.url).is_some();
+    requests::start_steady(world, sending).await?;
+    let world = &*world;
+    let look = async || {
+        let stream = running(world).await?.last().expect("one was just started");
+        let outcomes = stream.counted();
+        let last = outcomes.last().filter(|last| last.is_success || (!has_usual && last.answer.may_be_usual()));
+        let streak = |last: &&Outcome| outcomes.iter().rev().take_while(|one| one.answer == last.answer).count();
+        match last.filter(|last| streak(last) >= IN_A_ROW) {
+            Some(last) => Ok((stream, last.clone())),
+            None => bail!("{}", tally(&outcomes)),
+        }
+    };
+    let (stream, usual) = eventually("twenty steady requests in a row succeed", world.timeout, look).await?;
+    if !has_usual {
+        requests::take_as_usual(world, &client, &usual);
+    }
+    // The clients of a public site learn no private root.
+    let as_public = world.traffic.real_client.borrow().answer(&usual.exchange, Roots::Public);
+    if usual.exchange.hops().any(|(_, chain)| chain.is_some()) && !matches!(as_public, Answer::RefusedCertificate(_)) {
+        stream.roots.set(Roots::Public);
+    }
+    stream.count_anew();
+    Ok(())
+}
+
+async fn some_fail(world: &mut World, wanted: Pattern) -> Result<()> {
+    let is_it = |outcome: &Outcome| {
+        let is_starved = || outcome.exchange.has_timed_out() && world.starvation_behind(&outcome.exchange).is_some();
+        !outcome.is_success && wanted.is_in(&outcome.to_string()) && !is_starved()
+    };
+    let look = async || {
+        let streams = started(world).await?;
+        require!(streams.iter().any(|stream| stream.counted().iter().any(is_it)), "{}", describe(streams))
+    };
+    eventually(&format!("some steady requests fail with {wanted}"), world.timeout, look).await
+}
+
+async fn failed_unnoticed(world: &mut World, balancer: BalancerWords) -> Result<()> {
+    let (streams, snapshot) = (started(world).await?, world.ground.snapshot(balancer.name()).await?);
+    let was_up = |health: &BackendHealth, at_ms: u64| {
+        let mut changes = snapshot.changes.iter().filter(|change| change.at_ms <= at_ms);
+        changes.rfind(|change| health.is_subject_of(change)).is_some_and(|change| change.is_up)
+    };
+    let was_unnoticed = |outcome: &Outcome| {
+        let were_all_up = snapshot.health.iter().all(|health| was_up(health, outcome.exchange.started_ms));
+        !outcome.is_success && !snapshot.health.is_empty() && were_all_up
+    };
+    let is_so = streams.iter().any(|stream| stream.counted().iter().any(was_unnoticed));
+    at_once("a failure while every backend was up", require!(is_so, "none among {}", describe(streams)))
+}
+
+async fn recovers(world: &mut World, (): ()) -> Result<()> {
+    let places = places_once_settled(world).await?;
+    let look = async || {
+        for (stream, place) in running(world).await?.iter().zip(&places) {
+            let outcomes = stream.since(*place);
+            ensure!(outcomes.iter().rev().take_while(|one| one.is_success).count() >= IN_A_ROW, "{}", tally(&outcomes));
+        }
+        Ok(())
+    };
+    eventually("twenty steady requests in a row succeed", world.timeout, look).await?;
+    world.traffic.streams.iter().for_each(Stream::count_anew);
+    Ok(())
+}
+
+async fn none_has_failed(world: &mut World, (): ()) -> Result<()> {
+    let places = places_once_settled(world).await?;
+    let look = async || {
+        let streams = running(world).await?;
+        let failed_in =
+            |stream: &Stream| stream.counted().iter().filter(|one| !one.is_success).cloned().collect::<Vec<_>>();
+        let failed: Vec<Outcome> = streams.iter().flat_map(failed_in).collect();
+        if let Some(first) = failed.iter().min_by_key(|one| one.exchange.started_ms) {
+            world.ensure_not_lost_to_starvation(&failed)?;
+            let fate = fate_of(&first.exchange, &world.ground.snapshots().await.unwrap_or_default());
+            let fate = fate.map(|fate| format!("\nthe first failure {fate}")).unwrap_or_default();
+            return Err(hopeless(describe(streams) + &fate));
+        }
+        let has_enough = streams.iter().zip(&places).all(|(stream, place)| stream.since(*place).len() >= IN_A_ROW);
+        require!(has_enough, "only {} so far", describe(streams))
+    };
+    eventually("no steady request fails", world.change_timeout, look).await
+}
+
+/// For each stream, the place of its first request after the last change has acted.
+async fn places_once_settled(world: &World) -> Result<Vec<usize>> {
+    let streams = started(world).await?;
+    settle::for_certificates(world).await?;
+    Ok(streams.iter().map(Stream::begun).collect())
+}
+
+/// Where a balancer sent the request, and how long it took to find that backend down. `None` if none has its record.
+fn fate_of(failed: &Exchange, snapshots: &[Snapshot]) -> Option<String> {
+    let Way::Through { balancer, backend, end } = Path::of(&Vantage::Outside, failed, snapshots).way else {
+        return None;
+    };
+    let Some(backend) = backend else { return Some(format!("was ended by \"{balancer}\" as {end}")) };
+    let changes = &snapshots.iter().find(|snapshot| snapshot.name == balancer)?.changes;
+    let next = changes.iter().find(|change| change.backend == backend && change.at_ms > failed.started_ms);
+    let noticed = next.filter(|change| !change.is_up).map(|change| {
+        let delay = Duration::from_millis(change.at_ms - failed.started_ms);
+        format!(", which it found down only {delay:.1?} later; a pod must go on serving until the probes have noticed")
+    });
+    Some(format!("was sent by \"{balancer}\" to {backend}{}", noticed.unwrap_or_default()))
+}
+
+async fn started(world: &World) -> Result<&[Stream]> {
+    ensure!(!world.traffic.streams.is_empty(), hopeless("no step has started steady traffic"));
+    steady::judge_received(world).await;
+    Ok(&world.traffic.streams)
+}
+
+async fn running(world: &World) -> Result<&[Stream]> {
+    let streams = started(world).await?;
+    ensure!(!streams.iter().any(Stream::has_stopped), hopeless("the steady traffic has stopped"));
+    Ok(streams)
+}
+
+fn describe(streams: &[Stream]) -> String {
+    match streams {
+        [only] => tally(&only.counted()),
+        _ => {
+            let named = |stream: &Stream| format!("{}: {}", stream.sending.request.url, tally(&stream.counted()));
+            streams.iter().map(named).collect::<Vec<_>>().join("; ")
+        }
+    }
+}
+
+const IN_A_ROW: usize = 20;
