@@ -49,7 +49,7 @@ Feature: The probes that Azure derives from a Service
       And the echo application is served as "private-endpoint"
       Then the load balancer finds every backend down with "status 400"
       And the load balancer sends PROXY v2 on its probes
-      When an outside client requests "http://private-endpoint/"
+      When the machine "consumer" requests "http://private-endpoint/"
       Then the request fails with a closed connection
       And lblab check reports the error "probe-gets-proxy"
 
@@ -58,9 +58,11 @@ Feature: The probes that Azure derives from a Service
       Given the echo application is served as "private-endpoint"
       Then the load balancer has 1 healthy backend
       And the load balancer sends PROXY v2 on its probes
-      When an outside client requests "http://private-endpoint/"
+      When the machine "consumer" requests "http://private-endpoint/"
       Then the client is seen with its own address
       And lblab check reports no error
+      When an outside client requests "http://private-endpoint/"
+      Then the request fails with a timeout
 
     @AZ-3 @cure
     Scenario: An upgrade of the controller moves the probe of the live balancer
@@ -71,6 +73,6 @@ Feature: The probes that Azure derives from a Service
       When the topology has the settings:
         | cloud.controller | v1.37.6 |
       Then the load balancer has 1 healthy backend
-      When an outside client requests "http://private-endpoint/"
+      When the machine "consumer" requests "http://private-endpoint/"
       Then the client is seen with its own address
       And lblab check reports no error

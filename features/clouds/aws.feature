@@ -5,9 +5,10 @@ Feature: PROXY on AWS's Network Load Balancer
     And the topology has the settings:
       | provider | aws |
     And the ingress Service has the annotations:
-      | service.beta.kubernetes.io/aws-load-balancer-type            | external |
-      | service.beta.kubernetes.io/aws-load-balancer-nlb-target-type | instance |
-      | service.beta.kubernetes.io/aws-load-balancer-proxy-protocol  | *        |
+      | service.beta.kubernetes.io/aws-load-balancer-type            | external        |
+      | service.beta.kubernetes.io/aws-load-balancer-scheme          | internet-facing |
+      | service.beta.kubernetes.io/aws-load-balancer-nlb-target-type | instance        |
+      | service.beta.kubernetes.io/aws-load-balancer-proxy-protocol  | *               |
 
   Rule: Only one of the two controllers reads the annotation
 

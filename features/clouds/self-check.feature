@@ -8,8 +8,9 @@ Feature: The self check with PROXY on, cloud by cloud
   @kubernetes>=1.30
   Scenario Outline: On <cloud> the self check <fate>
     Given the topology has the settings:
-      | provider         | <provider>   |
-      | cloud.controller | <controller> |
+      | provider            | <provider>               |
+      | cloud.controller    | <controller>             |
+      | cloud.awsController | load-balancer-controller |
     And the ingress Service has the annotations:
       | <annotation> | <value>       |
       | <also>       | <other value> |
@@ -35,7 +36,7 @@ Feature: The self check with PROXY on, cloud by cloud
       | Octavia   | passes | octavia   | null       | loadbalancer.openstack.org/proxy-protocol                                  | true  | loadbalancer.openstack.org/x-forwarded-for                           | false       | v1      | ipMode   | "Proxy" | the certificate for "shop" is issued | the self check went through the load balancer | no error |
       | OVHcloud  | passes | octavia   | null       | service.beta.kubernetes.io/ovh-loadbalancer-proxy-protocol                 | v2    | loadbalancer.openstack.org/proxy-protocol                            | v2          | v2      | ipMode   | "Proxy" | the certificate for "shop" is issued | the self check went through the load balancer | no error |
       | Brightbox | passes | brightbox | null       | service.beta.kubernetes.io/brightbox-load-balancer-listener-proxy-protocol | v2    | service.beta.kubernetes.io/brightbox-load-balancer-listener-protocol | tcp         | v2      | hostname | /test$/ | the certificate for "shop" is issued | the self check went through the load balancer | no error |
-      | AWS       | passes | aws       | null       | service.beta.kubernetes.io/aws-load-balancer-proxy-protocol                | *     | service.beta.kubernetes.io/aws-load-balancer-type                    | nlb-ip      | v2      | hostname | /test$/ | the certificate for "shop" is issued | the self check went through the load balancer | no error |
+      | AWS       | passes | aws       | null       | service.beta.kubernetes.io/aws-load-balancer-proxy-protocol                | *     | service.beta.kubernetes.io/aws-load-balancer-internal                | false       | v2      | hostname | /test$/ | the certificate for "shop" is issued | the self check went through the load balancer | no error |
 
   Rule: Scaleway brings the hairpin back if its ipMode is overridden
 

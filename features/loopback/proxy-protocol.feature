@@ -76,7 +76,7 @@ Feature: PROXY headers against real HAProxy and nginx, on loopback
     Given the "azure/private-link" topology
     And a backend "a" on loopback that expects PROXY
     And the load balancer splits the PROXY header over two writes
-    When an outside client requests "http://private-endpoint/"
+    When the machine "consumer" requests "http://private-endpoint/"
     Then the client is seen with its own address
     And the response body has "header: v2 PROXY, TLV ee=0178563412"
     And the backend "a" logs "header: v2 LOCAL"

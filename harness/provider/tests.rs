@@ -174,6 +174,37 @@ fn values_that_a_controller_refuses_are_errors() {
 }
 
 #[test]
+fn each_provider_has_its_way_to_an_internal_balancer() {
+    let to_controller = ("aws-load-balancer-type", "nlb-ip");
+    for (provider, prefix, annotations, is_internal) in [
+        (Provider::Azure, AZ, &[("azure-load-balancer-internal", "true")][..], true),
+        (Provider::Azure, AZ, &[("azure-load-balancer-internal", "True")], false),
+        (Provider::Digitalocean, DO, &[("network", "INTERNAL")], true),
+        (Provider::Hetzner, HZ, &[("disable-public-network", "true"), ("use-private-ip", "true")], true),
+        (Provider::Hetzner, HZ, &[("use-private-ip", "true")], false),
+        (Provider::Scaleway, AZ, &[("scw-loadbalancer-private", "true")], true),
+        (Provider::Octavia, AZ, &[("openstack-internal-load-balancer", "true")], true),
+        (Provider::Aws, AZ, &[("aws-load-balancer-internal", "0.0.0.0/0")], true),
+        (Provider::Aws, AZ, &[("aws-load-balancer-scheme", "internal")], false),
+        (Provider::Aws, AZ, &[to_controller], true),
+        (Provider::Aws, AZ, &[to_controller, ("aws-load-balancer-internal", "false")], false),
+        (
+            Provider::Aws,
+            AZ,
+            &[to_controller, ("aws-load-balancer-scheme", "internet-facing"), ("aws-load-balancer-internal", "true")],
+            false,
+        ),
+    ] {
+        assert_eq!(
+            built(provider, &service(prefix, annotations), None).plan.is_internal,
+            is_internal,
+            "{annotations:?}"
+        );
+        assert!(!built(provider, &service(prefix, &[]), None).plan.is_internal);
+    }
+}
+
+#[test]
 fn values_that_mislead_are_warnings() {
     for (provider, prefix, annotation, code, says) in [
         (Provider::Azure, AZ, ("azure-load-balancer-internal", "True"), Code::IgnoredValue, "public"),

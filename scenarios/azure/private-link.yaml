@@ -1,6 +1,8 @@
-# The name private-endpoint leads to the consumer's side of the Private Link service.
+# The name private-endpoint leads to the consumer's side of the Private Link service, which no outside client reaches.
 provider: azure
 cloud: {speed: 10}
+machines:
+  consumer: {runs: nothing}
 ingress:
   kind: nginx
   config:

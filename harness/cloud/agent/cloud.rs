@@ -23,6 +23,8 @@ pub struct Cloud {
     balancers: Mutex<BTreeMap<Key, Slot>>,
     pool: Mutex<Pool>,
     certificates: Mutex<HashMap<String, Certificates>>,
+    /// The addresses that the router keeps the outside from.
+    private: Mutex<Vec<Ipv4Addr>>,
 }
 
 #[derive(Clone)]
@@ -46,7 +48,7 @@ enum State {
 impl Cloud {
     pub fn new(network: NodeNetwork) -> Self {
         let pool = Mutex::new(Pool::new(FRONTENDS.hosts().take(126)));
-        Self { network, balancers: Mutex::default(), pool, certificates: Mutex::default() }
+        Self { network, balancers: Mutex::default(), pool, certificates: Mutex::default(), private: Mutex::default() }
     }
 
     /// Balancers that serve a certificate of that id take the new one up.
@@ -104,6 +106,9 @@ impl Cloud {
         }
         let State::Running(balancer) = state else { bail!("the balancer was deleted") };
         if *balancer.plan() != plan {
+            self.set_private(frontend, plan.is_internal).await?;
+            let has_endpoint = plan.listeners.iter().any(|listener| listener.entrance == Entrance::PrivateEndpoint);
+            self.set_private(private_twin(frontend), has_endpoint).await?;
             balancer.apply(plan, &self.certificates_of(&key.0)).await?;
         }
         self.change(key, |slot| (slot.resource, slot.families) = (resource, families));
@@ -158,6 +163,17 @@ impl Cloud {
         self.certificates.lock().unwrap().remove(scope);
         let keys = self.keys_of(scope);
         futures::future::join_all(keys.iter().map(|key| self.delete(key))).await.into_iter().collect()
+    }
+
+    /// An address stays as it is until the next balancer gets it.
+    async fn set_private(&self, address: Ipv4Addr, is_private: bool) -> Result<()> {
+        if self.private.lock().unwrap().contains(&address) != is_private {
+            router::set_private(address, is_private).await?;
+            let mut private = self.private.lock().unwrap();
+            private.retain(|other| *other != address);
+            private.extend(is_private.then_some(address));
+        }
+        Ok(())
     }
 
     fn keys_of(&self, scope: &str) -> Vec<Key> {

@@ -49,6 +49,16 @@ pub async fn admit(address: Ipv4Addr) -> Result<()> {
     Ok(())
 }
 
+/// Says whether hosts outside are kept from this address of a balancer, and from its IPv6 twin.
+pub async fn set_private(address: Ipv4Addr, is_private: bool) -> Result<()> {
+    let elements = [format!("private_v4 {{ {address} }}"), format!("private_v6 {{ {} }}", ipv6_twin(address))];
+    // Only an element that exists can be deleted.
+    let verbs = if is_private { &["add"][..] } else { &["add", "delete"] };
+    let commands =
+        verbs.iter().flat_map(|verb| elements.iter().map(move |one| format!("{verb} element inet router {one}\n")));
+    Program::new("nft").args(["-f", "-"]).input(commands.collect::<String>()).run().await.map(drop)
+}
+
 /// Gives a network namespace its addresses outside. `peer` is the namespace as `ip` names it. The MAC follows from the
 /// address, so that no ARP entry goes stale.
 pub async fn wire(netns: &Netns, peer: &str, address: Ipv4Addr) -> Result<()> {
@@ -82,6 +92,14 @@ fn rules(network: NodeNetwork) -> String {
     format!(
         "table inet router {{
   set pooled {{ type ipv4_addr; }}
+  set private_v4 {{ type ipv4_addr; }}
+  set private_v6 {{ type ipv6_addr; }}
+  # Before any balancer sees the packet, as the internet has no route to a private address.
+  chain from_outside {{
+    type filter hook prerouting priority raw;
+    iifname outside ip daddr @private_v4 drop
+    iifname outside ip6 daddr @private_v6 drop
+  }}
   chain forward {{
     type filter hook forward priority filter;
     # A packet from outside that comes back from a node was not accepted there, and would go round until it dies.

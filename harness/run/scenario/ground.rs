@@ -16,6 +16,7 @@ use crate::cloud::balancer::{Certificates, Faults};
 use crate::lab::topology::{Topology, Variables};
 use crate::net::client::now_ms;
 use crate::net::pki::mint::Identity;
+use crate::provider::plan::Entrance;
 use crate::support::wait::hopeless;
 
 pub enum Ground {
@@ -177,7 +178,7 @@ impl Ground {
         }
     }
 
-    /// The full form of a step's host name. A literal one becomes this scenario's.
+    /// The full form of a step's host name. A literal one becomes this scenario's, and gets no record by that.
     pub async fn claim_host(&mut self, name: &str) -> Result<String> {
         let host = self.variables().host(name);
         if let Self::Cluster(cluster) = self {
@@ -194,8 +195,10 @@ impl Ground {
                 scope: cluster.tenant.namespace().to_owned(),
                 from: cluster.vantage(client).await?,
             }),
-            Self::Loopback(loopback) if *client == Client::Outside => Ok(Wire::Loopback(loopback.dialer())),
-            Self::Loopback(_) => Err(hopeless("on loopback there is only an outside client")),
+            Self::Loopback(loopback) => {
+                ensure_client_fits(loopback, client)?;
+                Ok(Wire::Loopback(loopback.dialer()))
+            }
         }
     }
 
@@ -220,6 +223,23 @@ impl Ground {
             ))),
             None => Ok(vec![(loopback.variables.namespace().to_owned(), snapshot)]),
         }
+    }
+}
+
+/// Loopback has one client. It is a machine in the nodes' network if the balancer is private, and outside otherwise.
+fn ensure_client_fits(loopback: &Loopback, client: &Client) -> Result<()> {
+    let is_private = loopback.balancer.as_ref().is_some_and(|balancer| {
+        let plan = balancer.plan();
+        plan.is_internal || plan.listeners.iter().any(|listener| listener.entrance == Entrance::PrivateEndpoint)
+    });
+    let is_known = |name| loopback.deployed.as_ref().is_some_and(|it| it.topology.machines.contains_key(name));
+    match (client, is_private) {
+        (Client::Outside, false) => Ok(()),
+        (Client::Machine(name), true) if is_known(name) => Ok(()),
+        (_, true) => Err(hopeless(
+            "the load balancer is private, so on loopback only a machine of the topology can be its client",
+        )),
+        (_, false) => Err(hopeless("on loopback there is only an outside client")),
     }
 }
 
