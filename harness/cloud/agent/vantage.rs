@@ -23,6 +23,10 @@ pub struct Place {
     families: Families,
     /// That which the request names.
     wanted: Option<Family>,
+    /// Whether it uses a name's AAAA record before its A record.
+    prefers_ipv6: bool,
+    /// The domains under which it looks for a name.
+    search: &'static [&'static str],
     subnets: Vec<ipnet::IpNet>,
 }
 
@@ -42,21 +46,34 @@ impl Place {
                 (pod.with_context(|| format!("no pod on {node} has {address}"))?, name_server, hosts.families())
             }
         };
-        Ok(Self { netns, name_server, families, wanted, subnets: hosts.subnets() })
+        let search = if matches!(vantage, Vantage::Pod { .. }) { &POD_SEARCH[..] } else { &[] };
+        Ok(Self { netns, name_server, families, wanted, prefers_ipv6: false, search, subnets: hosts.subnets() })
+    }
+
+    /// That of an ACME server outside.
+    pub fn of_acme_server(host: &str, hosts: &Hosts) -> Result<Self> {
+        Ok(Self { netns: hosts.netns(host)?, prefers_ipv6: true, ..Self::of(&Vantage::Outside, None, hosts)? })
     }
 
     async fn look_up(&self, host: &str) -> Result<IpAddr> {
+        let mut families = self.families.all().to_vec();
+        families.retain(|family| self.wanted.is_none_or(|wanted| wanted == *family));
+        if self.prefers_ipv6 {
+            families.reverse();
+        }
         let mut said = String::new();
-        for family in self.families.all().iter().filter(|family| self.wanted.is_none_or(|wanted| wanted == **family)) {
-            let record_type = if *family == Family::V4 { RecordType::A } else { RecordType::AAAA };
-            let answer = self.ask(host, record_type).await?;
-            if let Some(address) = answer.answers.iter().find_map(|record| record.data.ip_addr()) {
-                return Ok(address);
+        for name in candidates(host, self.search) {
+            for family in &families {
+                let record_type = if *family == Family::V4 { RecordType::A } else { RecordType::AAAA };
+                let answer = self.ask(&name, record_type).await?;
+                if let Some(address) = answer.answers.iter().find_map(|record| record.data.ip_addr()) {
+                    return Ok(address);
+                }
+                said = match answer.metadata.response_code {
+                    ResponseCode::NoError => format!("it has no {record_type} record"),
+                    code => code.to_string(),
+                };
             }
-            said = match answer.metadata.response_code {
-                ResponseCode::NoError => format!("it has no {record_type} record"),
-                code => code.to_string(),
-            };
         }
         anyhow::bail!("{host}: {said}")
     }
@@ -83,7 +100,7 @@ impl Dialer for Place {
             Ok(address) => address,
             Err(_) => self.look_up(host).await.map_err(|error| Failure::new(FailureKind::Unresolved, error))?,
         };
-        // A node has a default route, and nothing in the lab may use it.
+        // Not even to what `cluster.allowedEgress` lists, which is for the user's own programs.
         if !is_in_lab(address, &self.subnets) {
             return Err(Failure::not_sent(format!("{address} is not an address of the lab")));
         }
@@ -102,6 +119,15 @@ impl Dialer for Place {
         let socket = self.netns.enter(|| bind_next_port(peer, UdpSocket::bind))?;
         socket.set_nonblocking(true).map(|()| socket)
     }
+}
+
+/// The names that a resolver tries, in order.
+fn candidates(host: &str, search: &[&str]) -> Vec<String> {
+    let search = if host.ends_with('.') { &[] } else { search };
+    let searched = search.iter().map(|domain| format!("{host}.{domain}")).filter(|name| name.len() <= LONGEST_NAME);
+    let mut names: Vec<String> = searched.collect();
+    names.insert(if host.matches('.').count() < NDOTS { names.len() } else { 0 }, host.to_owned());
+    names
 }
 
 /// The kernel reuses a port within seconds. A pass-through balancer still has an unanswered flow for two minutes, and
@@ -126,4 +152,22 @@ fn source_towards(netns: &Netns, peer: IpAddr) -> Option<IpAddr> {
         socket.local_addr()
     });
     Some(source.ok()?.ip())
+}
+
+/// The kubelet's list starts with the pod's namespace. That is for bare names, and in a step those are the scenario's own.
+const POD_SEARCH: [&str; 2] = ["svc.cluster.local", "cluster.local"];
+/// A name with so many dots is first tried as it stands.
+const NDOTS: usize = 5;
+const LONGEST_NAME: usize = 253;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_searches_the_cluster_first_unless_the_name_is_long_or_absolute() {
+        assert_eq!(candidates("a.b", &POD_SEARCH), ["a.b.svc.cluster.local", "a.b.cluster.local", "a.b"]);
+        assert_eq!(candidates("a.b.c.d.e.f", &POD_SEARCH)[0], "a.b.c.d.e.f");
+        assert_eq!(candidates("a.b.", &POD_SEARCH), ["a.b."]);
+    }
 }

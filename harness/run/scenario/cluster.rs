@@ -244,10 +244,7 @@ impl ClusterScenario {
             self.names.is_held_back = true;
             self.names.publish(&self.tenant, &self.variables).await?;
         }
-        for host in adapt::hosts(manifest) {
-            self.claim_host(&host).await?;
-        }
-        Ok(())
+        self.names.add_hosts_of(&mut self.tenant, &self.variables, manifest).await
     }
 
     /// With a misspelt key, the scenario has run the image that it meant to replace.

@@ -2,13 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 
+use super::adapt;
 use super::desired::WILDCARD;
 use super::tenant::Tenant;
-use crate::cloud::agent::command::{self, DnsTarget, RecordKey};
+use crate::cloud::agent::command::{self, DnsTarget, RecordKey, View};
 use crate::lab::topology::Variables;
+use crate::objects::Manifest;
+use crate::support::json::{items, strings, text};
 
 #[derive(Default)]
 pub struct Names {
@@ -16,7 +21,8 @@ pub struct Names {
     pub own: BTreeMap<String, DnsTarget>,
     /// The names of the ingress are kept out of DNS meanwhile, so that no self check can pass.
     pub is_held_back: bool,
-    /// Names outside that domain, which one scenario has at a time. They lead where its wildcard does.
+    /// Names outside that domain which its objects have. One scenario has such names at a time. They lead where its
+    /// wildcard does.
     literal: BTreeSet<String>,
     /// What steps have set for one view.
     pinned: Records,
@@ -26,12 +32,26 @@ pub struct Names {
 type Records = HashMap<RecordKey, DnsTarget>;
 
 impl Names {
-    /// Makes a literal name this scenario's. Its own names are that already.
-    pub async fn claim(&mut self, tenant: &mut Tenant, variables: &Variables, host: &str) -> Result<()> {
-        if is_literal(host, variables) && !self.literal.contains(host) {
-            tenant.hold_shared_names().await?;
-            self.literal.insert(host.to_owned());
-            self.publish(tenant, variables).await?;
+    /// Takes the scenario's turn at a literal name, so that no other scenario's record answers for it.
+    pub async fn claim(&self, tenant: &mut Tenant, variables: &Variables, host: &str) -> Result<()> {
+        if is_literal(host, variables) { tenant.hold_shared_names().await } else { Ok(()) }
+    }
+
+    /// Leads the literal names that an object serves to the ingress. The scenario's own names lead there already.
+    pub async fn add_hosts_of(
+        &mut self,
+        tenant: &mut Tenant,
+        variables: &Variables,
+        manifest: &Manifest,
+    ) -> Result<()> {
+        let mut namespaces = tenant.namespaces();
+        namespaces.extend(manifest.namespace().map(str::to_owned));
+        for host in hosts_of(manifest) {
+            if is_literal(&host, variables) && !is_short_name(&host, &namespaces) && !self.literal.contains(&host) {
+                tenant.hold_shared_names().await?;
+                self.literal.insert(host);
+                self.publish(tenant, variables).await?;
+            }
         }
         Ok(())
     }
@@ -65,14 +85,56 @@ impl Names {
         let own = targets.iter().map(|(name, target)| (RecordKey::everywhere(variables.host(name)), target.clone()));
         let literal =
             self.literal.iter().filter_map(|host| Some((RecordKey::everywhere(host), targets.get(WILDCARD)?.clone())));
-        own.chain(literal).chain(self.pinned.clone()).collect()
+        // The cluster asks public DNS for a name that it has no record of.
+        let is_only_public = |key: &RecordKey| {
+            let is_in_cluster = |other: &RecordKey| {
+                other.name == key.name && other.view == Some(View::Cluster) && other.family.is_none()
+            };
+            key.view == Some(View::Public)
+                && !variables.owns_host(&key.name)
+                && !self.literal.contains(&key.name)
+                && !self.pinned.keys().any(is_in_cluster)
+        };
+        let forwarded = self.pinned.iter().filter(|(key, _)| is_only_public(key));
+        let forwarded =
+            forwarded.map(|(key, target)| (RecordKey { view: Some(View::Cluster), ..key.clone() }, target.clone()));
+        own.chain(literal).chain(forwarded).chain(self.pinned.clone()).collect()
     }
 }
 
+/// Whether it is a name that is neither the scenario's own nor the cluster's.
 fn is_literal(host: &str, variables: &Variables) -> bool {
     !variables.owns_host(host)
         && host.trim_matches(['[', ']']).parse::<IpAddr>().is_err()
-        && !host.ends_with(".cluster.local")
+        && ![".svc", ".cluster.local"].iter().any(|end| host.trim_end_matches('.').ends_with(end))
+}
+
+/// Whether it is a Service's `NAME` or `NAME.NAMESPACE`, as Certificates for the inside of a cluster have them.
+fn is_short_name(host: &str, namespaces: &[String]) -> bool {
+    host.split_once('.').is_none_or(|(_, rest)| namespaces.iter().any(|namespace| namespace == rest))
+}
+
+/// Those of the kinds that lblab parses, of the ingresses' own kinds of route, and those that external-dns publishes.
+fn hosts_of(manifest: &Manifest) -> Vec<String> {
+    static HOST_RULE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\bHost(?:SNI)?\(([^)]*)\)").expect("it is a constant"));
+    let (object, spec) = (&manifest.object, &manifest.object["spec"]);
+    let lists: Vec<&str> = match manifest.kind() {
+        "IngressRoute" | "IngressRouteTCP" => {
+            let rules = items(&spec["routes"]).flat_map(|route| HOST_RULE.captures_iter(text(&route["match"])));
+            rules.filter_map(|rule| Some(rule.get(1)?.as_str())).collect()
+        }
+        "VirtualService" => strings(&spec["hosts"]).collect(),
+        "HTTPProxy" => vec![text(&spec["virtualhost"]["fqdn"])],
+        "VirtualServer" | "Route" => vec![text(&spec["host"])],
+        "DNSEndpoint" => items(&spec["endpoints"]).map(|endpoint| text(&endpoint["dnsName"])).collect(),
+        _ => Vec::new(),
+    };
+    let published = text(&object["metadata"]["annotations"]["external-dns.alpha.kubernetes.io/hostname"]);
+    let written = lists.into_iter().chain([published]).flat_map(|list| list.split(','));
+    let others =
+        written.map(|host| host.trim_matches([' ', '`', '"', '.']).to_lowercase()).filter(|host| host.contains('.'));
+    adapt::hosts(manifest).into_iter().chain(others).collect()
 }
 
 #[cfg(test)]
@@ -89,5 +151,45 @@ mod tests {
         let wanted =
             ["*.scenario.example.test", "shop.example.com"].map(|host| (RecordKey::everywhere(host), target.clone()));
         assert_eq!(names.records(&variables), wanted.into());
+    }
+
+    #[test]
+    fn a_steps_public_record_is_seen_in_the_cluster_and_not_the_other_way_round() {
+        let views = |view| {
+            let mut names = Names::default();
+            names.own.insert(WILDCARD.to_owned(), DnsTarget::Host("worker".to_owned()));
+            names.pin(
+                RecordKey { name: "db.example.com".to_owned(), view: Some(view), family: None },
+                DnsTarget::Host("db".to_owned()),
+            );
+            let records = names.records(&Variables::sample());
+            let has =
+                |view| records.keys().any(|key| key.name == "db.example.com" && key.view.is_none_or(|its| its == view));
+            (has(View::Public), has(View::Cluster))
+        };
+        assert_eq!([views(View::Public), views(View::Cluster)], [(true, true), (false, true)]);
+    }
+
+    #[test]
+    fn a_name_of_the_cluster_gets_no_record() {
+        let gets_one =
+            |host: &str| is_literal(host, &Variables::sample()) && !is_short_name(host, &["shop".to_owned()]);
+        for host in ["api", "api.shop", "api.other.svc", "api.shop.svc.cluster.local", "api.shop.svc.cluster.local."] {
+            assert!(!gets_one(host), "{host}");
+        }
+        assert!(["api.shop.example.com", "example.com", "api.internal"].into_iter().all(gets_one));
+    }
+
+    #[test]
+    fn the_routes_of_other_ingresses_have_hosts_too() {
+        for object in [
+            "kind: IngressRoute\nspec: {routes: [{match: 'Host(`A.test`) && Path(`/c.html`) || Host(`b.test`)'}]}",
+            "kind: IngressRouteTCP\nspec: {routes: [{match: 'HostSNI(`a.test`, `b.test`)'}, {match: 'HostSNI(`*`)'}]}",
+            "kind: VirtualService\nspec: {hosts: [a.test, b.test, '*']}",
+            "kind: Service\nmetadata: {annotations: {external-dns.alpha.kubernetes.io/hostname: 'a.test., b.test'}}",
+        ] {
+            let text = crate::support::Text::new("own.yaml", format!("apiVersion: example.test/v1\n{object}"));
+            assert_eq!(hosts_of(&Manifest::parse(&text).unwrap()[0]), ["a.test", "b.test"], "{object}");
+        }
     }
 }
