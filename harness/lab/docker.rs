@@ -18,6 +18,8 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 use tokio_util::task::TaskTracker;
 
+use super::firewall;
+use super::topology::Cluster;
 use crate::support::embedded::cache;
 use crate::support::process::Program;
 use crate::support::wait::{eventually, require};
@@ -143,8 +145,9 @@ impl Docker {
         Ok(subnets)
     }
 
-    pub async fn create_network(&self, lab: &str, subnet: Option<Ipv4Net>, ipv6: Option<Ipv6Net>) -> Result<()> {
-        let subnets = subnet.map(|one| one.to_string()).into_iter().chain(ipv6.map(|one| one.to_string()));
+    /// Its containers reach only each other, and what the cluster allows. `tools` is the image that sets the rules.
+    pub async fn create_network(&self, lab: &str, cluster: &Cluster, ipv6: Option<Ipv6Net>, tools: &str) -> Result<()> {
+        let subnets = cluster.node_subnet.map(|one| one.to_string()).into_iter().chain(ipv6.map(|one| one.to_string()));
         let ranges: Vec<_> =
             subnets.map(|subnet| IpamConfig { subnet: Some(subnet), ..IpamConfig::default() }).collect();
         let ipam = (!ranges.is_empty()).then(|| Ipam { config: Some(ranges), ..Ipam::default() });
@@ -153,6 +156,7 @@ impl Docker {
         let labels = HashMap::from([
             (LAB_LABEL.to_owned(), lab.to_owned()),
             (CACHE_LABEL.to_owned(), cache().display().to_string()),
+            (TOOLS_LABEL.to_owned(), tools.to_owned()),
         ]);
         let (client, request) = (
             self.client.clone(),
@@ -164,7 +168,8 @@ impl Docker {
                 ..Default::default()
             },
         );
-        self.uninterrupted(async move { Ok(client.create_network(request).await.map(drop)?) }).await
+        let id = self.uninterrupted(async move { Ok(client.create_network(request).await?.id) }).await?;
+        firewall::add(self, tools, &id, &cluster.allowed_egress).await
     }
 
     /// The labs that were made with this cache folder, and so by this user on this machine.
@@ -233,11 +238,22 @@ impl Docker {
             let containers = self.containers(lab).await?;
             futures::future::try_join_all(containers.iter().map(|id| self.remove_container(id))).await?;
             if self.labs().await?.iter().any(|name| name == lab) {
-                self.client.remove_network(lab).await?;
+                self.remove_network(lab).await?;
             }
             require!(self.containers(lab).await?.is_empty(), "more containers appeared")
         };
         eventually(&format!("the lab {lab} is removed"), Duration::from_secs(90), remove).await
+    }
+
+    /// The rules go last, since the engine refuses to remove a network that has got another container.
+    async fn remove_network(&self, lab: &str) -> Result<()> {
+        let network = self.client.inspect_network(lab, None).await?;
+        self.client.remove_network(lab).await?;
+        if let Some((id, tools)) = network.id.zip(network.labels.unwrap_or_default().remove(TOOLS_LABEL)) {
+            // The image may have been pruned. Rules for a bridge that has gone match nothing.
+            let _ = firewall::remove(self, &tools, &id).await;
+        }
+        Ok(())
     }
 
     async fn containers(&self, lab: &str) -> Result<Vec<String>> {
@@ -266,6 +282,7 @@ impl Container {
                 Network::Lab => lab.to_owned(),
                 Network::Of(other) => format!("container:{other}"),
             }),
+            dns: matches!(self.network, Network::Lab).then(|| vec![firewall::NO_NAME_SERVER.to_owned()]),
             port_bindings: port.clone().map(|port| HashMap::from([(port, Some(vec![on_loopback]))])),
             log_config: Some(HostConfigLogConfig { typ: Some("json-file".to_owned()), config: Some(whole) }),
             cap_add: Some(self.capabilities.iter().map(ToString::to_string).collect()),
@@ -329,3 +346,4 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 const LAB_LABEL: &str = "test.lblab.lab";
 const KIND_LABEL: &str = "io.x-k8s.kind.cluster";
 const CACHE_LABEL: &str = "test.lblab.cache";
+const TOOLS_LABEL: &str = "test.lblab.tools";

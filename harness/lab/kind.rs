@@ -1,14 +1,18 @@
 //! The kind program. The crate of that name is unrelated.
 
+use std::ffi::OsString;
 use std::net::{IpAddr, SocketAddr};
+use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
+use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::Recipe;
 use super::docker::{Docker, cli};
+use super::firewall::NO_NAME_SERVER;
 use super::source::Component;
 use super::state::Folder;
 use crate::lab::topology::{Cluster, IpFamily};
@@ -29,6 +33,7 @@ pub async fn create(docker: &Docker, folder: &Folder, recipe: &Recipe) -> Result
     let create = create.args([folder.path().join("kind-kubeconfig")]).input(config(recipe).to_string());
     let create =
         create.env("KIND_EXPERIMENTAL_PROVIDER", "docker").env("KIND_EXPERIMENTAL_DOCKER_NETWORK", &folder.name);
+    let create = create.env("PATH", path_with_docker_wrapper(folder)?);
 
     // If this is dropped, kind is ended, but only once the engine has all the containers that it asks for.
     let (abandoned, engine) = (CancellationToken::new(), docker.clone());
@@ -63,7 +68,7 @@ pub async fn early_kubeconfig(docker: &Docker, folder: &Folder, family: Family) 
     };
     let (running, config) = eventually("the control plane has a kubeconfig", Duration::from_mins(5), read).await?;
     let by_name = format!("https://{node}:6443");
-    std::fs::write(
+    fs::write(
         folder.kubeconfig(),
         config.replace(&by_name, &format!("https://127.0.0.1:{}", running.host_port(6443)?)),
     )?;
@@ -71,6 +76,31 @@ pub async fn early_kubeconfig(docker: &Docker, folder: &Folder, family: Family) 
     let address = if family == Family::V4 { running.address.map(IpAddr::V4) } else { running.ipv6.map(IpAddr::V6) };
     let by_address = address.map(|address| format!("https://{}", SocketAddr::new(address, 6443)));
     Ok(config.replace(&by_name, by_address.as_ref().unwrap_or(&by_name)))
+}
+
+/// kind has no setting for the flags of `docker run`, so it gets a `docker` that changes two of them. The nodes get no
+/// name server beyond the lab. And they do not start again with the engine's machine, which has then lost the firewall.
+fn path_with_docker_wrapper(folder: &Folder) -> Result<OsString> {
+    let script = format!(
+        r#"#!/bin/sh
+PATH=${{PATH#*:}}
+[ "$1" = run ] || exec docker "$@"
+shift
+for argument; do
+  shift
+  case $argument in --restart=*) ;; *) set -- "$@" "$argument" ;; esac
+done
+exec docker run --dns={NO_NAME_SERVER} "$@"
+"#
+    );
+    let programs = folder.path().join("kind-programs");
+    fs::create_dir_all(&programs)?;
+    fs::write(programs.join("docker"), script)?;
+    fs::set_permissions(programs.join("docker"), fs::Permissions::from_mode(0o755))?;
+    // From a folder that is mounted noexec, kind would silently take the next `docker` on the PATH.
+    which::which(programs.join("docker")).with_context(|| format!("no program can run from {}", programs.display()))?;
+    let others = env::var_os("PATH").unwrap_or_default();
+    Ok(env::join_paths([programs].into_iter().chain(env::split_paths(&others)))?)
 }
 
 fn config(recipe: &Recipe) -> Value {

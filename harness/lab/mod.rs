@@ -6,6 +6,7 @@ pub mod agent_program;
 pub mod cloud_controller;
 mod containers;
 pub mod docker;
+mod firewall;
 pub mod helm;
 pub mod images;
 mod ipv6_forwarding;

@@ -70,11 +70,11 @@ pub(super) async fn start(docker: Docker, folder: Arc<Folder>, recipe: Recipe) -
 }
 
 async fn create_network(docker: &Docker, lab: &str, recipe: &Recipe) -> Result<()> {
-    let (ipv4, ipv6) = (recipe.cluster.node_subnet, subnets::draw_ipv6(&recipe.cluster));
-    let (engine, lab) = (docker.clone(), lab.to_owned());
-    let create = async move { engine.create_network(&lab, ipv4, ipv6).await };
+    let (ipv6, tools) = (subnets::draw_ipv6(&recipe.cluster), recipe.image(Component::Tools));
+    let (engine, lab, cluster, image) = (docker.clone(), lab.to_owned(), recipe.cluster.clone(), tools.clone());
+    let create = async move { engine.create_network(&lab, &cluster, ipv6, &image).await };
     match ipv6 {
-        Some(_) => ipv6_forwarding::save_before(docker, &recipe.image(Component::Tools), create).await,
+        Some(_) => ipv6_forwarding::save_before(docker, &tools, create).await,
         None => create.await,
     }
 }

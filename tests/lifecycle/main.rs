@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod egress;
 mod relay;
 
 use std::collections::BTreeSet;
@@ -18,7 +19,8 @@ fn main() {
         ("upstream_images_are_pulled_through_a_mirror", upstream_images_are_pulled_through_a_mirror),
     ];
     // These end the labs that they start, so they can share none. They are left to `ci/lab nightly lifecycle`.
-    let nightly: [(&str, fn()); 7] = [
+    let nightly: [(&str, fn()); 8] = [
+        ("a_lab_reaches_the_addresses_that_it_lists_and_no_others", egress::only_listed_addresses_are_reached),
         ("a_dual_stack_lab_puts_ipv6_forwarding_back", a_dual_stack_lab_puts_forwarding_back),
         ("a_signal_while_the_lab_starts_leaves_nothing", a_signal_while_the_lab_starts_leaves_nothing),
         ("two_runs_do_not_collide_and_end_cleanly_on_a_signal_or_a_dead_agent", two_runs_do_not_collide),
@@ -65,6 +67,7 @@ fn inventory() -> BTreeSet<String> {
         .iter()
         .flat_map(|listing| listing.lines().map(str::to_owned))
         .chain(labs.filter(|path| !path.ends_with("/turn")))
+        .chain(egress::tables())
         .chain(["kernel/panic", "kernel/panic_on_oops", "vm/overcommit_memory", "fs/nr_open"].map(setting))
         .chain(["net/ipv6/conf/all/forwarding", "net/ipv6/conf/default/forwarding"].map(setting))
         .collect()
@@ -243,6 +246,8 @@ fn a_warm_lab_serves() {
         assert!(answer.starts_with("HTTP/1.0 401"), "{answer}");
     }
 
+    egress::assert_lab_is_closed(name);
+
     // By hand, with Helm, and with an image that only the host has.
     let [nginx, traefik] =
         ["nginx", "traefik"].map(|part| folder.lblab(&format!("images {part}")).exits(0).out.trim().to_owned());
@@ -254,7 +259,8 @@ fn a_warm_lab_serves() {
     let values = format!("--set images.nginx={local},images.traefik={traefik}");
     folder.run("helm", &format!("--kubeconfig {kubeconfig} install shop '{}' {values}", chart.display())).exits(0);
     let issuer = folder.run("kubectl", &format!("--kubeconfig {kubeconfig} get issuer letsencrypt --output yaml"));
-    issuer.exits(0).says(up["acmeServer"].as_str().unwrap());
+    assert_eq!(up["acmeServer"], "https://198.51.100.3:14000/dir");
+    issuer.exits(0).says("server: https://198.51.100.4:14000/dir");
     until("a pod has asked for its images", || {
         folder.lblab(&format!("load --lab {name}")).out.contains(&format!("loaded {traefik}")).then_some(())
     });

@@ -28,6 +28,8 @@ pub struct Cluster {
     pub node_subnet: Option<Ipv4Net>,
     /// A private range with a /24 for each node. Default: 10.244.0.0/16.
     pub pod_subnet: Option<Ipv4Net>,
+    /// Ranges beyond the lab that nodes, pods and machines may reach, such as 192.0.2.7/32. Default: none.
+    pub allowed_egress: Vec<IpNet>,
     /// How long Pebble's certificates last. cert-manager renews one after two thirds of that. Default: years.
     #[schemars(range(min = 30))]
     pub acme_lifetime_seconds: Option<u32>,
@@ -120,7 +122,7 @@ impl Cluster {
 impl Default for Cluster {
     fn default() -> Self {
         let (kubernetes, node_subnet, pod_subnet, acme_lifetime_seconds, cert_manager) = Default::default();
-        let (ip_family, kube_proxy_mode, metallb) = Default::default();
+        let (ip_family, kube_proxy_mode, allowed_egress, metallb) = Default::default();
         Self {
             kubernetes,
             workers: 2,
@@ -128,6 +130,7 @@ impl Default for Cluster {
             kube_proxy_mode,
             node_subnet,
             pod_subnet,
+            allowed_egress,
             acme_lifetime_seconds,
             cert_manager,
             metallb,

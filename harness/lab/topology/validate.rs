@@ -1,9 +1,9 @@
 //! The mistakes in a topology that its types cannot rule out.
 
-use ipnet::Ipv4Net;
+use ipnet::{IpNet, Ipv4Net};
 
 use super::{Cluster, Ingress, IngressKind, IpFamily, IpFamilyPolicy, NginxConfig, Topology, Variables, Vip};
-use crate::net::addresses::{FRONTENDS, OUTSIDE, PRIVATE, SERVICES, overlap};
+use crate::net::addresses::{FRONTENDS, Family, OUTSIDE, PRIVATE, SERVICES, is_in_lab, overlap};
 use crate::objects::names::is_label;
 use crate::provider::Provider;
 
@@ -121,9 +121,27 @@ impl Cluster {
         if self.pod_subnet.is_some() && self.ip_family == Some(IpFamily::Ipv6) {
             return Err("podSubnet: it is an IPv4 range, and the cluster's pods have only IPv6".to_owned());
         }
+        self.allowed_egress.iter().try_for_each(|range| self.validate_egress(*range))?;
         let bits_for_nodes = (self.workers + 1).next_power_of_two().ilog2() as u8;
         validate_subnet("podSubnet", self.pods(), 24 - bits_for_nodes, None)?;
         self.node_subnet.map_or(Ok(()), |subnet| validate_subnet("nodeSubnet", subnet, 24, Some(self.pods())))
+    }
+
+    fn validate_egress(&self, range: IpNet) -> Result<(), String> {
+        let is_inside = |address| is_in_lab(address, &self.pod_ranges());
+        if range != range.trunc() {
+            Err(format!(
+                "allowedEgress: {range} is an address within a range; did you mean {} or {}?",
+                IpNet::from(range.addr()),
+                range.trunc()
+            ))
+        } else if is_inside(range.network()) && is_inside(range.broadcast()) {
+            Err(format!("allowedEgress: {range} never leaves the lab, which has those addresses itself"))
+        } else if range.addr().is_ipv6() && !self.families().has(Family::V6) {
+            Err(format!("allowedEgress: {range} is IPv6, and the nodes have none; set ipFamily"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -162,6 +180,28 @@ fn validate_subnet(key: &str, subnet: Ipv4Net, longest_prefix: u8, pods: Option<
         true => Ok(()),
         false => {
             Err(format!("{key}: {subnet} must lie within one of {}", PRIVATE.map(|range| range.to_string()).join(", ")))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn egress_is_allowed_only_to_a_whole_range_beyond_the_lab() {
+        let verdict =
+            |range: &str| Cluster { allowed_egress: vec![range.parse().unwrap()], ..Cluster::default() }.validate();
+        for range in ["192.0.2.7/32", "10.0.0.0/8", "0.0.0.0/0"] {
+            assert_eq!(verdict(range), Ok(()));
+        }
+        for (range, cause) in [
+            ("192.0.2.7/24", "did you mean 192.0.2.7/32 or 192.0.2.0/24?"),
+            ("127.0.0.1/32", "never leaves the lab"),
+            ("10.244.3.0/24", "never leaves the lab"),
+            ("2001:db8:ffff::/48", "set ipFamily"),
+        ] {
+            assert!(verdict(range).unwrap_err().contains(cause), "{range}");
         }
     }
 }

@@ -24,7 +24,8 @@ pub fn steps() -> Vec<Step> {
         .on_cluster()
         .means(
             "Sets a name's address records in one view, or the one for IPv4 (A) or IPv6 (AAAA). The ACME server and \
-             outside clients use the public view. A Service stands for its cluster IPs. An address must be the lab's.",
+             outside clients use the public view. A Service stands for its cluster IPs. An address must be the lab's, \
+             or lie in `cluster.allowedEgress`.",
             r#"Given in the cluster's DNS the name "shop" leads to the Service "hairpin-proxy""#,
         ),
         Step::change("in [public DNS|the cluster's DNS] the [A|AAAA] record of {name} is removed", remove)
@@ -82,8 +83,12 @@ async fn target(world: &World, kind: Destination, name: &str) -> Result<DnsTarge
         }
         Destination::Address => {
             let address = name.parse().with_context(|| format!("\"{name}\" is no IP address"))?;
-            let subnets: Vec<_> = cluster.lab().network.all().collect();
-            ensure!(is_in_lab(address, &subnets), "{address} is not an address of the lab");
+            let mut subnets = cluster.lab().recipe.cluster.allowed_egress.clone();
+            subnets.extend(cluster.lab().network.all());
+            ensure!(
+                is_in_lab(address, &subnets),
+                "{address} is not an address of the lab, nor in cluster.allowedEgress"
+            );
             DnsTarget::Addresses(vec![address])
         }
         // The topology's may not exist yet, and on baremetal they are VIPs.
