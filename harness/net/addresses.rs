@@ -11,6 +11,8 @@ pub const OUTSIDE: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 51, 100, 0),
 pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 1);
 pub const OUTSIDE_CLIENT: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 2);
 pub const PEBBLE: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 3);
+/// A second Pebble, which follows Let's Encrypt's rules.
+pub const LETS_ENCRYPT: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 4);
 pub const FRONTENDS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(203, 0, 113, 0), 24);
 /// kind's defaults.
 pub const PODS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 244, 0, 0), 16);
@@ -125,7 +127,15 @@ impl NodeNetwork {
 
 /// Pebble's directory.
 pub fn acme_server(family: Family) -> String {
-    format!("https://{}/dir", SocketAddr::new(family.twin(PEBBLE), 14000))
+    acme_directory(family.twin(PEBBLE))
+}
+
+pub fn acme_directory(pebble: IpAddr) -> String {
+    format!("https://{}/dir", SocketAddr::new(pebble, 14000))
+}
+
+pub fn is_acme_server(address: IpAddr) -> bool {
+    is_of(address, PEBBLE) || is_of(address, LETS_ENCRYPT)
 }
 
 /// Of an address outside, or of a frontend.

@@ -71,6 +71,8 @@ commands! {
     Detach { host: String } -> ();
     /// Gives a container that has no network an address outside.
     Plug { scope: Option<String>, name: String, pid: u32, address: Option<Ipv4Addr> } -> Ipv4Addr;
+    /// From now on the agent fetches the challenges of the Pebble on that host, by Let's Encrypt's rules.
+    InterceptValidations { host: String } -> ();
     SetLink { host: String, link: Link } -> ();
     /// While they are parted, each drops what comes from the other.
     SetPartition { nodes: [String; 2], are_parted: bool } -> ();

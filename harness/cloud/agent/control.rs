@@ -31,7 +31,7 @@ use super::pod_history::PodHistory;
 use super::pod_logs::PodLogs;
 use super::vantage::Place;
 use super::vips::{self, Vips};
-use super::{announcements, applications, challenge_proxy, router};
+use super::{announcements, applications, challenge_proxy, router, validation};
 use crate::cloud::balancer::http::{Response, answer_requests, plain};
 use crate::net::addresses::{CONTROL_PORT, GATEWAY, WEBHOOK_PORT, ipv6_twin};
 use crate::net::client::{self, Exchange, Session};
@@ -170,6 +170,9 @@ impl Agent {
             Command::Detach(call) => done(call, |call| hosts.detach(&call.host)),
             Command::Plug(call) => {
                 reply(call, async |call| hosts.plug(call.scope, call.name, call.pid, call.address).await).await
+            }
+            Command::InterceptValidations(call) => {
+                reply(call, async |call| validation::intercept(call.host, hosts.clone()).await).await
             }
             Command::SetLink(call) => reply(call, async |call| hosts.set_link(&call.host, call.link).await).await,
             Command::SetPartition(call) => {

@@ -18,6 +18,7 @@ mod pod_history;
 mod pod_logs;
 mod router;
 mod service_writer;
+mod validation;
 mod vantage;
 mod vips;
 

@@ -5,6 +5,7 @@
 pub mod bgp_peer;
 pub mod image;
 pub mod issuer;
+pub mod lets_encrypt;
 mod servers;
 
 pub use servers::Servers;

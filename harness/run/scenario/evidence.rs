@@ -122,7 +122,7 @@ async fn cluster_files(cluster: &ClusterScenario) -> Vec<(String, String)> {
         ("cert-manager.log".to_owned(), cert_manager_log(cluster).await.unwrap_or_default()),
     ];
     let own = cluster.tenant.ledger.entries().containers.iter().cloned();
-    for container in own.chain(["agent", "pebble"].map(|part| cluster.lab().containers.name_of(part))) {
+    for container in own.chain(["agent", "pebble", "lets-encrypt"].map(|part| cluster.lab().containers.name_of(part))) {
         files.push((format!("{container}.log"), docker::logs(&container, "300").await.unwrap_or_default()));
     }
     for controller in cluster.tenant.controllers.running() {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::World;
 use crate::cloud::agent::command::Vantage;
 use crate::cloud::balancer::record::{BackendHealth, Connection, HealthChange, Snapshot};
-use crate::net::addresses::{OUTSIDE_CLIENT, PEBBLE, is_of};
+use crate::net::addresses::{OUTSIDE_CLIENT, is_acme_server, is_of};
 use crate::net::client::{Exchange, Response};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -165,7 +165,7 @@ impl From<Snapshot> for BalancerReport {
 fn kind_of_client(address: IpAddr) -> &'static str {
     match address {
         _ if is_of(address, OUTSIDE_CLIENT) || address.is_loopback() => "outside client",
-        _ if is_of(address, PEBBLE) => "ACME server",
+        _ if is_acme_server(address) => "ACME server",
         _ => "pod or node",
     }
 }

@@ -9,7 +9,7 @@ use super::self_check::{FreshFailures, Streak};
 use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
 use crate::cloud::balancer::record::{CHALLENGE_PATH, Connection, Snapshot};
-use crate::net::addresses::{CLIENT_PORTS, PEBBLE, is_of, is_outside};
+use crate::net::addresses::{CLIENT_PORTS, is_acme_server, is_outside};
 use crate::objects::resources::{AcmeState, Certificate, Challenge, Known};
 use crate::run::scenario::{Client, ClusterScenario, World, requests, settle};
 use crate::support::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
@@ -195,7 +195,7 @@ impl Sender {
         let is_cert_manager = request.user_agent.as_ref().is_some_and(|agent| agent.starts_with("cert-manager"));
         match self {
             Self::SelfCheck => is_cert_manager && is_from_a_program_inside(request),
-            Self::AcmeServer => is_of(request.client.ip(), PEBBLE),
+            Self::AcmeServer => is_acme_server(request.client.ip()),
         }
     }
 }
