@@ -1,8 +1,11 @@
-//! Reads pods' logs from the agent, line by line as their programs wrote them.
+//! Reads pods' logs from the agent, line by line as a terminal would show them.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
@@ -64,8 +67,8 @@ impl LogReader {
     }
 
     /// What programs have written without ending the line.
-    pub fn unfinished(&self) -> impl Iterator<Item = &str> {
-        self.decoders.values().flat_map(|decoder| decoder.unfinished.values()).map(String::as_str)
+    pub fn unfinished(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.decoders.values().flat_map(|decoder| decoder.unfinished.values()).map(|text| without_colours(text))
     }
 }
 
@@ -84,11 +87,18 @@ impl Decoder {
             if tag == "P" {
                 self.unfinished.insert(stream.to_owned(), line);
             } else {
-                lines.push(line);
+                lines.push(without_colours(&line).into_owned());
             }
         }
         lines
     }
+}
+
+/// Removes ECMA-48's control sequences, and nothing else. A terminal's own parser would also drop the text after a
+/// stray escape, such as one in the bytes that nginx quotes from a broken header.
+pub fn without_colours(text: &str) -> Cow<'_, str> {
+    static SEQUENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-?]*[@-~]").expect("it is a constant"));
+    SEQUENCE.replace_all(text, "")
 }
 
 #[cfg(test)]
@@ -105,6 +115,15 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn colours_are_dropped_and_the_text_between_them_stays(
+            parts in prop::collection::vec(("\x1b\\[[0-9;]{0,8}[mK]", "\\PC{0,12}"), 1..5),
+        ) {
+            let line: String = parts.iter().flat_map(|(colour, text)| [colour.as_str(), text]).collect();
+            let lines = Decoder::default().lines(&format!("2026-01-01T00:00:00Z stdout F {line}\n"), 0);
+            prop_assert_eq!(lines, [parts.into_iter().map(|(_, text)| text).collect::<String>()]);
+        }
 
         #[test]
         fn a_line_is_whole_however_it_was_split(parts in prop::collection::vec("\\PC{0,12}", 1..5)) {

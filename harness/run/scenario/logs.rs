@@ -73,7 +73,7 @@ impl<'a> PodLog<'a> {
             other => other,
         };
         self.reader.read(&lab.agent, &names, |line| take(&line.text, about(&line.text))).await?;
-        self.reader.unfinished().for_each(|text| take(text, about(text)));
+        self.reader.unfinished().for_each(|text| take(&text, about(&text)));
         Ok(())
     }
 
