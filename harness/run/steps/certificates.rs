@@ -30,7 +30,8 @@ pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("the certificate for {name} is [issued|renewed]", is_issued).on_cluster().means(
             "Waits until it is ready for its spec as it is now, and its Secret has a certificate for all its \
-             names. Renewed means in a later revision than any step has seen.",
+             names. Renewed means in a later revision than any step has seen. It is the Certificate that lists \
+             the host, or else the one of that name, or else one with a wildcard for the host.",
             r#"Then the certificate for "shop" is issued"#,
         ),
         Step::assertion("the certificate for {name} is not [issued|renewed] for {duration}", is_not_issued)
@@ -80,18 +81,29 @@ pub(super) async fn ca_of(world: &World, name: &str) -> Result<Vec<u8>> {
     Ok(secret.data.unwrap_or_default().remove("ca.crt").context("its Secret has no ca.crt")?.0)
 }
 
-/// By its name, or else by a host that it is for.
 async fn find(cluster: &ClusterScenario, name: &str) -> Result<Certificate> {
-    let (host, mut certificates) = (cluster.variables.host(name), cluster.list::<Certificate>().await?);
+    choose(cluster.list().await?, name, &cluster.variables.host(name))
+}
+
+/// `name` is as the step has it, and `host` is its full form.
+fn choose(mut certificates: Vec<Certificate>, name: &str, host: &str) -> Result<Certificate> {
+    let wildcard = host.split_once('.').map(|(_, parent)| format!("*.{parent}")).unwrap_or_default();
+    // An object that is named after a host need not be for it. No top-level domain is like `com-tls`.
+    let is_host = name.rsplit_once('.').is_some_and(|(_, last)| !last.contains('-'));
+    let fit = |certificate: &Certificate| {
+        let names = &certificate.spec.dns_names;
+        let lists = |wanted: &str| names.iter().any(|its| its.eq_ignore_ascii_case(wanted));
+        let is_named = certificate.name() == name && (!is_host || names.is_empty() || lists(host) || lists(&wildcard));
+        (lists(host), is_named, lists(&wildcard) && !lists(host) && !is_named)
+    };
     certificates.retain(|certificate| !certificate.is_terminating());
-    let (named, mut others): (Vec<_>, Vec<_>) = certificates.into_iter().partition(|one| one.name() == name);
-    others.retain(|certificate| certificate.spec.dns_names.contains(&host));
-    let mut found = if named.is_empty() { others } else { named };
-    if found.len() > 1 {
-        let names: Vec<String> = found.iter().map(|one| format!("{}/{}", one.namespace(), one.name())).collect();
+    let best = certificates.iter().map(fit).max().filter(|best| *best != (false, false, false));
+    certificates.retain(|certificate| Some(fit(certificate)) == best);
+    if certificates.len() > 1 {
+        let names: Vec<String> = certificates.iter().map(|one| format!("{}/{}", one.namespace(), one.name())).collect();
         return Err(hopeless(format!("several Certificates fit: {}", names.join(", "))));
     }
-    found.pop().with_context(|| format!("there is no Certificate for \"{name}\""))
+    certificates.pop().with_context(|| format!("there is no Certificate for \"{name}\""))
 }
 
 async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Result<Identity> {
@@ -104,11 +116,14 @@ async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Resu
 
 async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) -> Result<()> {
     let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is {milestone}"));
-    let (mut unfinished, mut dead_end) = (None, DeadEnd::within(world.timeout));
+    let (mut unfinished, mut first, mut dead_end) = (None, None, DeadEnd::within(world.timeout));
     let look = async || {
         unfinished = None;
         let certificate = find(cluster, &name).await?;
-        if !has_reached(world, &certificate, milestone) {
+        let (uid, seen) =
+            first.get_or_insert_with(|| (certificate.metadata.uid.clone(), last_seen(world, &certificate)));
+        let seen = if *uid == certificate.metadata.uid { *seen } else { last_seen(world, &certificate) };
+        if !has_reached(&certificate, milestone, seen) {
             dead_end.ensure_not_reached(cluster, &certificate).await?;
             unfinished = Some(certificate);
             bail!("it is not");
@@ -142,12 +157,13 @@ async fn is_not_issued(world: &mut World, (name, milestone, window): (String, Mi
         let certificate = Certificate::deserialize(objects.first().context("the Certificate has gone")?)?;
         let revision = certificate.status.revision;
         let has_happened = match milestone {
-            Milestone::Issued => has_reached(world, &certificate, milestone) || revision > first.status.revision,
-            Milestone::Renewed => revision > last_seen(world, &certificate),
+            Milestone::Issued => has_reached(&certificate, milestone, 0) || revision > first.status.revision,
+            Milestone::Renewed => revision > last_seen(world, &first),
         };
+        ensure!(!has_happened || revision > 0, "it is ready, with a Secret that was there before");
         require!(!has_happened, "it has reached revision {revision}")
     };
-    watch::throughout(&cluster.lab().kubernetes, &(&first.reference()).into(), &what, window, is_so).await
+    watch::throughout(&cluster.lab().kubernetes, &Query::from(&first.reference()), &what, window, is_so).await
 }
 
 async fn is_held_up(world: &mut World, (name, cause): (String, Pattern)) -> Result<()> {
@@ -201,17 +217,58 @@ async fn renew(world: &mut World, name: String) -> Result<()> {
     Ok(())
 }
 
-fn has_reached(world: &World, certificate: &Certificate, milestone: Milestone) -> bool {
-    let before = if milestone == Milestone::Issued { 0 } else { last_seen(world, certificate) };
-    certificate.is_ready() && certificate.status.revision > before
+fn has_reached(certificate: &Certificate, milestone: Milestone, last_seen: u64) -> bool {
+    match milestone {
+        Milestone::Issued => {
+            (certificate.is_ready() && certificate.status.revision > 0) || has_kept_secret(certificate)
+        }
+        Milestone::Renewed => certificate.is_ready() && certificate.status.revision > last_seen,
+    }
 }
 
-/// The first issuance is no renewal, whether or not a step has seen it.
+/// After a reinstall or a restore, cert-manager takes the Secret that it finds, and counts no revision for it.
+fn has_kept_secret(certificate: &Certificate) -> bool {
+    certificate.status.revision == 0 && certificate.is_ready() && !certificate.is_issuing()
+}
+
+/// The first issuance is no renewal, whether or not a step has seen it. One that replaces a kept Secret is a renewal.
 fn last_seen(world: &World, certificate: &Certificate) -> u64 {
     let seen = world.existing_state::<Revisions>().and_then(|seen| seen.0.get(&certificate.metadata.uid));
-    seen.copied().unwrap_or(0).max(1)
+    if has_kept_secret(certificate) { 0 } else { seen.copied().unwrap_or(1) }
 }
 
 fn saw(world: &mut World, certificate: &Certificate) {
-    world.state::<Revisions>().0.insert(certificate.metadata.uid.clone(), certificate.status.revision);
+    let revision = certificate.status.revision.max(last_seen(world, certificate));
+    world.state::<Revisions>().0.insert(certificate.metadata.uid.clone(), revision);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_certificate_is_found_by_the_host_that_it_covers() {
+        let chosen = |name: &str, all: &[(&str, &[&str])]| {
+            let certificate = |(name, hosts): &(&str, &[&str])| {
+                Certificate::deserialize(json!({"metadata": {"name": name}, "spec": {"dnsNames": hosts}})).unwrap()
+            };
+            let host = if name.contains('.') { name.to_owned() } else { format!("{name}.a.test") };
+            choose(all.iter().map(certificate).collect(), name, &host).ok().map(|found| found.name().to_owned())
+        };
+        let wild = ("wild", &["*.a.test"][..]);
+        for (name, all, wanted) in [
+            ("shop", &[wild][..], Some("wild")),
+            ("shop", &[wild, ("web", &["Shop.a.test"])], Some("web")),
+            ("shop", &[("shop", &["blog.a.test"]), ("web", &["shop.a.test"])], Some("web")),
+            ("shop", &[("shop", &["shop.a.test"]), ("web", &["shop.a.test"])], Some("shop")),
+            ("shop", &[("one", &["shop.a.test"]), ("two", &["shop.a.test", "*.a.test"])], None),
+            ("root", &[wild, ("root", &[])], Some("root")),
+            ("a.test", &[wild], None),
+            ("deep.shop.a.test", &[wild], None),
+            ("shop.a.test", &[("shop.a.test", &["shpo.a.test"])], None),
+            ("shop.a.test-tls", &[("shop.a.test-tls", &["shop.a.test"])], Some("shop.a.test-tls")),
+        ] {
+            assert_eq!(chosen(name, all).as_deref(), wanted, "{name} among {all:?}");
+        }
+    }
 }
