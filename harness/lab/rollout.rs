@@ -6,10 +6,12 @@ use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, DeploymentCondition, StatefulSet};
 use k8s_openapi::api::core::v1::Pod;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::kubernetes::Kubernetes;
 use super::{pods, watch};
 use crate::objects::reference::Reference;
+use crate::objects::resources::Known;
 use crate::objects::workload_kind::WorkloadKind;
 use crate::support::wait::{eventually_on, with_more};
 
@@ -17,6 +19,16 @@ enum Progress {
     Done,
     /// So many pods are of the newest kind.
     Updated(i32),
+}
+
+/// Which pods a workload's controller replaces when its template changes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Replacing {
+    All,
+    /// A StatefulSet's pods from this ordinal on.
+    From(i64),
+    /// A paused Deployment, or the strategy `OnDelete`.
+    None,
 }
 
 /// What the three kinds of workload say in their own words.
@@ -28,7 +40,7 @@ struct Counts {
 }
 
 impl Kubernetes {
-    /// Waits until the workload runs only its newest pods, all ready. Other kinds have nothing to wait for.
+    /// Waits until the workload has replaced the pods that its spec lets it, and all are ready. Other kinds have nothing to wait for.
     ///
     /// Pods are replaced one after another, so each replacement gets the whole timeout.
     pub async fn rolled_out(&self, at: &Reference, timeout: Duration) -> Result<()> {
@@ -72,7 +84,30 @@ impl Kubernetes {
             object["spec"]["replicas"].as_i64().or(object["status"]["desiredNumberScheduled"].as_i64()).unwrap_or(0)
                 as i32;
         let [updated, available] = [counts.updated, counts.available].map(Option::unwrap_or_default);
-        if [updated, available] == [wanted; 2] && self.running_pods(at).await?.len() as i32 == wanted {
+        let is_done = match Replacing::of(&object) {
+            Replacing::All => {
+                [updated, available] == [wanted; 2] && self.running_pods(at).await?.len() as i32 == wanted
+            }
+            Replacing::From(ordinal) if available == wanted => {
+                let pods = self.running_pods(at).await?;
+                pods.len() as i32 == wanted && pods.iter().all(|pod| is_as_partition_asks(pod, &object, ordinal))
+            }
+            Replacing::From(_) => false,
+            // One that was made paused has no ReplicaSet, and gets none.
+            Replacing::None
+                if kind == WorkloadKind::Deployment && object["metadata"]["annotations"][REVISION].is_null() =>
+            {
+                true
+            }
+            // One that was paused in the middle of a rollout keeps its surge.
+            Replacing::None
+                if kind == WorkloadKind::Deployment && 0 < updated && object["status"]["replicas"] != updated =>
+            {
+                available >= wanted
+            }
+            Replacing::None => available == wanted && self.running_pods(at).await?.len() as i32 == wanted,
+        };
+        if is_done {
             return Ok(Progress::Done);
         }
         if updated > known {
@@ -81,6 +116,41 @@ impl Kubernetes {
         let failure = counts.failure.map(|failure| format!("; {failure}")).unwrap_or_default();
         bail!("{available} of {wanted} available{failure}")
     }
+}
+
+/// A restart that replaces no pod would make any test of a rollout pass.
+pub fn ensure_a_restart_replaces_pods(workload: &Value) -> Result<()> {
+    let end = first_ordinal(workload) + workload["spec"]["replicas"].as_i64().unwrap_or(0);
+    let cause = match Replacing::of(workload) {
+        Replacing::None if workload["spec"]["paused"] == true => "it is paused",
+        Replacing::None => "its strategy is OnDelete",
+        Replacing::From(ordinal) if ordinal >= end => "all its pods are below its partition",
+        Replacing::From(_) | Replacing::All => return Ok(()),
+    };
+    bail!("{} would replace no pod, because {cause}", Reference::to(workload))
+}
+
+impl Replacing {
+    fn of(workload: &Value) -> Self {
+        let strategy = &workload["spec"]["updateStrategy"];
+        match strategy["rollingUpdate"]["partition"].as_i64() {
+            _ if workload["spec"]["paused"] == true || strategy["type"] == "OnDelete" => Self::None,
+            Some(partition) if partition > 0 => Self::From(first_ordinal(workload) + partition),
+            _ => Self::All,
+        }
+    }
+}
+
+fn first_ordinal(workload: &Value) -> i64 {
+    workload["spec"]["ordinals"]["start"].as_i64().unwrap_or(0)
+}
+
+/// `updatedReplicas` does not tell: after a rollback it counts the pods below the partition.
+fn is_as_partition_asks(pod: &Pod, workload: &Value, first_replaced: i64) -> bool {
+    let ordinal = pod.name().rsplit('-').next().and_then(|number| number.parse::<i64>().ok());
+    let revision = pod.metadata.labels.as_ref().and_then(|labels| labels.get("controller-revision-hash"));
+    let is_updated = revision.is_some_and(|revision| workload["status"]["updateRevision"] == *revision);
+    pods::is_ready(pod) && (is_updated || ordinal.is_some_and(|ordinal| ordinal < first_replaced))
 }
 
 impl From<Deployment> for Counts {
@@ -120,6 +190,32 @@ impl From<DaemonSet> for Counts {
             updated: status.updated_number_scheduled,
             available: status.number_available,
             failure: None,
+        }
+    }
+}
+
+const REVISION: &str = "deployment.kubernetes.io/revision";
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_restart_is_refused_where_the_strategy_would_replace_no_pod() {
+        let partition = |at: u8| json!({"replicas": 2, "updateStrategy": {"rollingUpdate": {"partition": at}}});
+        for (spec, replacing, restarts) in [
+            (json!({"replicas": 2}), Replacing::All, true),
+            (partition(0), Replacing::All, true),
+            (partition(1), Replacing::From(1), true),
+            (partition(2), Replacing::From(2), false),
+            (json!({"updateStrategy": {"type": "OnDelete"}}), Replacing::None, false),
+            (json!({"paused": true}), Replacing::None, false),
+        ] {
+            let workload = json!({"spec": spec});
+            let found = (Replacing::of(&workload), ensure_a_restart_replaces_pods(&workload).is_ok());
+            assert_eq!(found, (replacing, restarts), "{workload}");
         }
     }
 }
