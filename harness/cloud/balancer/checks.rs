@@ -61,6 +61,7 @@ async fn keep_probing(subject: Subject, mut health: Health, publish: watch::Send
         health.observe(&probe, verdict.outcome);
         shared.recorder.probe(ProbeSent {
             at_ms: began_ms,
+            ports: ports.clone(),
             was_delivered: verdict.was_delivered,
             backend: backend.clone(),
             preamble: probe.preamble,

@@ -27,6 +27,7 @@ pub async fn list(frontend: IpAddr, plan: &Plan) -> Result<Vec<Connection>> {
         Some(Connection {
             protocol,
             at_ms: None,
+            ended_at_ms: None,
             client: (field("src=")?.parse::<IpAddr>().ok()?, field("sport=")?.parse().ok()?).into(),
             port: field("dport=")?.parse().ok()?,
             backend: plan

@@ -72,6 +72,9 @@ pub struct HealthChange {
 #[serde(rename_all = "camelCase")]
 pub struct ProbeSent {
     pub at_ms: u64,
+    /// Those of the listeners that share the probe.
+    #[serde(default)]
+    pub ports: Vec<u16>,
     pub backend: String,
     pub preamble: Preamble,
     /// The backend took the connection, and so got the preamble.
@@ -100,6 +103,9 @@ pub struct Connection {
     #[serde(default)]
     pub was_delivered: bool,
     pub end: End,
+    /// A pass-through balancer leaves this out too.
+    #[serde(default)]
+    pub ended_at_ms: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
@@ -156,6 +162,7 @@ impl Recorder {
             user_agent: None,
             was_delivered: false,
             end,
+            ended_at_ms: (end != End::Open).then(now_ms),
         };
         let mut records = self.lock();
         push(&mut records.connections, connection, MOST_CONNECTIONS);
@@ -178,11 +185,22 @@ impl Recorder {
 
 impl Entry<'_> {
     pub fn end(&self, end: End) {
-        self.update(|connection| connection.end = end);
+        self.update(|connection| (connection.end, connection.ended_at_ms) = (end, Some(now_ms())));
     }
 
     pub fn delivered(&self) {
-        self.update(|connection| connection.was_delivered = true);
+        let mut challenge = None;
+        self.update(|connection| {
+            connection.was_delivered = true;
+            challenge =
+                connection.request_line.contains(CHALLENGE_PATH).then_some((connection.at_ms, connection.client));
+        });
+        // An HTTP listener reads the request before it connects to a backend.
+        if let Some(key) = challenge
+            && let Some(copy) = self.recorder.lock().challenges.iter_mut().rfind(|one| (one.at_ms, one.client) == key)
+        {
+            copy.was_delivered = true;
+        }
     }
 
     /// Keeps the method and the path. A query may hold a secret.
@@ -296,6 +314,16 @@ const MOST_CONNECTIONS: usize = 2000;
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_challenge_request_is_delivered_only_once_a_backend_has_taken_it() {
+        let recorder = Recorder::default();
+        let entry = recorder.connection(([192, 0, 2, 1], 1).into(), 80, Preamble::Omit, Some("a"), End::Open);
+        entry.opened_with(b"GET /.well-known/acme-challenge/t");
+        assert!(!recorder.lock().challenges[0].was_delivered);
+        entry.delivered();
+        assert!(recorder.lock().challenges[0].was_delivered);
+    }
 
     #[test]
     fn a_challenge_request_keeps_its_sender_and_outlasts_other_traffic() {

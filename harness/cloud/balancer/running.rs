@@ -116,11 +116,14 @@ impl Balancer {
                 shared: self.shared.clone(),
             }));
         }
-        if self.plan != plan {
+        let has_changed = self.plan != plan;
+        (self.plan, self.routes) = (plan, routes);
+        let followed = self.follow_routes().await;
+        // Until now, a new connection could get the old route.
+        if has_changed {
             self.changed_at_ms = now_ms();
         }
-        (self.plan, self.routes) = (plan, routes);
-        self.follow_routes().await
+        followed
     }
 
     pub async fn set_faults(&mut self, faults: Faults) -> Result<()> {

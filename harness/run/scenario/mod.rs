@@ -38,6 +38,7 @@ pub mod backend;
 pub mod echo;
 pub mod evidence;
 mod ground;
+pub mod last_change;
 pub mod loopback;
 pub mod prediction;
 pub mod real_client;

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::Step;
+use super::proxy_headers::Headers;
 use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
 use crate::cloud::balancer::record::{BackendHealth, End, Snapshot};
 use crate::net::pki::mint::{Flaw, KeyType, mint};
 use crate::provider::plan::{Listener, Protocol};
-use crate::run::scenario::World;
 use crate::run::scenario::settle::{self, has_failed};
+use crate::run::scenario::{World, last_change};
 use crate::support::wait::{at_once, eventually, hopeless, lastingly, require};
 
 pub fn steps() -> Vec<Step> {
@@ -21,25 +22,35 @@ pub fn steps() -> Vec<Step> {
              agree, and so must those of the others.",
             "Then the load balancer has 2 healthy backends",
         ),
-        Step::assertion("{balancer} finds( the backend {string})( [every backend]) down with {pattern}", finds_down)
-            .on_balancer()
-            .means(
-                "Names the reason of the last probe of one backend, or of every one.",
-                r#"Then the load balancer finds every backend down with "status 404""#,
-            ),
-        Step::assertion("{balancer} sends [no PROXY header|PROXY v1|PROXY v2] on its [connections|probes]", sends)
-            .on_balancer()
-            .means(
-                "Looks at what has reached a backend since the balancer last changed: every probe, or the newest \
-             connection.",
-                "Then the load balancer sends PROXY v1 on its connections",
-            ),
+        Step::assertion(
+            "{balancer} finds( the backend {string})( [every backend]) down( on port {int}) with {pattern}",
+            finds_down,
+        )
+        .on_balancer()
+        .means(
+            "One backend, or every one, is down behind every port that is probed, or behind that port. The pattern is \
+             in the reason of a last probe.",
+            r#"Then the load balancer finds every backend down with "status 404""#,
+        ),
+        Step::assertion(
+            "{balancer} sends [no PROXY header|PROXY v1|PROXY v2] on its [connections|probes]( on port {int})",
+            sends,
+        )
+        .on_balancer()
+        .means(
+            "Some have reached a backend since the scenario's last change, and all of those had that header. Every \
+             port is set to send it too, unless the step names one.",
+            "Then the load balancer sends PROXY v1 on its connections",
+        ),
         Step::assertion(
             "{balancer} has ended a connection as [denied|idle|no-backend|backend-unreachable|fault]",
             has_ended,
         )
         .on_balancer()
-        .means("Names the cause from the balancer's side.", "Then the load balancer has ended a connection as denied"),
+        .means(
+            "Names the cause from the balancer's side. The connection has ended since the scenario's last change.",
+            "Then the load balancer has ended a connection as denied",
+        ),
         Step::assertion("{balancer} does not exist", does_not_exist).on_cluster().means(
             "The cloud has deleted it, or never made it. The scenario must have had such a Service or frontend.",
             "Then the load balancer does not exist",
@@ -66,48 +77,44 @@ async fn has_healthy(world: &mut World, (balancer, count): (BalancerWords, usize
 
 async fn finds_down(
     world: &mut World,
-    (balancer, name, _, reason): (BalancerWords, Option<String>, bool, Pattern),
+    (balancer, name, _, port, reason): (BalancerWords, Option<String>, bool, Option<u16>, Pattern),
 ) -> Result<()> {
     let is_so = |snapshot: &Snapshot| {
         let is_down = |backend: &String| {
-            let down = snapshot
-                .health
-                .iter()
-                .filter(|health| health.backend == *backend && !health.is_up && has_failed(health));
-            down.filter_map(|health| health.last.as_ref()).any(|verdict| reason.is_in(&verdict.reason))
+            let is_meant = |health: &&BackendHealth| {
+                health.backend == *backend && health.last.is_some() && port.is_none_or(|port| port == health.port)
+            };
+            let ports = || snapshot.health.iter().filter(is_meant);
+            ports().all(|health| !health.is_up && has_failed(health))
+                && ports().filter_map(|health| health.last.as_ref()).any(|verdict| reason.is_in(&verdict.reason))
         };
         let backends = snapshot.plan.backends.iter().map(|backend| &backend.name);
         let mut meant = backends.filter(|backend| name.as_ref().is_none_or(|name| name == *backend)).peekable();
         require!(meant.peek().is_some() && meant.all(is_down), "{}", snapshot.describe_health())
     };
-    let what = format!("finds {} down with {reason}", name.as_deref().unwrap_or("every backend"));
+    let what = format!("finds {} down{} with {reason}", name.as_deref().unwrap_or("every backend"), on(port));
     observe_health(world, &balancer, &what, is_so).await
 }
 
-async fn sends(world: &mut World, (balancer, header, traffic): (BalancerWords, Header, Traffic)) -> Result<()> {
+async fn sends(world: &mut World, args: (BalancerWords, Header, Traffic, Option<u16>)) -> Result<()> {
+    let (balancer, header, traffic, port) = args;
+    // Probes go on by themselves, so those from while the change was under way need not count.
+    let caught_up_ms = if traffic == Traffic::Probes { settle::caught_up(world).await? } else { 0 };
     let is_so = |snapshot: &Snapshot| {
-        let is_fresh = |at_ms: u64| at_ms > snapshot.changed_at_ms;
-        let sent: BTreeSet<String> = match traffic {
-            Traffic::Probes => {
-                let probes = snapshot.probes.iter().filter(|probe| probe.was_delivered && is_fresh(probe.at_ms));
-                probes.map(|probe| probe.preamble.to_string()).collect()
-            }
-            Traffic::Connections => {
-                let newest =
-                    snapshot.connections.iter().rfind(|one| one.was_delivered && one.at_ms.is_none_or(is_fresh));
-                newest.map(|connection| connection.preamble.to_string()).into_iter().collect()
-            }
+        let headers = match traffic {
+            Traffic::Probes => Headers::of_probes(snapshot, caught_up_ms),
+            Traffic::Connections => Headers::of_connections(snapshot, |one| last_change::has_begun_since(world, one)),
         };
-        ensure!(!sent.is_empty(), "none has reached a backend since it last changed");
-        require!(sent.iter().eq([&header.to_string()]), "{}", sent.into_iter().collect::<Vec<_>>().join(" and "))
+        headers.ensure_all_are(&header.to_string(), port)
     };
-    observe(world, &balancer, &format!("sends {header} on its {traffic}"), is_so).await
+    observe(world, &balancer, &format!("sends {header} on its {traffic}{}", on(port)), is_so).await
 }
 
 async fn has_ended(world: &mut World, (balancer, end): (BalancerWords, End)) -> Result<()> {
     let is_so = |snapshot: &Snapshot| {
-        let ends: BTreeSet<String> = snapshot.connections.iter().map(|connection| connection.end.to_string()).collect();
-        require!(ends.contains(&end.to_string()), "only {ends:?}")
+        let fresh = snapshot.connections.iter().filter(|one| last_change::has_ended_since(world, one));
+        let ends: BTreeSet<String> = fresh.map(|connection| connection.end.to_string()).collect();
+        require!(ends.contains(&end.to_string()), "only {ends:?} since the last change")
     };
     observe(world, &balancer, &format!("has ended a connection as {end}"), is_so).await
 }
@@ -157,4 +164,8 @@ async fn observe(
 ) -> Result<()> {
     let look = async || is_so(&world.ground.snapshot(balancer.name()).await?);
     eventually(&format!("{balancer} {what}"), world.timeout, look).await
+}
+
+fn on(port: Option<u16>) -> String {
+    port.map(|port| format!(" on port {port}")).unwrap_or_default()
 }

@@ -10,8 +10,8 @@ use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
 use crate::cloud::balancer::record::{CHALLENGE_PATH, Connection, Snapshot};
 use crate::net::addresses::{CLIENT_PORTS, is_acme_server, is_outside};
-use crate::objects::resources::{AcmeState, Certificate, Challenge, Known};
-use crate::run::scenario::{Client, ClusterScenario, World, requests, settle};
+use crate::objects::resources::{AcmeState, Certificate, Challenge, Known, Order};
+use crate::run::scenario::{Client, ClusterScenario, World, last_change, requests, settle};
 use crate::support::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
 
 pub fn steps() -> Vec<Step> {
@@ -28,12 +28,14 @@ pub fn steps() -> Vec<Step> {
         Step::assertion("[the self check|the ACME server's validation] went through {balancer}", went_through)
             .on_cluster()
             .means(
-                "The balancer has passed a challenge request from cert-manager, or from Pebble, on to a backend.",
+                "The balancer has passed a challenge request from cert-manager, or from Pebble, on to a backend \
+                 since the scenario's last change began.",
                 "Then the self check went through the load balancer",
             ),
         Step::assertion("{balancer} never saw the self check", never_saw).on_cluster().means(
             "Waits until each Certificate is done or has failed a self check. The balancer then has no record \
-             of a challenge request from cert-manager, nor for 3 s more.",
+             of a challenge request from cert-manager, nor for 3 s more. Records count from the scenario's last \
+             change, or from its newest Order if that is older.",
             "Then the load balancer never saw the self check",
         ),
         Step::preparation("certbot on the machine {label} asks for {name} on port {int}", run_certbot)
@@ -94,8 +96,9 @@ async fn request_url(world: &mut World, (client, name): (Client, String)) -> Res
 async fn went_through(world: &mut World, (sender, balancer): (Sender, BalancerWords)) -> Result<()> {
     let look = async || {
         let snapshot = reading_requests(world, &balancer).await?;
-        let is_it = |request: &Connection| sender.sent(request) && request.backend.is_some();
-        require!(snapshot.challenges.iter().any(is_it), "it has no record of one")
+        let mut passed_on = snapshot.challenges.iter().filter(|request| sender.sent(request) && request.was_delivered);
+        let newest = passed_on.next_back().context("it has no record of one")?;
+        require!(last_change::has_begun_since(world, newest), "it has no record of one since the last change")
     };
     eventually(&format!("{sender} went through {balancer}"), world.timeout, look).await
 }
@@ -105,7 +108,8 @@ async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
     let (cluster, what) = (world.ground.cluster()?, format!("{balancer} never saw the self check"));
     let (mut failures, mut checked) = (FreshFailures::default(), HashSet::new());
     let mut unseen = async || {
-        ensure_unseen(&reading_requests(world, &balancer).await?)?;
+        let snapshot = reading_requests(world, &balancer).await?;
+        ensure_unseen(&snapshot, world.change_began_ms).map_err(hopeless)?;
         let mut challenges = current(cluster).await?;
         challenges.retain(|challenge| challenge.status.state == AcmeState::Pending);
         for challenge in &challenges {
@@ -120,10 +124,15 @@ async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
             certificate.is_done()
                 || (its.peek().is_some() && its.all(|challenge| checked.contains(&challenge.reference())))
         };
-        match cluster.list::<Certificate>().await?.iter().find(|certificate| !has_had_its_check(certificate)) {
-            Some(certificate) => bail!("no self check for the Certificate \"{}\" has ended yet", certificate.name()),
-            None => Ok(()),
+        if let Some(waiting) = cluster.list::<Certificate>().await?.iter().find(|one| !has_had_its_check(one)) {
+            bail!("no self check for the Certificate \"{}\" has ended yet", waiting.name());
         }
+        // If the last change brought no self check, the step speaks of the one before.
+        let orders = cluster.list::<Order>().await?;
+        let newest = orders.iter().filter_map(|order| order.metadata.creation_timestamp.as_ref()).max();
+        let since_ms = world.change_began_ms.min(newest.map_or(0, |time| time.0.as_millisecond() as u64));
+        ensure_unseen(&snapshot, if challenges.is_empty() { since_ms } else { world.change_began_ms })?;
+        ensure_all_were_read(&snapshot, since_ms)
     };
     // A Certificate that appears during the window is waited for in turn.
     let look = async || {
@@ -133,15 +142,19 @@ async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
     eventually(&what, world.timeout, look).await
 }
 
-fn ensure_unseen(snapshot: &Snapshot) -> Result<()> {
-    let seen = snapshot.challenges.iter().filter(|request| Sender::SelfCheck.sent(request)).count();
-    if seen > 0 {
-        return Err(hopeless(format!("it has {seen} records of it")));
-    }
-    if snapshot.challenges_were_cut {
-        return Err(hopeless("it has had more challenge requests than it keeps"));
-    }
-    let is_unread = |one: &&Connection| one.port == 80 && one.request_line.is_empty() && is_from_a_program_inside(one);
+fn ensure_unseen(snapshot: &Snapshot, since_ms: u64) -> Result<()> {
+    let is_it = |request: &&Connection| Sender::SelfCheck.sent(request) && request.at_ms >= Some(since_ms);
+    let seen = snapshot.challenges.iter().filter(is_it).count();
+    ensure!(seen == 0, "it has {seen} records of it");
+    require!(!snapshot.challenges_were_cut, "it has had more challenge requests than it keeps")
+}
+
+/// The self check begins on port 80, and follows a redirect to port 443.
+fn ensure_all_were_read(snapshot: &Snapshot, since_ms: u64) -> Result<()> {
+    let is_unread = |one: &&Connection| {
+        let may_be_it = [80, 443].contains(&one.port) && one.at_ms >= Some(since_ms) && is_from_a_program_inside(one);
+        may_be_it && one.request_line.is_empty()
+    };
     match snapshot.connections.iter().find(is_unread) {
         Some(unread) => {
             bail!("a connection from {} whose request it did not read ({})", unread.client.ip(), unread.end)

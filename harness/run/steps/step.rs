@@ -12,7 +12,7 @@ use super::phrase::{self, Slots};
 use super::typed::Arg;
 use crate::lab::topology::{Library, Topology};
 use crate::run::Attachment;
-use crate::run::scenario::{World, steady};
+use crate::run::scenario::{World, last_change, steady};
 use crate::support::Secrets;
 
 /// A phrase, its documentation, and what it does. Any of Given, When and Then can introduce it.
@@ -218,7 +218,7 @@ impl Step {
 
     pub(super) async fn run(&self, world: &mut World, args: Args) -> Result<()> {
         if self.role == Role::Change && world.ground.deployed().is_some() {
-            world.change_began_ms = world.ground.now_ms().await?;
+            last_change::begins(world).await?;
         }
         if matches!(self.role, Role::Change | Role::Own) {
             steady::judge_received(world).await;
