@@ -35,7 +35,7 @@ Feature: HTTP/2, gRPC and WebSockets through a balancer
       And the served certificate is the stored "cert-0001"
       When an outside client checks the gRPC health of "https://api/"
       Then the request fails with a gRPC error
-      And the step 'the gRPC health is SERVING' fails with "HTTP status 200 with no grpc-status"
+      And the step 'the gRPC health is SERVING' fails with "HTTP status 200 with no grpc-status" after a wait of 3s
 
   Rule: The balancer passes TLS on
 

@@ -4,28 +4,31 @@ Feature: Every assertion that needs a cluster can fail
     Given the "digitalocean/proxy-protocol" topology
     When I request a certificate for "shop" over HTTP-01
     And the certificate for "shop" is held up by "self check GET request"
-    Then the step 'the certificate for "shop" is issued' fails with /Challenge shop.* is pending: Waiting for HTTP-01/
-    And the step 'the certificate for "shop" is held up by "Vault"' fails with "Challenge shop"
-    And the step 'the Challenge for "shop" is stuck with "refused"' fails with "it is pending"
-    And the step 'the self check went through the load balancer' fails with "no record"
-    And the step "the ACME server's validation went through the load balancer" fails with "no record"
+    Then the step 'the certificate for "shop" is issued' fails with /Challenge shop.* is pending: Waiting for HTTP-01/ after a wait of 3s
+    And the step 'the certificate for "shop" is held up by "Vault"' fails with "Challenge shop" after a wait of 3s
+    And the step 'the Challenge for "shop" is stuck with "refused"' fails with "it is pending" after a wait of 3s
+    And the step 'the self check went through the load balancer' fails with "no record" after a wait of 3s
+    And the step "the ACME server's validation went through the load balancer" fails with "no record" after a wait of 3s
     And the step 'the ingress does not log "broken header"' fails with "while reading PROXY protocol"
-    And the step 'cert-manager logs "no such line"' fails with "the last of them"
+    And the step 'cert-manager logs "no such line"' fails with "the last of them" after a wait of 3s
 
   Scenario: On objects
     Given the "digitalocean/proxy-protocol" topology
     And I request a certificate for "shop" over HTTP-01
     And a Challenge has "pending" at ".status.state"
-    Then the step 'the load balancer does not exist' fails with "it exists"
+    Then the step 'the load balancer does not exist' fails with "it exists" after a wait of 3s
     And the step 'the "typo" load balancer does not exist' fails with "no Service or frontend of that name"
-    And the step 'the Service "ingress" has "Proxy" at ".status.loadBalancer.ingress[0].ipMode"' fails with "VIP"
-    And the step 'the Service "ingress" has nothing at ".spec.type"' fails with "LoadBalancer"
-    And the step 'the Certificate "shop" has the condition "Ready"' fails with "Ready=False"
-    And the step 'the Service "ingress" has an event with "Warning"' fails with "EnsuredLoadBalancer"
-    And the step 'a Challenge does not exist' fails with "it exists"
+    And the step 'the Service "ingress" has "Proxy" at ".status.loadBalancer.ingress[0].ipMode"' fails with "VIP" after a wait of 3s
+    And the step 'the Service "ingress" has nothing at ".spec.type"' fails with "LoadBalancer" after a wait of 3s
+    And the step 'an Issuer has nothing at ".spec.acme.sever"' fails with "did you mean `server`?"
+    And the step 'the Issuer "http01" has "x" at ".metadata.label.a"' fails with "did you mean `labels`?"
+    And the step 'a Service.typo.test does not exist' fails with "no kind Service in typo.test" after a wait of 1s
+    And the step 'the Certificate "shop" has the condition "Ready"' fails with "Ready=False" after a wait of 3s
+    And the step 'the Service "ingress" has an event with "Warning"' fails with "EnsuredLoadBalancer" after a wait of 3s
+    And the step 'a Challenge does not exist' fails with "it exists" after a wait of 3s
     And the step 'I delete the Deployment "coredns" in the namespace "kube-system"' fails with "belongs to the lab"
     And the step 'I scale the Deployment "coredns" in the namespace "kube-system" to 0' fails with "@serial"
-    And the step 'an outside client gets "shop" over HTTPS' fails with /status 404|Ready=False/
+    And the step 'an outside client gets "shop" over HTTPS' fails with /status 404|Ready=False/ after a wait of 3s
 
   Scenario: On an issued certificate
     Given the "hetzner/proxy-protocol" topology
@@ -34,22 +37,22 @@ Feature: Every assertion that needs a cluster can fail
     And I request a certificate for "blog" from the "vault" issuer
     And the certificate for "shop" is issued
     And the certificate for "blog" is issued
-    Then the step 'the load balancer never saw the self check' fails with "records of it"
+    Then the step 'the load balancer never saw the self check' fails with "records of it" after a wait of 3s
     And the step 'the certificate for "shop" is not issued for 1s' fails with "revision 1"
-    And the step 'the certificate for "shop" is renewed' fails with "revision 1"
-    And the step 'Vault has signed exactly 2 certificates, and no more for 1s' fails with "last seen: 1"
-    And the step 'Vault has signed exactly 2 distinct requests, and no more for 1s' fails with "last seen: 1"
+    And the step 'the certificate for "shop" is renewed' fails with "revision 1" after a wait of 3s
+    And the step 'Vault has signed exactly 2 certificates, and no more for 1s' fails with "last seen: 1" after a wait of 3s
+    And the step 'Vault has signed exactly 2 distinct requests, and no more for 1s' fails with "last seen: 1" after a wait of 3s
     And the step 'Vault has seen at most 1 logins' fails with /last seen: [2-9]/
     And the step "Vault's last signing used a login made after the first token had expired" fails with "after the first"
     When an outside client gets "shop" over HTTPS
-    Then the step 'the served certificate is the one issued for "blog"' fails with "shop."
+    Then the step 'the served certificate is the one issued for "blog"' fails with "shop." after a wait of 3s
     And the step 'the Issuer "vault" moves to a new ACME account' fails with "is not an ACME issuer"
 
   Scenario: On baremetal
     Given the "baremetal/vips" topology
     And the API VIP is held by the node "control-plane"
-    Then the step 'the API VIP is held by the node "worker"' fails with '["control-plane"]'
-    And the step "every API node has the proxy's rules 1 time" fails with "0 DNAT rules"
+    Then the step 'the API VIP is held by the node "worker"' fails with '["control-plane"]' after a wait of 3s
+    And the step "every API node has the proxy's rules 1 time" fails with "0 DNAT rules" after a wait of 3s
     When this Infrastructure object:
       """
       status: {platformStatus: {type: None}}
@@ -65,13 +68,13 @@ Feature: Every assertion that needs a cluster can fail
 
   Scenario: On what the API server takes
     Given the "hetzner/plain" topology
-    Then the step 'the API server refuses this with "invalid":' fails with "it is accepted":
+    Then the step 'the API server refuses this with "invalid":' fails with "it is accepted" after a wait of 3s:
       """
       {apiVersion: v1, kind: ConfigMap, metadata: {name: sound}}
       ---
       {apiVersion: v1, kind: ConfigMap, metadata: {name: Not_A_Name}}
       """
-    And the step 'the API server refuses this with "Widget":' fails with "the cluster has no kind":
+    And the step 'the API server refuses this with "Widget":' fails with "the cluster has no kind" after a wait of 3s:
       """
       {apiVersion: absent.test/v1, kind: Widget, metadata: {name: a}}
       """
@@ -107,22 +110,22 @@ Feature: Every assertion that needs a cluster can fail
             initContainers: [{name: first, image: "${lab.image.nginx}", command: [sh, -c, "echo from init"]}]
             containers: [{name: main, image: "${lab.image.nginx}", command: [sh, -c, "echo one; echo two; sleep 600"]}]
       """
-    Then the step 'the Deployment "talker" logs /one\s+two/' fails with "3 lines"
+    Then the step 'the Deployment "talker" logs /one\s+two/' fails with "3 lines" after a wait of 3s
     When I patch the Deployment "talker" with:
       """
       - {op: remove, path: /spec/template/spec/initContainers}
       """
     Then the step 'the Deployment "talker" does not log "init"' fails with "last seen: from init"
-    And the step 'the Deployment "typo" does not log "init"' fails with "there is no such Deployment"
-    And the step 'the ConfigMap "echo-files" does not log "init"' fails with "it has had no pods"
+    And the step 'the Deployment "typo" does not log "init"' fails with "there is no such Deployment" after a wait of 3s
+    And the step 'the ConfigMap "echo-files" does not log "init"' fails with "it has had no pods" after a wait of 3s
     And the step 'the API server does not log "allocated clusterIPs"' fails with '/echo" clusterIPs='
 
   Scenario: On a certificate that is merely on its way
     Given the "hetzner/proxy-protocol" topology
     When I request a certificate for "shop" over HTTP-01
     And I request a certificate for "blog" from the "missing" issuer
-    Then the step 'the certificate for "shop" is held up by "Issuing"' fails with "it is issued"
-    And the step 'the certificate for "shop" is held up by "missing"' fails with "it is issued"
+    Then the step 'the certificate for "shop" is held up by "Issuing"' fails with "it is issued" after a wait of 3s
+    And the step 'the certificate for "shop" is held up by "missing"' fails with "it is issued" after a wait of 3s
     But the certificate for "blog" is held up by "Issuer missing does not exist"
 
   Scenario: On a request that looks like the self check
@@ -132,7 +135,7 @@ Feature: Every assertion that needs a cluster can fail
     When a pod requests "http://shop/.well-known/acme-challenge/mine" with the headers:
       | User-Agent | cert-manager-challenges/v1 |
     And the request went through the load balancer
-    Then the step 'the self check went through the load balancer' fails with "no record"
+    Then the step 'the self check went through the load balancer' fails with "no record" after a wait of 3s
     And the step 'the node "typo" requests "http://shop/"' fails with "there is no node"
     And the step 'the machine "worker" requests "http://shop/"' fails with "there is no machine"
 
@@ -150,11 +153,11 @@ Feature: Every assertion that needs a cluster can fail
     And the WebSocket application is served as "chat"
     And the echo application is served as "shop"
     When an outside client checks the gRPC health of "https://api/" for the service "down"
-    Then the step 'the gRPC health is SERVING' fails with "NOT_SERVING"
+    Then the step 'the gRPC health is SERVING' fails with "NOT_SERVING" after a wait of 3s
     When an outside client checks the gRPC health of "http://api/" for the service "absent"
-    Then the step 'the gRPC health is NOT_SERVING' fails with "grpc-status 5"
+    Then the step 'the gRPC health is NOT_SERVING' fails with "grpc-status 5" after a wait of 3s
     When an outside client checks the gRPC health of "https://shop/"
-    Then the step 'the gRPC health is SERVING' fails with "HTTP status 200 with no grpc-status"
+    Then the step 'the gRPC health is SERVING' fails with "HTTP status 200 with no grpc-status" after a wait of 3s
     And the step 'an outside client opens a WebSocket to "http://shop/"' fails with "not accepted, and got status 200"
     When an outside client opens a WebSocket to "http://chat/"
     Then the step 'the WebSocket answers "ping" with "pong"' fails with 'with "ping"'
@@ -167,24 +170,24 @@ Feature: Every assertion that needs a cluster can fail
     And I request a certificate for "blog" from the "self" issuer with the settings:
       | commonName | blog |
     And the API VIP is held by 1 node
-    Then the step 'the API VIP is held by 2 nodes' fails with '["control-plane"]'
+    Then the step 'the API VIP is held by 2 nodes' fails with '["control-plane"]' after a wait of 3s
     And the step 'a pod requests "http://shop/" over IPv6' fails with "this client has no IPv6"
     And the step 'in public DNS the AAAA record of "shop" leads to the load balancer "api"' fails with "has no IPv6 address"
     And the step 'in public DNS the name "shop" leads to the address "192.0.2.1"' fails with "not an address of the lab"
     And the step 'the load balancer is announced over BGP by 0 nodes' fails with "not metallb"
     When an outside client gets "shop" over HTTPS
     And the only trusted root is Vault's
-    Then the step 'the response came over HTTP/3' fails with "it came over HTTP/1.1"
-    And the step 'the served chain fails against that root with "UnknownIssuer"' fails with "it verifies"
+    Then the step 'the response came over HTTP/3' fails with "it came over HTTP/1.1" after a wait of 3s
+    And the step 'the served chain fails against that root with "UnknownIssuer"' fails with "it verifies" after a wait of 3s
     When an outside client gets "blog" over HTTPS
-    Then the step 'the served chain verifies against that root' fails with "the root is CN=lblab Vault root"
+    Then the step 'the served chain verifies against that root' fails with "the root is CN=lblab Vault root" after a wait of 3s
 
   @metallb
   Scenario: On MetalLB
     Given the "metallb/bgp" topology
     And the load balancer is announced over BGP by 2 nodes
-    Then the step 'the load balancer is announced over BGP by 1 node' fails with 'over BGP by ["worker", "worker2"]'
-    And the step 'the load balancer is announced in layer 2 by the node "worker"' fails with "in layer 2 by []"
-    And the step 'the "typo" load balancer is announced over BGP by 0 nodes' fails with "there is no Service"
-    And the step 'the load balancer does not exist' fails with "it exists"
+    Then the step 'the load balancer is announced over BGP by 1 node' fails with 'over BGP by ["worker", "worker2"]' after a wait of 3s
+    And the step 'the load balancer is announced in layer 2 by the node "worker"' fails with "in layer 2 by []" after a wait of 3s
+    And the step 'the "typo" load balancer is announced over BGP by 0 nodes' fails with "there is no Service" after a wait of 3s
+    And the step 'the load balancer does not exist' fails with "it exists" after a wait of 3s
     And the step 'the load balancer has 0 healthy backends' fails with "MetalLB has no probes"

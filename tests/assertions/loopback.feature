@@ -5,26 +5,26 @@ Feature: Every assertion that needs no cluster can fail
     And a backend "a" on loopback
     And the load balancer has 1 healthy backend
     When an outside client requests "http://shop/"
-    Then the step 'the response status is 404' fails with "last seen: status 200"
-    And the step 'the response body has "absent"' fails with "backend: a"
-    And the step 'the response header "Location" has "x"' fails with "(absent)"
-    And the step 'the request is redirected 1 time' fails with "redirects to []"
-    And the step 'the request fails with a timeout' fails with "last seen: status 200"
-    And the step 'the request takes at least 5s' fails with /last seen: [0-9]+ ms/
+    Then the step 'the response status is 404' fails with "last seen: status 200" after a wait of 3s
+    And the step 'the response body has "absent"' fails with "backend: a" after a wait of 3s
+    And the step 'the response header "Location" has "x"' fails with "(absent)" after a wait of 3s
+    And the step 'the request is redirected 1 time' fails with "redirects to []" after a wait of 3s
+    And the step 'the request fails with a timeout' fails with "last seen: status 200" after a wait of 3s
+    And the step 'the request takes at least 5s' fails with /last seen: [0-9]+ ms/ after a wait of 3s
 
   Scenario: Clients and their way
     Given the "hetzner/plain" topology
     And a backend "a" on loopback
     And the certificate store holds "other"
     When an outside client requests "http://shop/"
-    Then the step 'the client is seen with its own address' fails with "client-port"
-    And the step "the client is seen with a node's address" fails with "client: 127.0.0.1"
-    And the step 'the request bypassed the load balancer' fails with 'balancer "ingress" → a'
-    And the step 'the served certificate is the stored "other"' fails with "no certificate"
-    And the step 'I take the chain that was served' fails with "last seen: status 200"
+    Then the step 'the client is seen with its own address' fails with "client-port" after a wait of 3s
+    And the step "the client is seen with a node's address" fails with "client: 127.0.0.1" after a wait of 3s
+    And the step 'the request bypassed the load balancer' fails with 'balancer "ingress" → a' after a wait of 3s
+    And the step 'the served certificate is the stored "other"' fails with "no certificate" after a wait of 3s
+    And the step 'I take the chain that was served' fails with "last seen: status 200" after a wait of 3s
     When an outside client requests "http://a/"
-    Then the step 'the request went through the load balancer' fails with "DNS 127.0.0.1 → status 200"
-    And the step "the client is seen with the balancer's address" fails with "client-port"
+    Then the step 'the request went through the load balancer' fails with "DNS 127.0.0.1 → status 200" after a wait of 3s
+    And the step "the client is seen with the balancer's address" fails with "client-port" after a wait of 3s
 
   Scenario: Samples and connections
     Given the "hetzner/plain" topology
@@ -35,18 +35,18 @@ Feature: Every assertion that needs no cluster can fail
     And the step 'none of the requests are answered with "backend"' fails with "3 of 3"
 
     When an outside client keeps a connection to "http://shop/" open
-    Then the step 'the open connection is ended by the other side' fails with "it is still open"
+    Then the step 'the open connection is ended by the other side' fails with "it is still open" after a wait of 3s
     And the step 'a request on the open connection fails with a timeout' fails with "status 200"
 
   Scenario: Steady traffic
     Given the "hetzner/plain" topology
     And a backend "a" on loopback
     And an outside client starts steady traffic to "http://shop/"
-    Then the step 'some steady requests fail with "closed"' fails with "× status 200"
+    Then the step 'some steady requests fail with "closed"' fails with "× status 200" after a wait of 3s
     And the step 'a steady request failed while the load balancer held every backend healthy' fails with "none among"
     When the load balancer resets connections
     Then the step 'no steady request has failed' fails with "× a closed connection"
-    And the step 'the steady traffic recovers' fails with "× a closed connection"
+    And the step 'the steady traffic recovers' fails with "× a closed connection" after a wait of 3s
 
   Scenario: Steady traffic sees what happens while one of its requests hangs
     Given the "hetzner/plain" topology
@@ -74,11 +74,11 @@ Feature: Every assertion that needs no cluster can fail
     Given the "digitalocean/proxy-protocol" topology
     And a backend "a" on loopback
     And the load balancer has 1 healthy backend
-    Then the step 'the load balancer has 0 healthy backends' fails with "a is up"
-    And the step 'the load balancer finds every backend down with "status"' fails with "a is up"
-    And the step 'the load balancer sends PROXY v1 on its probes' fails with "last seen: no PROXY header"
-    And the step 'the load balancer has ended a connection as denied' fails with "only {}"
-    And the step 'the backend "a" logs "anything"' fails with "0 lines"
+    Then the step 'the load balancer has 0 healthy backends' fails with "a is up" after a wait of 3s
+    And the step 'the load balancer finds every backend down with "status"' fails with "a is up" after a wait of 3s
+    And the step 'the load balancer sends PROXY v1 on its probes' fails with "last seen: no PROXY header" after a wait of 3s
+    And the step 'the load balancer has ended a connection as denied' fails with "only {}" after a wait of 3s
+    And the step 'the backend "a" logs "anything"' fails with "0 lines" after a wait of 3s
     And the step 'lblab check reports no error' fails with "proxy-hairpin"
     And the step 'lblab check reports the warning "proxy-hairpin"' fails with "error[proxy-hairpin]"
 
@@ -98,7 +98,7 @@ Feature: Every assertion that needs no cluster can fail
     And a backend "a" on loopback
     And the load balancer black-holes connections
     When an outside client requests "http://shop/"
-    Then the step 'the request takes at least 1s' fails with "last seen: a timeout"
+    Then the step 'the request takes at least 1s' fails with "last seen: a timeout" after a wait of 3s
     When the load balancer resets connections
     And an outside client sends 3 requests to "http://shop/"
     Then the step 'none of the requests are answered with "backend"' fails with "3 that do not show it"
@@ -121,7 +121,7 @@ Feature: Every assertion that needs no cluster can fail
     And the certificate store holds "cert-0001"
     And a backend "a" on loopback
     When an outside client requests "http://shop/"
-    Then the step 'the request is redirected 0 times' fails with "a redirect to https://"
+    Then the step 'the request is redirected 0 times' fails with "a redirect to https://" after a wait of 3s
 
   Scenario: What a balancer did before an edit is not what it does
     Given the "hetzner/proxy-protocol" topology
@@ -130,17 +130,43 @@ Feature: Every assertion that needs no cluster can fail
     And the load balancer sends PROXY v2 on its connections
     When the ingress Service has the annotations:
       | load-balancer.hetzner.cloud/uses-proxyprotocol | false |
-    Then the step 'the load balancer sends PROXY v2 on its connections' fails with "none has reached a backend"
-    And the step 'the load balancer sends PROXY v2 on its probes' fails with "last seen: no PROXY header"
+    Then the step 'the load balancer sends PROXY v2 on its connections' fails with "none has reached a backend" after a wait of 3s
+    And the step 'the load balancer sends PROXY v2 on its probes' fails with "last seen: no PROXY header" after a wait of 3s
     When the load balancer fails its probes of "a"
-    Then the step 'the load balancer has 1 healthy backend' fails with "made to fail"
+    Then the step 'the load balancer has 1 healthy backend' fails with "made to fail" after a wait of 3s
+
+  Scenario: How a connection ended before the last change is not how they end now
+    Given the "hetzner/plain" topology
+    And a backend "a" on loopback
+    And the load balancer resets connections
+    When an outside client requests "http://shop/"
+    Then the request fails with a closed connection
+    And the load balancer has ended a connection as fault
+    When the load balancer is healed
+    Then the response status is 200
+    And the step 'the load balancer has ended a connection as fault' fails with /only \{[^f]*\}/ after a wait of 1s
+
+  Scenario: One port is not all of them
+    Given this topology:
+      """
+      provider: scaleway
+      cloud: {speed: 60}
+      ingress:
+        kind: direct
+        service:
+          annotations: {service.beta.kubernetes.io/scw-loadbalancer-proxy-protocol-v2: "443"}
+      """
+    And a backend "a" on loopback
+    When an outside client requests "http://shop/"
+    Then the load balancer sends no PROXY header on its connections on port 80
+    But the step 'the load balancer sends no PROXY header on its connections' fails with "port 443 is set to send PROXY v2" after a wait of 1s
 
   Scenario: Half of the answers are not all of them
     Given the "hetzner/plain" topology
     And a backend "a" on loopback
     And a backend "b" on loopback
     When an outside client requests "http://shop/"
-    Then the step 'the response body has "backend: a"' fails with "5 of 10 answers were as expected"
+    Then the step 'the response body has "backend: a"' fails with "5 of 10 answers were as expected" after a wait of 3s
 
   Scenario: The step that expects a failure
     Given a chain with the flaw "none"

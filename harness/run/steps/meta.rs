@@ -12,7 +12,7 @@ use crate::check::Report;
 use crate::provider::Severity;
 use crate::run::Attachment;
 use crate::run::scenario::{World, prediction};
-use crate::support::wait::{QUIET, at_once, gave_up, require, seen_by};
+use crate::support::wait::{at_once, gave_up, require, seen_by};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -29,11 +29,14 @@ pub fn steps() -> Vec<Step> {
              never less.",
             "Given every wait gives up after 30s",
         ),
-        Step::assertion("the step {string} fails with {pattern}(:)", expect_failure).wrapping().means(
-            "Runs a step with a wait of 3 s, and passes only if that fails and has seen this. What it expected \
-             does not count. End the line with a colon to give that step its table or doc string.",
-            r#"Then the step 'the response status is 500' fails with "status 200""#,
-        ),
+        Step::assertion("the step {string} fails with {pattern}( after a wait of {duration})(:)", expect_failure)
+            .wrapping()
+            .means(
+                "Runs a step, and passes only if that fails and has seen this. What it expected does not count. A \
+                 step that waits has failed only when the scenario's whole wait is over, unless the line gives it a \
+                 shorter one. End the line with a colon to give that step its table or doc string.",
+                r#"Then the step 'the response status is 500' fails with "status 200" after a wait of 3s"#,
+            ),
     ]
 }
 
@@ -67,8 +70,10 @@ async fn set_timeout(world: &mut World, timeout: Duration) -> Result<()> {
 }
 
 /// Passing even once fails at once. Failing for another reason is a state to wait out, like any other.
-async fn expect_failure(world: &mut World, (line, reason, attachment): (String, Pattern, Attachment)) -> Result<()> {
-    let (what, timeout) = (format!("`{line}` fails with {reason}"), std::mem::replace(&mut world.timeout, QUIET));
+async fn expect_failure(world: &mut World, args: (String, Pattern, Option<Duration>, Attachment)) -> Result<()> {
+    let (line, reason, wait, attachment) = args;
+    let (what, timeout) = (format!("`{line}` fails with {reason}"), world.timeout);
+    world.timeout = wait.unwrap_or(timeout);
     // Not `eventually`, which would cut short a step that watches a long window or waits for its turn.
     let deadline = Instant::now() + timeout;
     let verdict = loop {
