@@ -76,6 +76,7 @@ fn mistakes_are_named_with_their_line() {
         (with("a backend \"a\" on loopback", "a chain with the flaw \"expird\""), 10, "did you mean `expired`?"),
         (with("a backend \"a\" on loopback", "I apply the file \"absent.yaml\""), 10, "there is no `absent.yaml`"),
         (with("    Then the", "    And the"), 12, "has no `Then`"),
+        (format!("{SOUND}    And the load balancer resets connections\n"), 16, "no assertion follows"),
         (with(" with the headers:", ""), 13, "takes no table"),
         (with("    Then the", "    And the topology is deployed\n    Then the"), 12, "steps that need a cluster"),
         (with("  Scenario: Ein", "  @kubernetes>=new\n  Scenario: Ein"), 13, "is no version"),

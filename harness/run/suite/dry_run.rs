@@ -21,6 +21,8 @@ pub struct DryRun<'a> {
     pub programs: Vec<String>,
     pub secrets: Secrets,
     pub asserts: bool,
+    /// The lines of the changes that no assertion has followed.
+    pub unchecked_changes: Vec<usize>,
     pub echo: Echo,
     /// Settings that steps have made and that nothing reads, with the steps' lines.
     pub void_edits: Vec<(usize, Ignored)>,
@@ -39,6 +41,7 @@ impl<'a> DryRun<'a> {
             programs,
             secrets,
             asserts: false,
+            unchecked_changes: Vec::new(),
             echo,
             void_edits,
             vocabulary,
@@ -49,7 +52,14 @@ impl<'a> DryRun<'a> {
 
     pub fn step(&mut self, line_number: usize, line: &str, attachment: &Attachment) -> Result<()> {
         let (step, args) = self.read(line, attachment)?;
-        self.asserts |= matches!(step.role, Role::Assertion | Role::Own);
+        match step.role {
+            Role::Assertion | Role::Own => {
+                self.asserts = true;
+                self.unchecked_changes.clear();
+            }
+            Role::Change => self.unchecked_changes.push(line_number),
+            Role::Preparation => {}
+        }
         if step.is_edit() && self.has_topology {
             self.edit(line_number, step, &args).inspect_err(|_| self.has_topology = false)?;
         }
