@@ -10,7 +10,7 @@ use crate::support::json::text;
 /// One object. The namespace does not count for a kind that has none.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Reference {
-    /// Without one, the kind's preferred version in any group.
+    /// Without one, the kind's preferred version. Of several groups, Kubernetes' own come first.
     pub api_version: Option<String>,
     pub kind: String,
     pub namespace: Option<String>,
@@ -25,6 +25,22 @@ pub struct Query {
     /// Without one, in all of them.
     pub namespace: Option<String>,
     pub name: Option<String>,
+}
+
+/// Objects as a person names them, which may be of several API groups.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Search {
+    pub kind: String,
+    /// `GROUP` or `VERSION.GROUP`, as kubectl takes it after a kind. Without one, every group that has the kind.
+    pub group: Option<String>,
+    /// Without one, in all of them.
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+/// The group that has no name is called `core`.
+pub fn group_and_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("core", api_version))
 }
 
 impl Reference {
@@ -52,7 +68,7 @@ impl Reference {
     }
 
     fn group(&self) -> Option<&str> {
-        Some(self.api_version.as_ref()?.split_once('/').map_or("core", |(group, _)| group))
+        Some(group_and_version(self.api_version.as_ref()?).0)
     }
 }
 
@@ -64,6 +80,26 @@ impl Query {
     pub fn one(&self) -> Option<Reference> {
         let Self { api_version, kind, namespace, name } = self.clone();
         Some(Reference { api_version, kind, namespace, name: name? })
+    }
+}
+
+impl Search {
+    pub fn allows(&self, api_version: &str) -> bool {
+        let (group, version) = group_and_version(api_version);
+        self.group.as_ref().is_none_or(|written| written == group || *written == format!("{version}.{group}"))
+    }
+
+    pub fn query(&self, api_version: Option<&str>) -> Query {
+        let Self { kind, namespace, name, .. } = self.clone();
+        Query { api_version: api_version.map(str::to_owned), kind, namespace, name }
+    }
+}
+
+impl From<&Query> for Search {
+    fn from(query: &Query) -> Self {
+        let Query { api_version, kind, namespace, name } = query.clone();
+        let group = api_version.as_deref().map(group_and_version).map(|(group, version)| format!("{version}.{group}"));
+        Self { kind, group, namespace, name }
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
@@ -31,7 +31,7 @@ use crate::lab::source::Component;
 use crate::lab::topology::Variables;
 use crate::objects::Manifest;
 use crate::objects::names::name_fits;
-use crate::objects::reference::{Query, Reference};
+use crate::objects::reference::{Reference, Search};
 use crate::objects::resources::Known;
 use crate::provider::Provider;
 use crate::provider::plan::Target;
@@ -114,23 +114,37 @@ impl ClusterScenario {
         self.lab().kubernetes.dry_run(&objects::fitted(&self.tenant, &manifest.object).await?.object).await
     }
 
-    /// What a step means by a kind, a name and a namespace. To look beyond its own namespace a scenario takes its turn,
-    /// so that it sees no other scenario's objects there.
-    pub async fn query(&mut self, kind: &str, name: Option<&str>, namespace: Option<&str>) -> Result<Query> {
+    /// What a step means by its words. To look beyond its own namespace a scenario takes its turn, so that it sees no
+    /// other scenario's objects there.
+    pub async fn search(&mut self, written: Search) -> Result<Search> {
         let own = self.tenant.namespace().to_owned();
-        let mut query =
-            Query { name: name.map(str::to_owned), ..Query::all(kind, Some(adapt::namespace(namespace, &own))) };
-        if kind == "Namespace" {
-            query.name = name.map(|name| adapt::namespace(Some(name), &own).to_owned());
-        }
+        let meant = |name: String| adapt::namespace(Some(&name), &own).to_owned();
+        let name = if written.kind == "Namespace" { written.name.map(meant) } else { written.name };
+        let mut search = Search { name, namespace: written.namespace.map(meant), ..written };
         // A kind that is unknown now may come with a later step's CRD. Looking at it says so if it does not.
-        if !self.lab().kubernetes.is_namespaced(&query).await.unwrap_or(true) {
-            query.namespace = None;
+        let (kubernetes, mut are_namespaced) = (&self.lab().kubernetes, Vec::new());
+        for query in kubernetes.queries(&search).await? {
+            are_namespaced.push(kubernetes.is_namespaced(&query).await.unwrap_or(true));
         }
-        if query.namespace.as_ref() != Some(&own) {
+        let has_cluster_wide = are_namespaced.contains(&false);
+        if has_cluster_wide && !are_namespaced.contains(&true) {
+            search.namespace = None;
+        }
+        if has_cluster_wide || search.namespace.as_ref().is_some_and(|name| *name != own) {
             self.tenant.hold_shared_names().await?;
         }
-        Ok(query)
+        Ok(search)
+    }
+
+    /// Whether an object that a search found at that moment is one that its step speaks of. A search in all namespaces
+    /// finds other scenarios' objects too, and so does any search before the scenario's turn.
+    pub fn is_subject(&self, search: &Search, at: &Reference, found: Instant) -> bool {
+        let had_turn = self.tenant.shared_names.held_since.is_some_and(|since| since <= found);
+        match at.namespace.as_deref() {
+            Some(namespace) if namespace == self.tenant.namespace() => true,
+            Some(_) => had_turn && (search.namespace.is_some() || self.tenant.owns(at)),
+            None => had_turn,
+        }
     }
 
     /// In all of the scenario's namespaces.

@@ -17,11 +17,13 @@ pub struct SharedNames {
     baseline: Rc<Baseline>,
     turn: Option<OwnedMutexGuard<()>>,
     waited: Duration,
+    /// From then on, all that has a shared name is this scenario's or the lab's.
+    pub(super) held_since: Option<Instant>,
 }
 
 impl SharedNames {
     pub(super) fn new(baseline: Rc<Baseline>) -> Self {
-        Self { baseline, turn: None, waited: Duration::ZERO }
+        Self { baseline, turn: None, waited: Duration::ZERO, held_since: None }
     }
 
     /// How long the scenario has waited for its turn.
@@ -49,6 +51,7 @@ impl SharedNames {
                 ));
             }
         }
+        self.held_since = Some(Instant::now());
         Ok(())
     }
 

@@ -6,9 +6,12 @@ use std::str::Chars;
 
 use anyhow::{Result, anyhow, bail};
 use jsonpath_rust::JsonPath;
+use jsonpath_rust::parser::parse_json_path;
 use serde_json::Value;
 
+use super::path_schema;
 use super::typed::Word;
+use crate::lab::schemas::Schema;
 
 pub(super) struct FieldPath {
     written: String,
@@ -20,6 +23,11 @@ impl FieldPath {
     pub fn values_in(&self, object: &Value) -> Result<Vec<String>> {
         let found = object.query(&self.standard)?.into_iter().filter(|value| !value.is_null());
         Ok(found.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect())
+    }
+
+    /// An error if no object of the kind can have anything there.
+    pub fn ensure_possible(&self, schema: &Schema) -> Result<()> {
+        path_schema::ensure_possible(schema, &parse_json_path(&self.standard)?.segments)
     }
 
     /// Whether it reaches nothing but these fields, given by their keys from the top.

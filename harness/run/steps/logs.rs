@@ -5,10 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Step;
-use super::objects::query;
+use super::subjects::query;
 use super::typed::choice;
 use super::words::{ObjectWords, Pattern};
 use crate::lab::add_ons::cert_manager;
+use crate::lab::logs::without_colours;
 use crate::objects::reference::{Query, Reference};
 use crate::run::scenario::desired::is_service_of;
 use crate::run::scenario::logs::{About, PodLog};
@@ -28,7 +29,7 @@ pub fn steps() -> Vec<Step> {
         .means(
             "Waits for such a line; with `does not log`, there is none since the scenario began, nor for 3 s or \
                  the duration. cert-manager and the API server log for every scenario, so a line must name this \
-                 one's namespace or objects, unless it is `@serial`.",
+                 one's namespace or objects, unless it is `@serial`. Colour codes are left out.",
             r#"Then the ingress logs "broken header""#,
         ),
         Step::assertion("{object} [logs|does not log] {pattern}( for {duration})", of_object)
@@ -144,7 +145,7 @@ async fn of_host(world: &mut World, args: (Host, String, Verb, Pattern, Option<D
             Host::Machine => world.ground.cluster()?.machines.log(&name).await?,
         };
         let mut reading = Reading::default();
-        log.lines().for_each(|line| reading.take(&claim, line, About::ThisScenario));
+        without_colours(&log).lines().for_each(|line| reading.take(&claim, line, About::ThisScenario));
         reading.judge(&claim)
     };
     let what = claim.describe(&format!("the {host} \"{name}\""));

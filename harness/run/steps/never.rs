@@ -1,25 +1,22 @@
 //! Objects that must not appear at all. The watch begins before the scenario's first step.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Step;
-use super::object_states::ensure_namespace_is_known;
-use super::objects::query;
+use super::subjects::{self, Reach};
 use super::typed::choice;
 use super::words::ObjectWords;
-use crate::lab::Lab;
-use crate::lab::kinds::UnknownKind;
 use crate::lab::watch::Watch;
-use crate::objects::reference::Query;
-use crate::run::scenario::World;
+use crate::objects::reference::{Reference, Search};
+use crate::run::scenario::{World, settle};
 use crate::support::json::text;
-use crate::support::wait::{QUIET, at_once, require, throughout};
+use crate::support::wait::{QUIET, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -28,7 +25,9 @@ pub fn steps() -> Vec<Step> {
             .prepared(watch)
             .means(
                 "Fails if it existed at any moment, however short, from the start of the scenario until 3 s or the \
-             duration after this step. With `never appears`, that goes on to the scenario's end.",
+             duration after this step. With `never appears`, that goes on until the lab has settled after the \
+             scenario's last step, and as long again. It looks in all the scenario's namespaces, and in every API \
+             group.",
                 "Then an Order never appears",
             ),
     ]
@@ -36,69 +35,86 @@ pub fn steps() -> Vec<Step> {
 
 choice!(Span { SoFar = "has never existed", WholeScenario = "never appears" });
 
-/// By the step's words for the object.
 #[derive(Default)]
-struct Watches(HashMap<String, Lookout>);
+struct Watches {
+    /// By the step's words for the object.
+    lookouts: HashMap<String, Lookout>,
+    /// When the lab had settled after the last step. The last windows of all steps begin then.
+    settled: Option<Instant>,
+}
 
 struct Lookout {
-    /// The object that appeared, or why the watch cannot vouch that none did.
-    alarm: Arc<OnceLock<String>>,
+    sightings: Arc<Mutex<Sightings>>,
     _task: AbortOnDropHandle<()>,
 }
 
+/// Other scenarios' objects are among them, since it is not known yet which namespaces this one will make.
+#[derive(Default)]
+struct Sightings {
+    uids: HashSet<String>,
+    objects: Vec<(Reference, Instant)>,
+    /// Why the watch cannot vouch that there were no more.
+    gap: Option<String>,
+}
+
 async fn watch(world: &mut World, (object, ..): (ObjectWords, Span, Option<Duration>)) -> Result<()> {
-    let query = query(world, &object).await?;
-    let lab = world.ground.cluster()?.lab().clone();
-    let (first, alarm) = (start(&lab, &query).await?, Arc::<OnceLock<String>>::default());
-    let raise = alarm.clone();
+    let search = subjects::search(world, &object, Reach::Everywhere).await?;
+    let watch = Watch::start(&world.ground.cluster()?.lab().kubernetes, search).await?;
+    let sightings = Arc::<Mutex<Sightings>>::default();
+    let noted = sightings.clone();
     let task = tokio::spawn(async move {
-        let Err(cause) = keep_watching(&lab, &query, first).await;
-        raise.get_or_init(|| format!("{cause:#}"));
+        let Err(cause) = keep_watching(watch, &noted).await;
+        noted.lock().unwrap().gap = Some(format!("the watch could not go on: {cause:#}"));
     });
-    world.state::<Watches>().0.insert(object.to_string(), Lookout { alarm, _task: AbortOnDropHandle::new(task) });
+    let lookout = Lookout { sightings, _task: AbortOnDropHandle::new(task) };
+    world.state::<Watches>().lookouts.insert(object.to_string(), lookout);
     Ok(())
 }
 
-/// `None` while the cluster lacks the kind. A step may bring its CRD.
-async fn start(lab: &Lab, query: &Query) -> Result<Option<Watch>> {
-    match Watch::start(&lab.kubernetes, query).await {
-        Err(error) if error.is::<UnknownKind>() => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-async fn keep_watching(lab: &Lab, query: &Query, mut first: Option<Watch>) -> Result<Infallible> {
-    let mut watch = loop {
-        if let Some(watch) = first {
-            break watch;
-        }
-        tokio::time::sleep(Duration::from_millis(200)).await;
-        first = start(lab, query).await?;
-    };
+async fn keep_watching(mut watch: Watch, sightings: &Mutex<Sightings>) -> Result<Infallible> {
     loop {
-        if let Some(object) = watch.objects.first() {
-            bail!("it appeared, as {}", text(&object["metadata"]["name"]));
+        for object in &watch.objects {
+            let mut sightings = sightings.lock().unwrap();
+            if sightings.uids.insert(text(&object["metadata"]["uid"]).to_owned()) {
+                sightings.objects.push((Reference::to(object), Instant::now()));
+            }
         }
-        watch.changed().await.context("the watch could not go on")?;
+        watch.changed().await?;
     }
 }
 
 async fn never(world: &mut World, (object, span, window): (ObjectWords, Span, Option<Duration>)) -> Result<()> {
-    let (query, what) = (query(world, &object).await?, format!("{object} {span}"));
-    let lookout = world.state::<Watches>().0.get(&object.to_string());
-    let alarm = lookout
+    let (search, what) = (subjects::search(world, &object, Reach::Everywhere).await?, format!("{object} {span}"));
+    let lookout = world.state::<Watches>().lookouts.get(&object.to_string());
+    let sightings = lookout
         .context("this watch begins with the scenario, so its step must stand in the feature file")?
-        .alarm
+        .sightings
         .clone();
-    let unseen = async move |world: &World| {
-        ensure_namespace_is_known(world, &query).await?;
-        let exists = !world.ground.cluster()?.lab().kubernetes.list(&query).await?.is_empty();
-        alarm.get().map_or(require!(!exists, "it exists"), |cause| bail!("{cause}"))
-    };
-    throughout(&what, window.unwrap_or(QUIET), async || unseen(world).await).await?;
+    let (window, last_change) = (window.unwrap_or(QUIET), world.change_began_ms);
+    throughout(&what, window, async || ensure_unseen(world, &search, &sightings).await).await?;
     if span == Span::WholeScenario {
-        world
-            .check_at_end(async move |world| at_once(&format!("{what}, until the scenario ends"), unseen(world).await));
+        world.check_at_end(async move |world| {
+            settle::for_traffic(world).await?;
+            let settled = *world.state::<Watches>().settled.get_or_insert_with(Instant::now);
+            // A later change gets as long to bring the object as the earlier ones had.
+            let window = if world.change_began_ms == last_change { QUIET } else { window.max(QUIET) };
+            let rest = window.saturating_sub(Duration::from_secs(settled.elapsed().as_secs()));
+            let look = async || ensure_unseen(world, &search, &sightings).await;
+            throughout(&format!("{what}, after the scenario's last step too"), rest, look).await
+        });
     }
     Ok(())
+}
+
+async fn ensure_unseen(world: &World, search: &Search, sightings: &Mutex<Sightings>) -> Result<()> {
+    let cluster = world.ground.cluster()?;
+    subjects::ensure_namespace_is_known(cluster, search).await?;
+    let present = subjects::find(cluster, search).await?;
+    let sightings = sightings.lock().unwrap();
+    let seen = sightings.objects.iter().find(|(at, when)| cluster.is_subject(search, at, *when));
+    match (seen.map(|(at, _)| at.clone()).or(present.first().map(Reference::to)), &sightings.gap) {
+        (Some(at), _) => bail!("it appeared, as {}", subjects::describe(cluster, &at)),
+        (None, Some(gap)) => bail!("{gap}"),
+        (None, None) => Ok(()),
+    }
 }

@@ -4,18 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::core::v1::Event;
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::Step;
 use super::field_path::FieldPath;
-use super::objects::{query, read_inline};
+use super::objects::read_inline;
+use super::subjects::{self, Reach};
 use super::typed::DocString;
 use super::words::{ObjectWords, Pattern};
-use crate::lab::kubernetes::Refusal;
+use super::{Step, status};
+use crate::lab::kubernetes::{Kubernetes, Refusal};
 use crate::lab::watch;
-use crate::objects::reference::{Query, Reference};
-use crate::objects::resources::Conditions;
+use crate::objects::reference::{Reference, Search};
 use crate::run::scenario::evidence::describe_event;
 use crate::run::scenario::{World, adapt};
 use crate::support::json::text;
@@ -26,18 +25,21 @@ pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("{object} has the condition {string}( for {duration})", has_condition).on_cluster().means(
             "Waits for `Ready` or `Ready=False`, say, for the object's spec as it is now. With a duration, it \
-             must then hold for that long.",
+             must then hold for that long. A route must have it for every parent. So must a Gateway for every \
+             listener, unless it has that condition itself.",
             r#"Then the Issuer "http01" has the condition "Ready""#,
         ),
         Step::assertion("{object} has {pattern} at {path}( for {duration})", has_value)
             .on_cluster()
             .concealing(secret_in_pattern)
             .means(
-                "Here a string must be the whole value. A status from before the spec's last change does not count.",
+                "Here a string must be the whole value. A status from before the spec's last change does not count. \
+                 A path that the kind's schema lacks is an error.",
                 r#"Then the Service "ingress" has "Proxy" at ".status.loadBalancer.ingress[0].ipMode""#,
             ),
         Step::assertion("{object} has nothing at {path}( for {duration})", has_nothing).on_cluster().means(
-            "The object exists, and the field does not, for 3 s or the duration.",
+            "The object exists, and the field does not, for 3 s or the duration. With `a Kind`, there is one, and none \
+             in the scenario's namespaces has the field.",
             r#"Then the Service "ingress" has nothing at ".status.loadBalancer.ingress[0].ip""#,
         ),
         Step::assertion("{object} has an event with {pattern}", has_event).on_cluster().means(
@@ -46,7 +48,8 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::assertion("{object} does not exist( for {duration})", does_not_exist).on_cluster().means(
             "Waits until it is gone, and it must stay so for 3 s or the duration. With `a Kind`, none of that \
-             kind exists. Its namespace must.",
+             kind exists. It looks in every API group, and in all the scenario's namespaces unless it names one, \
+             which must exist.",
             "Then a CertificateRequest does not exist for 5s",
         ),
         Step::assertion("the API server refuses this with {pattern}:", is_refused)
@@ -61,16 +64,6 @@ pub fn steps() -> Vec<Step> {
     ]
 }
 
-/// A misspelt namespace holds nothing, which shows nothing.
-pub(super) async fn ensure_namespace_is_known(world: &World, query: &Query) -> Result<()> {
-    let cluster = world.ground.cluster()?;
-    let Some(name) = query.namespace.as_ref().filter(|name| !cluster.tenant.namespaces().contains(name)) else {
-        return Ok(());
-    };
-    let namespace = cluster.lab().kubernetes.find(&Reference::cluster_wide("Namespace", name)).await?;
-    namespace.map(drop).ok_or_else(|| hopeless(format!("there is no namespace \"{name}\"")))
-}
-
 async fn has_condition(
     world: &mut World,
     (object, written, window): (ObjectWords, String, Option<Duration>),
@@ -78,28 +71,25 @@ async fn has_condition(
     let (kind, status) = written.split_once('=').unwrap_or((&written, "True"));
     let is_so = |object: &Value| {
         ensure!(!is_terminating(object), "it is being deleted");
-        ensure_status_is_current(object)?;
-        let conditions = conditions(object)?;
-        // A pod's conditions keep the generation at which each last changed.
-        let generation = object["metadata"]["generation"].as_i64().filter(|_| object["kind"] != "Pod");
-        require!(
-            conditions.current(kind, generation).is_some_and(|condition| condition.status == status),
-            "{conditions}"
-        )
+        status::ensure_condition(object, kind, status)
     };
-    observe(world, &object, &format!("has the condition {kind}={status}"), window, any(is_so)).await
+    let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
+    observe(world, &search, &format!("{object} has the condition {kind}={status}"), None, window, any(is_so)).await
 }
 
 async fn has_value(world: &mut World, args: (ObjectWords, Pattern, FieldPath, Option<Duration>)) -> Result<()> {
     let (object, wanted, path, window) = args;
     let is_so = |object: &Value| {
-        let values = current_values(object, &path)?;
+        let (all, values) =
+            (current_values(object, &path)?, path.values_in(&status::without_stale_conditions(object))?);
         // kubectl prints several values with spaces between them.
         let is_there = values.iter().any(|value| wanted.describes(value))
             || (values.len() > 1 && wanted.is_exactly(&values.join(" ")));
-        require!(is_there, "{}", shown(object, &path, &values))
+        let stale = if all == values { "" } else { ", without the conditions of an earlier generation" };
+        require!(is_there, "{}{stale}", shown(object, &path, &values))
     };
-    observe(world, &object, &format!("has {wanted} at {path}"), window, any(is_so)).await
+    let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
+    observe(world, &search, &format!("{object} has {wanted} at {path}"), Some(&path), window, any(is_so)).await
 }
 
 fn secret_in_pattern(secrets: &mut Secrets, args: (ObjectWords, Pattern, FieldPath, Option<Duration>)) {
@@ -118,38 +108,49 @@ async fn has_nothing(
         let values = current_values(object, &path)?;
         require!(values.is_empty(), "{}", shown(object, &path, &values))
     };
-    observe(world, &object, &format!("has nothing at {path}"), window.or(Some(QUIET)), any(is_so)).await
+    let what = format!("{object} has nothing at {path}");
+    let (path, window) = (Some(&path), window.or(Some(QUIET)));
+    if object.name.is_some() {
+        let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
+        return observe(world, &search, &what, path, window, any(is_so)).await;
+    }
+    let search = subjects::search(world, &object, Reach::Everywhere).await?;
+    observe(world, &search, &what, path, window, all(is_so)).await
 }
 
 async fn does_not_exist(world: &mut World, (object, window): (ObjectWords, Option<Duration>)) -> Result<()> {
-    let query = query(world, &object).await?;
-    at_once(&format!("{object} does not exist"), ensure_namespace_is_known(world, &query).await)?;
+    let search = subjects::search(world, &object, Reach::Everywhere).await?;
+    let (cluster, what) = (world.ground.cluster()?, format!("{object} does not exist"));
+    at_once(&what, subjects::ensure_namespace_is_known(cluster, &search).await)?;
     let is_so = |objects: &[Value]| match objects.first() {
-        Some(found) => bail!("it exists, as {}", text(&found["metadata"]["name"])),
+        Some(found) => bail!("it exists, as {}", subjects::describe(cluster, &Reference::to(found))),
         None => Ok(()),
     };
-    observe(world, &object, "does not exist", window.or(Some(QUIET)), is_so).await
+    observe(world, &search, &what, None, window.or(Some(QUIET)), is_so).await
 }
 
 async fn has_event(world: &mut World, (object, wanted): (ObjectWords, Pattern)) -> Result<()> {
-    let query = query(world, &object).await?;
+    let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
     let cluster = world.ground.cluster()?;
     let look = async || {
-        let kubernetes = &cluster.lab().kubernetes;
-        let now = kubernetes.list(&query).await?;
-        let uid = now.first().filter(|_| query.name.is_some()).and_then(|object| object["metadata"]["uid"].as_str());
+        let now = subjects::find(cluster, &search).await?;
+        subjects::ensure_one_group(&now)?;
+        let uid = now.first().filter(|_| search.name.is_some()).and_then(|object| object["metadata"]["uid"].as_str());
         let is_about_it = |event: &&Event| {
             let about = &event.involved_object;
             // The kubelet gives a node's name for its uid.
             let is_earlier =
-                uid.zip(about.uid.as_deref()).is_some_and(|(now, then)| now != then) && query.kind != "Node";
-            about.kind.as_ref() == Some(&query.kind)
-                && (query.name.is_none() || about.name == query.name)
+                uid.zip(about.uid.as_deref()).is_some_and(|(now, then)| now != then) && search.kind != "Node";
+            about.kind.as_ref() == Some(&search.kind)
+                && search.allows(about.api_version.as_deref().unwrap_or("v1"))
+                && (search.name.is_none() || about.name == search.name)
                 && !is_earlier
         };
         let is_new = |event: &&Event| last_seen_second(event) >= (cluster.started_ms / 1000) as i64;
         // Events about cluster-wide objects go to the namespace `default`.
-        let events = kubernetes.list_of::<Event>(query.namespace.as_deref().unwrap_or("default")).await?;
+        let is_cluster_wide = now.first().is_some_and(|object| object["metadata"]["namespace"].is_null());
+        let namespace = search.namespace.as_deref().filter(|_| !is_cluster_wide).unwrap_or("default");
+        let events = cluster.lab().kubernetes.list_of::<Event>(namespace).await?;
         let lines: Vec<String> = events.iter().filter(is_about_it).filter(is_new).map(describe_event).collect();
         require!(lines.iter().any(|line| wanted.is_in(line)), "{lines:#?}")
     };
@@ -171,56 +172,69 @@ async fn is_refused(world: &mut World, (wanted, written): (Pattern, DocString)) 
 
 /// Waits until the objects are so. During the window, every state that they pass through must be so too.
 async fn observe(
-    world: &mut World,
-    object: &ObjectWords,
+    world: &World,
+    search: &Search,
     what: &str,
+    mut unchecked_path: Option<&FieldPath>,
     window: Option<Duration>,
     is_so: impl Fn(&[Value]) -> Result<()>,
 ) -> Result<()> {
-    let (query, what) = (query(world, object).await?, format!("{object} {what}"));
-    let kubernetes = &world.ground.cluster()?.lab().kubernetes;
-    eventually(&what, world.timeout, async || is_so(&kubernetes.list(&query).await?)).await?;
-    match window {
-        Some(window) => watch::throughout(kubernetes, &query, &what, window, is_so).await,
-        None => Ok(()),
+    let cluster = world.ground.cluster()?;
+    let kubernetes = &cluster.lab().kubernetes;
+    let look = async || {
+        let objects = subjects::find(cluster, search).await?;
+        if let Some(path) = unchecked_path.filter(|_| !objects.is_empty()) {
+            ensure_possible(kubernetes, path, &objects).await?;
+            unchecked_path = None;
+        }
+        is_so(&objects)
+    };
+    eventually(what, world.timeout, look).await?;
+    let Some(window) = window else { return Ok(()) };
+    let is_still_so = |found: &[Value]| is_so(&subjects::among(cluster, search, found));
+    watch::throughout(kubernetes, search.clone(), what, window, is_still_so).await
+}
+
+/// The objects may be of several API groups, and one of their schemas must have the path.
+async fn ensure_possible(kubernetes: &Kubernetes, path: &FieldPath, objects: &[Value]) -> Result<()> {
+    let mut lacks = Vec::new();
+    for group in objects.chunk_by(|one, next| one["apiVersion"] == next["apiVersion"]) {
+        let at = Reference::to(&group[0]);
+        match path.ensure_possible(&kubernetes.schema(&(&at).into()).await?) {
+            Ok(()) => return Ok(()),
+            Err(cause) => lacks.push(format!("no {} can have that path: {cause}", at.kind)),
+        }
     }
+    Err(hopeless(lacks.join("; ")))
 }
 
 fn any(is_so: impl Fn(&Value) -> Result<()>) -> impl Fn(&[Value]) -> Result<()> {
     move |objects| {
-        let mut seen = Vec::new();
-        for object in objects {
-            match is_so(object) {
-                Ok(()) => return Ok(()),
-                Err(instead) => seen.push(format!("{}: {instead}", text(&object["metadata"]["name"]))),
-            }
-        }
-        bail!("{}", if seen.is_empty() { "there is none".to_owned() } else { seen.join("; ") })
+        subjects::ensure_one_group(objects)?;
+        let exceptions = exceptions(objects, &is_so)?;
+        require!(exceptions.len() < objects.len(), "{}", exceptions.join("; "))
     }
+}
+
+fn all(is_so: impl Fn(&Value) -> Result<()>) -> impl Fn(&[Value]) -> Result<()> {
+    move |objects| {
+        let exceptions = exceptions(objects, &is_so)?;
+        require!(exceptions.is_empty(), "{}", exceptions.join("; "))
+    }
+}
+
+/// What was seen instead, for each object that is not so. There must be an object.
+fn exceptions(objects: &[Value], is_so: impl Fn(&Value) -> Result<()>) -> Result<Vec<String>> {
+    ensure!(!objects.is_empty(), "there is none");
+    let instead = |object: &Value| Some(format!("{}: {}", text(&object["metadata"]["name"]), is_so(object).err()?));
+    Ok(objects.iter().filter_map(instead).collect())
 }
 
 fn current_values(object: &Value, path: &FieldPath) -> Result<Vec<String>> {
     if !path.is_within(&["metadata"]) && !path.is_within(&["spec"]) && !is_terminating(object) {
-        ensure_status_is_current(object)?;
+        status::ensure_current(object)?;
     }
     path.values_in(object)
-}
-
-/// A controller says which generation it has seen in the status, or else in each condition, or not at all.
-fn ensure_status_is_current(object: &Value) -> Result<()> {
-    let of_conditions =
-        || conditions(object).ok()?.0.iter().filter_map(|condition| condition.observed_generation).max();
-    let observed = object["status"]["observedGeneration"].as_i64().or_else(of_conditions);
-    match observed.zip(object["metadata"]["generation"].as_i64()) {
-        Some((observed, now)) if observed < now => {
-            bail!("its status is of generation {observed}, and its spec of {now}")
-        }
-        _ => Ok(()),
-    }
-}
-
-fn conditions(object: &Value) -> Result<Conditions> {
-    Ok(Option::deserialize(&object["status"]["conditions"])?.unwrap_or_default())
 }
 
 fn is_terminating(object: &Value) -> bool {
@@ -246,20 +260,4 @@ fn last_seen_second(event: &Event) -> i64 {
     let times =
         [&event.last_timestamp, &event.metadata.creation_timestamp].map(|time| time.as_ref().map(|time| time.0));
     times.into_iter().chain([in_series]).flatten().map(|time| time.as_second()).max().unwrap_or(0)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_status_from_before_the_last_change_is_stale() {
-        let is_current =
-            |status: Value| ensure_status_is_current(&json!({"metadata": {"generation": 2}, "status": status})).is_ok();
-        let ready = |at: u8| json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": at}]});
-        assert!(is_current(ready(2)) && is_current(json!({"observedGeneration": 2})) && is_current(json!({})));
-        assert!(!is_current(ready(1)) && !is_current(json!({"observedGeneration": 1})));
-    }
 }

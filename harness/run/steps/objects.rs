@@ -4,12 +4,14 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::Step;
+use super::subjects::query;
 use super::typed::{DocString, choice};
 use super::words::ObjectWords;
+use crate::lab::rollout::ensure_a_restart_replaces_pods;
 use crate::lab::topology::{Library, Variables};
 use crate::net::client::now_ms;
 use crate::objects::Manifest;
-use crate::objects::reference::{Query, Reference};
+use crate::objects::reference::Reference;
 use crate::run::scenario::{World, adapt};
 use crate::source::read_deployable;
 use crate::support::json::{items, text};
@@ -57,7 +59,8 @@ pub fn steps() -> Vec<Step> {
             .on_objects()
             .means("Deletes an object of the scenario's.", r#"When I delete the Service "ingress""#),
         Step::change("I [restart|roll] {object}", restart).on_cluster().means(
-            "Replaces a workload's pods by its own strategy, and waits until the old ones are gone.",
+            "Replaces a workload's pods by its own strategy, and waits until the old ones are gone. It fails if \
+             that strategy would replace none.",
             r#"When I roll the Deployment "ingress""#,
         ),
         Step::change("I scale {object} to {int}", scale)
@@ -68,10 +71,6 @@ pub fn steps() -> Vec<Step> {
 }
 
 choice!(Restart { Restart = "restart", Roll = "roll" });
-
-pub(super) async fn query(world: &mut World, object: &ObjectWords) -> Result<Query> {
-    world.ground.cluster_mut()?.query(&object.kind, object.name.as_deref(), object.namespace.as_deref()).await
-}
 
 pub(super) async fn named(world: &mut World, object: &ObjectWords) -> Result<Reference> {
     query(world, object).await?.one().context("this step needs an object with a name")
@@ -141,6 +140,7 @@ async fn delete(world: &mut World, object: ObjectWords) -> Result<()> {
 
 async fn restart(world: &mut World, (_, object): (Restart, ObjectWords)) -> Result<()> {
     let at = named(world, &object).await?;
+    ensure_a_restart_replaces_pods(&world.ground.cluster()?.lab().kubernetes.get(&at).await?)?;
     let template = json!({"metadata": {"annotations": {"lblab.test/restarted": now_ms().to_string()}}});
     patch_object(world, &at, json!({"spec": {"template": template}})).await
 }

@@ -19,7 +19,7 @@ use crate::support::wait::require;
 pub struct Placeholder {
     pub name: &'static str,
     pub meaning: &'static str,
-    /// `STRING` stands for a quoted string.
+    /// `STRING` stands for a quoted string, and `KIND` for a kind with or without its group.
     regex: &'static str,
     /// Gets the text without its quotes, unless it is a pattern.
     pub check: fn(&str) -> Result<()>,
@@ -27,6 +27,8 @@ pub struct Placeholder {
 
 /// A placeholder, or `None` for a choice, in the order of the regular expression's groups.
 pub type Slots = Vec<Option<&'static Placeholder>>;
+
+const KIND: &str = r"[A-Z][A-Za-z0-9]+(?:\.[a-z0-9-]+)*";
 
 pub static PLACEHOLDERS: [Placeholder; 17] = [
     Placeholder {
@@ -105,8 +107,9 @@ pub static PLACEHOLDERS: [Placeholder; 17] = [
     Placeholder {
         name: "object",
         meaning: "`the Service \"ingress\"`, or `a Challenge` for any of its kind. Either may go on with `in the \
-             namespace \"name\"`, where `default` is the scenario's own.",
-        regex: "(?:the [A-Z][A-Za-z0-9]+ STRING|an? [A-Z][A-Za-z0-9]+)(?: in the namespace STRING)?",
+             namespace \"name\"`, where `default` is the scenario's own. A kind may have its API group, as in \
+             `Gateway.networking.istio.io` or `Service.core`.",
+        regex: "(?:the KIND STRING|an? KIND)(?: in the namespace STRING)?",
         check: any,
     },
     Placeholder {
@@ -163,7 +166,7 @@ pub fn compile(phrase: &str) -> Result<(Regex, Slots)> {
                     .iter()
                     .find(|known| known.name == name)
                     .with_context(|| format!("there is no placeholder {{{name}}}"))?;
-                source += &format!("({})", placeholder.regex.replace("STRING", STRING));
+                source += &format!("({})", placeholder.regex.replace("KIND", KIND).replace("STRING", STRING));
                 slots.push(Some(placeholder));
                 rest = after;
             }

@@ -23,6 +23,8 @@ pub(super) struct BalancerWords(pub Option<String>);
 #[derive(Clone)]
 pub(super) struct ObjectWords {
     pub kind: String,
+    /// What follows the kind and a dot.
+    pub group: Option<String>,
     /// `None` if any of its kind will do.
     pub name: Option<String>,
     pub namespace: Option<String>,
@@ -90,19 +92,21 @@ impl fmt::Display for BalancerWords {
 
 impl Word for ObjectWords {
     fn parse(words: &str) -> Result<Self> {
-        let kind = words.split(' ').nth(1).context("the object has no kind")?.to_owned();
+        let kind = words.split(' ').nth(1).context("the object has no kind")?;
+        let (kind, group) = kind.split_once('.').map_or((kind, None), |(kind, group)| (kind, Some(group.to_owned())));
         let mut strings = strings(words);
         let name = if words.starts_with("the ") { strings.next() } else { None };
-        Ok(Self { kind, name, namespace: strings.next() })
+        Ok(Self { kind: kind.to_owned(), group, name, namespace: strings.next() })
     }
 }
 
 impl fmt::Display for ObjectWords {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = self.group.as_ref().map_or(self.kind.clone(), |group| format!("{}.{group}", self.kind));
         match &self.name {
-            Some(name) => write!(f, "the {} \"{name}\"", self.kind)?,
-            None if self.kind.starts_with(['A', 'E', 'I', 'O']) => write!(f, "an {}", self.kind)?,
-            None => write!(f, "a {}", self.kind)?,
+            Some(name) => write!(f, "the {kind} \"{name}\"")?,
+            None if kind.starts_with(['A', 'E', 'I', 'O']) => write!(f, "an {kind}")?,
+            None => write!(f, "a {kind}")?,
         }
         self.namespace.iter().try_for_each(|namespace| write!(f, " in the namespace \"{namespace}\""))
     }
