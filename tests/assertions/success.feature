@@ -9,7 +9,7 @@ Feature: A success is one that a real client would call so
     And the backend "a" serves the chain
     When an outside client requests "https://<host>/"
     Then the response status is 200
-    And the step 'the request succeeds' fails with "<cause>"
+    And the step 'the request succeeds' fails with "<cause>" after a wait of 1s
     And the step 'an outside client keeps a connection to "https://<host>/" open' fails with "a refused certificate"
     When an outside client sends 3 requests to "https://<host>/"
     Then the step 'all of the requests succeed' fails with "3 × a refused certificate"

@@ -19,7 +19,7 @@ Feature: Scenarios that make or change what the lab shares
       | issuerRef.kind | ClusterIssuer |
     Then a Challenge has /self check/ at ".status.reason"
     And the Secret "shared-account" in the namespace "cert-manager" has "Opaque" at ".type"
-    And I patch the ClusterIssuer "shared" with:
+    When I patch the ClusterIssuer "shared" with:
       """
       spec: {acme: {privateKeySecretRef: {name: second-account}}}
       """

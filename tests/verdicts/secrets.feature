@@ -27,7 +27,7 @@ Feature: Failures that would show a Secret
       """
     And the Secret "login" has "Y29ycmVjdC1ob3JzZQ==" at ".data.password"
     Then the Pod "talker" does not log "the password"
-    And I patch the Secret "login" with:
+    When I patch the Secret "login" with:
       """
       stringData: {password: battery-staple}
       """
