@@ -5,6 +5,7 @@ mod agent_client;
 pub mod agent_program;
 pub mod cloud_controller;
 mod containers;
+pub mod crash;
 pub mod docker;
 mod firewall;
 pub mod helm;

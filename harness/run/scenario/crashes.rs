@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::Pod;
 
 use super::tenant::Tenant;
+use crate::lab::crash::Crash;
 use crate::lab::{Lab, pods};
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
@@ -20,13 +21,6 @@ pub(super) struct Crashes {
     may_end_early: bool,
 }
 
-/// The last run of a container that is not ready, or that has failed for good.
-struct Crash<'a> {
-    pod: &'a Pod,
-    status: &'a ContainerStatus,
-    end: &'a ContainerStateTerminated,
-}
-
 impl Crashes {
     pub fn in_scenario(tenant: &Tenant) -> Self {
         Self { lab: tenant.lab.clone(), namespaces: tenant.namespaces(), may_end_early: may_end_early(tenant.timeout) }
@@ -35,7 +29,7 @@ impl Crashes {
     pub async fn describe_all(&self) -> Result<Vec<String>> {
         let mut lines = Vec::new();
         for crash in self.pods().await?.iter().filter_map(Crash::of).take(3) {
-            lines.push(self.describe(&crash).await);
+            lines.push(crash.describe(&self.lab.kubernetes).await);
         }
         Ok(lines)
     }
@@ -90,7 +84,8 @@ impl Crashes {
             }
             for (what, tries) in find().await.unwrap_or_default() {
                 if let Some(crash) = hopeless_crash(&tries, &all) {
-                    return at_once::<()>(&what, Err(dead_end(self.describe(&crash).await))).unwrap_err();
+                    return at_once::<()>(&what, Err(dead_end(crash.describe(&self.lab.kubernetes).await)))
+                        .unwrap_err();
                 }
             }
         }
@@ -102,47 +97,6 @@ impl Crashes {
             all.extend(self.lab.kubernetes.list_of::<Pod>(namespace).await?);
         }
         Ok(all)
-    }
-
-    async fn describe(&self, Crash { pod, status, end }: &Crash<'_>) -> String {
-        let is_running = status.state.as_ref().is_some_and(|state| state.running.is_some());
-        let log = self.lab.kubernetes.last_lines(pod, &status.name, is_running).await;
-        let log = log.unwrap_or_else(|cause| format!("(they cannot be read: {cause:#})"));
-        // The runtime gives the message for a program that it could not start.
-        let lines: String =
-            end.message.iter().chain([&log]).flat_map(|text| text.lines()).map(|line| format!("\n  {line}")).collect();
-        format!(
-            "the container {} of the pod {} ended with exit code {} ({}), after {} restarts{}{lines}",
-            status.name,
-            pod.name(),
-            end.exit_code,
-            end.reason.as_deref().unwrap_or("no reason given"),
-            status.restart_count,
-            if lines.is_empty() { ", and logged nothing" } else { "; its last lines:" },
-        )
-    }
-}
-
-impl<'a> Crash<'a> {
-    fn of(pod: &'a Pod) -> Option<Self> {
-        pods::container_statuses(pod).filter(|_| !pod.is_terminating()).find_map(|status| {
-            let mut ends =
-                [&status.state, &status.last_state].into_iter().flatten().flat_map(|state| &state.terminated);
-            let end = ends.next()?;
-            let has_done_its_work = end.exit_code == 0 && (pods::has_ended(pod) || status.restart_count == 0);
-            (!status.ready && !has_done_its_work).then_some(Self { pod, status, end })
-        })
-    }
-
-    fn ended_runs(&self) -> i32 {
-        let is_running = self.status.state.as_ref().is_some_and(|state| state.running.is_some());
-        self.status.restart_count + i32::from(!is_running)
-    }
-
-    fn began(&self) -> Option<i64> {
-        // A program that could not be started has the epoch for its start.
-        let times = [&self.end.started_at, &self.end.finished_at].into_iter().flatten();
-        times.map(|at| at.0.as_second()).find(|at| *at > 0)
     }
 }
 
