@@ -16,12 +16,21 @@ impl<'a> Crash<'a> {
     /// Of a container that is not ready, or that has failed for good.
     pub fn of(pod: &'a Pod) -> Option<Self> {
         pods::container_statuses(pod).filter(|_| !pod.is_terminating()).find_map(|status| {
-            let mut ends =
-                [&status.state, &status.last_state].into_iter().flatten().flat_map(|state| &state.terminated);
-            let end = ends.next()?;
-            let has_done_its_work = end.exit_code == 0 && (pods::has_ended(pod) || status.restart_count == 0);
-            (!status.ready && !has_done_its_work).then_some(Self { pod, status, end })
+            let crash = Self::last_of(pod, status)?;
+            let has_done_its_work = crash.end.exit_code == 0 && (pods::has_ended(pod) || status.restart_count == 0);
+            (!status.ready && !has_done_its_work).then_some(crash)
         })
+    }
+
+    /// Whether or not the container runs again.
+    pub fn last_of(pod: &'a Pod, status: &'a ContainerStatus) -> Option<Self> {
+        let mut ends = [&status.state, &status.last_state].into_iter().flatten().flat_map(|state| &state.terminated);
+        Some(Self { pod, status, end: ends.next()? })
+    }
+
+    /// A program may fail once or twice while what it needs is starting.
+    pub fn is_a_loop(&self) -> bool {
+        self.end.exit_code != 0 && self.ended_runs() >= 3
     }
 
     pub fn ended_runs(&self) -> i32 {

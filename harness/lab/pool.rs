@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 
 use super::agent_program::AgentProgram;
 use super::docker::Docker;
@@ -49,6 +49,7 @@ impl Labs {
         ));
         self.source.caveats(cluster).iter().for_each(|caveat| (self.tell)(caveat));
         let lab = start(docker, folder, recipe).await?;
+        lab.ensure_it_is_whole(false).await?;
         (self.tell)(&format!("the lab {} is ready after {} s", lab.name(), started.elapsed().as_secs()));
         Ok(lab)
     }
@@ -133,8 +134,9 @@ impl Labs {
         repair: impl AsyncFn(&Lab) -> Result<()>,
     ) -> Result<Lab> {
         let lab = Lab::resume(docker, Arc::new(folder), kept).await?;
-        lab.is_alive().await?;
+        lab.ensure_containers_run().await.context("the lab has died")?;
         repair(&lab).await?;
+        lab.ensure_it_is_whole(false).await?;
         Ok(lab)
     }
 }

@@ -1,15 +1,15 @@
 //! A lab that is up: the connections to it, and its parts.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::add_ons::cert_manager::{self, CertManager};
-use super::add_ons::echo::{self, SharedEcho};
+use super::add_ons::cert_manager::CertManager;
+use super::add_ons::echo::SharedEcho;
 use super::add_ons::gateway_api::GatewayApi;
 use super::add_ons::kube_proxy::KubeProxy;
-use super::add_ons::metallb::{self, MetalLb};
+use super::add_ons::metallb::MetalLb;
 use super::add_ons::pebble::Pebble;
 use super::add_ons::webhook::Webhook;
 use super::agent_program::AgentProgram;
@@ -20,6 +20,7 @@ use super::kubernetes::Kubernetes;
 use super::machines::MachineLauncher;
 use super::nodes::Nodes;
 use super::outside::Outside;
+use super::own_pods::{self, OwnPods};
 use super::state::{Folder, Kept};
 use super::system::KubeSystem;
 use super::{AgentClient, Recipe};
@@ -51,6 +52,7 @@ pub struct Lab {
     pub metallb: Option<MetalLb>,
     pub pebble: Pebble,
     pub(super) gateway_api: GatewayApi,
+    pub(super) own_pods: Mutex<OwnPods>,
     pub(super) system: KubeSystem,
     pub(super) webhook: Webhook,
 }
@@ -88,6 +90,7 @@ impl Lab {
             system: KubeSystem::new(containers.clone(), kubernetes.clone(), agent_on_subnet(network, family).addr()),
             webhook: Webhook::new(kubernetes.clone(), agent.clone(), servers(network, family)),
             shared_names: Arc::default(),
+            own_pods: Mutex::default(),
             recipe,
             folder,
             docker,
@@ -152,31 +155,8 @@ impl Lab {
 
     /// Returns when the lab's own pods on the node run again. It can be called again after it was interrupted.
     pub async fn start_node(&self, node: &str, timeout: Duration) -> Result<()> {
-        let namespaces = ["kube-system", cert_manager::NAMESPACE, echo::NAMESPACE, metallb::NAMESPACE];
-        self.nodes.start(node, &namespaces, timeout).await?;
+        self.nodes.start(node, &own_pods::NAMESPACES, timeout).await?;
         self.cert_manager.wait_until_ready(timeout).await
-    }
-
-    /// An error names the part that has died.
-    pub async fn is_alive(&self) -> Result<()> {
-        let verdict = tokio::select! {
-            verdict = self.ensure_containers_run() => verdict,
-            cause = self.docker.stops_answering() => Err(cause),
-        };
-        verdict.context("the lab has died")
-    }
-
-    async fn ensure_containers_run(&self) -> Result<()> {
-        for part in ["agent", "pebble", "lets-encrypt"].map(str::to_owned).into_iter().chain(self.nodes.names()) {
-            let was_stopped = self.nodes.is_stopped(&part);
-            let running = self.docker.running(&self.containers.name_of(&part)).await;
-            let is_stopped = was_stopped || self.nodes.is_stopped(&part);
-            if let (Err(cause), false) = (running, is_stopped) {
-                self.docker.ensure_it_answers().await?;
-                return Err(cause);
-            }
-        }
-        Ok(())
     }
 }
 

@@ -58,13 +58,16 @@ pub(super) async fn start(docker: Docker, folder: Arc<Folder>, recipe: Recipe) -
     };
     let ((), lab) = tokio::try_join!(kind::create(&docker, &folder, &recipe), add_ons)?;
     lab.nodes.attach_to_agent(TIMEOUT).await?;
-    tokio::try_join!(
-        lab.cert_manager.wait_until_ready(TIMEOUT),
-        wait_for_system(&lab),
-        lab.pebble.wait_until_ready(TIMEOUT)
-    )?;
+    let ready = async {
+        tokio::try_join!(
+            lab.cert_manager.wait_until_ready(TIMEOUT),
+            wait_for_system(&lab),
+            lab.pebble.wait_until_ready(TIMEOUT)
+        )
+    };
+    lab.unless_a_pod_keeps_crashing(ready).await?;
     if let Some(metallb) = &lab.metallb {
-        metallb.install(TIMEOUT).await?;
+        lab.unless_a_pod_keeps_crashing(metallb.install(TIMEOUT)).await?;
     }
     Ok(lab)
 }

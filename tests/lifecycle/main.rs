@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod dead_parts;
 mod egress;
 mod relay;
 
@@ -19,8 +20,13 @@ fn main() {
         ("upstream_images_are_pulled_through_a_mirror", upstream_images_are_pulled_through_a_mirror),
     ];
     // These end the labs that they start, so they can share none. They are left to `ci/lab nightly lifecycle`.
-    let nightly: [(&str, fn()); 8] = [
+    let nightly: [(&str, fn()); 10] = [
         ("a_lab_reaches_the_addresses_that_it_lists_and_no_others", egress::only_listed_addresses_are_reached),
+        (
+            "a_cert_manager_that_cannot_start_gives_no_verdict",
+            dead_parts::a_cert_manager_that_cannot_start_gives_no_verdict,
+        ),
+        ("a_cert_manager_that_crashes_once_ends_the_run", dead_parts::a_cert_manager_that_crashes_once_ends_the_run),
         ("a_dual_stack_lab_puts_ipv6_forwarding_back", a_dual_stack_lab_puts_forwarding_back),
         ("a_signal_while_the_lab_starts_leaves_nothing", a_signal_while_the_lab_starts_leaves_nothing),
         ("two_runs_do_not_collide_and_end_cleanly_on_a_signal_or_a_dead_agent", two_runs_do_not_collide),

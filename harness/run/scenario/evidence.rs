@@ -14,7 +14,7 @@ use super::traffic_report::TrafficReport;
 use super::world::World;
 use super::{adapt, prediction};
 use crate::cloud::agent::command;
-use crate::lab::add_ons::cert_manager;
+use crate::lab::add_ons::{cert_manager, metallb};
 use crate::lab::docker;
 use crate::lab::logs::{LogLine, LogReader};
 use crate::net::pki::Chain;
@@ -118,9 +118,13 @@ async fn cluster_files(cluster: &ClusterScenario) -> Vec<(String, String)> {
     let mut files = vec![
         ("objects.yaml".to_owned(), serde_saphyr::to_string_multiple(&objects).unwrap_or_default()),
         ("events.log".to_owned(), events(cluster).await.unwrap_or_default()),
-        ("pods.log".to_owned(), pods_log(cluster).await.unwrap_or_default()),
+        ("pods.log".to_owned(), pods_log(cluster, cluster.tenant.namespaces()).await.unwrap_or_default()),
         ("cert-manager.log".to_owned(), cert_manager_log(cluster).await.unwrap_or_default()),
     ];
+    if cluster.lab().metallb.is_some() {
+        let log = pods_log(cluster, vec![metallb::NAMESPACE.to_owned()]).await;
+        files.push(("metallb.log".to_owned(), log.unwrap_or_default()));
+    }
     let own = cluster.tenant.ledger.entries().containers.iter().cloned();
     for container in own.chain(["agent", "pebble", "lets-encrypt"].map(|part| cluster.lab().containers.name_of(part))) {
         files.push((format!("{container}.log"), docker::logs(&container, "300").await.unwrap_or_default()));
@@ -159,9 +163,9 @@ async fn events(cluster: &ClusterScenario) -> Result<String> {
     Ok(lines.concat())
 }
 
-async fn pods_log(cluster: &ClusterScenario) -> Result<String> {
+async fn pods_log(cluster: &ClusterScenario, namespaces: Vec<String>) -> Result<String> {
     let (agent, since_ms, mut log) = (&cluster.lab().agent, cluster.started_ms, String::new());
-    for namespace in cluster.tenant.namespaces() {
+    for namespace in namespaces {
         let pods = agent.call(command::PastPods { namespace: namespace.clone(), since_ms }).await?;
         let names: Vec<String> = pods.into_iter().filter_map(|pod| pod.name).collect();
         let take = |LogLine { pod, container, text }| append(&mut log, &format!("[{pod}/{container}] {text}"));

@@ -76,6 +76,8 @@ impl Ground {
     pub async fn ensure_verdict_is_valid(&mut self) -> Result<()> {
         match self {
             Self::Cluster(cluster) => {
+                let verdict = cluster.lab().ensure_it_is_whole(cluster.tenant.is_alone).await;
+                verdict.map_err(|cause| cluster.tenant.notes.cannot_run(format!("{cause:#}")))?;
                 let verdict = cluster.tenant.controllers.ensure_sound(cluster.lab()).await;
                 verdict.map_err(|cause| cluster.tenant.notes.cannot_run(format!("{cause:#}")))?;
                 cluster.note_unused_replacements().await?;

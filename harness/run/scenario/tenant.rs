@@ -81,14 +81,14 @@ impl Tenant {
     /// Call it before a change of the lab itself.
     pub fn will_undo(&mut self, undo: Undo) -> Result<()> {
         ensure!(self.is_alone, "this changes the whole lab, so tag the scenario @serial");
-        self.ledger.add_undo(undo)
+        self.ledger.add_undo(undo).map(|()| self.announce_disturbances())
     }
 
     pub async fn undo_now(&mut self, is_meant: impl Fn(&Undo) -> bool) -> Result<()> {
         let undo =
             self.ledger.entries().undos.iter().find(|undo| is_meant(undo)).context("no earlier step did that")?;
         undo.perform(&self.lab, self.timeout).await?;
-        self.ledger.write(|entries| entries.undos.retain(|undo| !is_meant(undo)))
+        self.ledger.write(|entries| entries.undos.retain(|undo| !is_meant(undo))).map(|()| self.announce_disturbances())
     }
 
     pub async fn hold_shared_names(&mut self) -> Result<()> {
@@ -139,6 +139,7 @@ impl Tenant {
     /// Undoes what would disturb other scenarios, and removes as much more as is asked.
     pub(super) async fn leave(&mut self, removal: Removal) -> Result<()> {
         cleanup::undo_all(&self.lab, &mut self.ledger).await?;
+        self.announce_disturbances();
         if removal != Removal::Nothing {
             cleanup::remove(&self.lab, self.ledger.entries(), removal).await?;
         }
@@ -147,6 +148,11 @@ impl Tenant {
             Removal::Nothing => self.ledger.write(|entries| entries.is_kept = true),
             _ => self.ledger.close(),
         }
+    }
+
+    /// Only a scenario that runs alone has any.
+    fn announce_disturbances(&self) {
+        self.lab.set_disturbances(self.ledger.entries().undos.iter().flat_map(Undo::disturbances).collect());
     }
 
     /// If the scenario asks for real controllers and they cannot start, it cannot run.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::cloud::agent::command::{self, Link};
 use crate::lab::kubernetes::essence;
-use crate::lab::{Lab, docker};
+use crate::lab::{Disturbance, Lab, docker};
 use crate::objects::reference::Reference;
 use crate::support::json::items;
 use crate::support::wait::{eventually, require};
@@ -33,6 +33,18 @@ pub enum Undo {
 impl Undo {
     pub fn restores(&self, at: &Reference) -> bool {
         matches!(self, Self::Restore(before) if Reference::to(before).is_same(at))
+    }
+
+    /// What may keep the lab's own pods from running until this is performed.
+    pub(super) fn disturbances(&self) -> Vec<Disturbance> {
+        match self {
+            Self::Restore(before) => vec![Disturbance::Patch(Reference::to(before).name)],
+            Self::Reconnect(node) | Self::StartNode(node) => vec![Disturbance::Node(node.clone())],
+            Self::Rejoin(nodes) => {
+                nodes.iter().filter(|node| *node != "control-plane").cloned().map(Disturbance::Node).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub(super) fn is_about(&self, other: &Self) -> bool {

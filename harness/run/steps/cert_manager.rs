@@ -52,19 +52,26 @@ async fn set_flags(world: &mut World, Table(flags): Table) -> Result<()> {
     let add = |(flag, value)| json!({"op": "add", "path": end_of_args, "value": format!("{flag}={value}")});
     cluster.objects.start_patch(&mut cluster.tenant, &controller, flags.into_iter().map(add).collect()).await?;
 
-    // It has no readiness probe, so it is rolled out the moment that it starts.
-    let (cluster, what) = (&*cluster, "cert-manager runs with these flags");
-    let lives = async || ensure_it_lives(cluster, &earlier).await;
+    if let Err(death) = wait_until_it_runs(cluster, &earlier).await {
+        // A scenario that expects this failure goes on, and cannot pass without cert-manager.
+        cluster.tenant.undo_now(|undo| undo.restores(&controller)).await?;
+        return Err(death);
+    }
+    world.check_at_end(async move |world| at_once(RUNS, ensure_it_lives(world.ground.cluster()?, &earlier).await));
+    Ok(())
+}
+
+/// It has no readiness probe, so it is rolled out the moment that it starts.
+async fn wait_until_it_runs(cluster: &ClusterScenario, earlier: &[Pod]) -> Result<()> {
+    let (controller, lives) = (cert_manager::controller(), async || ensure_it_lives(cluster, earlier).await);
     tokio::select! {
         rollout = cluster.lab().kubernetes.rolled_out(&controller, cluster.tenant.timeout) => rollout?,
         death = async { loop {
-            if let Err(death) = at_once(what, lives().await) { return death }
+            if let Err(death) = at_once(RUNS, lives().await) { return death }
             tokio::time::sleep(Duration::from_secs(1)).await;
         } } => return Err(death),
     }
-    throughout(what, QUIET, lives).await?;
-    world.check_at_end(async move |world| at_once(what, ensure_it_lives(world.ground.cluster()?, &earlier).await));
-    Ok(())
+    throughout(RUNS, QUIET, lives).await
 }
 
 async fn reinstall(world: &mut World, (): ()) -> Result<()> {
@@ -130,3 +137,5 @@ async fn controller_pods(cluster: &ClusterScenario) -> Result<Vec<Pod>> {
     let kubernetes = &cluster.lab().kubernetes;
     pods::of(kubernetes, &kubernetes.get(&cert_manager::controller()).await?).await
 }
+
+const RUNS: &str = "cert-manager runs with these flags";
