@@ -306,7 +306,15 @@ fn a_secrets_values_reach_no_report() {
         r"get secrets --all-namespaces --field-selector metadata.name=hidden-tls --output 'jsonpath={.items[0].data.tls\.key}'",
     );
     assert!(written.contains("the password is [redacted]"));
-    for value in [&key[key.len() - 80..], "correct-horse", "Y29ycmVjdC1ob3JzZQ", "battery-staple", "PRIVATE KEY"] {
+    for value in [
+        &key[key.len() - 80..],
+        "correct-horse",
+        "Y29ycmVjdC1ob3JzZQ",
+        "battery-staple",
+        "plain-variable",
+        "plain-argument",
+        "PRIVATE KEY",
+    ] {
         assert!(!written.contains(value), "{value} is in the reports");
     }
 }

@@ -1,4 +1,4 @@
-//! The values of Secrets, so that they can be kept out of the console, the reports and the evidence.
+//! Secret values, so that they can be kept out of the console, the reports and the evidence.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -7,16 +7,26 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 use serde_json::Value;
 
+use super::{secret_search, without_password};
+
 #[derive(Clone, Debug, Default)]
-pub struct Secrets(BTreeSet<String>);
+pub struct Secrets {
+    values: BTreeSet<String>,
+    /// Values that are too common to hide everywhere, each with the key after which it is hidden.
+    after_keys: BTreeSet<(String, String)>,
+}
 
 pub const REDACTED: &str = "[redacted]";
 
 impl Secrets {
-    /// Does nothing unless the object is a Secret.
+    /// The values of a Secret. Of any other object or document, the environment variables and what looks secret.
     pub fn add_from(&mut self, object: &Value) {
+        // A challenge's token is served to anyone, and is evidence.
+        let is_solver = object["metadata"]["labels"]["acme.cert-manager.io/http01-solver"] == "true";
         if object["kind"] == "Secret" {
             self.add_fields(object);
+        } else if !is_solver && object["kind"] != "CustomResourceDefinition" {
+            secret_search::in_tree(object, self);
         }
     }
 
@@ -35,40 +45,63 @@ impl Secrets {
         let decoded = BASE64_STANDARD.decode(value).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         for form in [value.to_owned(), BASE64_STANDARD.encode(value)].into_iter().chain(decoded) {
             for line in form.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("-----")) {
-                self.0.extend([line.to_owned(), line.escape_debug().to_string(), line.replace('\'', "''")]);
+                self.values.extend([line.to_owned(), line.escape_debug().to_string(), line.replace('\'', "''")]);
             }
         }
     }
 
-    pub fn extend(&mut self, other: &Self) {
-        self.0.extend(other.0.iter().cloned());
+    pub(super) fn add_after_key(&mut self, key: &str, value: &str) {
+        if !value.is_empty() {
+            self.after_keys.insert((key.to_owned(), value.to_owned()));
+        }
     }
 
-    /// Also private keys, JSON web tokens and Vault tokens, wherever a program may have logged them.
+    pub fn extend(&mut self, other: &Self) {
+        self.values.extend(other.values.iter().cloned());
+        self.after_keys.extend(other.after_keys.iter().cloned());
+    }
+
+    /// Also private keys, JSON web tokens, Vault tokens and the credentials in URLs, wherever a program may have logged them.
     pub fn redact(&self, text: &str) -> String {
         static KNOWN_FORMS: LazyLock<Regex> = LazyLock::new(|| {
             let key = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(-----END [A-Z ]*PRIVATE KEY-----|\z)";
             Regex::new(&format!(r"{key}|eyJ[A-Za-z0-9_-]{{8,}}\.[A-Za-z0-9_.-]+|hv[sbr]\.[A-Za-z0-9_-]{{20,}}"))
                 .expect("it is a constant")
         });
-        let mut values: Vec<&String> = self.0.iter().collect();
+        let mut values: Vec<&String> = self.values.iter().collect();
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        values.into_iter().fold(KNOWN_FORMS.replace_all(text, REDACTED).into_owned(), |text, value| hide(&text, value))
+        let mut text = KNOWN_FORMS.replace_all(text, REDACTED).into_owned();
+        for value in values {
+            // A short value is a part of many words.
+            text = hide(&text, value, |before, after| value.len() >= 6 || stands_alone(before, after));
+        }
+        for (key, value) in &self.after_keys {
+            text = hide(&text, value, |before, after| ends_with_key(before, key) && stands_alone(before, after));
+        }
+        if text.contains("://") { without_password(&text) } else { text }
     }
 }
 
-/// A short value is hidden only where it stands alone, since it is a part of many words.
-fn hide(text: &str, value: &str) -> String {
+/// `is_meant` gets the text before and after each occurrence.
+fn hide(text: &str, value: &str, is_meant: impl Fn(&str, &str) -> bool) -> String {
     let (mut hidden, mut done) = (String::new(), 0);
-    for (at, _) in text.match_indices(value) {
-        let neighbours = [text[..at].chars().next_back(), text[at + value.len()..].chars().next()];
-        if value.len() >= 6 || !neighbours.into_iter().flatten().any(char::is_alphanumeric) {
-            hidden += &text[done..at];
-            hidden += REDACTED;
-            done = at + value.len();
-        }
+    for (at, _) in text.match_indices(value).filter(|(at, _)| is_meant(&text[..*at], &text[at + value.len()..])) {
+        hidden += &text[done..at];
+        hidden += REDACTED;
+        done = at + value.len();
     }
     hidden + &text[done..]
+}
+
+fn stands_alone(before: &str, after: &str) -> bool {
+    !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
+}
+
+/// In YAML, in JSON, or in JSON that a message quotes.
+fn ends_with_key(before: &str, key: &str) -> bool {
+    const FILLERS: [char; 4] = [' ', '"', '\'', '\\'];
+    let up_to_colon = before.trim_end_matches(FILLERS).strip_suffix(':');
+    up_to_colon.is_some_and(|rest| rest.trim_end_matches(FILLERS).ends_with(key))
 }
 
 #[cfg(test)]
@@ -82,6 +115,12 @@ mod tests {
     fn keys_and_tokens_are_known_by_their_form() {
         let log = "a -----BEGIN EC PRIVATE KEY-----\\nMHc\\n-----END EC PRIVATE KEY----- b eyJhbGciOiJSUzI1.eyJ.c2ln c hvs.CAESIJ0123456789abcdefgh d";
         assert_eq!(Secrets::default().redact(log), "a [redacted] b [redacted] c [redacted] d");
+    }
+
+    #[test]
+    fn a_url_loses_its_credentials() {
+        let step = r#"a pod requests "https://app:hunter2@shop/?token=abc" now"#;
+        assert_eq!(Secrets::default().redact(step), r#"a pod requests "https://shop/?token=[redacted]" now"#);
     }
 
     #[test]

@@ -23,7 +23,8 @@ Feature: Failures that would show a Secret
           - name: main
             image: ${lab.image.nginx}
             envFrom: [{secretRef: {name: login}}]
-            command: [sh, -c, 'echo "the password is $password"; sleep 600']
+            env: [{name: PLAIN, value: plain-variable}]
+            command: [sh, -c, 'echo "the password is $password, $PLAIN $1"; sleep 600', sh, --token=plain-argument]
       """
     And the Secret "login" has "Y29ycmVjdC1ob3JzZQ==" at ".data.password"
     Then the Pod "talker" does not log "the password"

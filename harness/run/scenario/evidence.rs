@@ -47,10 +47,12 @@ pub async fn explain(world: &World, traffic: &TrafficReport) -> Vec<String> {
     lines
 }
 
-/// Adds the values of the Secrets that programs have made in the scenario's namespaces.
+/// Adds the secret values of what programs have made in the scenario's namespaces.
 pub async fn add_live_secrets(world: &World, secrets: &mut Secrets) {
     if let Ground::Cluster(cluster) = &world.ground {
-        list(cluster, "Secret").await.iter().for_each(|secret| secrets.add_from(secret));
+        for kind in ["Secret", "Pod", "Deployment", "DaemonSet", "StatefulSet", "Job"] {
+            list(cluster, kind).await.iter().for_each(|object| secrets.add_from(object));
+        }
     }
 }
 

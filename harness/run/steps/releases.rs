@@ -79,8 +79,9 @@ async fn upgrade(world: &mut World, (release, written): (String, DocString)) -> 
 }
 
 async fn upgrade_with_file(world: &mut World, (release, name): (String, String)) -> Result<()> {
-    let path = values_file(&world.library, &name)?;
-    world.ground.cluster_mut()?.upgrade_release(&release, MoreValues::File(path)).await
+    let ((path, documents), cluster) = (values_file(&world.library, &name)?, world.ground.cluster_mut()?);
+    documents.iter().for_each(|values| cluster.objects.secrets.add_from(&values.object));
+    cluster.upgrade_release(&release, MoreValues::File(path)).await
 }
 
 async fn roll_back(world: &mut World, release: String) -> Result<()> {
@@ -110,9 +111,9 @@ fn values(DocString(text): DocString) -> Result<Map<String, Value>> {
     Ok(values)
 }
 
-fn values_file(library: &Library, name: &str) -> Result<PathBuf> {
+fn values_file(library: &Library, name: &str) -> Result<(PathBuf, Vec<Manifest>)> {
     let path = library.file(name).map_err(anyhow::Error::msg)?;
     let documents = Manifest::parse(&Text::read(&path, 32)?)?;
     ensure!(documents.iter().all(|one| one.object.is_object()), "{} is no mapping of values", path.display());
-    Ok(path)
+    Ok((path, documents))
 }

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::written_secrets;
 use crate::lab::topology::{Ignored, Library, Topology, Variables};
 use crate::objects::Manifest;
 use crate::provider::Input;
@@ -51,6 +52,7 @@ impl<'a> DryRun<'a> {
     }
 
     pub fn step(&mut self, line_number: usize, line: &str, attachment: &Attachment) -> Result<()> {
+        written_secrets::add_from_step(&mut self.secrets, line, attachment);
         let (step, args) = self.read(line, attachment)?;
         match step.role {
             Role::Assertion | Role::Own => {
@@ -95,6 +97,7 @@ impl<'a> DryRun<'a> {
     fn edit(&mut self, line_number: usize, step: &Step, args: &Args) -> Result<()> {
         let before = self.topology.clone();
         step.edit_topology(&mut self.topology, self.library, args)?;
+        written_secrets::add_from_topology(&mut self.secrets, &self.topology);
         let has_needed = |needs: &[Needs]| self.used.iter().any(|step| needs.contains(&step.needs));
         if has_needed(&[Needs::Cluster]) {
             ensure_same_cluster(&before.needed_cluster(), &self.topology.needed_cluster())?;

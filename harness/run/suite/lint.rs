@@ -92,7 +92,8 @@ impl Reader<'_> {
                 is_sound = false;
                 // A mistake inside a topology or a manifest has a place of its own.
                 let at_step = |error: anyhow::Error| self.text.problem(step.position.line, format!("{error:#}"));
-                self.problems.push(error.downcast().unwrap_or_else(at_step));
+                let problem = error.downcast().unwrap_or_else(at_step);
+                self.problems.push(Problem { cause: dry_run.secrets.redact(&problem.cause), ..problem });
             }
         }
         self.problems.extend(dry_run.void_edits.iter().map(|(line, setting)| self.text.problem(*line, setting)));
