@@ -21,6 +21,7 @@ fn scenario(outcome: &ScenarioResult) -> Value {
         "after": after.as_slice(),
         "id": format!("{};{}", outcome.file, outcome.line),
         "type": "scenario", "keyword": "Scenario", "name": outcome.name, "line": outcome.line,
+        "description": outcome.notes.join("\n"),
         "tags": outcome.tags.iter().map(|tag| json!({"name": format!("@{tag}"), "line": outcome.line})).collect::<Vec<_>>(),
         "steps": outcome.steps.iter().map(step).collect::<Vec<_>>(),
     })

@@ -15,11 +15,26 @@ pub fn summary(results: &Results) -> String {
             .map(|status| scenarios.iter().filter(|one| one.status == status).count());
         summary += &format!("| {} | {passed} | {failed} | {not_run} |\n", as_text(&scenarios[0].feature));
     }
-    for outcome in results.scenarios.iter().filter(|outcome| outcome.status == Status::Failed) {
-        let indented: String = outcome.failure().lines().map(|line| format!("    {line}\n")).collect();
-        summary += &format!("\n#### {}\n\n{indented}", as_text(&outcome.name));
+    for outcome in &results.scenarios {
+        match outcome.status {
+            Status::Failed => summary += &section(&outcome.name, &outcome.failure()),
+            Status::NotRun if !outcome.explanation.is_empty() => {
+                summary += &section(&format!("Not run: {}", outcome.name), &results.why_not_run(outcome));
+            }
+            Status::NotRun | Status::Passed => {}
+        }
+    }
+    let notes: String =
+        results.notes().iter().map(|(note, names)| format!("{note}\n  in: {}\n", names.join("; "))).collect();
+    if !notes.is_empty() {
+        summary += &section("What was not real and other notes", &notes);
     }
     summary
+}
+
+fn section(title: &str, text: &str) -> String {
+    let indented: String = text.split_terminator(['\n', '\r']).map(|line| format!("    {line}\n")).collect();
+    format!("\n#### {}\n\n{indented}", as_text(title))
 }
 
 /// Commands that make GitHub Actions mark each failed step's line.

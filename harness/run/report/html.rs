@@ -18,7 +18,11 @@ pub fn render(results: &Results) -> anyhow::Result<String> {
     let features: Vec<Vec<Value>> =
         features.into_iter().map(|scenarios| scenarios.into_iter().map(scenario).collect()).collect();
     let is_green = results.count(Status::Passed) == results.scenarios.len() && results.lab_error.is_none();
-    let page = json!({"summary": results.to_string(), "isGreen": is_green, "lab_error": results.lab_error, "features": features});
+    let notes: Vec<Value> = results.notes().iter().map(|(text, names)| json!({"text": text, "names": names})).collect();
+    let page = json!({
+        "summary": results.to_string(), "isGreen": is_green, "lab_error": results.lab_error, "features": features,
+        "notes": notes,
+    });
     // The name's extension is what turns escaping on.
     Ok(Environment::new().render_named_str("report.html", include_str!("report.html"), Serde(&page))?)
 }

@@ -33,6 +33,9 @@ fn case(results: &Results, outcome: &ScenarioResult) -> TestCase {
     let mut case = TestCase::new(&outcome.name, status);
     case.set_classname(&outcome.file).set_time(Duration::from_millis(outcome.duration_ms));
     case.add_property(("runs-on", if outcome.needs_cluster { "cluster" } else { "loopback" }));
+    if !outcome.notes.is_empty() {
+        case.set_system_out(outcome.notes.join("\n"));
+    }
     case
 }
 

@@ -1,5 +1,6 @@
 //! What became of each scenario. `results.json` holds this and its version, so that shards can be merged.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -80,6 +81,15 @@ impl Results {
             }
         }
         groups
+    }
+
+    /// Each note once, with the names of the scenarios that have it.
+    pub(super) fn notes(&self) -> BTreeMap<&str, Vec<&str>> {
+        let mut notes = BTreeMap::<_, Vec<_>>::new();
+        for outcome in &self.scenarios {
+            outcome.notes.iter().for_each(|note| notes.entry(note.as_str()).or_default().push(outcome.name.as_str()));
+        }
+        notes
     }
 
     pub fn why_not_run(&self, outcome: &ScenarioResult) -> String {
