@@ -25,6 +25,7 @@ const FEATURE: &str = r#"Feature: Reports <b>
 fn main() {
     let tests = vec![
         trial("a_failure_explains_itself_in_every_report", || None, a_failure_explains_itself_in_every_report),
+        trial("a_green_report_says_what_was_not_real", || None, a_green_report_says_what_was_not_real),
         trial("shards_merge_into_one_report", || None, shards_merge_into_one_report),
         trial("a_missing_or_repeated_shard_is_an_error", || None, a_missing_or_repeated_shard_is_an_error),
         trial("a_missing_job_of_the_matrix_is_an_error", || None, a_missing_job_of_the_matrix_is_an_error),
@@ -88,6 +89,23 @@ fn a_failure_explains_itself_in_every_report() {
             .read(&format!("out/{}/balancers.json", results["scenarios"][1]["evidence"].as_str().unwrap()))
             .contains("GET / HTTP/1.1")
     );
+}
+
+fn a_green_report_says_what_was_not_real() {
+    let (folder, first_step) = (Folder::new(), "Given the \"hetzner/plain\" topology");
+    let annotations = "\nAnd the ingress Service has the annotations:\n\
+        | load-balancer.hetzner.cloud/http-sticky-sessions | true |\n\
+        | load-balancer.hetzner.cloud/uses-proxyprotocoll | true |";
+    folder.write("features/a.feature", FEATURE.replace(first_step, &format!("{first_step}{annotations}")));
+    // The second run must know the first one's reports for lblab's own.
+    folder.lblab("run --name passes --out out").exits(0);
+    let console = folder.lblab("run --name passes --out out").exits(0).out;
+    let files = ["summary.md", "report.html", "junit.xml", "cucumber.json", "results.json"];
+    for report in files.map(|name| folder.read(&format!("out/{name}"))).into_iter().chain([console]) {
+        for note in ["http-sticky-sessions is not simulated", "uses-proxyprotocoll is no annotation"] {
+            assert!(report.contains(note), "{note} is not in {report}");
+        }
+    }
 }
 
 fn shards_merge_into_one_report() {

@@ -178,7 +178,11 @@ fn what_an_operator_makes_is_adapted() {
             until("the scenario has made the namespace", || accounts().contains("default").then_some(()));
             kubectl(&format!("create --namespace operated --filename {}", verdicts("operator.yaml")));
         });
-        run(&folder, &verdicts("operator.feature")).exits(0);
+        run(&folder, &verdicts("operator.feature"))
+            .exits(0)
+            .says("Issuer \"theirs\" was pointed at Pebble instead of https://acme.example.test/directory")
+            .says("Issuer \"theirs\" updates the lab's DNS instead of route53")
+            .says(&format!("{image} was loaded into the nodes, in spite of the pull policy Always"));
     });
     folder.run("docker", &format!("rmi {image}")).exits(0);
     let loaded = folder.lblab("load");
@@ -187,9 +191,10 @@ fn what_an_operator_makes_is_adapted() {
 
 fn a_policy_that_would_be_ignored_gives_no_verdict() {
     let ran = run(&Folder::new(), &verdicts("network-policy.feature"));
-    if std::env::var("LBLAB_IMAGES").is_ok_and(|source| source == "packages") {
+    // Whether the upstream nodes enforce it depends on the kernel.
+    if std::env::var("LBLAB_IMAGES").is_ok_and(|source| source == "packages") || ran.code == Some(3) {
         ran.exits(3)
-            .says("network-policy.feature:7: nodes from packages would ignore the NetworkPolicy \"deny\"")
+            .says("network-policy.feature:7: this lab's nodes would ignore the NetworkPolicy \"deny\"")
             .says("0 passed, 0 failed, 2 not run");
     } else {
         ran.exits(1).says("0 passed, 2 failed");

@@ -2,7 +2,7 @@ Feature: Manifests of your own
 
   Scenario: A real host name is issued by Pebble, through an issuer that names Let's Encrypt
     Given the "own/manifests" topology
-    Then the ClusterIssuer "letsencrypt" has "${lab.acmeServer}" at ".spec.acme.server"
+    Then the ClusterIssuer "letsencrypt" has /:14000.dir$/ at ".spec.acme.server"
     And the certificate for "blog.example.com" is issued
     And an outside client gets "blog.example.com" over HTTPS
     And the ConfigMap "settings" in the namespace "blog-admin" has "Grüße" at ".data.title"

@@ -119,7 +119,7 @@ impl Up {
         labs.close().await?;
         if let Some(lab) = started.transpose()? {
             let (kubeconfig, acme) = (lab.folder.kubeconfig().display().to_string(), acme_server(lab.family()));
-            let caveat = match lab.recipe.source.enforces_network_policy() {
+            let caveat = match lab.recipe.source.origin == crate::lab::source::Origin::Upstream {
                 true => "",
                 false => "# Nodes from packages ignore NetworkPolicy\n",
             };

@@ -132,11 +132,6 @@ pub async fn pull(chart: &str, repository: Option<&str>, version: Option<&str>) 
     pulled.with_context(|| format!("the chart {chart} cannot be pulled"))
 }
 
-/// The flags with which an upgrade overwrites fields that others have changed. Helm 3 does that unasked.
-pub async fn overwriting() -> Result<Option<&'static str>> {
-    Ok((!is_version_3().await?).then_some("--force-conflicts"))
-}
-
 pub(super) async fn is_version_3() -> Result<bool> {
     static VERSION: OnceCell<String> = OnceCell::const_new();
     let ask = || Program::new("helm").args(["version", "--template={{.Version}}"]).run();

@@ -10,7 +10,7 @@ use kube::api::{DeleteParams, DynamicObject, ListParams, LogParams, ObjectMeta, 
 use kube::config::Kubeconfig;
 use kube::discovery::Scope;
 use kube::{Api, Client};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::kinds::{Kinds, UnknownKind};
 use crate::objects::reference::{Query, Reference};
@@ -18,6 +18,10 @@ use crate::objects::resources::Known;
 use crate::support::json::{items, text};
 use crate::support::kube_client;
 use crate::support::wait::eventually;
+
+/// The field manager of patches and edits.
+pub const PATCH_MANAGER: &str = "lblab-patch";
+const PASSING_MANAGER: &str = "lblab-passing";
 
 #[derive(Clone)]
 pub struct Kubernetes {
@@ -99,17 +103,45 @@ impl Kubernetes {
         Ok(serde_json::to_value(patched.map_err(plainly)?)?)
     }
 
-    /// Tries to create the object, and keeps nothing.
+    /// Tries to create the object, and keeps nothing. A field that the kind lacks is an error.
     pub async fn dry_run(&self, object: &Value) -> Result<()> {
-        let params = PostParams { dry_run: true, ..PostParams::default() };
         let api = self.api(&(&Reference::to(object)).into()).await?;
-        api.create(&params, &serde_json::from_value(object.clone())?).await.map(drop).map_err(plainly)
+        // kube's own call cannot ask for strict validation, and drops the keys of `metadata` that it does not know.
+        let request = http::Request::post(format!("{}?dryRun=All&fieldValidation=Strict", api.resource_url()));
+        let request = request.header("content-type", "application/json").body(serde_json::to_vec(object)?)?;
+        self.client.request::<Value>(request).await.map(drop).map_err(plainly)
     }
 
     /// A list is a JSON patch. An object is a strategic merge patch, or for a custom resource a merge patch. A field
     /// that the kind lacks is an error.
     pub async fn patch(&self, at: &Reference, patch: Value) -> Result<Value> {
-        let (api, params) = (self.api(&at.into()).await?, PatchParams::default().validation_strict());
+        self.patch_as(PATCH_MANAGER, at, patch).await
+    }
+
+    /// A patch that production would not have. No field manager owns its fields afterwards, so that they cause no
+    /// conflict in a later server-side apply, such as Helm's.
+    pub async fn patch_unowned(&self, at: &Reference, patch: Value) -> Result<Value> {
+        let patched = self.patch_as(PASSING_MANAGER, at, patch).await?;
+        let disown = async || {
+            let object = self.get(at).await?;
+            let is_ours = |entry: &Value| entry["manager"] == PASSING_MANAGER;
+            let Some(index) = items(&object["metadata"]["managedFields"]).position(is_ours) else { return Ok(()) };
+            // Another write may reorder the entries meanwhile.
+            let path = format!("/metadata/managedFields/{index}");
+            let is_it = json!({"op": "test", "path": format!("{path}/manager"), "value": PASSING_MANAGER});
+            self.patch(at, json!([is_it, {"op": "remove", "path": path}])).await.map(drop)
+        };
+        eventually(&format!("lblab owns no field of {at}"), Duration::from_secs(30), disown).await.map(|()| patched)
+    }
+
+    /// Undoes changes of an object of the lab's.
+    pub async fn put_back(&self, live: &Value, before: &Value) -> Result<()> {
+        self.patch_unowned(&Reference::to(live), serde_json::to_value(json_patch::diff(live, before))?).await.map(drop)
+    }
+
+    async fn patch_as(&self, manager: &str, at: &Reference, patch: Value) -> Result<Value> {
+        let params = PatchParams { field_manager: Some(manager.to_owned()), ..PatchParams::default() };
+        let (api, params) = (self.api(&at.into()).await?, params.validation_strict());
         let patched = match &patch {
             Value::Array(_) => api.patch(&at.name, &params, &Patch::<()>::Json(serde_json::from_value(patch)?)).await,
             // Only the server knows which kinds are built in: a custom resource's group may end in k8s.io too.
@@ -221,10 +253,24 @@ pub fn essence(mut object: Value) -> Value {
         fields.remove("status");
     }
     if let Some(metadata) = object["metadata"].as_object_mut() {
-        metadata.retain(|key, _| ["name", "namespace", "labels", "annotations"].contains(&key.as_str()));
+        // A stored object's owners are known by uids that no other cluster has.
+        let was_stored = metadata.contains_key("uid");
+        metadata
+            .retain(|key, _| !(KEPT_BY_THE_SERVER.contains(&key.as_str()) || was_stored && key == "ownerReferences"));
     }
     object
 }
+
+const KEPT_BY_THE_SERVER: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
 
 pub(super) fn name_selector(query: &Query) -> Option<String> {
     let escaped = query.name.as_ref()?.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");

@@ -3,6 +3,7 @@
 pub mod add_ons;
 mod agent_client;
 pub mod agent_program;
+pub mod chart_values;
 pub mod cloud_controller;
 mod containers;
 pub mod crash;
@@ -24,6 +25,7 @@ mod once;
 mod outside;
 mod own_pods;
 pub mod pods;
+pub mod policy_trial;
 mod pool;
 mod post_renderer;
 mod recipe;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::helm::{self, Archive};
+use super::helm::Archive;
 use super::post_renderer::PostRenderer;
 use crate::objects::Manifest;
 use crate::source::helm::{Values, helm};
@@ -30,7 +30,7 @@ impl Release {
         post_render: impl AsyncFnMut(Vec<Manifest>) -> Result<Vec<Value>>,
     ) -> Result<()> {
         let renderer = PostRenderer::new_in(self.kubeconfig.parent().unwrap_or(Path::new("")))?;
-        let command = self.command("upgrade").args(["--install", "--reset-values"]).args(helm::overwriting().await?);
+        let command = self.command("upgrade").args(["--install", "--reset-values"]);
         let command = renderer.attach(command.args(values.flags())).await?;
         let label = self.label();
         tokio::select! {
@@ -41,7 +41,7 @@ impl Release {
 
     /// To the revision before its last.
     pub async fn roll_back(&self) -> Result<()> {
-        self.command("rollback").args(helm::overwriting().await?).args(["--", &self.name]).run().await.map(drop)
+        self.command("rollback").args(["--", &self.name]).run().await.map(drop)
     }
 
     pub async fn uninstall(&self) -> Result<()> {

@@ -130,10 +130,6 @@ impl Lab {
         self.recipe.cluster.families().primary()
     }
 
-    pub fn servers(&self) -> Servers {
-        servers(self.network, self.family())
-    }
-
     /// The agent's address as pods reach it, with the nodes' subnet.
     pub fn agent_on_subnet(&self) -> ipnet::IpNet {
         agent_on_subnet(self.network, self.family())

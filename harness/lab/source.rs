@@ -115,11 +115,6 @@ impl Source {
         self.versions(cluster).into_iter().filter_map(|(of, version)| of.caveat(version)).collect()
     }
 
-    /// kind's own nodes do, with kindnet.
-    pub fn enforces_network_policy(&self) -> bool {
-        self.origin == Origin::Upstream
-    }
-
     pub fn image(&self, component: Component, cluster: &Cluster) -> String {
         let official = match component {
             _ if self.origin == Origin::Packages => return self.packaged_image(component, cluster),

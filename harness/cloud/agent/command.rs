@@ -66,6 +66,8 @@ commands! {
     ReplaceImages { scope: String, replacements: Replacements } -> ();
     /// Asks for the images of all the pods that the webhook has seen.
     WantedImages {} -> BTreeSet<String>;
+    /// Asks for the webhook's notes since the last such call. Those of cluster-wide objects have an empty namespace.
+    TakeStandIns { namespaces: Vec<String> } -> BTreeSet<String>;
     /// Routes a node or machine to the outside and to the other nodes' pods.
     Attach { scope: Option<String>, hosts: Vec<Host> } -> ();
     Detach { host: String } -> ();

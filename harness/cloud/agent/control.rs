@@ -166,6 +166,7 @@ impl Agent {
                 done(call, |call| admission.replacements.lock().unwrap().extend([(call.scope, call.replacements)]))
             }
             Command::WantedImages(call) => reply(call, async |_| Ok(admission.wanted_images())).await,
+            Command::TakeStandIns(call) => reply(call, async |call| Ok(admission.take_notes(&call.namespaces))).await,
             Command::Attach(call) => reply(call, async |call| hosts.attach(call.scope, call.hosts).await).await,
             Command::Detach(call) => done(call, |call| hosts.detach(&call.host)),
             Command::Plug(call) => {
@@ -241,6 +242,7 @@ impl Agent {
     async fn follow_cluster(&self, call: FollowCluster) -> Result<()> {
         let client = crate::support::kube_client::connect(Kubeconfig::from_yaml(&call.kubeconfig)?, None).await?;
         self.accounts.client.get_or_init(|| client.clone());
+        self.admission.client.get_or_init(|| client.clone());
         tokio::spawn(self.pod_history.clone().follow(client.clone()));
         if call.has_metallb {
             tokio::spawn(controller::forget_deleted(client.clone(), self.dns.clone()));

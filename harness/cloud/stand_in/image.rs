@@ -1,7 +1,9 @@
 //! The names of images, and the loaded ones that containers get.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 /// From the image that is asked for to the one that runs. A key without a tag stands for every tag.
@@ -47,17 +49,40 @@ impl ImageName {
     }
 }
 
-/// Has a list of containers use what is in the nodes, and answers with the images that must be loaded for it.
-pub fn use_loaded(containers: &mut Value, replacements: &Replacements) -> Vec<String> {
-    let mut found = Vec::new();
-    for container in containers.as_array_mut().into_iter().flatten() {
-        let Some(image) = container["image"].as_str() else { continue };
-        let image = replaced(image, replacements).to_owned();
-        container["image"] = image.as_str().into();
-        container["imagePullPolicy"] = "IfNotPresent".into();
-        found.push(image);
+/// What it takes for containers to run without a registry.
+#[derive(Default)]
+pub struct Loaded {
+    /// The images that the host must load into the nodes.
+    pub images: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl Loaded {
+    /// Has a list of containers use what is in the nodes. A container with an invalid image or pull policy stays as it
+    /// is, for the API server or the kubelet to refuse.
+    pub fn use_in(&mut self, containers: &mut Value, replacements: &Replacements) {
+        for container in containers.as_array_mut().into_iter().flatten() {
+            let Some(asked) = container["image"].as_str().filter(|image| REFERENCE.is_match(image)) else { continue };
+            let image = replaced(asked, replacements).to_owned();
+            match &container["imagePullPolicy"] {
+                Value::Null => {}
+                Value::String(policy) if policy.is_empty() || policy == "IfNotPresent" => {}
+                Value::String(policy) if policy == "Always" || policy == "Never" => {
+                    self.notes.push(format!("{image} was loaded into the nodes, in spite of the pull policy {policy}"));
+                }
+                _ => continue,
+            }
+            self.notes.extend((image != asked).then(|| format!("{} {asked}", replacement_note(&image))));
+            container["image"] = image.as_str().into();
+            container["imagePullPolicy"] = "IfNotPresent".into();
+            self.images.push(image);
+        }
     }
-    found
+}
+
+/// How the note on a replaced image begins.
+pub fn replacement_note(image: &str) -> String {
+    format!("the image {image} ran in the place of")
 }
 
 /// An archive loses a digest, so it travels under a tag.
@@ -80,6 +105,16 @@ fn without_tag(named: &str) -> (&str, Option<&str>) {
 }
 
 const HUB: &str = "docker.io";
+
+/// The grammar of github.com/distribution/reference, by which the kubelet parses an image.
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    let label = "[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?";
+    let registry = format!(r"({label}(\.{label})*|\[[a-fA-F0-9:]+\])(:[0-9]+)?");
+    let part = "[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*";
+    let tag = "[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127}";
+    let digest = "sha256:[a-f0-9]{64}|sha384:[a-f0-9]{96}|sha512:[a-f0-9]{128}";
+    Regex::new(&format!("^({registry}/)?{part}(/{part})*(:{tag})?(@({digest}))?$")).expect("it is a constant")
+});
 
 #[cfg(test)]
 mod tests {
@@ -114,12 +149,32 @@ mod tests {
         }
     }
 
+    #[test]
+    fn only_a_valid_image_with_a_valid_policy_is_replaced() {
+        let replacements = [("a".to_owned(), "b:1".to_owned())].into();
+        for (image, policy, is_valid) in [
+            ("a:1", "Always", true),
+            ("a:1", "always", false),
+            ("a:", "Always", false),
+            ("a:1 ", "Always", false),
+            ("a@sha256:01", "Always", false),
+        ] {
+            let (mut loaded, mut containers) =
+                (Loaded::default(), serde_json::json!([{"image": image, "imagePullPolicy": policy}]));
+            loaded.use_in(&mut containers, &replacements);
+            let wanted = if is_valid { ["b:1", "IfNotPresent"] } else { [image, policy] };
+            assert_eq!([&containers[0]["image"], &containers[0]["imagePullPolicy"]], wanted);
+            assert_eq!(loaded.notes.len(), if is_valid { 2 } else { 0 });
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
         fn its_parts_name_the_same_image(image in "([a-z]{1,4}(\\.test|:5000)/)?([a-z]{1,4}/){0,2}[a-z]{1,4}:[a-z0-9.]{1,5}") {
             let name = ImageName::parse(&image);
+            prop_assert_eq!(REFERENCE.is_match(&image), !image.contains(":."));
             prop_assert_eq!(ImageName::parse(&name.in_full()), name);
         }
     }

@@ -67,7 +67,7 @@ fn is_public(host: &str) -> bool {
     }
 }
 
-const HOSTS: [&str; 2] = ["acme-v02.api.letsencrypt.org", "acme-staging-v02.api.letsencrypt.org"];
+pub(super) const HOSTS: [&str; 2] = ["acme-v02.api.letsencrypt.org", "acme-staging-v02.api.letsencrypt.org"];
 const MOST_REDIRECTS: usize = 10;
 
 #[cfg(test)]

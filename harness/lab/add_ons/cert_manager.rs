@@ -59,8 +59,7 @@ impl CertManager {
     /// `helm upgrade`, to a newer version or an older one, which is loaded.
     pub async fn change_version(&self, version: Version, timeout: Duration) -> Result<()> {
         let recipe = self.recipe.with_cert_manager(version);
-        let upgrade = ["upgrade"].into_iter().chain(helm::overwriting().await?).collect::<Vec<_>>();
-        self.run_helm(&upgrade, &recipe).await.with_context(|| format!("cert-manager cannot go to {version}"))?;
+        self.run_helm(&["upgrade"], &recipe).await.with_context(|| format!("cert-manager cannot go to {version}"))?;
         self.wait_until_ready(timeout).await
     }
 

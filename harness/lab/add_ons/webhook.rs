@@ -12,6 +12,9 @@ use crate::lab::kubernetes::Kubernetes;
 use crate::net::addresses::WEBHOOK_PORT;
 use crate::net::pki::mint::{Flaw, KeyType, mint};
 
+/// The namespaces whose pods the webhook does not see.
+pub const EXEMPT: [&str; 3] = ["kube-system", "local-path-storage", cert_manager::NAMESPACE];
+
 pub struct Webhook {
     kubernetes: Kubernetes,
     agent: AgentClient,
@@ -29,8 +32,7 @@ impl Webhook {
         let client = json!({"url": url, "caBundle": BASE64_STANDARD.encode(&identity.chain_pem)});
         self.agent.call(command::StartWebhook { identity, servers: self.servers }).await?;
 
-        let system = ["kube-system", "local-path-storage", cert_manager::NAMESPACE];
-        let elsewhere = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": system});
+        let elsewhere = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": EXEMPT});
         let mut webhooks = json!([
             {
                 "name": "issuers.lblab.test",
@@ -50,10 +52,12 @@ impl Webhook {
                 "name": "pods.lblab.test", "namespaceSelector": {"matchExpressions": [elsewhere]},
                 // Another webhook may add a container after this one has run.
                 "reinvocationPolicy": "IfNeeded",
-                "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+                "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["pods"]}],
+                // A Pod that is applied again needs the same stand-ins, since its pull policy cannot change.
+                "matchConditions": [{"name": "spec", "expression": "request.operation == 'CREATE' || object.spec != oldObject.spec"}],
             },
         ]);
-        let common = json!({"clientConfig": client, "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30});
+        let common = json!({"clientConfig": client, "admissionReviewVersions": ["v1"], "sideEffects": "NoneOnDryRun", "timeoutSeconds": 30});
         webhooks.as_array_mut().into_iter().flatten().for_each(|webhook| json_patch::merge(webhook, &common));
         let configuration = json!({
             "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",

@@ -1,27 +1,31 @@
-//! An object as the lab needs it: in the scenario's namespace, with Pebble for its ACME server, and with loaded images.
+//! An object as the lab needs it: with the scenario's namespace in the place of `default`. The agent's webhook puts in
+//! the stand-ins later, so that the API server judges what the user wrote.
+
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::cloud::stand_in::image::{self, Replacements};
-use crate::cloud::stand_in::{Servers, bgp_peer, issuer};
+use crate::cloud::stand_in::image::{Loaded, Replacements};
+use crate::lab::add_ons::{metallb, webhook};
 use crate::lab::kubernetes::essence;
 use crate::lab::topology::Variables;
 use crate::objects::reference::Reference;
 use crate::objects::{Manifest, Object, Request};
+use crate::support::json::text;
 
 pub struct Adapted {
     pub object: Value,
-    /// What the host must load into the nodes for it.
-    pub images: Vec<String>,
-    /// What was done to it that its author should know, each to follow its name.
-    pub notes: Vec<String>,
+    /// What its containers need.
+    pub loaded: Loaded,
     /// The ingress classes and gateway classes that it names.
     pub classes: Vec<String>,
 }
 
 /// `own` is the scenario's namespace.
-pub fn adapt(object: &Value, is_namespaced: bool, own: &str, replacements: &Replacements, servers: Servers) -> Adapted {
+pub fn adapt(object: &Value, is_namespaced: bool, own: &str, replacements: &Replacements) -> Adapted {
     // What `kubectl get` adds belongs to another cluster.
     let mut object = essence(object.clone());
     let written = object["metadata"].as_object_mut().and_then(|metadata| metadata.remove("namespace"));
@@ -31,23 +35,45 @@ pub fn adapt(object: &Value, is_namespaced: bool, own: &str, replacements: &Repl
     if object["kind"] == "Namespace" && object["metadata"]["name"] == DEFAULT {
         object["metadata"]["name"] = own.into();
     }
-    let (mut images, mut classes) = (Vec::new(), Vec::new());
-    // These hold schemas and users' data, in which the same keys mean something else.
-    if !["CustomResourceDefinition", "ConfigMap", "Secret"].iter().any(|kind| object["kind"] == *kind) {
-        visit_fields(&mut object, &mut |key, value| match key {
-            "namespace" if *value == DEFAULT => *value = own.into(),
+    let kind = text(&object["kind"]).to_owned();
+    follow_default(&mut object, &kind, own);
+    let (mut loaded, mut classes, mut with_images) = (Loaded::default(), Vec::new(), object.clone());
+    if !FREE_FORM.contains(&kind.as_str()) {
+        visit_fields(&mut with_images, &mut |key, value| match key {
             "ingressClassName" | "gatewayClassName" => classes.extend(value.as_str().map(str::to_owned)),
-            "containers" | "initContainers" => images.extend(image::use_loaded(value, replacements)),
+            "containers" | "initContainers" => loaded.use_in(value, replacements),
             _ => {}
         });
     }
-    let server = issuer::point_at_pebble(&mut object, servers.family)
-        .map(|server| format!("was pointed at Pebble instead of {server}"));
-    let providers = issuer::use_lab_dns(&mut object, servers.family)
-        .into_iter()
-        .map(|provider| format!("updates the lab's DNS instead of {provider}, so its credentials were not tried"));
-    let peer = bgp_peer::point_at_router(&mut object, servers.router);
-    Adapted { object, images, notes: server.into_iter().chain(providers).chain(peer).collect(), classes }
+    // In the lab's own namespaces the webhook replaces no image.
+    let place = text(&object["metadata"]["namespace"]);
+    if webhook::EXEMPT.contains(&place) || place == metallb::NAMESPACE {
+        object = with_images;
+    }
+    Adapted { object, loaded, classes }
+}
+
+/// Makes an object or a patch of that kind name the scenario's namespace wherever it names `default`: in a reference,
+/// and in a Service's DNS name.
+pub fn follow_default(object: &mut Value, kind: &str, own: &str) {
+    if kind == "CustomResourceDefinition" {
+        return;
+    }
+    if !FREE_FORM.contains(&kind) {
+        visit_fields(object, &mut |key, value| {
+            if key == "namespace" && *value == DEFAULT {
+                *value = own.into();
+            }
+        });
+    }
+    follow_in_texts(object, own);
+    let encoded = object.get_mut("data").and_then(Value::as_object_mut).filter(|_| kind == "Secret");
+    for value in encoded.into_iter().flat_map(|data| data.values_mut()) {
+        let plain = BASE64_STANDARD.decode(text(value)).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        if let Some(plain) = plain.filter(|plain| SERVICE_NAME.is_match(plain)) {
+            *value = BASE64_STANDARD.encode(follow_in(&plain, own)).into();
+        }
+    }
 }
 
 /// In manifests and in steps, no namespace and `default` both mean the scenario's own.
@@ -81,6 +107,30 @@ pub fn asks_for_a_certificate(manifest: &Manifest) -> bool {
     Request::of(&Object::parse(manifest.clone())).is_some()
 }
 
+fn follow_in_texts(value: &mut Value, own: &str) {
+    match value {
+        Value::String(text) => *text = follow_in(text, own),
+        Value::Array(items) => items.iter_mut().for_each(|item| follow_in_texts(item, own)),
+        // An object's name may look like a Service's, and steps must still find the object by it.
+        Value::Object(fields) => fields
+            .iter_mut()
+            .filter(|(key, _)| *key != "name" && *key != "secretName")
+            .for_each(|(_, field)| follow_in_texts(field, own)),
+        _ => {}
+    }
+}
+
+fn follow_in(text: &str, own: &str) -> String {
+    let follow = |found: &Captures<'_>| {
+        let part = |first, second| found.get(first).or(found.get(second)).map_or("", |part| part.as_str());
+        let (service, rest) = (part(1, 3), part(2, 4));
+        // The API server's Service stays in `default`.
+        let namespace = if service.trim_start_matches('/') == "kubernetes" { DEFAULT } else { own };
+        format!("{service}.{namespace}{rest}")
+    };
+    SERVICE_NAME.replace_all(text, follow).into_owned()
+}
+
 fn visit_fields(value: &mut Value, visit: &mut impl FnMut(&str, &mut Value)) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| visit_fields(item, visit)),
@@ -99,22 +149,23 @@ fn visit_fields(value: &mut Value, visit: &mut impl FnMut(&str, &mut Value)) {
 }
 
 const DEFAULT: &str = "default";
+/// These hold schemas and users' data, in which the same keys mean something else.
+const FREE_FORM: [&str; 3] = ["CustomResourceDefinition", "ConfigMap", "Secret"];
+
+/// `NAME.default.svc` anywhere, and `NAME.default` as the host of a URL.
+static SERVICE_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"([a-z0-9*-]+)\.default(\.svc(?:[^a-zA-Z0-9-]|$))|(//[a-z0-9-]+)\.default([:/;"'\s]|$)"#)
+        .expect("it is a constant")
+});
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::net::addresses::{Family, acme_server};
 
     fn adapt(object: &Value, is_namespaced: bool, own: &str) -> Adapted {
-        super::adapt(
-            object,
-            is_namespaced,
-            own,
-            &Replacements::new(),
-            Servers { family: Family::V4, router: [192, 0, 2, 2].into() },
-        )
+        super::adapt(object, is_namespaced, own, &Replacements::new())
     }
 
     #[test]
@@ -143,22 +194,48 @@ mod tests {
     }
 
     #[test]
-    fn an_acme_issuer_is_pointed_at_pebble() {
-        let acme =
-            json!({"server": "https://acme.example.test", "profile": "x", "solvers": [{"ingressClassName": "nginx"}]});
-        let adapted = adapt(&json!({"kind": "ClusterIssuer", "metadata": {}, "spec": {"acme": acme}}), false, "own");
-        let wanted = json!({"server": acme_server(Family::V4), "skipTLSVerify": true, "solvers": acme["solvers"]});
-        assert_eq!(adapted.object["spec"]["acme"], wanted);
-        assert_eq!(adapted.notes, ["was pointed at Pebble instead of https://acme.example.test"]);
-        assert_eq!(adapted.classes, ["nginx"]);
+    fn only_the_metadata_that_a_server_keeps_is_dropped() {
+        let written = json!({"name": "a", "annotation": {"b": "c"}, "finalizers": ["x"], "ownerReferences": []});
+        assert_eq!(adapt(&json!({"metadata": written}), false, "own").object["metadata"], written);
+        let stored = json!({"name": "a", "uid": "1", "resourceVersion": "2", "ownerReferences": []});
+        assert_eq!(adapt(&json!({"metadata": stored}), false, "own").object["metadata"], json!({"name": "a"}));
     }
 
     #[test]
-    fn every_container_uses_a_loaded_image() {
-        let pod = json!({"initContainers": [{"image": "a:1"}], "containers": [{"image": "b@sha256:01", "imagePullPolicy": "Always"}]});
-        let adapted = adapt(&json!({"kind": "Job", "metadata": {}, "spec": {"template": {"spec": pod}}}), true, "own");
-        assert_eq!(adapted.images, ["a:1", "b@sha256:01"]);
-        let container = &adapted.object["spec"]["template"]["spec"]["containers"][0];
-        assert_eq!(*container, json!({"image": "b@sha256:01", "imagePullPolicy": "IfNotPresent"}));
+    fn a_services_name_follows_default() {
+        for (written, wanted) in [
+            ("echo.default.svc.cluster.local", "echo.own.svc.cluster.local"),
+            ("a.default.svc,*.default.svc:80", "a.own.svc,*.own.svc:80"),
+            ("proxy_pass http://echo.default;", "proxy_pass http://echo.own;"),
+            ("https://echo.default.svc/", "https://echo.own.svc/"),
+        ] {
+            assert_eq!(follow_in(written, "own"), wanted);
+        }
+        for other in ["https://kubernetes.default.svc", "//kubernetes.default/", "nginx.default", "//a.default.test"] {
+            assert_eq!(follow_in(other, "own"), other);
+        }
+        let secret =
+            |url: &str| json!({"kind": "Secret", "metadata": {}, "data": {"url": BASE64_STANDARD.encode(url)}});
+        assert_eq!(adapt(&secret("db.default.svc"), false, "own").object, secret("db.own.svc"));
+    }
+
+    #[test]
+    fn an_issuer_stays_as_it_is_written() {
+        let acme = json!({"server": "https://acme.example.test", "solvers": [{"ingressClassName": "nginx"}]});
+        let issuer = json!({"kind": "ClusterIssuer", "metadata": {}, "spec": {"acme": acme}});
+        let adapted = adapt(&issuer, false, "own");
+        assert_eq!((adapted.object, adapted.classes), (issuer, vec!["nginx".to_owned()]));
+    }
+
+    #[test]
+    fn a_workload_is_changed_only_where_the_webhook_would_not_change_its_pods() {
+        let pod =
+            json!({"initContainers": [{"image": "a:1"}], "containers": [{"image": "b", "imagePullPolicy": "Always"}]});
+        for (namespace, policy) in [("shop", "Always"), ("kube-system", "IfNotPresent")] {
+            let job = json!({"kind": "Job", "metadata": {"namespace": namespace}, "spec": {"template": {"spec": pod}}});
+            let adapted = adapt(&job, true, "own");
+            assert_eq!(adapted.loaded.images, ["a:1", "b"]);
+            assert_eq!(adapted.object["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"], policy);
+        }
     }
 }

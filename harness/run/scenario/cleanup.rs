@@ -95,7 +95,7 @@ pub(super) async fn restore_shared(lab: &Lab, baseline: &Baseline) -> Result<(Ve
     for before in differences.altered {
         let at = Reference::to(&before);
         match kubernetes.find(&at).await? {
-            Some(now) => kubernetes.patch_to(&comparable(now), &comparable(before)).await.map(drop)?,
+            Some(now) => kubernetes.put_back(&comparable(now), &comparable(before)).await?,
             None => kubernetes.apply(&essence(before)).await?,
         }
         kubernetes.rolled_out(&at, TIMEOUT).await?;
@@ -189,7 +189,7 @@ async fn remove_finalizers_within(kubernetes: &Kubernetes, at: &Reference) -> Re
     Ok(())
 }
 
-async fn remove_finalizers(kubernetes: &Kubernetes, at: &Reference) -> Result<()> {
+pub(super) async fn remove_finalizers(kubernetes: &Kubernetes, at: &Reference) -> Result<()> {
     unless_gone(kubernetes.patch(at, json!({"metadata": {"finalizers": null}})).await).map(drop)
 }
 

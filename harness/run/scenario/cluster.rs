@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 
 use super::baremetal::Vips;
@@ -26,6 +25,7 @@ use super::{adapt, metallb};
 use crate::cloud::agent::backends::{SERVICE_LABEL, ready_pods};
 use crate::cloud::agent::command::{self, DnsTarget, RecordKey, Vantage};
 use crate::cloud::balancer::record::Snapshot;
+use crate::cloud::stand_in::image::replacement_note;
 use crate::lab::Lab;
 use crate::lab::source::Component;
 use crate::lab::topology::Variables;
@@ -266,10 +266,9 @@ impl ClusterScenario {
         if self.tenant.account.replacements.is_empty() {
             return Ok(());
         }
-        let mut seen = serde_json::to_string(&self.list::<Pod>().await?)?;
-        seen.extend(self.objects.applied.iter().map(|one| one.object.to_string()));
-        let unused =
-            self.tenant.account.replacements.iter().filter(|(_, image)| !seen.contains(&format!("\"{image}\"")));
+        self.tenant.note_stand_ins().await?;
+        let is_used = |image: &String| self.tenant.notes.lines().any(|line| line.starts_with(&replacement_note(image)));
+        let unused = self.tenant.account.replacements.iter().filter(|(key, image)| key != image && !is_used(image));
         let notes: Vec<String> =
             unused.map(|(key, _)| format!("`replaceImages` has {key}, which no pod was found to ask for")).collect();
         self.tenant.notes.extend(notes);

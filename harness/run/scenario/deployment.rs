@@ -13,6 +13,7 @@ use super::releases::{self, MoreValues};
 use super::service_controller::ServiceController;
 use super::{adapt, objects, sources};
 use crate::cloud::agent::command;
+use crate::lab::chart_values;
 use crate::lab::kubernetes::unless_gone;
 use crate::lab::topology::{ECHO, IngressKind, Topology, routes};
 use crate::objects::reference::Reference;
@@ -34,7 +35,7 @@ impl ClusterScenario {
         let changes = Changes::between(self.deployed.as_ref(), &desired, &scope)?;
         self.is_bringing_ingress =
             self.deployed.is_none() || (self.vips.is_none() && self.served(None).await?.is_empty());
-        let made = self.make(&desired, changes).await;
+        let made = Box::pin(self.make(&desired, changes)).await;
         self.is_bringing_ingress = false;
         made?;
         self.deployed = Some(desired);
@@ -45,6 +46,10 @@ impl ClusterScenario {
         let (lab, scope, wanted) = (self.lab().clone(), self.tenant.namespace().to_owned(), &desired.topology);
         self.tenant.notes.extend(wanted.ignored_settings().iter().map(ToString::to_string));
         self.tenant.notes.extend(routes::shared_class_caveat(wanted));
+        let ignored = chart_values::ignored_by_cert_manager(&lab.recipe)?;
+        self.tenant.notes.extend(ignored.iter().map(|path| {
+            format!("cert-manager's value {path} was ignored, since the chart of --images packages lacks it")
+        }));
         self.tenant.account.replacements = wanted.replace_images.clone();
         if changes.cloud {
             self.tenant.set_cloud(wanted.provider, &wanted.cloud_settings()).await?;
@@ -103,7 +108,7 @@ impl ClusterScenario {
         }
         let mut started = self.start(early).await?;
         for chart in topology.charts.iter().filter(|chart| charts.changed.contains(&chart.release)) {
-            let made = releases::upgrade(self, topology, chart, MoreValues::None).await?;
+            let made = Box::pin(releases::upgrade(self, topology, chart, MoreValues::None)).await?;
             // What follows may have to pass its webhook.
             if made.iter().any(|at| at.kind.ends_with("WebhookConfiguration")) {
                 objects::all_settled(&self.tenant, &made).await?;
@@ -138,7 +143,8 @@ impl ClusterScenario {
                 .collect();
             if !edited.is_empty() {
                 let at = Reference::to(&service.object);
-                self.objects.patch(&mut self.tenant, &at, json!({"metadata": {"annotations": edited}})).await?;
+                self.objects.annotate(&mut self.tenant, &at, edited.into()).await?;
+                objects::all_settled(&self.tenant, &[at]).await?;
             }
         }
         Ok(())
@@ -150,6 +156,7 @@ impl ClusterScenario {
         let backends = frontend.backends.iter().map(|backend| desired.host(backend, &self.variables)).collect();
         self.known_balancers.borrow_mut().insert(name.clone());
         let settings = desired.topology.cloud_settings();
+        self.tenant.notes.add_unsimulated(provider, &settings, &frontend.as_service(&name));
         if let ServiceController::Real(_) = self.tenant.service_controller() {
             self.tenant.notes.insert(format!("the frontend {name} is no Service, so lblab's controller built it"));
         }

@@ -10,6 +10,7 @@ use tokio::net::TcpSocket;
 use super::backend::Backend;
 use super::changes::Changes;
 use super::desired::Desired;
+use super::notes::Notes;
 use super::sources;
 use crate::cloud::balancer::{Balancer, Certificates, Placement};
 use crate::lab::topology::{Topology, Variables};
@@ -29,6 +30,7 @@ pub struct Loopback {
     pub(super) certificates: Certificates,
     pub(super) deployed: Option<Desired>,
     pub(super) variables: Variables,
+    pub notes: Notes,
     resource: Option<Resource>,
 }
 
@@ -38,9 +40,9 @@ pub struct LoopbackDialer(HashMap<(Option<String>, u16), SocketAddr>);
 
 impl Default for Loopback {
     fn default() -> Self {
-        let (backends, sender, balancer, certificates, deployed) = Default::default();
+        let (backends, sender, balancer, certificates, deployed, notes) = Default::default();
         let (address, variables) = (Ipv4Addr::LOCALHOST.into(), Variables::sample());
-        Self { address, backends, sender, balancer, certificates, deployed, variables, resource: None }
+        Self { address, backends, sender, balancer, certificates, deployed, variables, notes, resource: None }
     }
 }
 
@@ -93,6 +95,7 @@ impl Loopback {
         let manifest = desired.service(&ingress.name).context("there is no ingress Service")?;
         let service =
             Service::of(&serde_json::from_value(manifest.object.clone())?).context("it is no LoadBalancer")?;
+        self.notes.add_unsimulated(provider, cloud, &service);
         let as_node = |backend: &Backend| Node::unlabelled(&backend.name, self.address, Some(backend.address.port()));
         let nodes: Vec<Node> = self.backends.iter().map(as_node).collect();
         let balancer =

@@ -1,40 +1,87 @@
-//! A lab that ignored a NetworkPolicy would pass what a real cluster blocks, so it gives no verdict.
+//! A lab that ignored a network policy would pass what a real cluster blocks. So a scenario that has a policy gets a
+//! verdict only if the lab has been seen to enforce its kind.
 
 use anyhow::Result;
 
 use super::tenant::Tenant;
-use crate::lab::add_ons::cert_manager;
+use crate::lab::kubernetes::unless_gone;
+use crate::lab::policy_trial::{self, API_VERSION, KIND};
 use crate::objects::Manifest;
-use crate::objects::reference::Query;
+use crate::objects::reference::{Query, Reference};
+use crate::support::json::{items, text};
 
-pub(super) fn before_applying(tenant: &mut Tenant, manifest: &Manifest) -> Result<()> {
-    let is_policy = manifest.kind() == KIND && manifest.text("/apiVersion") == Some(API_VERSION);
-    if is_policy && !tenant.lab.recipe.source.enforces_network_policy() {
-        return Err(refuse(tenant, manifest.name()));
-    }
-    Ok(())
+pub(super) async fn before_applying(tenant: &mut Tenant, manifest: &Manifest) -> Result<()> {
+    let at = Reference::to(&manifest.object);
+    if is_policy(&at.kind) { ensure_is_enforced(tenant, &at).await } else { Ok(()) }
 }
 
 /// Finds those that an operator, a user's own step or cert-manager's chart has made.
 pub(super) async fn after_the_steps(tenant: &mut Tenant) -> Result<()> {
-    if tenant.lab.recipe.source.enforces_network_policy() {
-        return Ok(());
+    let namespaces = [tenant.namespaces(), Tenant::labs_namespaces()].concat();
+    for query in policy_kinds(tenant).await? {
+        for policy in unless_gone(tenant.lab.kubernetes.list_metadata(&query).await)?.into_iter().flatten() {
+            let applies = policy.namespace.as_ref().is_none_or(|its| namespaces.contains(its));
+            if let Some(at) = (Query { name: policy.name, ..query.clone() }).one().filter(|_| applies) {
+                ensure_is_enforced(tenant, &at).await?;
+            }
+        }
     }
-    let query = Query { api_version: Some(API_VERSION.to_owned()), ..Query::all(KIND, None) };
-    let mut namespaces = tenant.namespaces();
-    namespaces.extend([cert_manager::NAMESPACE, "kube-system"].map(str::to_owned));
-    let policies = tenant.lab.kubernetes.list_metadata(&query).await?;
-    match policies.into_iter().find(|policy| policy.namespace.as_ref().is_some_and(|its| namespaces.contains(its))) {
-        Some(policy) => Err(refuse(tenant, &policy.name.unwrap_or_default())),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
-fn refuse(tenant: &mut Tenant, name: &str) -> anyhow::Error {
-    tenant
-        .notes
-        .cannot_run(format!("nodes from packages would ignore the {KIND} \"{name}\", so it needs --images upstream"))
+async fn ensure_is_enforced(tenant: &mut Tenant, at: &Reference) -> Result<()> {
+    let api_version = at.api_version.as_deref().unwrap_or_default();
+    let reason = if (api_version, at.kind.as_str()) == (API_VERSION, KIND) {
+        match Box::pin(policy_trial::is_enforced(&tenant.lab)).await {
+            Ok(true) => return Ok(()),
+            Ok(false) => format!(
+                "this lab's nodes would ignore the {at}: in a trial, a policy blocked nothing. That needs --images \
+                 upstream, and a kernel with nftables' queue"
+            ),
+            Err(cause) => format!("the trial of whether the nodes enforce the {at} has failed: {cause:#}"),
+        }
+    } else {
+        format!("lblab has no trial for the {at} of {api_version}, so it cannot tell whether the lab enforces it")
+    };
+    Err(tenant.notes.cannot_run(reason))
 }
 
-const API_VERSION: &str = "networking.k8s.io/v1";
-const KIND: &str = "NetworkPolicy";
+/// The built-in kind, and those of CRDs. Only a scenario that holds the shared names can have brought a CRD.
+async fn policy_kinds(tenant: &Tenant) -> Result<Vec<Query>> {
+    let query = |version: &str, kind: &str| Query { api_version: Some(version.to_owned()), ..Query::all(kind, None) };
+    let (kubernetes, mut kinds) = (&tenant.lab.kubernetes, vec![query(API_VERSION, KIND)]);
+    if !tenant.ledger.entries().holds_shared_names {
+        return Ok(kinds);
+    }
+    let definitions = query("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+    for name in kubernetes.list_metadata(&definitions).await?.into_iter().filter_map(|metadata| metadata.name) {
+        // A CRD's name is its plural and its group.
+        if !name.contains("policies.") && !name.contains("firewalls.") {
+            continue;
+        }
+        let definition = kubernetes.get(&Reference::cluster_wide(&definitions.kind, &name)).await?;
+        let (group, kind) = (text(&definition["spec"]["group"]), text(&definition["spec"]["names"]["kind"]));
+        let served = items(&definition["spec"]["versions"]).find(|version| version["served"] == true);
+        let served = served.filter(|_| is_policy(kind));
+        kinds.extend(served.map(|version| query(&format!("{group}/{}", text(&version["name"])), kind)));
+    }
+    Ok(kinds)
+}
+
+/// In any API group. Calico's staged policies only log what they would block.
+fn is_policy(kind: &str) -> bool {
+    (kind.ends_with(KIND) && !kind.starts_with("Staged")) || kind == "EgressFirewall"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_policy_is_known_by_its_kind() {
+        let policies = "NetworkPolicy GlobalNetworkPolicy CiliumClusterwideNetworkPolicy ClusterNetworkPolicy \
+            BaselineAdminNetworkPolicy EgressFirewall";
+        assert!(policies.split_whitespace().all(is_policy));
+        assert!(!["StagedNetworkPolicy", "BackendTLSPolicy", "NetworkSet"].into_iter().any(is_policy));
+    }
+}

@@ -2,6 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use crate::provider::service::{Node, Service};
+use crate::provider::settings::Settings;
+use crate::provider::{Code, Input, Provider};
+
 #[derive(Default)]
 pub struct Notes {
     /// What the user should be told although nothing failed.
@@ -18,6 +22,18 @@ impl Notes {
 
     pub fn extend(&mut self, lines: impl IntoIterator<Item = String>) {
         self.lines.extend(lines);
+    }
+
+    /// Adds what the Service asks of the provider and the lab does not simulate, or does not know.
+    pub fn add_unsimulated(&mut self, provider: Provider, settings: &Settings, service: &Service) {
+        for finding in provider.build(&Input::new(service, &[Node::any()], settings)).findings {
+            let line = format!("the load balancer \"{}\": {}", service.name, finding.cause);
+            match finding.code {
+                Code::NotSimulated => self.insert(line),
+                Code::MisspeltAnnotation => self.insert(format!("{line}; {}", finding.fix)),
+                _ => {}
+            }
+        }
     }
 
     pub fn lines(&self) -> impl Iterator<Item = &String> {

@@ -14,7 +14,7 @@ use super::tenant::Tenant;
 use super::undo::Undo;
 use crate::cloud::agent::BALANCER_FINALIZER;
 use crate::lab::add_ons::gateway_api;
-use crate::lab::kubernetes::{essence, unless_gone};
+use crate::lab::kubernetes::{PATCH_MANAGER, essence, unless_gone};
 use crate::lab::topology::{DEFAULT_CLASS, SCENARIO_LABEL};
 use crate::objects::Manifest;
 use crate::objects::reference::Reference;
@@ -30,6 +30,8 @@ pub struct Objects {
     pub secrets: Secrets,
     /// A ConfigMap has been changed. The kubelet takes up to a minute and a half to show that to a running pod.
     pub has_changed_files: bool,
+    /// Each object as its last manifest had it. kubectl keeps the same in an annotation.
+    last_applied: Vec<Value>,
 }
 
 impl Objects {
@@ -39,7 +41,9 @@ impl Objects {
         tenant: &mut Tenant,
         mut changes: Vec<ObjectChange>,
     ) -> Result<Vec<Reference>> {
-        changes.iter().try_for_each(|change| network_policy::before_applying(tenant, &change.after))?;
+        for change in &changes {
+            network_policy::before_applying(tenant, &change.after).await?;
+        }
         changes.sort_by_cached_key(|change| match change.after.kind() {
             "Namespace" | "CustomResourceDefinition" => 0,
             "ServiceAccount" | "ConfigMap" | "Secret" | "Role" | "RoleBinding" | "ClusterRole"
@@ -57,9 +61,11 @@ impl Objects {
                 tenant.lab.kube_proxy.wait_until_synced(tenant.timeout).await?;
             }
             self.secrets.add_from(&after.object);
-            let applied = apply_one(tenant, before.as_ref(), &after).await;
+            // Many steps lead here, and a debug build would copy this large future into the stack frame of each caller.
+            let applied = Box::pin(apply_one(tenant, before.as_ref(), &after, &mut self.last_applied)).await;
             let mut manifest = after;
             manifest.object = applied.map_err(|error| manifest.problem(&[], format!("{error:#}")))?;
+            tenant.observe(&manifest.object);
             let at = self.remember(manifest);
             if at.kind == "Service" {
                 new_services.push(at.clone());
@@ -112,22 +118,36 @@ impl Objects {
     }
 
     /// The same, without waiting for its rollout.
-    pub async fn start_patch(&mut self, tenant: &mut Tenant, at: &Reference, patch: Value) -> Result<()> {
+    pub async fn start_patch(&mut self, tenant: &mut Tenant, at: &Reference, mut patch: Value) -> Result<()> {
         let before = tenant.lab.kubernetes.get(at).await?;
         self.secrets.add_from(&before);
         if !tenant.owns(&Reference::to(&before)) {
             tenant.will_undo(Undo::Restore(before))?;
         }
+        adapt::follow_default(&mut patch, &at.kind, tenant.namespace());
         let after = tenant.lab.kubernetes.patch(at, patch).await?;
-        self.secrets.add_from(&after);
         self.has_changed_files |= at.kind == "ConfigMap";
+        self.remember_patched(tenant, after);
+        Ok(())
+    }
+
+    /// Gives a Service that is a chart's or a step's the topology's annotations. In production they would come with
+    /// that Service, so they must not conflict with its next upgrade.
+    pub(super) async fn annotate(&mut self, tenant: &mut Tenant, at: &Reference, annotations: Value) -> Result<()> {
+        let after = tenant.lab.kubernetes.patch_unowned(at, json!({"metadata": {"annotations": annotations}})).await?;
+        self.remember_patched(tenant, after);
+        Ok(())
+    }
+
+    fn remember_patched(&mut self, tenant: &mut Tenant, after: Value) {
+        self.secrets.add_from(&after);
+        tenant.observe(&after);
         // So that `lblab check` sees the change too.
         if let Some(applied) =
             self.applied.iter_mut().find(|one| Reference::to(&one.object).is_same(&Reference::to(&after)))
         {
             applied.object = essence(after);
         }
-        Ok(())
     }
 
     /// Deleting an object of the lab's could not be undone, so it is refused.
@@ -163,11 +183,16 @@ impl Objects {
 /// The object as the lab would get it.
 pub async fn fitted(tenant: &Tenant, object: &Value) -> Result<Adapted> {
     let is_namespaced = tenant.lab.kubernetes.is_namespaced(&(&Reference::to(object)).into()).await?;
-    Ok(adapt::adapt(object, is_namespaced, tenant.namespace(), &tenant.account.replacements, tenant.lab.servers()))
+    Ok(adapt::adapt(object, is_namespaced, tenant.namespace(), &tenant.account.replacements))
 }
 
 /// Answers with the object as it now stands.
-async fn apply_one(tenant: &mut Tenant, before: Option<&Manifest>, after: &Manifest) -> Result<Value> {
+async fn apply_one(
+    tenant: &mut Tenant,
+    before: Option<&Manifest>,
+    after: &Manifest,
+    last_applied: &mut Vec<Value>,
+) -> Result<Value> {
     let (lab, adapted) = (tenant.lab.clone(), fitted(tenant, &after.object).await?);
     let at = Reference::to(&adapted.object);
     prepare(tenant, &at, &adapted).await?;
@@ -187,14 +212,30 @@ async fn apply_one(tenant: &mut Tenant, before: Option<&Manifest>, after: &Manif
         None => None,
     };
     let live = if before.is_some() { lab.kubernetes.find(&at).await? } else { None };
+    let is_it = |known: &Value| Reference::to(known).is_same(&at);
     let object = match before.zip(live) {
         Some((before, live)) => change(tenant, &before, &adapted.object, live).await?,
-        None => lab.kubernetes.apply(&adapted.object).await.map(|()| adapted.object)?,
+        None => apply_whole(tenant, last_applied.iter().find(|known| is_it(known)), &adapted.object).await?,
     };
+    last_applied.retain(|known| !is_it(known));
+    last_applied.push(adapted.object);
     if at.kind == "CustomResourceDefinition" {
         lab.kubernetes.established(&at, tenant.timeout).await?;
     }
     Ok(object)
+}
+
+/// A server-side apply leaves a field that the manifest has dropped, if a patch or an edit has changed that field
+/// since. `kubectl apply` removes it.
+async fn apply_whole(tenant: &mut Tenant, last_applied: Option<&Value>, object: &Value) -> Result<Value> {
+    tenant.lab.kubernetes.apply(object).await?;
+    if let Some(before) = last_applied.filter(|before| *before != object) {
+        let live = tenant.lab.kubernetes.get(&Reference::to(object)).await?;
+        if items(&live["metadata"]["managedFields"]).any(|entry| entry["manager"] == PATCH_MANAGER) {
+            return change(tenant, before, object, live).await;
+        }
+    }
+    Ok(object.clone())
 }
 
 async fn change(tenant: &mut Tenant, before: &Value, after: &Value, live: Value) -> Result<Value> {
@@ -241,8 +282,8 @@ pub(super) async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapt
     if !tenant.ledger.entries().objects.iter().any(|known| known.is_same(at)) {
         tenant.ledger.write(|entries| entries.objects.push(at.clone()))?;
     }
-    tenant.notes.extend(adapted.notes.iter().map(|note| format!("{at} {note}")));
-    try_join_all(adapted.images.iter().map(|image| lab.images.load(image))).await?;
+    tenant.notes.extend(adapted.loaded.notes.iter().cloned());
+    try_join_all(adapted.loaded.images.iter().map(|image| lab.images.load(image))).await?;
     if let ("Pod", Some(namespace)) = (at.kind.as_str(), &at.namespace) {
         let account = Reference::new("ServiceAccount", namespace, "default");
         eventually("the namespace has its service account", tenant.timeout, async || {

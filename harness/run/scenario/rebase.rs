@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::support::json::items;
+
 /// `live`, with the changes that lead from `before` to `after`. `Null` stands for a field that is absent.
 pub fn rebase(before: &Value, after: &Value, live: &Value) -> Value {
     match (before, after, live) {
@@ -9,7 +11,8 @@ pub fn rebase(before: &Value, after: &Value, live: &Value) -> Value {
         (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null, Value::Object(fields)) => {
             let mut fields = fields.clone();
             for key in [before, after].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()) {
-                match rebase(&before[key], &after[key], &live[key]) {
+                let carry_over = if key == "finalizers" { rebase_set } else { rebase };
+                match carry_over(&before[key], &after[key], &live[key]) {
                     Value::Null => fields.remove(key),
                     value => fields.insert(key.clone(), value),
                 };
@@ -31,6 +34,16 @@ pub fn rebase(before: &Value, after: &Value, live: &Value) -> Value {
         }
         _ => after.clone(),
     }
+}
+
+/// For a list to which others add, too.
+fn rebase_set(before: &Value, after: &Value, live: &Value) -> Value {
+    let has = |list: &Value, item: &Value| items(list).any(|other| other == item);
+    let others: Vec<&Value> = items(live).filter(|item| !has(before, item) && !has(after, item)).collect();
+    if before == after || others.is_empty() {
+        return rebase(before, after, live);
+    }
+    items(after).chain(others).cloned().collect()
 }
 
 /// Containers, ports, volumes and variables are told apart by name.
@@ -73,6 +86,12 @@ mod tests {
     fn a_dropped_field_takes_its_defaults_along() {
         let (before, live) = (json!({"probe": {"port": 80}}), json!({"probe": {"port": 80, "scheme": "HTTP"}}));
         assert_eq!(rebase(&before, &json!({}), &live), json!({}));
+    }
+
+    #[test]
+    fn a_controllers_finalizer_stays() {
+        let with = |names: &[&str]| json!({"finalizers": names});
+        assert_eq!(rebase(&with(&["a"]), &with(&["b"]), &with(&["a", "theirs"])), with(&["b", "theirs"]));
     }
 
     fn values() -> impl Strategy<Value = Value> {

@@ -13,16 +13,16 @@ use super::crashes::Crashes;
 use super::{adapt, desired, network_policy, objects};
 use crate::lab::helm::{self, Archive};
 use crate::lab::kubernetes::{essence, unless_gone};
-use crate::lab::pods;
 use crate::lab::release::Release;
 use crate::lab::topology::{Chart, Topology};
+use crate::lab::{chart_values, pods};
 use crate::objects::Manifest;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
 use crate::objects::workload_kind::is_workload;
 use crate::source::stays_installed;
-use crate::support::nearest;
 use crate::support::wait::{eventually, require};
+use crate::support::{Text, nearest};
 
 #[derive(Default)]
 pub struct Releases(BTreeMap<String, Installed>);
@@ -63,8 +63,8 @@ impl ClusterScenario {
         // That revision has the annotations that the topology had then.
         for ingress in self.deployed.iter().flat_map(|deployed| deployed.topology.ingresses()) {
             if let Some(service) = objects.iter().find(|one| desired::is_service_of(ingress, one, &self.variables)) {
-                let patch = json!({"metadata": {"annotations": ingress.service.annotations}});
-                self.objects.start_patch(&mut self.tenant, &Reference::to(&service.object), patch).await?;
+                let (at, annotations) = (Reference::to(&service.object), json!(ingress.service.annotations));
+                self.objects.annotate(&mut self.tenant, &at, annotations).await?;
             }
         }
         self.update_names().await?;
@@ -100,10 +100,10 @@ pub(super) async fn upgrade(
     let namespace = adapt::namespace(chart.namespace.as_deref(), cluster.tenant.namespace()).to_owned();
     cluster.tenant.use_namespace(&namespace).await?;
     let (archive, mut values) = (Archive::of(chart).await?, helm::values_of(chart, &cluster.variables)?);
-    match more {
+    match &more {
         MoreValues::None => {}
-        MoreValues::File(path) => helm::add_file(&mut values, &path, &cluster.variables)?,
-        MoreValues::Written(written) => helm::add(&mut values, written, &cluster.variables)?,
+        MoreValues::File(path) => helm::add_file(&mut values, path, &cluster.variables)?,
+        MoreValues::Written(written) => helm::add(&mut values, written.clone(), &cluster.variables)?,
     }
     let is_new = !cluster.releases.0.contains_key(&chart.release);
     if is_new {
@@ -112,7 +112,9 @@ pub(super) async fn upgrade(
 
     let (release, pods) = (cluster.release(&chart.release, &namespace), pods_of(cluster, &chart.release).await?);
     let crashes = Crashes::in_scenario(&cluster.tenant);
+    let mut all_rendered = Vec::new();
     let post_render = async |rendered: Vec<Manifest>| {
+        all_rendered.extend(rendered.iter().map(|manifest| manifest.object.clone()));
         let mut objects = Vec::new();
         for manifest in rendered {
             let admitted = admit(cluster, topology, &release, manifest.clone()).await;
@@ -126,8 +128,24 @@ pub(super) async fn upgrade(
         crash = crashes.of_hooks(&namespace) => Err(crash),
     }
     .with_context(|| format!("the release {} cannot be {verb}", chart.release))?;
+    let unread = chart_values::unread(archive.path(), &given_values(chart, more), &all_rendered.into())?;
+    cluster.tenant.notes.extend(unread.iter().map(|path| {
+        format!("the release \"{}\" ignored the value {path}, which no file of its chart names", chart.release)
+    }));
     remember_hooks(cluster, &release).await?;
     adopt(cluster, &release, release.objects().await?, pods).await
+}
+
+/// Helm has read the files already. One that only Helm can parse is left out.
+fn given_values(chart: &Chart, more: MoreValues) -> Vec<Value> {
+    let (mut files, mut values) = (chart.values_files.clone(), vec![Value::Object(chart.values.clone())]);
+    match more {
+        MoreValues::None => {}
+        MoreValues::File(path) => files.push(path),
+        MoreValues::Written(written) => values.push(written),
+    }
+    let documents = files.iter().filter_map(|path| Manifest::parse(&Text::read(path, 32).ok()?).ok()).flatten();
+    documents.map(|document| document.object).chain(values).collect()
 }
 
 /// Helm does not count hooks among a release's objects, and an issuer that a hook has made is in the cluster all the same.
@@ -195,23 +213,21 @@ async fn admit(
     let hooks = manifest.text("/metadata/annotations/helm.sh~1hook");
     // Another hook may never run, and its image may be nowhere to be had.
     if hooks.is_some_and(|hooks| !hooks.contains("install") && !hooks.contains("upgrade")) {
-        adapted.images.clear();
+        adapted.loaded = Default::default();
     }
     if !at.name.is_empty() && hooks != Some("test") {
-        network_policy::before_applying(&mut cluster.tenant, &manifest)?;
+        network_policy::before_applying(&mut cluster.tenant, &manifest).await?;
         cluster.claim_hosts_of(&manifest).await?;
         objects::prepare(&mut cluster.tenant, &at, &adapted).await?;
     }
-    if at.kind == "Namespace" && cluster.tenant.owns(&at) {
-        // The scenario has just made it, and Helm takes over only what bears the release's marks.
+    // Helm must refuse a Namespace that a manifest or another release has made.
+    let is_applied = cluster.objects.applied.iter().any(|one| Reference::to(&one.object).is_same(&at));
+    if at.kind == "Namespace" && cluster.tenant.owns(&at) && !is_applied {
+        // lblab has just made it, and Helm takes over only what bears the release's marks.
         let annotations =
             json!({"meta.helm.sh/release-name": release.name, "meta.helm.sh/release-namespace": release.namespace});
         let marks = json!({"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations});
-        cluster.lab().kubernetes.patch(&at, json!({"metadata": marks})).await?;
-    }
-    // A chart's own metadata is no leftover of another cluster.
-    for key in ["generateName", "finalizers"].into_iter().filter(|key| !manifest.object["metadata"][key].is_null()) {
-        adapted.object["metadata"][key] = manifest.object["metadata"][key].clone();
+        cluster.lab().kubernetes.patch_unowned(&at, json!({"metadata": marks})).await?;
     }
     Ok(Some(adapted.object))
 }
@@ -236,6 +252,7 @@ async fn adopt(
     objects: Vec<Manifest>,
     earlier_pods: Vec<(Reference, Pod)>,
 ) -> Result<Vec<Reference>> {
+    objects.iter().for_each(|manifest| cluster.tenant.observe(&manifest.object));
     let now: Vec<Reference> = objects.iter().map(|manifest| cluster.objects.remember(manifest.clone())).collect();
     let before =
         cluster.releases.0.insert(release.name.clone(), Installed { namespace: release.namespace.clone(), objects });

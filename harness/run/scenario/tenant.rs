@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 use super::baseline::Baseline;
 use super::cleanup::{self, Removal};
@@ -15,11 +16,15 @@ use super::notes::Notes;
 use super::service_controller::ServiceController;
 use super::shared_names::SharedNames;
 use super::undo::Undo;
+use crate::cloud::agent::{BALANCER_FINALIZER, command};
 use crate::lab::Lab;
+use crate::lab::add_ons::{metallb, webhook};
 use crate::net::pki::mint::Identity;
-use crate::objects::reference::Reference;
+use crate::objects::reference::{Query, Reference};
 use crate::provider::Provider;
+use crate::provider::service::Service;
 use crate::provider::settings::Settings;
+use crate::support::json::items;
 
 pub struct Tenant {
     pub lab: Arc<Lab>,
@@ -32,12 +37,14 @@ pub struct Tenant {
     pub shared_names: SharedNames,
     pub controllers: Controllers,
     pub(super) account: CloudAccount,
+    /// The objects in its own namespace that were written with a finalizer.
+    finalized: Vec<Reference>,
 }
 
 impl Tenant {
     pub(super) fn new(lab: Arc<Lab>, baseline: Rc<Baseline>, is_alone: bool, timeout: Duration) -> Result<Self> {
         let ledger = Ledger::begin(lab.folder.path(), &format!("s{:07x}", fastrand::u32(..1 << 28)))?;
-        let (notes, controllers, account) = Default::default();
+        let (notes, controllers, account, finalized) = Default::default();
         Ok(Self {
             lab,
             is_alone,
@@ -47,6 +54,7 @@ impl Tenant {
             shared_names: SharedNames::new(baseline),
             controllers,
             account,
+            finalized,
         })
     }
 
@@ -57,6 +65,31 @@ impl Tenant {
     /// The scenario's namespace, and those that its manifests made.
     pub fn namespaces(&self) -> Vec<String> {
         self.ledger.entries().namespaces()
+    }
+
+    /// Those in which every lab may have objects of its own.
+    pub(super) fn labs_namespaces() -> Vec<String> {
+        webhook::EXEMPT.into_iter().chain([metallb::NAMESPACE]).map(str::to_owned).collect()
+    }
+
+    /// Call it with each object that the scenario has applied or changed.
+    pub(super) fn observe(&mut self, object: &Value) {
+        let at = Reference::to(object);
+        let is_held = items(&object["metadata"]["finalizers"]).any(|name| *name != BALANCER_FINALIZER);
+        if is_held && at.namespace.as_deref() == Some(self.namespace()) && !self.finalized.contains(&at) {
+            self.finalized.push(at);
+        }
+        self.note_unsimulated(object);
+    }
+
+    /// Adds the notes on the stand-ins that the agent's webhook has put in.
+    pub(super) async fn note_stand_ins(&mut self) -> Result<()> {
+        let mut namespaces = self.namespaces();
+        if self.ledger.entries().holds_shared_names {
+            namespaces.extend(Self::shared_scopes());
+        }
+        self.notes.extend(self.lab.agent.call(command::TakeStandIns { namespaces }).await?);
+        Ok(())
     }
 
     pub fn owns(&self, at: &Reference) -> bool {
@@ -92,7 +125,13 @@ impl Tenant {
     }
 
     pub async fn hold_shared_names(&mut self) -> Result<()> {
-        self.shared_names.hold(&self.lab, &mut self.ledger, &mut self.notes).await
+        let held_them = self.ledger.entries().holds_shared_names;
+        Box::pin(self.shared_names.hold(&self.lab, &mut self.ledger, &mut self.notes)).await?;
+        if !held_them {
+            // These notes are about the objects of an earlier run.
+            self.lab.agent.call(command::TakeStandIns { namespaces: Self::shared_scopes() }).await?;
+        }
+        Ok(())
     }
 
     /// A namespace that the lab lacks is made, in the same cloud as the scenario's own, and removed with it.
@@ -140,14 +179,42 @@ impl Tenant {
     pub(super) async fn leave(&mut self, removal: Removal) -> Result<()> {
         cleanup::undo_all(&self.lab, &mut self.ledger).await?;
         self.announce_disturbances();
+        let noted = self.note_what_was_not_real().await;
         if removal != Removal::Nothing {
             cleanup::remove(&self.lab, self.ledger.entries(), removal).await?;
+            // Nobody waits for the scenario's own namespace, which would otherwise never go.
+            for at in &self.finalized {
+                cleanup::remove_finalizers(&self.lab.kubernetes, at).await?;
+            }
         }
         self.shared_names.release(&self.lab, &mut self.ledger, &mut self.notes, removal).await?;
         match removal {
             Removal::Nothing => self.ledger.write(|entries| entries.is_kept = true),
             _ => self.ledger.close(),
         }
+        .and(noted)
+    }
+
+    /// Also of the objects that operators have made.
+    async fn note_what_was_not_real(&mut self) -> Result<()> {
+        for namespace in self.namespaces() {
+            let query = Query { api_version: Some("v1".to_owned()), ..Query::all("Service", Some(&namespace)) };
+            self.lab.kubernetes.list(&query).await?.iter().for_each(|service| self.note_unsimulated(service));
+        }
+        self.note_stand_ins().await
+    }
+
+    fn note_unsimulated(&mut self, object: &Value) {
+        let Some(provider) = self.account.provider.filter(|_| object["kind"] == "Service") else { return };
+        let service = serde_json::from_value(object.clone()).ok().and_then(|service| Service::of(&service));
+        if let Some(service) = service.filter(|service| provider.takes(service)) {
+            self.notes.add_unsimulated(provider, &self.account.settings, &service);
+        }
+    }
+
+    /// The lab's namespaces, and the empty one of cluster-wide objects.
+    fn shared_scopes() -> Vec<String> {
+        [Self::labs_namespaces(), vec![String::new()]].concat()
     }
 
     /// Only a scenario that runs alone has any.

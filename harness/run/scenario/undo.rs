@@ -61,7 +61,7 @@ impl Undo {
                 let at = Reference::to(before);
                 let now = lab.kubernetes.get(&at).await?;
                 if now["metadata"]["uid"] == before["metadata"]["uid"] {
-                    lab.kubernetes.patch_to(&essence(now), &essence(before.clone())).await?;
+                    lab.kubernetes.put_back(&essence(now), &essence(before.clone())).await?;
                 }
                 lab.kubernetes.rolled_out(&at, timeout).await
             }

@@ -146,9 +146,11 @@ impl Play {
 
     pub fn into_result(mut self) -> ScenarioResult {
         self.note_applied_secrets();
-        if let Ground::Cluster(cluster) = &self.world.ground {
-            self.result.notes.splice(0..0, cluster.tenant.notes.lines().cloned());
-        }
+        let notes = match &self.world.ground {
+            Ground::Cluster(cluster) => &cluster.tenant.notes,
+            Ground::Loopback(loopback) => &loopback.notes,
+        };
+        self.result.notes.splice(0..0, notes.lines().cloned());
         self.result.notes.extend(self.world.traffic.notes.take());
         let waited = self.waited();
         if waited.as_secs() > 0 {
