@@ -14,7 +14,11 @@ pub fn write(folder: &Path, faults: &[&Fault]) -> Result<()> {
     for entry in WalkDir::new(crate::home().join("scenarios")) {
         let entry = entry?;
         let copy = folder.join(entry.path().strip_prefix(crate::home())?);
-        if entry.file_type().is_dir() { fs::create_dir_all(copy)? } else { drop(fs::copy(entry.path(), copy)?) }
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(copy)?;
+        } else {
+            fs::copy(entry.path(), copy)?;
+        }
     }
     fs::write(folder.join("scenarios/manifests/default-certificate.json"), default_certificate()?.to_string())?;
     fs::create_dir_all(folder.join("features"))?;
