@@ -53,11 +53,12 @@ mod tests {
 
     use super::*;
 
-    /// The phrases of a template's steps, with `_` for each name, URL and object.
+    /// The phrases of a template's steps, with `_` for each name, URL and outside client. What only prepares is left out.
     fn phrases(template: &str) -> BTreeSet<String> {
-        let step = Regex::new(r#"(?m)^ +(?:Given|When|Then|And|\{\{ "Then".*?\}\}) (.*)$"#).unwrap();
-        let value = Regex::new(r#"the Issuer "[^"]*"|"[^"]*"|\{\{.*?\}\}"#).unwrap();
-        step.captures_iter(template).map(|found| value.replace_all(&found[1], "_").into_owned()).collect()
+        let step = Regex::new(r#"(?m)^ +(?:When|Then|And|\{\{ "Then".*?\}\}) (.*)$"#).unwrap();
+        let value = Regex::new(r#"an outside client|"[^"]*"|\{\{.*?\}\}"#).unwrap();
+        let steps = step.captures_iter(template).filter(|found| !found[1].starts_with("{{ notes("));
+        steps.map(|found| value.replace_all(&found[1], "_").into_owned()).collect()
     }
 
     #[test]

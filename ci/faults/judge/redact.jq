@@ -18,11 +18,11 @@ def object:
 
 def event:
   {involvedObject: (.involvedObject | {kind, name}), type, reason, message, count: (.count // 1),
-   lastTimestamp: (.lastTimestamp // .eventTime)};
+   lastTimestamp: (.lastTimestamp // .eventTime // .metadata.creationTimestamp)};
 
-# Every pod has these, and every request is approved.
+# Every pod and every issuance has these.
 def is_routine:
-  .type == "Normal" and (.reason == "WaitingForApproval" or (.involvedObject.kind | IN("Pod", "ReplicaSet", "Deployment")));
+  .type == "Normal" and (.involvedObject.kind | IN("Pod", "ReplicaSet", "Deployment", "CertificateRequest"));
 
 {
   objects: [.items[] | select(.kind != "Event") | object],

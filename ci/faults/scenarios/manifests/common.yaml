@@ -47,6 +47,8 @@ spec:
       containers:
         - name: nginx
           image: ${lab.image.nginx}
+          # A pod that requests no CPU gets almost none on a busy machine.
+          resources: {requests: {cpu: 30m}}
           command: [nginx, -c, /config/nginx.conf]
           volumeMounts: [{name: config, mountPath: /config}]
 ---

@@ -27,6 +27,7 @@ spec:
         - name: traefik
           image: ${lab.image.traefik}
           imagePullPolicy: IfNotPresent
+          resources: {requests: {cpu: 100m}}
           args:
             - --entryPoints.web.address=:8000
             - --entryPoints.websecure.address=:8443
