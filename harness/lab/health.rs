@@ -57,7 +57,7 @@ impl Lab {
     }
 
     pub(super) async fn ensure_containers_run(&self) -> Result<()> {
-        for part in ["agent".to_owned(), "pebble".to_owned()].into_iter().chain(self.nodes.names()) {
+        for part in ["agent", "pebble", "lets-encrypt"].map(str::to_owned).into_iter().chain(self.nodes.names()) {
             let was_stopped = self.nodes.is_stopped(&part);
             let running = self.docker.running(&self.containers.name_of(&part)).await;
             let is_stopped = was_stopped || self.nodes.is_stopped(&part);
