@@ -52,8 +52,8 @@ pub fn judge(way: &ListenerPath<'_, '_>) -> Option<Finding> {
             .balanced
             .used_listeners()
             .any(|one| one.port == port.number && one.mode.preamble().is_sent() == probe.preamble.is_sent());
-        let is_for_traffic = probe.preamble.is_sent() && matches!(socket.routing, Routing::Nothing);
-        let code = if is_for_traffic { Code::ProbeGetsProxy } else { Code::ProbeWillFail };
+        let is_for_health = probe.preamble.is_sent() && matches!(socket.routing, Routing::Nothing);
+        let code = if is_for_health { Code::ProbeGetsProxy } else { Code::ProbeWillFail };
         return if is_known { None } else { fails(code, format!("{why} {program}"), fix) };
     }
     let (why, fix) = match answer(ingress, socket, http, way.context.index) {
