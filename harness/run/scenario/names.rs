@@ -188,7 +188,7 @@ mod tests {
             "kind: VirtualService\nspec: {hosts: [a.test, b.test, '*']}",
             "kind: Service\nmetadata: {annotations: {external-dns.alpha.kubernetes.io/hostname: 'a.test., b.test'}}",
         ] {
-            let text = crate::support::Text::new("own.yaml", format!("apiVersion: example.test/v1\n{object}"));
+            let text = crate::support::Text::new("own.yaml", &format!("apiVersion: example.test/v1\n{object}"));
             assert_eq!(hosts_of(&Manifest::parse(&text).unwrap()[0]), ["a.test", "b.test"], "{object}");
         }
     }
