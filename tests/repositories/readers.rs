@@ -46,7 +46,7 @@ fn init_takes_what_check_takes() {
     assert!(folder.read("suite/scenarios/gateway.yaml").contains("name: \"envoy-*\""));
     let (folder, ran) = init("hook");
     assert!(!ran.out.contains("lacks") && !folder.path("suite/scenarios/hook-issuers.yaml").exists(), "{}", ran.out);
-    assert!(folder.read("suite/features/hook.feature").contains("the ClusterIssuer \"public\" moves"));
+    assert!(folder.read("suite/features/hook.feature").contains("I force a renewal"));
 }
 
 fn init_writes_through_no_link() {
