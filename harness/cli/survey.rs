@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::check::{Class, ExposedService, ExposedServices};
 use crate::lab::topology::ECHO;
 use crate::objects::gateway::{Gateway, Listener};
-use crate::objects::names::is_label;
+use crate::objects::names::{host_fits, is_label};
 use crate::objects::{Index, Inventory, Manifest, Object, Request, Workload};
 use crate::provider::service::{Node, Service};
 use crate::provider::settings::Settings;
@@ -87,7 +87,7 @@ impl Survey {
         let is_route = |one: &&Object| one.ingress().is_some() || one.kind().ends_with("Route");
         let routes: Vec<Vec<String>> = inventory.objects().filter(is_route).map(|route| route.hosts()).collect();
         let is_routed = |host: &String| {
-            routes.iter().any(|routed| routed.is_empty() || routed.iter().any(|name| covers(name, host)))
+            routes.iter().any(|routed| routed.is_empty() || routed.iter().any(|name| host_fits(name, host)))
         };
         let echo = match gateway {
             Some(gateway) => Echo::behind(gateway, named(gateway).namespace.is_none(), &hosts),
@@ -204,10 +204,6 @@ fn is_internal(exposed: &ExposedService<'_>, provider: Provider) -> bool {
     let Some(service) = Service::of(&exposed.service.to_api()) else { return false };
     let built = provider.build(&Input::new(&service, &[Node::any()], &Settings::default().in_a_lab()));
     built.outcome.is_ok_and(|provisioned| provisioned.plan.is_internal)
-}
-
-fn covers(name: &str, host: &str) -> bool {
-    name == host || name.strip_prefix('*').is_some_and(|domain| host.ends_with(domain))
 }
 
 /// A name within the cluster, such as a webhook's, is none that a client asks for.

@@ -11,6 +11,11 @@ pub fn name_fits(pattern: &str, name: &str) -> bool {
     pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
 }
 
+/// A `*` at the start of the pattern stands for one or more labels, as it does in DNS and in a route.
+pub fn host_fits(pattern: &str, host: &str) -> bool {
+    pattern.strip_prefix('*').map_or(pattern == host, |end| host.ends_with(end))
+}
+
 pub fn qualified(namespace: Option<&str>, name: &str) -> String {
     namespace.map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
 }

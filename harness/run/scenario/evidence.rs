@@ -18,6 +18,7 @@ use crate::lab::add_ons::{cert_manager, metallb};
 use crate::lab::docker;
 use crate::lab::logs::{LogLine, LogReader};
 use crate::net::pki::Chain;
+use crate::objects::names::host_fits;
 use crate::objects::reference::Query;
 use crate::objects::resources::Known;
 use crate::support::{REDACTED, Secrets};
@@ -100,7 +101,7 @@ fn unrouted_host(world: &World, cluster: &ClusterScenario) -> Option<String> {
     let exchange = world.traffic.last_exchange().filter(|one| one.result.as_ref().is_ok_and(|it| it.status == 404))?;
     let host = exchange.url.parse::<http::Uri>().ok()?.host()?.to_owned();
     let routes = cluster.objects.applied.iter().filter(|one| one.kind() == "Ingress" || one.kind().ends_with("Route"));
-    let covers = |name: String| name == host || name.strip_prefix('*').is_some_and(|domain| host.ends_with(domain));
+    let covers = |name: String| host_fits(&name, host);
     (!routes.flat_map(adapt::hosts).any(covers)).then(|| {
         format!(
             "no Ingress or route that the scenario applied names {host}; `the echo application is served as` makes one"

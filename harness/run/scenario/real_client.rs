@@ -12,6 +12,7 @@ use super::trust::{Issuance, Roots, Trust};
 use super::wire::Client;
 use super::world::World;
 use crate::net::client::Exchange;
+use crate::objects::names::host_fits;
 
 #[derive(Default)]
 pub struct RealClient {
@@ -110,10 +111,9 @@ impl RealClient {
     }
 
     fn is_own(&self, host: &str) -> bool {
-        let covers =
-            |name: &String| name == host || name.strip_prefix('*').is_some_and(|domain| host.ends_with(domain));
         // The request to an address that is not the lab's is never sent, and so fails.
-        self.hosts.iter().any(covers) || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        self.hosts.iter().any(|name| host_fits(name, host))
+            || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
     }
 }
 
