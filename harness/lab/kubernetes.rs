@@ -206,6 +206,12 @@ impl Kubernetes {
         Api::<Pod>::namespaced(self.client.clone(), pod.namespace()).logs(pod.name(), &params).await.map_err(plainly)
     }
 
+    /// The number of the cluster's last write.
+    pub async fn resource_version(&self) -> Result<u64> {
+        let query = Query::from(&Reference::cluster_wide("Namespace", "default"));
+        Ok(self.list_with_version(&query).await?.1.parse()?)
+    }
+
     /// The objects, and the resource version from which a watch would go on.
     pub(super) async fn list_with_version(&self, query: &Query) -> Result<(Vec<Value>, String)> {
         let (resource, _) = self.kind(query).await?;

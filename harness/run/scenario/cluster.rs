@@ -14,6 +14,7 @@ use super::baseline::Baseline;
 use super::changes::ObjectChange;
 use super::desired::{Desired, machine_host};
 use super::echo::Echo;
+use super::last_change::Versions;
 use super::machines::Machines;
 use super::names::Names;
 use super::objects::{self, Objects};
@@ -45,6 +46,8 @@ pub struct ClusterScenario {
     pub vips: Option<Vips>,
     /// By the lab's clock.
     pub started_ms: u64,
+    /// `None` until a step has changed what was deployed.
+    pub(super) versions: Option<Versions>,
     pub(super) echo: Echo,
     pub(super) deployed: Option<Desired>,
     /// A deployment is under way, and there was no balancer when it began.
@@ -78,6 +81,7 @@ impl ClusterScenario {
             machines,
             vips: None,
             started_ms: 0,
+            versions: None,
             echo,
             deployed: None,
             is_bringing_ingress: false,

@@ -50,6 +50,13 @@ pub async fn for_ingress(world: &World) -> Result<()> {
     Ok(())
 }
 
+/// Controllers have had their time to act on the last change. None says that it has work ahead.
+pub async fn for_controllers(world: &World) -> Result<()> {
+    caught_up(world).await?;
+    tokio::time::sleep(world.reaction.remaining()).await;
+    Ok(())
+}
+
 /// The last change has acted on all that carries traffic. Each backend has had a fresh probe, and is on its way neither
 /// up nor down.
 pub async fn for_traffic(world: &World) -> Result<()> {

@@ -19,6 +19,7 @@ use crate::net::client::{Exchange, Response};
 use crate::objects::reference::Reference;
 use crate::run::Attachment;
 use crate::support::pressure::{CpuPressure, Starvation};
+use crate::support::wait::Timer;
 use crate::support::{Text, wait};
 
 /// One scenario's state. A step of your own gets it, and can run other steps on it.
@@ -41,6 +42,8 @@ pub struct World {
     starved: OnceCell<String>,
     /// When the last change began, by the ground's clock. What a balancer recorded earlier is not evidence.
     pub(crate) change_began_ms: u64,
+    /// It runs from the end of the last change, for as long as a controller gets to act on it.
+    pub(crate) reaction: Timer,
     /// What must still hold when the last step has run.
     pub(crate) final_checks: Vec<Deferred>,
     pub(crate) undos: Vec<Deferred>,
@@ -157,6 +160,7 @@ impl World {
             pressure,
             starved: OnceCell::new(),
             change_began_ms: 0,
+            reaction: Timer::started(Duration::ZERO),
             final_checks,
             undos,
             steps,

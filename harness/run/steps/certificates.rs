@@ -22,7 +22,7 @@ use crate::net::pki::Chain;
 use crate::net::pki::mint::Identity;
 use crate::objects::reference::{Query, Reference};
 use crate::objects::resources::{AcmeState, Certificate, Known};
-use crate::run::scenario::{ClusterScenario, World, settle};
+use crate::run::scenario::{ClusterScenario, World, last_change, settle};
 use crate::support::json::items;
 use crate::support::wait::{eventually, eventually_on, gave_up, hopeless, require};
 
@@ -54,6 +54,19 @@ choice!(Milestone { Issued = "issued", Renewed = "renewed" });
 /// The last revision that a step saw of each Certificate, by its uid.
 #[derive(Default)]
 struct Revisions(HashMap<Option<String>, u64>);
+
+/// The revision of each Certificate that a client was last served, with the time of the change before that.
+#[derive(Default)]
+struct Served(HashMap<Option<String>, (u64, u64)>);
+
+/// After the next change, this revision is no renewal any more.
+pub(super) async fn note_served(world: &mut World, name: &str) -> Result<()> {
+    let (certificate, change_ms) = (find(world.ground.cluster()?, name).await?, world.change_began_ms);
+    let earlier = last_seen(world, &certificate);
+    world.state::<Revisions>().0.insert(certificate.metadata.uid.clone(), earlier);
+    world.state::<Served>().0.insert(certificate.metadata.uid, (certificate.status.revision, change_ms));
+    Ok(())
+}
 
 /// What the Certificate's Secret holds, once that is what its spec asks for. It may have expired since.
 pub(super) async fn identity(world: &World, name: &str) -> Result<Identity> {
@@ -115,11 +128,21 @@ async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Resu
 }
 
 async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) -> Result<()> {
+    let mut certificate = reached(world, &name, milestone).await?;
+    if milestone == Milestone::Issued && !last_change::has_written(world, certificate.metadata.resource_version.as_deref()) {
+        settle::for_controllers(world).await?;
+        certificate = reached(world, &name, milestone).await?;
+    }
+    saw(world, &certificate);
+    Ok(())
+}
+
+async fn reached(world: &World, name: &str, milestone: Milestone) -> Result<Certificate> {
     let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is {milestone}"));
     let (mut unfinished, mut first, mut dead_end) = (None, None, DeadEnd::within(world.timeout));
     let look = async || {
         unfinished = None;
-        let certificate = find(cluster, &name).await?;
+        let certificate = find(cluster, name).await?;
         let (uid, seen) =
             first.get_or_insert_with(|| (certificate.metadata.uid.clone(), last_seen(world, &certificate)));
         let seen = if *uid == certificate.metadata.uid { *seen } else { last_seen(world, &certificate) };
@@ -139,15 +162,13 @@ async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) ->
     };
     let news = watch::news(&cluster.lab().kubernetes, Query::all(Certificate::KIND, Some(cluster.tenant.namespace())));
     match (eventually_on(news, &what, world.timeout, look).await, unfinished) {
-        (Ok(certificate), _) => saw(world, &certificate),
         // A description takes several lists, which would slow a busy API server if every look made one.
         (Err(_), Some(certificate)) => {
             let seen = Obstacles::of(cluster, &certificate).await.map(|obstacles| anyhow!("{obstacles}"));
-            return Err(gave_up(&what, &seen.unwrap_or_else(|unreadable| unreadable), world.timeout));
+            Err(gave_up(&what, &seen.unwrap_or_else(|unreadable| unreadable), world.timeout))
         }
-        (Err(error), None) => return Err(error),
+        (outcome, _) => outcome,
     }
-    Ok(())
 }
 
 async fn is_not_issued(world: &mut World, (name, milestone, window): (String, Milestone, Duration)) -> Result<()> {
@@ -234,7 +255,9 @@ fn has_kept_secret(certificate: &Certificate) -> bool {
 /// The first issuance is no renewal, whether or not a step has seen it. One that replaces a kept Secret is a renewal.
 fn last_seen(world: &World, certificate: &Certificate) -> u64 {
     let seen = world.existing_state::<Revisions>().and_then(|seen| seen.0.get(&certificate.metadata.uid));
-    if has_kept_secret(certificate) { 0 } else { seen.copied().unwrap_or(1) }
+    let served = world.existing_state::<Served>().and_then(|served| served.0.get(&certificate.metadata.uid));
+    let served = served.filter(|(_, change_ms)| *change_ms != world.change_began_ms).map_or(0, |(revision, _)| *revision);
+    if has_kept_secret(certificate) { 0 } else { seen.copied().unwrap_or(1).max(served) }
 }
 
 fn saw(world: &mut World, certificate: &Certificate) {

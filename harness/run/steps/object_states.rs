@@ -16,7 +16,7 @@ use crate::lab::kubernetes::{Kubernetes, Refusal};
 use crate::lab::watch;
 use crate::objects::reference::{Reference, Search};
 use crate::run::scenario::evidence::describe_event;
-use crate::run::scenario::{World, adapt};
+use crate::run::scenario::{World, adapt, last_change, settle};
 use crate::support::json::text;
 use crate::support::wait::{QUIET, at_once, eventually, hopeless, require};
 use crate::support::{REDACTED, Secrets};
@@ -74,7 +74,21 @@ async fn has_condition(
         status::ensure_condition(object, kind, status)
     };
     let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
-    observe(world, &search, &format!("{object} has the condition {kind}={status}"), None, window, any(is_so)).await
+    let what = format!("{object} has the condition {kind}={status}");
+    observe(world, &search, &what, None, window, any(is_so)).await?;
+    at_once(&what, ensure_parents_exist(world, &search).await)
+}
+
+/// No controller clears what a route's status says of a Gateway that has gone.
+async fn ensure_parents_exist(world: &World, search: &Search) -> Result<()> {
+    if !search.kind.ends_with("Route") {
+        return Ok(());
+    }
+    let cluster = world.ground.cluster()?;
+    for gateway in subjects::find(cluster, search).await?.iter().flat_map(status::gateways_of) {
+        ensure!(cluster.lab().kubernetes.find(&gateway).await?.is_some(), "its parent, {gateway}, does not exist");
+    }
+    Ok(())
 }
 
 async fn has_value(world: &mut World, args: (ObjectWords, Pattern, FieldPath, Option<Duration>)) -> Result<()> {
@@ -181,15 +195,19 @@ async fn observe(
 ) -> Result<()> {
     let cluster = world.ground.cluster()?;
     let kubernetes = &cluster.lab().kubernetes;
-    let look = async || {
+    let mut look = async || {
         let objects = subjects::find(cluster, search).await?;
         if let Some(path) = unchecked_path.filter(|_| !objects.is_empty()) {
             ensure_possible(kubernetes, path, &objects).await?;
             unchecked_path = None;
         }
-        is_so(&objects)
+        is_so(&objects).map(|()| objects)
     };
-    eventually(what, world.timeout, look).await?;
+    let objects = eventually(what, world.timeout, &mut look).await?;
+    if is_so(&last_change::written_among(world, &objects)).is_err() {
+        settle::for_controllers(world).await?;
+        eventually(what, world.timeout, look).await?;
+    }
     let Some(window) = window else { return Ok(()) };
     let is_still_so = |found: &[Value]| is_so(&subjects::among(cluster, search, found));
     watch::throughout(kubernetes, search.clone(), what, window, is_still_so).await

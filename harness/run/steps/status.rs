@@ -7,10 +7,12 @@ use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::objects::reference::Reference;
 use crate::objects::resources::Conditions;
 use crate::support::json::{items, text};
 use crate::support::wait::require;
 
+const GATEWAY_API: &str = "gateway.networking.k8s.io";
 const LISTS: [&str; 3] = ["parents", "ancestors", "listeners"];
 
 /// The object's own condition, if it has one of that type. Otherwise every entry must have the condition, and each
@@ -36,6 +38,16 @@ pub(super) fn ensure_condition(object: &Value, kind: &str, status: &str) -> Resu
         ensure!(is_so(&its), "for {}: {its}", describe(subject));
     }
     Ok(())
+}
+
+/// Those that a route names as its parents.
+pub(super) fn gateways_of(route: &Value) -> impl Iterator<Item = Reference> {
+    let parents = items(&route["spec"]["parentRefs"]);
+    parents.filter(|parent| parent["kind"] == "Gateway" && parent["group"] == GATEWAY_API).map(|parent| {
+        let namespace = parent["namespace"].as_str().unwrap_or(text(&route["metadata"]["namespace"]));
+        let at = Reference::new("Gateway", namespace, text(&parent["name"]));
+        Reference { api_version: Some(format!("{GATEWAY_API}/v1")), ..at }
+    })
 }
 
 /// A controller says which generation it has seen in the status, or else in each condition, or not at all.
@@ -100,7 +112,7 @@ fn entries(object: &Value) -> Vec<&Value> {
 /// A controller may fill in defaults, and may report on each listener of a parent that was named as a whole.
 fn is_same_parent(route: &Value, written: &Value, reported: &Value) -> bool {
     let defaults = [
-        ("group", "gateway.networking.k8s.io"),
+        ("group", GATEWAY_API),
         ("kind", "Gateway"),
         ("namespace", text(&route["metadata"]["namespace"])),
         ("name", ""),

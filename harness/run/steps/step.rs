@@ -228,7 +228,9 @@ impl Step {
             self.edit_topology(&mut world.topology, &world.library, &args)
                 .inspect_err(|_| world.topology = before.clone())?;
             // An edit that could not be made is not tried again with the next.
-            return world.redeploy().await.inspect_err(|_| world.topology = before);
+            let outcome = world.redeploy().await.inspect_err(|_| world.topology = before);
+            last_change::has_ended(world);
+            return outcome;
         };
         if matches!(self.needs, Needs::Cluster | Needs::Deployment) {
             world.ground.cluster()?;
@@ -237,9 +239,8 @@ impl Step {
             world.deploy().await?;
         }
         let outcome = act(world, &args.expanded(world.ground.variables())?).await;
-        // From here on, what was observed before is not fresh. No step has to see to that itself.
         if matches!(self.role, Role::Change | Role::Own) {
-            world.caught_up_ms.set(None);
+            last_change::has_ended(world);
         }
         outcome
     }

@@ -112,12 +112,16 @@ async fn gets(
 }
 
 /// The chain that should be served, in PEM.
-async fn sound_chain(world: &World, origin: Origin, name: &str) -> Result<String> {
+async fn sound_chain(world: &mut World, origin: Origin, name: &str) -> Result<String> {
     let (identity, host) = match origin {
         Origin::Stored => {
             (world.ground.stored_certificates().get(name).context("the store holds no such certificate")?.clone(), None)
         }
-        Origin::Issued => (certificates::identity(world, name).await?, Some(world.ground.variables().host(name))),
+        Origin::Issued => {
+            let identity = certificates::identity(world, name).await?;
+            certificates::note_served(world, name).await?;
+            (identity, Some(world.ground.variables().host(name)))
+        }
     };
     let chain = Chain::parse(identity.chain_pem.as_bytes())?;
     at_once(&format!("the certificate \"{name}\""), ensure_sound(&chain, host.as_deref()))?;
