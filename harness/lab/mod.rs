@@ -16,6 +16,7 @@ mod ipv6_forwarding;
 pub mod kernel;
 mod kind;
 pub mod kinds;
+pub mod kubelet_probes;
 pub mod kubernetes;
 pub mod limits;
 pub mod logs;

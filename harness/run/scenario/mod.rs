@@ -24,6 +24,7 @@ mod mounted_files;
 mod names;
 mod network_policy;
 mod notes;
+mod pod_probes;
 mod objects;
 pub mod releases;
 mod service_controller;

@@ -1,6 +1,7 @@
 //! Waits until a running pod sees its ConfigMaps and Secrets as they now are. The kubelet takes up to 90 s for that,
 //! unless the pod changes.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::{KeyToPath, Pod, Volume};
 use serde_json::{Value, json};
 
+use super::last_change::Version;
 use crate::lab::Lab;
 use crate::lab::kubernetes::unless_gone;
 use crate::net::client::now_ms;
@@ -17,35 +19,49 @@ use crate::objects::resources::Known;
 use crate::support::json::{items, text};
 use crate::support::wait::{eventually, require};
 
-/// One ConfigMap or Secret in one volume.
+/// One ConfigMap or Secret in a volume.
 struct Source<'a> {
-    /// Below the kubelet's folder for the pod's volumes.
-    folder: String,
     kind: &'static str,
     name: &'a str,
     /// Without these, each key is a file.
     paths: Option<&'a Vec<KeyToPath>>,
+    is_optional: bool,
 }
 
-pub(super) async fn until_current(lab: &Lab, pod: &Pod, node: &str, timeout: Duration) -> Result<()> {
-    let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
-    for source in volumes.flat_map(sources) {
-        let at = Reference {
-            api_version: Some("v1".to_owned()),
-            ..Reference::new(source.kind, pod.namespace(), source.name)
-        };
+/// `first_change` is that of the scenario. A write that only removes a key leaves no time in the object.
+pub(super) async fn until_current(
+    lab: &Lab,
+    pod: &Pod,
+    node: &str,
+    first_change: Option<Version>,
+    timeout: Duration,
+) -> Result<()> {
+    let may_have_changed = |object: &Value| {
+        let version = object["metadata"]["resourceVersion"].as_str();
+        was_written_since_start(object, pod) || first_change.is_some_and(|first| first.is_before(version))
+    };
+    for volume in pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten()) {
+        let Some((plugin, sources)) = sources(volume) else { continue };
+        let uid = pod.metadata.uid.as_deref().unwrap_or_default();
+        let folder = format!("/var/lib/kubelet/pods/{uid}/volumes/kubernetes.io~{plugin}/{}", volume.name);
         let mut is_nudged = false;
         let look = async || {
-            let object = lab.kubernetes.find(&at).await?.filter(|object| was_written_since_start(object, pod));
-            let wanted = object.map(|object| source.checksums(&object)).unwrap_or_default();
-            let folder = format!(
-                "/var/lib/kubelet/pods/{}/volumes/{}",
-                pod.metadata.uid.clone().unwrap_or_default(),
-                source.folder
-            );
-            if wanted.is_empty()
-                || lab.nodes.exec(node, &["sh", "-c", COMPARE, "sh", &folder, &wanted]).await?.is_empty()
-            {
+            let (mut checksums, mut is_in_doubt) = (String::new(), false);
+            for source in &sources {
+                let at = Reference::new(source.kind, pod.namespace(), source.name);
+                match lab.kubernetes.find(&Reference { api_version: Some("v1".to_owned()), ..at }).await? {
+                    Some(object) => {
+                        checksums += &source.checksums(&object);
+                        is_in_doubt |= may_have_changed(&object);
+                    }
+                    None if source.is_optional => is_in_doubt |= first_change.is_some(),
+                    // The kubelet leaves the volume as it is.
+                    None => return Ok(()),
+                }
+            }
+            let count = if has_other_files(volume) { String::new() } else { distinct_paths(&checksums).to_string() };
+            let compare = ["sh", "-c", COMPARE, "sh", &folder, &checksums, &count];
+            if !is_in_doubt || lab.nodes.exec(node, &compare).await?.is_empty() {
                 return Ok(());
             }
             if !std::mem::replace(&mut is_nudged, true) {
@@ -54,37 +70,37 @@ pub(super) async fn until_current(lab: &Lab, pod: &Pod, node: &str, timeout: Dur
             }
             require!(false, "it has the old files")
         };
-        eventually(&format!("the pod {} sees {at} as it is now", pod.name()), timeout, look).await?;
+        eventually(&format!("the pod {} sees its volume {} as it is now", pod.name(), volume.name), timeout, look).await?;
     }
     Ok(())
 }
 
-fn sources(volume: &Volume) -> Vec<Source<'_>> {
-    let source = |plugin: &str, kind, name, paths| Source {
-        folder: format!("kubernetes.io~{plugin}/{}", volume.name),
-        kind,
-        name,
-        paths,
-    };
-    let mut all = Vec::new();
-    all.extend(
-        volume.config_map.as_ref().map(|it| source("configmap", "ConfigMap", it.name.as_str(), it.items.as_ref())),
-    );
-    all.extend(
-        volume
-            .secret
-            .as_ref()
-            .and_then(|it| Some(source("secret", "Secret", it.secret_name.as_deref()?, it.items.as_ref()))),
-    );
-    // Every pod has such a volume for its token.
-    let projected = volume.projected.iter().filter(|_| !volume.name.starts_with("kube-api-access-"));
-    for part in projected.flat_map(|it| it.sources.iter().flatten()) {
-        all.extend(
-            part.config_map.as_ref().map(|it| source("projected", "ConfigMap", it.name.as_str(), it.items.as_ref())),
-        );
-        all.extend(part.secret.as_ref().map(|it| source("projected", "Secret", it.name.as_str(), it.items.as_ref())));
+/// With the name of the kubelet's plugin for the volume. `None` if it has no ConfigMap and no Secret.
+fn sources(volume: &Volume) -> Option<(&'static str, Vec<Source<'_>>)> {
+    let source = |kind, name, paths, optional: Option<bool>| Source { kind, name, paths, is_optional: optional == Some(true) };
+    if let Some(it) = &volume.config_map {
+        return Some(("configmap", vec![source("ConfigMap", it.name.as_str(), it.items.as_ref(), it.optional)]));
     }
-    all
+    if let Some(it) = &volume.secret {
+        return Some(("secret", vec![source("Secret", it.secret_name.as_deref()?, it.items.as_ref(), it.optional)]));
+    }
+    // Every pod has such a volume for its token.
+    let projected = volume.projected.as_ref().filter(|_| !volume.name.starts_with("kube-api-access-"))?;
+    let mut all = Vec::new();
+    for part in projected.sources.iter().flatten() {
+        all.extend(part.config_map.as_ref().map(|it| source("ConfigMap", it.name.as_str(), it.items.as_ref(), it.optional)));
+        all.extend(part.secret.as_ref().map(|it| source("Secret", it.name.as_str(), it.items.as_ref(), it.optional)));
+    }
+    Some(("projected", all))
+}
+
+fn has_other_files(volume: &Volume) -> bool {
+    let mut parts = volume.projected.iter().flat_map(|projected| projected.sources.iter().flatten());
+    parts.any(|part| part.config_map.is_none() && part.secret.is_none())
+}
+
+fn distinct_paths(checksums: &str) -> usize {
+    checksums.lines().filter_map(|line| Some(line.split_once("  ")?.1)).collect::<BTreeSet<_>>().len()
 }
 
 /// The times have whole seconds, so a write in the second of the pod's creation counts.
@@ -105,14 +121,20 @@ impl Source<'_> {
                     ("ConfigMap", "data") => text(value).into(),
                     _ => BASE64_STANDARD.decode(text(value)).unwrap_or_default(),
                 };
-                let path = self.paths.map_or(Some(key), |paths| Some(&paths.iter().find(|it| it.key == *key)?.path));
-                lines.extend(path.map(|path| format!("{}  {path}\n", hex::encode(digest(&SHA256, &content)))));
+                let paths: Vec<&String> = match self.paths.filter(|paths| !paths.is_empty()) {
+                    Some(paths) => paths.iter().filter(|it| it.key == *key).map(|it| &it.path).collect(),
+                    None => vec![key],
+                };
+                let checksum = hex::encode(digest(&SHA256, &content));
+                lines.extend(paths.iter().map(|path| format!("{checksum}  {path}\n")));
             }
         }
         lines
     }
 }
 
-/// Prints something if a file differs. The folder is gone if the pod is, and is missing if no container mounts it.
-const COMPARE: &str =
-    r#"cd "$1" 2>/dev/null || exit 0; printf %s "$2" | sha256sum --check --status 2>/dev/null || echo old"#;
+/// Prints something if a file differs, or if their number does. The folder is gone if the pod is, and is missing if no
+/// container mounts it.
+const COMPARE: &str = r#"cd "$1/..data" 2>/dev/null || exit 0
+[ -z "$2" ] || printf %s "$2" | sha256sum --check --status 2>/dev/null || echo old
+[ -z "$3" ] || [ "$(find . -type f | wc -l)" -eq "$3" ] || echo old"#;

@@ -24,7 +24,8 @@ pub async fn caught_up(world: &World) -> Result<u64> {
         return Ok(known);
     }
     if let Ground::Cluster(cluster) = &world.ground {
-        workloads::until_settled(cluster, world.change_timeout).await?;
+        let notes = Box::pin(workloads::until_settled(cluster, world.change_timeout)).await?;
+        world.traffic.notes.borrow_mut().extend(notes);
     }
     let since_ms = world.ground.caught_up(world.change_timeout).await?;
     world.caught_up_ms.set(Some(since_ms));

@@ -7,8 +7,8 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::cluster::ClusterScenario;
 use super::desired::OURS;
-use super::mounted_files;
 use super::undo::Undo;
+use super::{mounted_files, pod_probes};
 use crate::check::{UNKNOWN_RELOAD_DELAY, reload_delay};
 use crate::lab::pods;
 use crate::lab::topology::IngressKind;
@@ -18,10 +18,11 @@ use crate::objects::workload_kind::is_workload;
 use crate::objects::{Index, Object};
 use crate::support::wait::eventually;
 
-/// No pod is stopping or starting, each sees its files as they now are, and each ingress has had its time to reload.
-pub(super) async fn until_settled(cluster: &ClusterScenario, timeout: Duration) -> Result<()> {
+/// No pod is stopping or starting. Each sees its files as they now are and has been probed since, and each ingress has had
+/// its time to reload. Answers with notes on what it did not wait for.
+pub(super) async fn until_settled(cluster: &ClusterScenario, timeout: Duration) -> Result<Vec<String>> {
     if !has_api_server(cluster) {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let look = async || {
         let (mut all, now) = (cluster.list::<Pod>().await?, (now_ms() / 1000) as i64);
@@ -32,14 +33,21 @@ pub(super) async fn until_settled(cluster: &ClusterScenario, timeout: Duration) 
         }
     };
     let all = eventually("the scenario's pods have stopped or started", timeout + TIME_TO_START, look).await?;
-    for pod in all.iter().filter(|pod| !pod.is_terminating() && pods::is_ready(pod)) {
+    let (lab, first_change) = (cluster.lab(), cluster.versions.map(|versions| versions.first_change));
+    let ready: Vec<&Pod> = all.iter().filter(|pod| !pod.is_terminating() && pods::is_ready(pod)).collect();
+    for pod in &ready {
         if let Some(node) = node_of(cluster, pod) {
-            mounted_files::until_current(cluster.lab(), pod, &node, timeout).await?;
+            mounted_files::until_current(lab, pod, &node, first_change, timeout).await?;
         }
     }
     // No ingress tells that it has a reload ahead.
-    tokio::time::sleep(time_to_reload(cluster)).await;
-    Ok(())
+    let reload = || tokio::time::sleep(time_to_reload(cluster));
+    let (probed, ()) = tokio::join!(pod_probes::until_settled(lab, &ready, (now_ms() / 1000) as i64, timeout), reload());
+    let probed = probed?;
+    if probed.has_fallen {
+        reload().await;
+    }
+    Ok(probed.notes)
 }
 
 /// Whether no step has stopped the control plane's node, or cut it off.
