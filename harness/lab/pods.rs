@@ -21,6 +21,8 @@ pub enum PodSelector {
     Labelled(BTreeMap<String, String>),
     /// By any of these uids. Labels would also catch the pods of another workload, or of none.
     Owned(Vec<String>),
+    /// Of any workload that has had this kind and name. The pod's ReplicaSet or Job may be gone.
+    EverOf(Reference),
 }
 
 impl PodSelector {
@@ -58,6 +60,13 @@ impl PodSelector {
                 wanted.iter().all(|(key, value)| pod.labels.as_ref().and_then(|labels| labels.get(key)) == Some(value))
             }
             Self::Owned(uids) => pod.owner_references.iter().flatten().any(|owner| uids.contains(&owner.uid)),
+            Self::EverOf(workload) => pod.owner_references.iter().flatten().any(|owner| {
+                let without_suffix = owner.name.rsplit_once('-').map(|(name, _)| name);
+                match (workload.kind.as_str(), owner.kind.as_str()) {
+                    ("Deployment", "ReplicaSet") | ("CronJob", "Job") => without_suffix == Some(&workload.name),
+                    _ => owner.kind == workload.kind && owner.name == workload.name,
+                }
+            }),
         }
     }
 }

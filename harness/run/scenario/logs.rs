@@ -10,7 +10,7 @@ use super::cluster::ClusterScenario;
 use crate::cloud::agent::command;
 use crate::lab::logs::LogReader;
 use crate::lab::pods::{self, PodSelector};
-use crate::objects::reference::Query;
+use crate::objects::reference::{Query, Reference};
 use crate::objects::resources::Known;
 use crate::support::wait::hopeless;
 
@@ -47,7 +47,7 @@ impl<'a> PodLog<'a> {
         let (lab, tenant) = (self.cluster.lab(), &self.cluster.tenant);
         let (objects, mut selectors) = (lab.kubernetes.list(&self.query).await?, Vec::new());
         for object in &objects {
-            selectors.push(PodSelector::of(&lab.kubernetes, object).await?);
+            selectors.extend([PodSelector::of(&lab.kubernetes, object).await?, PodSelector::EverOf(Reference::to(object))]);
         }
         match (self.query.kind.as_str(), &self.query.name) {
             // A pod's log outlives it.

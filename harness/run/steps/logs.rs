@@ -122,6 +122,7 @@ async fn of_pods(world: &World, who: &str, query: Query, claim: Claim) -> Result
         };
         return eventually(&what, world.timeout, look).await;
     };
+    settle::caught_up(world).await?;
     let has_started = async || {
         log.read(|line, about| reading.take(&claim, line, about)).await?;
         reading.judge(&claim).map_err(hopeless)?;
