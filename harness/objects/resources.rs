@@ -104,6 +104,9 @@ pub struct RouteStatus {
 pub struct AcmeStatus {
     pub state: AcmeState,
     pub reason: Option<String>,
+    pub url: String,
+    /// An Order's chain once it is issued, as base64 of PEM.
+    pub certificate: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, strum::Display)]

@@ -111,8 +111,8 @@ fn is_base64url(key: &[u8]) -> bool {
     count > 0 && count % 4 != 1 && digits.all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte))
 }
 
-/// Let's Encrypt's.
-const PROFILES: [&str; 5] = ["", "classic", "shortlived", "tlsclient", "tlsserver"];
+/// Those of Let's Encrypt that give a server's certificate.
+const PROFILES: [&str; 4] = ["", "classic", "shortlived", "tlsserver"];
 /// The fields of cert-manager's `ACMEChallengeSolverDNS01`.
 const PROVIDERS: [&str; 9] =
     ["acmeDNS", "akamai", "azureDNS", "cloudDNS", "cloudflare", "digitalocean", "rfc2136", "route53", "webhook"];

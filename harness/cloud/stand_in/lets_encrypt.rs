@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use http::Uri;
 use url::Url;
 
-use crate::net::addresses::{FRONTENDS, FRONTENDS_V6, Family, LETS_ENCRYPT, acme_directory, acme_server, is_outside};
+use crate::net::addresses::{FRONTENDS, FRONTENDS_V6, Family, LETS_ENCRYPT, acme_directory, acme_server, is_of, is_outside};
+use crate::net::pki::{Certificate, Key};
 
 /// Top-level domains that are in no public DNS. `test` is left out, since a lab's public names are under it.
 pub const PRIVATE_DOMAINS: [&str; 8] = ["internal", "local", "svc", "localhost", "localdomain", "lan", "home", "corp"];
@@ -29,9 +30,39 @@ pub enum RefusedRedirect {
 /// The directory of the lab's ACME server that stands in for the one which an issuer names.
 pub fn directory_for(named: &str, family: Family) -> String {
     let own = acme_directory(family.twin(LETS_ENCRYPT));
-    let is_real =
-        named.parse::<Uri>().is_ok_and(|url| url.host().is_some_and(|host| HOSTS.contains(&&*host.to_lowercase())));
-    if is_real || named == own { own } else { acme_server(family) }
+    let host = named.parse::<Uri>().ok().and_then(|url| Some(url.host()?.to_lowercase())).unwrap_or_default();
+    match host.trim_end_matches('.') {
+        PRODUCTION => own,
+        STAGING => own + STAGING_MARK,
+        _ if named.strip_suffix(STAGING_MARK).unwrap_or(named) == own => named.to_owned(),
+        _ => acme_server(family),
+    }
+}
+
+/// Whether a directory of the lab's stands in for the staging one.
+pub fn is_staging(directory: &str) -> bool {
+    directory.ends_with(STAGING_MARK)
+}
+
+/// Whether the URL is one of the Pebble that stands in for Let's Encrypt.
+pub fn is_its_url(url: &str) -> bool {
+    let address = url.parse::<Uri>().ok().and_then(|url| url.host()?.trim_matches(['[', ']']).parse().ok());
+    address.is_some_and(|address| is_of(address, LETS_ENCRYPT))
+}
+
+/// Why Let's Encrypt would not have issued a certificate that Pebble has. Source: Boulder's `goodkey` and `ra/ra.go`.
+pub fn objection_to(leaf: &Certificate) -> Option<String> {
+    let names = &leaf.dns_names;
+    let has_wildcard_for = |name: &&String| {
+        name.split_once('.').is_some_and(|(first, parent)| first != "*" && names.contains(&format!("*.{parent}")))
+    };
+    if !matches!(leaf.key(), Key::Rsa(2048 | 3072 | 4096) | Key::Ecdsa(256 | 384)) {
+        Some("it takes only RSA keys of 2048, 3072 or 4096 bits, and ECDSA keys on P-256 or P-384".to_owned())
+    } else if let Some(name) = names.iter().find(has_wildcard_for) {
+        Some(format!("it refuses {name} beside a wildcard that covers it"))
+    } else {
+        names.iter().find(|name| !name.contains('.')).map(|name| format!("it refuses {name}, which has no dot"))
+    }
 }
 
 /// Where a validation goes next. `visited` has the URLs that it has fetched, the last of which gave the redirect.
@@ -67,7 +98,11 @@ fn is_public(host: &str) -> bool {
     }
 }
 
-pub(super) const HOSTS: [&str; 2] = ["acme-v02.api.letsencrypt.org", "acme-staging-v02.api.letsencrypt.org"];
+const PRODUCTION: &str = "acme-v02.api.letsencrypt.org";
+const STAGING: &str = "acme-staging-v02.api.letsencrypt.org";
+pub(super) const HOSTS: [&str; 2] = [PRODUCTION, STAGING];
+/// Pebble ignores a query.
+const STAGING_MARK: &str = "?staging";
 const MOST_REDIRECTS: usize = 10;
 
 #[cfg(test)]
@@ -82,11 +117,31 @@ mod tests {
 
     #[test]
     fn both_directories_get_the_strict_server_and_keep_it() {
-        let strict = "https://198.51.100.4:14000/dir";
-        for named in HOSTS.map(|host| format!("https://{host}/directory")).iter().map(String::as_str).chain([strict]) {
-            assert_eq!(directory_for(named, Family::V4), strict);
+        for (host, strict) in HOSTS.iter().zip(["https://198.51.100.4:14000/dir", "https://198.51.100.4:14000/dir?staging"]) {
+            assert_eq!(directory_for(&format!("https://{host}/directory"), Family::V4), strict);
+            assert_eq!(directory_for(strict, Family::V4), strict);
+            assert_eq!((is_its_url(strict), is_staging(strict)), (true, *host == STAGING));
         }
         assert_eq!(directory_for("https://acme.zerossl.com/v2/DV90", Family::V4), acme_server(Family::V4));
+    }
+
+    #[test]
+    fn some_keys_and_names_that_pebble_takes_are_refused() {
+        use crate::net::pki::Chain;
+        use crate::net::pki::mint::{Flaw, KeyType, mint};
+        for (key, names, cause) in [
+            (KeyType::Ecdsa, &["*.a.test", "a.test", "b.c.a.test"][..], None),
+            (KeyType::Rsa, &["a.test"], None),
+            (KeyType::Ed25519, &["a.test"], Some("only RSA keys")),
+            (KeyType::Ecdsa, &["*.a.test", "b.a.test"], Some("b.a.test beside a wildcard")),
+            (KeyType::Ecdsa, &["shop"], Some("no dot")),
+        ] {
+            let names: Vec<String> = names.iter().map(ToString::to_string).collect();
+            let chain = Chain::parse(mint(Flaw::None, key, &names).unwrap().chain_pem.as_bytes()).unwrap();
+            let objection = objection_to(chain.leaf());
+            assert_eq!(objection.is_some(), cause.is_some(), "{names:?}");
+            assert!(objection.unwrap_or_default().contains(cause.unwrap_or_default()));
+        }
     }
 
     #[test]

@@ -7,6 +7,7 @@ use serde::Serialize;
 use time::OffsetDateTime;
 use x509_parser::objects::{oid_registry, oid2sn};
 use x509_parser::prelude::{AttributeTypeAndValue, FromDer, GeneralName, ParsedExtension, X509Certificate, X509Name};
+use x509_parser::public_key::PublicKey;
 use x509_parser::signature_algorithm::SignatureAlgorithm;
 
 use super::signature;
@@ -31,6 +32,13 @@ pub struct Certificate {
     pub not_after: OffsetDateTime,
     #[serde(skip)]
     pub der: Vec<u8>,
+}
+
+/// A public key's algorithm, with its size in bits.
+pub(crate) enum Key {
+    Rsa(usize),
+    Ecdsa(usize),
+    Other,
 }
 
 /// A subject or authority key identifier, shown as OpenSSL shows it.
@@ -119,6 +127,14 @@ impl Certificate {
     pub(crate) fn covers(&self, host: &str) -> bool {
         let wildcard = host.split_once('.').map(|(_, parent)| format!("*.{parent}"));
         self.dns_names.iter().any(|name| name == host || Some(name) == wildcard.as_ref())
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        match self.x509().public_key().parsed() {
+            Ok(PublicKey::RSA(key)) => Key::Rsa(key.key_size()),
+            Ok(PublicKey::EC(point)) => Key::Ecdsa(point.key_size()),
+            _ => Key::Other,
+        }
     }
 
     /// Whether `issuer`'s key made this signature. `None` for an algorithm that cannot be checked.

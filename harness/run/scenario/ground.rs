@@ -81,6 +81,7 @@ impl Ground {
                 let verdict = cluster.tenant.controllers.ensure_sound(cluster.lab()).await;
                 verdict.map_err(|cause| cluster.tenant.notes.cannot_run(format!("{cause:#}")))?;
                 cluster.note_unused_replacements().await?;
+                super::acme_orders::after_the_steps(cluster).await?;
                 super::network_policy::after_the_steps(&mut cluster.tenant).await
             }
             Self::Loopback(_) => Ok(()),

@@ -23,6 +23,7 @@ pub mod metallb;
 mod mounted_files;
 mod names;
 mod network_policy;
+mod acme_orders;
 mod notes;
 mod pod_probes;
 mod objects;

@@ -1,6 +1,6 @@
 //! What a real client would call the answer to a request.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
@@ -21,6 +21,8 @@ pub struct RealClient {
     hosts: Vec<String>,
     /// What each URL gave each client before the change.
     usual: HashMap<(Client, String), Answer>,
+    /// The URLs whose usual answer came with a publicly trusted certificate. Their clients learn no private root.
+    public_sites: HashSet<(Client, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +30,8 @@ pub enum Answer {
     Success,
     /// 401 or 403. An application that wants a login says so, and so does an ingress that has locked its users out.
     Denied(u16),
-    /// A redirect to a host that is not the scenario's, such as a login service.
+    /// A redirect to a host that is not the scenario's, such as a login service. The URL has no query, which often
+    /// differs from one request to the next.
     RedirectTo(String),
     RefusedCertificate(String),
     Failure,
@@ -69,7 +72,8 @@ pub fn needs_refresh<'a>(exchanges: impl IntoIterator<Item = &'a Exchange>) -> b
 
 impl RealClient {
     pub fn judge(&self, client: &Client, exchange: Exchange, roots: Roots) -> Outcome {
-        let answer = self.answer(&exchange, roots);
+        let is_public = roots == Roots::All && self.public_sites.contains(&(client.clone(), exchange.url.clone()));
+        let answer = self.answer(&exchange, if is_public { Roots::Public } else { roots });
         let is_usual = || self.usual(client, &exchange.url) == Some(&answer);
         Outcome { is_success: answer == Answer::Success || is_usual(), exchange, answer }
     }
@@ -78,26 +82,39 @@ impl RealClient {
         self.usual.get(&(client.clone(), url.to_owned()))
     }
 
-    /// It must be one that [`Answer::may_be_usual`].
-    pub fn set_usual(&mut self, client: &Client, url: &str, answer: Answer) {
-        self.usual.insert((client.clone(), url.to_owned()), answer);
+    /// Its answer must be one that [`Answer::may_be_usual`].
+    pub fn set_usual(&mut self, client: &Client, Outcome { exchange, answer, .. }: &Outcome) {
+        let site = (client.clone(), exchange.url.clone());
+        let has_tls = exchange.hops().any(|(_, chain)| chain.is_some());
+        if has_tls && !matches!(self.answer(exchange, Roots::Public), Answer::RefusedCertificate(_)) {
+            self.public_sites.insert(site.clone());
+        }
+        self.usual.entry(site).or_insert(answer.clone());
+    }
+
+    /// After a success, no denial is taken for the usual answer.
+    pub fn note_success(&mut self, client: &Client, exchange: &Exchange) {
+        if self.answer(exchange, Roots::Unverified) == Answer::Success {
+            self.usual.entry((client.clone(), exchange.url.clone())).or_insert(Answer::Success);
+        }
     }
 
     pub fn answer(&self, exchange: &Exchange, roots: Roots) -> Answer {
         let first = host_of(&exchange.url);
-        let is_foreign = |host: &str| host != first && !self.is_own(host);
+        // A name without a dot, such as a pod's, is no login service.
+        let is_foreign = |host: &str| host != first && host.contains('.') && !self.is_own(host);
         for (url, chain) in exchange.hops() {
             let host = host_of(url);
             if is_foreign(&host) {
-                return Answer::RedirectTo(host);
+                return Answer::redirect_to(url);
             }
             let verdict = chain.map(|chain| self.trust.verify(&host, chain, exchange.ended_ms, roots));
             if let Some(Err(cause)) = verdict {
                 return Answer::RefusedCertificate(format!("{host}: {cause:#}"));
             }
         }
-        if let Some(host) = exchange.unfollowed_redirect().map(|url| host_of(&url)).filter(|host| is_foreign(host)) {
-            return Answer::RedirectTo(host);
+        if let Some(url) = exchange.unfollowed_redirect().filter(|url| is_foreign(&host_of(url))) {
+            return Answer::redirect_to(&url);
         }
         if exchange.result.is_ok() && exchange.last_url().starts_with("https") && exchange.chain_pem.is_none() {
             return Answer::RefusedCertificate("it cannot be read".to_owned());
@@ -118,6 +135,10 @@ impl RealClient {
 }
 
 impl Answer {
+    fn redirect_to(url: &str) -> Self {
+        Self::RedirectTo(url.split('?').next().unwrap_or(url).to_owned())
+    }
+
     /// Whether a sound application may give it.
     pub fn may_be_usual(&self) -> bool {
         matches!(self, Self::Success | Self::Denied(_) | Self::RedirectTo(_))
@@ -135,7 +156,7 @@ impl Outcome {
     pub fn summary(&self) -> String {
         match (&self.answer, &self.exchange.result) {
             (Answer::RefusedCertificate(cause), _) => format!("a refused certificate ({cause})"),
-            (Answer::RedirectTo(host), _) => format!("a redirect to the other host {host}"),
+            (Answer::RedirectTo(url), _) => format!("a redirect to the other host {} ({url})", host_of(url)),
             (_, Ok(response)) => format!("status {}", response.status),
             (_, Err(failure)) => failure.to_string(),
         }
@@ -201,10 +222,11 @@ mod tests {
             exchange(&[(url, None)], 403),
             exchange(&[(url, None), ("http://login.example.com/", None)], 200),
             exchange(&[(url, None), ("http://other.example.com/", None)], 200),
+            exchange(&[(url, None), ("http://login.example.com/maintenance", None)], 200),
         ];
         for (index, usual) in answers.iter().enumerate() {
             let mut client = client();
-            client.set_usual(&Client::Outside, url, client.answer(usual, Roots::All));
+            client.set_usual(&Client::Outside, &client.judge(&Client::Outside, usual.clone(), Roots::All));
             for (other, answer) in answers.iter().enumerate() {
                 assert_eq!(client.judge(&Client::Outside, answer.clone(), Roots::All).is_success, other == index);
                 assert!(!client.judge(&Client::Pod, answer.clone(), Roots::All).is_success);

@@ -94,7 +94,7 @@ pub fn follow_redirects(world: &mut World) -> Result<Client> {
 /// From now on this answer counts as the application's own, for that client and URL.
 pub fn take_as_usual(world: &World, client: &Client, outcome: &Outcome) {
     let url = &outcome.exchange.url;
-    world.traffic.real_client.borrow_mut().set_usual(client, url, outcome.answer.clone());
+    world.traffic.real_client.borrow_mut().set_usual(client, outcome);
     if outcome.answer != Answer::Success {
         let note = format!("{url} gave {} before the change, so that counts as a success", outcome.summary());
         world.traffic.notes.borrow_mut().insert(note);
@@ -163,13 +163,7 @@ pub async fn expect_of_rounds(
     if needs(Needs::Answer) && !needs(Needs::Success) {
         note_refused_certificate(world, &judge(world, &sending.client, exchange.clone()).await.answer);
     }
-    let real_client = &mut traffic.real_client.borrow_mut();
-    // A denial that comes later is then not taken for the usual answer.
-    if real_client.usual(&sending.client, &exchange.url).is_none()
-        && real_client.answer(&exchange, Roots::Unverified) == Answer::Success
-    {
-        real_client.set_usual(&sending.client, &exchange.url, Answer::Success);
-    }
+    traffic.real_client.borrow_mut().note_success(&sending.client, &exchange);
     Ok(exchange)
 }
 
@@ -181,7 +175,8 @@ pub async fn send_sample(world: &mut World, sending: Sending, count: usize, at_a
     if real_client::needs_refresh(&sample) {
         real_client::refresh(world).await;
     }
-    let real_client = world.traffic.real_client.borrow();
+    let mut real_client = world.traffic.real_client.borrow_mut();
+    sample.iter().for_each(|one| real_client.note_success(&sending.client, one));
     world.traffic.sample = sample.into_iter().map(|one| real_client.judge(&sending.client, one, Roots::All)).collect();
     Ok(())
 }

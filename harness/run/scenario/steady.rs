@@ -17,7 +17,6 @@ use crate::net::client::Exchange;
 
 pub struct Stream {
     pub sending: Sending,
-    pub roots: Cell<Roots>,
     /// In the order of their starts.
     outcomes: RefCell<Vec<Outcome>>,
     /// The place among the outcomes from which failures count.
@@ -37,7 +36,7 @@ pub async fn judge_received(world: &World) {
     let client = world.traffic.real_client.borrow();
     for (stream, count) in streams.iter().zip(counts) {
         let received: Vec<Exchange> = stream.unjudged.lock().unwrap().drain(..count).collect();
-        let judge = |exchange| client.judge(&stream.sending.client, exchange, stream.roots.get());
+        let judge = |exchange| client.judge(&stream.sending.client, exchange, Roots::All);
         stream.outcomes.borrow_mut().extend(received.into_iter().map(judge));
     }
 }
@@ -62,7 +61,7 @@ impl Stream {
             }
         });
         let (outcomes, counted_from, task) = (RefCell::default(), Cell::new(0), AbortOnDropHandle::new(task));
-        Self { sending, roots: Cell::new(Roots::All), outcomes, counted_from, unjudged, begun, task }
+        Self { sending, outcomes, counted_from, unjudged, begun, task }
     }
 
     /// The place among the outcomes of the next request to begin.

@@ -1,15 +1,19 @@
 //! The roots that a scenario's clients trust, for each host.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use time::OffsetDateTime;
 
 use super::cluster::ClusterScenario;
+use crate::cloud::stand_in::lets_encrypt;
+use crate::lab::kubernetes::unless_gone;
 use crate::net::pki::{Certificate, Chain, trust};
-use crate::objects::resources;
+use crate::objects::reference::Reference;
+use crate::objects::resources::{self, Known};
+use crate::support::json::text;
 
 #[derive(Default)]
 pub struct Trust {
@@ -23,8 +27,10 @@ pub struct Trust {
     supplied: Vec<Certificate>,
     /// Every root that cert-manager has written beside a certificate so far.
     issued: Vec<IssuedRoot>,
-    /// The names that Certificates ask for now.
-    requested: BTreeSet<String>,
+    /// The names that Certificates ask for now, each with the Secrets of those Certificates.
+    requested: BTreeMap<String, BTreeSet<String>>,
+    /// For each leaf that cert-manager has written so far, whether its issuer named Let's Encrypt's staging directory.
+    is_from_staging: BTreeMap<Vec<u8>, bool>,
 }
 
 /// Which roots count, unless a step has named the only one.
@@ -37,6 +43,7 @@ pub enum Roots {
 }
 
 struct IssuedRoot {
+    secret: String,
     leaf: Certificate,
     root: Certificate,
 }
@@ -46,6 +53,8 @@ pub(super) struct Issuance {
     public: Vec<Certificate>,
     secrets: Vec<Secret>,
     certificates: Vec<resources::Certificate>,
+    /// The names of the Secrets whose issuer names Let's Encrypt's staging directory.
+    from_staging: BTreeSet<String>,
 }
 
 impl Trust {
@@ -64,21 +73,34 @@ impl Trust {
             return Ok(());
         }
         let at = OffsetDateTime::UNIX_EPOCH + Duration::from_secs(at_ms / 1000);
-        trust::verify(&Chain::parse(chain_pem.as_bytes())?, host, &self.roots_for(host, roots), at)
+        let chain = Chain::parse(chain_pem.as_bytes())?;
+        let is_public = roots == Roots::Public && self.only_root.is_none();
+        ensure!(
+            !is_public || self.is_from_staging.get(&chain.leaf().der) != Some(&true),
+            "it is from Let's Encrypt's staging directory, whose roots no client has"
+        );
+        trust::verify(&chain, host, &self.roots_for(host, roots), at)
     }
 
-    pub(super) fn learn(&mut self, Issuance { public, secrets, certificates }: Issuance) {
+    pub(super) fn learn(&mut self, Issuance { public, secrets, certificates, from_staging }: Issuance) {
         self.public = public;
-        self.requested =
-            certificates.into_iter().flat_map(|it| it.spec.dns_names).map(|it| it.to_lowercase()).collect();
-        for secret in secrets {
-            let is_issued = secret.metadata.annotations.is_some_and(|all| all.contains_key(ISSUER_ANNOTATION));
-            let data = secret.data.filter(|_| is_issued).unwrap_or_default();
-            let Some((chain, ca)) = data.get("tls.crt").zip(data.get("ca.crt")) else { continue };
-            let Ok(chain) = Chain::parse(&chain.0) else { continue };
-            if self.issued.iter().all(|known| known.leaf.der != chain.leaf().der) {
-                self.issued
-                    .extend(roots_in(&ca.0).into_iter().map(|root| IssuedRoot { leaf: chain.leaf().clone(), root }));
+        self.requested.clear();
+        for spec in certificates.into_iter().map(|certificate| certificate.spec) {
+            for name in spec.dns_names {
+                self.requested.entry(name.to_lowercase()).or_default().insert(spec.secret_name.clone());
+            }
+        }
+        for secret in secrets.iter().filter(|secret| issuer_of(secret).is_some()) {
+            let field = |key: &str| Some(secret.data.as_ref()?.get(key)?.0.as_slice());
+            let Some(chain) = field("tls.crt").and_then(|pem| Chain::parse(pem).ok()) else { continue };
+            let (leaf, name) = (chain.leaf(), secret.name());
+            // An issuer's server may change after it has issued, so the first look decides.
+            if !self.is_from_staging.contains_key(&leaf.der) {
+                self.is_from_staging.insert(leaf.der.clone(), from_staging.contains(name));
+            }
+            if self.issued.iter().all(|known| known.leaf.der != leaf.der || known.secret != name) {
+                let roots = roots_in(field("ca.crt").unwrap_or_default()).into_iter();
+                self.issued.extend(roots.map(|root| IssuedRoot { secret: name.to_owned(), leaf: leaf.clone(), root }));
             }
         }
     }
@@ -88,21 +110,37 @@ impl Trust {
             return vec![only];
         }
         // A self-signed wildcard is a common fallback, and is not the issuer of a host that has its own Certificate.
-        let is_hosts = |leaf: &Certificate| match self.requested.contains(host) {
-            true => leaf.dns_names.iter().any(|name| name.eq_ignore_ascii_case(host)),
-            false => leaf.covers(host) || leaf.dns_names.is_empty() || host.parse::<std::net::IpAddr>().is_ok(),
+        let is_hosts = |IssuedRoot { secret, leaf, .. }: &&IssuedRoot| match self.requested.get(host) {
+            Some(secrets) => secrets.contains(secret),
+            None => leaf.covers(host) || leaf.dns_names.is_empty() || host.parse::<std::net::IpAddr>().is_ok(),
         };
-        let issued = self.issued.iter().filter(|one| is_hosts(&one.leaf)).map(|one| &one.root);
+        let issued = self.issued.iter().filter(is_hosts).map(|one| &one.root);
         self.supplied.iter().chain(issued).filter(|_| roots == Roots::All).chain(&self.public).collect()
     }
 }
 
 impl Issuance {
     pub(super) async fn read(cluster: &ClusterScenario) -> Result<Self> {
-        let (public, secrets, certificates) =
-            tokio::try_join!(cluster.lab().pebble.roots(), cluster.list(), cluster.list())?;
-        Ok(Self { public, secrets, certificates })
+        let lab = cluster.lab();
+        let (public, secrets, certificates) = tokio::try_join!(lab.pebble.roots(), cluster.list(), cluster.list())?;
+        let mut from_staging = BTreeSet::new();
+        // An ACME issuer writes no ca.crt.
+        let lacks_ca = |secret: &&Secret| secret.data.as_ref().is_some_and(|data| !data.contains_key("ca.crt"));
+        for (secret, at) in secrets.iter().filter(lacks_ca).filter_map(|secret| Some((secret, issuer_of(secret)?))) {
+            let issuer = unless_gone(lab.kubernetes.find(&at).await)?.flatten().unwrap_or_default();
+            if lets_encrypt::is_staging(text(&issuer["spec"]["acme"]["server"])) {
+                from_staging.insert(secret.name().to_owned());
+            }
+        }
+        Ok(Self { public, secrets, certificates, from_staging })
     }
+}
+
+/// `None` if cert-manager has not written the Secret.
+fn issuer_of(secret: &Secret) -> Option<Reference> {
+    let annotations = secret.metadata.annotations.as_ref()?;
+    let kind = annotations.get("cert-manager.io/issuer-kind").filter(|kind| !kind.is_empty());
+    Some(Reference::new(kind.map_or("Issuer", String::as_str), secret.namespace(), annotations.get(ISSUER_ANNOTATION)?))
 }
 
 fn roots_in(bundle: &[u8]) -> Vec<Certificate> {
@@ -127,11 +165,11 @@ mod tests {
 
     fn trust_with(pem: &str, annotation: &str, requested: &[&str]) -> Trust {
         let data = json!({"tls.crt": BASE64_STANDARD.encode(pem), "ca.crt": BASE64_STANDARD.encode(pem)});
-        let secret = json!({"metadata": {"annotations": {annotation: "self"}}, "data": data});
-        let certificate = json!({"metadata": {}, "spec": {"dnsNames": requested}});
+        let secret = json!({"metadata": {"name": "wildcard", "annotations": {annotation: "self"}}, "data": data});
+        let certificate = json!({"metadata": {}, "spec": {"dnsNames": requested, "secretName": "other"}});
         let (secrets, certificates) = (vec![from_value(secret).unwrap()], vec![from_value(certificate).unwrap()]);
         let mut trust = Trust::default();
-        trust.learn(Issuance { public: Vec::new(), secrets, certificates });
+        trust.learn(Issuance { public: Vec::new(), secrets, certificates, from_staging: BTreeSet::new() });
         trust
     }
 

@@ -11,10 +11,9 @@ use crate::cloud::agent::command::Vantage;
 use crate::cloud::balancer::record::{BackendHealth, Snapshot};
 use crate::net::addresses::Family;
 use crate::net::client::Exchange;
-use crate::run::scenario::real_client::{Answer, Outcome};
+use crate::run::scenario::real_client::Outcome;
 use crate::run::scenario::steady::{self, Stream};
 use crate::run::scenario::traffic_report::{Path, Way};
-use crate::run::scenario::trust::Roots;
 use crate::run::scenario::{Client, World, requests, settle};
 use crate::support::wait::{at_once, eventually, hopeless, require};
 
@@ -66,14 +65,7 @@ async fn start(world: &mut World, (client, url, family): (Client, String, Option
         }
     };
     let (stream, usual) = eventually("twenty steady requests in a row succeed", world.timeout, look).await?;
-    if !has_usual {
-        requests::take_as_usual(world, &client, &usual);
-    }
-    // The clients of a public site learn no private root.
-    let as_public = world.traffic.real_client.borrow().answer(&usual.exchange, Roots::Public);
-    if usual.exchange.hops().any(|(_, chain)| chain.is_some()) && !matches!(as_public, Answer::RefusedCertificate(_)) {
-        stream.roots.set(Roots::Public);
-    }
+    requests::take_as_usual(world, &client, &usual);
     stream.count_anew();
     Ok(())
 }

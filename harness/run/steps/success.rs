@@ -70,6 +70,8 @@ async fn note_usual(world: &mut World, (client, url): (Client, String)) -> Resul
             let outcome = world.traffic.real_client.borrow().judge(&client, exchange.clone(), Roots::All);
             let before = last.replace(Some(outcome.answer.clone()));
             ensure!(outcome.answer.may_be_usual(), "{outcome}");
+            let has_usual = world.traffic.real_client.borrow().usual(&client, &exchange.url).is_some();
+            ensure!(outcome.is_success || !has_usual, "{outcome}, and an earlier step got another answer");
             ensure!(before.is_none_or(|before| before == outcome.answer), "{outcome}, after another answer");
         }
         Ok(())
