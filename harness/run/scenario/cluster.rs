@@ -288,10 +288,10 @@ impl ClusterScenario {
         self.names.publish(&self.tenant, &self.variables).await
     }
 
-    /// Call it when a Service may have come.
-    pub(super) async fn update_names(&mut self) -> Result<()> {
+    /// Call it when objects have come, changed or gone.
+    pub async fn update_names(&mut self) -> Result<()> {
         let Some(desired) = &self.deployed else { return Ok(()) };
         self.names.own = desired.names(&self.objects.applied, &self.variables);
-        self.names.publish(&self.tenant, &self.variables).await
+        self.names.follow(&mut self.tenant, &self.variables, &self.objects.applied).await
     }
 }

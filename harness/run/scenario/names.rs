@@ -1,6 +1,6 @@
 //! A scenario's host names, and their records in the lab's DNS.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
@@ -13,6 +13,8 @@ use super::tenant::Tenant;
 use crate::cloud::agent::command::{self, DnsTarget, RecordKey, View};
 use crate::lab::topology::Variables;
 use crate::objects::Manifest;
+use crate::objects::workload_kind::is_workload;
+use crate::provider::plan::Entrance;
 use crate::support::json::{items, strings, text};
 
 #[derive(Default)]
@@ -21,9 +23,9 @@ pub struct Names {
     pub own: BTreeMap<String, DnsTarget>,
     /// The names of the ingress are kept out of DNS meanwhile, so that no self check can pass.
     pub is_held_back: bool,
-    /// Names outside that domain which its objects have. One scenario has such names at a time. They lead where its
-    /// wildcard does.
-    literal: BTreeSet<String>,
+    /// The names that its objects have, each with the balancer of the Service that it is published for. The others are
+    /// outside that domain, and lead where its wildcard does. One scenario has such names at a time.
+    of_objects: BTreeMap<String, Option<DnsTarget>>,
     /// What steps have set for one view.
     pinned: Records,
     published: Records,
@@ -44,13 +46,36 @@ impl Names {
         variables: &Variables,
         manifest: &Manifest,
     ) -> Result<()> {
+        self.take_hosts_of(tenant, variables, manifest).await?;
+        self.publish(tenant, variables).await
+    }
+
+    /// The same for all the objects that the scenario has now. Other names lose their records.
+    pub async fn follow(&mut self, tenant: &mut Tenant, variables: &Variables, manifests: &[Manifest]) -> Result<()> {
+        self.of_objects.clear();
+        for manifest in manifests {
+            self.take_hosts_of(tenant, variables, manifest).await?;
+        }
+        self.publish(tenant, variables).await
+    }
+
+    async fn take_hosts_of(&mut self, tenant: &mut Tenant, variables: &Variables, manifest: &Manifest) -> Result<()> {
+        if is_workload(manifest.kind()) {
+            return Ok(());
+        }
         let mut namespaces = tenant.namespaces();
         namespaces.extend(manifest.namespace().map(str::to_owned));
-        for host in hosts_of(manifest) {
-            if is_literal(&host, variables) && !is_short_name(&host, &namespaces) && !self.literal.contains(&host) {
-                tenant.hold_shared_names().await?;
-                self.literal.insert(host);
-                self.publish(tenant, variables).await?;
+        let is_balanced = manifest.kind() == "Service" && manifest.text("/spec/type") == Some("LoadBalancer");
+        let balancer = is_balanced.then(|| DnsTarget::Balancer {
+            scope: adapt::namespace(manifest.namespace(), tenant.namespace()).to_owned(),
+            name: manifest.name().to_owned(),
+            entrance: Entrance::Frontend,
+        });
+        for host in hosts_of(manifest).into_iter().filter(|host| !is_short_name(host, &namespaces)) {
+            if is_literal(&host, variables) || (is_balanced && variables.owns_host(&host)) {
+                self.claim(tenant, variables, &host).await?;
+                let target = self.of_objects.entry(host).or_default();
+                *target = balancer.clone().or(target.take());
             }
         }
         Ok(())
@@ -83,8 +108,9 @@ impl Names {
         let mut targets = self.own.clone();
         targets.retain(|name, _| !self.is_held_back || name != WILDCARD);
         let own = targets.iter().map(|(name, target)| (RecordKey::everywhere(variables.host(name)), target.clone()));
-        let literal =
-            self.literal.iter().filter_map(|host| Some((RecordKey::everywhere(host), targets.get(WILDCARD)?.clone())));
+        let of_objects = self.of_objects.iter().filter(|_| !self.is_held_back).filter_map(|(host, balancer)| {
+            Some((RecordKey::everywhere(host), balancer.as_ref().or(targets.get(WILDCARD))?.clone()))
+        });
         // The cluster asks public DNS for a name that it has no record of.
         let is_only_public = |key: &RecordKey| {
             let is_in_cluster = |other: &RecordKey| {
@@ -92,13 +118,13 @@ impl Names {
             };
             key.view == Some(View::Public)
                 && !variables.owns_host(&key.name)
-                && !self.literal.contains(&key.name)
+                && !self.of_objects.contains_key(&key.name)
                 && !self.pinned.keys().any(is_in_cluster)
         };
         let forwarded = self.pinned.iter().filter(|(key, _)| is_only_public(key));
         let forwarded =
             forwarded.map(|(key, target)| (RecordKey { view: Some(View::Cluster), ..key.clone() }, target.clone()));
-        own.chain(literal).chain(forwarded).chain(self.pinned.clone()).collect()
+        own.chain(of_objects).chain(forwarded).chain(self.pinned.clone()).collect()
     }
 }
 
@@ -144,7 +170,7 @@ mod tests {
     #[test]
     fn a_literal_name_follows_the_wildcard_and_goes_with_it() {
         let (variables, mut names) = (Variables::sample(), Names::default());
-        names.literal.insert("shop.example.com".to_owned());
+        names.of_objects.insert("shop.example.com".to_owned(), None);
         assert!(names.records(&variables).is_empty());
         let target = DnsTarget::Host("worker".to_owned());
         names.own.insert(WILDCARD.to_owned(), target.clone());

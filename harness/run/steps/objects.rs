@@ -78,7 +78,8 @@ pub(super) async fn named(world: &mut World, object: &ObjectWords) -> Result<Ref
 
 pub(super) async fn patch_object(world: &mut World, at: &Reference, patch: Value) -> Result<()> {
     let cluster = world.ground.cluster_mut()?;
-    cluster.objects.patch(&mut cluster.tenant, at, patch).await
+    cluster.objects.patch(&mut cluster.tenant, at, patch).await?;
+    cluster.update_names().await
 }
 
 pub(super) fn read_inline(_: &Library, DocString(text): DocString) -> Result<Vec<Manifest>> {
@@ -135,7 +136,8 @@ async fn restore(world: &mut World, object: ObjectWords) -> Result<()> {
 async fn delete(world: &mut World, object: ObjectWords) -> Result<()> {
     let at = named(world, &object).await?;
     let cluster = world.ground.cluster_mut()?;
-    cluster.objects.delete(&cluster.tenant, &at).await
+    cluster.objects.delete(&cluster.tenant, &at).await?;
+    cluster.update_names().await
 }
 
 async fn restart(world: &mut World, (_, object): (Restart, ObjectWords)) -> Result<()> {
