@@ -30,7 +30,11 @@ pub fn adapt(object: &Value, is_namespaced: bool, own: &str, replacements: &Repl
     let mut object = essence(object.clone());
     let written = object["metadata"].as_object_mut().and_then(|metadata| metadata.remove("namespace"));
     if is_namespaced {
-        object["metadata"]["namespace"] = namespace(written.as_ref().and_then(Value::as_str), own).into();
+        object["metadata"]["namespace"] = match written.unwrap_or_default() {
+            name @ (Value::Null | Value::String(_)) => namespace(name.as_str(), own).into(),
+            // For the API server to refuse.
+            other => other,
+        };
     }
     if object["kind"] == "Namespace" && object["metadata"]["name"] == DEFAULT {
         object["metadata"]["name"] = own.into();
@@ -54,16 +58,27 @@ pub fn adapt(object: &Value, is_namespaced: bool, own: &str, replacements: &Repl
 }
 
 /// Makes an object or a patch of that kind name the scenario's namespace wherever it names `default`: in a reference,
-/// and in a Service's DNS name.
+/// in a selector of namespaces, and in a Service's DNS name.
 pub fn follow_default(object: &mut Value, kind: &str, own: &str) {
     if kind == "CustomResourceDefinition" {
         return;
     }
     if !FREE_FORM.contains(&kind) {
-        visit_fields(object, &mut |key, value| {
-            if key == "namespace" && *value == DEFAULT {
-                *value = own.into();
+        let follow = |name: &mut Value| {
+            if *name == DEFAULT {
+                *name = own.into();
             }
+        };
+        let follow_all = |names: Option<&mut Value>| names.and_then(Value::as_array_mut).into_iter().flatten().for_each(follow);
+        visit_fields(object, &mut |key, value| match key {
+            "namespace" => follow(value),
+            "namespaces" => follow_all(Some(value)),
+            "matchLabels" => value.get_mut(NAME_LABEL).into_iter().for_each(follow),
+            "matchExpressions" => {
+                let by_name = value.as_array_mut().into_iter().flatten().filter(|term| term["key"] == NAME_LABEL);
+                by_name.for_each(|term| follow_all(term.get_mut("values")));
+            }
+            _ => {}
         });
     }
     follow_in_texts(object, own);
@@ -149,6 +164,8 @@ fn visit_fields(value: &mut Value, visit: &mut impl FnMut(&str, &mut Value)) {
 }
 
 const DEFAULT: &str = "default";
+/// Every namespace has it.
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// These hold schemas and users' data, in which the same keys mean something else.
 const FREE_FORM: [&str; 3] = ["CustomResourceDefinition", "ConfigMap", "Secret"];
 
@@ -199,6 +216,16 @@ mod tests {
         assert_eq!(adapt(&json!({"metadata": written}), false, "own").object["metadata"], written);
         let stored = json!({"name": "a", "uid": "1", "resourceVersion": "2", "ownerReferences": []});
         assert_eq!(adapt(&json!({"metadata": stored}), false, "own").object["metadata"], json!({"name": "a"}));
+    }
+
+    #[test]
+    fn a_selector_of_namespaces_follows_default_and_a_number_stays() {
+        let with = |name: &str| {
+            let terms = json!([{"key": NAME_LABEL, "values": [name, "shop"]}, {"key": "tier", "values": ["default"]}]);
+            let selector = json!({"matchLabels": {NAME_LABEL: name}, "matchExpressions": terms});
+            json!({"metadata": {"namespace": 2024}, "spec": {"namespaces": [name], "selector": selector}})
+        };
+        assert_eq!(adapt(&with("default"), true, "own").object, with("own"));
     }
 
     #[test]

@@ -265,7 +265,13 @@ pub(super) async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapt
         return tenant.use_namespace(&at.name).await;
     }
     match &at.namespace {
-        Some(namespace) => tenant.use_namespace(namespace).await?,
+        Some(namespace) => {
+            let before = tenant.namespaces();
+            tenant.use_namespace(namespace).await?;
+            if tenant.namespaces() != before {
+                tenant.notes.insert(format!("the lab made the namespace {namespace}, since no manifest does"));
+            }
+        }
         None if adapted.object["metadata"]["labels"][SCENARIO_LABEL].is_string() => {}
         None => tenant.hold_shared_names().await?,
     }
