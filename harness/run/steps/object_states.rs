@@ -215,6 +215,12 @@ async fn observe(
 
 /// The objects may be of several API groups, and one of their schemas must have the path.
 async fn ensure_possible(kubernetes: &Kubernetes, path: &FieldPath, objects: &[Value]) -> Result<()> {
+    if objects[0]["kind"] == "Secret" && path.is_within(&["stringData"]) {
+        return Err(hopeless("the API server stores stringData under .data"));
+    }
+    if objects.iter().any(|object| path.values_in(object).is_ok_and(|values| !values.is_empty())) {
+        return Ok(());
+    }
     let mut lacks = Vec::new();
     for group in objects.chunk_by(|one, next| one["apiVersion"] == next["apiVersion"]) {
         let at = Reference::to(&group[0]);

@@ -1,8 +1,10 @@
 //! Holds a JSONPath against a kind's schema. A path that no object can have finds nothing, which shows nothing.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail, ensure};
 use jsonpath_rust::parser::model::{
-    Comparable, Filter, FilterAtom, Segment, Selector, SingularQuery, SingularQuerySegment, Test,
+    Comparable, Filter, FilterAtom, Literal, Segment, Selector, SingularQuery, SingularQuerySegment, Test,
 };
 use serde_json::Value;
 
@@ -24,14 +26,28 @@ impl<'a> Walk<'a> {
     fn follow(&self, mut places: Vec<&'a Value>, path: &[Segment]) -> Result<()> {
         for segment in path {
             let selectors = match segment {
-                // Every object has maps, such as its labels, and `..` looks into them.
-                Segment::Descendant(_) => return Ok(()),
+                Segment::Descendant(inner) => return self.descend(places, inner),
                 Segment::Selector(selector) => std::slice::from_ref(selector),
                 Segment::Selectors(selectors) => selectors.as_slice(),
             };
             places = selectors.iter().map(|one| self.select(&places, one)).collect::<Result<Vec<_>>>()?.concat();
         }
         Ok(())
+    }
+
+    /// `..` also looks into maps, such as the labels. But a name that only a map could have is more likely misspelt.
+    fn descend(&self, mut places: Vec<&'a Value>, inner: &Segment) -> Result<()> {
+        let Segment::Selector(Selector::Name(quoted)) = inner else { return Ok(()) };
+        let (name, mut seen) = (quoted.trim_matches(['\'', '"']), HashSet::new());
+        while let Some(place) = places.pop().map(|place| self.resolve(place)) {
+            if place["properties"].get(name).is_some() {
+                return Ok(());
+            }
+            if seen.insert(std::ptr::from_ref(place)) {
+                places.extend(children(place));
+            }
+        }
+        bail!("there is no field `{name}` at any depth; for a key of a map, write the whole path")
     }
 
     fn select(&self, places: &[&'a Value], selector: &Selector) -> Result<Vec<&'a Value>> {
@@ -59,9 +75,27 @@ impl<'a> Walk<'a> {
             },
             Filter::Atom(FilterAtom::Comparison(comparison)) => {
                 let (left, right) = comparison.vals();
+                self.ensure_comparable(elements, left, right)?;
                 [left, right].into_iter().try_for_each(|operand| self.operand(elements, operand))
             }
         }
+    }
+
+    /// A number never equals a text.
+    fn ensure_comparable(&self, elements: &[&'a Value], left: &Comparable, right: &Comparable) -> Result<()> {
+        let (Comparable::SingularQuery(SingularQuery::Current(path)), Comparable::Literal(literal)) = (left, right) else {
+            return Ok(());
+        };
+        let [SingularQuerySegment::Name(quoted)] = &path[..] else { return Ok(()) };
+        let (name, elements) = (quoted.trim_matches(['\'', '"']), Vec::from_iter(elements.iter().map(|one| self.resolve(one))));
+        let others: &[&str] = match literal {
+            Literal::String(_) => &["integer", "number", "boolean"],
+            Literal::Int(_) | Literal::Float(_) | Literal::Bool(_) => &["string"],
+            Literal::Null => &[],
+        };
+        let types = Vec::from_iter(fields_named(&elements, name)?.into_iter().map(|field| text(&field["type"])));
+        ensure!(!types.iter().all(|its| others.contains(its)), "`{name}` has the type {}, and {literal} has not", types[0]);
+        Ok(())
     }
 
     fn operand(&self, elements: &[&'a Value], operand: &Comparable) -> Result<()> {
@@ -146,13 +180,15 @@ mod tests {
             "ports": {"type": "array", "items": {"allOf": [{"$ref": "#/components/schemas/Port"}]}},
             "values": {"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {}},
         }});
-        for path in [r".labels.a\.b/c", ".ports[?(@.name=='a')].port", ".ports[*].port", ".values.a[0].b", "..a", ".*"]
+        for path in [r".labels.a\.b/c", ".ports[?(@.name=='a')].port", ".ports[*].port", ".values.a[0].b", "..port", ".*"]
         {
             assert_eq!(check(root.clone(), path), Ok(()), "{path}");
         }
         for (path, cause) in [
             (".prots", "no field `prots`; did you mean `ports`?"),
             (".labels.a.b/c", "no field `b/c`"),
+            ("..prot", "no field `prot` at any depth"),
+            (".ports[?(@.port=='80')]", "`port` has the type integer"),
             (".labels[0]", "no list for `[0]`"),
             (".ports.port", "a list needs an index"),
             (".ports[?(@.nmae=='a')].port", "no field `nmae`"),
