@@ -21,7 +21,7 @@ pub fn steps() -> Vec<Step> {
              over at least 10 s. To tell a new failure from an old one, it clears the Challenge's reason each time.",
             r#"Then the Challenge for "shop" is stuck with "EOF""#,
         ),
-        Step::preparation("{client} requests the challenge URL of {name}", request_url).on_cluster().means(
+        Step::request("{client} requests the challenge URL of {name}", request_url).on_cluster().means(
             "Sends the request that the self check sends.",
             r#"When an outside client requests the challenge URL of "shop""#,
         ),

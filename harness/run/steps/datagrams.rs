@@ -10,7 +10,7 @@ use crate::run::scenario::{Client, World, requests};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::preparation("{client} sends the datagram {string} to {name} on port {int}( over [IPv4|IPv6])", send)
+        Step::request("{client} sends the datagram {string} to {name} on port {int}( over [IPv4|IPv6])", send)
             .on_cluster()
             .means(
                 "It is the request that later steps speak of, each time from a new port. The datagram that comes back \
@@ -27,7 +27,7 @@ pub fn steps() -> Vec<Step> {
              the same port.",
             r#"Given an outside client keeps a flow open with the datagram "hello" to "game" on port 5000"#,
         ),
-        Step::preparation(
+        Step::request(
             "{client} asks {name}( on port {int})( over [IPv4|IPv6]) for the [A|AAAA|CNAME|NS|SOA|TXT] records of {name}",
             ask,
         )

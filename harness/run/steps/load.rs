@@ -17,7 +17,7 @@ use crate::support::wait::{at_once, require, with_more};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::preparation("{client} sends {int} requests to {url}( over [IPv4|IPv6])( [one at a time])", send_sample)
+        Step::request("{client} sends {int} requests to {url}( over [IPv4|IPv6])( [one at a time])", send_sample)
             .on_balancer()
             .linted(|_, (_, count, ..): (Client, usize, String, Option<Family>, bool)| ensure_sample_size(count))
             .means(

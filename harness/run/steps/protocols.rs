@@ -15,7 +15,7 @@ use crate::support::wait::{at_once, hopeless, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::preparation("{client} checks the gRPC health of {url}( for the service {string})", check_health)
+        Step::request("{client} checks the gRPC health of {url}( for the service {string})", check_health)
             .on_balancer()
             .means(
                 "Calls `grpc.health.v1.Health/Check`. It is the request that later steps speak of, and it fails with \

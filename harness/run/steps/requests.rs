@@ -24,7 +24,7 @@ pub fn steps() -> Vec<Step> {
              works behind your own ingress too, if that serves the scenario's namespace.",
             r#"Given the echo application is served as "shop""#,
         ),
-        Step::preparation(
+        Step::request(
             "{client} requests {url}( over [HTTP/2|HTTP/3|HTTP/3 or else TCP|a WebSocket])( over [IPv4|IPv6])( [following redirects])( with the headers:)",
             request,
         )

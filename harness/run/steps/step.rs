@@ -59,6 +59,8 @@ pub(crate) enum Role {
     Change,
     /// It sends or reads something for later steps, and changes nothing.
     Preparation,
+    /// It names or sends a request, and passes whatever the answer is.
+    Request,
     Assertion,
     /// A user's step may do any of these.
     Own,
@@ -126,6 +128,13 @@ impl Step {
         body: impl AsyncFn(&mut World, A) -> Result<()> + 'static,
     ) -> Self {
         Self::typed(Role::Preparation, phrase, body)
+    }
+
+    pub(super) fn request<A: Arg>(
+        phrase: &'static str,
+        body: impl AsyncFn(&mut World, A) -> Result<()> + 'static,
+    ) -> Self {
+        Self::typed(Role::Request, phrase, body)
     }
 
     pub(super) fn assertion<A: Arg>(

@@ -22,8 +22,8 @@ pub struct DryRun<'a> {
     pub programs: Vec<String>,
     pub secrets: Secrets,
     pub asserts: bool,
-    /// The lines of the changes that no assertion has followed.
-    pub unchecked_changes: Vec<usize>,
+    /// The lines of the changes and requests that no assertion has followed.
+    pub unchecked: Vec<usize>,
     pub echo: Echo,
     /// Settings that steps have made and that nothing reads, with the steps' lines.
     pub void_edits: Vec<(usize, Ignored)>,
@@ -42,7 +42,7 @@ impl<'a> DryRun<'a> {
             programs,
             secrets,
             asserts: false,
-            unchecked_changes: Vec::new(),
+            unchecked: Vec::new(),
             echo,
             void_edits,
             vocabulary,
@@ -57,9 +57,9 @@ impl<'a> DryRun<'a> {
         match step.role {
             Role::Assertion | Role::Own => {
                 self.asserts = true;
-                self.unchecked_changes.clear();
+                self.unchecked.clear();
             }
-            Role::Change => self.unchecked_changes.push(line_number),
+            Role::Change | Role::Request => self.unchecked.push(line_number),
             Role::Preparation => {}
         }
         if step.is_edit() && self.has_topology {

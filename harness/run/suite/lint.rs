@@ -98,10 +98,10 @@ impl Reader<'_> {
         }
         self.problems.extend(dry_run.void_edits.iter().map(|(line, setting)| self.text.problem(*line, setting)));
         let is_unchecked = |line: &&Line| {
-            line.step.ty == StepType::Then && dry_run.unchecked_changes.contains(&line.step.position.line)
+            line.step.ty == StepType::Then && dry_run.unchecked.contains(&line.step.position.line)
         };
         if let Some(Line { step, .. }) = lines.iter().find(is_unchecked).filter(|_| is_sound && dry_run.asserts) {
-            self.problems.push(self.text.problem(step.position.line, CHANGE_UNDER_THEN));
+            self.problems.push(self.text.problem(step.position.line, UNCHECKED_UNDER_THEN));
         }
 
         let DryRun { topology, used, programs, secrets, asserts, echo, .. } = dry_run;
@@ -144,7 +144,7 @@ impl Reader<'_> {
 }
 
 const BUILT_IN: &str = "builtin:";
-const CHANGE_UNDER_THEN: &str = "this step changes something and asserts nothing, but it stands under `Then` and no \
+const UNCHECKED_UNDER_THEN: &str = "this step acts and asserts nothing, but it stands under `Then` and no \
     assertion follows; put it under `When`, and assert what it should lead to";
 
 #[cfg(test)]
