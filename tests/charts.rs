@@ -18,6 +18,7 @@ fn main() -> ExitCode {
     let trials = vec![
         trial("init_finds_the_hosts_and_issuers_of_a_chart", missing_helm, init_finds_hosts_and_issuers),
         trial("init_adds_no_route_for_a_host_of_the_users", missing_helm, init_adds_no_route),
+        trial("init_leaves_out_no_host_in_silence", missing_helm, init_leaves_out_no_host),
         trial("init_tests_an_internal_balancer_from_a_machine", missing_helm, init_tests_from_a_machine),
         trial("init_refuses_what_it_cannot_test_and_writes_nothing", missing_helm, init_refuses),
         trial("the_suite_of_a_chart_passes_up_to_its_drain", missing_docker, the_suite_passes_up_to_its_drain),
@@ -95,6 +96,30 @@ fn init_adds_no_route() {
             .lblab(&format!("init {suite} --chart chart --provider azure"));
         assert_eq!(ran.exits(0).out.contains("not tested: the client's address"), wanted.is_empty());
         assert_eq!(served(folder.read(&format!("{suite}/features/gate.feature"))), wanted);
+        folder.lblab(&format!("lint {suite}")).exits(0);
+    }
+}
+
+fn init_leaves_out_no_host() {
+    let folder = Folder::new();
+    let service = "{apiVersion: v1, kind: Service, metadata: {name: proxy}, spec: {type: LoadBalancer}}";
+    let ingress = "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a, namespace: shop}, \
+        spec: {rules: [{host: a.example.org}, {host: www.example.org}]} }";
+    folder.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    folder.write("chart/templates/a.yaml", format!("{service}\n---\n{ingress}"));
+    let both = "hosts: a.example.org, www.example.org\n";
+    for (suite, names, wanted) in [
+        ("one", "[a.example.org]", &[both, "no certificate of the chart covers www.example.org"][..]),
+        ("wildcard", "['*.example.org']", &[both]),
+        ("webhook", "[webhook.shop, webhook.shop.svc]", &["hosts: none", "not tested: www.example.org"]),
+    ] {
+        let certificate = format!(
+            "{{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {{name: a}}, \
+             spec: {{secretName: a, dnsNames: {names}, issuerRef: {{name: acme}} }} }}"
+        );
+        let line = format!("init {suite} --chart chart --provider azure");
+        let ran = folder.write("chart/templates/b.yaml", certificate).lblab(&line).exits(0);
+        assert!(wanted.iter().all(|line| ran.out.contains(line)), "{}", ran.out);
         folder.lblab(&format!("lint {suite}")).exits(0);
     }
 }

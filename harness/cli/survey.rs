@@ -1,5 +1,7 @@
 //! What `lblab init` must know of a chart, from the objects that it renders. No I/O.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail};
 use serde::Serialize;
 
@@ -7,7 +9,7 @@ use crate::check::{Class, ExposedService, ExposedServices};
 use crate::lab::topology::ECHO;
 use crate::objects::gateway::{Gateway, Listener};
 use crate::objects::names::{host_fits, is_label};
-use crate::objects::{Index, Inventory, Manifest, Object, Request, Workload};
+use crate::objects::{Index, Inventory, Manifest, Object, Workload};
 use crate::provider::service::{Node, Service};
 use crate::provider::settings::Settings;
 use crate::provider::{Input, Provider};
@@ -26,9 +28,13 @@ pub struct Survey {
     workers: u64,
     class: Option<String>,
     gateway: Option<Named>,
-    /// Those for which the chart asks for a certificate, without wildcards.
+    /// Those of its certificates and of its routes, without wildcards. None if it asks for no certificate.
     hosts: Vec<String>,
-    /// Those of them that no route of the chart names.
+    /// Whether it asks for a wildcard certificate.
+    has_wildcard: bool,
+    /// Those of its routes that no certificate of the chart covers.
+    uncertified_hosts: Vec<String>,
+    /// Those of `hosts` that no route of the chart names.
     unrouted_hosts: Vec<String>,
     /// `None` if the chart has hosts, and its Gateway would take no route of lblab's.
     echo: Option<Echo>,
@@ -69,9 +75,10 @@ impl Survey {
             }
         };
 
-        let (mut hosts, mut missing_issuers, mut http01_issuers) = (Vec::new(), Vec::new(), Vec::new());
+        let namespaces: Vec<&str> = inventory.objects().filter_map(|one| one.namespace()).chain([scenario]).collect();
+        let (mut certified, mut missing_issuers, mut http01_issuers) = (Vec::new(), Vec::new(), Vec::new());
         for (request, issuer) in index.requests().filter_map(|request| Some((request, request.issuer?))) {
-            let (its_hosts, found) = (certified_hosts(&request), index.issuer(issuer));
+            let (its_hosts, found) = (public_names(request.hosts(), &namespaces), index.issuer(issuer));
             let issuer = Named::new(issuer.kind.into(), issuer.name, request.object, scenario);
             let acme = found.and_then(|one| one.spec.acme.as_ref());
             let lacks_dns01 = acme.is_some_and(|acme| acme.solvers.iter().all(|solver| solver.dns01.is_none()));
@@ -81,11 +88,15 @@ impl Survey {
             if found.is_none() && !missing_issuers.contains(&issuer) {
                 missing_issuers.push(issuer);
             }
-            hosts.extend(its_hosts.into_iter().filter(|host| !hosts.contains(host)).collect::<Vec<_>>());
+            certified.extend(its_hosts);
         }
         // Traefik's IngressRoute counts as a route for any host, since its hosts are not read.
         let is_route = |one: &&Object| one.ingress().is_some() || one.kind().ends_with("Route");
         let routes: Vec<Vec<String>> = inventory.objects().filter(is_route).map(|route| route.hosts()).collect();
+        let routed = public_names(routes.iter().flatten().map(String::as_str), &namespaces);
+        let is_certified = |host: &String| certified.iter().any(|name| host_fits(name, host));
+        let uncertified_hosts = exact(routed.iter().filter(|host| !is_certified(host)));
+        let hosts = exact(certified.iter().chain(routed.iter().filter(|_| !certified.is_empty())));
         let is_routed = |host: &String| {
             routes.iter().any(|routed| routed.is_empty() || routed.iter().any(|name| host_fits(name, host)))
         };
@@ -110,6 +121,8 @@ impl Survey {
             unrouted_hosts: hosts.iter().filter(|host| !is_routed(host)).cloned().collect(),
             echo: echo.or_else(|| hosts.is_empty().then(|| Echo::at("http", ECHO))),
             http01_issuers,
+            uncertified_hosts,
+            has_wildcard: certified.iter().any(|name| name.starts_with('*')),
             hosts,
             missing_issuers,
         })
@@ -130,6 +143,10 @@ impl Survey {
         });
         lines.extend(self.unrouted_hosts.iter().map(|host| {
             format!("no route of the chart names {host}; the suite fails until a chart or a manifest brings one")
+        }));
+        lines.extend(self.uncertified_hosts.iter().map(|host| match self.hosts.contains(host) {
+            true => format!("no certificate of the chart covers {host}; the suite fails until one does"),
+            false => format!("not tested: {host}, since the chart asks for no certificate"),
         }));
         if self.echo.is_none() {
             lines.push("not tested: the client's address, since no listener takes a route of lblab's".to_owned());
@@ -207,13 +224,20 @@ fn is_internal(exposed: &ExposedService<'_>, provider: Provider) -> bool {
 }
 
 /// A name within the cluster, such as a webhook's, is none that a client asks for.
-fn certified_hosts(request: &Request<'_>) -> Vec<String> {
-    let is_public = |host: &String| {
-        host.contains('.')
+fn public_names<'a>(names: impl IntoIterator<Item = &'a str>, namespaces: &[&str]) -> Vec<String> {
+    let is_public = |name: &String| {
+        let host = name.trim_start_matches("*.");
+        host.split_once('.').is_some_and(|(_, rest)| !namespaces.contains(&rest))
             && host.split('.').all(|label| is_label(label) && label != "svc")
             && !host.ends_with(".local")
     };
-    request.hosts().into_iter().map(str::to_lowercase).filter(is_public).collect()
+    names.into_iter().map(str::to_lowercase).filter(is_public).collect()
+}
+
+/// Each once, in their order, without the wildcards.
+fn exact<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    names.filter(|name| !name.starts_with('*') && seen.insert(*name)).cloned().collect()
 }
 
 /// Pods that must run apart need a spare node for a rollout.
