@@ -29,7 +29,7 @@ pub fn shorten_quotes(message: &str) -> String {
     }
 }
 
-fn cut(text: &str, characters: usize) -> String {
+pub fn cut(text: &str, characters: usize) -> String {
     text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 

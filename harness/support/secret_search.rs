@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Secrets;
 use super::json::{is_variable, items, scalar, text};
+use super::{Secrets, Text, yaml};
 
 /// Searches an object, a patch, a topology or a chart's values.
 pub fn in_tree(tree: &Value, secrets: &mut Secrets) {
@@ -18,8 +18,12 @@ pub fn in_tree(tree: &Value, secrets: &mut Secrets) {
                     in_argument(text(item), text(next), secrets);
                 }
             }
+            // An argument's value goes on to its end.
+            let arguments = list.iter().map(text).filter(|item| item.starts_with('-') && !item.contains(" -"));
+            arguments.filter_map(|item| item.split_once('=')).for_each(|(name, value)| in_argument(name, value, secrets));
             list.iter().for_each(|item| in_tree(item, secrets));
         }
+        Value::Object(_) if tree["kind"] == "Secret" => secrets.add_fields(tree),
         // An operation of a JSON patch.
         Value::Object(fields) if fields.contains_key("op") && tree["path"].is_string() => {
             in_setting(text(&tree["path"]), &tree["value"], secrets);
@@ -53,12 +57,14 @@ pub fn in_setting(path: &str, value: &Value, secrets: &mut Secrets) {
 
 /// Searches a command line, a script, a configuration file or a step's line.
 pub fn in_text(text: &str, secrets: &mut Secrets) {
-    static ASSIGNMENTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    static ASSIGNMENTS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         let value = r#"("[^"\n]*"|'[^'\n]*'|[^\s"'&;-][^\s"'&;]*)"#;
         [
             format!("([A-Za-z0-9_.-]+)={value}"),
-            format!("(--[A-Za-z0-9_.-]+) +{value}"),
+            format!(r"(?:^|\s)(--?[A-Za-z0-9_.-]+) +{value}"),
             format!("([Aa]uthorization): *[A-Za-z]+ +{value}"),
+            // A header, or a line of YAML, JSON or an INI file. No mapping, list or block is taken for a value.
+            r#"([A-Za-z0-9_.-]+)"?(?:: +|:\B| = )("[^"\n]*"|'[^'\n]*'|[^\s"'{\[|>&*!#][^\s"',}]{5,})"#.to_owned(),
         ]
         .map(|pattern| Regex::new(&pattern).expect("it is a constant"))
     });
@@ -88,19 +94,35 @@ fn in_argument(name: &str, value: &str, secrets: &mut Secrets) {
 fn in_field(key: &str, value: &Value, secrets: &mut Secrets) {
     if is_environment(key) {
         in_variables(value, secrets);
+    } else if is_secret_name(key) && (value.is_array() || !value["value"].is_null()) {
+        items(value).chain([&value["value"]]).for_each(|value| in_field(key, value, secrets));
     } else if let Some(named) = value.as_object().filter(|_| GROUPS.contains(&key)) {
         named.values().for_each(|value| in_field("password", value, secrets));
     } else if let Some(value) = scalar(value).filter(|value| is_secret_name(key) && !is_switch(value)) {
         secrets.add(&value);
         // The credentials may show without their scheme.
         ["Bearer ", "Basic "].iter().filter_map(|scheme| value.strip_prefix(scheme)).for_each(|rest| secrets.add(rest));
+        if key.to_lowercase().ends_with("cookie") {
+            value.split(';').filter_map(|cookie| cookie.split_once('=')).for_each(|(_, value)| secrets.add(value));
+        }
     }
 }
 
-/// A pod has them as a list. A chart's values may have them as a map.
+/// A pod has them as a list. A chart's values may have them as a map, as `NAME=VALUE`, or as YAML in a text.
 fn in_variables(variables: &Value, secrets: &mut Secrets) {
-    items(variables).for_each(|variable| in_variable(text(&variable["name"]), "value", &variable["value"], secrets));
-    variables.as_object().into_iter().flatten().for_each(|(name, value)| in_variable(name, name, value, secrets));
+    if let Some(Ok(parsed @ (Value::Array(_) | Value::Object(_)))) = variables.as_str().map(|it| yaml::parse(&Text::new("", it))) {
+        return in_variables(&parsed, secrets);
+    }
+    for variable in items(variables) {
+        match text(variable).split_once('=') {
+            Some((name, value)) => in_variable(name, name, &value.into(), secrets),
+            None => in_variable(text(&variable["name"]), "value", &variable["value"], secrets),
+        }
+    }
+    for (name, value) in variables.as_object().into_iter().flatten() {
+        in_variable(name, name, value, secrets);
+        in_variable(name, "value", &value["value"], secrets);
+    }
 }
 
 /// Any variable may be a password. But to hide `info`, `8080` or a host name everywhere would ruin a report.
@@ -196,6 +218,17 @@ mod tests {
                 json!({"secrets": {"mail": secret}}),
                 json!({"env": [{"name": "DB", "value": secret}]}),
                 json!({"extraEnv": {"DB": secret}}),
+                json!({"env": {"DB": {"value": secret}}}),
+                json!({"extraEnv": format!("- name: DB\n  value: {secret}")}),
+                json!({"extraEnvs": [format!("DB={secret}")]}),
+                json!({"password": {"value": secret}}),
+                json!({"apiKey": [secret]}),
+                json!({"extraObjects": [{"kind": "Secret", "stringData": {"DB": secret}}]}),
+                json!({"data": {"app.yaml": format!("user: a\npassword: {secret}\n")}}),
+                json!({"data": {"app.json": format!(r#"{{"apiToken":"{secret}"}}"#)}}),
+                json!({"kind": "Secret", "stringData": {"app.ini": format!("password = {secret}")}}),
+                json!({"headers": {"Cookie": format!("a=b; session={secret}")}}),
+                json!({"command": ["sh", "-c", format!("run -password {secret}")]}),
                 json!({"args": [format!("--api-token={secret}")]}),
                 json!({"args": ["--verbose", "--api-key", secret]}),
                 json!({"args": [format!("--set=db.password={secret}")]}),

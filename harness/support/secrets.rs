@@ -17,6 +17,10 @@ pub struct Secrets {
 }
 
 pub const REDACTED: &str = "[redacted]";
+/// `cut` ends a text with it.
+const CUT: char = '…';
+/// A shorter part of a value tells little, and may be any word.
+const SHORTEST_PART: usize = 4;
 
 impl Secrets {
     /// The values of a Secret. Of any other object or document, the environment variables and what looks secret.
@@ -37,6 +41,8 @@ impl Secrets {
             fields.filter(|(key, value)| !["tls.crt", "ca.crt"].contains(&key.as_str()) && !value.is_null())
         {
             self.add(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+            // It may be a configuration file, of which a program shows one setting.
+            secret_search::in_text(value.as_str().unwrap_or_default(), self);
         }
     }
 
@@ -46,6 +52,21 @@ impl Secrets {
         for form in [value.to_owned(), BASE64_STANDARD.encode(value)].into_iter().chain(decoded) {
             for line in form.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("-----")) {
                 self.values.extend([line.to_owned(), line.escape_debug().to_string(), line.replace('\'', "''")]);
+            }
+        }
+    }
+
+    /// YAML can fold a value over several lines, and escape its characters. Adds the lines that spell a known value so.
+    pub fn add_spellings_in(&mut self, document: &str) {
+        for line in document.lines() {
+            let written = line.split_once(": ").map_or(line, |(_, value)| value).trim().trim_matches(['"', '\'']);
+            let plain = written.split('\\').next().unwrap_or_default();
+            let is_part = |value: &String| match plain == written {
+                true => value.starts_with(&format!("{plain} ")) || (value.contains(&format!(" {plain}")) && !line.contains(": ") && !value.contains(": ")),
+                false => value.starts_with(plain),
+            };
+            if plain.len() >= SHORTEST_PART && self.values.iter().any(is_part) {
+                self.values.insert(written.to_owned());
             }
         }
     }
@@ -74,6 +95,14 @@ impl Secrets {
         for value in values {
             // A short value is a part of many words.
             text = hide(&text, value, |before, after| value.len() >= 6 || stands_alone(before, after));
+        }
+        // A message may cut a text off in the middle of a value.
+        if text.contains(CUT) {
+            for value in &self.values {
+                for (end, _) in value.char_indices().rev().filter(|(end, _)| *end >= SHORTEST_PART) {
+                    text = text.replace(&format!("{}{CUT}", &value[..end]), &format!("{REDACTED}{CUT}"));
+                }
+            }
         }
         for (key, value) in &self.after_keys {
             text = hide(&text, value, |before, after| ends_with_key(before, key) && stands_alone(before, after));
@@ -115,6 +144,15 @@ mod tests {
     fn keys_and_tokens_are_known_by_their_form() {
         let log = "a -----BEGIN EC PRIVATE KEY-----\\nMHc\\n-----END EC PRIVATE KEY----- b eyJhbGciOiJSUzI1.eyJ.c2ln c hvs.CAESIJ0123456789abcdefgh d";
         assert_eq!(Secrets::default().redact(log), "a [redacted] b [redacted] c [redacted] d");
+    }
+
+    #[test]
+    fn a_value_is_hidden_where_it_is_cut_off_or_folded() {
+        let (mut secrets, document) = (Secrets::default(), "a: >-\n  correct\n  horse\nb: \"batt\\u00e9ry\"");
+        secrets.add_from(&json!({"kind": "Secret", "stringData": {"a": "correct horse", "b": "battéry", "c": "staple"}}));
+        assert_eq!(secrets.redact("a stapl… a stapl"), "a [redacted]… a stapl");
+        secrets.add_spellings_in(document);
+        assert_eq!(secrets.redact(document), "a: >-\n  [redacted]\n  [redacted]\nb: \"[redacted]\"");
     }
 
     #[test]

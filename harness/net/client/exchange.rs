@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::net::addresses::Family;
+use crate::support::cut;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
@@ -200,7 +201,7 @@ impl fmt::Display for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.result {
             Ok(response) => {
-                write!(f, "{} with {:?}", response.summary(), response.body.chars().take(200).collect::<String>())
+                write!(f, "{} with {:?}", response.summary(), cut(&response.body, 200))
             }
             Err(failure) => write!(f, "{failure}"),
         }

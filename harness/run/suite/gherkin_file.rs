@@ -4,9 +4,10 @@ use cucumber::feature::Ext;
 use gherkin::{Feature, GherkinEnv};
 
 use super::case::Line;
+use super::written_secrets;
 use crate::run::Attachment;
 use crate::run::steps::Vocabulary;
-use crate::support::{Problem, Text};
+use crate::support::{Problem, Secrets, Text};
 
 pub fn parse(text: &Text, vocabulary: &Vocabulary) -> Result<Feature, Vec<Problem>> {
     let mut problems = uneven_tables(text);
@@ -71,9 +72,13 @@ fn unreadable(text: &Text, error: &gherkin::ParseError) -> Problem {
     // The position is private, and shows only in the message: "Error at LINE:COLUMN: …".
     let line = error.to_string().split([' ', ':']).nth(2).and_then(|line| line.parse().ok()).unwrap_or(1usize);
     match text.body.lines().nth(line.saturating_sub(1)).map(str::trim).filter(|written| !written.is_empty()) {
-        Some(written) => text
-            .problem(line, format!("this is not Gherkin here: `{written}`"))
-            .hint(meant_keyword(written).map(|meant| format!("did you mean `{meant}`?"))),
+        Some(written) => {
+            // It may be a line of a doc string that lacks its quotes.
+            let mut secrets = Secrets::default();
+            written_secrets::add_from_text(&mut secrets, &Text::new("", written));
+            text.problem(line, format!("this is not Gherkin here: `{}`", secrets.redact(written)))
+                .hint(meant_keyword(written).map(|meant| format!("did you mean `{meant}`?")))
+        }
         None => {
             text.problem(line, "the file ends too soon: it needs a `Feature:`, and every doc string its closing quotes")
         }

@@ -26,6 +26,9 @@ pub fn add_from_topology(secrets: &mut Secrets, topology: &Topology) {
     files.for_each(|text| add_from_text(secrets, &text));
 }
 
-fn add_from_text(secrets: &mut Secrets, text: &Text) {
+pub fn add_from_text(secrets: &mut Secrets, text: &Text) {
     documents::read(text, 0).into_iter().flatten().for_each(|document| secrets.add_from(&document.value));
+    // As it is written, since YAML reads a password such as 0123 as a number.
+    secret_search::in_text(&text.body, secrets);
+    secrets.add_spellings_in(&text.body);
 }
