@@ -286,6 +286,8 @@ impl Container {
             port_bindings: port.clone().map(|port| HashMap::from([(port, Some(vec![on_loopback]))])),
             log_config: Some(HostConfigLogConfig { typ: Some("json-file".to_owned()), config: Some(whole) }),
             cap_add: Some(self.capabilities.iter().map(ToString::to_string).collect()),
+            // The agent plays every balancer and client. A cloud does not wait for a cluster's CPU.
+            cpu_shares: port.is_some().then_some(16 * DEFAULT_CPU_SHARES),
             privileged: Some(port.is_some()),
             pid_mode: port.is_some().then(|| "host".to_owned()),
             ..HostConfig::default()
@@ -343,6 +345,7 @@ fn archive(files: &[(&str, Vec<u8>)], mode: u32) -> Result<Vec<u8>> {
 }
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
+const DEFAULT_CPU_SHARES: i64 = 1024;
 const LAB_LABEL: &str = "test.lblab.lab";
 const KIND_LABEL: &str = "io.x-k8s.kind.cluster";
 const CACHE_LABEL: &str = "test.lblab.cache";
