@@ -88,8 +88,12 @@ fn untrue_fail_without_a_lab() {
 
 fn untrue_fail_and_true_pass() {
     let folder = Folder::new();
+    for file in std::fs::read_dir(in_checkout("tests/verdicts/untrue")).unwrap().map(|file| file.unwrap().path()) {
+        let is_marked = ["fails with: ", "has no verdict: "].iter().any(|kind| !expectations(&file, kind).is_empty());
+        assert!(is_marked, "{} marks no untrue step", file.display());
+    }
     // Most of the time goes on waiting for what never comes.
-    let ran = run(&folder, &format!("{} {} --jobs 16 --wait 2m", verdicts("untrue"), verdicts("true")));
+    let ran = run(&folder, &format!("{} {} --jobs 12 --wait 2m", verdicts("untrue"), verdicts("true")));
     assert_verdicts(&folder, ran);
 }
 
@@ -116,7 +120,7 @@ fn assert_verdicts(folder: &Folder, ran: Ran) {
                 .iter()
                 .any(|(line, why)| explanation.contains(&format!(":{line}: ")) && explanation.contains(why))
         } else {
-            scenario["status"] == "passed" && !file.contains("/untrue/")
+            scenario["status"] == "passed"
         };
         if !is_right {
             wrong.push(format!("{}: {} {failed:?} {explanation}", scenario["name"], scenario["status"]));

@@ -143,6 +143,7 @@ Feature: Every assertion that needs no cluster can fail
     Then the request fails with a closed connection
     And the load balancer has ended a connection as fault
     When the load balancer is healed
+    And an outside client requests "http://shop/"
     Then the response status is 200
     And the step 'the load balancer has ended a connection as fault' fails with /only \{[^f]*\}/ after a wait of 1s
 

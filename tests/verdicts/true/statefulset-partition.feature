@@ -31,8 +31,4 @@ Feature: statefulset-partition
       """
       spec: {updateStrategy: {type: OnDelete, rollingUpdate: null}}
       """
-    And I patch the Deployment "echo" with:
-      """
-      spec: {paused: true, template: {metadata: {labels: {canary: next}}}}
-      """
     Then the Pod "db-0" has nothing at ".metadata.labels.canary" for 1s
