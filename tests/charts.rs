@@ -55,7 +55,8 @@ fn init_finds_hosts_and_issuers() {
     folder
         .lblab("init gated --chart chart --provider azure")
         .exits(0)
-        .says("Gateway: public\nhosts: a.example.org\nthe chart lacks the ClusterIssuer production");
+        .says("Gateway: public\nhosts: a.example.org\n")
+        .says("the chart lacks the ClusterIssuer production");
     folder.lblab("lint gated").exits(0);
     assert!(folder.read("gated/scenarios/gate-issuers.yaml").contains("gatewayHTTPRoute"));
 }

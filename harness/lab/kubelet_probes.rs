@@ -37,7 +37,9 @@ fn tallies(metrics: &str) -> HashMap<ProbeId, Tally> {
     });
     let mut all = HashMap::<ProbeId, Tally>::new();
     let counters = metrics.lines().filter(|line| line.starts_with("prober_probe_total"));
-    for (_, [container, uid, kind, result, count]) in counters.filter_map(|line| Some(COUNTER.captures(line)?.extract())) {
+    for (_, [container, uid, kind, result, count]) in
+        counters.filter_map(|line| Some(COUNTER.captures(line)?.extract()))
+    {
         let id = ProbeId { pod_uid: uid.to_owned(), container: container.to_owned(), kind: kind.to_owned() };
         let (tally, count) = (all.entry(id).or_default(), count.parse().unwrap_or(u64::MAX));
         match result {

@@ -20,7 +20,9 @@ pub fn in_tree(tree: &Value, secrets: &mut Secrets) {
             }
             // An argument's value goes on to its end.
             let arguments = list.iter().map(text).filter(|item| item.starts_with('-') && !item.contains(" -"));
-            arguments.filter_map(|item| item.split_once('=')).for_each(|(name, value)| in_argument(name, value, secrets));
+            arguments
+                .filter_map(|item| item.split_once('='))
+                .for_each(|(name, value)| in_argument(name, value, secrets));
             list.iter().for_each(|item| in_tree(item, secrets));
         }
         Value::Object(_) if tree["kind"] == "Secret" => secrets.add_fields(tree),
@@ -110,7 +112,9 @@ fn in_field(key: &str, value: &Value, secrets: &mut Secrets) {
 
 /// A pod has them as a list. A chart's values may have them as a map, as `NAME=VALUE`, or as YAML in a text.
 fn in_variables(variables: &Value, secrets: &mut Secrets) {
-    if let Some(Ok(parsed @ (Value::Array(_) | Value::Object(_)))) = variables.as_str().map(|it| yaml::parse(&Text::new("", it))) {
+    if let Some(Ok(parsed @ (Value::Array(_) | Value::Object(_)))) =
+        variables.as_str().map(|it| yaml::parse(&Text::new("", it)))
+    {
         return in_variables(&parsed, secrets);
     }
     for variable in items(variables) {

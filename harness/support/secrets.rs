@@ -62,7 +62,10 @@ impl Secrets {
             let written = line.split_once(": ").map_or(line, |(_, value)| value).trim().trim_matches(['"', '\'']);
             let plain = written.split('\\').next().unwrap_or_default();
             let is_part = |value: &String| match plain == written {
-                true => value.starts_with(&format!("{plain} ")) || (value.contains(&format!(" {plain}")) && !line.contains(": ") && !value.contains(": ")),
+                true => {
+                    value.starts_with(&format!("{plain} "))
+                        || (value.contains(&format!(" {plain}")) && !line.contains(": ") && !value.contains(": "))
+                }
                 false => value.starts_with(plain),
             };
             if plain.len() >= SHORTEST_PART && self.values.iter().any(is_part) {
@@ -149,7 +152,8 @@ mod tests {
     #[test]
     fn a_value_is_hidden_where_it_is_cut_off_or_folded() {
         let (mut secrets, document) = (Secrets::default(), "a: >-\n  correct\n  horse\nb: \"batt\\u00e9ry\"");
-        secrets.add_from(&json!({"kind": "Secret", "stringData": {"a": "correct horse", "b": "battéry", "c": "staple"}}));
+        secrets
+            .add_from(&json!({"kind": "Secret", "stringData": {"a": "correct horse", "b": "battéry", "c": "staple"}}));
         assert_eq!(secrets.redact("a stapl… a stapl"), "a [redacted]… a stapl");
         secrets.add_spellings_in(document);
         assert_eq!(secrets.redact(document), "a: >-\n  [redacted]\n  [redacted]\nb: \"[redacted]\"");

@@ -179,8 +179,9 @@ Feature: Every assertion that needs a cluster can fail
     And the only trusted root is Vault's
     Then the step 'the response came over HTTP/3' fails with "it came over HTTP/1.1" after a wait of 3s
     And the step 'the served chain fails against that root with "UnknownIssuer"' fails with "it verifies" after a wait of 3s
-    When an outside client gets "blog" over HTTPS
-    Then the step 'the served chain verifies against that root' fails with "the root is CN=lblab Vault root" after a wait of 3s
+    When an outside client requests "https://blog/"
+    Then the served certificate is the one issued for "blog"
+    And the step 'the served chain verifies against that root' fails with "the root is CN=lblab Vault root" after a wait of 3s
 
   @metallb
   Scenario: On MetalLB

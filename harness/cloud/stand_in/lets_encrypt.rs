@@ -5,7 +5,9 @@ use std::net::IpAddr;
 use http::Uri;
 use url::Url;
 
-use crate::net::addresses::{FRONTENDS, FRONTENDS_V6, Family, LETS_ENCRYPT, acme_directory, acme_server, is_of, is_outside};
+use crate::net::addresses::{
+    FRONTENDS, FRONTENDS_V6, Family, LETS_ENCRYPT, acme_directory, acme_server, is_of, is_outside,
+};
 use crate::net::pki::{Certificate, Key};
 
 /// Top-level domains that are in no public DNS. `test` is left out, since a lab's public names are under it.
@@ -117,7 +119,9 @@ mod tests {
 
     #[test]
     fn both_directories_get_the_strict_server_and_keep_it() {
-        for (host, strict) in HOSTS.iter().zip(["https://198.51.100.4:14000/dir", "https://198.51.100.4:14000/dir?staging"]) {
+        for (host, strict) in
+            HOSTS.iter().zip(["https://198.51.100.4:14000/dir", "https://198.51.100.4:14000/dir?staging"])
+        {
             assert_eq!(directory_for(&format!("https://{host}/directory"), Family::V4), strict);
             assert_eq!(directory_for(strict, Family::V4), strict);
             assert_eq!((is_its_url(strict), is_staging(strict)), (true, *host == STAGING));

@@ -10,7 +10,8 @@ use crate::objects::resources::{Known, Order};
 
 pub(super) async fn after_the_steps(cluster: &mut ClusterScenario) -> Result<()> {
     for order in cluster.list::<Order>().await? {
-        let Some(issued) = order.status.certificate.as_ref().filter(|_| lets_encrypt::is_its_url(&order.status.url)) else {
+        let Some(issued) = order.status.certificate.as_ref().filter(|_| lets_encrypt::is_its_url(&order.status.url))
+        else {
             continue;
         };
         if let Some(objection) = lets_encrypt::objection_to(Chain::parse(&BASE64_STANDARD.decode(issued)?)?.leaf()) {

@@ -69,7 +69,8 @@ pub fn follow_default(object: &mut Value, kind: &str, own: &str) {
                 *name = own.into();
             }
         };
-        let follow_all = |names: Option<&mut Value>| names.and_then(Value::as_array_mut).into_iter().flatten().for_each(follow);
+        let follow_all =
+            |names: Option<&mut Value>| names.and_then(Value::as_array_mut).into_iter().flatten().for_each(follow);
         visit_fields(object, &mut |key, value| match key {
             "namespace" => follow(value),
             "namespaces" => follow_all(Some(value)),

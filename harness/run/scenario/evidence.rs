@@ -101,7 +101,7 @@ fn unrouted_host(world: &World, cluster: &ClusterScenario) -> Option<String> {
     let exchange = world.traffic.last_exchange().filter(|one| one.result.as_ref().is_ok_and(|it| it.status == 404))?;
     let host = exchange.url.parse::<http::Uri>().ok()?.host()?.to_owned();
     let routes = cluster.objects.applied.iter().filter(|one| one.kind() == "Ingress" || one.kind().ends_with("Route"));
-    let covers = |name: String| host_fits(&name, host);
+    let covers = |name: String| host_fits(&name, &host);
     (!routes.flat_map(adapt::hosts).any(covers)).then(|| {
         format!(
             "no Ingress or route that the scenario applied names {host}; `the echo application is served as` makes one"

@@ -47,7 +47,8 @@ impl<'a> PodLog<'a> {
         let (lab, tenant) = (self.cluster.lab(), &self.cluster.tenant);
         let (objects, mut selectors) = (lab.kubernetes.list(&self.query).await?, Vec::new());
         for object in &objects {
-            selectors.extend([PodSelector::of(&lab.kubernetes, object).await?, PodSelector::EverOf(Reference::to(object))]);
+            selectors
+                .extend([PodSelector::of(&lab.kubernetes, object).await?, PodSelector::EverOf(Reference::to(object))]);
         }
         match (self.query.kind.as_str(), &self.query.name) {
             // A pod's log outlives it.

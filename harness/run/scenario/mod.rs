@@ -7,6 +7,7 @@ pub mod desired;
 mod rebase;
 
 // The parts of a scenario in a lab.
+mod acme_orders;
 pub mod applications;
 pub mod baremetal;
 mod baseline;
@@ -23,10 +24,9 @@ pub mod metallb;
 mod mounted_files;
 mod names;
 mod network_policy;
-mod acme_orders;
 mod notes;
-mod pod_probes;
 mod objects;
+mod pod_probes;
 pub mod releases;
 mod service_controller;
 mod shared_names;

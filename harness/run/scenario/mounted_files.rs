@@ -70,14 +70,16 @@ pub(super) async fn until_current(
             }
             require!(false, "it has the old files")
         };
-        eventually(&format!("the pod {} sees its volume {} as it is now", pod.name(), volume.name), timeout, look).await?;
+        eventually(&format!("the pod {} sees its volume {} as it is now", pod.name(), volume.name), timeout, look)
+            .await?;
     }
     Ok(())
 }
 
 /// With the name of the kubelet's plugin for the volume. `None` if it has no ConfigMap and no Secret.
 fn sources(volume: &Volume) -> Option<(&'static str, Vec<Source<'_>>)> {
-    let source = |kind, name, paths, optional: Option<bool>| Source { kind, name, paths, is_optional: optional == Some(true) };
+    let source =
+        |kind, name, paths, optional: Option<bool>| Source { kind, name, paths, is_optional: optional == Some(true) };
     if let Some(it) = &volume.config_map {
         return Some(("configmap", vec![source("ConfigMap", it.name.as_str(), it.items.as_ref(), it.optional)]));
     }
@@ -88,7 +90,9 @@ fn sources(volume: &Volume) -> Option<(&'static str, Vec<Source<'_>>)> {
     let projected = volume.projected.as_ref().filter(|_| !volume.name.starts_with("kube-api-access-"))?;
     let mut all = Vec::new();
     for part in projected.sources.iter().flatten() {
-        all.extend(part.config_map.as_ref().map(|it| source("ConfigMap", it.name.as_str(), it.items.as_ref(), it.optional)));
+        all.extend(
+            part.config_map.as_ref().map(|it| source("ConfigMap", it.name.as_str(), it.items.as_ref(), it.optional)),
+        );
         all.extend(part.secret.as_ref().map(|it| source("Secret", it.name.as_str(), it.items.as_ref(), it.optional)));
     }
     Some(("projected", all))

@@ -53,7 +53,8 @@ pub(super) async fn until_settled(lab: &Lab, ready: &[&Pod], now: i64, timeout: 
                 nodes.insert(node, lab.kubernetes.probe_tallies(node).await?);
             }
             let tally = nodes[node].get(&one.id).copied().unwrap_or_default();
-            let has_passed = one.tally.replace(tally).is_some_and(|last| tally.passed > last.passed && tally.failed == last.failed);
+            let has_passed =
+                one.tally.replace(tally).is_some_and(|last| tally.passed > last.passed && tally.failed == last.failed);
             let has_fallen = !has_passed && has_fallen(lab, one).await?;
             outcome.has_fallen |= has_fallen;
             if has_passed || has_fallen {
@@ -61,7 +62,9 @@ pub(super) async fn until_settled(lab: &Lab, ready: &[&Pod], now: i64, timeout: 
             }
         }
         match awaited.first() {
-            Some(Awaited { pod, id, .. }) => bail!("the {} probe of {} has no new pass", id.kind.to_lowercase(), pod.name()),
+            Some(Awaited { pod, id, .. }) => {
+                bail!("the {} probe of {} has no new pass", id.kind.to_lowercase(), pod.name())
+            }
             None => Ok(()),
         }
     };
@@ -88,7 +91,9 @@ fn time_to_next(pod: &Pod, id: &ProbeId, probe: &Probe, now: i64) -> Duration {
 
 async fn has_fallen(lab: &Lab, Awaited { pod, id, .. }: &Awaited<'_>) -> Result<bool> {
     let now: Option<Pod> = lab.kubernetes.find(&pod.reference()).await?.map(serde_json::from_value).transpose()?;
-    let Some(now) = now.filter(|now| now.metadata.uid == pod.metadata.uid && !now.is_terminating()) else { return Ok(true) };
+    let Some(now) = now.filter(|now| now.metadata.uid == pod.metadata.uid && !now.is_terminating()) else {
+        return Ok(true);
+    };
     let restarts = |pod| status_of(pod, id).map(|status| status.restart_count);
     Ok(!pods::is_ready(&now) || restarts(&now) != restarts(pod))
 }

@@ -129,8 +129,7 @@ impl RealClient {
 
     fn is_own(&self, host: &str) -> bool {
         // The request to an address that is not the lab's is never sent, and so fails.
-        self.hosts.iter().any(|name| host_fits(name, host))
-            || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        self.hosts.iter().any(|name| host_fits(name, host)) || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
     }
 }
 

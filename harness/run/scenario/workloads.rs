@@ -42,7 +42,8 @@ pub(super) async fn until_settled(cluster: &ClusterScenario, timeout: Duration) 
     }
     // No ingress tells that it has a reload ahead.
     let reload = || tokio::time::sleep(time_to_reload(cluster));
-    let (probed, ()) = tokio::join!(pod_probes::until_settled(lab, &ready, (now_ms() / 1000) as i64, timeout), reload());
+    let (probed, ()) =
+        tokio::join!(pod_probes::until_settled(lab, &ready, (now_ms() / 1000) as i64, timeout), reload());
     let probed = probed?;
     if probed.has_fallen {
         reload().await;

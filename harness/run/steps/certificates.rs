@@ -129,7 +129,9 @@ async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Resu
 
 async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) -> Result<()> {
     let mut certificate = reached(world, &name, milestone).await?;
-    if milestone == Milestone::Issued && !last_change::has_written(world, certificate.metadata.resource_version.as_deref()) {
+    if milestone == Milestone::Issued
+        && !last_change::has_written(world, certificate.metadata.resource_version.as_deref())
+    {
         settle::for_controllers(world).await?;
         certificate = reached(world, &name, milestone).await?;
     }
@@ -256,7 +258,8 @@ fn has_kept_secret(certificate: &Certificate) -> bool {
 fn last_seen(world: &World, certificate: &Certificate) -> u64 {
     let seen = world.existing_state::<Revisions>().and_then(|seen| seen.0.get(&certificate.metadata.uid));
     let served = world.existing_state::<Served>().and_then(|served| served.0.get(&certificate.metadata.uid));
-    let served = served.filter(|(_, change_ms)| *change_ms != world.change_began_ms).map_or(0, |(revision, _)| *revision);
+    let served =
+        served.filter(|(_, change_ms)| *change_ms != world.change_began_ms).map_or(0, |(revision, _)| *revision);
     if has_kept_secret(certificate) { 0 } else { seen.copied().unwrap_or(1).max(served) }
 }
 

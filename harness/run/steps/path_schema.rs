@@ -83,18 +83,24 @@ impl<'a> Walk<'a> {
 
     /// A number never equals a text.
     fn ensure_comparable(&self, elements: &[&'a Value], left: &Comparable, right: &Comparable) -> Result<()> {
-        let (Comparable::SingularQuery(SingularQuery::Current(path)), Comparable::Literal(literal)) = (left, right) else {
+        let (Comparable::SingularQuery(SingularQuery::Current(path)), Comparable::Literal(literal)) = (left, right)
+        else {
             return Ok(());
         };
         let [SingularQuerySegment::Name(quoted)] = &path[..] else { return Ok(()) };
-        let (name, elements) = (quoted.trim_matches(['\'', '"']), Vec::from_iter(elements.iter().map(|one| self.resolve(one))));
+        let (name, elements) =
+            (quoted.trim_matches(['\'', '"']), Vec::from_iter(elements.iter().map(|one| self.resolve(one))));
         let others: &[&str] = match literal {
             Literal::String(_) => &["integer", "number", "boolean"],
             Literal::Int(_) | Literal::Float(_) | Literal::Bool(_) => &["string"],
             Literal::Null => &[],
         };
         let types = Vec::from_iter(fields_named(&elements, name)?.into_iter().map(|field| text(&field["type"])));
-        ensure!(!types.iter().all(|its| others.contains(its)), "`{name}` has the type {}, and {literal} has not", types[0]);
+        ensure!(
+            !types.iter().all(|its| others.contains(its)),
+            "`{name}` has the type {}, and {literal} has not",
+            types[0]
+        );
         Ok(())
     }
 
@@ -180,7 +186,8 @@ mod tests {
             "ports": {"type": "array", "items": {"allOf": [{"$ref": "#/components/schemas/Port"}]}},
             "values": {"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {}},
         }});
-        for path in [r".labels.a\.b/c", ".ports[?(@.name=='a')].port", ".ports[*].port", ".values.a[0].b", "..port", ".*"]
+        for path in
+            [r".labels.a\.b/c", ".ports[?(@.name=='a')].port", ".ports[*].port", ".values.a[0].b", "..port", ".*"]
         {
             assert_eq!(check(root.clone(), path), Ok(()), "{path}");
         }

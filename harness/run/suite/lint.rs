@@ -97,9 +97,8 @@ impl Reader<'_> {
             }
         }
         self.problems.extend(dry_run.void_edits.iter().map(|(line, setting)| self.text.problem(*line, setting)));
-        let is_unchecked = |line: &&Line| {
-            line.step.ty == StepType::Then && dry_run.unchecked.contains(&line.step.position.line)
-        };
+        let is_unchecked =
+            |line: &&Line| line.step.ty == StepType::Then && dry_run.unchecked.contains(&line.step.position.line);
         if let Some(Line { step, .. }) = lines.iter().find(is_unchecked).filter(|_| is_sound && dry_run.asserts) {
             self.problems.push(self.text.problem(step.position.line, UNCHECKED_UNDER_THEN));
         }
