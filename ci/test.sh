@@ -46,6 +46,8 @@ assertions_and_charts() {
 }
 
 small_labs() {
+  # Another run and Clippy keep the pressure high here, and these scenarios expect timeouts.
+  export LBLAB_MAX_CPU_PRESSURE=100
   # Both parts of the catalogue would write to the same folder.
   LBLAB_OUT=${LBLAB_OUT:-lblab-out}/custom-clusters \
     phase "the catalogue on custom clusters" cargo_test --test features -- '[custom cluster]'

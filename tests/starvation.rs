@@ -43,7 +43,7 @@ fn gives_no_verdict() {
     folder.write("features/a.feature", FEATURE);
     folder.lblab("run --wait 5s --max-cpu-pressure 100").exits(1).says("1 passed, 3 failed\n");
 
-    let ran = starved(|| folder.lblab("run --wait 5s --max-cpu-pressure 90 --jobs 3"));
+    let ran = starved(|| folder.lblab("run --wait 5s --max-cpu-pressure 90 --jobs 8"));
     ran.says("0 passed, 1 failed, 3 not run")
         .says("a.feature:8: the step ran out of time while the machine was starved: the CPU pressure was ")
         .says("a.feature:13: a request got a closed connection")

@@ -19,7 +19,7 @@ pub struct Permit(Rc<Cell<usize>>);
 
 impl Gate {
     pub fn new(jobs: usize) -> Self {
-        Self { floor: jobs.div_ceil(2), running: Rc::default(), queue: tokio::sync::Mutex::default() }
+        Self { floor: jobs.div_ceil(4), running: Rc::default(), queue: tokio::sync::Mutex::default() }
     }
 
     /// `held_back` is told the pressure and the number of running scenarios, whenever this one has to wait.
