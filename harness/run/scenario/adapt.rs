@@ -64,23 +64,15 @@ pub fn follow_default(object: &mut Value, kind: &str, own: &str) {
         return;
     }
     if !FREE_FORM.contains(&kind) {
-        let follow = |name: &mut Value| {
-            if *name == DEFAULT {
-                *name = own.into();
-            }
-        };
-        let follow_all =
-            |names: Option<&mut Value>| names.and_then(Value::as_array_mut).into_iter().flatten().for_each(follow);
         visit_fields(object, &mut |key, value| match key {
-            "namespace" => follow(value),
-            "namespaces" => follow_all(Some(value)),
-            "matchLabels" => value.get_mut(NAME_LABEL).into_iter().for_each(follow),
-            "matchExpressions" => {
-                let by_name = value.as_array_mut().into_iter().flatten().filter(|term| term["key"] == NAME_LABEL);
-                by_name.for_each(|term| follow_all(term.get_mut("values")));
+            "namespace" | "namespaces" => follow_names(value, own),
+            // A variable of a pod may be a host and nothing else.
+            "value" if SHORT_NAME.is_match(text(value)) => {
+                *value = follow_in(&format!("//{}", text(value)), own)[2..].into()
             }
             _ => {}
         });
+        follow_in_selectors(object, own);
     }
     follow_in_texts(object, own);
     let encoded = object.get_mut("data").and_then(Value::as_object_mut).filter(|_| kind == "Secret");
@@ -121,6 +113,25 @@ pub fn hosts(manifest: &Manifest) -> Vec<String> {
 /// A Certificate, or an object from which cert-manager makes one.
 pub fn asks_for_a_certificate(manifest: &Manifest) -> bool {
     Request::of(&Object::parse(manifest.clone())).is_some()
+}
+
+/// In a namespace's name, or in a list of them.
+fn follow_names(names: &mut Value, own: &str) {
+    match names {
+        Value::Array(list) => list.iter_mut().for_each(|name| follow_names(name, own)),
+        name if *name == DEFAULT => *name = own.into(),
+        _ => {}
+    }
+}
+
+fn follow_in_selectors(value: &mut Value, own: &str) {
+    let pointer = if value["key"] == NAME_LABEL { "/values" } else { "/matchLabels/kubernetes.io~1metadata.name" };
+    value.pointer_mut(pointer).into_iter().for_each(|names| follow_names(names, own));
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| follow_in_selectors(item, own)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| follow_in_selectors(field, own)),
+        _ => {}
+    }
 }
 
 fn follow_in_texts(value: &mut Value, own: &str) {
@@ -169,6 +180,9 @@ const DEFAULT: &str = "default";
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// These hold schemas and users' data, in which the same keys mean something else.
 const FREE_FORM: [&str; 3] = ["CustomResourceDefinition", "ConfigMap", "Secret"];
+
+static SHORT_NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[a-z0-9-]+\.default(:[0-9]+)?$").expect("it is a constant"));
 
 /// `NAME.default.svc` anywhere, and `NAME.default` as the host of a URL.
 static SERVICE_NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -223,8 +237,9 @@ mod tests {
     fn a_selector_of_namespaces_follows_default_and_a_number_stays() {
         let with = |name: &str| {
             let terms = json!([{"key": NAME_LABEL, "values": [name, "shop"]}, {"key": "tier", "values": ["default"]}]);
+            let env = json!([{"name": "DB", "value": format!("db.{name}:5432")}]);
             let selector = json!({"matchLabels": {NAME_LABEL: name}, "matchExpressions": terms});
-            json!({"metadata": {"namespace": 2024}, "spec": {"namespaces": [name], "selector": selector}})
+            json!({"metadata": {"namespace": 2024}, "spec": {"namespaces": [name], "selector": selector, "env": env}})
         };
         assert_eq!(adapt(&with("default"), true, "own").object, with("own"));
     }
