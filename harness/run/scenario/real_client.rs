@@ -120,6 +120,7 @@ impl RealClient {
             return Answer::RefusedCertificate("it cannot be read".to_owned());
         }
         match exchange.result.as_ref().map(|response| response.status) {
+            Ok(0) if exchange.echoed("code").is_some_and(|of_dns| of_dns != "No Error") => Answer::Failure,
             // A datagram's answer has the status 0, and a WebSocket's 101.
             Ok(0 | 101 | 200..300) => Answer::Success,
             Ok(status @ (401 | 403)) => Answer::Denied(status),
@@ -211,6 +212,15 @@ mod tests {
         assert_eq!(answer(&good, &good), Answer::Success);
         assert!(matches!(answer(&other, &good), Answer::RefusedCertificate(cause) if cause.starts_with("www.a.test")));
         assert!(matches!(answer(&good, &other), Answer::RefusedCertificate(cause) if cause.starts_with("shop.a.test")));
+    }
+
+    #[test]
+    fn a_name_servers_error_is_no_success() {
+        for (code, wanted) in [("No Error", Answer::Success), ("Non-Existent Domain", Answer::Failure)] {
+            let mut answer = exchange(&[("udp://names.a.test:53", None)], 0);
+            answer.result.as_mut().unwrap().body = format!("code: {code}\nrecords: 0\n");
+            assert_eq!(client().answer(&answer, Roots::All), wanted);
+        }
     }
 
     #[test]
