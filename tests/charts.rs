@@ -105,7 +105,7 @@ fn init_leaves_out_no_host() {
     let folder = Folder::new();
     let service = "{apiVersion: v1, kind: Service, metadata: {name: proxy}, spec: {type: LoadBalancer}}";
     let ingress = "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a, namespace: shop}, \
-        spec: {rules: [{host: a.example.org}, {host: www.example.org}]} }";
+        spec: {tls: [{hosts: [a.example.org]}], rules: [{host: a.example.org}, {host: www.example.org}]} }";
     folder.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
     folder.write("chart/templates/a.yaml", format!("{service}\n---\n{ingress}"));
     let both = "hosts: a.example.org, www.example.org\n";

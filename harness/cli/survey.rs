@@ -28,12 +28,14 @@ pub struct Survey {
     workers: u64,
     class: Option<String>,
     gateway: Option<Named>,
-    /// Those of its certificates and of its routes, without wildcards. None if it asks for no certificate.
+    /// Those that it serves over HTTPS, without wildcards. None if it asks for no certificate.
     hosts: Vec<String>,
     /// Whether it asks for a wildcard certificate.
     has_wildcard: bool,
-    /// Those of its routes that no certificate of the chart covers.
+    /// Those of `hosts` that no certificate of the chart covers.
     uncertified_hosts: Vec<String>,
+    /// The other hosts of its routes: wildcards, those without TLS, and those of another ingress class.
+    untested_hosts: Vec<String>,
     /// Those of `hosts` that no route of the chart names.
     unrouted_hosts: Vec<String>,
     /// `None` if the chart has hosts, and its Gateway would take no route of lblab's.
@@ -93,10 +95,17 @@ impl Survey {
         // Traefik's IngressRoute counts as a route for any host, since its hosts are not read.
         let is_route = |one: &&Object| one.ingress().is_some() || one.kind().ends_with("Route");
         let routes: Vec<Vec<String>> = inventory.objects().filter(is_route).map(|route| route.hosts()).collect();
-        let routed = public_names(routes.iter().flatten().map(String::as_str), &namespaces);
         let is_certified = |host: &String| certified.iter().any(|name| host_fits(name, host));
-        let uncertified_hosts = exact(routed.iter().filter(|host| !is_certified(host)));
-        let hosts = exact(certified.iter().chain(routed.iter().filter(|_| !certified.is_empty())));
+        let (mut secured, mut others) = (Vec::new(), Vec::new());
+        for route in inventory.objects().filter(is_route) {
+            let is_foreign =
+                route.ingress().and_then(|it| Class::of(it).name()).zip(class).is_some_and(|(its, own)| its != own);
+            let has_tls = !certified.is_empty() && route.ingress().is_some_and(|it| it.tls_hosts().next().is_some());
+            for host in public_names(route.hosts().iter().map(String::as_str), &namespaces) {
+                if !is_foreign && (has_tls || is_certified(&host)) { secured.push(host) } else { others.push(host) }
+            }
+        }
+        let hosts = distinct(certified.iter().chain(&secured).filter(|host| !host.starts_with('*')));
         let is_routed = |host: &String| {
             routes.iter().any(|routed| routed.is_empty() || routed.iter().any(|name| host_fits(name, host)))
         };
@@ -121,7 +130,8 @@ impl Survey {
             unrouted_hosts: hosts.iter().filter(|host| !is_routed(host)).cloned().collect(),
             echo: echo.or_else(|| hosts.is_empty().then(|| Echo::at("http", ECHO))),
             http01_issuers,
-            uncertified_hosts,
+            uncertified_hosts: hosts.iter().filter(|host| !is_certified(host)).cloned().collect(),
+            untested_hosts: distinct(secured.iter().chain(&others).filter(|host| !hosts.contains(host))),
             has_wildcard: certified.iter().any(|name| name.starts_with('*')),
             hosts,
             missing_issuers,
@@ -144,10 +154,11 @@ impl Survey {
         lines.extend(self.unrouted_hosts.iter().map(|host| {
             format!("no route of the chart names {host}; the suite fails until a chart or a manifest brings one")
         }));
-        lines.extend(self.uncertified_hosts.iter().map(|host| match self.hosts.contains(host) {
-            true => format!("no certificate of the chart covers {host}; the suite fails until one does"),
-            false => format!("not tested: {host}, since the chart asks for no certificate"),
-        }));
+        let uncertified = |host| format!("no certificate of the chart covers {host}; the suite fails until one does");
+        lines.extend(self.uncertified_hosts.iter().map(uncertified));
+        lines.extend(
+            self.untested_hosts.iter().map(|host| format!("not tested: {host}; add a request for it to the suite")),
+        );
         if self.echo.is_none() {
             lines.push("not tested: the client's address, since no listener takes a route of lblab's".to_owned());
         }
@@ -234,10 +245,10 @@ fn public_names<'a>(names: impl IntoIterator<Item = &'a str>, namespaces: &[&str
     names.into_iter().map(str::to_lowercase).filter(is_public).collect()
 }
 
-/// Each once, in their order, without the wildcards.
-fn exact<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+/// Each once, in their order.
+fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut seen = HashSet::new();
-    names.filter(|name| !name.starts_with('*') && seen.insert(*name)).cloned().collect()
+    names.filter(|name| seen.insert(*name)).cloned().collect()
 }
 
 /// Pods that must run apart need a spare node for a rollout.
