@@ -12,7 +12,9 @@ use super::trust::{Issuance, Roots, Trust};
 use super::wire::Client;
 use super::world::World;
 use crate::net::client::Exchange;
+use crate::objects::Manifest;
 use crate::objects::names::host_fits;
+use crate::support::json::mentions;
 
 #[derive(Default)]
 pub struct RealClient {
@@ -65,6 +67,15 @@ pub async fn refresh(world: &World) {
     }
 }
 
+/// A change may move an issuer away from the staging directory, and leave its certificates as they are.
+pub async fn before_a_change(world: &World) {
+    let is_staging =
+        |one: &Manifest| one.kind().ends_with("Issuer") && mentions(&one.object["spec"]["acme"]["server"], "staging");
+    if world.ground.cluster().is_ok_and(|cluster| cluster.objects.applied.iter().any(is_staging)) {
+        refresh(world).await;
+    }
+}
+
 /// Whether the hosts and the roots matter for the verdict on these.
 pub fn needs_refresh<'a>(exchanges: impl IntoIterator<Item = &'a Exchange>) -> bool {
     exchanges.into_iter().any(|one| one.chain_pem.is_some() || !one.redirects.is_empty())
@@ -72,19 +83,19 @@ pub fn needs_refresh<'a>(exchanges: impl IntoIterator<Item = &'a Exchange>) -> b
 
 impl RealClient {
     pub fn judge(&self, client: &Client, exchange: Exchange, roots: Roots) -> Outcome {
-        let is_public = roots == Roots::All && self.public_sites.contains(&(client.clone(), exchange.url.clone()));
+        let is_public = roots == Roots::All && self.public_sites.contains(&site(client, &exchange.url));
         let answer = self.answer(&exchange, if is_public { Roots::Public } else { roots });
         let is_usual = || self.usual(client, &exchange.url) == Some(&answer);
         Outcome { is_success: answer == Answer::Success || is_usual(), exchange, answer }
     }
 
     pub fn usual(&self, client: &Client, url: &str) -> Option<&Answer> {
-        self.usual.get(&(client.clone(), url.to_owned()))
+        self.usual.get(&site(client, url))
     }
 
     /// Its answer must be one that [`Answer::may_be_usual`].
     pub fn set_usual(&mut self, client: &Client, Outcome { exchange, answer, .. }: &Outcome) {
-        let site = (client.clone(), exchange.url.clone());
+        let site = site(client, &exchange.url);
         let has_tls = exchange.hops().any(|(_, chain)| chain.is_some());
         if has_tls && !matches!(self.answer(exchange, Roots::Public), Answer::RefusedCertificate(_)) {
             self.public_sites.insert(site.clone());
@@ -95,7 +106,7 @@ impl RealClient {
     /// After a success, no denial is taken for the usual answer.
     pub fn note_success(&mut self, client: &Client, exchange: &Exchange) {
         if self.answer(exchange, Roots::Unverified) == Answer::Success {
-            self.usual.entry((client.clone(), exchange.url.clone())).or_insert(Answer::Success);
+            self.usual.entry(site(client, &exchange.url)).or_insert(Answer::Success);
         }
     }
 
@@ -171,6 +182,11 @@ impl fmt::Display for Outcome {
             _ => write!(f, "{}, after a redirect to {}", self.exchange, self.exchange.last_url()),
         }
     }
+}
+
+/// `http://shop` and `http://shop:80/` are the same URL.
+fn site(client: &Client, url: &str) -> (Client, String) {
+    (client.clone(), Url::parse(url).map_or_else(|_| url.to_owned(), String::from))
 }
 
 fn host_of(url: &str) -> String {

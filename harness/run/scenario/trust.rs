@@ -29,8 +29,10 @@ pub struct Trust {
     issued: Vec<IssuedRoot>,
     /// The names that Certificates ask for now, each with the Secrets of those Certificates.
     requested: BTreeMap<String, BTreeSet<String>>,
-    /// For each leaf that cert-manager has written so far, whether its issuer named Let's Encrypt's staging directory.
-    is_from_staging: BTreeMap<Vec<u8>, bool>,
+    /// Where each leaf came from that cert-manager has written so far.
+    origins: BTreeMap<Vec<u8>, Origin>,
+    /// The Secrets whose issuer names Let's Encrypt's staging directory now.
+    from_staging: BTreeSet<String>,
 }
 
 /// Which roots count, unless a step has named the only one.
@@ -40,6 +42,11 @@ pub enum Roots {
     Public,
     /// Any certificate is taken.
     Unverified,
+}
+
+enum Origin {
+    Staging { secret: String },
+    Other,
 }
 
 struct IssuedRoot {
@@ -74,16 +81,17 @@ impl Trust {
         }
         let at = OffsetDateTime::UNIX_EPOCH + Duration::from_secs(at_ms / 1000);
         let chain = Chain::parse(chain_pem.as_bytes())?;
-        let is_public = roots == Roots::Public && self.only_root.is_none();
-        ensure!(
-            !is_public || self.is_from_staging.get(&chain.leaf().der) != Some(&true),
-            "it is from Let's Encrypt's staging directory, whose roots no client has"
-        );
+        if let Some(Origin::Staging { secret }) =
+            self.origins.get(&chain.leaf().der).filter(|_| self.only_root.is_none())
+        {
+            let is_of_hosts_issuer = roots == Roots::All && self.from_staging.contains(secret);
+            ensure!(is_of_hosts_issuer, "it is from Let's Encrypt's staging directory, whose roots no client has");
+        }
         trust::verify(&chain, host, &self.roots_for(host, roots), at)
     }
 
     pub(super) fn learn(&mut self, Issuance { public, secrets, certificates, from_staging }: Issuance) {
-        self.public = public;
+        (self.public, self.from_staging) = (public, from_staging);
         self.requested.clear();
         for spec in certificates.into_iter().map(|certificate| certificate.spec) {
             for name in spec.dns_names {
@@ -95,9 +103,9 @@ impl Trust {
             let Some(chain) = field("tls.crt").and_then(|pem| Chain::parse(pem).ok()) else { continue };
             let (leaf, name) = (chain.leaf(), secret.name());
             // An issuer's server may change after it has issued, so the first look decides.
-            if !self.is_from_staging.contains_key(&leaf.der) {
-                self.is_from_staging.insert(leaf.der.clone(), from_staging.contains(name));
-            }
+            let is_staging = self.from_staging.contains(name);
+            let origin = if is_staging { Origin::Staging { secret: name.to_owned() } } else { Origin::Other };
+            self.origins.entry(leaf.der.clone()).or_insert(origin);
             if self.issued.iter().all(|known| known.leaf.der != leaf.der || known.secret != name) {
                 let roots = roots_in(field("ca.crt").unwrap_or_default()).into_iter();
                 self.issued.extend(roots.map(|root| IssuedRoot { secret: name.to_owned(), leaf: leaf.clone(), root }));

@@ -12,7 +12,7 @@ use super::phrase::{self, Slots};
 use super::typed::Arg;
 use crate::lab::topology::{Library, Topology};
 use crate::run::Attachment;
-use crate::run::scenario::{World, last_change, steady};
+use crate::run::scenario::{World, last_change, real_client, steady};
 use crate::support::Secrets;
 
 /// A phrase, its documentation, and what it does. Any of Given, When and Then can introduce it.
@@ -231,6 +231,7 @@ impl Step {
         }
         if matches!(self.role, Role::Change | Role::Own) {
             steady::judge_received(world).await;
+            real_client::before_a_change(world).await;
         }
         let Action::Act(act) = &self.action else {
             let before = world.topology.clone();
