@@ -47,6 +47,8 @@ impl<'a> PodLog<'a> {
         let (lab, tenant) = (self.cluster.lab(), &self.cluster.tenant);
         let (objects, mut selectors) = (lab.kubernetes.list(&self.query).await?, Vec::new());
         for object in &objects {
+            let earlier = tenant.selectors.iter().filter(|(at, _)| at.is_same(&Reference::to(object)));
+            selectors.extend(earlier.map(|(_, labels)| PodSelector::Labelled(labels.clone())));
             selectors
                 .extend([PodSelector::of(&lab.kubernetes, object).await?, PodSelector::EverOf(Reference::to(object))]);
         }

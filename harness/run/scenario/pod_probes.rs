@@ -73,7 +73,10 @@ pub(super) async fn until_settled(lab: &Lab, ready: &[&Pod], now: i64, timeout: 
 }
 
 fn probes_of(pod: &Pod) -> impl Iterator<Item = (ProbeId, &Probe)> {
-    pod.spec.iter().flat_map(|spec| &spec.containers).flat_map(|container| {
+    // An init container has probes only if it is a sidecar.
+    let containers =
+        pod.spec.iter().flat_map(|spec| spec.containers.iter().chain(spec.init_containers.iter().flatten()));
+    containers.flat_map(|container| {
         let probes = [("Liveness", &container.liveness_probe), ("Readiness", &container.readiness_probe)];
         probes.into_iter().filter_map(|(kind, probe)| {
             let pod_uid = pod.metadata.uid.clone()?;

@@ -1,5 +1,6 @@
 //! A scenario's share of a lab: its namespaces, and the parts that must change with them.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,12 +40,14 @@ pub struct Tenant {
     pub(super) account: CloudAccount,
     /// The objects in its own namespace that were written with a finalizer.
     finalized: Vec<Reference>,
+    /// Every selector that its Services have had.
+    pub(super) selectors: Vec<(Reference, BTreeMap<String, String>)>,
 }
 
 impl Tenant {
     pub(super) fn new(lab: Arc<Lab>, baseline: Rc<Baseline>, is_alone: bool, timeout: Duration) -> Result<Self> {
         let ledger = Ledger::begin(lab.folder.path(), &format!("s{:07x}", fastrand::u32(..1 << 28)))?;
-        let (notes, controllers, account, finalized) = Default::default();
+        let (notes, controllers, account, finalized, selectors) = Default::default();
         Ok(Self {
             lab,
             is_alone,
@@ -55,6 +58,7 @@ impl Tenant {
             controllers,
             account,
             finalized,
+            selectors,
         })
     }
 
@@ -75,6 +79,9 @@ impl Tenant {
     /// Call it with each object that the scenario has applied or changed.
     pub(super) fn observe(&mut self, object: &Value) {
         let at = Reference::to(object);
+        let selector = serde_json::from_value::<BTreeMap<_, _>>(object["spec"]["selector"].clone());
+        let selector = selector.ok().filter(|labels| at.kind == "Service" && !labels.is_empty());
+        self.selectors.extend(selector.map(|labels| (at.clone(), labels)));
         let is_held = items(&object["metadata"]["finalizers"]).any(|name| *name != BALANCER_FINALIZER);
         if is_held && at.namespace.as_deref() == Some(self.namespace()) && !self.finalized.contains(&at) {
             self.finalized.push(at);

@@ -101,12 +101,14 @@ async fn find(cluster: &ClusterScenario, name: &str) -> Result<Certificate> {
 /// `name` is as the step has it, and `host` is its full form.
 fn choose(mut certificates: Vec<Certificate>, name: &str, host: &str) -> Result<Certificate> {
     let wildcard = host.split_once('.').map(|(_, parent)| format!("*.{parent}")).unwrap_or_default();
-    // An object that is named after a host need not be for it. No top-level domain is like `com-tls`.
+    // An object that is named after a host need not be for it, and may misspell it. No top-level domain is like `com-tls`.
     let is_host = name.rsplit_once('.').is_some_and(|(_, last)| !last.contains('-'));
     let fit = |certificate: &Certificate| {
         let names = &certificate.spec.dns_names;
         let lists = |wanted: &str| names.iter().any(|its| its.eq_ignore_ascii_case(wanted));
-        let is_named = certificate.name() == name && (!is_host || names.is_empty() || lists(host) || lists(&wildcard));
+        let is_about_host = is_host || names.iter().any(|its| strsim::damerau_levenshtein(its, host) == 1);
+        let is_named =
+            certificate.name() == name && (!is_about_host || names.is_empty() || lists(host) || lists(&wildcard));
         (lists(host), is_named, lists(&wildcard) && !lists(host) && !is_named)
     };
     certificates.retain(|certificate| !certificate.is_terminating());
@@ -289,6 +291,7 @@ mod tests {
             ("shop", &[("shop", &["shop.a.test"]), ("web", &["shop.a.test"])], Some("shop")),
             ("shop", &[("one", &["shop.a.test"]), ("two", &["shop.a.test", "*.a.test"])], None),
             ("root", &[wild, ("root", &[])], Some("root")),
+            ("shop", &[("shop", &["shpo.a.test"])], None),
             ("a.test", &[wild], None),
             ("deep.shop.a.test", &[wild], None),
             ("shop.a.test", &[("shop.a.test", &["shpo.a.test"])], None),
