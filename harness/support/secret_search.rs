@@ -31,6 +31,12 @@ pub fn in_tree(tree: &Value, secrets: &mut Secrets) {
             in_setting(text(&tree["path"]), &tree["value"], secrets);
         }
         Value::Object(fields) => {
+            // A pod may take these as its variables, with `envFrom`.
+            let is_capitals = |(name, _): &(&String, &Value)| {
+                name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+            };
+            let data = tree["data"].as_object().filter(|_| tree["kind"] == "ConfigMap").into_iter().flatten();
+            data.filter(is_capitals).for_each(|(name, value)| in_variable(name, name, value, secrets));
             // Such as a probe's header.
             in_field(text(&tree["name"]), &tree["value"], secrets);
             for (key, value) in fields {
@@ -227,6 +233,7 @@ mod tests {
                 json!({"extraEnvs": [format!("DB={secret}")]}),
                 json!({"password": {"value": secret}}),
                 json!({"apiKey": [secret]}),
+                json!({"kind": "ConfigMap", "data": {"DB": secret}}),
                 json!({"extraObjects": [{"kind": "Secret", "stringData": {"DB": secret}}]}),
                 json!({"data": {"app.yaml": format!("user: a\npassword: {secret}\n")}}),
                 json!({"data": {"app.json": format!(r#"{{"apiToken":"{secret}"}}"#)}}),
