@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Event;
 use serde_json::Value;
 
@@ -76,17 +76,20 @@ async fn has_condition(
     let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
     let what = format!("{object} has the condition {kind}={status}");
     observe(world, &search, &what, None, window, any(is_so)).await?;
-    at_once(&what, ensure_parents_exist(world, &search).await)
+    if search.kind.ends_with("Route") {
+        eventually(&what, world.timeout, async || ensure_parents_are_current(world, &search).await).await?;
+        observe(world, &search, &what, None, None, any(is_so)).await?;
+    }
+    Ok(())
 }
 
-/// No controller clears what a route's status says of a Gateway that has gone.
-async fn ensure_parents_exist(world: &World, search: &Search) -> Result<()> {
-    if !search.kind.ends_with("Route") {
-        return Ok(());
-    }
+/// No controller clears what a route's status says of a Gateway that has gone, or that it no longer serves.
+async fn ensure_parents_are_current(world: &World, search: &Search) -> Result<()> {
     let cluster = world.ground.cluster()?;
-    for gateway in subjects::find(cluster, search).await?.iter().flat_map(status::gateways_of) {
-        ensure!(cluster.lab().kubernetes.find(&gateway).await?.is_some(), "its parent, {gateway}, does not exist");
+    for at in subjects::find(cluster, search).await?.iter().flat_map(status::gateways_of) {
+        let gateway = cluster.lab().kubernetes.find(&at).await?;
+        let gateway = gateway.ok_or_else(|| hopeless(format!("its parent, {at}, does not exist")))?;
+        status::ensure_current(&gateway).with_context(|| format!("no controller has taken up its parent, {at}"))?;
     }
     Ok(())
 }
