@@ -14,7 +14,7 @@ pub fn in_tree(tree: &Value, secrets: &mut Secrets) {
         Value::String(text) => in_text(text, secrets),
         Value::Array(list) => {
             for (item, next) in list.iter().zip(list.iter().skip(1)) {
-                if text(item).starts_with('-') && !text(item).contains(['=', ' ']) && !text(next).starts_with('-') {
+                if text(item).starts_with('-') && !text(item).contains(['=', ' ']) && !is_flag(text(next)) {
                     in_argument(text(item), text(next), secrets);
                 }
             }
@@ -65,11 +65,13 @@ pub fn in_setting(path: &str, value: &Value, secrets: &mut Secrets) {
 
 /// Searches a command line, a script, a configuration file or a step's line.
 pub fn in_text(text: &str, secrets: &mut Secrets) {
-    static ASSIGNMENTS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    static ASSIGNMENTS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         let value = r#"("[^"\n]*"|'[^'\n]*'|[^\s"'&;-][^\s"'&;]*)"#;
         [
             format!("([A-Za-z0-9_.-]+)={value}"),
             format!(r"(?:^|\s)(--?[A-Za-z0-9_.-]+) +{value}"),
+            // A random value may start with a dash, and has capitals.
+            r#"([A-Za-z0-9_.-]+)[= ](-[a-z0-9_-]*[A-Z][^\s"'&;]{5,})"#.to_owned(),
             format!("([Aa]uthorization): *[A-Za-z]+ +{value}"),
             // A header, or a line of YAML, JSON or an INI file. No mapping, list or block is taken for a value.
             r#"([A-Za-z0-9_.-]+)"?(?:: +|:\B| = )("[^"\n]*"|'[^'\n]*'|[^\s"'{\[|>&*!#][^\s"',}]{5,})"#.to_owned(),
@@ -164,6 +166,12 @@ fn is_secret_name(name: &str) -> bool {
             || ends_with_any("password passwd passphrase secret token key credential credentials authorization cookie"))
 }
 
+/// A random value may start with a dash too, and has capitals.
+fn is_flag(word: &str) -> bool {
+    let name = word.split('=').next().unwrap_or(word);
+    word.starts_with('-') && (name.len() < 7 || !name.contains(|c: char| c.is_ascii_uppercase()))
+}
+
 fn is_switch(value: &str) -> bool {
     ["true", "false"].contains(&value.to_lowercase().as_str())
 }
@@ -209,6 +217,13 @@ mod tests {
             ),
             "value: [redacted]\n{\"value\":\"[redacted]\"} PORT: [redacted], info shop.example.com:80 value: inform"
         );
+    }
+
+    #[test]
+    fn a_value_may_start_with_a_dash() {
+        for tree in [json!(["--client-secret", "-q8Zr41kPw0"]), json!("run --client-secret -q8Zr41kPw0 -v")] {
+            assert_eq!(found_in(&tree).redact("-q8Zr41kPw0 -v"), "[redacted] -v");
+        }
     }
 
     #[test]
