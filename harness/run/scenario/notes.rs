@@ -24,8 +24,11 @@ impl Notes {
         self.lines.extend(lines);
     }
 
-    /// Adds what the Service asks of the provider and the lab does not simulate, or does not know.
+    /// Adds what the Service asks of the provider and the lab does not simulate, or does not know, and the lab's pace.
     pub fn add_unsimulated(&mut self, provider: Provider, settings: &Settings, service: &Service) {
+        if let Some(speed) = settings.speed.filter(|speed| speed.get() > 1) {
+            self.insert(format!("the load balancers' timers ran up to {speed} times faster than the provider's"));
+        }
         for finding in provider.build(&Input::new(service, &[Node::any()], settings)).findings {
             let line = format!("the load balancer \"{}\": {}", service.name, finding.cause);
             match finding.code {

@@ -24,7 +24,7 @@ struct Awaited<'a> {
 pub(super) struct Outcome {
     /// Whether a container has become unready or has restarted meanwhile.
     pub has_fallen: bool,
-    /// On the probes that were too far ahead to wait for.
+    /// On those containers, and on the probes that were too far ahead to wait for.
     pub notes: Vec<String>,
 }
 
@@ -56,7 +56,11 @@ pub(super) async fn until_settled(lab: &Lab, ready: &[&Pod], now: i64, timeout: 
             let has_passed =
                 one.tally.replace(tally).is_some_and(|last| tally.passed > last.passed && tally.failed == last.failed);
             let has_fallen = !has_passed && has_fallen(lab, one).await?;
-            outcome.has_fallen |= has_fallen;
+            if has_fallen {
+                outcome.has_fallen = true;
+                let container = &one.id.container;
+                outcome.notes.push(format!("the container {container} restarted or became unready after a change"));
+            }
             if has_passed || has_fallen {
                 awaited.remove(index);
             }
