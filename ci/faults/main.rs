@@ -35,7 +35,7 @@ struct Plant {
     #[arg(long, env = "LBLAB_FAULTS_ONLY", value_delimiter = ',', value_name = "N,…")]
     only: Vec<usize>,
     /// How many faults run side by side
-    #[arg(long, env = "LBLAB_JOBS", default_value_t = 12)]
+    #[arg(long, env = "LBLAB_JOBS", default_value_t = 16)]
     jobs: usize,
     /// The folder for the recording, SEED.jsonl, and for the suite and its reports
     #[arg(long, default_value = "lblab-out/nightly/faults")]
@@ -89,6 +89,8 @@ impl Plant {
         let _ = fs::remove_file(report.join("results.json"));
         let mut run = tokio::process::Command::new(std::env::current_exe()?);
         run.args(["run", "features", "--wait", "2m", "--jobs", &self.jobs.to_string(), "--out"]).arg(report);
+        // The run's own load is above the default limit. A sound stack that timed out would differ from the judge.
+        run.args(["--max-cpu-pressure", "100"]);
         // The failures that are meant would each become an annotation.
         run.current_dir(folder).env_remove("GITHUB_ACTIONS").status().await?;
         Ok(())
