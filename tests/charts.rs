@@ -58,7 +58,11 @@ fn init_finds_hosts_and_issuers() {
         .says("Gateway: public\nhosts: a.example.org\n")
         .says("the chart lacks the ClusterIssuer production");
     folder.lblab("lint gated").exits(0);
-    assert!(folder.read("gated/scenarios/gate-issuers.yaml").contains("gatewayHTTPRoute"));
+    assert!(folder.read("gated/scenarios/gate-issuers.yaml").contains("dns01"));
+
+    folder.write("chart/templates/a.yaml", gateway.replace('*', "b"));
+    folder.lblab("init no-wildcard --chart chart --provider azure").exits(0);
+    assert!(folder.read("no-wildcard/scenarios/gate-issuers.yaml").contains("gatewayHTTPRoute"));
 }
 
 /// A folder with the suite of the chart `store`, which has an application and a host of its own.
