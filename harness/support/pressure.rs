@@ -11,7 +11,7 @@ pub struct CpuPressure {
     /// In percent. Above it, the machine is starved.
     limit: u8,
     samples: Arc<Mutex<Vec<Sample>>>,
-    _sampler: AbortOnDropHandle<()>,
+    sampler: AbortOnDropHandle<()>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -38,7 +38,12 @@ impl CpuPressure {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
         });
-        Self { limit, samples, _sampler: AbortOnDropHandle::new(sampler) }
+        Self { limit, samples, sampler: AbortOnDropHandle::new(sampler) }
+    }
+
+    /// False for the first second, which has one sample.
+    pub fn is_known(&self) -> bool {
+        self.samples.lock().unwrap().len() > 1 || self.sampler.is_finished()
     }
 
     /// The percentage of the last seconds, if it is close to the limit or above it.
@@ -111,7 +116,7 @@ mod tests {
         // Tasks wait all the time from the second 60 to the second 120, and never otherwise.
         let sample = |second: u64| Sample { at: at(second), waited: Duration::from_secs(second.clamp(60, 120)) };
         let samples = Arc::new(Mutex::new((0..300).map(sample).collect()));
-        let pressure = CpuPressure { limit: 90, samples, _sampler: AbortOnDropHandle::new(tokio::spawn(async {})) };
+        let pressure = CpuPressure { limit: 90, samples, sampler: AbortOnDropHandle::new(tokio::spawn(async {})) };
         assert_eq!(pressure.starvation(at(97), at(100)), Some(Starvation { percent: 100, seconds: 30, limit: 90 }));
         assert_eq!(pressure.starvation(at(62), at(65)), None);
         assert_eq!(pressure.starvation(at(60), at(240)), None);

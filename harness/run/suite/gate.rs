@@ -40,7 +40,8 @@ impl Gate {
             if let Some(percent) = pressure.high() {
                 held_back(percent, self.running.get());
                 self.caution.set(Timer::started(CAUTION));
-            } else if self.caution.get().has_elapsed() || self.since_start.get().has_elapsed() {
+            } else if pressure.is_known() && (self.caution.get().has_elapsed() || self.since_start.get().has_elapsed())
+            {
                 break;
             }
             tokio::time::sleep(Duration::from_millis(250)).await;
