@@ -7,7 +7,7 @@ Feature: renewed-before-the-change
     And the certificate for "shop" is issued
     And I patch the Certificate "shop" with:
       """
-      spec: {duration: 2400h}
+      spec: {subject: {organizations: [shop]}}
       """
     And the Certificate "shop" has "2" at ".status.revision"
     And an outside client gets "shop" over HTTPS
