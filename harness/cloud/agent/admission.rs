@@ -12,7 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 use serde_json::{Value, json};
@@ -198,7 +198,8 @@ impl Webhook {
     /// Where cert-manager looks for a ClusterIssuer's Secrets.
     async fn cluster_resource_namespace(&self) -> Result<String> {
         let controller = Api::<Deployment>::namespaced(self.client()?, CERT_MANAGER).get_opt(CERT_MANAGER).await?;
-        let pod = controller.and_then(|controller| controller.spec?.template.spec);
+        // The spec is optional in some versions of k8s-openapi.
+        let pod = controller.and_then(|controller| Option::<DeploymentSpec>::from(controller.spec)?.template.spec);
         let flags = pod.iter().flat_map(|pod| &pod.containers).flat_map(|container| container.args.iter().flatten());
         let named = flags.rev().find_map(|flag| flag.strip_prefix("--cluster-resource-namespace="));
         // The official chart names the pod's own by a variable.
