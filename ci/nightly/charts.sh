@@ -2,4 +2,5 @@
 # The tests of tests/charts that a plain `cargo test` ignores.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-LBLAB_REQUIRE_ALL=1 exec cargo test --locked --offline --test charts -- --ignored
+# Their labs have the same subnet, so they take turns.
+LBLAB_REQUIRE_ALL=1 exec cargo test --locked --offline --test charts -- --ignored --test-threads 1
