@@ -18,6 +18,7 @@ fn main() -> ExitCode {
     let trials = vec![
         trial("init_finds_the_hosts_and_issuers_of_a_chart", missing_helm, init_finds_hosts_and_issuers),
         trial("init_adds_no_route_for_a_host_of_the_users", missing_helm, init_adds_no_route),
+        trial("init_tests_the_clients_address_unless_nothing_keeps_it", missing_helm, init_tests_the_clients_address),
         trial("init_leaves_out_no_host_in_silence", missing_helm, init_leaves_out_no_host),
         trial("init_tests_an_internal_balancer_from_a_machine", missing_helm, init_tests_from_a_machine),
         trial("init_refuses_what_it_cannot_test_and_writes_nothing", missing_helm, init_refuses),
@@ -81,7 +82,7 @@ fn init_adds_no_route() {
     let served = |feature: String| -> Vec<String> {
         feature.lines().filter_map(|line| Some(line.split_once("is served as ")?.1.to_owned())).collect()
     };
-    assert_eq!(served(folder.read("suite/features/store.feature")), ["\"echo\""]);
+    assert!(served(folder.read("suite/features/store.feature")).iter().all(|host| host == "\"echo\""));
 
     folder.write("chart/Chart.yaml", "{apiVersion: v2, name: gate, version: 1.0.0}");
     for (suite, listener, wanted) in [
@@ -102,6 +103,19 @@ fn init_adds_no_route() {
         assert_eq!(ran.exits(0).out.contains("not tested: the client's address"), wanted.is_empty());
         assert_eq!(served(folder.read(&format!("{suite}/features/gate.feature"))), wanted);
         folder.lblab(&format!("lint {suite}")).exits(0);
+    }
+}
+
+fn init_tests_the_clients_address() {
+    for (values, is_tested) in [
+        ("{}", false),
+        (INTERNAL, false),
+        ("annotations: {load-balancer.hetzner.cloud/uses-proxyprotocol: 'true'}", true),
+        ("annotations: {load-balancer.hetzner.cloud/use-proxyprotocol: 'true'}", true),
+    ] {
+        let (folder, ran) = store_suite(values);
+        assert_eq!(folder.read("suite/features/store.feature").contains("its own address"), is_tested, "{values}");
+        assert_eq!(ran.out.contains("not tested: the client's address"), !is_tested, "{}", ran.out);
     }
 }
 
@@ -211,7 +225,7 @@ const UP_TO_THE_DRAIN: &str = "run suite --name '^(The|It|An|A) '";
 
 fn the_store_passes_and_fails() {
     let (folder, _) = store_suite("{}");
-    folder.lblab(UP_TO_THE_DRAIN).exits(0).says("5 passed, 0 failed");
+    folder.lblab(UP_TO_THE_DRAIN).exits(0).says("4 passed, 0 failed");
     folder.write("suite/scenarios/store-next.yaml", BROKEN_PROBES);
     folder.lblab("run suite --name '^An upgrade'").exits(1).says("expected: no steady request fails");
     let (folder, _) = store_suite(MISSPELT_ROUTE);
@@ -220,6 +234,6 @@ fn the_store_passes_and_fails() {
 
 fn other_sound_stores_pass() {
     for values in ["answer: '401'", "answer: 302 https://login.example.org/", INTERNAL] {
-        store_suite(values).0.lblab(UP_TO_THE_DRAIN).exits(0).says("5 passed, 0 failed");
+        store_suite(values).0.lblab(UP_TO_THE_DRAIN).exits(0).says("4 passed, 0 failed");
     }
 }

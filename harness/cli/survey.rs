@@ -5,14 +5,15 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::check::{Class, ExposedService, ExposedServices};
+use crate::check::{Class, ExposedService, ExposedServices, Options, check};
 use crate::lab::topology::ECHO;
 use crate::objects::gateway::{Gateway, Listener};
 use crate::objects::names::{host_fits, is_label};
 use crate::objects::{Index, Inventory, Manifest, Object, Workload};
-use crate::provider::service::{Node, Service};
+use crate::provider::plan::{Mode, Plan};
+use crate::provider::service::{Node, Service, TrafficPolicy};
 use crate::provider::settings::Settings;
-use crate::provider::{Input, Provider};
+use crate::provider::{Code, Input, Provider, Severity};
 use crate::run::scenario::adapt;
 
 #[derive(Serialize)]
@@ -23,6 +24,8 @@ pub struct Survey {
     is_service_generated: bool,
     /// Its balancer can be reached only from the nodes' network.
     is_internal: bool,
+    /// False only if nothing in the chart is set up to keep or to read the client's address.
+    may_want_client_address: bool,
     /// The one behind the Service.
     workload: Option<Named>,
     workers: u64,
@@ -122,7 +125,9 @@ impl Survey {
             },
             other_services: services[1..].iter().map(|one| one.service.name().to_owned()).collect(),
             is_service_generated: exposed.generated_for.is_some(),
-            is_internal: is_internal(exposed, provider),
+            is_internal: plan_of(exposed, provider).is_some_and(|(_, plan)| plan.is_internal),
+            may_want_client_address: may_keep_client_address(exposed, provider)
+                || may_read_client_address(inventory, provider),
             workload: workload.map(|workload| named(workload)),
             workers: workload.map_or(FEWEST_WORKERS, workers_for),
             class: class.map(str::to_owned),
@@ -161,6 +166,8 @@ impl Survey {
         );
         if self.echo.is_none() {
             lines.push("not tested: the client's address, since no listener takes a route of lblab's".to_owned());
+        } else if !self.may_want_client_address {
+            lines.push("not tested: the client's address, which this chart neither keeps nor reads".to_owned());
         }
         if self.is_internal {
             lines.push("the balancer is internal, so a machine in the nodes' network is its client".to_owned());
@@ -228,10 +235,28 @@ fn balanced_services<'a>(index: &Index<'a>) -> Result<Vec<ExposedService<'a>>> {
     Ok(services)
 }
 
-fn is_internal(exposed: &ExposedService<'_>, provider: Provider) -> bool {
-    let Some(service) = Service::of(&exposed.service.to_api()) else { return false };
+/// `None` if the provider refuses the Service.
+fn plan_of(exposed: &ExposedService<'_>, provider: Provider) -> Option<(Service, Plan)> {
+    let service = Service::of(&exposed.service.to_api())?;
     let built = provider.build(&Input::new(&service, &[Node::any()], &Settings::default().in_a_lab()));
-    built.outcome.is_ok_and(|provisioned| provisioned.plan.is_internal)
+    Some((service, built.outcome.ok()?.plan))
+}
+
+/// By the traffic policy Local, a PROXY header or X-Forwarded-For.
+fn may_keep_client_address(exposed: &ExposedService<'_>, provider: Provider) -> bool {
+    let tells_it = |mode: &Mode| mode.preamble().is_sent() || matches!(mode, Mode::Http { .. });
+    plan_of(exposed, provider).is_none_or(|(service, plan)| {
+        service.policy != TrafficPolicy::Cluster || plan.listeners.iter().any(|listener| tells_it(&listener.mode))
+    })
+}
+
+/// Also true where `check` cannot tell, or where a mistake may hide what the chart means.
+fn may_read_client_address(inventory: &Inventory, provider: Provider) -> bool {
+    use Code::{ClientAddressLost, MisspeltAnnotation, ProxyOnPassthrough, ProxyUnsupported, UnknownIngress};
+    let signs = [ClientAddressLost, MisspeltAnnotation, ProxyOnPassthrough, ProxyUnsupported, UnknownIngress];
+    let Ok(report) = check(inventory, &Options { provider: Some(provider), ..Options::default() }) else { return true };
+    let is_sign = |code, severity| severity == Severity::Error || signs.contains(&code);
+    report.count_unchecked() > 0 || report.findings().any(|finding| is_sign(finding.code, finding.severity))
 }
 
 /// A name within the cluster, such as a webhook's, is none that a client asks for.
