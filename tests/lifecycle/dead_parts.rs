@@ -20,14 +20,15 @@ pub fn a_cert_manager_that_crashes_once_ends_the_run() {
     let mut run = crate::Run::start("");
     run.line_after("pass ");
     let node = format!("{}-control-plane", run.lab());
+    // An idle controller may have logged nothing. On this signal, a Go program prints its stacks and exits.
     let controller = r#"for process in /proc/[0-9]*; do
-        if tr "\0" " " <$process/cmdline | grep -q -- "--acme-http01-solver-imag[e]"; then kill -KILL ${process#/proc/}; fi
+        if tr "\0" " " <$process/cmdline | grep -q -- "--acme-http01-solver-imag[e]"; then kill -QUIT ${process#/proc/}; fi
     done"#;
     run.folder.run("docker", &format!("exec {node} sh -c '{controller}'"));
     run.ended()
         .exits(3)
         .says("the lab has died: the container cert-manager-controller of the pod cert-manager-")
-        .says("ended with exit code 137")
+        .says("ended with exit code 2")
         .says("its last lines:")
         .says("1 passed, 0 failed, 1 not run");
 }
