@@ -198,8 +198,7 @@ impl Webhook {
     /// Where cert-manager looks for a ClusterIssuer's Secrets.
     async fn cluster_resource_namespace(&self) -> Result<String> {
         let controller = Api::<Deployment>::namespaced(self.client()?, CERT_MANAGER).get_opt(CERT_MANAGER).await?;
-        // The spec is optional in some versions of k8s-openapi.
-        #[allow(clippy::useless_conversion)]
+        #[allow(clippy::useless_conversion, reason = "only some versions of k8s-openapi make the spec optional")]
         let pod = controller.and_then(|controller| Option::<DeploymentSpec>::from(controller.spec)?.template.spec);
         let flags = pod.iter().flat_map(|pod| &pod.containers).flat_map(|container| container.args.iter().flatten());
         let named = flags.rev().find_map(|flag| flag.strip_prefix("--cluster-resource-namespace="));
