@@ -116,6 +116,7 @@ impl Survey {
             Some(gateway) => Echo::behind(gateway, named(gateway).namespace.is_none(), &hosts),
             None => Some(Echo::at("https", ECHO)),
         };
+        let planned = plan_of(exposed, provider);
         Ok(Self {
             service: match exposed.generated_name_pattern() {
                 Some((namespace, name)) => {
@@ -125,8 +126,8 @@ impl Survey {
             },
             other_services: services[1..].iter().map(|one| one.service.name().to_owned()).collect(),
             is_service_generated: exposed.generated_for.is_some(),
-            is_internal: plan_of(exposed, provider).is_some_and(|(_, plan)| plan.is_internal),
-            may_want_client_address: may_keep_client_address(exposed, provider)
+            is_internal: planned.as_ref().is_some_and(|(_, plan)| plan.is_internal),
+            may_want_client_address: planned.is_none_or(|(service, plan)| may_keep_client_address(&service, &plan))
                 || may_read_client_address(inventory, provider),
             workload: workload.map(|workload| named(workload)),
             workers: workload.map_or(FEWEST_WORKERS, workers_for),
@@ -243,11 +244,9 @@ fn plan_of(exposed: &ExposedService<'_>, provider: Provider) -> Option<(Service,
 }
 
 /// By the traffic policy Local, a PROXY header or X-Forwarded-For.
-fn may_keep_client_address(exposed: &ExposedService<'_>, provider: Provider) -> bool {
+fn may_keep_client_address(service: &Service, plan: &Plan) -> bool {
     let tells_it = |mode: &Mode| mode.preamble().is_sent() || matches!(mode, Mode::Http { .. });
-    plan_of(exposed, provider).is_none_or(|(service, plan)| {
-        service.policy != TrafficPolicy::Cluster || plan.listeners.iter().any(|listener| tells_it(&listener.mode))
-    })
+    service.policy != TrafficPolicy::Cluster || plan.listeners.iter().any(|listener| tells_it(&listener.mode))
 }
 
 /// Also true where `check` cannot tell, or where a mistake may hide what the chart means.
