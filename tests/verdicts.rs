@@ -100,7 +100,7 @@ fn untrue_fail_and_true_pass() {
 /// Each scenario has ended as its comments say.
 fn assert_verdicts(folder: &Folder, ran: Ran) {
     let results: Value = serde_json::from_str(&folder.read("lblab-out/results.json")).unwrap();
-    let (mut wrong, mut exit_code) = (Vec::new(), 1);
+    let mut wrong = Vec::new();
     for scenario in results["scenarios"].as_array().unwrap() {
         let (file, steps) = (scenario["file"].as_str().unwrap(), scenario["steps"].as_array().unwrap());
         let [failures, no_verdicts] = ["fails with: ", "has no verdict: "].map(|kind| {
@@ -115,7 +115,6 @@ fn assert_verdicts(folder: &Folder, ran: Ran) {
                 |step: &Value, line, seen| step["line"] == line && step["error"].as_str().unwrap().contains(seen);
             failures.iter().any(|(line, seen)| failed.is_some_and(|step| is_it(step, *line, seen)))
         } else if !no_verdicts.is_empty() {
-            exit_code = 3;
             no_verdicts
                 .iter()
                 .any(|(line, why)| explanation.contains(&format!(":{line}: ")) && explanation.contains(why))
@@ -127,7 +126,8 @@ fn assert_verdicts(folder: &Folder, ran: Ran) {
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}\n{}", ran.out);
-    ran.exits(exit_code);
+    // A failed scenario decides the exit code, also beside scenarios that have no verdict.
+    ran.exits(1);
 }
 
 fn a_rollout_obeys_the_wait_flag() {
