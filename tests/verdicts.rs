@@ -3,7 +3,7 @@
 //!
 //! A comment above the untrue step says what must happen there: `# fails with: TEXT`, `# has no verdict: TEXT` or
 //! `# lint says: TEXT`. Where timing decides what the step sees, each possibility has its comment. A scenario with no
-//! such comment must pass.
+//! such comment must pass. `# has the note: TEXT` above any step says that the scenario's report has that note.
 
 mod common;
 
@@ -103,7 +103,7 @@ fn assert_verdicts(folder: &Folder, ran: Ran) {
     let mut wrong = Vec::new();
     for scenario in results["scenarios"].as_array().unwrap() {
         let (file, steps) = (scenario["file"].as_str().unwrap(), scenario["steps"].as_array().unwrap());
-        let [failures, no_verdicts] = ["fails with: ", "has no verdict: "].map(|kind| {
+        let [failures, no_verdicts, notes] = ["fails with: ", "has no verdict: ", "has the note: "].map(|kind| {
             let mut found = expectations(Path::new(file), kind);
             found.retain(|(line, _)| steps.iter().any(|step| step["line"] == *line));
             found
@@ -123,6 +123,10 @@ fn assert_verdicts(folder: &Folder, ran: Ran) {
         };
         if !is_right {
             wrong.push(format!("{}: {} {failed:?} {explanation}", scenario["name"], scenario["status"]));
+        }
+        let has_note = |note: &str| scenario["notes"].as_array().is_some_and(|all| all.iter().any(|one| one == note));
+        for (_, note) in notes.iter().filter(|(_, note)| !has_note(note)) {
+            wrong.push(format!("{}: no note `{note}` in {}", scenario["name"], scenario["notes"]));
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}\n{}", ran.out);

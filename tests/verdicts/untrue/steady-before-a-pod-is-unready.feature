@@ -31,6 +31,7 @@ Feature: steady-before-a-pod-is-unready
       {apiVersion: v1, kind: Service, metadata: {name: site}, spec: {selector: {app: site}, ports: [{port: 80}]}}
       """
     And a pod starts steady traffic to "http://site.${lab.namespace}.svc.cluster.local/"
+    # has the note: the container a restarted or became unready after a change
     When I patch the ConfigMap "site" with:
       """
       data: {healthz: bad}
