@@ -81,7 +81,8 @@ impl Tenant {
         let at = Reference::to(object);
         let selector = serde_json::from_value::<BTreeMap<_, _>>(object["spec"]["selector"].clone());
         let selector = selector.ok().filter(|labels| at.kind == "Service" && !labels.is_empty());
-        self.selectors.extend(selector.map(|labels| (at.clone(), labels)));
+        let selector = selector.map(|labels| (at.clone(), labels)).filter(|one| !self.selectors.contains(one));
+        self.selectors.extend(selector);
         let is_held = items(&object["metadata"]["finalizers"]).any(|name| *name != BALANCER_FINALIZER);
         if is_held && at.namespace.as_deref() == Some(self.namespace()) && !self.finalized.contains(&at) {
             self.finalized.push(at);
