@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
+use serde_json::Value;
 
 use super::baremetal::Vips;
 use super::baseline::Baseline;
@@ -111,6 +112,16 @@ impl ClusterScenario {
             self.start(manifests.into_iter().map(|after| ObjectChange { before: None, after }).collect()).await?;
         self.update_names().await?;
         objects::all_settled(&self.tenant, &started).await
+    }
+
+    pub async fn patch(&mut self, at: &Reference, patch: Value) -> Result<()> {
+        self.objects.patch(&mut self.tenant, at, patch).await?;
+        self.update_names().await
+    }
+
+    pub async fn delete(&mut self, at: &Reference) -> Result<()> {
+        self.objects.delete(&self.tenant, at).await?;
+        self.update_names().await
     }
 
     /// Asks the API server whether it would take the object.
@@ -289,7 +300,7 @@ impl ClusterScenario {
     }
 
     /// Call it when objects have come, changed or gone.
-    pub async fn update_names(&mut self) -> Result<()> {
+    pub(super) async fn update_names(&mut self) -> Result<()> {
         let Some(desired) = &self.deployed else { return Ok(()) };
         self.names.own = desired.names(&self.objects.applied, &self.variables);
         self.names.follow(&mut self.tenant, &self.variables, &self.objects.applied).await

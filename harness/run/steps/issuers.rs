@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::Step;
-use super::objects::{named, patch_object};
+use super::objects::named;
 use super::typed::{Table, choice};
 use super::words::{HostNames, ObjectWords};
 use crate::lab::add_ons::name_server::{KEY_NAME, NameServer};
@@ -112,7 +112,7 @@ async fn new_account(world: &mut World, object: ObjectWords) -> Result<()> {
     let before: Issuer = world.ground.cluster()?.lab().kubernetes.get_as(&at).await?;
     ensure!(before.spec.acme.is_some(), "{at} is not an ACME issuer");
     let key = json!({"name": format!("account-{:08x}", fastrand::u32(..))});
-    patch_object(world, &at, json!({"spec": {"acme": {"privateKeySecretRef": key}}})).await?;
+    world.ground.cluster_mut()?.patch(&at, json!({"spec": {"acme": {"privateKeySecretRef": key}}})).await?;
     until_ready(world, &at).await
 }
 

@@ -76,12 +76,6 @@ pub(super) async fn named(world: &mut World, object: &ObjectWords) -> Result<Ref
     query(world, object).await?.one().context("this step needs an object with a name")
 }
 
-pub(super) async fn patch_object(world: &mut World, at: &Reference, patch: Value) -> Result<()> {
-    let cluster = world.ground.cluster_mut()?;
-    cluster.objects.patch(&mut cluster.tenant, at, patch).await?;
-    cluster.update_names().await
-}
-
 pub(super) fn read_inline(_: &Library, DocString(text): DocString) -> Result<Vec<Manifest>> {
     checked(Manifest::parse(&text)?)
 }
@@ -110,7 +104,7 @@ async fn patch(world: &mut World, (object, DocString(text)): (ObjectWords, DocSt
     let mut patch = yaml::parse(&text)?;
     world.ground.variables().expand_within(&mut patch).map_err(anyhow::Error::msg)?;
     let at = named(world, &object).await?;
-    patch_object(world, &at, patch).await
+    world.ground.cluster_mut()?.patch(&at, patch).await
 }
 
 fn read_patch(_: &Library, (_, DocString(text)): (ObjectWords, DocString)) -> Result<()> {
@@ -135,19 +129,17 @@ async fn restore(world: &mut World, object: ObjectWords) -> Result<()> {
 
 async fn delete(world: &mut World, object: ObjectWords) -> Result<()> {
     let at = named(world, &object).await?;
-    let cluster = world.ground.cluster_mut()?;
-    cluster.objects.delete(&cluster.tenant, &at).await?;
-    cluster.update_names().await
+    world.ground.cluster_mut()?.delete(&at).await
 }
 
 async fn restart(world: &mut World, (_, object): (Restart, ObjectWords)) -> Result<()> {
     let at = named(world, &object).await?;
     ensure_a_restart_replaces_pods(&world.ground.cluster()?.lab().kubernetes.get(&at).await?)?;
     let template = json!({"metadata": {"annotations": {"lblab.test/restarted": now_ms().to_string()}}});
-    patch_object(world, &at, json!({"spec": {"template": template}})).await
+    world.ground.cluster_mut()?.patch(&at, json!({"spec": {"template": template}})).await
 }
 
 async fn scale(world: &mut World, (object, replicas): (ObjectWords, u16)) -> Result<()> {
     let at = named(world, &object).await?;
-    patch_object(world, &at, json!({"spec": {"replicas": replicas}})).await
+    world.ground.cluster_mut()?.patch(&at, json!({"spec": {"replicas": replicas}})).await
 }
