@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{DeleteParams, DynamicObject, ListParams, LogParams, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{
+    DeleteParams, DynamicObject, ListParams, LogParams, ObjectMeta, Patch, PatchParams, PostParams, VersionMatch,
+};
 use kube::config::Kubeconfig;
 use kube::discovery::Scope;
 use kube::{Api, Client};
@@ -214,8 +216,18 @@ impl Kubernetes {
 
     /// The objects, and the resource version from which a watch would go on.
     pub(super) async fn list_with_version(&self, query: &Query) -> Result<(Vec<Value>, String)> {
+        self.list_with(query, ListParams::default()).await
+    }
+
+    /// The objects as they were at that resource version. The API server keeps some minutes of its past.
+    pub async fn list_at(&self, query: &Query, version: u64) -> Result<Vec<Value>> {
+        let params = ListParams::default().at(&version.to_string()).matching(VersionMatch::Exact);
+        Ok(self.list_with(query, params).await?.0)
+    }
+
+    async fn list_with(&self, query: &Query, params: ListParams) -> Result<(Vec<Value>, String)> {
         let (resource, _) = self.kind(query).await?;
-        let params = ListParams { field_selector: name_selector(query), ..ListParams::default() };
+        let params = ListParams { field_selector: name_selector(query), ..params };
         let list = self.api(query).await?.list(&params).await.map_err(plainly)?;
         let mut objects = Vec::new();
         for item in list.items {

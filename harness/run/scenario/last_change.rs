@@ -4,16 +4,18 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use super::cluster::ClusterScenario;
 use super::ground::Ground;
 use super::workloads;
 use super::world::World;
 use crate::cloud::balancer::record::Connection;
-use crate::support::json::text;
+use crate::objects::reference::Search;
 use crate::support::wait::{QUIET, Timer};
 
-/// The cluster's resource version when a change began. An object with a higher one was written since.
+/// The cluster's resource version when a change began. An object with a higher one was written since. `None` if the API
+/// server could not say.
 #[derive(Clone, Copy)]
-pub struct Version(u64);
+pub struct Version(Option<u64>);
 
 #[derive(Clone, Copy)]
 pub struct Versions {
@@ -23,7 +25,10 @@ pub struct Versions {
 
 impl Version {
     pub fn is_before(self, written_at: Option<&str>) -> bool {
-        written_at.and_then(|version| version.parse().ok()).is_some_and(|version: u64| version > self.0)
+        written_at
+            .and_then(|version| version.parse().ok())
+            .zip(self.0)
+            .is_some_and(|(written, own): (u64, u64)| written > own)
     }
 }
 
@@ -38,8 +43,8 @@ pub async fn begins(world: &mut World) -> Result<()> {
     if let Ground::Cluster(cluster) = &mut world.ground {
         // Without the API server, no object counts as written since.
         let now = match workloads::has_api_server(cluster) {
-            true => cluster.lab().kubernetes.resource_version().await.unwrap_or(u64::MAX),
-            false => u64::MAX,
+            true => cluster.lab().kubernetes.resource_version().await.ok(),
+            false => None,
         };
         let first_change = cluster.versions.map_or(Version(now), |known| known.first_change);
         cluster.versions = Some(Versions { first_change, last_change: Version(now) });
@@ -53,14 +58,28 @@ pub fn has_ended(world: &mut World) {
     world.reaction = Timer::started(QUIET);
 }
 
-/// Whether the object was written since the last change began. If not, a controller may have yet to act on that change.
-pub fn has_written(world: &World, resource_version: Option<&str>) -> bool {
-    let versions = world.ground.cluster().ok().and_then(|cluster| cluster.versions);
-    versions.is_none_or(|versions| versions.last_change.is_before(resource_version))
+/// Whether a step has changed what was deployed.
+pub fn has_happened(cluster: &ClusterScenario) -> bool {
+    cluster.versions.is_some()
 }
 
-pub fn written_among(world: &World, objects: &[Value]) -> Vec<Value> {
-    objects.iter().filter(|one| has_written(world, Some(text(&one["metadata"]["resourceVersion"])))).cloned().collect()
+/// Those that were written since the last change began. The write may be the end of a controller's earlier work.
+pub fn written_among(cluster: &ClusterScenario, objects: &[Value]) -> Vec<Value> {
+    let is_written = |object: &&Value| {
+        let version = object["metadata"]["resourceVersion"].as_str();
+        cluster.versions.is_some_and(|versions| versions.last_change.is_before(version))
+    };
+    objects.iter().filter(is_written).cloned().collect()
+}
+
+/// The objects as they were when the last change began. `None` if the API server cannot say.
+pub async fn objects_before(cluster: &ClusterScenario, search: &Search) -> Option<Vec<Value>> {
+    let (kubernetes, version) = (&cluster.lab().kubernetes, cluster.versions?.last_change.0?);
+    let mut objects = Vec::new();
+    for query in kubernetes.queries(search).await.ok()? {
+        objects.extend(kubernetes.list_at(&query, version).await.ok()?);
+    }
+    Some(objects)
 }
 
 pub fn has_begun_since(world: &World, connection: &Connection) -> bool {

@@ -131,9 +131,8 @@ async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Resu
 
 async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) -> Result<()> {
     let mut certificate = reached(world, &name, milestone).await?;
-    if milestone == Milestone::Issued
-        && !last_change::has_written(world, certificate.metadata.resource_version.as_deref())
-    {
+    // An issuance may end just before cert-manager takes up a change to the Certificate's Ingress or Gateway.
+    if milestone == Milestone::Issued && last_change::has_happened(world.ground.cluster()?) {
         settle::for_controllers(world).await?;
         certificate = reached(world, &name, milestone).await?;
     }

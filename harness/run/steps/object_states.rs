@@ -207,7 +207,15 @@ async fn observe(
         is_so(&objects).map(|()| objects)
     };
     let objects = eventually(what, world.timeout, &mut look).await?;
-    if is_so(&last_change::written_among(world, &objects)).is_err() {
+    let has_become_so = async || {
+        let before = last_change::objects_before(cluster, search).await;
+        before.is_some_and(|before| is_so(&subjects::among(cluster, search, &before)).is_err())
+    };
+    // A window of that length sees what controllers do next.
+    let counts_at_once = !last_change::has_happened(cluster)
+        || (is_so(&last_change::written_among(cluster, &objects)).is_ok()
+            && (window >= Some(QUIET) || has_become_so().await));
+    if !counts_at_once {
         settle::for_controllers(world).await?;
         eventually(what, world.timeout, look).await?;
     }
