@@ -23,5 +23,8 @@ Feature: steady-while-a-pod-stops
       """
     And a pod starts steady traffic to "http://site.${lab.namespace}.svc.cluster.local/"
     When I delete the Pod "site"
+    # The first lost request meets nginx as it stops, a pod without a network, or a Service without endpoints.
+    # fails with: a closed connection
+    # fails with: a timeout
     # fails with: a refused connection
     Then no steady request has failed
