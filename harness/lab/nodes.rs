@@ -116,7 +116,7 @@ impl Nodes {
         let container = self.container(node)?;
 
         cli(["start", &container]).run().await?;
-        self.add_nat_rules(node, timeout).await?;
+        self.set_up_network(node, timeout).await?;
         let booted =
             self.containers.running(&container).await?.started.context("the node has no start time")?.unix_timestamp();
         self.stopped.lock().unwrap().remove(node);
@@ -144,10 +144,15 @@ impl Nodes {
     }
 
     /// Call it whenever the node has booted.
-    pub(super) async fn add_nat_rules(&self, node: &str, timeout: Duration) -> Result<()> {
+    pub(super) async fn set_up_network(&self, node: &str, timeout: Duration) -> Result<()> {
+        // kube-proxy refuses a connection with an ICMP message, and Linux limits those for each client. Scenarios share
+        // their clients, so one scenario's refusals would turn another's into timeouts.
+        let mut script = "set -e
+            echo 0 >/proc/sys/net/ipv4/icmp_ratelimit
+            [ ! -d /proc/sys/net/ipv6 ] || echo 0 >/proc/sys/net/ipv6/icmp/ratelimit\n"
+            .to_owned();
         // kind's CNI masquerades whatever a node forwards, so a redirect that lacks its own masquerade would work here
         // and on no real node. The CNI may come before or after us. It only ever appends to this chain.
-        let mut script = "set -e\n".to_owned();
         for pods in self.recipe.cluster.pod_ranges() {
             let (program, services) = match pods {
                 IpNet::V4(_) => ("iptables", IpNet::V4(SERVICES)),
@@ -168,7 +173,7 @@ impl Nodes {
         // kind's entry point first chooses between the two kinds of iptables, and then becomes systemd.
         let script = format!("grep -qx systemd /proc/1/comm || exit\n{script}");
         let add = async || self.exec(node, &["sh", "-c", &script]).await.map(drop);
-        eventually(&format!("{node} has the lab's NAT rules"), timeout, add).await
+        eventually(&format!("{node} has the lab's network settings"), timeout, add).await
     }
 
     pub(super) async fn attach_to_agent(&self, timeout: Duration) -> Result<()> {

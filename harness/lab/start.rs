@@ -47,7 +47,7 @@ pub(super) async fn start(docker: Docker, folder: Arc<Folder>, recipe: Recipe) -
         let nodes = lab.nodes.names();
         tokio::try_join!(
             lab.pebble.start(),
-            try_join_all(nodes.iter().map(|node| lab.nodes.add_nat_rules(node, TIMEOUT))),
+            try_join_all(nodes.iter().map(|node| lab.nodes.set_up_network(node, TIMEOUT))),
             lab.cert_manager.load(&recipe),
             prepare_control_plane(&lab),
         )?;
