@@ -153,6 +153,11 @@ impl Certificate {
     pub fn is_issuing(&self) -> bool {
         self.status.conditions.is_true("Issuing", None)
     }
+
+    /// After a reinstall or a restore, cert-manager takes the Secret that it finds, and counts no revision for it.
+    pub fn has_kept_secret(&self) -> bool {
+        self.status.revision == 0 && self.is_ready() && !self.is_issuing()
+    }
 }
 
 impl Challenge {

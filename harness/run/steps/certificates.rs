@@ -14,6 +14,7 @@ use super::Step;
 use super::dead_end::DeadEnd;
 use super::hold_up::HoldUp;
 use super::issuance::Obstacles;
+use super::revisions::Revisions;
 use super::self_check::FreshFailures;
 use super::typed::choice;
 use super::words::Pattern;
@@ -30,13 +31,18 @@ pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("the certificate for {name} is [issued|renewed]", is_issued).on_cluster().means(
             "Waits until it is ready for its spec as it is now, and its Secret has a certificate for all its \
-             names. Renewed means in a later revision than any step has seen. It is the Certificate that lists \
-             the host, or else the one of that name, or else one with a wildcard for the host.",
+             names. Renewed means in a later revision than the last `is issued` or `is renewed` saw, and than any \
+             step saw before the last change. `is issued` leaves a forced renewal for `is renewed` to see. It is the \
+             Certificate that lists the host, or else the one of that name, or else one with a wildcard for the host.",
             r#"Then the certificate for "shop" is issued"#,
         ),
         Step::assertion("the certificate for {name} is not [issued|renewed] for {duration}", is_not_issued)
             .on_cluster()
-            .means("Watches for that long.", r#"Then the certificate for "shop" is not renewed for 5s"#),
+            .means(
+                "Watches for that long. A renewal that came before the step counts too, if `is renewed` would count it. \
+                 So does the first issuance of a Certificate that has replaced one that a step saw.",
+                r#"Then the certificate for "shop" is not renewed for 5s"#,
+            ),
         Step::assertion("the certificate for {name} is held up by {pattern}", is_held_up).on_cluster().means(
             "Looks in the Certificate and in its own issuer, request, Order, Challenges and solver pods. The \
              cause must last for 10 s in which the issuance gets no further, and a pending Challenge must keep \
@@ -51,20 +57,20 @@ pub fn steps() -> Vec<Step> {
 
 choice!(Milestone { Issued = "issued", Renewed = "renewed" });
 
-/// The last revision that a step saw of each Certificate, by its uid.
-#[derive(Default)]
-struct Revisions(HashMap<Option<String>, u64>);
-
-/// The revision of each Certificate that a client was last served, with the time of the change before that.
-#[derive(Default)]
-struct Served(HashMap<Option<String>, (u64, u64)>);
-
 /// After the next change, this revision is no renewal any more.
 pub(super) async fn note_served(world: &mut World, name: &str) -> Result<()> {
     let (certificate, change_ms) = (find(world.ground.cluster()?, name).await?, world.change_began_ms);
-    let earlier = last_seen(world, &certificate);
-    world.state::<Revisions>().0.insert(certificate.metadata.uid.clone(), earlier);
-    world.state::<Served>().0.insert(certificate.metadata.uid, (certificate.status.revision, change_ms));
+    world.state::<Revisions>().in_passing(&certificate, change_ms);
+    Ok(())
+}
+
+/// The same for the Certificates among these objects.
+pub(super) fn note_seen(world: &mut World, objects: &[Value]) -> Result<()> {
+    let change_ms = world.change_began_ms;
+    let is_one = |one: &&Value| one["apiVersion"] == Certificate::API_VERSION && one["kind"] == Certificate::KIND;
+    for object in objects.iter().filter(is_one) {
+        world.state::<Revisions>().in_passing(&Certificate::deserialize(object)?, change_ms);
+    }
     Ok(())
 }
 
@@ -130,25 +136,35 @@ async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Resu
 }
 
 async fn is_issued(world: &mut World, (name, milestone): (String, Milestone)) -> Result<()> {
-    let mut certificate = reached(world, &name, milestone).await?;
-    // An issuance may end just before cert-manager takes up a change to the Certificate's Ingress or Gateway.
-    if milestone == Milestone::Issued && last_change::has_happened(world.ground.cluster()?) {
+    let mut counted = HashMap::new();
+    let mut certificate = reached(world, &name, milestone, &mut counted).await?;
+    // An issuance may end just before cert-manager takes up a change, such as one to the Certificate's Ingress.
+    if last_change::has_happened(world.ground.cluster()?) {
         settle::for_controllers(world).await?;
-        certificate = reached(world, &name, milestone).await?;
+        certificate = reached(world, &name, milestone, &mut counted).await?;
     }
-    saw(world, &certificate);
+    let (host, change_ms) = (world.ground.variables().host(&name), world.change_began_ms);
+    match milestone {
+        Milestone::Issued => world.state::<Revisions>().issued(&certificate, &host, change_ms),
+        Milestone::Renewed => world.state::<Revisions>().count(&certificate, &host, change_ms),
+    }
     Ok(())
 }
 
-async fn reached(world: &World, name: &str, milestone: Milestone) -> Result<Certificate> {
+/// `counted` keeps, by uid, the revision that was no renewal at the step's first look.
+async fn reached(
+    world: &World,
+    name: &str,
+    milestone: Milestone,
+    counted: &mut HashMap<Option<String>, u64>,
+) -> Result<Certificate> {
     let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is {milestone}"));
-    let (mut unfinished, mut first, mut dead_end) = (None, None, DeadEnd::within(world.timeout));
+    let (mut unfinished, mut dead_end) = (None, DeadEnd::within(world.timeout));
     let look = async || {
         unfinished = None;
         let certificate = find(cluster, name).await?;
-        let (uid, seen) =
-            first.get_or_insert_with(|| (certificate.metadata.uid.clone(), last_seen(world, &certificate)));
-        let seen = if *uid == certificate.metadata.uid { *seen } else { last_seen(world, &certificate) };
+        let seen =
+            *counted.entry(certificate.metadata.uid.clone()).or_insert_with(|| last_counted(world, &certificate));
         if !has_reached(&certificate, milestone, seen) {
             dead_end.ensure_not_reached(cluster, &certificate).await?;
             unfinished = Some(certificate);
@@ -177,12 +193,17 @@ async fn reached(world: &World, name: &str, milestone: Milestone) -> Result<Cert
 async fn is_not_issued(world: &mut World, (name, milestone, window): (String, Milestone, Duration)) -> Result<()> {
     let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is not {milestone}"));
     let first = eventually(&what, world.timeout, async || find(cluster, &name).await).await?;
+    let (host, revisions) = (cluster.variables.host(&name), world.existing_state::<Revisions>());
+    let is_replacement = revisions.is_some_and(|seen| seen.is_replacement(&first, &host, world.change_began_ms));
     let is_so = |objects: &[Value]| {
         let certificate = Certificate::deserialize(objects.first().context("the Certificate has gone")?)?;
         let revision = certificate.status.revision;
         let has_happened = match milestone {
             Milestone::Issued => has_reached(&certificate, milestone, 0) || revision > first.status.revision,
-            Milestone::Renewed => revision > last_seen(world, &first),
+            Milestone::Renewed if is_replacement && revision > 0 => {
+                bail!("a new Certificate, \"{}\", has been issued in its place", first.name())
+            }
+            Milestone::Renewed => revision > last_counted(world, &first),
         };
         ensure!(!has_happened || revision > 0, "it is ready, with a Secret that was there before");
         require!(!has_happened, "it has reached revision {revision}")
@@ -237,36 +258,22 @@ async fn renew(world: &mut World, name: String) -> Result<()> {
         "lastTransitionTime": OffsetDateTime::now_utc().truncate_to_second().format(&Rfc3339)?,
     }));
     kubernetes.patch_status(&certificate.reference(), json!({"status": {"conditions": conditions}})).await?;
-    saw(world, &Certificate::deserialize(object)?);
+    let (host, change_ms) = (world.ground.variables().host(&name), world.change_began_ms);
+    world.state::<Revisions>().forced(&Certificate::deserialize(object)?, &host, change_ms);
     Ok(())
 }
 
-fn has_reached(certificate: &Certificate, milestone: Milestone, last_seen: u64) -> bool {
+fn has_reached(certificate: &Certificate, milestone: Milestone, counted: u64) -> bool {
     match milestone {
         Milestone::Issued => {
-            (certificate.is_ready() && certificate.status.revision > 0) || has_kept_secret(certificate)
+            (certificate.is_ready() && certificate.status.revision > 0) || certificate.has_kept_secret()
         }
-        Milestone::Renewed => certificate.is_ready() && certificate.status.revision > last_seen,
+        Milestone::Renewed => certificate.is_ready() && certificate.status.revision > counted,
     }
 }
 
-/// After a reinstall or a restore, cert-manager takes the Secret that it finds, and counts no revision for it.
-fn has_kept_secret(certificate: &Certificate) -> bool {
-    certificate.status.revision == 0 && certificate.is_ready() && !certificate.is_issuing()
-}
-
-/// The first issuance is no renewal, whether or not a step has seen it. One that replaces a kept Secret is a renewal.
-fn last_seen(world: &World, certificate: &Certificate) -> u64 {
-    let seen = world.existing_state::<Revisions>().and_then(|seen| seen.0.get(&certificate.metadata.uid));
-    let served = world.existing_state::<Served>().and_then(|served| served.0.get(&certificate.metadata.uid));
-    let served =
-        served.filter(|(_, change_ms)| *change_ms != world.change_began_ms).map_or(0, |(revision, _)| *revision);
-    if has_kept_secret(certificate) { 0 } else { seen.copied().unwrap_or(1).max(served) }
-}
-
-fn saw(world: &mut World, certificate: &Certificate) {
-    let revision = certificate.status.revision.max(last_seen(world, certificate));
-    world.state::<Revisions>().0.insert(certificate.metadata.uid.clone(), revision);
+fn last_counted(world: &World, certificate: &Certificate) -> u64 {
+    world.existing_state::<Revisions>().unwrap_or(&Revisions::default()).counted(certificate, world.change_began_ms)
 }
 
 #[cfg(test)]

@@ -32,6 +32,7 @@ mod protocols;
 mod proxy_headers;
 mod releases;
 mod requests;
+mod revisions;
 mod self_check;
 mod solver_route;
 mod status;

@@ -11,7 +11,7 @@ use super::objects::read_inline;
 use super::subjects::{self, Reach};
 use super::typed::DocString;
 use super::words::{ObjectWords, Pattern};
-use super::{Step, status};
+use super::{Step, certificates, status};
 use crate::lab::kubernetes::{Kubernetes, Refusal};
 use crate::lab::watch;
 use crate::objects::reference::{Reference, Search};
@@ -75,12 +75,12 @@ async fn has_condition(
     };
     let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
     let what = format!("{object} has the condition {kind}={status}");
-    observe(world, &search, &what, None, window, any(is_so)).await?;
+    let objects = observe(world, &search, &what, None, window, any(is_so)).await?;
     if search.kind.ends_with("Route") {
         eventually(&what, world.timeout, async || ensure_parents_are_current(world, &search).await).await?;
         observe(world, &search, &what, None, None, any(is_so)).await?;
     }
-    Ok(())
+    certificates::note_seen(world, &objects)
 }
 
 /// No controller clears what a route's status says of a Gateway that has gone, or that it no longer serves.
@@ -106,7 +106,9 @@ async fn has_value(world: &mut World, args: (ObjectWords, Pattern, FieldPath, Op
         require!(is_there, "{}{stale}", shown(object, &path, &values))
     };
     let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
-    observe(world, &search, &format!("{object} has {wanted} at {path}"), Some(&path), window, any(is_so)).await
+    let what = format!("{object} has {wanted} at {path}");
+    let objects = observe(world, &search, &what, Some(&path), window, any(is_so)).await?;
+    certificates::note_seen(world, &objects)
 }
 
 fn secret_in_pattern(secrets: &mut Secrets, args: (ObjectWords, Pattern, FieldPath, Option<Duration>)) {
@@ -129,10 +131,10 @@ async fn has_nothing(
     let (path, window) = (Some(&path), window.or(Some(QUIET)));
     if object.name.is_some() {
         let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
-        return observe(world, &search, &what, path, window, any(is_so)).await;
+        return observe(world, &search, &what, path, window, any(is_so)).await.map(drop);
     }
     let search = subjects::search(world, &object, Reach::Everywhere).await?;
-    observe(world, &search, &what, path, window, all(is_so)).await
+    observe(world, &search, &what, path, window, all(is_so)).await.map(drop)
 }
 
 async fn does_not_exist(world: &mut World, (object, window): (ObjectWords, Option<Duration>)) -> Result<()> {
@@ -143,7 +145,7 @@ async fn does_not_exist(world: &mut World, (object, window): (ObjectWords, Optio
         Some(found) => bail!("it exists, as {}", subjects::describe(cluster, &Reference::to(found))),
         None => Ok(()),
     };
-    observe(world, &search, &what, None, window.or(Some(QUIET)), is_so).await
+    observe(world, &search, &what, None, window.or(Some(QUIET)), is_so).await.map(drop)
 }
 
 async fn has_event(world: &mut World, (object, wanted): (ObjectWords, Pattern)) -> Result<()> {
@@ -187,7 +189,7 @@ async fn is_refused(world: &mut World, (wanted, written): (Pattern, DocString)) 
     Ok(())
 }
 
-/// Waits until the objects are so. During the window, every state that they pass through must be so too.
+/// Waits until the objects are so, and answers with them. During the window, every state that they pass through must be so too.
 async fn observe(
     world: &World,
     search: &Search,
@@ -195,7 +197,7 @@ async fn observe(
     mut unchecked_path: Option<&FieldPath>,
     window: Option<Duration>,
     is_so: impl Fn(&[Value]) -> Result<()>,
-) -> Result<()> {
+) -> Result<Vec<Value>> {
     let cluster = world.ground.cluster()?;
     let kubernetes = &cluster.lab().kubernetes;
     let mut look = async || {
@@ -206,7 +208,7 @@ async fn observe(
         }
         is_so(&objects).map(|()| objects)
     };
-    let objects = eventually(what, world.timeout, &mut look).await?;
+    let mut objects = eventually(what, world.timeout, &mut look).await?;
     let has_become_so = async || {
         let before = last_change::objects_before(cluster, search).await;
         before.is_some_and(|before| is_so(&subjects::among(cluster, search, &before)).is_err())
@@ -217,11 +219,13 @@ async fn observe(
             && (window >= Some(QUIET) || has_become_so().await));
     if !counts_at_once {
         settle::for_controllers(world).await?;
-        eventually(what, world.timeout, look).await?;
+        objects = eventually(what, world.timeout, look).await?;
     }
-    let Some(window) = window else { return Ok(()) };
-    let is_still_so = |found: &[Value]| is_so(&subjects::among(cluster, search, found));
-    watch::throughout(kubernetes, search.clone(), what, window, is_still_so).await
+    if let Some(window) = window {
+        let is_still_so = |found: &[Value]| is_so(&subjects::among(cluster, search, found));
+        watch::throughout(kubernetes, search.clone(), what, window, is_still_so).await?;
+    }
+    Ok(objects)
 }
 
 /// The objects may be of several API groups, and one of their schemas must have the path.
