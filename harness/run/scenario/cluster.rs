@@ -290,6 +290,11 @@ impl ClusterScenario {
         Ok(())
     }
 
+    /// Whether an object of the scenario has or had that host.
+    pub fn has_named(&self, host: &str) -> bool {
+        self.names.has_named(host)
+    }
+
     pub(super) fn holds_back_names(&self) -> bool {
         self.names.is_held_back
     }

@@ -1,6 +1,6 @@
 //! A scenario's host names, and their records in the lab's DNS.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
@@ -26,6 +26,8 @@ pub struct Names {
     /// The names that its objects have, each with the balancer of the Service that it is published for. The others are
     /// outside that domain, and lead where its wildcard does. One scenario has such names at a time.
     of_objects: BTreeMap<String, Option<DnsTarget>>,
+    /// Each host that an object of the scenario has or had.
+    ever_named: HashSet<String>,
     /// What steps have set for one view.
     pinned: Records,
     published: Records,
@@ -72,6 +74,7 @@ impl Names {
             entrance: Entrance::Frontend,
         });
         for host in hosts_of(manifest).into_iter().filter(|host| !is_short_name(host, &namespaces)) {
+            self.ever_named.insert(host.clone());
             if is_literal(&host, variables) || (is_balanced && variables.owns_host(&host)) {
                 self.claim(tenant, variables, &host).await?;
                 let target = self.of_objects.entry(host).or_default();
@@ -79,6 +82,10 @@ impl Names {
             }
         }
         Ok(())
+    }
+
+    pub fn has_named(&self, host: &str) -> bool {
+        self.ever_named.contains(host)
     }
 
     pub fn published_hosts(&self) -> impl Iterator<Item = String> {

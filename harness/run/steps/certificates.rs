@@ -33,7 +33,8 @@ pub fn steps() -> Vec<Step> {
             "Waits until it is ready for its spec as it is now, and its Secret has a certificate for all its \
              names. Renewed means in a later revision than the last `is issued` or `is renewed` saw, and than any \
              step saw before the last change. `is issued` leaves a forced renewal for `is renewed` to see. It is the \
-             Certificate that lists the host, or else the one of that name, or else one with a wildcard for the host.",
+             Certificate that lists the host, or else the one of that name, or else one with a wildcard for the host. \
+             If an object of the scenario has or had that host, the Certificate's name alone is not enough.",
             r#"Then the certificate for "shop" is issued"#,
         ),
         Step::assertion("the certificate for {name} is not [issued|renewed] for {duration}", is_not_issued)
@@ -101,14 +102,15 @@ pub(super) async fn ca_of(world: &World, name: &str) -> Result<Vec<u8>> {
 }
 
 async fn find(cluster: &ClusterScenario, name: &str) -> Result<Certificate> {
-    choose(cluster.list().await?, name, &cluster.variables.host(name))
+    let host = cluster.variables.host(name);
+    choose(cluster.list().await?, name, &host, cluster.has_named(&host))
 }
 
-/// `name` is as the step has it, and `host` is its full form.
-fn choose(mut certificates: Vec<Certificate>, name: &str, host: &str) -> Result<Certificate> {
+/// `name` is as the step has it, and `host` is its full form. `is_known` if an object has or had that host.
+fn choose(mut certificates: Vec<Certificate>, name: &str, host: &str, is_known: bool) -> Result<Certificate> {
     let wildcard = host.split_once('.').map(|(_, parent)| format!("*.{parent}")).unwrap_or_default();
     // An object that is named after a host need not be for it, and may misspell it. No top-level domain is like `com-tls`.
-    let is_host = name.rsplit_once('.').is_some_and(|(_, last)| !last.contains('-'));
+    let is_host = is_known || name.rsplit_once('.').is_some_and(|(_, last)| !last.contains('-'));
     let fit = |certificate: &Certificate| {
         let names = &certificate.spec.dns_names;
         let lists = |wanted: &str| names.iter().any(|its| its.eq_ignore_ascii_case(wanted));
@@ -287,7 +289,9 @@ mod tests {
                 Certificate::deserialize(json!({"metadata": {"name": name}, "spec": {"dnsNames": hosts}})).unwrap()
             };
             let host = if name.contains('.') { name.to_owned() } else { format!("{name}.a.test") };
-            choose(all.iter().map(certificate).collect(), name, &host).ok().map(|found| found.name().to_owned())
+            choose(all.iter().map(certificate).collect(), name, &host, name == "known")
+                .ok()
+                .map(|found| found.name().to_owned())
         };
         let wild = ("wild", &["*.a.test"][..]);
         for (name, all, wanted) in [
@@ -298,6 +302,8 @@ mod tests {
             ("shop", &[("one", &["shop.a.test"]), ("two", &["shop.a.test", "*.a.test"])], None),
             ("root", &[wild, ("root", &[])], Some("root")),
             ("shop", &[("shop", &["shpo.a.test"])], None),
+            ("web", &[("web", &["blog.a.test"])], Some("web")),
+            ("known", &[("known", &["blog.a.test"])], None),
             ("a.test", &[wild], None),
             ("deep.shop.a.test", &[wild], None),
             ("shop.a.test", &[("shop.a.test", &["shpo.a.test"])], None),
