@@ -40,6 +40,7 @@ pub async fn begins(world: &mut World) -> Result<()> {
     let records = world.ground.snapshots().await?.into_iter().flat_map(|snapshot| snapshot.connections);
     world.state::<EarlierFlows>().0 = records.filter(|one| one.at_ms.is_none()).collect();
     world.change_began_ms = world.ground.now_ms().await?;
+    world.traffic.sample.clear();
     if let Ground::Cluster(cluster) = &mut world.ground {
         // Without the API server, no object counts as written since.
         let now = match workloads::has_api_server(cluster) {

@@ -22,7 +22,7 @@ pub fn steps() -> Vec<Step> {
             .linted(|_, (_, count, ..): (Client, usize, String, Option<Family>, bool)| ensure_sample_size(count))
             .means(
                 "Sends them once, each on a new connection, up to 50 at a time. They follow redirects, and time out \
-                 after 8 s.",
+                 after 8 s. Steps can judge this sample until the scenario's next change.",
                 r#"When an outside client sends 30 requests to "http://shop/""#,
             ),
         Step::assertion(
@@ -97,7 +97,7 @@ fn note_refused_certificates(world: &World) {
 /// `counts` gives `None` for a request that does not show either way.
 fn share(world: &World, wanted: Share, counts: impl Fn(&Outcome) -> Option<bool>) -> Result<()> {
     let sample = &world.traffic.sample;
-    ensure!(!sample.is_empty(), "no step has sent a sample yet");
+    ensure!(!sample.is_empty(), "no step has sent a sample since the last change");
     let [yes, unknown] = [Some(true), None].map(|verdict| sample.iter().filter(|one| counts(one) == verdict).count());
     let is_so = match wanted {
         Share::All => yes == sample.len(),
