@@ -189,7 +189,8 @@ async fn is_refused(world: &mut World, (wanted, written): (Pattern, DocString)) 
     Ok(())
 }
 
-/// Waits until the objects are so, and answers with them. During the window, every state that they pass through must be so too.
+/// Waits until the objects are so, and answers with them. During the window, every state that they pass through
+/// must be so too.
 async fn observe(
     world: &World,
     search: &Search,
