@@ -129,12 +129,14 @@ async fn has_nothing(
     };
     let what = format!("{object} has nothing at {path}");
     let (path, window) = (Some(&path), window.or(Some(QUIET)));
-    if object.name.is_some() {
+    let objects = if object.name.is_some() {
         let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
-        return observe(world, &search, &what, path, window, any(is_so)).await.map(drop);
-    }
-    let search = subjects::search(world, &object, Reach::Everywhere).await?;
-    observe(world, &search, &what, path, window, all(is_so)).await.map(drop)
+        observe(world, &search, &what, path, window, any(is_so)).await?
+    } else {
+        let search = subjects::search(world, &object, Reach::Everywhere).await?;
+        observe(world, &search, &what, path, window, all(is_so)).await?
+    };
+    certificates::note_seen(world, &objects)
 }
 
 async fn does_not_exist(world: &mut World, (object, window): (ObjectWords, Option<Duration>)) -> Result<()> {
