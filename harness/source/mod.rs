@@ -24,6 +24,7 @@ mod release;
 mod remote;
 mod scratch;
 mod separate;
+mod substitute;
 mod trim;
 mod values_schema;
 mod walk;
