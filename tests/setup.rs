@@ -71,21 +71,20 @@ fn a_download_that_differs_from_its_checksum_is_never_run() {
 }
 
 #[test]
-fn traefik_comes_from_its_release_if_the_list_has_its_checksum() {
-    for is_listed in [true, false] {
+fn traefik_and_flux_come_from_their_releases_if_the_list_has_their_checksum() {
+    let programs = [("traefik", "traefik/traefik", "traefik_v1"), ("flux", "fluxcd/flux2", "flux_1")];
+    for ((name, repository, prefix), is_listed) in programs.into_iter().flat_map(|one| [(one, true), (one, false)]) {
         let machine = new_machine();
-        let (release, archive) = (
-            "mirror/github.com/traefik/traefik/releases/download/v1",
-            format!("traefik_v1_linux_{ARCHITECTURE}.tar.gz"),
-        );
-        write_script(&machine, "traefik", "echo the released traefik");
-        machine.run("tar", &format!("-czf {archive} traefik")).exits(0);
+        let release = format!("mirror/github.com/{repository}/releases/download/v1");
+        let archive = format!("{prefix}_linux_{ARCHITECTURE}.tar.gz");
+        write_script(&machine, name, "echo the released program");
+        machine.run("tar", &format!("-czf {archive} {name}")).exits(0);
         let sum = if is_listed { machine.run("sha256sum", &archive).out } else { String::new() };
-        machine.write(&format!("{release}/traefik_v1_checksums.txt"), format!("{}  other.zip\n{sum}", "0".repeat(64)));
+        machine.write(&format!("{release}/{prefix}_checksums.txt"), format!("{}  other.zip\n{sum}", "0".repeat(64)));
         std::fs::rename(machine.path(&archive), machine.path(&format!("{release}/{archive}"))).unwrap();
-        let ran = with_tools(&machine, "TRAEFIK=1; install_program traefik traefik; traefik");
+        let ran = with_tools(&machine, &format!("TRAEFIK=1 FLUX=1; install_program {name} {name}; {name}"));
         if is_listed {
-            ran.exits(0).says("the released traefik")
+            ran.exits(0).says("the released program")
         } else {
             ran.exits(3).says("does not have the SHA-256")
         };

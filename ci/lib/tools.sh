@@ -7,6 +7,7 @@
 KIND=0.31.0
 HELM=4.2.0
 KUBECTL=1.34.3
+FLUX=2.8.8
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
@@ -105,16 +106,21 @@ get_helm() {
 
 get_kubectl() { download "dl.k8s.io/release/v$KUBECTL/bin/linux/$(architecture)/kubectl" .sha256 "$1/bin/kubectl"; }
 
-# Its release has one list of checksums, and none beside each archive.
-get_traefik() {
-  local archive release=${LBLAB_DOWNLOAD_MIRROR:-https:/}/github.com/traefik/traefik/releases/download/v$TRAEFIK
-  archive=traefik_v${TRAEFIK}_linux_$(architecture).tar.gz
-  http_get --output "$1/$archive" "$release/$archive"
-  http_get "$release/traefik_v${TRAEFIK}_checksums.txt" | grep " $archive\$" | (cd "$1" && sha256sum --check --quiet) ||
+# from_release REPOSITORY VERSION PREFIX NAME FOLDER: a program from a release on GitHub that has one list of checksums,
+# and none beside each archive. The names of the release's files start with PREFIX.
+from_release() {
+  local archive release=${LBLAB_DOWNLOAD_MIRROR:-https:/}/github.com/$1/releases/download/v$2
+  archive=$3_linux_$(architecture).tar.gz
+  http_get --output "$5/$archive" "$release/$archive"
+  http_get "$release/$3_checksums.txt" | grep " $archive\$" | (cd "$5" && sha256sum --check --quiet) ||
     die "$archive does not have the SHA-256 that its release gives"
-  tar --extract --file "$1/$archive" --directory "$1/bin" traefik
-  rm "$1/$archive"
+  tar --extract --file "$5/$archive" --directory "$5/bin" "$4"
+  rm "$5/$archive"
 }
+
+get_traefik() { from_release traefik/traefik "$TRAEFIK" "traefik_v$TRAEFIK" traefik "$1"; }
+
+get_flux() { from_release fluxcd/flux2 "$FLUX" "flux_$FLUX" flux "$1"; }
 
 # get_program NAME CONDA_PACKAGE FOLDER
 get_program() {
@@ -163,6 +169,7 @@ install_test_tools() {
   has google-chrome || from_apt chromium:chromium
   install_program kubectl "kubernetes-client=$KUBECTL"
   install_program traefik "traefik=$TRAEFIK"
+  install_program flux "flux=$FLUX"
 }
 
 # Ubuntu's mmdebstrap does not bring Debian's keys.
