@@ -35,6 +35,9 @@ fn main() {
         trial("nothing_is_written_through_a_link", || None, nothing_is_written_through_a_link),
         trial("old_evidence_goes_and_a_users_files_stay", || None, old_evidence_goes_and_a_users_files_stay),
         trial("junit_is_well_formed_with_any_name", || None, junit_is_well_formed_with_any_name),
+        trial("junit_keeps_to_jenkins_schema", || None, junit_keeps_to_jenkins_schema),
+        trial("cucumber_json_has_what_its_schema_requires", || None, cucumber_json_has_what_its_schema_requires),
+        trial("reports_of_an_earlier_release_are_replaced", || None, reports_of_an_earlier_release_are_replaced),
         trial(
             "chromium_shows_users_text_as_text",
             || browser().is_none().then(|| "Chromium".into()),
@@ -258,6 +261,51 @@ fn junit_is_well_formed_with_any_name() {
         .lblab("run --name passes")
         .exits(0);
     assert_eq!(junit(&folder.read("lblab-out/junit.xml")), [("It \u{fffd}passes".to_owned(), false)]);
+}
+
+/// Reports in `out` of a pass, a failed step, a failure after the last step, and an error of the lab.
+fn reports_of_every_shape() -> Folder {
+    let folder = suite();
+    folder.lblab("run --repeat 2 --out run").exits(1);
+    let mut results: serde_json::Value = serde_json::from_str(&folder.read("run/results.json")).unwrap();
+    let scenarios = results["scenarios"].as_array_mut().unwrap();
+    scenarios.iter_mut().find(|scenario| scenario["status"] == "passed").unwrap()["status"] = "failed".into();
+    results["trouble"] = "the lab broke".into();
+    folder.write("run/results.json", results.to_string()).lblab("merge run --out out").exits(3);
+    folder
+}
+
+fn junit_keeps_to_jenkins_schema() {
+    let xml = reports_of_every_shape().read("out/junit.xml");
+    for element in roxmltree::Document::parse(&xml).unwrap().descendants().filter(roxmltree::Node::is_element) {
+        let allowed: &[&str] = match element.tag_name().name() {
+            "testsuites" => &["name", "time", "tests", "failures", "errors"],
+            "testsuite" => &["name", "time", "tests", "failures", "errors", "skipped"],
+            "testcase" => &["name", "time", "classname", "group"],
+            "failure" | "error" => &["type", "message"],
+            "system-out" => &[],
+            other => panic!("{other} is in {xml}"),
+        };
+        assert!(element.attributes().all(|attribute| allowed.contains(&attribute.name())), "{element:?}");
+    }
+    assert!(xml.contains(r#" group="loopback""#) && xml.contains("<error"), "{xml}");
+}
+
+fn cucumber_json_has_what_its_schema_requires() {
+    let report: serde_json::Value = serde_json::from_str(&reports_of_every_shape().read("out/cucumber.json")).unwrap();
+    assert!(report[0]["description"].is_string());
+    let scenarios = report[0]["elements"].as_array().unwrap();
+    assert!(scenarios.iter().all(|scenario| scenario["description"].is_string()));
+    let hooks: Vec<_> = scenarios.iter().flat_map(|scenario| scenario["after"].as_array().unwrap()).collect();
+    assert!(hooks.len() == 1 && hooks[0]["match"].is_object(), "{hooks:?}");
+}
+
+fn reports_of_an_earlier_release_are_replaced() {
+    let folder = suite();
+    let junit = "<?xml version=\"1.0\"?>\n<testsuites name=\"lblab\" tests=\"0\" skipped=\"0\"/>";
+    let cucumber = r#"[{"uri": "a.feature", "id": "a.feature", "elements": [{"id": "a.feature;2", "line": 2}]}]"#;
+    folder.write("out/junit.xml", junit).write("out/cucumber.json", cucumber);
+    folder.lblab("run --name passes --out out").exits(0);
 }
 
 fn browser() -> Option<std::path::PathBuf> {

@@ -1,4 +1,4 @@
-//! Cucumber's classic JSON, which reporting tools read.
+//! Cucumber's classic JSON, which reporting tools read. It fits `cucumber-ruby.json` of cucumber-json-schema.
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,10 @@ pub fn render(results: &Results) -> Value {
     let feature = |scenarios: Vec<&ScenarioResult>| {
         let ScenarioResult { file, feature, .. } = scenarios[0];
         let elements: Vec<Value> = scenarios.iter().copied().map(scenario).collect();
-        json!({"uri": file, "id": file, "keyword": "Feature", "name": feature, "line": 1, "elements": elements})
+        json!({
+            "uri": file, "id": file, "keyword": "Feature", "name": feature, "line": 1, "description": "",
+            "elements": elements,
+        })
     };
     results.by_feature().into_iter().map(feature).collect()
 }
@@ -16,7 +19,7 @@ pub fn render(results: &Results) -> Value {
 fn scenario(outcome: &ScenarioResult) -> Value {
     // Readers judge a scenario by its steps and hooks, so a failure after the last step is a hook's.
     let after = (outcome.status == Status::Failed && outcome.failed_step().is_none())
-        .then(|| json!({"result": {"status": "failed", "error_message": outcome.failure()}}));
+        .then(|| json!({"match": {}, "result": {"status": "failed", "error_message": outcome.failure()}}));
     json!({
         "after": after.as_slice(),
         "id": format!("{};{}", outcome.file, outcome.line),

@@ -1,4 +1,6 @@
-//! JUnit XML. A case's name has no line number, so an edit above it does not rename it.
+//! JUnit XML that fits `junit-10.xsd` of Jenkins' xUnit plugin.
+//!
+//! A case's name has no line number, so an edit above it does not rename it.
 
 use std::time::Duration;
 
@@ -19,8 +21,10 @@ pub fn render(results: &Results) -> anyhow::Result<String> {
         suite.add_test_case(TestCase::new("The lab", unsuccessful(NonSuccessKind::Error, cause.clone())));
         report.add_test_suite(suite);
     }
+    // quick-junit always counts skipped cases on the root, where the schema has no such attribute. lblab skips none.
+    let xml = report.to_string()?.replacen(r#" skipped="0""#, "", 1);
     // XML has no way to write these two, and quick-junit takes out only control characters.
-    Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
+    Ok(xml.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
 fn case(results: &Results, outcome: &ScenarioResult) -> TestCase {
@@ -32,7 +36,8 @@ fn case(results: &Results, outcome: &ScenarioResult) -> TestCase {
     };
     let mut case = TestCase::new(&outcome.name, status);
     case.set_classname(&outcome.file).set_time(Duration::from_millis(outcome.duration_ms));
-    case.add_property(("runs-on", if outcome.needs_cluster { "cluster" } else { "loopback" }));
+    // The schema allows a case no properties.
+    case.extra.insert("group".into(), if outcome.needs_cluster { "cluster" } else { "loopback" }.into());
     if !outcome.notes.is_empty() {
         case.set_system_out(outcome.notes.join("\n"));
     }
