@@ -1,41 +1,37 @@
 # shellcheck shell=bash
-# `check` and `lint` on ten times the input. The figure is the worst of their four ratios of time and memory.
-: "${here:?}"
+# `check` and `lint` on ten times the input, in four shapes. The figure is the worst of their ratios of time and memory.
 
-make_input() {
-  local copy manifests feature
-  manifests=$(<"$here/../../tests/fixtures/traefik.yaml")
-  feature=$(<"$here/../../features/digitalocean/hairpin.feature")
-  mkdir "features-$1"
-  for copy in $(seq "$1"); do echo "${feature//shop/shop$copy}" >"features-$1/$copy.feature"; done
-  for copy in $(seq $((10 * $1))); do printf '%s\n---\n' "${manifests//traefik/traefik$copy}"; done >"manifests-$1.yaml"
-}
-
-# measure SIZE TIMES COMMAND PATH: notes the mean seconds of so many runs, and their peak KiB. N in the path is the size.
+# measure INPUT TIMES ARGUMENT…: notes the mean seconds and peak KiB of so many runs of `lblab ARGUMENT… INPUT`.
 measure() {
   local start=$EPOCHREALTIME
   for _ in $(seq "$2"); do
-    command time --format %M --append --output "$3-$1.KiB" lblab "$3" "${4/N/$1}" >/dev/null
+    succeed time --format %M --append --output "$1.KiB" lblab "${@:3}" "$1"
   done
-  awk -v all="$(since "$start")" -v times="$2" 'BEGIN { print all / times }' >>"$3-$1.s"
+  awk -v all="$(since "$start")" -v times="$2" 'BEGIN { print all / times }' >>"$1.s"
+}
+
+# grow SHAPE SIZE ROUNDS TIMES ARGUMENT…: a round runs so many times on this size, and once on ten times the size.
+grow() {
+  local unit small large
+  "make_$1" "$2"
+  "make_$1" $((10 * $2))
+  # Both sizes take part in each round, and so in the machine's slow moments.
+  for _ in $(seq "$3"); do
+    measure "$1-$2" "$4" "${@:5}"
+    measure "$1-$((10 * $2))" 1 "${@:5}"
+  done
+  for unit in s KiB; do
+    small=$(median <"$1-$2.$unit") large=$(median <"$1-$((10 * $2)).$unit")
+    say "$5 on $1: $small $unit, then $large $unit"
+    quotient "$large" "$small" >>growth
+  done
 }
 
 bench_growth() {
-  local pair command path unit small large
-  make_input 100
-  make_input 1000
-  for pair in "check manifests-N.yaml" "lint features-N"; do
-    read -r command path <<<"$pair"
-    # Both sizes get the same share of each round, and so of the machine's slow moments.
-    for _ in 1 2 3 4 5; do
-      measure 100 10 "$command" "$path"
-      measure 1000 1 "$command" "$path"
-    done
-    for unit in s KiB; do
-      small=$(median <"$command-100.$unit") large=$(median <"$command-1000.$unit")
-      say "$command: $small $unit, then $large $unit"
-      quotient "$large" "$small" >>growth
-    done
-  done
+  grow manifests 1000 5 10 check
+  grow features 100 5 10 lint
+  # These start kustomize or Helm, and are too slow for as many rounds. A build that was left out would flatter them.
+  grow flux 40 3 2 check --deny unchecked
+  grow environments 20 3 2 check --deny unchecked
   ratio growth "$(sort -g growth | tail -n 1)" 1 "at worst"
 }
