@@ -1,6 +1,7 @@
 //! The one reader. It turns files, charts, kustomizations and releases into an inventory.
 
 mod access;
+mod application_set;
 mod argo;
 mod chart;
 mod chart_copy;
