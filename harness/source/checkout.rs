@@ -1,0 +1,96 @@
+//! Tells the repository that is being checked from the other Git repositories that its releases name.
+//!
+//! lblab does not read `.git`, so the checkout's address has to be worked out from a cluster's entry points.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use super::access::{Access, repository_of};
+use super::error::RenderError;
+use super::paths::{identity, in_repository};
+use crate::objects::Manifest;
+use crate::support::json::is_placeholder;
+use crate::support::without_password;
+
+/// The names under which a cluster knows this repository. Empty if its entry points do not show any.
+#[derive(Default)]
+pub struct Checkout(BTreeSet<String>);
+
+/// A folder or a file of a Git repository, as a release names it.
+#[derive(Clone, Copy)]
+pub struct GitPath<'a> {
+    /// `None` where the input does not give the repository's address.
+    pub url: Option<&'a str>,
+    pub path: &'a str,
+}
+
+impl Checkout {
+    /// `own` is the address from which Flux was bootstrapped. `named` is what the entry points deploy.
+    pub fn of(own: Option<&str>, named: &[(&Manifest, GitPath<'_>)], access: &Access) -> Self {
+        let is_here =
+            |release: &Manifest, path: &str| find(release, path, Path::exists, access).is_ok_and(|it| it.is_some());
+        let names = |test: &dyn Fn(&Manifest, &str) -> bool| -> BTreeSet<String> {
+            named
+                .iter()
+                .filter(|(release, one)| test(release, one.path))
+                .filter_map(|(_, one)| name(one.url?))
+                .collect()
+        };
+        let (proven, all) = (names(&|release, path| !is_top(path) && is_here(release, path)), names(&|_, _| true));
+        // Every repository has a top folder, so that path proves nothing unless no other repository is named.
+        let is_only_top = all.len() == 1 && named.iter().all(|(_, one)| one.url.is_some() && is_top(one.path));
+        Self(own.and_then(name).map_or(if is_only_top { all } else { proven }, |own| BTreeSet::from([own])))
+    }
+
+    pub fn has(&self, GitPath { url, path }: GitPath<'_>) -> bool {
+        url.and_then(name).is_none_or(|name| if self.0.is_empty() { !is_top(path) } else { self.0.contains(&name) })
+    }
+
+    /// Whether the address is known to be this repository's, and not just taken for it.
+    pub fn is_known_as(&self, url: Option<&str>) -> bool {
+        url.and_then(name).is_none_or(|name| self.0.contains(&name))
+    }
+
+    /// The path on this machine. `what` is a noun for it, such as `folder`.
+    pub fn locate(
+        &self,
+        release: &Manifest,
+        (what, wanted): (&str, GitPath<'_>),
+        is_it: fn(&Path) -> bool,
+        access: &Access,
+    ) -> Result<PathBuf, RenderError> {
+        let found = if self.has(wanted) { find(release, wanted.path, is_it, access)? } else { None };
+        let place = match wanted.url.filter(|url| name(url).is_some_and(|name| !self.0.contains(&name))) {
+            Some(url) => format!("is in {}, and lblab reads no other repository", without_password(url)),
+            None => "is not in this repository".to_owned(),
+        };
+        found.ok_or_else(|| RenderError::MissingInput(format!("its {what} {} {place}", wanted.path)))
+    }
+}
+
+/// A path that counts from the top of the repository in which the release is written.
+pub fn find(
+    release: &Manifest,
+    path: &str,
+    is_it: fn(&Path) -> bool,
+    access: &Access,
+) -> Result<Option<PathBuf>, RenderError> {
+    Ok(in_repository(Path::new(&release.place_of(&[]).file), path, is_it, access)?)
+}
+
+/// The top of the repository in which the release is written. Outside Git, that is the working directory.
+pub fn top(release: &Manifest, access: &Access) -> Option<PathBuf> {
+    let file = identity(Path::new(&release.place_of(&[]).file));
+    let top = repository_of(&file).map_or_else(|| identity(Path::new(".")), Path::to_owned);
+    access.allow(&top).is_ok().then_some(top)
+}
+
+pub fn is_top(path: &str) -> bool {
+    !Path::new(path).components().any(|part| matches!(part, Component::Normal(_)))
+}
+
+/// A repository has one name over SSH and HTTPS, and on a mirror.
+fn name(url: &str) -> Option<String> {
+    let last = url.trim_end_matches('/').rsplit(['/', ':']).next()?.trim_end_matches(".git");
+    (!last.is_empty() && !is_placeholder(last)).then(|| last.to_lowercase())
+}
