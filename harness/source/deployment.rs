@@ -1,80 +1,178 @@
-//! The patches that a Flux Kustomization or an Argo CD Application applies to the overlay that it deploys.
+//! Follows the releases among some objects, and the releases that those deploy, until all that a cluster gets is read.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::access::Access;
-use super::context::RenderContext;
-use super::overlay;
-use super::paths::{identity, in_repository};
-use crate::objects::{Gap, Manifest, Set, Subject};
-use crate::support::Problem;
+use super::checkout::Checkout;
+use super::context::{Notes, RenderContext};
+use super::known::{Known, Position, Scope};
+use super::release::Release;
+use crate::objects::{Gap, Manifest, Subject, may_be_one_namespace};
 
-/// An object that has a folder applied to a cluster.
-pub struct Deployment<'a> {
-    pub object: &'a Arc<Manifest>,
-    pub path: &'a str,
-    /// Where in the object its patches are.
-    changes: &'static [&'static str],
+/// The objects that one release deploys, or those that the reading started from.
+pub struct Delivery {
+    pub position: Position,
+    pub objects: Vec<Arc<Manifest>>,
+    pub notes: Notes,
 }
 
-impl<'a> Deployment<'a> {
-    pub fn of(object: &'a Arc<Manifest>) -> Option<Self> {
-        let (path, changes): (_, &'static [&'static str]) = match (object.group(), object.kind()) {
-            ("kustomize.toolkit.fluxcd.io", "Kustomization") => (object.text("/spec/path").unwrap_or("."), &["spec"]),
-            ("argoproj.io", "Application") => (object.text("/spec/source/path")?, &["spec", "source", "kustomize"]),
-            _ => return None,
+/// How far the releases are followed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Far enough to tell which files of the repository are deployed.
+    Repository,
+    Whole,
+}
+
+struct Deployment<'a> {
+    repositories: &'a Known,
+    checkout: Checkout,
+    depth: Depth,
+    known: Known,
+    /// The releases that may deploy folders, by name, with the cluster that each is in. Each is followed once.
+    followed: HashMap<String, Vec<(Option<String>, Release)>>,
+    waiting: Vec<Pending>,
+    rendered: Vec<Rendered>,
+    delivered: Vec<Delivery>,
+}
+
+#[derive(Clone)]
+struct Pending {
+    release: Release,
+    /// Where the release itself is.
+    position: Position,
+    /// The releases that led to it.
+    above: Vec<Release>,
+}
+
+/// A release whose objects may still wait for their variables.
+struct Rendered {
+    pending: Pending,
+    objects: Vec<Manifest>,
+    notes: Notes,
+}
+
+/// The first delivery holds the objects that were given. `repositories` are those of the whole input.
+pub fn follow(start: Vec<Arc<Manifest>>, repositories: &Known, depth: Depth, context: &RenderContext) -> Vec<Delivery> {
+    let (checkout, known, followed, waiting, rendered, delivered) = Default::default();
+    let mut deployment = Deployment { repositories, checkout, depth, known, followed, waiting, rendered, delivered };
+    deployment.deliver(Delivery { position: Position::default(), objects: start, notes: Notes::default() }, &[]);
+    deployment.checkout = deployment.checkout_of_entry_points(context);
+    // A chart comes last, since its values may be in a ConfigMap that any Kustomization deploys.
+    while deployment.render(Release::may_be_entry_point, context)
+        || deployment.finish(context)
+        || deployment.render(|_| true, context)
+    {}
+    deployment.delivered
+}
+
+impl Deployment<'_> {
+    fn scope<'s>(&'s self, position: &'s Position) -> Scope<'s> {
+        Scope { cluster: &self.known, repositories: self.repositories, checkout: &self.checkout, position }
+    }
+
+    fn checkout_of_entry_points(&self, context: &RenderContext) -> Checkout {
+        let top = Position::default();
+        let own = ["GitRepository", "OCIRepository"]
+            .into_iter()
+            .find_map(|kind| self.known.find(kind, None, "flux-system", &top));
+        let paths = self.waiting.iter().flat_map(|Pending { release, .. }| {
+            release.git_paths(&self.scope(&top)).into_iter().map(|path| (&*release.object, path))
+        });
+        Checkout::of(own.and_then(|source| source.text("/spec/url")), &paths.collect::<Vec<_>>(), &context.access)
+    }
+
+    /// Answers whether there was any to render.
+    fn render(&mut self, is_due: fn(&Release) -> bool, context: &RenderContext) -> bool {
+        let due: Vec<Pending> = self.waiting.extract_if(.., |pending| is_due(&pending.release)).collect();
+        let results = context.each(&due, |one, context| one.release.render(&self.scope(&one.position), context));
+        let has_any = !due.is_empty();
+        self.rendered.extend(due.into_iter().zip(results).map(|(pending, (objects, notes))| Rendered {
+            pending,
+            objects,
+            notes,
+        }));
+        has_any
+    }
+
+    /// Delivers the rendered releases that are readiest. Answers whether there was any.
+    fn finish(&mut self, context: &RenderContext) -> bool {
+        let waits: Vec<u8> = self.rendered.iter().map(|one| self.reason_to_wait(one)).collect();
+        let Some(least) = waits.iter().copied().min() else { return false };
+        let mut waits = waits.into_iter();
+        let ready: Vec<Rendered> = self.rendered.extract_if(.., |_| waits.next() == Some(least)).collect();
+        // A Kustomization may deploy the ConfigMap that it takes its variables from.
+        ready.iter().filter(|_| least > 0).for_each(|one| {
+            let objects: Vec<Arc<Manifest>> = one.objects.iter().cloned().map(Arc::new).collect();
+            self.known.add(&one.pending.position, &objects);
+        });
+        let finish = |Rendered { pending, objects, .. }: &Rendered, context: &mut RenderContext| {
+            pending.release.finish(objects.clone(), &self.scope(&pending.position), context)
         };
-        Some(Self { object, path, changes })
+        let finished = context.each(&ready, finish);
+        for (Rendered { pending, mut notes, .. }, (objects, more)) in ready.into_iter().zip(finished) {
+            let Pending { release, position, mut above } = pending;
+            let destination = release.destination(&self.known).or(position.destination);
+            let chain =
+                position.chain.join(format!("{} {}", release.object.kind(), release.object.name().replace('/', " ")));
+            notes.add(more);
+            above.push(release);
+            let objects = objects.into_iter().map(Arc::new).collect();
+            self.deliver(Delivery { position: Position { destination, chain }, objects, notes }, &above);
+        }
+        true
     }
 
-    fn has_patches(&self) -> bool {
-        self.object.at(self.changes).is_some_and(|changes| !changes["patches"][0].is_null())
+    /// 0 where all of its variables are there. Of the others, those that may bring a missing source go first.
+    fn reason_to_wait(&self, Rendered { pending, objects, .. }: &Rendered) -> u8 {
+        let missing = pending.release.missing_sources(&self.scope(&pending.position));
+        let may_bring_sources =
+            objects.iter().any(|one| ["Kustomization", "ConfigMap", "Secret"].contains(&one.kind()));
+        match (missing.is_empty(), missing.contains(&"ConfigMap"), may_bring_sources) {
+            (true, ..) => 0,
+            (false, false, true) => 1,
+            (false, true, true) => 2,
+            (false, _, false) => 3,
+        }
     }
-}
 
-/// The folder that an object names from the top of its repository.
-pub fn folder(object: &Manifest, path: &str, access: &Access) -> Result<Option<PathBuf>, Problem> {
-    Ok(in_repository(Path::new(&object.place_of(&[]).file), path, Path::is_dir, access)?
-        .map(|folder| identity(&folder)))
-}
-
-/// The folders that objects of these sets deploy.
-pub fn folders<'a>(sets: impl Iterator<Item = &'a Set<Manifest>>, access: &Access) -> HashSet<PathBuf> {
-    let deployments = sets.flat_map(|set| &set.members).filter_map(Deployment::of);
-    deployments.filter_map(|one| folder(one.object, one.path, access).ok()?).collect()
-}
-
-/// Each overlay as its deployments leave it. One that all of them patch is never applied as it stands.
-pub fn patched(
-    overlays: Vec<(PathBuf, Set<Manifest>)>,
-    plain: &[Set<Manifest>],
-    context: &mut RenderContext,
-) -> Vec<Set<Manifest>> {
-    let objects: Vec<Arc<Manifest>> =
-        overlays.iter().map(|(_, set)| set).chain(plain).flat_map(|set| set.members.clone()).collect();
-    let mut seen = HashSet::new();
-    let deployments =
-        objects.iter().filter_map(Deployment::of).filter(|one| seen.insert(one.object.object.to_string()));
-    let deployments: Vec<(PathBuf, Deployment<'_>)> =
-        deployments.filter_map(|one| Some((folder(one.object, one.path, &context.access).ok()??, one))).collect();
-    let mut sets = Vec::new();
-    for (overlay, set) in overlays {
-        let own = deployments.iter().filter(|(folder, _)| *folder == overlay).map(|(_, deployment)| deployment);
-        let (patching, others): (Vec<_>, Vec<_>) = own.partition(|deployment| deployment.has_patches());
-        for Deployment { object, changes, .. } in &patching {
-            let place = object.place_of(&[]);
-            let name = set.name.as_ref().map(|name| format!("{name} (patched by {})", place.file));
-            match overlay::patch(set.members.iter().map(|one| (**one).clone()).collect(), object, changes) {
-                Ok(objects) => sets.push(Set { name, ..Set::of(objects) }),
-                Err(error) => context.gaps.push(error.into_gap(Gap::object(Subject::Release, object, ""))),
+    fn deliver(&mut self, mut delivery: Delivery, above: &[Release]) {
+        self.known.add(&delivery.position, &delivery.objects);
+        for release in delivery.objects.iter().filter_map(Release::of) {
+            let is_wanted = self.depth == Depth::Whole || release.may_read_the_repository();
+            if !is_wanted
+                || above.iter().any(|outer| outer.repeats(&release))
+                || self.is_followed(&release, &delivery.position)
+            {
+                continue;
             }
-            context.applied_patches.insert(place);
+            if above.len() >= DEEPEST || self.delivered.len() + self.rendered.len() + self.waiting.len() >= MOST {
+                let reason = format!("releases nest deeper than {DEEPEST}, or there are more than {MOST}");
+                delivery.notes.gaps.push(Gap::object(Subject::Damaged, &release.object, reason));
+                continue;
+            }
+            self.waiting.push(Pending { release, position: delivery.position.clone(), above: above.to_vec() });
         }
-        if patching.is_empty() || !others.is_empty() {
-            sets.push(set);
-        }
+        self.delivered.push(delivery);
     }
-    sets
+
+    /// Notes the release, and answers whether the same one was noted before.
+    fn is_followed(&mut self, release: &Release, position: &Position) -> bool {
+        if !release.may_be_entry_point() {
+            return false;
+        }
+        let is_same = |(destination, other): &(Option<String>, Release)| {
+            let (one, other) = (&release.object, &other.object);
+            *destination == position.destination
+                && one.object["spec"] == other.object["spec"]
+                && may_be_one_namespace(one.namespace(), other.namespace())
+        };
+        let namesakes = self.followed.entry(release.object.name().to_owned()).or_default();
+        let is_followed = namesakes.iter().any(is_same);
+        namesakes.push((position.destination.clone(), release.clone()));
+        is_followed
+    }
 }
+
+const DEEPEST: usize = 12;
+const MOST: usize = 20_000;
