@@ -1,0 +1,74 @@
+//! Decides which gaps lie in a cluster's edge, and adds one where an ingress is unknown or was not seen.
+
+use super::exposed::ExposedService;
+use super::report::{Checked, Report};
+use crate::objects::{Gap, Inventory, Object, Set, Subject, edge};
+use crate::provider::Code;
+
+/// The gap of a Service that may serve hosts, and that was not judged together with an ingress.
+pub fn of_service(exposed: &ExposedService<'_>, checked: &Checked, is_lone: bool) -> Option<Gap> {
+    let is_recognised = exposed.backends.iter().any(|backend| backend.is_recognised);
+    let finding = checked.findings.iter().find(|finding| match finding.code {
+        Code::UnknownProvider => exposed.may_serve_hosts(),
+        Code::UnknownIngress => {
+            !is_lone && checked.judged && (is_recognised || finding.ports.iter().any(|port| [80, 443].contains(port)))
+        }
+        _ => false,
+    })?;
+    let cause = finding.cause.split_once("was not judged: ").map_or(&*finding.cause, |(_, cause)| cause);
+    let gap = Gap::object(Subject::Edge, exposed.written(), cause).in_edge(true);
+    // Who accepts the warning has accepted what it is about.
+    let gap = Gap { waiver: gap.waiver.or(finding.waiver.clone()), ..gap };
+    Some(if finding.code == Code::UnknownProvider { gap.with_advice("pass --provider") } else { gap })
+}
+
+/// Services with nothing beside them are handed in to see what the provider makes of them.
+pub fn has_only_services(inventory: &Inventory) -> bool {
+    let is_more =
+        |object: &Object| object.workload().is_some() || object.kind() == "ConfigMap" || needs_an_ingress(object);
+    inventory.name.is_none() && !inventory.objects().any(is_more)
+}
+
+/// Whether it is a route, or an issuer with an HTTP-01 solver.
+pub fn needs_an_ingress(object: &Object) -> bool {
+    edge::is_route(object)
+        || object.issuer().is_some_and(|issuer| issuer.solvers().iter().any(|one| one.http01.is_some()))
+}
+
+/// Marks the gaps that the reader has found. `unread` is how many of the report's gaps those are.
+pub fn mark(report: &mut Report, unread: usize, inventory: &Inventory) {
+    let (has_ingress, has_judged) = (report.services.iter().any(Checked::has_ingress), report.has_judged());
+    for gap in &mut report.skipped[..unread] {
+        let may_be_the_ingress = !has_ingress && gap.subject.hides_objects() && gap.clues.ask_for_a_balancer();
+        gap.is_in_edge |= gap.subject != Subject::File && (gap.clues.show_the_edge() || may_be_the_ingress);
+    }
+    let is_explained = report.skipped.iter().any(|gap| gap.is_in_edge && gap.subject != Subject::Solver);
+    if !has_ingress && is_explained {
+        // Their cause is the other gap, and to waive that one is enough.
+        report.skipped.iter_mut().filter(|gap| gap.subject == Subject::Solver).for_each(|gap| gap.is_in_edge = false);
+        return;
+    }
+    // Sets that were just named together may complete each other. The sets of a cluster exclude each other.
+    let is_served = |set: &&Set| match &set.name {
+        Some(name) if inventory.name.is_some() => {
+            report.services.iter().any(|one| one.has_ingress() && one.sets.contains(name))
+        }
+        _ => has_ingress,
+    };
+    let unserved = inventory.sets.iter().filter(|set| !is_served(set)).flat_map(Set::objects);
+    if let Some(first) =
+        unserved.filter(|object| needs_an_ingress(object)).min_by_key(|object| object.issuer().is_none())
+    {
+        let reason = format!("this {} needs an ingress, and none was seen behind a LoadBalancer Service", first.kind());
+        let advice = "name the ingress's manifests or its chart too, or waive that gap";
+        report
+            .skipped
+            .iter_mut()
+            .filter(|gap| !has_ingress && gap.subject == Subject::Solver)
+            .for_each(|gap| gap.is_in_edge = false);
+        report.skipped.push(Gap::object(Subject::Edge, first, reason).in_edge(true).with_advice(advice));
+    } else if !has_judged {
+        // Where nothing at all was judged, any part that was not read may be the edge.
+        report.skipped[..unread].iter_mut().for_each(|gap| gap.is_in_edge |= gap.subject.hides_objects());
+    }
+}

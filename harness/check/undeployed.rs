@@ -1,0 +1,40 @@
+//! Objects that no cluster of the input deploys. They are judged for what they have, and not for what they lack.
+
+use super::edge::needs_an_ingress;
+use super::report::{Located, Report};
+use crate::objects::{Gap, Inventory, Object, Remedy, Standing, Subject, edge};
+use crate::provider::{Code, Severity};
+
+/// An unclaimed part with an ingress and with something that uses one is taken for a cluster that a script deploys.
+pub fn standing(inventory: &Inventory) -> Standing {
+    let is_front =
+        |object: &Object| object.gateway().is_some() || (object.service().is_some() && edge::is_edge_object(object));
+    let has_front = inventory.objects().any(is_front) || inventory.gaps.iter().any(is_unread_ingress);
+    let is_entry_point = |object: &Object| ["Kustomization", "Application", "ApplicationSet"].contains(&object.kind());
+    let is_whole = has_front && inventory.objects().any(|object| needs_an_ingress(object) || is_entry_point(object));
+    if inventory.standing == Standing::Unclaimed && is_whole { Standing::Cluster } else { inventory.standing }
+}
+
+pub fn forgive(report: &mut Report) {
+    use Code::{MissingClass, MissingIssuer, MissingLocation, SolverNotServed, UnknownIngress, UnknownProvider};
+    let is_lack = |finding: &Located| {
+        [MissingClass, MissingIssuer, MissingLocation, SolverNotServed, UnknownIngress, UnknownProvider]
+            .contains(&finding.code)
+    };
+    let is_left_out = report.standing == Standing::LeftOut;
+    for findings in report.services.iter_mut().map(|service| &mut service.findings).chain([&mut report.findings]) {
+        findings.retain(|finding| !is_lack(finding));
+        // It breaks nothing until someone lists it again.
+        findings.iter_mut().filter(|_| is_left_out).for_each(|finding| finding.severity = Severity::Warning);
+    }
+    report.skipped.retain(|gap| ![Subject::Edge, Subject::Solver].contains(&gap.subject));
+    for gap in &mut report.skipped {
+        let may_be_installed = [Subject::Installation, Subject::Hidden].contains(&gap.subject);
+        let is_remote_ingress = is_unread_ingress(gap) && gap.remedy == Some(Remedy::Fetch);
+        gap.is_in_edge = !is_left_out && gap.clues.show_the_edge() && (may_be_installed || is_remote_ingress);
+    }
+}
+
+fn is_unread_ingress(gap: &Gap) -> bool {
+    gap.subject.hides_objects() && gap.clues.sources.iter().any(|source| edge::leads_to_ingress(source))
+}
