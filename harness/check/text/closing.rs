@@ -1,0 +1,54 @@
+//! The last two lines of a report: the totals, and what to do next.
+
+use crate::check::reports::Reports;
+use crate::objects::{Gap, Remedy};
+use crate::provider::Severity;
+
+impl Reports {
+    pub fn closing(&self) -> String {
+        format!("{}\nNext: {}", self.totals(), self.next_step())
+    }
+
+    /// Counts of what is rare appear only where there is some.
+    fn totals(&self) -> String {
+        let (errors, warnings) = (self.count(Severity::Error), self.count(Severity::Warning));
+        let services: usize = self.0.iter().map(|report| report.services.len()).sum();
+        let waived = self.0.iter().map(|report| report.waived.len()).sum::<usize>()
+            + self.gaps().filter(|gap| gap.waiver.is_some()).count();
+        let mut totals = format!("Services: {services}, errors: {errors}, warnings: {warnings}");
+        for (name, count) in [
+            ("waived", waived),
+            ("not checked", self.count_unchecked()),
+            ("gaps in the edge", self.edge_gaps().count()),
+        ] {
+            if count > 0 {
+                totals += &format!(", {name}: {count}");
+            }
+        }
+        totals
+    }
+
+    fn next_step(&self) -> String {
+        let needs_fetch = |gap: &Gap| gap.remedy == Some(Remedy::Fetch) && gap.waiver.is_none();
+        let advice = self.edge_gaps().find_map(|gap| match &gap.remedy {
+            Some(Remedy::Advice(advice)) => Some(advice.clone()),
+            _ => None,
+        });
+        let step = match () {
+            () if self.damaged().next().is_some() => "repair the damaged files",
+            () if self.count(Severity::Error) > 0 && self.edge_gaps().any(needs_fetch) => {
+                "fix the errors, and pass --fetch to check the rest of the edge"
+            }
+            () if self.count(Severity::Error) > 0 => "fix the errors",
+            () if self.edge_gaps().any(needs_fetch) => "pass --fetch, which downloads the remote charts and bases",
+            () if self.edge_gaps().next().is_some() => advice.as_deref().unwrap_or(
+                "close each gap in the edge, or accept it with `waive.lblab.test/unchecked: REASON` as an annotation or a comment",
+            ),
+            () if !self.has_judged() => "name the files that have a LoadBalancer Service, or pass --provider",
+            () if self.gaps().any(needs_fetch) => "the edge has no error and no gap; --fetch would check the remote parts too",
+            () if self.count(Severity::Warning) > 0 => "read the warnings; none of them fails the check without --deny",
+            () => "nothing; the edge has no error and no gap",
+        };
+        step.to_owned()
+    }
+}

@@ -1,0 +1,61 @@
+//! One Service or one finding, as text.
+
+use std::fmt;
+
+use crate::check::report::{Checked, Located};
+use crate::objects::names::qualified;
+
+impl Checked {
+    /// With its listeners, or else on one line.
+    pub(super) fn describe(&self, is_detailed: bool) -> String {
+        let mut text = format!("Service {}", qualified(self.namespace.as_deref(), &self.name));
+        self.gateway.iter().for_each(|gateway| text += &format!(" for the Gateway {gateway}"));
+        self.provider.iter().for_each(|provider| text += &format!(" on {provider}"));
+        text += &format!(" ({}:{})", self.file, self.line);
+        if !is_detailed {
+            let ports: Vec<String> = self.listeners.iter().map(|listener| listener.port.to_string()).collect();
+            text.extend((!ports.is_empty()).then(|| format!(": {}", ports.join(", "))));
+            text.extend(self.listeners.iter().find_map(|listener| Some(format!(" to {}", listener.ingress.as_ref()?))));
+            text.extend((!self.sets.is_empty()).then(|| format!("; in: {}", some_of(&self.sets))));
+            return text;
+        }
+        text.extend((!self.sets.is_empty()).then(|| format!("\n  in: {}", self.sets.join(", "))));
+        for listener in &self.listeners {
+            text +=
+                &format!("\n  {}\n    probe: {}", listener.description, listener.probe.as_deref().unwrap_or("none"));
+            if let Some(detail) = &listener.detail {
+                text += &format!("\n    ingress: {}; {detail}", listener.ingress.as_deref().unwrap_or("unknown"));
+            }
+        }
+        self.status.iter().fold(text, |text, status| format!("{text}\n  status: {status}"))
+    }
+}
+
+impl Located {
+    /// All but its place, severity and code.
+    pub fn message(&self) -> String {
+        let mut message = format!("{}\n  object: {}", self.cause, self.object);
+        if self.ports.len() > 1 {
+            message += &format!("\n  ports: {}", self.ports.iter().map(u16::to_string).collect::<Vec<_>>().join(", "));
+        }
+        message += &format!("\n  fix: {}", self.fix);
+        self.proof.iter().for_each(|proof| message += &format!("\n  shown by: {proof}"));
+        message
+    }
+}
+
+impl fmt::Display for Located {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { code, severity, file, line, cause, object, .. } = self;
+        match &self.waiver {
+            Some(reason) => write!(f, "{file}:{line}: waived[{code}]: {cause}\n  object: {object}\n  reason: {reason}"),
+            None => write!(f, "{file}:{line}: {severity}[{code}]: {}", self.message()),
+        }
+    }
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of(names: &[String]) -> String {
+    let (shown, rest) = names.split_at(names.len().min(4));
+    if rest.is_empty() { shown.join(", ") } else { format!("{} and {} more", shown.join(", "), rest.len()) }
+}

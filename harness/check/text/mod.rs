@@ -1,0 +1,6 @@
+//! The report as a terminal shows it.
+
+mod closing;
+mod entries;
+mod gaps;
+mod sections;

@@ -1,0 +1,85 @@
+//! A section for each cluster, and one for all that no cluster deploys.
+
+use super::entries::some_of;
+use super::gaps;
+use crate::check::report::{Checked, Report};
+use crate::check::reports::Reports;
+use crate::objects::Standing;
+use crate::provider::Severity;
+
+impl Reports {
+    pub fn text(&self, is_verbose: bool) -> String {
+        let is_detailed =
+            is_verbose || self.clusters().map(|report| report.services.len()).sum::<usize>() <= FEW_SERVICES;
+        let clusters = self.clusters().flat_map(|report| cluster(report, is_detailed, is_verbose));
+        let undeployed: Vec<&Report> = self.0.iter().filter(|report| report.standing != Standing::Cluster).collect();
+        let paragraphs = clusters.chain(rest(&undeployed, is_verbose)).chain([self.closing()]);
+        paragraphs.filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+    }
+}
+
+/// Its paragraphs, with the findings first.
+fn cluster(report: &Report, is_detailed: bool, is_verbose: bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    // A Service with an error shows its listeners, since they explain the error.
+    let (detailed, plain): (Vec<&Checked>, Vec<&Checked>) = report
+        .services
+        .iter()
+        .partition(|service| is_detailed || service.findings.iter().any(|one| one.severity == Severity::Error));
+    lines.extend(detailed.iter().map(|service| service.describe(true)));
+    let (ingresses, others): (Vec<&Checked>, Vec<&Checked>) =
+        plain.into_iter().partition(|service| service.has_ingress());
+    let listed = ingresses.iter().chain(&others);
+    lines.extend(listed.clone().take(MOST_SERVICES).map(|service| service.describe(false)));
+    let more = listed.count().saturating_sub(MOST_SERVICES);
+    lines.extend((more > 0).then(|| format!("{more} more Services; --verbose lists them")));
+    if report.services.is_empty() && report.name.is_some() {
+        lines.push("No LoadBalancer Service was seen".to_owned());
+    }
+    lines.extend(report.cert_manager.iter().map(|it| {
+        let version = it.version.as_deref().unwrap_or("of an unknown version");
+        format!("cert-manager {version} {}", it.flags.join(" ")).trim_end().to_owned()
+    }));
+    lines.extend(gaps::lines(report.skipped.iter(), is_verbose));
+    lines.extend((!report.assumed.is_empty()).then(|| format!("Assumed: {}", report.assumed.join("; "))));
+    let heading = report.name.iter().map(|name| format!("== Cluster {name}"));
+    heading.chain(findings(report)).chain([lines.join("\n")]).collect()
+}
+
+fn rest(reports: &[&Report], is_verbose: bool) -> Vec<String> {
+    let services = reports.iter().flat_map(|report| &report.services);
+    let names: Vec<String> = reports.iter().filter_map(|report| report.name.clone()).collect();
+    let mut lines = Vec::new();
+    lines.extend(
+        (!names.is_empty())
+            .then(|| format!("Read alone: {}", if is_verbose { names.join(", ") } else { some_of(&names) })),
+    );
+    lines.extend(
+        services.take(if is_verbose { usize::MAX } else { FEW_SERVICES }).map(|service| service.describe(is_verbose)),
+    );
+    lines.extend(gaps::lines(reports.iter().flat_map(|report| &report.skipped), is_verbose));
+    let paragraphs: Vec<String> =
+        reports.iter().flat_map(|report| findings(report)).chain([lines.join("\n")]).collect();
+    let heading =
+        paragraphs.iter().any(|paragraph| !paragraph.is_empty()).then(|| "== Deployed by no cluster".to_owned());
+    heading.into_iter().chain(paragraphs).collect()
+}
+
+/// Errors first, then warnings, then what is waived.
+fn findings(report: &Report) -> Vec<String> {
+    let of_services =
+        report.services.iter().flat_map(|service| service.findings.iter().map(|one| (one, &service.sets[..])));
+    let mut all: Vec<_> =
+        of_services.chain(report.findings.iter().chain(&report.waived).map(|one| (one, &[][..]))).collect();
+    all.sort_by_key(|(finding, _)| (finding.waiver.is_some(), finding.severity));
+    let text = |(finding, sets): (_, &[String])| match sets {
+        [] => format!("{finding}"),
+        sets => format!("{finding}\n  in: {}", some_of(sets)),
+    };
+    all.into_iter().map(text).collect()
+}
+
+/// Up to so many Services are shown with their listeners.
+const FEW_SERVICES: usize = 3;
+/// How many Services of a cluster get a line each.
+const MOST_SERVICES: usize = 8;
