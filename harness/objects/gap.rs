@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::names::qualified;
-use super::{Manifest, Place};
+use super::{Clues, Manifest, Place, waiver};
 use crate::support::{Problem, shorten_quotes};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -15,6 +15,23 @@ pub struct Gap {
     pub file: String,
     pub line: Option<usize>,
     pub reason: String,
+    /// It may lie between a client and a certificate, so the cluster cannot pass. The rules decide that.
+    #[serde(rename = "edge")]
+    pub is_in_edge: bool,
+    /// The reason given for accepting it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<String>,
+    #[serde(skip)]
+    pub remedy: Option<Remedy>,
+    #[serde(skip)]
+    pub clues: Box<Clues>,
+}
+
+/// What a person can do to close a gap.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Remedy {
+    Fetch,
+    Advice(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
@@ -43,6 +60,16 @@ pub enum Subject {
     Base,
     Generator,
     Template,
+    /// A field of a release that changes what is deployed, and that lblab does not apply.
+    #[strum(serialize = "a field of the release")]
+    Field,
+    /// What Terraform, helmfile or a script installs.
+    Installation,
+    #[strum(serialize = "hidden folder")]
+    Hidden,
+    /// The ingress of a cluster or of a Service, where none was seen or it is unknown.
+    #[strum(serialize = "the ingress of")]
+    Edge,
     /// A manifest that cannot be read, or a chart or kustomization that cannot be built whatever it is given.
     #[strum(serialize = "damaged file")]
     Damaged,
@@ -58,6 +85,10 @@ impl Gap {
             file: file.to_string(),
             line: None,
             reason: shorten_quotes(&reason.to_string()),
+            is_in_edge: false,
+            waiver: None,
+            remedy: None,
+            clues: Box::default(),
         }
     }
 
@@ -69,7 +100,31 @@ impl Gap {
     pub fn object(subject: Subject, object: &Manifest, reason: impl ToString) -> Self {
         let Place { file, line } = object.place_of(&["metadata", "name"]);
         let name = qualified(object.namespace(), object.name());
-        Self { subject, name, file, line: Some(line), reason: shorten_quotes(&reason.to_string()) }
+        let waiver = waiver::reason(object, waiver::GAP).filter(|reason| waiver::is_reason(reason));
+        Self { name, line: Some(line), waiver, ..Self::file(subject, file, reason) }
+    }
+
+    pub fn with_clues(self, clues: Clues) -> Self {
+        Self { clues: Box::new(clues), ..self }
+    }
+
+    pub fn with_advice(self, advice: impl Into<String>) -> Self {
+        Self { remedy: Some(Remedy::Advice(advice.into())), ..self }
+    }
+
+    pub fn in_edge(self, is_in_edge: bool) -> Self {
+        Self { is_in_edge, ..self }
+    }
+
+    /// Whether it keeps its cluster from passing.
+    pub fn is_open_in_edge(&self) -> bool {
+        self.is_in_edge && self.waiver.is_none()
+    }
+
+    /// Whether it may hold a class or an issuer of this name.
+    pub fn may_define(&self, name: &str) -> bool {
+        let own_name = self.name.rsplit('/').next().unwrap_or_default();
+        self.subject.hides_objects() && (own_name.contains(name) || self.clues.mention(name))
     }
 }
 
@@ -84,6 +139,8 @@ impl Subject {
                 | Self::Base
                 | Self::Generator
                 | Self::Template
+                | Self::Field
+                | Self::Installation
                 | Self::Damaged
         )
     }

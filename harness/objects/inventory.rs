@@ -1,17 +1,36 @@
-//! All that a reader found: the objects, parsed once, and the gaps.
+//! All that a reader found of one cluster: the objects, parsed once, and the gaps.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Manifest;
 use super::defect::{Defect, DefectKind};
 use super::gap::{Gap, Subject};
 use super::object::{Body, Object};
+use super::{Clues, Manifest};
 
 pub struct Inventory {
+    /// The folder or file from which the cluster is deployed. `None` for objects that are just named together.
+    pub name: Option<String>,
+    pub standing: Standing,
+    /// Several where parts of the input define the same object, and so exclude each other.
     pub sets: Vec<Set>,
     /// What could not be read, and why.
     pub gaps: Vec<Gap>,
+    /// What the reader took for granted.
+    pub assumed: Vec<String>,
+}
+
+/// How the objects of an inventory get into a cluster.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    /// They are deployed together.
+    #[default]
+    Cluster,
+    /// The input has clusters, and none of them deploys these objects. Someone may apply them by hand.
+    Unclaimed,
+    /// They lie in a folder that a cluster deploys, and that folder leaves them out.
+    LeftOut,
 }
 
 /// Objects that go into one cluster together. A reader gathers them as manifests.
@@ -36,7 +55,7 @@ impl Inventory {
         let sets = sets
             .into_iter()
             .map(|set| Set { name: set.name, members: set.members.into_iter().map(&mut parse).collect() });
-        Self { sets: sets.collect(), gaps }
+        Self { name: None, standing: Standing::Cluster, sets: sets.collect(), gaps, assumed: Vec::new() }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
@@ -45,10 +64,6 @@ impl Inventory {
 }
 
 impl<T> Set<T> {
-    pub fn of(members: Vec<T>) -> Self {
-        Self { name: None, members: members.into_iter().map(Arc::new).collect() }
-    }
-
     pub fn objects(&self) -> impl Iterator<Item = &T> {
         self.members.iter().map(|member| &**member)
     }
@@ -72,7 +87,8 @@ pub fn gap_in(object: &Object) -> Option<Gap> {
             _ => return None,
         };
         let place = object.place_of(&defect.keys());
-        Some(Gap { file: place.file, line: Some(place.line), ..Gap::object(subject, object, reason) })
+        let gap = Gap::object(subject, object, reason).with_clues(Clues::objects([&**object]));
+        Some(Gap { file: place.file, line: Some(place.line), ..gap })
     })
 }
 

@@ -17,6 +17,30 @@ pub struct Manifest {
     lines: Arc<Lines>,
     /// For an object that a program made.
     origin: Option<Arc<Origin>>,
+    /// For an object that lblab changed as a deployment tool would: what it was, and the fields that came from elsewhere.
+    edited: Option<Arc<(Manifest, Vec<Edit>)>>,
+}
+
+/// A field whose value is written in another object.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub path: Vec<String>,
+    pub source: Arc<Manifest>,
+    pub source_path: Vec<String>,
+}
+
+impl Edit {
+    pub fn new(path: &[&str], source: &Arc<Manifest>, source_path: &[&str]) -> Self {
+        let owned = |path: &[&str]| path.iter().map(|key| (*key).to_owned()).collect();
+        Self { path: owned(path), source: source.clone(), source_path: owned(source_path) }
+    }
+
+    /// `None` for a path that is not the edited field or below it.
+    fn place_of(&self, path: &[&str]) -> Option<Place> {
+        let (start, rest) = path.split_at_checked(self.path.len())?;
+        let source_path = self.source_path.iter().map(String::as_str).chain(rest.iter().copied());
+        (start == self.path).then(|| self.source.place_of(&source_path.collect::<Vec<_>>()))
+    }
 }
 
 impl Manifest {
@@ -29,17 +53,27 @@ impl Manifest {
 
     /// An object that lblab made, and so has no lines.
     pub fn rendered(file: &str, object: Value) -> Self {
-        Self { object, file: file.into(), lines: Arc::new(Lines { line: 1, ..Lines::default() }), origin: None }
+        let lines = Arc::new(Lines { line: 1, ..Lines::default() });
+        Self { object, file: file.into(), lines, origin: None, edited: None }
+    }
+
+    /// The same object with other contents. Fields that no edit names keep their places.
+    pub fn edited(self, object: Value, edits: Vec<Edit>) -> Self {
+        let (file, lines) = (self.file.clone(), self.lines.clone());
+        Self { object, file, lines, origin: None, edited: Some(Arc::new((self, edits))) }
     }
 
     pub fn made_from(self, origin: Arc<Origin>) -> Self {
-        Self { origin: Some(origin), ..self }
+        Self { origin: Some(origin), edited: None, ..self }
     }
 
     /// The YAML in a field that holds text, with lines that count in the file.
     pub fn embedded(&self, path: &[&str]) -> Result<Vec<Self>, Problem> {
         let (body, Place { file, line }) =
             (self.at(path).and_then(Value::as_str).unwrap_or_default(), self.place_of(path));
+        if let Some(name) = self.file_with(path) {
+            return Self::parse(&Text::new(name, body));
+        }
         // A block starts on the line after its key.
         let above = if body.contains('\n') { line } else { line.saturating_sub(1) };
         Self::parse_below(above, &Text::new(file, body))
@@ -77,6 +111,9 @@ impl Manifest {
 
     /// Where a person would edit the field at `path`.
     pub fn place_of(&self, path: &[&str]) -> Place {
+        if let Some((before, edits)) = self.edited.as_deref() {
+            return edits.iter().rev().find_map(|edit| edit.place_of(path)).unwrap_or_else(|| before.place_of(path));
+        }
         match &self.origin {
             Some(origin) => origin.place_of(self, path),
             None => Place { file: self.file.to_string(), line: self.line_of(path) },
@@ -103,6 +140,15 @@ impl Manifest {
     pub fn problem(&self, path: &[&str], cause: impl fmt::Display) -> Problem {
         let Place { file, line } = self.place_of(path);
         Problem::new(file, cause).at(line)
+    }
+
+    /// The name of the file that a generator has put into this field.
+    fn file_with(&self, path: &[&str]) -> Option<&str> {
+        if let Some((before, _)) = self.edited.as_deref() {
+            return before.file_with(path);
+        }
+        let contents = Text::new("", self.at(path)?.as_str()?).body;
+        self.origin.as_ref()?.files.iter().find(|file| file.body == contents).map(|file| file.name.as_str())
     }
 
     /// Parses a text that has so many lines of its file above it.
@@ -136,7 +182,9 @@ impl Manifest {
                     Self::collect(file, item, lines, into);
                 }
             }
-            object => into.push(Self { object, file: file.clone(), lines: Arc::new(lines), origin: None }),
+            object => {
+                into.push(Self { object, file: file.clone(), lines: Arc::new(lines), origin: None, edited: None })
+            }
         }
     }
 }

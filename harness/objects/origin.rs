@@ -22,12 +22,14 @@ pub struct Origin {
     /// Documents that hand a key and its value on, from any depth, as a chart's values do with an annotation.
     pub values: Vec<Arc<Manifest>>,
     pub template: Option<Text>,
+    /// The files that a generator has put into ConfigMaps whole.
+    pub files: Vec<Text>,
     pub otherwise: Place,
 }
 
 impl Origin {
     pub fn at(otherwise: Place) -> Self {
-        Self { objects: Vec::new(), values: Vec::new(), template: None, otherwise }
+        Self { objects: Vec::new(), values: Vec::new(), template: None, files: Vec::new(), otherwise }
     }
 
     pub(super) fn place_of(&self, made: &Manifest, path: &[&str]) -> Place {
@@ -78,7 +80,20 @@ impl Origin {
             let is_key = |line: &&str| line.strip_prefix(key).is_some_and(|rest| rest.starts_with([':', '"']));
             at += lines[at..].iter().position(is_key).unwrap_or(0);
         }
-        Some(Place { file: template.name.clone(), line: at + 1 })
+        self.value_used_by(lines[at]).or(Some(Place { file: template.name.clone(), line: at + 1 }))
+    }
+
+    /// Where the value is set, for a line of a template that uses just one.
+    fn value_used_by(&self, line: &str) -> Option<Place> {
+        let [_, used] = line.split(".Values.").collect::<Vec<_>>()[..] else { return None };
+        let keys: Vec<&str> =
+            used.split(|c: char| !c.is_alphanumeric() && !"._".contains(c)).next()?.split('.').collect();
+        let (first, rest) = keys.split_first()?;
+        let has_rest = |value: &Value| rest.iter().try_fold(value, |map, key| map.get(key)).and_then(scalar).is_some();
+        self.values.iter().find_map(|document| {
+            let start = path_to(&document.object, first, &has_rest)?;
+            Some(document.place_of(&start.iter().map(String::as_str).chain(rest.iter().copied()).collect::<Vec<_>>()))
+        })
     }
 }
 

@@ -10,30 +10,38 @@ use super::access::Access;
 use super::chart_copy::{Chart, ChartCopy};
 use super::context::RenderContext;
 use super::error::RenderError;
-use super::files::read_shown;
 use super::paths::{identity, shown};
 use super::redact::{add_secret_values, is_secret_key, redact};
 use super::scratch::Network;
+use super::unknown_values::UnknownValues;
+use super::values::{Setting, Values};
 use super::{helm, values_schema};
 use crate::objects::{Gap, Manifest, Origin, Place, Subject};
-use crate::support::{Problem, Secrets, Text};
+use crate::support::{Secrets, Text};
 
 pub struct Rendering {
     pub chart: Chart,
     pub release: String,
     pub namespace: Option<String>,
+    /// They take the place of the chart's own `values.yaml`.
+    pub defaults: Option<Vec<Values>>,
     /// A later one wins.
     pub values: Vec<Values>,
-    /// Flags such as `--set=a=b`.
-    pub settings: Vec<String>,
+    /// They win over the values.
+    pub settings: Vec<Setting>,
+    /// More flags for Helm, such as `--kube-version=1.33.0`.
+    pub flags: Vec<String>,
     /// What asks for it. Findings point there where no better line is known.
     pub asked_at: Place,
 }
 
-pub struct Values {
-    pub values: Value,
-    /// The document in which they are written.
-    pub source: Arc<Manifest>,
+/// The values and flags of a rendering, as Helm gets them.
+#[derive(Debug)]
+struct Input {
+    defaults: Option<Value>,
+    values: Value,
+    flags: Vec<String>,
+    has_unknown_values: bool,
 }
 
 /// The name in a chart's `Chart.yaml`.
@@ -55,26 +63,67 @@ pub fn stays_installed(object: &Manifest) -> bool {
 }
 
 impl Rendering {
+    /// With no values, for the namespace `default`.
+    pub fn new(chart: Chart, release: String, asked_at: Place) -> Self {
+        let (namespace, defaults, values, settings, flags) = Default::default();
+        Self { chart, release, namespace, defaults, values, settings, flags, asked_at }
+    }
+
     /// The objects that the release leaves in a cluster. Hooks count, since issuers are often installed as hooks.
     pub fn render(&self, context: &mut RenderContext) -> Result<Vec<Manifest>, RenderError> {
-        let copy = copy_for_helm(&self.chart, context)?;
-        let mut files = helm::Values::default();
-        for (at, values) in self.values.iter().enumerate().filter(|(_, one)| !one.values.is_null()) {
-            context.used_values.insert(identity(Path::new(&*values.source.file)));
-            files.add_path(&copy.scratch.write(format!("values-{at}.json"), values.values.to_string())?);
+        context.used.extend(self.values.iter().map(|one| identity(Path::new(&*one.source.file))));
+        let (input, unknown) = self.input(&context.access);
+        let key = format!("{:?}", (self.chart.identity(), &self.release, &self.namespace, &input));
+        let rendered = context.results.rendered.get(key, || Arc::new(context.apart(|own| self.run_helm(&input, own))));
+        let (output, mut notes) = (*rendered).clone();
+        notes.gaps.iter_mut().for_each(|dependency| self.add_values_of(dependency, &input, &context.access));
+        context.add(notes);
+        let output = output.map_err(|error| error.reworded(|cause| unknown.without_marks(cause)))?;
+        let text = Text::new(format!("(helm template {})", self.chart.name()), &unknown.without_marks(&output));
+        let objects = self.objects(&text, &context.access)?;
+        context.clues.add_objects(&objects);
+        unknown.ensure_passed_on(&output).map(|()| objects)
+    }
+
+    /// A lab installs a value such as `${NAME}` as it stands, so there it is known.
+    fn input(&self, access: &Access) -> (Input, UnknownValues) {
+        let (mut values, mut defaults) = (Values::joined(&self.values), self.defaults.as_ref().map(Values::joined));
+        let (mut unknown, mut settings) = (UnknownValues::default(), self.settings.clone());
+        if !access.is_trusted() {
+            defaults.iter_mut().chain([&mut values]).for_each(|tree| unknown.mark(tree));
+            settings.iter_mut().for_each(|setting| unknown.mark_text(&setting.path, &mut setting.value));
         }
-        let command = helm::renderer(self.namespace.as_deref().unwrap_or("default"), &files)
-            .args((!self.applies_schema(&copy, context)).then_some("--skip-schema-validation"))
-            .args(&self.settings)
-            .args(["--", &self.release])
-            .args([&copy.path]);
+        let flags = settings.iter().map(Setting::flag).chain(self.flags.clone()).collect();
+        (Input { defaults, values, flags, has_unknown_values: !unknown.is_empty() }, unknown)
+    }
+
+    fn run_helm(&self, input: &Input, context: &mut RenderContext) -> Result<String, RenderError> {
+        let mut copy = copy_for_helm(&self.chart, context)?;
+        input.defaults.iter().try_for_each(|defaults| copy.replace_defaults(defaults))?;
+        let mut files = helm::Values::default();
+        files.add_path(&copy.scratch.write("values.json", input.values.to_string())?);
         let network = if matches!(context.access, Access::Trusted) { Network::Render } else { Network::Closed };
-        let output = copy.scratch.run(command, network).map_err(|error| self.explain(&error, &copy))?;
-        self.objects(&Text::new(format!("(helm template {})", self.chart.name()), &output), &context.access)
+        let run = |files: &helm::Values, flags: &[String], applies_schema: bool| {
+            let command = helm::renderer(self.namespace.as_deref().unwrap_or("default"), files)
+                .args((!applies_schema).then_some("--skip-schema-validation"))
+                .args(flags)
+                .args(["--", &self.release])
+                .args([&copy.path]);
+            copy.scratch.run(command, network)
+        };
+        let is_refused = |result: &anyhow::Result<String>| {
+            result.as_ref().is_err_and(|error| format!("{error:#}").contains("specifications of the schema"))
+        };
+        let mut output = run(&files, &input.flags, !input.has_unknown_values && self.applies_schema(&copy, context));
+        // Versions of Helm read some schemas differently. One that refuses the chart's own defaults proves nothing.
+        if is_refused(&output) && !context.access.is_trusted() && is_refused(&run(&Default::default(), &[], true)) {
+            output = run(&files, &input.flags, false);
+        }
+        output.map_err(|error| self.explain(&error, &copy))
     }
 
     fn applies_schema(&self, copy: &ChartCopy, context: &mut RenderContext) -> bool {
-        if context.access.is_trusted() || !context.access.may_fetch() {
+        if context.access.is_trusted() {
             return context.access.may_fetch();
         }
         let is_self_contained = values_schema::is_self_contained(&copy.path);
@@ -85,12 +134,21 @@ impl Rendering {
         is_self_contained
     }
 
+    /// A dependency that was left out gets the values under its name.
+    fn add_values_of(&self, dependency: &mut Gap, input: &Input, access: &Access) {
+        let defaults = Values::joined(&self.defaults(access));
+        dependency.clues.values.extend([&defaults, &input.values].map(|values| values[&dependency.name].clone()));
+    }
+
+    fn defaults(&self, access: &Access) -> Vec<Values> {
+        let own = || Values::read(&self.chart.folder()?.join("values.yaml"), access).ok();
+        self.defaults.clone().or_else(own).unwrap_or_default()
+    }
+
     fn explain(&self, error: &anyhow::Error, copy: &ChartCopy) -> RenderError {
         let mut secrets = Secrets::default();
         self.values.iter().for_each(|one| add_secret_values(&one.values, &mut secrets));
-        // Each is written as `--set=key=value`.
-        let settings = self.settings.iter().filter_map(|flag| flag.split_once('=')?.1.split_once('='));
-        settings.filter(|(key, _)| is_secret_key(key)).for_each(|(_, value)| secrets.add(value));
+        self.settings.iter().filter(|one| is_secret_key(&one.path)).for_each(|one| secrets.add(&one.value));
         let said = format!("{error:#}").replace(&copy.path.display().to_string(), &self.chart.name());
         let said = redact(&said, &secrets).replace("Use --debug flag to render out invalid YAML", "");
         let cause = format!("it does not render: {}", said.split_once("Error: ").map_or(&*said, |(_, cause)| cause));
@@ -103,9 +161,13 @@ impl Rendering {
     }
 
     fn objects(&self, output: &Text, access: &Access) -> Result<Vec<Manifest>, RenderError> {
-        let defaults = self.chart.folder().and_then(|folder| Values::read(&folder.join("values.yaml"), access).ok());
+        let files = self
+            .defaults(access)
+            .into_iter()
+            .map(|one| one.source)
+            .chain(self.values.iter().map(|one| one.source.clone()));
         let values: Vec<Arc<Manifest>> =
-            defaults.iter().flatten().chain(&self.values).rev().map(|one| one.source.clone()).collect();
+            files.chain(self.settings.iter().map(|one| Arc::new(one.as_document()))).rev().collect();
         let comments =
             output.body.lines().enumerate().filter_map(|(at, line)| Some((at, line.strip_prefix("# Source: ")?)));
         let comments: Vec<(usize, &str)> = comments.collect();
@@ -134,27 +196,6 @@ impl Rendering {
         let path = self.chart.folder()?.join(source.split_once('/')?.1);
         access.allow(&path).ok()?;
         Text::read(Path::new(&shown(&path)), 1).ok()
-    }
-}
-
-impl Values {
-    /// One for each document of a values file.
-    pub fn read(path: &Path, access: &Access) -> Result<Vec<Self>, Problem> {
-        Ok(read_shown(path, access)?.into_iter().map(Self::whole).collect())
-    }
-
-    /// Values that an object holds as a map, or as YAML in a string.
-    pub fn within(object: &Arc<Manifest>, path: &[&str]) -> Result<Vec<Self>, RenderError> {
-        Ok(match object.at(path) {
-            Some(Value::String(_)) => object.embedded(path)?.into_iter().map(Self::whole).collect(),
-            values => {
-                values.map(|values| Self { values: values.clone(), source: object.clone() }).into_iter().collect()
-            }
-        })
-    }
-
-    fn whole(document: Manifest) -> Self {
-        Self { values: document.object.clone(), source: Arc::new(document) }
     }
 }
 

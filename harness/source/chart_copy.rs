@@ -10,13 +10,13 @@ use walkdir::{DirEntry, WalkDir};
 use super::access::Access;
 use super::context::RenderContext;
 use super::error::RenderError;
-use super::files;
-use super::paths::shown;
+use super::paths::{identity, shown};
 use super::remote::Remote;
 use super::scratch::{MOST_MIB, Scratch};
-use crate::objects::{Gap, Manifest, Subject};
+use super::{archive, files};
+use crate::objects::{Clues, Gap, Manifest, Subject, edge};
 use crate::support::json::{items, scalar, text};
-use crate::support::{Text, read_limited};
+use crate::support::{Text, has_extension, read_limited};
 
 #[derive(Clone)]
 pub enum Chart {
@@ -24,6 +24,7 @@ pub enum Chart {
     Local(PathBuf),
     Pulled {
         name: String,
+        version: Option<String>,
         archive: Arc<[u8]>,
     },
 }
@@ -50,6 +51,32 @@ impl Chart {
             Self::Pulled { name, .. } => name.clone(),
         }
     }
+
+    /// The same for any two that render alike.
+    pub(super) fn identity(&self) -> String {
+        match self {
+            Self::Local(path) => identity(path).display().to_string(),
+            Self::Pulled { name, version, .. } => format!("{name} {version:?}"),
+        }
+    }
+
+    /// Adds what a local chart's own files show, without rendering it.
+    pub(super) fn add_clues(&self, clues: &mut Clues, access: &Access) {
+        let Some(folder) = self.folder().filter(|folder| access.allow(folder).is_ok()) else { return };
+        clues.sources.extend(identity(folder).file_name().map(|name| name.display().to_string()));
+        if let Ok(about) = about(folder, access) {
+            let charts = items(&about.object["dependencies"]).chain([&about.object]);
+            clues.sources.extend(charts.map(|chart| text(&chart["name"]).to_owned()));
+        }
+        let defaults = files::read(&folder.join("values.yaml"), access).unwrap_or_default();
+        clues.values.splice(..0, defaults.into_iter().map(|document| document.object));
+        let is_edge = |file: &Path| {
+            has_extension(file, &Manifest::EXTENSIONS)
+                && access.allow(file).is_ok()
+                && Text::read(file, 1).is_ok_and(|template| edge::is_edge_template(&template.body))
+        };
+        clues.has_edge |= WalkDir::new(folder.join("templates")).into_iter().flatten().any(|one| is_edge(one.path()));
+    }
 }
 
 impl ChartCopy {
@@ -58,6 +85,19 @@ impl ChartCopy {
         let place = Path::new(if chart.folder().is_some() { "chart" } else { "chart.tgz" });
         let is_trimmed = assemble(chart, place, &scratch, context, 0)?;
         Ok(Self { path: scratch.path().join(place), is_trimmed, scratch })
+    }
+
+    /// Gives the copy another `values.yaml`.
+    pub(super) fn replace_defaults(&mut self, values: &Value) -> Result<(), RenderError> {
+        let folder = Path::new("chart");
+        if self.path.is_file() {
+            for (path, contents) in archive::files(&std::fs::read(&self.path)?)? {
+                self.scratch.write(folder.join(path), contents)?;
+            }
+            self.path = self.scratch.path().join(folder);
+        }
+        self.scratch.write(folder.join("values.yaml"), values.to_string())?;
+        Ok(())
     }
 }
 
@@ -98,14 +138,15 @@ fn assemble(
             continue;
         }
         let version = locked_version(folder, name, &context.access).or(scalar(&dependency["version"]));
-        match context.pull(&Remote { repository: repository.to_owned(), name: name.to_owned(), version }) {
-            Ok(pulled) => is_trimmed |= assemble(&pulled, &target.with_extension("tgz"), scratch, context, depth + 1)?,
-            Err(error) => {
-                let line = Some(about.line_of(&["dependencies", &at.to_string()]));
-                let gap = Gap { name: name.to_owned(), line, ..Gap::file(Subject::Chart, &about.file, "") };
-                context.gaps.push(error.into_gap(gap));
-                left_out.push(at);
+        let remote = Remote { repository: repository.to_owned(), name: name.to_owned(), version };
+        let (name, line) =
+            (dependency["alias"].as_str().unwrap_or(name), about.line_of(&["dependencies", &at.to_string()]));
+        let gap = || Gap { name: name.to_owned(), line: Some(line), ..Gap::file(Subject::Chart, &about.file, "") };
+        match context.attempt(gap, |context| context.pull(&remote)) {
+            Some(pulled) => {
+                is_trimmed |= assemble(&pulled, &target.with_extension("tgz"), scratch, context, depth + 1)?
             }
+            None => left_out.push(at),
         }
     }
     if !left_out.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::objects::{Gap, Subject};
+use crate::objects::{Gap, Remedy, Subject};
 use crate::support::{Problem, shorten_quotes};
 
 #[derive(Clone, Debug)]
@@ -19,7 +19,16 @@ impl RenderError {
     /// A damaged part is reported as such, whatever it is.
     pub fn into_gap(self, gap: Gap) -> Gap {
         let subject = if matches!(self, Self::Damaged(_)) { Subject::Damaged } else { gap.subject };
-        Gap { subject, reason: self.to_string(), ..gap }
+        let remedy = if matches!(self, Self::Remote(_)) { Some(Remedy::Fetch) } else { gap.remedy };
+        Gap { subject, reason: self.to_string(), remedy, ..gap }
+    }
+
+    pub(super) fn reworded(self, reword: impl Fn(&str) -> String) -> Self {
+        match self {
+            Self::MissingInput(cause) => Self::MissingInput(reword(&cause)),
+            Self::Remote(part) => Self::Remote(reword(&part)),
+            Self::Damaged(cause) => Self::Damaged(reword(&cause)),
+        }
     }
 }
 

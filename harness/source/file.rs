@@ -10,7 +10,7 @@ use regex::bytes::Regex;
 use super::access::Access;
 use super::files;
 use super::walk::Entry;
-use crate::objects::{Gap, Manifest, Subject};
+use crate::objects::{Clues, Gap, Manifest, Subject, edge};
 use crate::support::json::is_variable;
 use crate::support::{Problem, shortened};
 
@@ -19,26 +19,15 @@ pub fn objects(entry: &Entry, access: &Access) -> Result<Result<Vec<Manifest>, G
     let gap = |subject: Subject, reason: &str| Ok(Err(Gap::file(subject, entry.path.display(), reason)));
     let is_piped = entry.path == Path::new("-");
     let problem = match files::read(&entry.path, access) {
-        Ok(documents) => match documents.iter().find(|one| lacks_kind(one)) {
-            Some(document) => document.problem(
-                &["kind"],
-                format!(
-                    "this object has no kind that Kubernetes would take: its kind is \"{}\"",
-                    shortened(document.kind())
-                ),
-            ),
-            None if is_piped || documents.iter().any(is_object) => {
-                return Ok(Ok(documents.into_iter().filter(is_object).collect()));
-            }
-            None if documents.is_empty() => return gap(Subject::File, "it is empty"),
-            None if entry.is_named => {
+        Ok(documents) if documents.is_empty() && !is_piped => return gap(Subject::File, "it is empty"),
+        Ok(documents) => match manifests(documents) {
+            Ok(objects) if is_piped || !objects.is_empty() => return Ok(Ok(objects)),
+            Ok(_) if entry.is_named => {
                 let hint = "for a chart's values, name the chart's folder and pass this file with --values".to_owned();
                 Problem::new(entry.path.display(), "is no manifest: it holds no Kubernetes object").hint(hint)
             }
-            None if entry.path.file_stem().is_some_and(|stem| stem == "helmfile") => {
-                return gap(Subject::Release, "lblab does not read helmfiles; pipe `helmfile template` into it");
-            }
-            None => return gap(Subject::File, "it holds no Kubernetes object"),
+            Ok(_) => return gap(Subject::File, "it holds no Kubernetes object"),
+            Err(problem) => problem,
         },
         Err(problem) => problem,
     };
@@ -47,13 +36,25 @@ pub fn objects(entry: &Entry, access: &Access) -> Result<Result<Vec<Manifest>, G
     }
     match start_of(&entry.path) {
         Some(start) if !OBJECT.is_match(&start) => gap(Subject::File, &format!("it is no manifest: {}", problem.cause)),
-        Some(start) if is_template(&start, problem.line) => gap(Subject::Template, "it has to be rendered first"),
+        Some(start) if is_template(&start, problem.line) => {
+            let clues =
+                Clues { has_edge: edge::is_edge_template(&String::from_utf8_lossy(&start)), ..Clues::default() };
+            Ok(Err(Gap::file(Subject::Template, entry.path.display(), "it has to be rendered first").with_clues(clues)))
+        }
         _ => Ok(Err(Gap::damaged(problem))),
     }
 }
 
-fn is_object(document: &Manifest) -> bool {
-    !document.kind().is_empty()
+/// The documents that are Kubernetes objects.
+pub fn manifests(documents: Vec<Manifest>) -> Result<Vec<Manifest>, Problem> {
+    if let Some(document) = documents.iter().find(|one| lacks_kind(one)) {
+        let cause = format!(
+            "this object has no kind that Kubernetes would take: its kind is \"{}\"",
+            shortened(document.kind())
+        );
+        return Err(document.problem(&["kind"], cause));
+    }
+    Ok(documents.into_iter().filter(|document| !document.kind().is_empty()).collect())
 }
 
 /// Kubernetes would refuse it, and to lblab it would just be an object of no interest.

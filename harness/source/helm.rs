@@ -8,6 +8,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::support::embedded::pinned;
+use crate::support::json::{scalar, strings};
 use crate::support::process::Program;
 
 pub fn helm(kubeconfig: &Path) -> Program {
@@ -47,6 +48,13 @@ pub fn renderer(namespace: &str, values: &Values) -> Program {
         .args(["template", "--namespace", namespace, "--api-versions", API_VERSIONS])
         .args(["--include-crds", "--kube-version", pinned("KUBERNETES")])
         .args(values.flags())
+}
+
+/// The flags for the `kubeVersion` and `apiVersions` that kustomize and Argo CD let a release state.
+pub fn capability_flags(options: &Value) -> Vec<String> {
+    let version = scalar(&options["kubeVersion"]).filter(|version| !version.is_empty());
+    let apis = strings(&options["apiVersions"]).map(|api| format!("--api-versions={api}"));
+    apis.chain(version.map(|version| format!("--kube-version={version}"))).collect()
 }
 
 /// `helm show`, of a part such as `chart` or `crds`.

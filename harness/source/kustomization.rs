@@ -24,7 +24,11 @@ pub struct Tree(pub Vec<Kustomization>);
 
 impl Tree {
     pub fn of(folder: &Path, access: &Access) -> Result<Self, Problem> {
-        let (mut all, mut seen) = (vec![Kustomization::read(folder, access)?], HashSet::from([identity(folder)]));
+        Self::below(Kustomization::read(folder, access)?, access)
+    }
+
+    pub fn below(top: Kustomization, access: &Access) -> Result<Self, Problem> {
+        let (mut seen, mut all) = (HashSet::from([top.folder.clone()]), vec![top]);
         // One that may not be read is refused when the tree is built.
         let is_base = |path: &PathBuf| access.allow(path).is_ok() && kustomize::file_in(path).is_some();
         let mut next = 0;
@@ -64,7 +68,7 @@ impl Kustomization {
     pub const FILE_KEYS: [&str; 8] =
         ["path", "paths", "targetFilePath", "files", "env", "envs", "replacements", "literals"];
 
-    fn read(folder: &Path, access: &Access) -> Result<Self, Problem> {
+    pub fn read(folder: &Path, access: &Access) -> Result<Self, Problem> {
         let file = kustomize::file_in(folder).unwrap_or(folder.to_owned());
         let first = read_shown(&file, access)?.into_iter().next().filter(|first| first.object.is_object());
         let mut document = first.unwrap_or_else(|| Manifest::rendered(&shown(&file), serde_json::json!({})));

@@ -1,7 +1,9 @@
 //! The kustomize program, and the files that it looks for.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::context::Results;
 use super::error::RenderError;
 use super::redact::redact;
 use super::scratch::{Network, Scratch};
@@ -17,7 +19,18 @@ pub fn is_kustomization(path: &Path) -> bool {
 }
 
 /// Builds a folder of the scratch folder. Kustomize lets a kustomization read only the files in its own folder.
-pub fn build(scratch: &Scratch, folder: &Path, network: Network, secrets: &Secrets) -> Result<String, RenderError> {
+pub fn build(
+    scratch: &Scratch,
+    folder: &Path,
+    network: Network,
+    secrets: &Secrets,
+    results: &Results,
+) -> Result<Arc<str>, RenderError> {
+    let key = [&scratch.digest(), folder.as_os_str().as_encoded_bytes()].concat();
+    results.built.get(key, || run(scratch, folder, network, secrets).map(Arc::from))
+}
+
+fn run(scratch: &Scratch, folder: &Path, network: Network, secrets: &Secrets) -> Result<String, RenderError> {
     let programs = [("kustomize", "build"), ("kubectl", "kustomize")];
     let Some((name, command)) = programs.into_iter().find(|(name, _)| which::which(name).is_ok()) else {
         let cause = "it has a kustomization, and neither kustomize nor kubectl is on the PATH";

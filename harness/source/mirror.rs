@@ -5,6 +5,7 @@
 //! field that lblab does not know.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -16,13 +17,13 @@ use super::kustomize::{self, MIRROR};
 use super::paths::{identity, shown};
 use super::scratch::{Network, Scratch};
 use super::trim::{Trimmed, aim_patches, trim};
-use crate::objects::{Gap, Manifest, Subject};
+use crate::objects::{Clues, Gap, Manifest, Subject};
 use crate::support::json::{items, scalar, strings};
 use crate::support::{Secrets, Text, add_password_of, read_limited, without_password};
 
 /// What kustomize printed, and what the `helmCharts` of each kustomization of the tree made.
 pub struct Built {
-    pub output: Result<String, RenderError>,
+    pub output: Result<Arc<str>, RenderError>,
     pub rendered: Vec<Vec<Manifest>>,
 }
 
@@ -61,7 +62,8 @@ fn build_below(tree: &Tree, context: &mut RenderContext, depth: usize) -> Built 
         for (kustomization, document) in tree.0.iter().zip(documents) {
             mirror.scratch.write(mirrored(&kustomization.folder).join("kustomization.yaml"), document.to_string())?;
         }
-        kustomize::build(&mirror.scratch, &mirrored(&tree.0[0].folder), mirror.network, &mirror.secrets)
+        let top = mirrored(&tree.0[0].folder);
+        kustomize::build(&mirror.scratch, &top, mirror.network, &mirror.secrets, &mirror.context.results)
     });
     Built { output, rendered: trimmed.into_iter().map(|one| one.rendered).collect() }
 }
@@ -185,7 +187,12 @@ impl Mirror<'_> {
         if field == "generators" && !configurations.iter().all(is_built_in) {
             let document = &kustomization.document;
             let note = Gap::file(Subject::Generator, &document.file, "lblab runs no plugins");
-            self.context.gaps.push(Gap { line: Some(document.line_of(&[field])), ..note });
+            let mut clues = Clues::default();
+            for plugin in configurations.iter().filter(|one| !is_built_in(one)) {
+                clues.sources.extend(plugin.text("/name").map(str::to_owned));
+                clues.values.push(plugin.object.clone());
+            }
+            self.context.gaps.push(Gap { line: Some(document.line_of(&[field])), ..note.with_clues(clues) });
             self.is_partial = true;
             configurations.retain(is_built_in);
         }

@@ -22,7 +22,8 @@ pub fn read_named(path: &Path, context: &mut RenderContext) -> Result<Vec<Manife
     match overlay::build(&tree, context)? {
         Ok(objects) => Ok(objects),
         Err(error @ RenderError::Remote(_)) => {
-            context.gaps.push(error.into_gap(Gap::file(Subject::Kustomization, folder.display(), "")));
+            let gap = Gap::file(Subject::Kustomization, folder.display(), "").with_clues(context.take_clues());
+            context.gaps.push(error.into_gap(gap));
             Ok(Vec::new())
         }
         Err(error) => Err(Problem::new(folder.display(), error)),

@@ -21,13 +21,22 @@ use crate::support::{Problem, Secrets, Text};
 /// It may fail for want of a file that is generated or kept out of Git, so only a file that does not parse is damage.
 pub fn build(tree: &Tree, context: &mut RenderContext) -> Result<Result<Vec<Manifest>, RenderError>, Problem> {
     let Built { output, rendered } = mirror::build(tree, context);
+    context.used.extend(tree.paths().chain(tree.0.iter().map(|one| one.folder.clone())));
     let origin = Arc::new(origin(tree, rendered, output.is_err(), &context.access)?);
+    if output.is_err() {
+        context.clues.add_objects(origin.objects.iter().map(|object| &**object));
+    }
     let name = format!("(kustomize {})", shown(&tree.0[0].folder));
     Ok(output.and_then(|output| objects(&Text::new(name, &output), &origin)))
 }
 
-/// Applies the patches at `path` in an object, as Flux and Argo CD do after a build.
-pub fn patch(unpatched: Vec<Manifest>, object: &Arc<Manifest>, path: &[&str]) -> Result<Vec<Manifest>, RenderError> {
+/// Applies the patches and images at `path` in a HelmRelease, as its post-renderer does.
+pub fn patch(
+    unpatched: Vec<Manifest>,
+    object: &Arc<Manifest>,
+    path: &[&str],
+    context: &RenderContext,
+) -> Result<Vec<Manifest>, RenderError> {
     let (scratch, kustomization) = (Scratch::new()?, object.at(path).unwrap_or(&Value::Null));
     let patches = ["patchesStrategicMerge", "patches", "patchesJson6902"]
         .into_iter()
@@ -36,13 +45,14 @@ pub fn patch(unpatched: Vec<Manifest>, object: &Arc<Manifest>, path: &[&str]) ->
         let body = patch.get("patch").unwrap_or(patch);
         json!({"patch": body.as_str().map_or_else(|| body.to_string(), str::to_owned), "target": patch["target"]})
     };
-    let document = json!({"resources": ["rendered.yaml"], "patches": patches.map(inline).collect::<Vec<_>>()});
+    let patches: Vec<Value> = patches.map(inline).collect();
+    let document = json!({"resources": ["rendered.yaml"], "patches": patches, "images": kustomization["images"]});
     scratch.write(Path::new(MIRROR).join("kustomization.yaml"), document.to_string())?;
     scratch.write(Path::new(MIRROR).join("rendered.yaml"), as_stream(&unpatched))?;
     let patches: Vec<Arc<Manifest>> = inline_patches(object, path).into_iter().rev().map(Arc::new).collect();
     let mut secrets = Secrets::default();
     unpatched.iter().chain(patches.iter().map(|one| &**one)).for_each(|one| secrets.add_from(&one.object));
-    let output = kustomize::build(&scratch, Path::new(MIRROR), Network::Closed, &secrets)?;
+    let output = kustomize::build(&scratch, Path::new(MIRROR), Network::Closed, &secrets, &context.results)?;
     let origin = Origin {
         objects: patches.iter().cloned().chain(unpatched.into_iter().map(Arc::new)).collect(),
         values: patches,
@@ -72,8 +82,11 @@ fn origin(tree: &Tree, rendered: Vec<Vec<Manifest>>, has_failed: bool, access: &
         let patches: Vec<Arc<Manifest>> = patches.into_iter().rev().map(Arc::new).collect();
         let resources = read(kustomization.existing(kustomization.list("resources")).collect(), has_failed)?;
         origin.objects.extend(patches.iter().cloned().chain(resources.into_iter().chain(rendered).map(Arc::new)));
-        let generated =
-            read(kustomization.existing(kustomization.generator_inputs("configMapGenerator")).collect(), false)?;
+        let inputs: Vec<PathBuf> =
+            kustomization.existing(kustomization.generator_inputs("configMapGenerator")).collect();
+        let allowed = inputs.iter().filter(|path| access.allow(path).is_ok() && path.is_file());
+        origin.files.extend(allowed.filter_map(|path| Text::read(Path::new(&shown(path)), 1).ok()));
+        let generated = read(inputs, false)?;
         origin.values.extend(patches.into_iter().chain([document.clone()]).chain(generated.into_iter().map(Arc::new)));
     }
     Ok(origin)

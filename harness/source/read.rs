@@ -1,193 +1,204 @@
-//! Reads what is at some paths as a deployment tool would: each chart and overlay on its own, and plain files together.
+//! Reads what is at some paths as the deployment tools would, into an inventory for each cluster.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::access::Access;
-use super::chart::{Rendering, Values};
-use super::chart_copy::{self, Chart};
-use super::context::RenderContext;
-use super::error::RenderError;
-use super::kustomization::Tree;
+use super::cluster::Cluster;
+use super::context::{Notes, RenderContext};
+use super::deployment::{self, Depth};
+use super::entry_points::{self, EntryPoints, Reach};
+use super::known::Known;
 use super::paths::{identity, shown};
-use super::walk::{Entry, walk};
-use super::{deployment, file, overlay, release, separate};
-use crate::objects::{ByName, Gap, Inventory, Manifest, Place, Set, Subject};
+use super::separate::{self, Clash, Part};
+use super::unit::Unit;
+use super::walk::walk;
+use super::written::Written;
+use super::{comments, hidden, installers};
+use crate::objects::{Inventory, Manifest, Standing, Subject};
 use crate::support::Problem;
 
 /// `values` are for the charts that no release gives values to.
-pub fn read(paths: &[PathBuf], values: &[PathBuf], access: Access) -> Result<Inventory, Problem> {
-    paths.iter().try_for_each(|path| access.allow(path))?;
-    let found = walk(paths, &access);
-    let mut context = RenderContext::new(access);
-    context.gaps = found.gaps;
-    let trees = trees(&found.kustomizations, &mut context)?;
-    let listed: HashSet<PathBuf> = trees.iter().flat_map(|(_, tree)| tree.paths()).collect();
-    let (tops, bases) = tops_and_bases(trees, &listed);
-    let mut overlays = build(&tops, &mut context)?;
-    let plain = plain_files(&found.files, &listed, &mut context)?;
-    // One cluster may get a base as it stands, while another gets an overlay of it.
-    let deployed = deployment::folders(overlays.iter().map(|(_, set)| set).chain(&plain), &context.access);
-    let deployed_bases: Vec<_> = bases.into_iter().filter(|(_, tree)| deployed.contains(&tree.0[0].folder)).collect();
-    overlays.extend(build(&deployed_bases, &mut context)?);
-    let mut sets = deployment::patched(overlays, &plain, &mut context);
-    sets.extend(plain);
+pub fn read(paths: &[PathBuf], values: &[PathBuf], mut context: RenderContext) -> Result<Vec<Inventory>, Problem> {
+    paths.iter().try_for_each(|path| context.access.allow(path))?;
+    let mut found = walk(paths, &context.access);
+    context.gaps = std::mem::take(&mut found.gaps);
+    let units = Unit::all_of(&found, &mut context)?;
+    let mut loose = std::mem::take(&mut context.gaps);
+    let written = Written::of(&units, &context);
+    let entry_points = entry_points::find(&units, &written, values, &context);
+    let mut reader = Reader {
+        units: &units,
+        written: &written,
+        values,
+        context: &context,
+        reach: Reach::default(),
+        has_charts: false,
+    };
 
-    let written: Vec<Arc<Manifest>> =
-        sets.iter().flat_map(|set| &set.members).filter(|one| one.kind().ends_with("Repository")).cloned().collect();
-    let repositories = ByName::of(written.iter().map(|one| (&**one, &**one)));
-    let checked: Vec<PathBuf> = paths.iter().map(|path| identity(path)).collect();
-    let install =
-        |set: Set<Manifest>, context: &mut RenderContext| release::install(set, &repositories, &checked, context);
-    let mut sets: Vec<Set<Manifest>> = sets.into_iter().flat_map(|set| install(set, &mut context)).collect();
-
-    let charts = charts(&found.charts, values, &mut context, install)?;
-    if let Some(file) = values.first().filter(|_| charts.is_none()) {
+    let mut clusters = reader.clusters(&entry_points)?;
+    let deployed = std::mem::take(&mut reader.reach);
+    let mut rest: Vec<&Unit> = units.iter().filter(|unit| !deployed.has(&unit.identity)).collect();
+    let mut others = reader.rest(&mut rest, |unit| !unit.is_chart(), &deployed)?;
+    let is_used =
+        |path: &Path| deployed.has(path) || reader.reach.has(path) || values.iter().any(|file| identity(file) == path);
+    loose.retain(|gap| gap.subject != Subject::File || !is_used(&identity(Path::new(&gap.file))));
+    let has_values = !values.is_empty();
+    installers::note(&found.installers, &mut loose, &mut rest, &is_used, has_values, &context.access);
+    others.extend(reader.rest(&mut rest, Unit::is_chart, &deployed)?);
+    loose.extend(hidden::gaps(&found.hidden, &|path| deployed.has(path) || reader.reach.has(path), &context.access));
+    if let Some(file) = values.first().filter(|_| !reader.has_charts) {
         let hint = "--values is for a chart that is named, or that no release in the input installs".to_owned();
         return Err(
             Problem::new(file.display(), "is given with --values, and there is no chart to render with it").hint(hint)
         );
     }
-    sets.extend(charts.into_iter().flatten());
-    let was_used =
-        |note: &Gap| note.subject == Subject::File && context.used_values.contains(&identity(Path::new(&note.file)));
-    Ok(Inventory::new(sets, context.gaps.iter().filter(|note| !was_used(note)).cloned().collect()))
+
+    let mut remainder = Cluster { notes: Notes { gaps: loose, ..Notes::default() }, ..Cluster::default() };
+    if clusters.is_empty() {
+        others.into_iter().for_each(|(_, other)| remainder.add(other));
+        clusters.push((Standing::Cluster, remainder));
+    } else {
+        clusters.extend(others.into_iter().chain([(Standing::Unclaimed, remainder)]));
+    }
+    let finished = |(standing, mut cluster): (Standing, Cluster)| {
+        cluster.notes.gaps.iter_mut().try_for_each(|gap| comments::add_waiver(gap, &context.access))?;
+        Ok(cluster.into_inventory(standing))
+    };
+    clusters.into_iter().map(finished).collect()
 }
 
 /// The inventory of one cluster whose objects are known already, with what the releases among them would install.
-pub fn inventory_of(manifests: Vec<Manifest>, mut context: RenderContext) -> Inventory {
-    let sets = release::install(Set::of(manifests), &ByName::of([]), &[], &mut context);
-    Inventory::new(sets, context.gaps)
+pub fn inventory_of(manifests: Vec<Manifest>, context: RenderContext) -> Inventory {
+    let start = manifests.into_iter().map(Arc::new).collect();
+    let deliveries = deployment::follow(start, &Known::default(), Depth::Whole, &context);
+    let mut whole = Cluster { notes: Notes { gaps: context.gaps, ..Notes::default() }, ..Cluster::default() };
+    Cluster::all_of(deliveries, None).into_iter().for_each(|cluster| whole.add(cluster));
+    whole.into_inventory(Standing::Cluster)
 }
 
-type Kustomizations<'a> = Vec<(&'a Entry, Tree)>;
+struct Reader<'a> {
+    units: &'a [Unit],
+    written: &'a Written,
+    values: &'a [PathBuf],
+    context: &'a RenderContext,
+    /// The units that have been read, and all that their releases reach.
+    reach: Reach,
+    /// Some chart has been rendered with `values`.
+    has_charts: bool,
+}
 
-fn trees<'a>(entries: &'a [Entry], context: &mut RenderContext) -> Result<Kustomizations<'a>, Problem> {
-    let mut trees = Vec::new();
-    for entry in entries {
-        match Tree::of(&entry.path, &context.access) {
-            Ok(tree) => trees.push((entry, tree)),
-            Err(problem) if entry.is_named => return Err(problem),
-            Err(problem) => context.gaps.push(Gap::damaged(problem)),
+/// Units that are read together, and what the result is called.
+struct Batch<'a> {
+    name: Option<String>,
+    standing: Standing,
+    units: Vec<&'a Unit>,
+}
+
+impl<'a> Reader<'a> {
+    /// Entry points outside the folders of clusters may be leftovers, where there are such folders.
+    fn clusters(&mut self, all: &[EntryPoints]) -> Result<Vec<(Standing, Cluster)>, Problem> {
+        let members = |one: &EntryPoints| Vec::from_iter(one.units.iter().map(|at| &self.units[*at]));
+        let mut batches = Vec::new();
+        for entry_points in all {
+            let (units, is_unclaimed) = (members(entry_points), entry_points.folder.is_none() && all.len() > 1);
+            let name = shown(entry_points.folder.as_deref().unwrap_or(&common_folder(&units)));
+            let standing = if is_unclaimed { Standing::Unclaimed } else { Standing::Cluster };
+            batches.extend(self.separated(units, Some(name), standing));
         }
+        // What is named beside the clusters, such as the output of a script, goes into each of them.
+        let entries: Vec<&Unit> = all.iter().flat_map(members).collect();
+        let is_beside =
+            |unit: &&Unit| unit.entry.is_named && !entries.iter().any(|one| one.identity.starts_with(&unit.identity));
+        let named: Vec<&Unit> = self.units.iter().filter(is_beside).collect();
+        batches
+            .iter_mut()
+            .filter(|batch| batch.standing == Standing::Cluster)
+            .for_each(|batch| batch.units.extend(&named));
+        self.read(batches)
     }
-    Ok(trees)
-}
 
-/// Those that are named or that no other builds on, and the rest.
-fn tops_and_bases<'a>(
-    mut trees: Kustomizations<'a>,
-    listed: &HashSet<PathBuf>,
-) -> (Kustomizations<'a>, Kustomizations<'a>) {
-    // Those in a cycle list each other, and come last so that one of them is built and fails.
-    trees.sort_by_key(|(entry, tree)| !entry.is_named && listed.contains(&tree.0[0].folder));
-    let mut covered = HashSet::new();
-    trees.into_iter().partition(|(entry, tree)| {
-        let is_top = entry.is_named || !covered.contains(&tree.0[0].folder);
-        covered.extend(tree.0.iter().map(|one| one.folder.clone()));
-        is_top
-    })
-}
-
-/// Each set with its folder.
-fn build(trees: &Kustomizations<'_>, context: &mut RenderContext) -> Result<Vec<(PathBuf, Set<Manifest>)>, Problem> {
-    let mut sets = Vec::new();
-    for (entry, tree) in trees {
-        let top = &tree.0[0];
-        let gap = |reason: &str| Gap::file(Subject::Kustomization, &top.document.file, reason);
-        if top.document.kind() == "Component" {
-            context.gaps.push(gap("it is a component, and no kustomization of the input uses it"));
-            continue;
+    /// Reads and takes out the units that are due. Each overlay and chart is read alone, and the plain files together.
+    fn rest(
+        &mut self,
+        rest: &mut Vec<&'a Unit>,
+        is_due: fn(&Unit) -> bool,
+        deployed: &Reach,
+    ) -> Result<Vec<(Standing, Cluster)>, Problem> {
+        let due = rest
+            .extract_if(.., |unit| is_due(unit))
+            .filter(|unit| unit.entry.is_named || !self.reach.has(&unit.identity));
+        let (files, alone): (Vec<&Unit>, Vec<&Unit>) = due.partition(|unit| unit.is_file());
+        let standing = |unit: &Unit| if deployed.leaves_out(unit) { Standing::LeftOut } else { Standing::Unclaimed };
+        let batch =
+            |unit: &'a Unit| Batch { name: Some(shown(&unit.entry.path)), standing: standing(unit), units: vec![unit] };
+        let mut batches: Vec<Batch<'_>> = alone.into_iter().map(batch).collect();
+        for wanted in [Standing::Unclaimed, Standing::LeftOut] {
+            let files: Vec<&Unit> = files.iter().copied().filter(|unit| standing(unit) == wanted).collect();
+            batches.extend((!files.is_empty()).then(|| self.separated(files, None, wanted)).into_iter().flatten());
         }
-        match overlay::build(tree, context) {
-            Ok(Ok(objects)) => {
-                sets.push((top.folder.clone(), Set { name: Some(shown(&entry.path)), ..Set::of(objects) }))
-            }
-            Ok(Err(cause @ RenderError::MissingInput(_))) if entry.is_named && tree.is_local() => {
-                return Err(Problem::new(&top.document.file, cause));
-            }
-            Ok(Err(error)) => context.gaps.push(error.into_gap(gap(""))),
-            Err(problem) if entry.is_named => return Err(problem),
-            Err(problem) => context.gaps.push(Gap::damaged(problem)),
-        }
+        self.read(batches)
     }
-    Ok(sets)
-}
 
-fn plain_files(
-    entries: &[Entry],
-    listed: &HashSet<PathBuf>,
-    context: &mut RenderContext,
-) -> Result<Vec<Set<Manifest>>, Problem> {
-    let mut files = Vec::new();
-    for entry in entries.iter().filter(|entry| entry.is_named || !listed.contains(&identity(&entry.path))) {
-        match file::objects(entry, &context.access)? {
-            Ok(objects) => files.push((entry.path.clone(), objects.into_iter().map(Arc::new).collect())),
-            Err(gap) => context.gaps.push(gap),
-        }
-    }
-    Ok(if files.is_empty() { Vec::new() } else { separate::files(files) })
-}
-
-/// Renders those that nothing else uses. `None` if there is no such chart.
-fn charts(
-    entries: &[Entry],
-    values: &[PathBuf],
-    context: &mut RenderContext,
-    install: impl Fn(Set<Manifest>, &mut RenderContext) -> Vec<Set<Manifest>>,
-) -> Result<Option<Vec<Set<Manifest>>>, Problem> {
-    let is_wanted = |entry: &Entry, context: &RenderContext| {
-        entry.is_named || !context.used_charts.contains(&identity(&entry.path))
-    };
-    let mut rendered = Vec::new();
-    for entry in entries {
-        if !is_wanted(entry, context) {
-            continue;
-        }
-        let (first_note, mut own_values) = (context.gaps.len(), Vec::new());
-        for file in values {
-            own_values.extend(Values::read(file, &context.access)?);
-        }
-        let sets = match render(&entry.path, own_values, context) {
-            Ok(objects) => install(Set { name: Some(shown(&entry.path)), ..Set::of(objects) }, context),
-            Err(cause @ RenderError::Damaged(_)) if entry.is_named => {
-                return Err(Problem::new(entry.path.display(), cause));
-            }
-            Err(error) => {
-                context.gaps.push(error.into_gap(Gap::file(Subject::Chart, entry.path.display(), "")));
-                Vec::new()
-            }
+    fn separated(&self, units: Vec<&'a Unit>, name: Option<String>, standing: Standing) -> Vec<Batch<'a>> {
+        // A unit that cannot be read is reported when it is read again.
+        let objects = self.context.each(&units, |unit, own| unit.objects(self.values, own).unwrap_or_default());
+        let part = |(unit, (objects, _)): (&&Unit, &'_ (Vec<Arc<Manifest>>, Notes))| {
+            (unit.entry.path.clone(), objects.clone())
         };
-        // A chart whose Application installs the chart itself is still the top.
-        context.used_charts.remove(&identity(&entry.path));
-        rendered.push((entry, sets, context.gaps.split_off(first_note)));
+        let read: Vec<(PathBuf, Vec<Arc<Manifest>>)> = units.iter().zip(&objects).map(part).collect();
+        let parts = Vec::from_iter(read.iter().map(|(path, objects)| Part { path: path.clone(), objects }));
+        let batch = |group: separate::Group| Batch {
+            name: group.name.or(name.clone()),
+            standing,
+            units: group.parts.iter().map(|at| units[*at]).collect(),
+        };
+        separate::groups(&parts, Clash::Repeated).into_iter().map(batch).collect()
     }
-    // Only now is it known which of them a later one uses.
-    rendered.retain(|(entry, ..)| is_wanted(entry, context));
-    let mut all = None::<Vec<Set<Manifest>>>;
-    for (_, sets, notes) in rendered {
-        all.get_or_insert_default().extend(sets);
-        context.gaps.extend(notes);
+
+    fn read(&mut self, batches: Vec<Batch<'a>>) -> Result<Vec<(Standing, Cluster)>, Problem> {
+        let results = self.context.each(&batches, |batch, own| {
+            let objects =
+                batch.units.iter().map(|unit| unit.objects(self.values, own)).collect::<Result<Vec<_>, _>>()?;
+            Ok::<_, Problem>(deployment::follow(objects.concat(), &self.written.repositories, Depth::Whole, own))
+        });
+        let (mut read, mut by_others) = (Vec::new(), Reach::default());
+        for (batch, (deliveries, notes)) in batches.into_iter().zip(results) {
+            let mut deliveries = deliveries?;
+            deliveries[0].notes.add(notes);
+            let own: HashSet<&PathBuf> = batch.units.iter().map(|unit| &unit.identity).collect();
+            // A chart whose Application installs the chart itself is still the top.
+            for notes in deliveries.iter_mut().map(|delivery| &mut delivery.notes) {
+                notes.used.retain(|path| !own.contains(path));
+                by_others.add(notes);
+                self.reach.add(notes);
+            }
+            read.push((batch, deliveries));
+        }
+        // Only now is it known which of them another one uses.
+        let is_used = |unit: &&Unit| !unit.entry.is_named && by_others.has(&unit.identity);
+        let is_all_used = read.iter().all(|(batch, _)| batch.units.iter().all(is_used));
+        let mut clusters = Vec::new();
+        for (batch, deliveries) in read {
+            self.reach.add(&Notes {
+                used: batch.units.iter().map(|unit| unit.identity.clone()).collect(),
+                ..Notes::default()
+            });
+            if batch.units.iter().all(is_used) && !is_all_used {
+                continue;
+            }
+            self.has_charts |= batch.units.iter().any(|unit| unit.is_chart());
+            let mut all = Cluster::all_of(deliveries, batch.name.as_deref());
+            if all.len() > 1 && all[0].is_only_a_hub() {
+                all.remove(0);
+            }
+            clusters.extend(all.into_iter().map(|cluster| (batch.standing, cluster)));
+        }
+        Ok(clusters)
     }
-    Ok(all)
 }
 
-fn render(chart: &Path, values: Vec<Values>, context: &mut RenderContext) -> Result<Vec<Manifest>, RenderError> {
-    let about = chart.is_dir().then(|| chart_copy::about(chart, &context.access)).transpose()?;
-    if about.as_ref().is_some_and(|about| about.text("/type") == Some("library")) {
-        return Ok(Vec::new());
-    }
-    let name = about.as_ref().and_then(|about| about.text("/name")).unwrap_or("release");
-    let release = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let asked_at = about.as_ref().map_or(Place { file: shown(chart), line: 1 }, |about| about.place_of(&["name"]));
-    Rendering {
-        chart: Chart::Local(chart.to_owned()),
-        release,
-        namespace: None,
-        values,
-        settings: Vec::new(),
-        asked_at,
-    }
-    .render(context)
+fn common_folder(units: &[&Unit]) -> PathBuf {
+    let holds_all = |folder: &&Path| units.iter().all(|unit| unit.identity.starts_with(folder));
+    units.first().and_then(|first| first.folder().ancestors().find(holds_all)).unwrap_or(Path::new(".")).to_owned()
 }

@@ -1,120 +1,167 @@
-//! Adds to a set what its releases would install: HelmReleases, Applications and HelmCharts.
+//! The kinds of object that have others deployed, and how each is rendered.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::Value;
-
+use super::application_set::{self, GeneratorInput};
+use super::argo::application;
+use super::checkout::{self, GitPath};
 use super::context::RenderContext;
 use super::error::RenderError;
-use super::{argo, deployment, flux, k3s, separate};
-use crate::objects::{ByName, Gap, Manifest, Set, Subject};
+use super::flux::{helm_release, kustomization, variables};
+use super::k3s;
+use super::known::{Known, Scope};
+use super::paths::identity;
+use crate::objects::{Gap, Manifest, Subject, edge};
+use crate::support::json::{is_placeholder, text};
 
-/// Where a release finds what it refers to.
-pub struct ReleaseContext<'a> {
-    /// The set that the release is in.
-    pub set: ByName<'a, Manifest>,
-    /// Repositories are usually declared once, in a place of their own.
-    pub input: &'a ByName<'a, Manifest>,
-    /// The folders and files that are checked anyway.
-    pub paths: &'a [PathBuf],
+#[derive(Clone)]
+pub struct Release {
+    pub kind: Kind,
+    pub object: Arc<Manifest>,
 }
 
-/// One set, unless two releases make the same object.
-pub fn install(
-    set: Set<Manifest>,
-    input: &ByName<'_, Manifest>,
-    paths: &[PathBuf],
-    context: &mut RenderContext,
-) -> Vec<Set<Manifest>> {
-    install_below(set, input, paths, context, &[])
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Kustomization,
+    Application,
+    ApplicationSet,
+    HelmRelease,
+    HelmChart,
+    HelmChartConfig,
+    /// lblab does not render it.
+    Other,
 }
 
-impl ReleaseContext<'_> {
-    /// Whether a folder that an object names, from the top of its repository, is checked anyway.
-    pub fn has_folder(
-        &self,
-        object: &Manifest,
-        path: &str,
-        changes: &Value,
-        context: &RenderContext,
-    ) -> Result<(), RenderError> {
-        let is_checked = |folder: PathBuf| self.paths.iter().any(|checked| folder.starts_with(checked));
-        if !deployment::folder(object, path, &context.access)?.is_some_and(is_checked) {
-            return Err(RenderError::MissingInput(format!("its folder {path} is not in the input")));
-        }
-        let is_applied = |field: &str| field == "patches" && context.applied_patches.contains(&object.place_of(&[]));
-        match ["patches", "components"].into_iter().find(|field| !changes[field][0].is_null() && !is_applied(field)) {
-            Some(field) => {
-                Err(RenderError::MissingInput(format!("its folder {path} is checked without these {field}")))
+impl Release {
+    pub fn of(object: &Arc<Manifest>) -> Option<Self> {
+        let kind = match (object.group(), object.kind()) {
+            ("kustomize.toolkit.fluxcd.io", "Kustomization") => Kind::Kustomization,
+            ("fluxcd.controlplane.io", "FluxInstance") => {
+                return Self::of(&Arc::new(kustomization::of_instance(object)?));
             }
-            None => Ok(()),
-        }
-    }
-}
-
-/// `above` has the releases that led here. An Application that installs Applications often installs itself too.
-fn install_below(
-    set: Set<Manifest>,
-    input: &ByName<'_, Manifest>,
-    paths: &[PathBuf],
-    context: &mut RenderContext,
-    above: &[&Manifest],
-) -> Vec<Set<Manifest>> {
-    let is_new = |release: &Manifest| !above.iter().any(|outer| installs_the_same(outer, release));
-    let releases: Vec<&Arc<Manifest>> = set.members.iter().filter(|one| is_release(one) && is_new(one)).collect();
-    if releases.is_empty() {
-        return vec![set];
-    }
-    let release_context =
-        ReleaseContext { set: ByName::of(set.members.iter().map(|one| (&**one, &**one))), input, paths };
-    let mut installed = Vec::new();
-    for release in releases {
-        let rendered = match release.kind() {
-            _ if above.len() >= DEEPEST => {
-                Err(RenderError::MissingInput(format!("releases nest deeper than {DEEPEST}")))
-            }
-            "HelmRelease" => flux::render(release, &release_context, context),
-            "Application" => argo::render(release, &release_context, context),
-            "HelmChart" => k3s::render(release, context),
-            "Kustomization" => {
-                let path = release.text("/spec/path").unwrap_or(".");
-                release_context.has_folder(release, path, &release.object["spec"], context).map(|()| Vec::new())
-            }
-            kind => Err(RenderError::MissingInput(format!("lblab does not render the kind {kind}"))),
+            ("argoproj.io", "Application") => Kind::Application,
+            ("argoproj.io", "ApplicationSet") => Kind::ApplicationSet,
+            ("helm.toolkit.fluxcd.io", "HelmRelease") => Kind::HelmRelease,
+            ("helm.cattle.io", "HelmChart") => Kind::HelmChart,
+            ("helm.cattle.io", "HelmChartConfig") => Kind::HelmChartConfig,
+            ("fluxcd.controlplane.io", "ResourceSet") => Kind::Other,
+            _ => return None,
         };
-        match rendered {
-            Ok(objects) => {
-                let sets = install_below(Set::of(objects), input, paths, context, &[above, &[&**release]].concat());
-                installed.push((format!("{} {}", release.kind(), release.name()), sets));
-            }
-            Err(error) => context.gaps.push(error.into_gap(Gap::object(Subject::Release, release, ""))),
+        Some(Self { kind, object: object.clone() })
+    }
+
+    /// Whether it is one of those that a cluster starts from.
+    pub fn may_be_entry_point(&self) -> bool {
+        matches!(self.kind, Kind::Kustomization | Kind::Application | Kind::ApplicationSet)
+    }
+
+    /// Whether it may deploy the folders or charts of this repository.
+    pub fn may_read_the_repository(&self) -> bool {
+        self.may_be_entry_point() || helm_release::has_local_chart(&self.object)
+    }
+
+    /// The folders of Git repositories that it deploys, as far as it spells them out.
+    pub fn git_paths<'a>(&'a self, scope: &Scope<'a>) -> Vec<GitPath<'a>> {
+        match self.kind {
+            Kind::Kustomization => vec![kustomization::git_path(&self.object, scope)],
+            Kind::Application => application::git_paths(&self.object),
+            _ => Vec::new(),
         }
     }
-    let joined = |own: Set<Manifest>| {
-        let name =
-            [set.name.clone(), own.name].into_iter().flatten().reduce(|outer, inner| format!("{outer} ({inner})"));
-        Set { name, members: [set.members.clone(), own.members].concat() }
-    };
-    separate::siblings(installed).into_iter().map(joined).collect()
-}
 
-/// The name alone does not tell: a chart often gives the release inside it the name of its own.
-fn installs_the_same(one: &Manifest, other: &Manifest) -> bool {
-    (one.kind(), one.name(), &one.object["spec"]) == (other.kind(), other.name(), &other.object["spec"])
-}
+    /// Those of them that this checkout has, but for its top.
+    pub fn folders(&self, scope: &Scope<'_>, context: &RenderContext) -> Vec<PathBuf> {
+        let find = |path: &str| checkout::find(&self.object, path, std::path::Path::is_dir, &context.access).ok()?;
+        let paths = self.git_paths(scope).into_iter().map(|one| one.path).filter(|path| !checkout::is_top(path));
+        paths.filter_map(find).map(|folder| identity(&folder)).collect()
+    }
 
-fn is_release(object: &Manifest) -> bool {
-    RELEASES.contains(&(object.group(), object.kind()))
-}
+    /// The cluster that it deploys to. `None` for the one that it is in.
+    pub fn destination(&self, known: &Known) -> Option<String> {
+        let reference = |kind: &str| self.object.text(&format!("/spec/kubeConfig/{kind}/name")).map(str::to_owned);
+        match self.kind {
+            Kind::Application => application::destination(&self.object, known),
+            _ => reference("secretRef").or_else(|| reference("configMapRef")),
+        }
+    }
 
-const RELEASES: [(&str, &str); 7] = [
-    ("helm.toolkit.fluxcd.io", "HelmRelease"),
-    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
-    ("fluxcd.controlplane.io", "ResourceSet"),
-    ("argoproj.io", "Application"),
-    ("argoproj.io", "ApplicationSet"),
-    ("helm.cattle.io", "HelmChart"),
-    ("helm.cattle.io", "HelmChartConfig"),
-];
-const DEEPEST: usize = 4;
+    /// A Kustomization's objects still have their variables, until [`Self::finish`].
+    pub fn render(&self, scope: &Scope<'_>, context: &mut RenderContext) -> Vec<Manifest> {
+        let object = &self.object;
+        self.attempt(context, |context| match self.kind {
+            Kind::Kustomization => kustomization::build(object, scope, context),
+            Kind::Application => Ok(application::render(object, scope, context)),
+            Kind::ApplicationSet => self.generate(scope, context),
+            Kind::HelmRelease => helm_release::render(object, scope, context),
+            Kind::HelmChart => k3s::render(object, scope, context),
+            Kind::HelmChartConfig => k3s::ensure_has_chart(object, scope, context).map(|()| Vec::new()),
+            Kind::Other => {
+                self.add_clues_of_spec(context);
+                Err(RenderError::MissingInput(format!("lblab does not render the kind {}", object.kind())))
+            }
+        })
+    }
+
+    /// The kinds of the objects that it needs for [`Self::finish`], and that the cluster does not have yet.
+    pub fn missing_sources(&self, scope: &Scope<'_>) -> Vec<&str> {
+        variables::missing_sources(&self.object, scope)
+    }
+
+    pub fn finish(&self, objects: Vec<Manifest>, scope: &Scope<'_>, context: &mut RenderContext) -> Vec<Manifest> {
+        match self.kind {
+            Kind::Kustomization => {
+                self.attempt(context, |context| kustomization::finish(&self.object, objects, scope, context))
+            }
+            _ => objects,
+        }
+    }
+
+    /// Whether it is the other one again, as when a folder holds the release that deploys it. The name alone does not
+    /// tell: a chart often gives the release inside it the name of its own.
+    pub fn repeats(&self, other: &Self) -> bool {
+        let has_same = |pointer: &str| self.object.object.pointer(pointer) == other.object.object.pointer(pointer);
+        let is_same = match self.kind {
+            Kind::Kustomization => has_same("/spec/path") && has_same("/spec/kubeConfig"),
+            _ => has_same("/spec"),
+        };
+        self.kind == other.kind && self.object.name() == other.object.name() && is_same
+    }
+
+    fn attempt(
+        &self,
+        context: &mut RenderContext,
+        read: impl FnOnce(&mut RenderContext) -> Result<Vec<Manifest>, RenderError>,
+    ) -> Vec<Manifest> {
+        context.attempt(|| Gap::object(Subject::Release, &self.object, ""), read).unwrap_or_default()
+    }
+
+    fn generate(&self, scope: &Scope<'_>, context: &mut RenderContext) -> Result<Vec<Manifest>, RenderError> {
+        self.add_clues_of_spec(context);
+        let access = context.access.clone();
+        let checkout = |url: &str| {
+            let is_here = scope.checkout.has(GitPath { url: Some(url), path: "generators" });
+            is_here.then(|| checkout::top(&self.object, &access)).flatten()
+        };
+        let input =
+            GeneratorInput { checkout: &checkout, cluster_secrets: &scope.cluster.cluster_secrets, access: &access };
+        let generated = application_set::applications(&self.object, &input)?;
+        context.used.extend(generated.files.iter().map(|file| identity(file)));
+        context.assumed.extend(generated.assumed);
+        Ok(generated.applications)
+    }
+
+    /// A template whose chart or folder is still to be filled in may deploy anything.
+    fn add_clues_of_spec(&self, context: &mut RenderContext) {
+        let spec = &self.object.object["spec"];
+        let may_be_ingress = |key: &str, value: &serde_json::Value| match key {
+            "chart" | "path" => {
+                is_placeholder(text(value)) || text(value).contains("<<") || edge::leads_to_ingress(text(value))
+            }
+            "kind" | "resourcesTemplate" => edge::is_edge_template(&format!("kind: {}", text(value))),
+            _ => false,
+        };
+        context.clues.has_edge |= edge::has_entry(spec, &may_be_ingress);
+        context.clues.values.push(spec.clone());
+    }
+}

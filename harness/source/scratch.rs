@@ -1,6 +1,6 @@
 //! The private folder in which Helm or kustomize runs. They read copies in it, and never the user's own files.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::Result;
+use aws_lc_rs::digest::{Context, SHA256};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -19,6 +20,8 @@ pub struct Scratch {
     folder: TempDir,
     /// The files and the bytes that have been written.
     written: Cell<(usize, usize)>,
+    /// Of the paths and the contents that have been written.
+    digest: RefCell<Context>,
     /// It is dropped after the folder is removed.
     _in_use: TaskTrackerToken,
 }
@@ -53,7 +56,7 @@ impl Scratch {
         ensure_not_stopping()?;
         let folder =
             tempfile::Builder::new().prefix("lblab-").permissions(fs::Permissions::from_mode(0o700)).tempdir()?;
-        Ok(Self { folder, written: Cell::default(), _in_use: in_use })
+        Ok(Self { folder, written: Cell::default(), digest: Context::new(&SHA256).into(), _in_use: in_use })
     }
 
     pub fn path(&self) -> &Path {
@@ -63,9 +66,18 @@ impl Scratch {
     /// Writes a file at a path below the folder, and answers with its whole path.
     pub fn write(&self, below: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<PathBuf> {
         self.count(contents.as_ref().len())?;
+        for part in [below.as_ref().as_os_str().as_encoded_bytes(), contents.as_ref()] {
+            self.digest.borrow_mut().update(&part.len().to_le_bytes());
+            self.digest.borrow_mut().update(part);
+        }
         let path = self.path().join(below);
         fs::create_dir_all(path.parent().unwrap_or(self.path()))?;
         fs::write(&path, contents).map(|()| path)
+    }
+
+    /// The same for any two folders into which the same files were written.
+    pub fn digest(&self) -> Vec<u8> {
+        self.digest.borrow().clone().finish().as_ref().to_vec()
     }
 
     /// Counts one file or folder against the limits. Links can make a small repository expand without end.

@@ -3,15 +3,12 @@
 use serde_json::{Value, json};
 
 use super::access::Access;
-use super::chart::{Rendering, Values};
 use super::context::RenderContext;
 use super::error::RenderError;
-use super::files;
 use super::kustomization::Kustomization;
-use super::paths::is_chart;
-use super::remote::Remote;
-use crate::objects::{Gap, Manifest, Subject};
-use crate::support::json::{items, scalar, strings, text};
+use super::{files, helm_charts};
+use crate::objects::{Clues, Gap, Manifest, Subject};
+use crate::support::json::{items, text};
 use crate::support::{Text, without_password};
 
 /// A kustomization as it can be built here.
@@ -31,7 +28,8 @@ pub fn trim(kustomization: &Kustomization, context: &mut RenderContext) -> Trimm
     let may_fetch = context.access.may_fetch();
     for field in Kustomization::LISTS.into_iter().filter(|_| !may_fetch) {
         for (at, entry) in kustomization.list(field).enumerate().filter(|(_, entry)| kustomization.is_remote(entry)) {
-            context.gaps.push(gap(Subject::Base, entry, &[field, &at.to_string()], "it is remote; pass --fetch"));
+            let base = gap(Subject::Base, entry, &[field, &at.to_string()], "").with_clues(Clues::source(entry));
+            context.gaps.push(RenderError::Remote("it".to_owned()).into_gap(base));
             document[field] = kustomization.list(field).filter(|entry| !kustomization.is_remote(entry)).collect();
         }
     }
@@ -46,57 +44,12 @@ pub fn trim(kustomization: &Kustomization, context: &mut RenderContext) -> Trimm
     let mut rendered = Vec::new();
     for (at, chart) in items(&source.object["helmCharts"]).enumerate() {
         let position = at.to_string();
-        match render(kustomization, chart, &position, context) {
-            Ok(objects) => rendered.extend(objects),
-            Err(error) => context.gaps.push(error.into_gap(gap(
-                Subject::Chart,
-                text(&chart["name"]),
-                &["helmCharts", &position],
-                "",
-            ))),
-        }
+        let gap = || gap(Subject::Chart, text(&chart["name"]), &["helmCharts", &position], "");
+        let render = |context: &mut RenderContext| helm_charts::render(kustomization, &position, context);
+        rendered.extend(context.attempt(gap, render).into_iter().flatten());
         document["helmCharts"] = json!([]);
     }
     Trimmed { document, rendered }
-}
-
-/// Kustomize would download the chart into the user's folder, so lblab renders it.
-fn render(
-    kustomization: &Kustomization,
-    chart: &Value,
-    position: &str,
-    context: &mut RenderContext,
-) -> Result<Vec<Manifest>, RenderError> {
-    let (source, name) = (&kustomization.document, text(&chart["name"]));
-    let local = kustomization.folder.join(source.text("/helmGlobals/chartHome").unwrap_or("charts")).join(name);
-    context.access.allow(&local)?;
-    let source_chart = if is_chart(&local) {
-        context.use_chart(&local)
-    } else {
-        context.pull(&Remote {
-            repository: text(&chart["repo"]).to_owned(),
-            name: name.to_owned(),
-            version: scalar(&chart["version"]),
-        })?
-    };
-    let read = |file: &str| match file.contains("://") {
-        true => Err(RenderError::MissingInput(format!("its values file {file} is remote, and lblab fetches none"))),
-        false => Ok(Values::read(&kustomization.folder.join(file), &context.access)?),
-    };
-    let mut values = chart["valuesFile"].as_str().map(read).transpose()?.unwrap_or_default();
-    values.extend(Values::within(source, &["helmCharts", position, "valuesInline"])?);
-    for file in strings(&chart["additionalValuesFiles"]) {
-        values.extend(read(file)?);
-    }
-    let rendering = Rendering {
-        chart: source_chart,
-        release: chart["releaseName"].as_str().unwrap_or("release-name").to_owned(),
-        namespace: chart["namespace"].as_str().or(source.text("/namespace")).map(str::to_owned),
-        values,
-        settings: Vec::new(),
-        asked_at: source.place_of(&["helmCharts", position]),
-    };
-    rendering.render(context)
 }
 
 /// A patch of an object that was left out fails the build, unless it has a `target`, which may match nothing.

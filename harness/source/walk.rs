@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use walkdir::DirEntry;
+use walkdir::{DirEntry, WalkDir};
 
 use super::access::Access;
-use super::kustomize;
 use super::paths::{CHART, identity, is_chart};
+use super::{installers, kustomize};
 use crate::objects::{Gap, Manifest, Subject};
-use crate::support::{Problem, has_extension, visible_under};
+use crate::support::{Problem, has_extension};
 
 #[derive(Default)]
 pub struct Found {
@@ -17,9 +17,14 @@ pub struct Found {
     /// Their folders.
     pub kustomizations: Vec<Entry>,
     pub files: Vec<Entry>,
+    /// Terraform's files and helmfiles.
+    pub installers: Vec<PathBuf>,
+    /// Hidden files and folders. They are not entered.
+    pub hidden: Vec<PathBuf>,
     pub gaps: Vec<Gap>,
 }
 
+#[derive(Clone)]
 pub struct Entry {
     pub path: PathBuf,
     /// It was on the command line, and not just in a folder.
@@ -36,6 +41,7 @@ pub fn walk(paths: &[PathBuf], access: &Access) -> Found {
             None if path.extension().is_some_and(|end| end == "tgz") => {
                 found.charts.push(Entry { path: path.clone(), is_named: true })
             }
+            None if path.is_file() && installers::is_installer(path) => found.installers.push(path.clone()),
             None => found.files.push(Entry { path: path.clone(), is_named: true }),
         }
     }
@@ -43,6 +49,8 @@ pub fn walk(paths: &[PathBuf], access: &Access) -> Found {
         let mut seen = HashSet::new();
         entries.retain(|entry| seen.insert(identity(&entry.path)));
     }
+    // A hidden folder that is named is read.
+    found.hidden.retain(|hidden| !paths.iter().any(|path| identity(path).starts_with(identity(hidden))));
     found
 }
 
@@ -54,10 +62,11 @@ pub fn refusal(entry: &DirEntry, access: &Access) -> Option<Problem> {
 
 impl Found {
     fn add_folder(&mut self, folder: &Path, access: &Access) {
-        let mut entries = visible_under(folder);
+        let mut entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = entries.next() {
             let entry = match entry {
                 Ok(entry) => entry,
+                Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => continue,
                 Err(error) => {
                     self.add_unreadable(error.path().unwrap_or(folder), &error);
                     continue;
@@ -65,6 +74,11 @@ impl Found {
             };
             let path = entry.path().strip_prefix(".").ok().filter(|_| entry.depth() > 0).unwrap_or(entry.path());
             let found = Entry { path: path.to_owned(), is_named: entry.depth() == 0 };
+            if entry.depth() > 0 && is_hidden(path) {
+                self.hidden.extend((!entry.path_is_symlink()).then_some(found.path));
+                entry.file_type().is_dir().then(|| entries.skip_current_dir());
+                continue;
+            }
             let (is_charts, refusal) = (entry.depth() > 0 && belongs_to_chart(entry.path()), refusal(&entry, access));
             if is_charts || refusal.is_some() {
                 self.gaps.extend(refusal.filter(|_| !is_charts).map(Gap::damaged));
@@ -73,6 +87,8 @@ impl Found {
                 }
             } else if is_chart(entry.path()) {
                 self.charts.push(found);
+            } else if entry.file_type().is_file() && installers::is_installer(path) {
+                self.installers.push(found.path);
             } else if entry.file_type().is_file() && !may_be_manifest(path) && may_be_manifest(&path.with_extension(""))
             {
                 self.gaps.push(Gap::file(
@@ -102,6 +118,10 @@ impl Found {
             cause,
         ));
     }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 /// Anything else in a chart's folder is read as it would be elsewhere.

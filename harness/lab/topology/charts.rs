@@ -12,7 +12,7 @@ impl Chart {
     /// A remote chart is pulled.
     pub fn locate(&self, context: &mut RenderContext) -> Result<source::Chart, RenderError> {
         if !self.is_remote() {
-            return Ok(source::Chart::Local(self.chart.clone().into()));
+            return Ok(context.use_chart(self.chart.as_ref()));
         }
         let (repository, name) = match &self.repository {
             Some(repository) => (repository.clone(), self.chart.clone()),
@@ -37,12 +37,9 @@ impl Chart {
             variables.expand_within(values).map_err(|cause| source.problem(&[], cause))?;
         }
         let rendering = Rendering {
-            chart: self.locate(context)?,
-            release: self.release.clone(),
             namespace: Some(self.namespace.as_deref().unwrap_or(variables.namespace()).to_owned()),
             values,
-            settings: Vec::new(),
-            asked_at: document.place_of(path),
+            ..Rendering::new(self.locate(context)?, self.release.clone(), document.place_of(path))
         };
         rendering.render(context)
     }

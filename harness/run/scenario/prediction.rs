@@ -43,6 +43,7 @@ pub fn options(topology: &Topology) -> Options {
         provider: topology.provider,
         settings: topology.cloud.clone(),
         node_subnets: topology.cluster.source_ranges(),
+        ..Options::default()
     }
 }
 

@@ -49,6 +49,7 @@ pub fn render(
     }
     for (at, chart) in topology.expanded(variables).map_err(|cause| anyhow!(cause))?.charts.iter().enumerate() {
         let path = ["charts", &at.to_string()];
+        context.take_clues();
         match chart.render(variables, (document, &path), context) {
             // A hook may leave its name to the API server.
             Ok(rendered) => objects.extend(
@@ -62,7 +63,8 @@ pub fn render(
             Err(error) => {
                 let Problem { file, line, .. } = document.problem(&path, "");
                 let gap = Gap { name: chart.release.clone(), line, ..Gap::file(Subject::Release, file, "") };
-                context.gaps.push(error.into_gap(gap));
+                let clues = context.take_clues();
+                context.gaps.push(error.into_gap(gap.with_clues(clues)));
             }
         }
     }

@@ -18,4 +18,4 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub use expand::{Generated, GeneratorInput, applications};
+pub use expand::{GeneratorInput, applications};
