@@ -1,11 +1,11 @@
 //! What the input shows of the cluster's own cloud controller: its version, and its settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::ingress::{Container, Unknown};
-use crate::objects::{Index, Workload};
+use crate::objects::{Gap, Index, Workload};
 use crate::provider::Provider;
 use crate::provider::environment::Environment;
 use crate::provider::settings::{AwsController, Settings, Version};
@@ -50,6 +50,16 @@ impl Controllers {
     pub fn settings<'s>(&'s self, provider: Provider, given: &'s Settings) -> Result<&'s Settings, Unknown> {
         self.0.get(&provider).map_or(Ok(given), |found| found.as_ref().map_err(Unknown::clone))
     }
+}
+
+/// The cloud whose controller the cluster runs, also where the controller's chart was not read.
+pub fn provider_of(index: &Index<'_>, gaps: &[Gap]) -> Option<Provider> {
+    let is_there = |(_, name): &(Provider, &str)| {
+        index.workloads().any(|one| runs(one, name)) || gaps.iter().any(|gap| gap.clues.is_chart(name))
+    };
+    let programs = PROGRAMS.into_iter().chain([(Provider::Aws, "aws-load-balancer-controller")]);
+    let providers: BTreeSet<Provider> = programs.filter(is_there).map(|(provider, _)| provider).collect();
+    providers.first().copied().filter(|_| providers.len() == 1)
 }
 
 fn runs(workload: &Workload, name: &str) -> bool {

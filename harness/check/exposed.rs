@@ -4,10 +4,13 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use serde_json::Value;
+
 use super::ingress::{Gateways, Program, ServiceBackend, Unknown, backends_of, dedicated, makes_no_service};
 use crate::objects::gateway::Gateway;
-use crate::objects::{Body, Gap, Index, Service, Subject, gap_in};
+use crate::objects::{Body, Gap, Index, Manifest, Service, Subject, gap_in};
 use crate::provider::Provider;
+use crate::support::json::items;
 
 pub struct ExposedServices<'a> {
     pub services: Vec<ExposedService<'a>>,
@@ -41,7 +44,7 @@ impl<'a> ExposedServices<'a> {
                 Ok(generated) => {
                     let (backend, object) = (ServiceBackend::of(generated), generated.parse());
                     served.extend(backend.gateways().map(std::ptr::from_ref));
-                    gaps.extend(gap_in(&object));
+                    gaps.extend(gap_in(&object).map(|gap| gap.in_edge(true)));
                     if let Body::Service(service) = object.body {
                         let (service, generated_for) = (Cow::Owned(*service), Some(*gateway));
                         services.push(ExposedService { service, generated_for, backends: vec![backend] });
@@ -50,12 +53,13 @@ impl<'a> ExposedServices<'a> {
                 Err(Unknown(reason)) => {
                     let subject =
                         if makes_no_service(gateway, index) { Subject::SharedGateway } else { Subject::Gateway };
-                    gaps.push(Gap::object(subject, gateway, reason));
+                    let is_web = gateway.spec.listeners.iter().any(|listener| listener.protocol.starts_with("HTTP"));
+                    gaps.push(Gap::object(subject, gateway, reason).in_edge(is_web || gateway.unfilled().is_some()));
                 }
             }
         }
         let reason = "Cilium may make a Service for it alone, which lblab does not work out";
-        gaps.extend(dedicated(index).map(|ingress| Gap::object(Subject::Ingress, ingress, reason)));
+        gaps.extend(dedicated(index).map(|ingress| Gap::object(Subject::Ingress, ingress, reason).in_edge(true)));
         Self { services, gaps }
     }
 }
@@ -79,11 +83,24 @@ impl<'a> ExposedService<'a> {
     }
 
     pub(super) fn unjudged(&self, Unknown(reason): Unknown) -> Gap {
-        match self.generated_for {
+        let gap = match self.generated_for {
             Some(gateway) => Gap::object(Subject::Gateway, gateway, reason),
             None if !is_without_a_balancer(&self.service) => Gap::object(Subject::Service, &self.service, reason),
             None => Gap::object(Subject::Annotations, &self.service, reason),
-        }
+        };
+        gap.in_edge(!is_without_a_balancer(&self.service) && self.may_serve_hosts())
+    }
+
+    /// Whether it has an ingress behind it, or port 80 or 443. A variable may stand for either port.
+    pub(super) fn may_serve_hosts(&self) -> bool {
+        let is_web = |port: &Value| port["port"].as_u64().is_none_or(|number| number == 80 || number == 443);
+        self.backends.iter().any(|backend| backend.is_recognised)
+            || items(&self.service.object["spec"]["ports"]).any(is_web)
+    }
+
+    /// The object that a person has written: the Service, or its Gateway.
+    pub(super) fn written(&self) -> &Manifest {
+        self.generated_for.map_or(&self.service, |gateway| gateway)
     }
 }
 

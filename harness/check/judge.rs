@@ -1,43 +1,90 @@
-//! Runs the rules on each set of manifests, and gathers one report.
+//! Runs the rules on each set of a cluster, and gathers the cluster's report.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
-
+use super::cert_manager::CertManager;
 use super::exposed::{ExposedServices, may_expect_a_balancer};
 use super::options::Options;
-use super::report::{Checked, Located, Report};
-use super::rules::{BalancedService, CheckContext, defects, references, solvers};
+use super::report::{Checked, Report};
+use super::rules::{BalancedService, CheckContext, Elsewhere, defects, references, solvers};
 use super::service::{self, Judged};
-use super::waiver;
-use crate::objects::{Index, Inventory, Object, Service, Set};
-use crate::provider::{Code, Severity};
+use super::tidy::tidy;
+use super::{edge, undeployed, waiver};
+use crate::objects::{Gap, Index, Inventory, Object, Service, Set, Standing};
 use crate::support::Problem;
 
 pub fn check(inventory: &Inventory, options: &Options) -> Result<Report, Problem> {
-    inventory.objects().try_for_each(|object| waiver::validate(object))?;
+    Ok(check_all(std::slice::from_ref(inventory), options)?.remove(0))
+}
+
+/// One report for each of the inventories of one repository.
+pub fn check_all(inventories: &[Inventory], options: &Options) -> Result<Vec<Report>, Problem> {
+    inventories.iter().flat_map(Inventory::objects).try_for_each(|object| waiver::validate(object))?;
+    let standings: Vec<Standing> = inventories.iter().map(undeployed::standing).collect();
+    let definitions = |counts: fn(&Inventory) -> bool| {
+        let objects =
+            inventories.iter().filter(|one| inventories.len() > 1 && counts(one)).flat_map(Inventory::objects);
+        Index::of(
+            objects.filter(|object| ["Issuer", "Class", "Gateway"].iter().any(|end| object.kind().ends_with(end))),
+        )
+    };
+    let elsewhere = Elsewhere {
+        unclaimed: definitions(|one| one.standing == Standing::Unclaimed),
+        anywhere: definitions(|_| true),
+    };
+    // The user's provider is that of the clusters. It need not be that of a part which none of them deploys.
+    let for_parts = Options { provider: None, default_provider: None, ..options.clone() };
+    let report = |(inventory, standing): (&Inventory, Standing)| {
+        check_one(inventory, standing, &elsewhere, if standing == Standing::Cluster { options } else { &for_parts })
+    };
+    Ok(inventories.iter().zip(standings).map(report).collect())
+}
+
+/// Overlays that each have a balancer stand for as many clusters.
+pub fn count_clusters(inventory: &Inventory) -> usize {
+    let with_balancer = inventory.sets.iter().filter(|set| set.objects().any(has_balancer)).count();
+    if undeployed::standing(inventory) == Standing::Cluster { with_balancer.max(1) } else { 0 }
+}
+
+fn check_one<'a>(
+    inventory: &'a Inventory,
+    standing: Standing,
+    elsewhere: &'a Elsewhere<'a>,
+    options: &Options,
+) -> Report {
     let sets = &inventory.sets;
     let others = || sets.iter().filter(|_| sets.len() > 1);
     let everything = Index::of(others().flat_map(Set::objects));
     // A set with a balancer of its own may be another environment. One without may well complete this one.
     let apart = Index::of(others().filter(|set| !set.objects().any(has_balancer)).flat_map(Set::objects));
-    let is_whole = !inventory.gaps.iter().any(|one| one.subject.hides_objects());
-    let mut report = Report { skipped: inventory.gaps.clone(), ..Report::default() };
+    let (told, gaps): (Vec<Gap>, Vec<Gap>) = inventory.gaps.iter().cloned().partition(CertManager::is_told_by);
+    let mut report = Report {
+        name: inventory.name.clone(),
+        standing,
+        cert_manager: told.first().map(|gap| CertManager::of_release(&gap.clues)),
+        skipped: gaps.clone(),
+        ..Report::default()
+    };
+    let is_lone = edge::has_only_services(inventory);
     for set in sets {
-        let index = Index::of(set.objects()).beside(&apart);
-        let mut own = check_set(set, &CheckContext::new(&index, &everything, is_whole, options));
-        own.services.iter_mut().for_each(|service| service.sets.extend(set.name.clone()));
-        report.append(own);
+        let index = Index::of(set.objects());
+        let index = if sets.len() > 1 { index.beside(&apart) } else { index };
+        check_set(set, is_lone, &CheckContext::new(&index, &everything, elsewhere, &gaps, options), &mut report);
+        report.cert_manager = report.cert_manager.take().or_else(|| CertManager::of_workload(&index));
     }
-    Ok(tidy(report))
+    edge::mark(&mut report, gaps.len(), inventory);
+    match standing {
+        Standing::Cluster => report.assumed = assumptions(inventory, &report, options),
+        Standing::Unclaimed | Standing::LeftOut => undeployed::forgive(&mut report),
+    }
+    tidy(report)
 }
 
 fn has_balancer(object: &Object) -> bool {
     object.gateway().is_some() || object.service().is_some_and(Service::is_load_balancer)
 }
 
-fn check_set(set: &Set, context: &CheckContext<'_, '_>) -> Report {
+fn check_set(set: &Set, is_lone: bool, context: &CheckContext<'_, '_>, report: &mut Report) {
     let ExposedServices { services, gaps } = ExposedServices::of(context.index);
-    let (mut report, mut fronts) = (Report::default(), Vec::new());
+    let mut fronts = Vec::new();
     for exposed in services {
         let mut findings = defects(&exposed.service, &exposed.service.defects);
         match service::judge(&exposed.service, &exposed.backends, context) {
@@ -46,10 +93,12 @@ fn check_set(set: &Set, context: &CheckContext<'_, '_>) -> Report {
                 for finding in findings.iter_mut().filter(|finding| finding.waiver.is_none()) {
                     finding.waiver = exposed.gateway().and_then(|gateway| waiver::reason(gateway, finding.code));
                 }
+                let checked = Checked { findings, sets: Vec::from_iter(set.name.clone()), ..checked };
+                report.skipped.extend(edge::of_service(&exposed, &checked, is_lone));
                 let (at, behind) = (report.services.len(), exposed.backends);
                 let kept = balancer.filter(|_| context.has_http_solver);
                 fronts.extend(kept.map(|balanced| BalancedService { at, balanced, behind }));
-                report.services.push(Checked { findings, ..checked });
+                report.services.push(checked);
             }
             Err(unknown) => {
                 report.findings.extend(findings);
@@ -60,59 +109,27 @@ fn check_set(set: &Set, context: &CheckContext<'_, '_>) -> Report {
     report.skipped.extend(gaps);
     let others = set.objects().filter(|object| !object.service().is_some_and(may_expect_a_balancer));
     report.findings.extend(others.flat_map(|object| defects(object, &object.defects)));
-    report.findings.extend(references(context));
-    solvers(&fronts, context, &mut report);
-    report
+    references(context, report);
+    solvers(&fronts, context, report);
 }
 
-/// Sets the waived findings aside, and says once what several sets or objects have in common.
-fn tidy(mut report: Report) -> Report {
-    report.services = distinct_services(report.services);
-    for findings in report.services.iter_mut().map(|service| &mut service.findings).chain([&mut report.findings]) {
-        report.waived.extend(findings.extract_if(.., |finding| finding.waiver.is_some()));
-        findings.sort_by_key(|finding| finding.severity);
-    }
-    for findings in [&mut report.findings, &mut report.waived] {
-        let mut seen = HashSet::new();
-        findings.retain(|one| seen.insert((one.file.clone(), one.line, one.cause.clone())));
-    }
-    report.findings = with_absences_counted(report.findings);
-    let mut seen = HashSet::new();
-    report.skipped.retain(|skipped| seen.insert(skipped.clone()));
-    report
-}
-
-fn distinct_services(services: Vec<Checked>) -> Vec<Checked> {
-    let mut distinct: Vec<Checked> = Vec::new();
-    let mut positions = HashMap::<String, usize>::new();
-    for mut service in services {
-        let sets = std::mem::take(&mut service.sets);
-        if sets.is_empty() {
-            distinct.push(service);
-            continue;
-        }
-        match positions.entry(format!("{service:?}")) {
-            Entry::Occupied(known) => distinct[*known.get()].sets.extend(sets),
-            Entry::Vacant(new) => {
-                new.insert(distinct.len());
-                distinct.push(Checked { sets, ..service });
-            }
-        }
-    }
-    distinct
-}
-
-/// An issuer or a class that may just be elsewhere gets one warning, however many objects name it.
-fn with_absences_counted(findings: Vec<Located>) -> Vec<Located> {
-    let is_absence = |one: &Located| {
-        one.severity == Severity::Warning && matches!(one.code, Code::MissingIssuer | Code::MissingClass)
-    };
-    let mut counts = HashMap::<String, usize>::new();
-    findings.iter().filter(|one| is_absence(one)).for_each(|one| *counts.entry(one.cause.clone()).or_default() += 1);
-    let counted = |finding: Located| match is_absence(&finding).then(|| counts.remove(&finding.cause)) {
-        None | Some(Some(1)) => Some(finding),
-        Some(Some(count)) => Some(Located { cause: format!("{} (named in {count} places)", finding.cause), ..finding }),
-        Some(None) => None,
-    };
-    findings.into_iter().filter_map(counted).collect()
+/// What a host needs, and the input never mentions.
+fn assumptions(inventory: &Inventory, report: &Report, options: &Options) -> Vec<String> {
+    let has = |test: fn(&Object) -> bool| inventory.objects().any(test);
+    let has_hosts = has(edge::needs_an_ingress);
+    let uses_certificates = has(|object| object.group() == "cert-manager.io");
+    let mentions_cert_manager =
+        report.cert_manager.is_some() || inventory.gaps.iter().any(|gap| gap.may_define("cert-manager"));
+    let assumptions = [
+        (has_hosts, "DNS leads each host to the balancer"),
+        (has_hosts, "the nodes are ready"),
+        (has_hosts && options.node_subnets.is_empty(), "the ranges that the ingress trusts hold the nodes"),
+        (uses_certificates && !mentions_cert_manager, "cert-manager is installed"),
+        (
+            has(|object| ["Kustomization", "Application"].contains(&object.kind())),
+            "the cluster follows this checkout, whatever branch or tag it names",
+        ),
+    ];
+    let own = assumptions.into_iter().filter(|(applies, _)| *applies).map(|(_, assumption)| assumption.to_owned());
+    own.chain(inventory.assumed.iter().cloned()).collect()
 }

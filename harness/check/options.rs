@@ -5,10 +5,12 @@ use ipnet::IpNet;
 use crate::provider::Provider;
 use crate::provider::settings::Settings;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
-    /// Without one, each Service's annotations decide.
+    /// Without one, the cluster's controller or the annotations of its Services decide.
     pub provider: Option<Provider>,
+    /// For a cluster in which neither names a provider.
+    pub default_provider: Option<Provider>,
     pub settings: Settings,
     /// The addresses from which nodes pass traffic on. Empty if unknown.
     pub node_subnets: Vec<IpNet>,

@@ -1,13 +1,24 @@
-//! What was judged, what was found, and what was left out.
+//! What was judged of one cluster, what was found, and what was left out.
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::objects::{Gap, Manifest, Place, Subject};
+use super::cert_manager::CertManager;
+use crate::objects::names::qualified;
+use crate::objects::{Gap, Manifest, Place, Standing, Subject};
 use crate::provider::{Code, Finding, Provider, Severity};
-use crate::support::shorten_quotes;
+use crate::support::{shorten_quotes, shortened};
 
-#[derive(Debug, Default, Serialize)]
+/// The report on one cluster.
+#[derive(Debug, Default)]
 pub struct Report {
+    /// `None` for objects that were just named together.
+    pub name: Option<String>,
+    pub standing: Standing,
+    pub cert_manager: Option<CertManager>,
+    /// What the input does not show, and the verdict takes for granted.
+    pub assumed: Vec<String>,
     pub services: Vec<Checked>,
     /// Those that belong to no one Service.
     pub findings: Vec<Located>,
@@ -50,6 +61,8 @@ pub struct Located {
     pub severity: Severity,
     pub file: String,
     pub line: usize,
+    /// The kind and the name of the object that it is about.
+    pub object: String,
     pub cause: String,
     pub fix: String,
     /// The built-in feature that shows this outage.
@@ -62,11 +75,13 @@ pub struct Located {
 }
 
 impl Report {
-    pub fn append(&mut self, other: Self) {
-        self.services.extend(other.services);
-        self.findings.extend(other.findings);
-        self.waived.extend(other.waived);
-        self.skipped.extend(other.skipped);
+    /// A message that says which cluster it is about.
+    pub fn with_name(&self, message: String) -> String {
+        self.name.iter().fold(message, |message, name| format!("{message}\n  cluster: {name}"))
+    }
+
+    pub fn providers(&self) -> BTreeSet<Provider> {
+        self.services.iter().filter_map(|service| service.provider).collect()
     }
 
     /// Without the waived ones.
@@ -82,10 +97,26 @@ impl Report {
         self.services.iter().any(|service| service.judged)
     }
 
+    /// The gaps that keep the cluster from passing.
+    pub fn edge_gaps(&self) -> impl Iterator<Item = &Gap> {
+        self.skipped.iter().filter(|gap| gap.is_open_in_edge())
+    }
+
     /// How much that may hold trouble went unjudged.
     pub fn count_unchecked(&self) -> usize {
-        let skipped = self.skipped.iter().filter(|skipped| skipped.subject != Subject::File);
+        // An unknown ingress has its warning, or its Service is counted.
+        let skipped = self
+            .skipped
+            .iter()
+            .filter(|one| one.waiver.is_none() && ![Subject::File, Subject::Edge].contains(&one.subject));
         skipped.count() + self.services.iter().filter(|service| !service.judged).count()
+    }
+}
+
+impl Checked {
+    /// Whether an ingress that lblab knows stands behind it.
+    pub fn has_ingress(&self) -> bool {
+        self.listeners.iter().any(|listener| listener.ingress.is_some())
     }
 }
 
@@ -95,6 +126,7 @@ impl Located {
         let (Finding { code, severity, cause, fix, .. }, Place { file, line }) = (finding, object.place_of(path));
         let waiver = super::waiver::reason(object, code);
         let (cause, fix) = (shorten_quotes(&cause), shorten_quotes(&fix));
-        Self { code, severity, file, line, cause, fix, proof: code.proof(), ports: Vec::new(), waiver }
+        let object = shortened(&format!("{} {}", object.kind(), qualified(object.namespace(), object.name())));
+        Self { code, severity, file, line, object, cause, fix, proof: code.proof(), ports: Vec::new(), waiver }
     }
 }

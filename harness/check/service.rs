@@ -8,7 +8,7 @@ use crate::objects::{self, Place};
 use crate::provider::plan::{Listener, Mode, Protocol};
 use crate::provider::service::{AWS_CLASS, Node, Service};
 use crate::provider::{Built, Code, Finding, Input, Provider, Severity, alternatives};
-use crate::support::json::is_placeholder;
+use crate::support::json::{is_placeholder, pairs};
 use crate::support::shorten_quotes;
 
 pub struct Judged {
@@ -23,13 +23,7 @@ pub fn judge<'a>(
     context: &CheckContext<'a, '_>,
 ) -> Result<Judged, Unknown> {
     let service = for_the_cloud(manifest)?;
-    let inferred = Provider::inferred_from(&service).or(context.has_metallb.then_some(Provider::Metallb));
-    let provider = match context.options.provider {
-        Some(Provider::Baremetal) if context.has_metallb || inferred == Some(Provider::Metallb) => {
-            Some(Provider::Metallb)
-        }
-        named => named.or(inferred),
-    };
+    let provider = context.providers.for_service(&service);
     let gateway = behind.iter().find_map(|one| one.gateway);
     let Place { file, line } = manifest.place_of(&["metadata", "name"]);
     let mut checked = Checked {
@@ -71,9 +65,16 @@ pub fn judge<'a>(
         checked.judged |= balanced.used_listeners().next().is_some();
     }
     checked.findings.extend(weigh(raised).into_iter().map(|PortFinding { finding, ports }| {
+        // Without an annotation for PROXY, the line that someone wrote is the one in the ingress's settings.
+        let is_about_the_ingress = finding.code == Code::ProxyNotSent && finding.annotation.is_none();
+        let setting = ports.first().filter(|_| is_about_the_ingress).and_then(|port| {
+            let port = balanced.as_ref()?.port(*port)?;
+            behind.iter().find_map(|one| one.socket(port).ok()?.1.switch.place.clone())
+        });
         let key = finding.annotation.clone();
         let path = key.as_deref().map_or(vec!["spec", "ports"], |key| vec!["metadata", "annotations", key]);
-        Located { ports, ..Located::new(finding, manifest, &path) }
+        let Place { file, line } = setting.unwrap_or_else(|| manifest.place_of(&path));
+        Located { ports, file, line, ..Located::new(finding, manifest, &path) }
     }));
     Ok(Judged { checked, balancer: balanced })
 }
@@ -124,6 +125,10 @@ fn for_the_cloud(service: &objects::Service) -> Result<Service, Unknown> {
     }
     if !service.is_load_balancer() {
         return Err(Unknown(format!("its type is {}, so no cloud makes a balancer for it", service.service_type())));
+    }
+    let is_open_switch = |(key, value): &(&str, &str)| key.contains("proxy") && is_placeholder(value);
+    if let Some((key, _)) = pairs(&service.object["metadata"]["annotations"]).find(is_open_switch) {
+        return Err(Unknown(format!("{key} has a variable that is still to be filled in")));
     }
     service.unfilled().map_or(Ok(()), |reason| Err(Unknown(reason)))?;
     Service::of(&service.to_api()).ok_or(Unknown("no cloud controller takes it".to_owned()))

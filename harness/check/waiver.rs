@@ -1,13 +1,14 @@
-//! The annotation with which an object accepts one finding, for a reason.
+//! The waivers of findings, and the mistakes that a waiver can have.
 
 use strum::VariantNames;
 
 use crate::objects::Manifest;
+use crate::objects::waiver::{self, GAP, PREFIX};
 use crate::provider::Code;
 use crate::support::{Problem, nearest};
 
 pub fn reason(object: &Manifest, code: Code) -> Option<String> {
-    object.annotation(&format!("{PREFIX}{code}")).map(|reason| reason.trim().to_owned())
+    waiver::reason(object, &code.to_string())
 }
 
 /// A waiver that names no finding or gives no reason is bad input, whether or not it would apply.
@@ -15,19 +16,15 @@ pub fn validate(object: &Manifest) -> Result<(), Problem> {
     for (key, value) in object.object["metadata"]["annotations"].as_object().into_iter().flatten() {
         let Some(code) = key.strip_prefix(PREFIX) else { continue };
         let problem = |cause: String| object.problem(&["metadata", "annotations", key], cause);
-        if !Code::VARIANTS.contains(&code) {
-            let meant =
-                nearest(code, Code::VARIANTS.iter().copied()).map(|meant| format!("did you mean {PREFIX}{meant}?"));
+        if code != GAP && !Code::VARIANTS.contains(&code) {
+            let meant = nearest(code, Code::VARIANTS.iter().copied().chain([GAP]))
+                .map(|meant| format!("did you mean {PREFIX}{meant}?"));
             return Err(problem(format!("{key} waives `{code}`, which is no finding")).hint(meant));
         }
-        let is_a_switch =
-            |reason: &str| ["", "true", "false", "yes", "no"].contains(&reason.trim().to_lowercase().as_str());
-        if value.as_str().is_none_or(is_a_switch) {
+        if !value.as_str().is_some_and(waiver::is_reason) {
             let hint = "its value says why this finding is accepted".to_owned();
             return Err(problem(format!("{key} gives no reason")).hint(hint));
         }
     }
     Ok(())
 }
-
-const PREFIX: &str = "waive.lblab.test/";

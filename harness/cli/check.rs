@@ -2,28 +2,30 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use ipnet::IpNet;
 
 use super::exit::{Exit, complain};
+use super::progress::Progress;
 use super::renders::ExitOnSignal;
 use super::topology_file::TopologyFile;
-use crate::check::{self, Options, Report};
-use crate::objects::{Inventory, Subject};
+use crate::check::{self, Options, Report, Reports};
+use crate::objects::Inventory;
 use crate::provider::environment::Environment;
 use crate::provider::settings::{AwsController, Version};
 use crate::provider::{Provider, Severity};
 use crate::run::report::{github, sarif};
-use crate::source::{self, Access};
+use crate::source::{self, Access, RenderContext, Results};
 use crate::support::output::{Annotation, annotate, say};
 
 #[derive(clap::Args)]
 pub struct Check {
-    /// YAML or JSON files, charts, kustomizations, folders of these, topologies, or - for standard input
+    /// A repository or the folder of a cluster; or YAML or JSON files, charts, kustomizations, topologies, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     paths: Vec<PathBuf>,
-    /// Default: the one that each Service's annotations belong to
+    /// Default: the one that a cluster's controller or its Services name. Of several clusters, it is for those that name none
     #[arg(long)]
     provider: Option<Provider>,
     /// The cloud controller's version. Default: that of its workload in the input, or else the newest that lblab knows
@@ -52,7 +54,13 @@ pub struct Check {
     deny: Vec<Denied>,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
+    /// List each gap, each file that holds no manifest, and the listeners of each Service
+    #[arg(long)]
+    verbose: bool,
 }
+
+/// The clusters that were read together, and what is known of them beyond their objects.
+type Input = (Vec<Inventory>, Options);
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Denied {
@@ -95,72 +103,91 @@ impl Check {
     }
 
     /// Each topology is a cluster of its own. The other paths are read together.
-    fn read(&self) -> Result<Vec<(Inventory, Options)>> {
+    fn read(&self) -> Result<Vec<Input>> {
         let access = Access::around(self.paths.iter().chain(&self.values), self.fetch)?;
         let (mut inputs, mut others) = (Vec::new(), Vec::new());
         for path in &self.paths {
             match TopologyFile::at(path, &access) {
-                Some(topology) => inputs.push(topology.read(&access)?),
+                Some(topology) => {
+                    inputs.push(topology.read(&access).map(|(inventory, options)| (vec![inventory], options))?)
+                }
                 None => others.push(path.clone()),
             }
         }
-        inputs.push((source::read(&others, &self.values, access)?, Options::default()));
+        if !others.is_empty() || !self.values.is_empty() {
+            let results = Arc::<Results>::default();
+            let _progress = Progress::show(results.clone());
+            let inventories = source::read(&others, &self.values, RenderContext::sharing(access, results))?;
+            inputs.push((inventories, Options::default()));
+        }
         Ok(inputs)
     }
 
-    /// A flag wins over what a topology says.
-    fn with_flags(&self, Options { provider, mut settings, node_subnets }: Options) -> Options {
+    /// A flag wins over what a topology says. Of several clusters, `--provider` is for those that name none.
+    fn with_flags(&self, Options { provider, mut settings, node_subnets, .. }: Options, clusters: usize) -> Options {
         settings.controller = self.controller.or(settings.controller);
         settings.aws_controller = self.aws_controller.or(settings.aws_controller);
         settings.shared_health_probe |= self.shared_health_probe;
         self.controller_env.iter().for_each(|variable| settings.controller_env.extend(variable));
         let node_subnets = if self.node_subnet.is_empty() { node_subnets } else { self.node_subnet.clone() };
-        Options { provider: self.provider.or(provider), settings, node_subnets }
+        let provider = self.provider.filter(|_| clusters <= 1).or(provider);
+        Options { provider, default_provider: self.provider, settings, node_subnets }
     }
 
-    pub fn judge(&self, inputs: Vec<(Inventory, Options)>) -> Result<Outcome> {
-        let (mut report, mut objects) = (Report::default(), 0);
-        for (inventory, options) in inputs {
-            report.append(check::check(&inventory, &self.with_flags(options))?);
-            objects += inventory.objects().count();
+    pub fn judge(&self, inputs: Vec<Input>) -> Result<Outcome> {
+        let inventories = || inputs.iter().flat_map(|(inventories, _)| inventories);
+        let objects = inventories().map(|inventory| inventory.objects().count()).sum();
+        let (clusters, mut reports) = (inventories().map(check::count_clusters).sum(), Reports::default());
+        for (inventories, options) in inputs {
+            reports.0.extend(check::check_all(&inventories, &self.with_flags(options, clusters))?);
         }
-        let providers: BTreeSet<Provider> = report.services.iter().filter_map(|service| service.provider).collect();
+        let providers: BTreeSet<Provider> = reports.0.iter().flat_map(Report::providers).collect();
         let caveats = providers.into_iter().filter_map(|provider| provider.caveat_on(self.controller?));
         let mut complaints: Vec<String> = caveats.map(|caveat| format!("--controller: {caveat}")).collect();
-        let exit = self.exit(&report, objects, &mut complaints);
-        let annotations =
-            if matches!(self.format, Format::Github) { github::check_annotations(&report) } else { Vec::new() };
+        let exit = self.exit(&reports, objects, &mut complaints);
+        let annotations = match self.format {
+            Format::Github => github::check_annotations(&reports, self.verbose),
+            _ => Vec::new(),
+        };
         let report = match self.format {
-            Format::Text => report.to_string(),
-            Format::Json => serde_json::to_string_pretty(&report)?,
-            Format::Sarif => serde_json::to_string_pretty(&sarif::log(&report))?,
-            Format::Github => report.totals(),
+            Format::Text => reports.text(self.verbose),
+            Format::Json => serde_json::to_string_pretty(&reports.json())?,
+            Format::Sarif => serde_json::to_string_pretty(&sarif::log(&reports))?,
+            Format::Github => reports.closing(),
         };
         Ok(Outcome { annotations, report, complaints, exit })
     }
 
-    fn exit(&self, report: &Report, objects: usize, complaints: &mut Vec<String>) -> Exit {
-        let damaged: Vec<String> =
-            report.skipped.iter().filter(|one| one.subject == Subject::Damaged).map(ToString::to_string).collect();
+    fn exit(&self, reports: &Reports, objects: usize, complaints: &mut Vec<String>) -> Exit {
+        let damaged: BTreeSet<String> = reports.damaged().map(ToString::to_string).collect();
         if !damaged.is_empty() {
             complaints.extend(damaged);
             return Exit::BadInput;
         }
-        if report.count(Severity::Error) > 0 {
+        if reports.count(Severity::Error) > 0 {
             return Exit::Failed;
         }
         // An empty pipe, from a `helm template` that failed, must not look like a pass.
-        if !report.has_judged() {
-            complaints.push(match report.count_unchecked() {
+        if !reports.has_judged() {
+            complaints.push(match reports.count_unchecked() {
                 0 => format!("there is no LoadBalancer Service among the {objects} objects read"),
                 _ => "no LoadBalancer Service was judged; the report names what was not checked, and why".to_owned(),
             });
             return Exit::NothingSelected;
         }
         let is_there = |denied: &Denied| match denied {
-            Denied::Warnings => report.count(Severity::Warning) > 0,
-            Denied::Unchecked => report.count_unchecked() > 0,
+            Denied::Warnings => reports.count(Severity::Warning) > 0,
+            Denied::Unchecked => reports.count_unchecked() > 0,
         };
-        Exit::passed_if(!self.deny.iter().any(is_there))
+        if self.deny.iter().any(is_there) {
+            return Exit::Failed;
+        }
+        if reports.edge_gaps().next().is_none() {
+            return Exit::Passed;
+        }
+        if !matches!(self.format, Format::Text | Format::Github) {
+            complaints.push("a part of the edge was not checked; the report names it, and why".to_owned());
+        }
+        Exit::NothingSelected
     }
 }

@@ -12,6 +12,7 @@ mod libtest;
 mod matrix;
 mod merge;
 mod plain_balancer;
+mod progress;
 mod record;
 mod renders;
 mod run;

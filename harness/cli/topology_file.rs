@@ -9,7 +9,7 @@ use crate::check::Options;
 use crate::lab::topology::{Library, Topology};
 use crate::objects::{Inventory, Manifest};
 use crate::run::scenario::prediction;
-use crate::source::Access;
+use crate::source::{Access, add_waiver};
 use crate::support::embedded::CATALOGUE;
 use crate::support::{Problem, Text, yaml};
 
@@ -43,9 +43,11 @@ impl<'p> TopologyFile<'p> {
             cause.downcast().unwrap_or_else(|cause| Problem::new(&self.text.name, format!("{cause:#}")))
         };
         let mut inventory = inventory.map_err(bad_input)?;
+        inventory.name = Some(self.text.name.clone());
         for set in &mut inventory.sets {
             set.name.get_or_insert_with(|| self.text.name.clone());
         }
+        inventory.gaps.iter_mut().try_for_each(|gap| add_waiver(gap, access))?;
         Ok((inventory, prediction::options(&topology)))
     }
 }

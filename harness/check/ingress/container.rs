@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::model::{Switch, Unknown};
-use crate::objects::{Index, Manifest, Workload};
+use crate::objects::{Index, Manifest, Place, Workload};
 use crate::provider::go_bool;
 use crate::support::json::{is_placeholder, scalar};
 use crate::support::{Text, shortened};
@@ -41,6 +41,16 @@ impl<'a, 'i> Container<'a, 'i> {
 
     pub fn tag(&self) -> Option<&'a str> {
         self.image_without_digest().strip_prefix(self.image())?.strip_prefix(':')
+    }
+
+    /// The first argument that may decide a verdict, and that has a variable or an encrypted value.
+    pub fn unfilled_argument(&self) -> Option<&str> {
+        let decides = |argument: &str| {
+            let name = argument.split('=').next().unwrap_or_default().to_lowercase();
+            let is_list_of_ranges = name.ends_with("trustedips");
+            is_unfilled(&name) || (!is_list_of_ranges && DECIDING.iter().any(|word| name.contains(word)))
+        };
+        self.args.iter().map(String::as_str).find(|argument| is_unfilled(argument) && decides(argument))
     }
 
     pub fn has_word(&self, word: &str) -> bool {
@@ -222,7 +232,11 @@ impl<'a> Keys<'a> {
 
     pub fn switch(self, key: &str) -> Switch {
         let set = |value: &str| format!("set {}", self.describe(&format!("{key}: \"{value}\"")));
-        Switch::new(set("true"), set("false"))
+        Switch::new(set("true"), set("false")).written_at(self.place_of(key))
+    }
+
+    pub fn place_of(self, key: &str) -> Option<Place> {
+        self.text(key).and(self.0).map(|config_map| config_map.place_of(&["data", key]))
     }
 
     /// The description of the first of these keys that has a value.
@@ -235,6 +249,25 @@ impl<'a> Keys<'a> {
         self.text(key).filter(|value| demands(value)).map(|_| self.describe(key))
     }
 }
+
+/// Kubernetes' own `$(NAME)` is filled in when the pod starts, so it does not count.
+fn is_unfilled(text: &str) -> bool {
+    ["${", "ENC[", "<path:"].iter().any(|mark| text.to_uppercase().contains(&mark.to_uppercase()))
+}
+
+/// Words in the names of the flags that the rules read.
+const DECIDING: [&str; 10] = [
+    "proxy-protocol",
+    "proxyprotocol",
+    "class",
+    "passthrough",
+    "asdefault",
+    "redirections",
+    "acmebypass",
+    "--ping",
+    "providers.kubernetes",
+    "health",
+];
 
 /// A Secret is not read, so that nothing from one can end up in a report.
 fn unread_secret(name: &str) -> Unknown {

@@ -104,7 +104,11 @@ fn apply(policy: &Manifest, socket: &mut Socket) {
     socket.switch = Switch::new(
         format!("set {}", setting("proxyProtocol: {}")),
         format!("set {}", setting("proxyProtocol.optional: true")),
-    );
+    )
+    .written_at(Some(
+        policy
+            .place_of(&["spec", if spec["proxyProtocol"].is_null() { "enableProxyProtocol" } else { "proxyProtocol" }]),
+    ));
     socket.healthy_paths.extend(spec["healthCheck"]["path"].as_str().map(PathMatch::exact));
     socket.wants =
         spec["clientIPDetection"]["xForwardedFor"].is_object().then(|| Wants::Forwarded(setting("clientIPDetection")));

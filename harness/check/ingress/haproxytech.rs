@@ -13,7 +13,8 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
     let keys = container.keys_from("configmap")?;
     refuse_proxy_in_snippets(keys)?;
     let key = keys.describe("proxy-protocol");
-    let switch = Switch::new(format!("set {key} to the ranges of the balancer and the nodes"), format!("remove {key}"));
+    let switch = Switch::new(format!("set {key} to the ranges of the balancer and the nodes"), format!("remove {key}"))
+        .written_at(keys.place_of("proxy-protocol"));
     let expects = match keys.text("proxy-protocol").map(|list| (Trusted::listed(&list), list)) {
         None => Expects::NoHeader,
         Some((_, list)) if is_placeholder(&list) || list.starts_with("patterns/") => {

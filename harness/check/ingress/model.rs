@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::classes::{Class, Classes};
 use crate::objects::gateway::Gateway;
-use crate::objects::{Index, Manifest};
+use crate::objects::{Index, Manifest, Place};
 use crate::provider::Finding;
 
 #[derive(Clone)]
@@ -118,6 +118,8 @@ pub struct Switch {
     pub on: String,
     pub off: String,
     pub trust: String,
+    /// Where the header is turned on, if the input has that line.
+    pub place: Option<Place>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -257,7 +259,11 @@ impl Trusted {
 
 impl Switch {
     pub fn new(on: impl Into<String>, off: impl Into<String>) -> Self {
-        Self { on: on.into(), off: off.into(), trust: String::new() }
+        Self { on: on.into(), off: off.into(), trust: String::new(), place: None }
+    }
+
+    pub fn written_at(self, place: Option<Place>) -> Self {
+        Self { place, ..self }
     }
 
     pub fn trusting(self, setting: impl Into<String>) -> Self {

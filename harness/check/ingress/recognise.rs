@@ -14,6 +14,7 @@ use super::{cilium, contour, f5_nginx, haproxy_ingress, haproxytech, ingress_ngi
 use crate::objects::gateway::Gateway;
 use crate::objects::{Index, Service, Workload, may_be_one_namespace};
 use crate::provider::service::Port;
+use crate::support::shortened;
 
 pub struct ServiceBackend<'a> {
     pub workload: Option<&'a Workload>,
@@ -112,7 +113,7 @@ fn read<'a>(
         return Some(Keys::named(workload.namespace(), name, index).and_then(ingress_nginx::following));
     }
     Container::all_of(workload, index).iter().find_map(|container| {
-        Some(match container {
+        let ingress = match container {
             _ if f5_nginx::runs_in(container) => f5_nginx::read(container),
             _ if ingress_nginx::runs_in(container) => ingress_nginx::read(container),
             _ if traefik::runs_in(container) => traefik::read(container),
@@ -121,7 +122,10 @@ fn read<'a>(
             _ if contour::runs_in(container) => contour::read(container),
             _ if istio::runs_in(container) => istio::read(container, service),
             _ => return None,
-        })
+        };
+        let unfilled =
+            |argument: &str| Err(Unknown(format!("its argument {} is still to be filled in", shortened(argument))));
+        Some(container.unfilled_argument().map_or(ingress, unfilled))
     })
 }
 

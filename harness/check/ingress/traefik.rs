@@ -19,6 +19,7 @@ pub fn runs_in(container: &Container<'_, '_>) -> bool {
 
 pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
     let settings = Settings::of(container)?;
+    settings.ensure_filled_in()?;
     let dynamic = Dynamic::of(container, &settings);
     let tls = Tls { plain_http_gets: Some(404), ..dynamic.default_tls(container.index) };
     let entry_points = EntryPoint::all(&settings);

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::container::{Container, first_document};
 use super::model::Unknown;
 use crate::support::Text;
-use crate::support::json::scalar;
+use crate::support::json::{is_placeholder, scalar};
 
 /// By dotted name in lower case, as a flag has it. A list has commas, and a section that is only present is `true`.
 #[derive(Debug, Default, PartialEq)]
@@ -39,6 +39,18 @@ impl Settings {
             ));
         }
         Ok(Self(variables))
+    }
+
+    /// Fails for a switch of an entry point or a provider whose value is still to be filled in.
+    pub fn ensure_filled_in(&self) -> Result<(), Unknown> {
+        const SWITCHES: &str = "asdefault insecure tls proxyprotocol allowacmebypass to priority ingressclass ping \
+            manualrouting entrypoint kubernetesingress kubernetesgateway kubernetescrd";
+        let is_switch = |name: &str| {
+            ["entrypoints.", "providers.", "ping"].iter().any(|section| name.starts_with(section))
+                && SWITCHES.split(' ').any(|switch| name.rsplit('.').next() == Some(switch))
+        };
+        let open = self.0.iter().find(|(name, value)| is_switch(name) && is_placeholder(value));
+        open.map_or(Ok(()), |(name, _)| Err(Unknown(format!("its setting {name} is still to be filled in"))))
     }
 
     pub fn from_tree(tree: &Value) -> Self {

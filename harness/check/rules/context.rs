@@ -2,26 +2,40 @@
 
 use crate::check::controllers::Controllers;
 use crate::check::options::Options;
-use crate::objects::Index;
+use crate::check::providers::Providers;
 use crate::objects::cert_manager::{Issuer, Solver};
+use crate::objects::{Gap, Index};
+
+/// The issuers and classes of the input, whether or not this cluster gets them.
+pub struct Elsewhere<'a> {
+    /// Those that no cluster deploys, and that someone may apply by hand.
+    pub unclaimed: Index<'a>,
+    pub anywhere: Index<'a>,
+}
 
 pub struct CheckContext<'a, 's> {
     pub index: &'s Index<'a>,
     /// The objects of all sets. Empty where there is only one.
     pub everything: &'s Index<'a>,
-    /// No chart, release or file of the input went unread.
-    pub is_whole: bool,
+    pub elsewhere: &'s Elsewhere<'a>,
+    /// What the reader could not read of the cluster.
+    pub gaps: &'s [Gap],
     pub options: &'s Options,
     pub controllers: Controllers,
     pub has_http_solver: bool,
-    /// The input has a pool of MetalLB's, or its speakers.
-    pub has_metallb: bool,
+    pub providers: Providers,
     /// The self check does not depend on the balancer's address: challenges use DNS-01, or hairpin-proxy is there.
     pub self_check_is_safe: bool,
 }
 
 impl<'a, 's> CheckContext<'a, 's> {
-    pub fn new(index: &'s Index<'a>, everything: &'s Index<'a>, is_whole: bool, options: &'s Options) -> Self {
+    pub fn new(
+        index: &'s Index<'a>,
+        everything: &'s Index<'a>,
+        elsewhere: &'s Elsewhere<'a>,
+        gaps: &'s [Gap],
+        options: &'s Options,
+    ) -> Self {
         let is_http = |solver: &Solver| solver.http01.is_some();
         // The issuers are often in an overlay of their own.
         let with_issuers = if all_solvers(index).next().is_some() { index } else { everything };
@@ -31,18 +45,15 @@ impl<'a, 's> CheckContext<'a, 's> {
         Self {
             index,
             everything,
-            is_whole,
+            elsewhere,
+            gaps,
             options,
             controllers: Controllers::of(index, &options.settings),
-            has_metallb: has_metallb(index) || index.apart().is_some_and(has_metallb),
+            providers: Providers::of(index, gaps, options),
             has_http_solver: all_solvers(index).any(is_http),
             self_check_is_safe: only_dns01 || has_hairpin_proxy(index) || index.apart().is_some_and(has_hairpin_proxy),
         }
     }
-}
-
-fn has_metallb(index: &Index<'_>) -> bool {
-    index.has("IPAddressPool") || index.workloads().any(|one| one.has_image_with("metallb/speaker"))
 }
 
 fn all_solvers<'a>(index: &Index<'a>) -> impl Iterator<Item = &'a Solver> {

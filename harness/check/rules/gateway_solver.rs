@@ -6,7 +6,7 @@ use kube::core::{Selector, SelectorExt};
 use super::balancer::BalancedService;
 use super::context::CheckContext;
 use super::port_80::{RouteMismatch, follow};
-use super::references::missing;
+use super::references::{Absence, absence};
 use super::solver::{Route, Solver, SolverFinding};
 use crate::check::ingress::{Numbering, RouteOptions, ServiceBackend, Unknown};
 use crate::objects::cert_manager::GatewaySolver;
@@ -53,8 +53,9 @@ fn attach<'a>(
         return Err(Unknown(format!("lblab does not follow its parent {name}")));
     }
     let Some(gateway) = context.index.object("Gateway", namespace, name).and_then(Object::gateway) else {
-        let finding = missing("Gateway", namespace, name, context)
-            .ok_or(Unknown(format!("the Gateway {name} was not judged with it")))?;
+        let Absence::Finding(finding) = absence("Gateway", namespace, name, context) else {
+            return Err(Unknown(format!("the Gateway {name} was not judged with it")));
+        };
         return Ok(Some(SolverFinding { service: None, finding }));
     };
     gateway.unfilled().map_or(Ok(()), |reason| Err(Unknown(format!("in the Gateway {name}, {reason}"))))?;

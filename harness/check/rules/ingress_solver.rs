@@ -6,7 +6,7 @@ use super::port_80::{RouteMismatch, follow};
 use super::solver::{Solver, SolverFinding};
 use crate::check::ingress::{Class, Program, RouteOptions, Unknown, runs_an_ingress};
 use crate::objects::cert_manager::IngressSolver;
-use crate::objects::{IngressObject, Object, Workload};
+use crate::objects::{Gap, IngressObject, Object, Workload};
 use crate::provider::{Code, Finding, Severity};
 use crate::support::json::is_placeholder;
 
@@ -108,8 +108,14 @@ fn untaken<'a>(
     let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
     let why = format!("no ingress of the input takes {wanted}{place}");
     let fix = "set the solver's ingressClassName to a class of the ingress, and let the ingress watch that namespace";
-    let is_sure = context.is_whole
-        && index.has("IngressClass")
+    let may_take_it = |gap: &Gap| {
+        (gap.subject.hides_objects() && gap.clues.show_the_edge())
+            || class.name().is_some_and(|name| gap.may_define(name))
+    };
+    if context.gaps.iter().any(may_take_it) {
+        return Err(Unknown(format!("an ingress that was not read may serve {wanted}")));
+    }
+    let is_sure = index.has("IngressClass")
         && context.everything.all("IngressClass").count() <= index.all("IngressClass").count();
     let severity = if is_sure { Severity::Error } else { Severity::Warning };
     Ok(Some(SolverFinding { service: None, finding: solver.unserved(severity, RouteMismatch(why, fix.to_owned())) }))

@@ -20,7 +20,7 @@ mod solvers;
 mod udp;
 
 pub use balancer::{BalancedService, Balancer};
-pub use context::CheckContext;
+pub use context::{CheckContext, Elsewhere};
 pub use defects::{defects, unquoted_keys};
 pub use doubt::weigh;
 pub use port::ports;

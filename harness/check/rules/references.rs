@@ -1,16 +1,39 @@
 //! Issuers and classes that are named, and that the input lacks.
 
+use std::collections::HashMap;
+
 use super::context::CheckContext;
-use crate::check::report::Located;
-use crate::objects::Manifest;
+use crate::check::report::{Located, Report};
+use crate::objects::{Gap, Manifest, Subject};
 use crate::provider::{Code, Finding, Severity};
 use crate::support::json::is_placeholder;
-use crate::support::nearest;
+use crate::support::{nearest, shortened};
 
-pub fn references(context: &CheckContext<'_, '_>) -> Vec<Located> {
-    let (index, mut findings) = (context.index, Vec::new());
+/// What follows from a name that the set may not define.
+#[derive(Clone)]
+pub(super) enum Absence {
+    Nothing,
+    /// The gap at this position may define it.
+    Unread(usize),
+    /// Whether the cluster has it cannot be told, for this reason.
+    Unknown(String),
+    Finding(Finding),
+}
+
+/// The report starts with the gaps of the context.
+pub fn references(context: &CheckContext<'_, '_>, report: &mut Report) {
+    let (index, mut known) = (context.index, HashMap::new());
     let mut refer = |object: &Manifest, path: &[&str], kind: &str, namespace: Option<&str>, name: &str| {
-        findings.extend(missing(kind, namespace, name, context).map(|finding| Located::new(finding, object, path)));
+        let key = (kind.to_owned(), namespace.map(str::to_owned), name.to_owned());
+        match known.entry(key).or_insert_with(|| absence(kind, namespace, name, context)).clone() {
+            Absence::Nothing => {}
+            Absence::Unread(at) => report.skipped[at].is_in_edge = true,
+            Absence::Unknown(reason) => {
+                let (place, gap) = (object.place_of(path), Gap::object(Subject::Object, object, reason).in_edge(true));
+                report.skipped.push(Gap { file: place.file, line: Some(place.line), ..gap });
+            }
+            Absence::Finding(finding) => report.findings.push(Located::new(finding, object, path)),
+        }
     };
     for (request, issuer) in index.requests().filter_map(|request| Some((request, request.issuer?))) {
         refer(request.object, issuer.path, issuer.kind.into(), issuer.namespace, issuer.name);
@@ -29,24 +52,17 @@ pub fn references(context: &CheckContext<'_, '_>) -> Vec<Located> {
             }
         }
     }
-    findings
 }
 
-/// An error only where the set has others of the kind, and nothing unread could have this one.
-pub(super) fn missing(
-    kind: &str,
-    namespace: Option<&str>,
-    name: &str,
-    context: &CheckContext<'_, '_>,
-) -> Option<Finding> {
-    let CheckContext { index, everything, .. } = context;
+/// An error only where the set has others of the kind, and nothing unread has this name.
+pub(super) fn absence(kind: &str, namespace: Option<&str>, name: &str, context: &CheckContext<'_, '_>) -> Absence {
+    let CheckContext { index, everything, elsewhere, .. } = context;
     let is_class = kind.ends_with("Class");
-    if name.is_empty()
-        || is_placeholder(name)
-        || (is_class && is_made_by_others(kind, name))
-        || index.find(kind, namespace, name).is_some()
-    {
-        return None;
+    if name.is_empty() || (is_class && is_made_by_others(kind, name)) || index.find(kind, namespace, name).is_some() {
+        return Absence::Nothing;
+    }
+    if is_placeholder(name) {
+        return Absence::Unknown(format!("its {kind} is {}, to be filled in later", shortened(name)));
     }
     let (code, effect) = match kind {
         "Gateway" => (Code::SolverNotServed, "nothing serves the solver's route"),
@@ -55,19 +71,32 @@ pub(super) fn missing(
     };
     let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
     let named = format!("the {kind} {name}{place}");
-    let (severity, cause) = match (everything.find(kind, namespace, name), index.has(kind)) {
-        (Some(_), false) => return None,
-        (Some(other), true) => {
-            (Severity::Warning, format!("{named} is only in {}, which is judged apart", other.place_of(&[]).file))
-        }
-        (None, true) if context.is_whole => {
-            (Severity::Error, format!("{named} is not in the input, which has others of that kind, so {effect}"))
-        }
-        (None, _) => {
-            (Severity::Warning, format!("{named} is not in what was checked; unless the cluster has it, {effect}"))
-        }
+    let finding = |severity: Severity, cause: String| {
+        Absence::Finding(Finding { severity, ..Finding::error(code, cause, advice(kind, name, context)) })
     };
-    Some(Finding { severity, ..Finding::error(code, cause, advice(kind, name, context)) })
+    let (has_others, file) = (index.has(kind), |other: &Manifest| other.place_of(&[]).file);
+    match everything.find(kind, namespace, name) {
+        Some(_) if !has_others => return Absence::Nothing,
+        Some(other) => {
+            return finding(Severity::Warning, format!("{named} is only in {}, which is judged apart", file(other)));
+        }
+        None => {}
+    }
+    if let Some(at) = context.gaps.iter().position(|gap| gap.may_define(name)) {
+        return Absence::Unread(at);
+    }
+    match if has_others { &elsewhere.unclaimed } else { &elsewhere.anywhere }.find(kind, namespace, name) {
+        Some(other) => {
+            Absence::Unknown(format!("{named} is only in {}, which nothing deploys to this cluster", file(other)))
+        }
+        None if has_others => {
+            finding(Severity::Error, format!("{named} is not in the input, which has others of that kind, so {effect}"))
+        }
+        None => finding(
+            Severity::Warning,
+            format!("{named} is not in what was checked; unless the cluster has it, {effect}"),
+        ),
+    }
 }
 
 fn advice(kind: &str, name: &str, context: &CheckContext<'_, '_>) -> String {

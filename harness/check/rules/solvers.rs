@@ -46,7 +46,11 @@ pub fn solvers<'a>(fronts: &[BalancedService<'a>], context: &CheckContext<'a, '_
                 }
                 Err(Unknown(why)) => {
                     let name = format!("{} of the {} {}", at + 1, issuer.kind(), issuer.name());
-                    report.skipped.push(Gap { name, ..Gap::object(Subject::Solver, issuer, why) });
+                    // A solver lies on no host's path if nothing asks for a certificate, and nothing unread can.
+                    let is_idle = requests.is_empty()
+                        && context.everything.requests().next().is_none()
+                        && !context.gaps.iter().any(|gap| gap.subject.hides_objects());
+                    report.skipped.push(Gap { name, ..Gap::object(Subject::Solver, issuer, why).in_edge(!is_idle) });
                 }
             }
         }

@@ -25,8 +25,9 @@ struct Line {
 pub fn check(manifests: &str, options: &str) -> Ran {
     let judge = || -> anyhow::Result<_> {
         let line = Line::try_parse_from(["check", "-"].into_iter().chain(options.split_whitespace()))?;
-        let set = Set::of(Manifest::parse(&Text::new("(standard input)", manifests))?);
-        line.check.judge(vec![(Inventory::new(vec![set], Vec::new()), Default::default())])
+        let set = Manifest::parse(&Text::new("(standard input)", manifests))?;
+        let set = Set { name: None, members: set.into_iter().map(Into::into).collect() };
+        line.check.judge(vec![(vec![Inventory::new(vec![set], Vec::new())], Default::default())])
     };
     match judge() {
         Ok(outcome) => Ran { code: outcome.exit.into(), out: outcome.report, err: outcome.complaints.join("\n") },

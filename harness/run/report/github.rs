@@ -1,7 +1,7 @@
 //! A job summary and annotations for GitHub Actions.
 
 use super::{Results, Status};
-use crate::check::Report;
+use crate::check::Reports;
 use crate::objects::Subject;
 use crate::provider::Severity;
 use crate::support::output::Annotation;
@@ -47,28 +47,23 @@ pub fn annotations(results: &Results) -> Vec<Annotation> {
 }
 
 /// The same for each finding of `lblab check`, and for what it left out.
-pub fn check_annotations(report: &Report) -> Vec<Annotation> {
+pub fn check_annotations(reports: &Reports, is_verbose: bool) -> Vec<Annotation> {
     let mut annotations = Vec::new();
-    for finding in report.findings() {
-        let level = if finding.severity == Severity::Error { "error" } else { "warning" };
-        annotations.push(annotation(level, &finding.file, finding.line, &finding.code.to_string(), &finding.message()));
-    }
-    for finding in &report.waived {
-        let (title, reason) = (format!("waived {}", finding.code), finding.waiver.as_deref().unwrap_or_default());
-        annotations.push(annotation("notice", &finding.file, finding.line, &title, reason));
-    }
-    for skipped in &report.skipped {
-        let level = match skipped.subject {
-            Subject::Damaged => "error",
-            _ => "notice",
-        };
-        annotations.push(annotation(
-            level,
-            &skipped.file,
-            skipped.line.unwrap_or(1),
-            "not checked",
-            &skipped.message(),
-        ));
+    for report in &reports.0 {
+        for finding in report.findings() {
+            let level = if finding.severity == Severity::Error { "error" } else { "warning" };
+            let message = report.with_name(finding.message());
+            annotations.push(annotation(level, &finding.file, finding.line, &finding.code.to_string(), &message));
+        }
+        for finding in &report.waived {
+            let (title, reason) = (format!("waived {}", finding.code), finding.waiver.as_deref().unwrap_or_default());
+            annotations.push(annotation("notice", &finding.file, finding.line, &title, reason));
+        }
+        for gap in report.skipped.iter().filter(|gap| is_verbose || gap.subject != Subject::File) {
+            let level = if gap.subject == Subject::Damaged || gap.is_open_in_edge() { "error" } else { "notice" };
+            let message = report.with_name(gap.message());
+            annotations.push(annotation(level, &gap.file, gap.line.unwrap_or(1), "not checked", &message));
+        }
     }
     annotations
 }

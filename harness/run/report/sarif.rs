@@ -1,54 +1,79 @@
 //! The report of `lblab check` in SARIF 2.1.0, which code scanning reads.
 
+use std::collections::BTreeSet;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::check::{Located, Report};
-use crate::objects::{Gap, Subject};
+use crate::check::Reports;
+use crate::objects::{Gap, Subject, waiver};
 
-pub fn log(report: &Report) -> Value {
-    let findings: Vec<&Located> = report.findings().chain(&report.waived).collect();
-    let mut codes: Vec<String> = findings.iter().map(|finding| finding.code.to_string()).collect();
-    codes.sort();
-    codes.dedup();
-    let rule = |code: &String| json!({"id": code, "shortDescription": {"text": code.replace('-', " ")}});
-    let is_whole = report.skipped.iter().all(|skipped| skipped.subject != Subject::Damaged);
+/// GitHub shows only results, and makes an alert of a suppressed one too. So what fails the check is a result, and
+/// what is waived is a notification.
+pub fn log(reports: &Reports) -> Value {
+    let (mut results, mut notifications) = (Vec::new(), Vec::new());
+    for report in &reports.0 {
+        for finding in report.findings() {
+            let entry = entry(
+                &finding.severity.to_string(),
+                &report.with_name(finding.message()),
+                &finding.file,
+                Some(finding.line),
+            );
+            results.push(result(&finding.code.to_string(), entry));
+        }
+        for finding in &report.waived {
+            let text = format!("{} is waived: {}", finding.code, finding.waiver.as_deref().unwrap_or_default());
+            notifications.push(entry("note", &report.with_name(text), &finding.file, Some(finding.line)));
+        }
+        for gap in &report.skipped {
+            let entry = entry(level(gap), &report.with_name(gap.message()), &gap.file, gap.line);
+            results.extend((level(gap) == "error").then(|| result(waiver::GAP, entry.clone())));
+            notifications.push(entry);
+        }
+    }
+    let codes: BTreeSet<&str> = results.iter().filter_map(|result| result["ruleId"].as_str()).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
             "tool": {"driver": {
                 "name": "lblab", "version": env!("CARGO_PKG_VERSION"),
-                "rules": codes.iter().map(rule).collect::<Vec<_>>(),
+                "rules": codes.into_iter().map(rule).collect::<Vec<_>>(),
             }},
-            "invocations": [{
-                "executionSuccessful": is_whole && report.has_judged(),
-                "toolExecutionNotifications": report.skipped.iter().map(notification).collect::<Vec<_>>(),
-            }],
-            "results": findings.into_iter().map(result).collect::<Vec<_>>(),
+            // GitHub drops the whole upload of a run that was not successful. The exit code tells the verdict.
+            "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": notifications}],
+            "results": results,
         }],
     })
 }
 
-fn result(finding: &Located) -> Value {
-    let suppression = |reason: &String| json!({"kind": "inSource", "justification": reason});
+/// GitHub asks for all three texts.
+fn rule(code: &str) -> Value {
+    let name = code.replace('-', " ");
     json!({
-        "ruleId": finding.code,
-        "level": finding.severity,
-        "message": message(&finding.message()),
-        "locations": [location(&finding.file, Some(finding.line))],
-        "suppressions": finding.waiver.iter().map(suppression).collect::<Vec<_>>(),
+        "id": code,
+        "shortDescription": {"text": name},
+        "fullDescription": {"text": format!("lblab check: {name}")},
+        "help": {"text": format!("The alert gives the cause. docs/check.md of lblab explains {code}, and how to waive it.")},
     })
 }
 
-fn notification(skipped: &Gap) -> Value {
-    let level = match skipped.subject {
-        Subject::Damaged => "error",
-        Subject::File => "note",
+fn result(code: &str, mut entry: Value) -> Value {
+    entry["ruleId"] = code.into();
+    entry
+}
+
+fn entry(level: &str, text: &str, file: &str, line: Option<usize>) -> Value {
+    json!({"level": level, "message": message(text), "locations": [location(file, line)]})
+}
+
+fn level(gap: &Gap) -> &'static str {
+    match gap.subject {
+        _ if gap.subject == Subject::Damaged || gap.is_open_in_edge() => "error",
+        _ if gap.subject == Subject::File || gap.waiver.is_some() => "note",
         _ => "warning",
-    };
-    let locations = [location(&skipped.file, skipped.line)];
-    json!({"level": level, "message": message(&skipped.message()), "locations": locations})
+    }
 }
 
 /// Square brackets would make a link of a user's text.
