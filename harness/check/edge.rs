@@ -39,7 +39,7 @@ pub fn needs_an_ingress(object: &Object) -> bool {
 pub fn mark(report: &mut Report, unread: usize, inventory: &Inventory) {
     let (has_ingress, has_judged) = (report.services.iter().any(Checked::has_ingress), report.has_judged());
     for gap in &mut report.skipped[..unread] {
-        let may_be_the_ingress = !has_ingress && gap.subject.hides_objects() && gap.clues.ask_for_a_balancer();
+        let may_be_the_ingress = !has_ingress && may_be_anything(gap) && gap.clues.ask_for_a_balancer();
         gap.is_in_edge |= gap.subject != Subject::File && (gap.clues.show_the_edge() || may_be_the_ingress);
     }
     let is_explained = report.skipped.iter().any(|gap| gap.is_in_edge && gap.subject != Subject::Solver);
@@ -69,6 +69,10 @@ pub fn mark(report: &mut Report, unread: usize, inventory: &Inventory) {
         report.skipped.push(Gap::object(Subject::Edge, first, reason).in_edge(true).with_advice(advice));
     } else if !has_judged {
         // Where nothing at all was judged, any part that was not read may be the edge.
-        report.skipped[..unread].iter_mut().for_each(|gap| gap.is_in_edge |= gap.subject.hides_objects());
+        report.skipped[..unread].iter_mut().for_each(|gap| gap.is_in_edge |= may_be_anything(gap));
     }
+}
+
+fn may_be_anything(gap: &Gap) -> bool {
+    gap.subject.hides_objects() && !gap.clues.sources.iter().any(|source| edge::names_a_database(source))
 }

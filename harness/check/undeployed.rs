@@ -27,7 +27,7 @@ pub fn forgive(report: &mut Report) {
         // It breaks nothing until someone lists it again.
         findings.iter_mut().filter(|_| is_left_out).for_each(|finding| finding.severity = Severity::Warning);
     }
-    report.skipped.retain(|gap| ![Subject::Edge, Subject::Solver].contains(&gap.subject));
+    report.skipped.retain(|gap| ![Subject::Edge, Subject::Solver, Subject::Reference].contains(&gap.subject));
     for gap in &mut report.skipped {
         let may_be_installed = [Subject::Installation, Subject::Hidden].contains(&gap.subject);
         let is_remote_ingress = is_unread_ingress(gap) && gap.remedy == Some(Remedy::Fetch);

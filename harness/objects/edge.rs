@@ -25,6 +25,12 @@ pub fn leads_to_ingress(path: &str) -> bool {
     !path.to_lowercase().contains("crd") && parts.into_iter().any(is_ingress_name)
 }
 
+/// Whether a name or a path has the name of a database or a message broker. Those serve no host.
+pub fn names_a_database(name: &str) -> bool {
+    const WORDS: &str = "database postgres mysql mariadb mongo redis valkey kafka rabbitmq mqtt mosquitto";
+    WORDS.split(' ').any(|word| name.to_lowercase().contains(word))
+}
+
 pub fn is_route(object: &Manifest) -> bool {
     ["Ingress", "HTTPRoute", "GRPCRoute", "TLSRoute", "IngressRoute", "HTTPProxy"].contains(&object.kind())
 }

@@ -54,6 +54,9 @@ pub enum Subject {
     Solver,
     /// One that does not parse, or that has a variable in a field which the rules read.
     Object,
+    /// An issuer or a class that an object names, and that the cluster may or may not have.
+    #[strum(serialize = "a reference of")]
+    Reference,
     Release,
     Chart,
     Kustomization,

@@ -72,11 +72,13 @@ impl Rendering {
     /// The objects that the release leaves in a cluster. Hooks count, since issuers are often installed as hooks.
     pub fn render(&self, context: &mut RenderContext) -> Result<Vec<Manifest>, RenderError> {
         context.used.extend(self.values.iter().map(|one| identity(Path::new(&*one.source.file))));
-        let (input, unknown) = self.input(&context.access);
+        let (input, mut unknown) = self.input(&context.access);
         let key = format!("{:?}", (self.chart.identity(), &self.release, &self.namespace, &input));
         let rendered = context.results.rendered.get(key, || Arc::new(context.apart(|own| self.run_helm(&input, own))));
         let (output, mut notes) = (*rendered).clone();
         notes.gaps.iter_mut().for_each(|dependency| self.add_values_of(dependency, &input, &context.access));
+        // A dependency that was left out has its own gap, and could not pass its values on.
+        notes.gaps.iter().for_each(|dependency| unknown.forget_below(&dependency.name));
         context.add(notes);
         let output = output.map_err(|error| error.reworded(|cause| unknown.without_marks(cause)))?;
         let text = Text::new(format!("(helm template {})", self.chart.name()), &unknown.without_marks(&output));

@@ -22,27 +22,46 @@ pub struct GitPath<'a> {
     /// `None` where the input does not give the repository's address.
     pub url: Option<&'a str>,
     pub path: &'a str,
+    /// The source is an artifact that was made of some folder of the repository, and the path counts from that.
+    pub is_in_artifact: bool,
+}
+
+impl<'a> GitPath<'a> {
+    pub fn new(url: Option<&'a str>, path: &'a str) -> Self {
+        Self { url, path, is_in_artifact: false }
+    }
+
+    /// Where it is in this checkout, if there is such a path. An artifact's top is taken to lie above the release.
+    pub fn find(
+        &self,
+        release: &Manifest,
+        is_it: fn(&Path) -> bool,
+        access: &Access,
+    ) -> Result<Option<PathBuf>, RenderError> {
+        let file = PathBuf::from(release.place_of(&[]).file);
+        let in_artifact = || {
+            let (file, path) = (identity(&file), self.path.trim_start_matches('/'));
+            file.ancestors().skip(1).map(|top| top.join(path)).find(|path| access.allow(path).is_ok() && is_it(path))
+        };
+        Ok(in_repository(&file, self.path, is_it, access)?.or_else(|| self.is_in_artifact.then(in_artifact).flatten()))
+    }
 }
 
 impl Checkout {
     /// `own` is the address from which Flux was bootstrapped. `named` is what the entry points deploy.
     pub fn of(own: Option<&str>, named: &[(&Manifest, GitPath<'_>)], access: &Access) -> Self {
-        let is_here =
-            |release: &Manifest, path: &str| find(release, path, Path::exists, access).is_ok_and(|it| it.is_some());
-        let names = |test: &dyn Fn(&Manifest, &str) -> bool| -> BTreeSet<String> {
-            named
-                .iter()
-                .filter(|(release, one)| test(release, one.path))
-                .filter_map(|(_, one)| name(one.url?))
-                .collect()
+        let is_here = |(release, wanted): &&(&Manifest, GitPath<'_>)| {
+            !is_top(wanted.path) && wanted.find(release, Path::exists, access).is_ok_and(|found| found.is_some())
         };
-        let (proven, all) = (names(&|release, path| !is_top(path) && is_here(release, path)), names(&|_, _| true));
+        let name_of = |(_, wanted): &(&Manifest, GitPath<'_>)| name(wanted.url?);
+        let proven: BTreeSet<String> = named.iter().filter(is_here).filter_map(name_of).collect();
+        let all: BTreeSet<String> = named.iter().filter_map(name_of).collect();
         // Every repository has a top folder, so that path proves nothing unless no other repository is named.
         let is_only_top = all.len() == 1 && named.iter().all(|(_, one)| one.url.is_some() && is_top(one.path));
         Self(own.and_then(name).map_or(if is_only_top { all } else { proven }, |own| BTreeSet::from([own])))
     }
 
-    pub fn has(&self, GitPath { url, path }: GitPath<'_>) -> bool {
+    pub fn has(&self, GitPath { url, path, .. }: GitPath<'_>) -> bool {
         url.and_then(name).is_none_or(|name| if self.0.is_empty() { !is_top(path) } else { self.0.contains(&name) })
     }
 
@@ -59,23 +78,13 @@ impl Checkout {
         is_it: fn(&Path) -> bool,
         access: &Access,
     ) -> Result<PathBuf, RenderError> {
-        let found = if self.has(wanted) { find(release, wanted.path, is_it, access)? } else { None };
+        let found = if self.has(wanted) { wanted.find(release, is_it, access)? } else { None };
         let place = match wanted.url.filter(|url| name(url).is_some_and(|name| !self.0.contains(&name))) {
             Some(url) => format!("is in {}, and lblab reads no other repository", without_password(url)),
             None => "is not in this repository".to_owned(),
         };
         found.ok_or_else(|| RenderError::MissingInput(format!("its {what} {} {place}", wanted.path)))
     }
-}
-
-/// A path that counts from the top of the repository in which the release is written.
-pub fn find(
-    release: &Manifest,
-    path: &str,
-    is_it: fn(&Path) -> bool,
-    access: &Access,
-) -> Result<Option<PathBuf>, RenderError> {
-    Ok(in_repository(Path::new(&release.place_of(&[]).file), path, is_it, access)?)
 }
 
 /// The top of the repository in which the release is written. Outside Git, that is the working directory.

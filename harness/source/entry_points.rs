@@ -74,10 +74,14 @@ fn roots(units: &[Unit], written: &Written, values: &[PathBuf], context: &Render
         deploys.folders.iter().for_each(|folder| namers.entry(folder).or_default().push(at));
     }
     let is_in_a_deployed_folder = |at: &usize| {
-        units[*at].identity.ancestors().filter_map(|folder| namers.get(folder)).flatten().any(|other| other != at)
+        let mut namers = units[*at].identity.ancestors().filter_map(|folder| namers.get(folder)).flatten();
+        !written.units[*at].is_bootstrap && namers.any(|other| other != at)
     };
-    let candidates = (0..units.len()).filter(|at| written.units[*at].may_be_entry_point);
-    let (mut later, mut due): (Vec<usize>, Vec<usize>) = candidates.partition(is_in_a_deployed_folder);
+    let mut candidates: Vec<usize> = (0..units.len()).filter(|at| written.units[*at].may_be_entry_point).collect();
+    if !candidates.iter().all(|at| is_put_aside(&units[*at])) {
+        candidates.retain(|at| !is_put_aside(&units[*at]));
+    }
+    let (mut later, mut due): (Vec<usize>, Vec<usize>) = candidates.into_iter().partition(is_in_a_deployed_folder);
     later.sort_by_key(|at| std::cmp::Reverse(units[*at].identity.iter().count()));
 
     let (mut followed, mut reach) = (Vec::<(usize, Reach)>::new(), Reach::default());
@@ -106,13 +110,21 @@ fn roots(units: &[Unit], written: &Written, values: &[PathBuf], context: &Render
         let covers = |(other, reach): &(usize, Reach)| {
             *other != at && (reach.has(&unit.identity) || (!is_own_cluster && reach.leaves_out(unit)))
         };
-        if (reach.has(&unit.identity) || reach.leaves_out(unit)) && followed.iter().any(covers) {
+        let may_be_covered = !written.units[at].is_bootstrap && (reach.has(&unit.identity) || reach.leaves_out(unit));
+        if may_be_covered && followed.iter().any(covers) {
             followed.remove(position);
         }
     }
     let mut roots: Vec<usize> = followed.into_iter().map(|(at, _)| at).collect();
     roots.sort_unstable();
     (roots, reach)
+}
+
+/// Whether the unit is in a folder whose name says that nobody applies it.
+fn is_put_aside(unit: &Unit) -> bool {
+    const NAMES: &str = "disabled archive archived deprecated unused old example examples";
+    let is_one = |part: &str| NAMES.split(' ').any(|name| part.trim_start_matches('_').eq_ignore_ascii_case(name));
+    !unit.entry.is_named && shown(unit.folder()).split('/').any(is_one)
 }
 
 /// The folder `clusters/NAME` that holds a path. Only the part of the path within the working directory counts.

@@ -113,10 +113,9 @@ fn balancer_values(path: &Path, access: &Access) -> Option<Clues> {
     let values =
         files::read(path, access).ok().filter(|_| has_one).into_iter().flatten().map(|document| document.object);
     // Its chart is not known, so it may be an ingress's unless its path says otherwise.
-    let name = path.to_string_lossy().to_lowercase();
     has_one.then(|| Clues {
         values: values.collect(),
-        has_edge: !NO_INGRESS.split(' ').any(|word| name.contains(word)),
+        has_edge: !edge::names_a_database(&shown(path)),
         ..Clues::default()
     })
 }
@@ -130,5 +129,3 @@ fn is_for(chart: &Unit, file: &Path, clues: &Clues, access: &Access) -> bool {
     identity(file).starts_with(&chart.identity)
         || clues.values.iter().filter_map(|values| values.as_object()).flatten().any(holds_annotations)
 }
-
-const NO_INGRESS: &str = "database postgres mysql mariadb mongo redis valkey kafka rabbitmq mqtt mosquitto";

@@ -44,10 +44,14 @@ impl Tree {
 
     /// Whether it has no remote base and no chart.
     pub fn is_local(&self) -> bool {
-        let has_remote = |one: &Kustomization| {
+        !self.has_remote_base() && self.0.iter().all(|one| one.document.object["helmCharts"].is_null())
+    }
+
+    pub fn has_remote_base(&self) -> bool {
+        let has_one = |one: &Kustomization| {
             Kustomization::LISTS.iter().flat_map(|field| one.list(field)).any(|entry| one.is_remote(entry))
         };
-        !self.0.iter().any(|one| has_remote(one) || !one.document.object["helmCharts"].is_null())
+        self.0.iter().any(has_one)
     }
 
     /// Every file and folder that building it reads.

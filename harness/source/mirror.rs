@@ -16,7 +16,7 @@ use super::kustomization::{Kustomization, Tree, with_known_spelling};
 use super::kustomize::{self, MIRROR};
 use super::paths::{identity, shown};
 use super::scratch::{Network, Scratch};
-use super::trim::{Trimmed, aim_patches, trim};
+use super::trim::{Bases, Trimmed, aim_patches, trim};
 use crate::objects::{Clues, Gap, Manifest, Subject};
 use crate::support::json::{items, scalar, strings};
 use crate::support::{Secrets, Text, add_password_of, read_limited, without_password};
@@ -27,8 +27,23 @@ pub struct Built {
     pub rendered: Vec<Vec<Manifest>>,
 }
 
+/// If a build with remote bases fails, what is local is still built, and each remote base becomes a gap.
 pub fn build(tree: &Tree, context: &mut RenderContext) -> Built {
-    build_below(tree, context, 0)
+    let bases =
+        if context.access.may_fetch() { Bases::Fetched } else { Bases::LeftOut(RenderError::Remote("it".to_owned())) };
+    let (mut built, mut notes) = context.apart(|own| build_below(tree, &bases, own, 0));
+    if let (Err(RenderError::MissingInput(cause)), Bases::Fetched) = (&built.output, bases)
+        && tree.has_remote_base()
+        && !context.access.is_trusted()
+    {
+        let bases = Bases::LeftOut(RenderError::MissingInput(format!("with the remote bases, {cause}")));
+        let without = context.apart(|own| build_below(tree, &bases, own, 0));
+        if without.0.output.is_ok() {
+            (built, notes) = without;
+        }
+    }
+    context.add(notes);
+    built
 }
 
 pub fn as_stream(objects: &[Manifest]) -> String {
@@ -36,14 +51,15 @@ pub fn as_stream(objects: &[Manifest]) -> String {
 }
 
 /// `depth` counts the kustomizations above that take this one's output as the configuration of a plugin.
-fn build_below(tree: &Tree, context: &mut RenderContext, depth: usize) -> Built {
+fn build_below(tree: &Tree, bases: &Bases, context: &mut RenderContext, depth: usize) -> Built {
     let notes = context.gaps.len();
-    let trimmed: Vec<Trimmed> = tree.0.iter().map(|one| trim(one, context)).collect();
+    let trimmed: Vec<Trimmed> = tree.0.iter().map(|one| trim(one, bases, context)).collect();
     let is_partial = context.gaps[notes..].iter().any(|note| note.subject.hides_objects());
     let output = Scratch::new().map_err(RenderError::from).and_then(|scratch| {
         let mut mirror = Mirror {
             scratch,
             context,
+            bases,
             depth,
             is_partial,
             copies: 0,
@@ -71,6 +87,7 @@ fn build_below(tree: &Tree, context: &mut RenderContext, depth: usize) -> Built 
 struct Mirror<'c> {
     scratch: Scratch,
     context: &'c mut RenderContext,
+    bases: &'c Bases,
     depth: usize,
     /// Some objects were left out.
     is_partial: bool,
@@ -177,7 +194,8 @@ impl Mirror<'_> {
                 return Err(RenderError::MissingInput(format!("{entry} builds plugins with plugins that it builds")));
             }
             None => {
-                let built = build_below(&Tree::of(&folder.join(entry), &access)?, self.context, self.depth + 1);
+                let built =
+                    build_below(&Tree::of(&folder.join(entry), &access)?, self.bases, self.context, self.depth + 1);
                 Manifest::parse(&Text::new(format!("(kustomize {entry})"), &built.output?))?
             }
         };

@@ -1,6 +1,6 @@
 //! Reads what is at some paths as the deployment tools would, into an inventory for each cluster.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use super::walk::walk;
 use super::written::Written;
 use super::{comments, hidden, installers};
 use crate::objects::{Inventory, Manifest, Standing, Subject};
-use crate::support::Problem;
+use crate::support::{Problem, some_of};
 
 /// `values` are for the charts that no release gives values to.
 pub fn read(paths: &[PathBuf], values: &[PathBuf], mut context: RenderContext) -> Result<Vec<Inventory>, Problem> {
@@ -95,6 +95,16 @@ struct Batch<'a> {
     units: Vec<&'a Unit>,
 }
 
+impl Batch<'_> {
+    /// Nothing in the input says that entry points in several folders go into one cluster.
+    fn assumption(&self) -> Option<String> {
+        let folders: BTreeSet<String> = self.units.iter().map(|unit| shown(unit.folder())).collect();
+        let is_within_its_folder = self.name.as_ref().is_some_and(|name| name.contains("clusters/"));
+        let folders = some_of(&Vec::from_iter(folders));
+        (folders.contains(", ") && !is_within_its_folder).then(|| format!("{folders} are all applied to this cluster"))
+    }
+}
+
 impl<'a> Reader<'a> {
     /// Entry points outside the folders of clusters may be leftovers, where there are such folders.
     fn clusters(&mut self, all: &[EntryPoints]) -> Result<Vec<(Standing, Cluster)>, Problem> {
@@ -115,7 +125,7 @@ impl<'a> Reader<'a> {
             .iter_mut()
             .filter(|batch| batch.standing == Standing::Cluster)
             .for_each(|batch| batch.units.extend(&named));
-        self.read(batches)
+        self.read(batches, false)
     }
 
     /// Reads and takes out the units that are due. Each overlay and chart is read alone, and the plain files together.
@@ -137,7 +147,7 @@ impl<'a> Reader<'a> {
             let files: Vec<&Unit> = files.iter().copied().filter(|unit| standing(unit) == wanted).collect();
             batches.extend((!files.is_empty()).then(|| self.separated(files, None, wanted)).into_iter().flatten());
         }
-        self.read(batches)
+        self.read(batches, true)
     }
 
     fn separated(&self, units: Vec<&'a Unit>, name: Option<String>, standing: Standing) -> Vec<Batch<'a>> {
@@ -156,7 +166,8 @@ impl<'a> Reader<'a> {
         separate::groups(&parts, Clash::Repeated).into_iter().map(batch).collect()
     }
 
-    fn read(&mut self, batches: Vec<Batch<'a>>) -> Result<Vec<(Standing, Cluster)>, Problem> {
+    /// With `may_be_parts`, a batch is dropped if another one deploys all of its units.
+    fn read(&mut self, batches: Vec<Batch<'a>>, may_be_parts: bool) -> Result<Vec<(Standing, Cluster)>, Problem> {
         let results = self.context.each(&batches, |batch, own| {
             let objects =
                 batch.units.iter().map(|unit| unit.objects(self.values, own)).collect::<Result<Vec<_>, _>>()?;
@@ -166,6 +177,7 @@ impl<'a> Reader<'a> {
         for (batch, (deliveries, notes)) in batches.into_iter().zip(results) {
             let mut deliveries = deliveries?;
             deliveries[0].notes.add(notes);
+            deliveries[0].notes.assumed.extend((!may_be_parts).then(|| batch.assumption()).flatten());
             let own: HashSet<&PathBuf> = batch.units.iter().map(|unit| &unit.identity).collect();
             // A chart whose Application installs the chart itself is still the top.
             for notes in deliveries.iter_mut().map(|delivery| &mut delivery.notes) {
@@ -176,7 +188,7 @@ impl<'a> Reader<'a> {
             read.push((batch, deliveries));
         }
         // Only now is it known which of them another one uses.
-        let is_used = |unit: &&Unit| !unit.entry.is_named && by_others.has(&unit.identity);
+        let is_used = |unit: &&Unit| may_be_parts && !unit.entry.is_named && by_others.has(&unit.identity);
         let is_all_used = read.iter().all(|(batch, _)| batch.units.iter().all(is_used));
         let mut clusters = Vec::new();
         for (batch, deliveries) in read {

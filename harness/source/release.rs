@@ -1,6 +1,6 @@
 //! The kinds of object that have others deployed, and how each is rendered.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::application_set::{self, GeneratorInput};
@@ -72,8 +72,8 @@ impl Release {
 
     /// Those of them that this checkout has, but for its top.
     pub fn folders(&self, scope: &Scope<'_>, context: &RenderContext) -> Vec<PathBuf> {
-        let find = |path: &str| checkout::find(&self.object, path, std::path::Path::is_dir, &context.access).ok()?;
-        let paths = self.git_paths(scope).into_iter().map(|one| one.path).filter(|path| !checkout::is_top(path));
+        let find = |wanted: GitPath<'_>| wanted.find(&self.object, Path::is_dir, &context.access).ok()?;
+        let paths = self.git_paths(scope).into_iter().filter(|wanted| !checkout::is_top(wanted.path));
         paths.filter_map(find).map(|folder| identity(&folder)).collect()
     }
 
@@ -140,7 +140,7 @@ impl Release {
         self.add_clues_of_spec(context);
         let access = context.access.clone();
         let checkout = |url: &str| {
-            let is_here = scope.checkout.has(GitPath { url: Some(url), path: "generators" });
+            let is_here = scope.checkout.has(GitPath::new(Some(url), "generators"));
             is_here.then(|| checkout::top(&self.object, &access)).flatten()
         };
         let input =

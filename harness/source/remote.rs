@@ -59,7 +59,8 @@ impl Remote {
         scratch.run(command, Network::Pull).map_err(|error| {
             let mut secrets = Secrets::default();
             add_password_of(&self.repository, &mut secrets);
-            anyhow!(redact(&format!("{error:#}"), &secrets))
+            let said = redact(&format!("{error:#}"), &secrets);
+            anyhow!(said.split_once("Error: ").map_or(&*said, |(_, cause)| cause).to_owned())
         })?;
         Ok(std::fs::read(helm::pulled_into(&folder)?)?.into())
     }

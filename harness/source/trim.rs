@@ -18,18 +18,25 @@ pub struct Trimmed {
     pub rendered: Vec<Manifest>,
 }
 
-pub fn trim(kustomization: &Kustomization, context: &mut RenderContext) -> Trimmed {
+/// What becomes of remote bases.
+pub enum Bases {
+    Fetched,
+    /// Each is a gap with this cause.
+    LeftOut(RenderError),
+}
+
+pub fn trim(kustomization: &Kustomization, bases: &Bases, context: &mut RenderContext) -> Trimmed {
     let (source, mut document) = (&kustomization.document, kustomization.document.object.clone());
     let gap = |subject: Subject, name: &str, path: &[&str], reason: &str| Gap {
         name: without_password(name),
         line: Some(source.line_of(path)),
         ..Gap::file(subject, &source.file, reason)
     };
-    let may_fetch = context.access.may_fetch();
-    for field in Kustomization::LISTS.into_iter().filter(|_| !may_fetch) {
+    for field in Kustomization::LISTS {
+        let Bases::LeftOut(cause) = bases else { break };
         for (at, entry) in kustomization.list(field).enumerate().filter(|(_, entry)| kustomization.is_remote(entry)) {
             let base = gap(Subject::Base, entry, &[field, &at.to_string()], "").with_clues(Clues::source(entry));
-            context.gaps.push(RenderError::Remote("it".to_owned()).into_gap(base));
+            context.gaps.push(cause.clone().into_gap(base));
             document[field] = kustomization.list(field).filter(|entry| !kustomization.is_remote(entry)).collect();
         }
     }

@@ -18,6 +18,7 @@ struct Unknown {
     key: String,
     written: String,
     mark: String,
+    matters: bool,
 }
 
 impl UnknownValues {
@@ -32,9 +33,13 @@ impl UnknownValues {
             LazyLock::new(|| Regex::new(r"^((\$\{.*\})+|ENC\[.*\]|<path:.*>)$").expect("it is a constant"));
         if WHOLE.is_match(text) {
             let mark = format!("lblab{}unknown", self.0.len());
-            self.0.push(Unknown { key: key.to_owned(), written: text.clone(), mark: mark.clone() });
+            self.0.push(Unknown { key: key.to_owned(), written: text.clone(), mark: mark.clone(), matters: true });
             text.push_str(&mark);
         }
+    }
+
+    pub fn forget_below(&mut self, key: &str) {
+        self.0.iter_mut().for_each(|one| one.matters &= one.key.split('.').next() != Some(key));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -46,7 +51,9 @@ impl UnknownValues {
         let is_passed_on = |one: &&Unknown| {
             output.contains(&one.mark) || output.contains(&BASE64_STANDARD.encode(one.written.clone() + &one.mark))
         };
-        let Some(Unknown { key, written, .. }) = self.0.iter().find(|one| !is_passed_on(one)) else { return Ok(()) };
+        let Some(Unknown { key, written, .. }) = self.0.iter().find(|one| one.matters && !is_passed_on(one)) else {
+            return Ok(());
+        };
         let what = if written.starts_with('$') {
             format!("{written}, which nothing fills in")
         } else {

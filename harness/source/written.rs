@@ -29,6 +29,8 @@ pub struct Written {
 pub struct Deploys {
     /// It has a Flux Kustomization, an Application or an ApplicationSet.
     pub may_be_entry_point: bool,
+    /// It has the Kustomization with which Flux was bootstrapped, so it starts a cluster whatever else names it.
+    pub is_bootstrap: bool,
     pub folders: Vec<PathBuf>,
     /// The folder that Flux keeps in step with the cluster, if the unit is in it and holds the release that says so.
     pub bootstrapped: Option<PathBuf>,
@@ -65,6 +67,9 @@ impl Written {
             Deploys {
                 may_be_entry_point: !releases.is_empty()
                     || (unit.is_chart() && has_entry_points(&unit.identity, &context.access)),
+                is_bootstrap: releases
+                    .iter()
+                    .any(|one| one.kind == Kind::Kustomization && one.object.name() == "flux-system"),
                 bootstrapped: own.map(|(_, folder)| folder.clone()),
                 folders: folders.into_iter().map(|(_, folder)| folder).collect(),
             }

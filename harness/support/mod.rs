@@ -19,7 +19,7 @@ pub mod wait;
 pub mod yaml;
 
 pub use problem::{Problem, Problems, nearest};
-pub use quote::{cut, shorten_quotes, shortened};
+pub use quote::{cut, shorten_quotes, shortened, some_of};
 pub use secrets::{REDACTED, Secrets};
 pub use text::{Text, files_under, has_extension, read_limited, visible_under};
 pub use url_secrets::{add_password_of, without_password};

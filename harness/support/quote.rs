@@ -29,6 +29,12 @@ pub fn shorten_quotes(message: &str) -> String {
     }
 }
 
+/// The first few names, and how many more there are.
+pub fn some_of(names: &[String]) -> String {
+    let (shown, rest) = names.split_at(names.len().min(4));
+    if rest.is_empty() { shown.join(", ") } else { format!("{} and {} more", shown.join(", "), rest.len()) }
+}
+
 pub fn cut(text: &str, characters: usize) -> String {
     text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }

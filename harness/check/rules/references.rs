@@ -29,7 +29,8 @@ pub fn references(context: &CheckContext<'_, '_>, report: &mut Report) {
             Absence::Nothing => {}
             Absence::Unread(at) => report.skipped[at].is_in_edge = true,
             Absence::Unknown(reason) => {
-                let (place, gap) = (object.place_of(path), Gap::object(Subject::Object, object, reason).in_edge(true));
+                let (place, gap) =
+                    (object.place_of(path), Gap::object(Subject::Reference, object, reason).in_edge(true));
                 report.skipped.push(Gap { file: place.file, line: Some(place.line), ..gap });
             }
             Absence::Finding(finding) => report.findings.push(Located::new(finding, object, path)),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::check::report::{Checked, Located};
 use crate::objects::names::qualified;
+use crate::support::some_of;
 
 impl Checked {
     /// With its listeners, or else on one line.
@@ -52,10 +53,4 @@ impl fmt::Display for Located {
             None => write!(f, "{file}:{line}: {severity}[{code}]: {}", self.message()),
         }
     }
-}
-
-/// The first few names, and how many more there are.
-pub fn some_of(names: &[String]) -> String {
-    let (shown, rest) = names.split_at(names.len().min(4));
-    if rest.is_empty() { shown.join(", ") } else { format!("{} and {} more", shown.join(", "), rest.len()) }
 }

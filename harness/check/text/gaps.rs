@@ -1,7 +1,7 @@
 //! The lines for what was not checked.
 
-use super::entries::some_of;
 use crate::objects::{Gap, Remedy, Subject};
+use crate::support::some_of;
 
 /// Gaps of one kind share a line, unless the report is verbose. Files that hold no manifest are only counted.
 pub fn lines<'g>(gaps: impl Iterator<Item = &'g Gap>, is_verbose: bool) -> Vec<String> {

@@ -1,11 +1,11 @@
 //! A section for each cluster, and one for all that no cluster deploys.
 
-use super::entries::some_of;
 use super::gaps;
 use crate::check::report::{Checked, Report};
 use crate::check::reports::Reports;
-use crate::objects::Standing;
+use crate::objects::{Standing, Subject};
 use crate::provider::Severity;
+use crate::support::some_of;
 
 impl Reports {
     pub fn text(&self, is_verbose: bool) -> String {
@@ -48,7 +48,8 @@ fn cluster(report: &Report, is_detailed: bool, is_verbose: bool) -> Vec<String> 
 
 fn rest(reports: &[&Report], is_verbose: bool) -> Vec<String> {
     let services = reports.iter().flat_map(|report| &report.services);
-    let names: Vec<String> = reports.iter().filter_map(|report| report.name.clone()).collect();
+    let mut names: Vec<String> = reports.iter().filter_map(|report| report.name.clone()).collect();
+    names.dedup();
     let mut lines = Vec::new();
     lines.extend(
         (!names.is_empty())
@@ -60,8 +61,13 @@ fn rest(reports: &[&Report], is_verbose: bool) -> Vec<String> {
     lines.extend(gaps::lines(reports.iter().flat_map(|report| &report.skipped), is_verbose));
     let paragraphs: Vec<String> =
         reports.iter().flat_map(|report| findings(report)).chain([lines.join("\n")]).collect();
+    let has_more = |report: &&Report| {
+        report.name.is_some()
+            || !report.services.is_empty()
+            || report.skipped.iter().any(|gap| gap.subject != Subject::File)
+    };
     let heading =
-        paragraphs.iter().any(|paragraph| !paragraph.is_empty()).then(|| "== Deployed by no cluster".to_owned());
+        (paragraphs.len() > 1 || reports.iter().any(has_more)).then(|| "== Deployed by no cluster".to_owned());
     heading.into_iter().chain(paragraphs).collect()
 }
 

@@ -35,9 +35,7 @@ pub fn git_paths(application: &Manifest) -> Vec<GitPath<'_>> {
     let spec = &application.object["spec"];
     let sources = spec["sources"].as_array().map_or(std::slice::from_ref(&spec["source"]), Vec::as_slice);
     let in_git = sources.iter().filter(|source| source["chart"].is_null());
-    in_git
-        .filter_map(|source| Some(GitPath { url: source["repoURL"].as_str(), path: source["path"].as_str()? }))
-        .collect()
+    in_git.filter_map(|source| Some(GitPath::new(source["repoURL"].as_str(), source["path"].as_str()?))).collect()
 }
 
 /// The name of the cluster that it deploys to. `None` for the one in which Argo CD runs.
@@ -66,7 +64,7 @@ fn render_source(source: Source, scope: &Scope<'_>, context: &mut RenderContext)
             (source, objects)
         }
         (None, Some(path)) => {
-            let wanted = GitPath { url: source.value()["repoURL"].as_str(), path };
+            let wanted = GitPath::new(source.value()["repoURL"].as_str(), path);
             let address = wanted.url.filter(|_| !scope.checkout.has(wanted)).unwrap_or_default();
             context.clues.sources.push(format!("{address}/{path}"));
             let folder =

@@ -50,7 +50,8 @@ fn render(
 ) -> Result<Vec<Manifest>, RenderError> {
     let (application, options) = (&source.application, &source.value()["helm"]);
     let mut files = Vec::new();
-    for name in strings(&options["valueFiles"]) {
+    // The plugin helm-secrets decrypts such a file with SOPS. Its encrypted values then count as unknown.
+    for name in strings(&options["valueFiles"]).map(|name| name.strip_prefix("secrets://").unwrap_or(name)) {
         files.push((name, from_the_top(source, name, scope, context)?));
     }
     let inline = if options["valuesObject"].is_object() { "valuesObject" } else { "values" };
@@ -125,7 +126,8 @@ fn from_the_top(
         }
         _ => return Ok(ValuesFile::InChart),
     };
-    let wanted = GitPath { url: owner["repoURL"].as_str(), path: &source.with_build_variables(path) };
+    let path = source.with_build_variables(path);
+    let wanted = GitPath::new(owner["repoURL"].as_str(), &path);
     match scope.checkout.locate(&source.application, ("values file", wanted), Path::is_file, &context.access) {
         Ok(path) => Ok(ValuesFile::Read(Values::of_release(&path, context)?)),
         // Only a file of this repository is known to be missing.

@@ -10,7 +10,7 @@ use super::metadata;
 use crate::objects::{Manifest, Place};
 use crate::source::chart::Rendering;
 use crate::source::chart_copy::Chart;
-use crate::source::checkout::{self, GitPath};
+use crate::source::checkout::GitPath;
 use crate::source::context::RenderContext;
 use crate::source::error::RenderError;
 use crate::source::fields::{self, Fields};
@@ -116,7 +116,7 @@ impl<'a> Template<'a> {
         if self.reference["kind"] != "GitRepository" {
             return Ok(None);
         }
-        let wanted = GitPath { url: self.url(), path: text(&self.spec["chart"]) };
+        let wanted = GitPath::new(self.url(), text(&self.spec["chart"]));
         let folder = scope.checkout.locate(release, ("chart", wanted), is_chart, &context.access)?;
         Ok(Some(context.use_chart(&folder)))
     }
@@ -153,7 +153,7 @@ impl<'a> Template<'a> {
         for name in self.spec["valuesFile"].as_str().into_iter().chain(strings(&self.spec["valuesFiles"])) {
             let values = match chart.folder() {
                 Some(_) => {
-                    let path = checkout::find(release, name, Path::is_file, &context.access)?;
+                    let path = GitPath::new(None, name).find(release, Path::is_file, &context.access)?;
                     path.map(|path| Values::of_release(&path, context)).transpose()?
                 }
                 None => Values::in_chart(chart, name, context)?,

@@ -40,7 +40,11 @@ pub fn source<'a>(release: &Manifest, reference: &Value, scope: &Scope<'a>) -> O
 
 pub fn git_path<'a>(release: &'a Manifest, scope: &Scope<'a>) -> GitPath<'a> {
     let source = source(release, &release.object["spec"]["sourceRef"], scope);
-    GitPath { url: source.and_then(|one| one.text("/spec/url")), path: release.text("/spec/path").unwrap_or(".") }
+    GitPath {
+        url: source.and_then(|one| one.text("/spec/url")),
+        path: release.text("/spec/path").unwrap_or("."),
+        is_in_artifact: release.text("/spec/sourceRef/kind").is_some_and(|kind| kind != "GitRepository"),
+    }
 }
 
 /// The objects before their variables are filled in.
@@ -53,6 +57,7 @@ pub fn build(
     let address = wanted.url.filter(|_| !scope.checkout.has(wanted)).unwrap_or_default();
     context.clues.sources.push(format!("{address}/{}", wanted.path));
     let folder = identity(&scope.checkout.locate(release, ("folder", wanted), Path::is_dir, &context.access)?);
+    context.assumed.extend(wanted.is_in_artifact.then(|| "each artifact holds the files of this checkout".to_owned()));
     let depth = Path::new(wanted.path).iter().filter(|part| !is_top(&part.to_string_lossy())).count();
     let artifact = Artifact::new(folder.ancestors().nth(depth).unwrap_or(&folder).to_owned(), source.map(|one| &**one));
     let mut editor = match kustomize::file_in(&folder) {
