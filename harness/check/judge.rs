@@ -67,7 +67,8 @@ fn check_one<'a>(
     for set in sets {
         let index = Index::of(set.objects());
         let index = if sets.len() > 1 { index.beside(&apart) } else { index };
-        check_set(set, is_lone, &CheckContext::new(&index, &everything, elsewhere, &gaps, options), &mut report);
+        let context = CheckContext::new(&index, &everything, elsewhere, &gaps, options);
+        check_set(set, is_lone, &CheckContext { is_whole: inventory.name.is_some(), ..context }, &mut report);
         report.cert_manager = report.cert_manager.take().or_else(|| CertManager::of_workload(&index));
     }
     edge::mark(&mut report, gaps.len(), inventory);

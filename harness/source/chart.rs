@@ -113,12 +113,19 @@ impl Rendering {
                 .args([&copy.path]);
             copy.scratch.run(command, network)
         };
-        let is_refused = |result: &anyhow::Result<String>| {
-            result.as_ref().is_err_and(|error| format!("{error:#}").contains("specifications of the schema"))
+        let says = |result: &anyhow::Result<String>, words: &str| {
+            result.as_ref().is_err_and(|error| format!("{error:#}").contains(words))
         };
+        let is_refused = |result: &anyhow::Result<String>| says(result, "specifications of the schema");
         let mut output = run(&files, &input.flags, !input.has_unknown_values && self.applies_schema(&copy, context));
-        // Versions of Helm read some schemas differently. One that refuses the chart's own defaults proves nothing.
-        if is_refused(&output) && !context.access.is_trusted() && is_refused(&run(&Default::default(), &[], true)) {
+        // Versions of Helm read some schemas differently. One that refuses the chart's own defaults proves nothing,
+        // unless it asks for a value that the user is meant to give.
+        let lacks_a_value = ["missing propert", "is required"].iter().any(|words| says(&output, words));
+        if is_refused(&output)
+            && !lacks_a_value
+            && !context.access.is_trusted()
+            && is_refused(&run(&Default::default(), &[], true))
+        {
             output = run(&files, &input.flags, false);
         }
         output.map_err(|error| self.explain(&error, &copy))

@@ -72,7 +72,11 @@ impl Remote {
 
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&without_password(&self.url()))
+        // The `@` before a digest would be taken for the end of a password.
+        match self.url().split_once("@sha256:") {
+            Some((url, digest)) => write!(f, "{} with the digest sha256:{digest}", without_password(url)),
+            None => f.write_str(&without_password(&self.url())),
+        }
     }
 }
 

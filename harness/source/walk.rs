@@ -46,6 +46,9 @@ pub fn walk(paths: &[PathBuf], access: &Access) -> Found {
         }
     }
     for entries in [&mut found.charts, &mut found.kustomizations, &mut found.files] {
+        let named: HashSet<PathBuf> =
+            entries.iter().filter(|one| one.is_named).map(|one| identity(&one.path)).collect();
+        entries.iter_mut().for_each(|entry| entry.is_named = named.contains(&identity(&entry.path)));
         let mut seen = HashSet::new();
         entries.retain(|entry| seen.insert(identity(&entry.path)));
     }

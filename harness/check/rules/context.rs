@@ -20,6 +20,8 @@ pub struct CheckContext<'a, 's> {
     pub elsewhere: &'s Elsewhere<'a>,
     /// What the reader could not read of the cluster.
     pub gaps: &'s [Gap],
+    /// The input describes a whole cluster, and not just some files of one.
+    pub is_whole: bool,
     pub options: &'s Options,
     pub controllers: Controllers,
     pub has_http_solver: bool,
@@ -47,6 +49,7 @@ impl<'a, 's> CheckContext<'a, 's> {
             everything,
             elsewhere,
             gaps,
+            is_whole: false,
             options,
             controllers: Controllers::of(index, &options.settings),
             providers: Providers::of(index, gaps, options),

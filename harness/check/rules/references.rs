@@ -93,6 +93,9 @@ pub(super) fn absence(kind: &str, namespace: Option<&str>, name: &str, context: 
         None if has_others => {
             finding(Severity::Error, format!("{named} is not in the input, which has others of that kind, so {effect}"))
         }
+        None if context.is_whole && has_twin(kind, name, context) => {
+            finding(Severity::Error, format!("{named} is not in the cluster, so {effect}"))
+        }
         None => finding(
             Severity::Warning,
             format!("{named} is not in what was checked; unless the cluster has it, {effect}"),
@@ -100,10 +103,18 @@ pub(super) fn absence(kind: &str, namespace: Option<&str>, name: &str, context: 
     }
 }
 
+/// Whether there is an issuer of this name, and of the other kind.
+fn has_twin(kind: &str, name: &str, context: &CheckContext<'_, '_>) -> bool {
+    kind.ends_with("Issuer") && context.index.find(twin(kind), None, name).is_some()
+}
+
+fn twin(kind: &str) -> &'static str {
+    if kind == "Issuer" { "ClusterIssuer" } else { "Issuer" }
+}
+
 fn advice(kind: &str, name: &str, context: &CheckContext<'_, '_>) -> String {
-    let twin = if kind == "Issuer" { "ClusterIssuer" } else { "Issuer" };
-    if kind.ends_with("Issuer") && context.index.find(twin, None, name).is_some() {
-        return format!("the {twin} {name} exists: name that kind");
+    if has_twin(kind, name, context) {
+        return format!("the {} {name} exists: name that kind", twin(kind));
     }
     if let Some(namespace) = context.index.find(kind, None, name).and_then(Manifest::namespace) {
         return format!("the one of that name is in the namespace {namespace}");

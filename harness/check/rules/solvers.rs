@@ -46,8 +46,9 @@ pub fn solvers<'a>(fronts: &[BalancedService<'a>], context: &CheckContext<'a, '_
                 }
                 Err(Unknown(why)) => {
                     let name = format!("{} of the {} {}", at + 1, issuer.kind(), issuer.name());
-                    // A solver lies on no host's path if nothing asks for a certificate, and nothing unread can.
-                    let is_idle = requests.is_empty()
+                    // A solver lies on no host's path if it proves no name, and nothing unread or apart can ask it to.
+                    let is_idle = solver.proves.is_empty()
+                        && !is_overridden
                         && context.everything.requests().next().is_none()
                         && !context.gaps.iter().any(|gap| gap.subject.hides_objects());
                     report.skipped.push(Gap { name, ..Gap::object(Subject::Solver, issuer, why).in_edge(!is_idle) });

@@ -62,7 +62,8 @@ fn an_object_that_does_not_parse_is_an_error_and_is_not_checked_even_if_that_is_
         let broken = other(kind, spec);
         assert_eq!(verdict(&beside_a_sound_edge(broken.clone()), ""), "error invalid-object", "{broken}");
         let waived = annotated(broken, json!({"waive.lblab.test/invalid-object": "a script mends it"}));
-        check(&stream(&beside_a_sound_edge(waived)), "").exits(0).says("waived: 1, not checked: 1");
+        let code = if kind == "Deployment" { 0 } else { 4 };
+        check(&stream(&beside_a_sound_edge(waived)), "").exits(code).says("waived: 1, not checked: 1");
     }
 }
 

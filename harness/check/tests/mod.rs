@@ -3,6 +3,7 @@
 #[path = "../../../tests/check/builders.rs"]
 mod builders;
 mod controllers;
+mod edge;
 mod fields;
 mod gateways;
 mod ingresses;

@@ -42,7 +42,16 @@ pub fn findings(manifests: &str, options: &str) -> Vec<String> {
     let holders = report["services"].as_array().unwrap().iter().chain([&report]);
     let describe = |one: &Value| format!("{} {} {}", one["severity"], one["code"], one["line"]).replace('"', "");
     let found: Vec<String> = holders.flat_map(|holder| holder["findings"].as_array().unwrap()).map(describe).collect();
-    ran.exits(found.iter().any(|finding| finding.starts_with("error")).into());
+    let has_error = found.iter().any(|finding| finding.starts_with("error"));
+    let has_gap =
+        report["skipped"].as_array().unwrap().iter().any(|gap| gap["edge"] == true && gap["waiver"].is_null());
+    ran.exits(if has_error {
+        1
+    } else if has_gap {
+        4
+    } else {
+        0
+    });
     found
 }
 

@@ -34,13 +34,13 @@ fn a_run_that_judged_no_service_exits_4_and_says_why() {
 }
 
 #[test]
-fn warnings_and_the_unchecked_fail_only_when_denied() {
+fn warnings_and_the_unchecked_exit_1_only_when_denied() {
     let sound = stream(&[service(hetzner(false), &WEB), traefik("")]);
     let warned = stream(&[service(hetzner(false), &WEB)]);
     let partial = sound.clone()
         + &stream(&[gateway("istio", json!({}))])
             .replace("listeners", "addresses\":[{\"type\":\"Hostname\"}],\"listeners");
-    for (manifests, codes) in [(&sound, [0, 0, 0]), (&warned, [0, 1, 0]), (&partial, [0, 0, 1])] {
+    for (manifests, codes) in [(&sound, [0, 0, 0]), (&warned, [0, 1, 0]), (&partial, [4, 4, 1])] {
         for (options, code) in ["", "--deny warnings", "--deny unchecked"].into_iter().zip(codes) {
             check(manifests, options).exits(code);
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::*;
+use super::expand::*;
 use crate::objects::Manifest;
 use crate::source::{Access, RenderError};
 use crate::support::Text;

@@ -66,7 +66,7 @@ impl Variables {
             None if !self.has_unread_source => Variable::Unset,
             _ => Variable::Unknown,
         };
-        let Substituted { object: filled, uses } = substitute(&object.object, &lookup).map_err(|cause| {
+        let Substituted { object: filled, mut uses } = substitute(&object.object, &lookup).map_err(|cause| {
             RenderError::MissingInput(format!(
                 "the variables of the {} {} cannot be filled in: {cause}",
                 object.kind(),
@@ -84,6 +84,8 @@ impl Variables {
             (is_whole && path != ["metadata", "name"])
                 .then(|| Edit::new(&path, &written.source, &[written.map, &[name]].concat()))
         };
+        // The last edit of a field wins, and a variable that holds just a quotation mark is not the one to point to.
+        uses.sort_by_key(|(_, name)| self.by_name.get(name).and_then(|written| Some(written.as_ref()?.value.len())));
         let edits = uses.iter().filter_map(edit).collect();
         Ok(object.edited(filled, edits))
     }
