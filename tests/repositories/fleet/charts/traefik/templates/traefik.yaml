@@ -1,0 +1,43 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: traefik
+  annotations: {{ toJson .Values.service.annotations }}
+spec:
+  type: LoadBalancer
+  selector: {app: traefik}
+  ports:
+    {{- range $name, $port := .Values.ports }}
+    - {name: {{ $name }}, port: {{ $port.exposedPort }}, targetPort: {{ $port.port }}}
+    {{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: traefik}
+spec:
+  selector: {matchLabels: {app: traefik}}
+  template:
+    metadata: {labels: {app: traefik}}
+    spec:
+      containers:
+        - name: traefik
+          image: registry.example.test/traefik:v3
+          args:
+            - --providers.kubernetesIngress
+            {{- range $name, $port := .Values.ports }}
+            - --entryPoints.{{ $name }}.address=:{{ $port.port }}
+            {{- if $port.asDefault }}
+            - --entryPoints.{{ $name }}.asDefault=true
+            {{- end }}
+            {{- if dig "http" "tls" "enabled" false $port }}
+            - --entryPoints.{{ $name }}.http.tls=true
+            {{- end }}
+            {{- if dig "http" "redirections" "entryPoint" nil $port }}
+            - --entryPoints.{{ $name }}.http.redirections.entryPoint.to=:443
+            {{- end }}
+            {{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata: {name: traefik}
+spec: {controller: traefik.io/ingress-controller}

@@ -1,0 +1,4 @@
+service: {annotations: {}}
+ports:
+  web: {port: 8000, exposedPort: 80}
+  websecure: {port: 8443, exposedPort: 443, http: {tls: {enabled: true}}}
