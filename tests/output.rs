@@ -54,15 +54,15 @@ fn json_and_sarif_decode_to_the_same_strings() {
     });
     let ran = folder.write("a.json", service.to_string()).lblab("check a.json --provider hetzner --format sarif");
     assert_eq!(commands(&ran), [""; 0]);
-    let results = ran.json()["runs"][0]["results"].as_array().unwrap().clone();
-    assert!(results.iter().any(|result| result["suppressions"][0]["justification"] == HOSTILE), "{results:?}");
+    let waived = &ran.json()["runs"][0]["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"];
+    assert_eq!(waived.as_str().unwrap().replace('\\', ""), format!("missing-location is waived: {HOSTILE}"));
 }
 
 #[test]
 fn the_annotations_of_check_are_the_only_commands() {
     let ran = repository().lblab("check . --format github").exits(2);
     let commands = commands(&ran);
-    assert_eq!(commands.len(), ran.out.lines().count() - 1);
+    assert_eq!(commands.len(), ran.out.lines().count() - 2);
     assert!(commands.iter().any(|line| line.contains("title=not checked::")), "{commands:?}");
     for line in commands {
         assert!(line.contains(" file=a%0A%3A%3Aerror%3A%3Aone%0D") && line.contains("%250A"), "{line}");

@@ -21,8 +21,9 @@ fn what_is_no_manifest_is_skipped_in_a_folder_and_refused_when_named() {
     for (name, contents) in others {
         let folder = Folder::new();
         folder.write("edge.yaml", sound()).write(name, contents);
-        let ran = folder.lblab("check .").exits(0);
-        assert!(ran.out.starts_with(&format!("{name}: ")) && ran.out.contains("not checked"), "{}", ran.out);
+        assert!(!folder.lblab("check .").exits(0).out.contains(name) || contents.windows(2).any(|pair| pair == b"{{"));
+        let ran = folder.lblab("check . --verbose").exits(0);
+        assert!(ran.out.contains(&format!("\n{name}: ")) && ran.out.contains("not checked"), "{}", ran.out);
         folder.lblab(&format!("check edge.yaml {name}")).exits(2).says(name);
     }
 }

@@ -9,6 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::common::{Folder, LBLAB, Ran, Running, run, until};
+use crate::layout::kustomization;
 use crate::{TEMPLATE, application, release, umbrella};
 
 pub const TESTS: [(&str, fn()); 10] = [
@@ -125,7 +126,7 @@ fn gaps_with(request: &PullRequest, file: &str, code: i32) -> Vec<String> {
     for (at, field) in FILE_FIELDS.iter().enumerate() {
         request.write(&format!("k{at}/kustomization.yaml"), field.replace("FILE", file));
     }
-    let out = request.check(".").exits(code).out;
+    let out = request.check(". --verbose").exits(code).out;
     let about =
         |at: usize| out.lines().find(|line| line.starts_with(&format!("k{at}/"))).unwrap_or_default().to_owned();
     (0..FILE_FIELDS.len()).map(about).collect()
@@ -173,6 +174,19 @@ fn no_link_leads_outside() {
     ] {
         PullRequest::new().link(link, target).check(paths).exits(2).says(&format!("{link}: ")).says("leads ");
     }
+    // A release reads hidden files too.
+    for (release, link) in [
+        (application("path: k"), "k/.a.yaml"),
+        (application("path: k"), "k/.argocd-source.yaml"),
+        (kustomization("a", "k", ""), "k/.hidden/a.yaml"),
+    ] {
+        PullRequest::new()
+            .write("app.yaml", release)
+            .link(link, "outside/private.yaml")
+            .check(".")
+            .exits(2)
+            .says("leads ");
+    }
     // A chart at the top of a repository has .git among its files.
     let request = PullRequest::new();
     request.write("Chart.yaml", "{apiVersion: v2, name: top, version: 1.0.0}");
@@ -183,8 +197,20 @@ fn no_release_or_topology_leads_outside() {
     let flux = |more: &str| release("GitRepository", "./chart", "").replace("{chart: ", &format!("{{{more}, chart: "));
     for (file, contents) in [
         ("app.yaml", application("{path: chart, helm: {valueFiles: [../../outside/private.yaml]}}")),
-        ("app.yaml", application("{path: chart, helm: {valueFiles: [$values/../outside/private.yaml]}}")),
+        (
+            "app.yaml",
+            application("- {path: chart, helm: {valueFiles: [$values/../outside/private.yaml]}}\n    - {ref: values}")
+                .replace("source:", "sources:"),
+        ),
         ("app.yaml", application("{path: chart, helm: {valueFiles: [/.git/private.yaml]}}")),
+        ("app.yaml", application("{path: chart, helm: {valueFiles: ['secrets://../../outside/private.yaml']}}")),
+        (
+            "app.yaml",
+            application("{path: chart, helm: {fileParameters: [{name: a, path: ../../outside/private.yaml}]}}"),
+        ),
+        ("app.yaml", kustomization("a", "../outside", "")),
+        ("app.yaml", kustomization("a", ".git", "")),
+        ("k/app.yaml", kustomization("a", "k", "components: [../../outside]")),
         ("app.yaml", application("path: ../outside/chart")),
         ("app.yaml", application("path: ../outside")),
         ("app.yaml", release("GitRepository", "../outside/chart", "")),
@@ -230,7 +256,7 @@ fn fetch_opens_no_way_to_local_files() {
     request.write("chart/values.schema.json", format!(r#"{{"$ref": "file://{outside}/schema.json"}}"#));
     request.0.run("helm", "package repo/chart --destination repo").exits(0);
     for chart in ["chart", "edge-1.0.0.tgz"] {
-        request.check(&format!("{chart} --fetch")).exits(0).says("refers to other files");
+        request.check(&format!("{chart} --fetch --verbose")).exits(0).says("refers to other files");
     }
 }
 

@@ -1,8 +1,14 @@
 //! `lblab check` on charts, kustomizations and releases, with the real Helm and kustomize.
 
+mod argo;
+mod cases;
+mod clusters;
 #[path = "../common/mod.rs"]
 mod common;
 mod confinement;
+mod flux;
+mod gaps;
+mod layout;
 mod readers;
 
 use std::io::ErrorKind;
@@ -30,7 +36,11 @@ fn main() -> ExitCode {
         ("fetch_brings_charts_dependencies_and_bases", fetch_brings_them),
     ];
     let tests = tests.into_iter().chain(readers::TESTS).chain(confinement::TESTS);
-    let trials = tests.map(|(name, test)| trial(name, missing, test)).collect();
+    let tests =
+        tests.chain(cases::TESTS).chain(clusters::TESTS).chain(flux::TESTS).chain(argo::TESTS).chain(gaps::TESTS);
+    let without_flux = || which::which("flux").is_err().then(|| "flux".to_owned());
+    let judged = trial("the_flux_command_builds_what_lblab_reads", without_flux, flux::the_flux_command_agrees);
+    let trials = tests.map(|(name, test)| trial(name, missing, test)).chain([judged]).collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }
 
@@ -91,13 +101,16 @@ fn a_chart_is_rendered() {
         ["proxy-not-expected on, really.yaml 3"]
     );
     assert_eq!(places(&folder, "charts/edge --values 'on, really.yaml' --values off.yaml"), [""; 0]);
-    assert_eq!(
-        places(&folder, "charts/edge/Chart.yaml --values plain.yaml"),
-        ["tls-to-plain-port charts/edge/templates/edge.yaml 9"]
-    );
+    assert_eq!(places(&folder, "charts/edge/Chart.yaml --values plain.yaml"), ["tls-to-plain-port plain.yaml 1"]);
     folder.write("charts/edge/prod.yaml", "target: 443").write("charts/edge/more/a.yaml.j2", "");
-    folder.lblab("check charts/edge").exits(0).says("prod.yaml: file not checked").says("a.yaml.j2: file not checked");
-    assert!(!folder.lblab("check charts/edge --values charts/edge/prod.yaml").out.contains("prod.yaml: file"));
+    folder
+        .lblab("check charts/edge --verbose")
+        .exits(0)
+        .says("prod.yaml: file not checked")
+        .says("a.yaml.j2: file not checked");
+    assert!(
+        !folder.lblab("check charts/edge --values charts/edge/prod.yaml --verbose").out.contains("prod.yaml: file")
+    );
     folder.lblab("check charts/edge --values absent.yaml").exits(2).says("absent.yaml: cannot be read");
     with_base().write("a.yaml", "a: b").lblab("check base --values a.yaml").exits(2).says("no chart to render");
 }
@@ -155,8 +168,10 @@ fn what_does_not_build_is_named() {
         .write("two/kustomization.yaml", "resources: [../one]")
         .write("needy/Chart.yaml", "{apiVersion: v2, name: needy, version: 1.0.0}")
         .write("needy/templates/a.yaml", "a: {{ required \"give a host\" .Values.host }}");
-    let ran =
-        folder.lblab("check .").exits(0).says("stale/kustomization.yaml: kustomization not checked: it does not build");
+    let ran = folder
+        .lblab("check . --verbose")
+        .exits(0)
+        .says("stale/kustomization.yaml: kustomization not checked: it does not build");
     ran.says("absent.yaml").says("one/kustomization.yaml: ").says("needy: chart not checked").says("give a host");
     folder.lblab("check . --deny unchecked").exits(1);
     folder.lblab("check stale").exits(2);
@@ -188,7 +203,7 @@ fn a_flux_release_is_rendered() {
         .write("prod/release.yaml", local(from))
         .lblab("check prod")
         .exits(4)
-        .says("in the ConfigMap values, which is not beside it");
+        .says("the ConfigMap values, which the input does not deploy with it");
     let values = format!(
         "kind: ConfigMap\nmetadata: {{name: values}}\ndata:\n  values.yaml: |\n    annotations:\n      {PROXY}: 'true'\n"
     );
@@ -208,9 +223,9 @@ fn a_flux_kustomization_patches_its_overlay() {
     folder
         .write("overlay/kustomization.yaml", "resources: [../base]")
         .lblab("check .")
-        .says("Services: 2, errors: 1,")
-        .says("in: overlay, base");
-    folder.lblab("check clusters").exits(4).says("its folder ./base is not in the input");
+        .says("Services: 3, errors: 1,")
+        .says("Read alone: overlay");
+    folder.lblab("check clusters").exits(1).says("Services: 2, errors: 1,");
 }
 
 fn application(source: &str) -> String {
@@ -230,10 +245,7 @@ fn an_argo_application_is_rendered() {
             format!("\n      values: |\n        annotations:\n          {PROXY}: 'true'"),
             Some("proxy-not-expected apps/edge.yaml 10"),
         ),
-        (
-            "{parameters: [{name: target, value: '80'}]}".to_owned(),
-            Some("tls-to-plain-port charts/edge/templates/edge.yaml 9"),
-        ),
+        ("{parameters: [{name: target, value: '80'}]}".to_owned(), Some("tls-to-plain-port apps/edge.yaml 7")),
     ] {
         folder.write("apps/edge.yaml", application(&format!("path: charts/edge\n    helm: {helm}")));
         assert_eq!(places(&folder, "."), Vec::from_iter(expected), "{helm}");
