@@ -31,9 +31,12 @@ pub struct RenderContext {
 #[derive(Default)]
 pub struct Results {
     pub(super) pulled: Once<Remote, Result<Arc<[u8]>, RenderError>>,
-    pub(super) rendered: Once<String, Arc<(Result<String, RenderError>, Notes)>>,
+    pub(super) rendered: Once<String, Arc<Rendered>>,
     pub(super) built: Once<Vec<u8>, Result<Arc<str>, RenderError>>,
 }
+
+/// What Helm has printed, and the notes on the chart's dependencies.
+type Rendered = (Result<String, RenderError>, Notes);
 
 /// What reading one part has found beside its objects.
 #[derive(Clone, Default)]

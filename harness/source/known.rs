@@ -18,10 +18,12 @@ pub struct Position {
 
 #[derive(Default)]
 pub struct Known {
-    by_name: HashMap<(String, String), Vec<(Arc<Position>, Arc<Manifest>)>>,
+    by_name: HashMap<(String, String), Vec<Placed>>,
     /// The Secrets by which Argo CD knows other clusters.
     pub cluster_secrets: Vec<Arc<Manifest>>,
 }
+
+type Placed = (Arc<Position>, Arc<Manifest>);
 
 /// What one release can refer to.
 pub struct Scope<'a> {
