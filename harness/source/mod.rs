@@ -4,6 +4,7 @@ mod access;
 mod application_set;
 mod archive;
 mod argo;
+mod batches;
 mod chart;
 mod chart_copy;
 mod checkout;

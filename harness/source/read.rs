@@ -1,22 +1,20 @@
 //! Reads what is at some paths as the deployment tools would, into an inventory for each cluster.
 
-use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::batches::Reader;
 use super::cluster::Cluster;
 use super::context::{Notes, RenderContext};
 use super::deployment::{self, Depth};
-use super::entry_points::{self, EntryPoints, Reach};
 use super::known::Known;
-use super::paths::{identity, shown};
-use super::separate::{self, Clash, Part};
+use super::paths::identity;
 use super::unit::Unit;
 use super::walk::walk;
 use super::written::Written;
-use super::{comments, hidden, installers};
+use super::{comments, entry_points, hidden, installers};
 use crate::objects::{Inventory, Manifest, Standing, Subject};
-use crate::support::{Problem, some_of};
+use crate::support::Problem;
 
 /// `values` are for the charts that no release gives values to.
 pub fn read(paths: &[PathBuf], values: &[PathBuf], mut context: RenderContext) -> Result<Vec<Inventory>, Problem> {
@@ -27,14 +25,7 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], mut context: RenderContext) -
     let mut loose = std::mem::take(&mut context.gaps);
     let written = Written::of(&units, &context);
     let entry_points = entry_points::find(&units, &written, values, &context);
-    let mut reader = Reader {
-        units: &units,
-        written: &written,
-        values,
-        context: &context,
-        reach: Reach::default(),
-        has_charts: false,
-    };
+    let mut reader = Reader::new(&units, &written, values, &context);
 
     let mut clusters = reader.clusters(&entry_points)?;
     let deployed = std::mem::take(&mut reader.reach);
@@ -75,142 +66,4 @@ pub fn inventory_of(manifests: Vec<Manifest>, context: RenderContext) -> Invento
     let mut whole = Cluster { notes: Notes { gaps: context.gaps, ..Notes::default() }, ..Cluster::default() };
     Cluster::all_of(deliveries, None).into_iter().for_each(|cluster| whole.add(cluster));
     whole.into_inventory(Standing::Cluster)
-}
-
-struct Reader<'a> {
-    units: &'a [Unit],
-    written: &'a Written,
-    values: &'a [PathBuf],
-    context: &'a RenderContext,
-    /// The units that have been read, and all that their releases reach.
-    reach: Reach,
-    /// Some chart has been rendered with `values`.
-    has_charts: bool,
-}
-
-/// Units that are read together, and what the result is called.
-struct Batch<'a> {
-    name: Option<String>,
-    standing: Standing,
-    units: Vec<&'a Unit>,
-}
-
-impl Batch<'_> {
-    /// Nothing in the input says that entry points in several folders go into one cluster.
-    fn assumption(&self) -> Option<String> {
-        let folders: BTreeSet<String> = self.units.iter().map(|unit| shown(unit.folder())).collect();
-        let is_within_its_folder = self.name.as_ref().is_some_and(|name| name.contains("clusters/"));
-        let folders = some_of(&Vec::from_iter(folders));
-        (folders.contains(", ") && !is_within_its_folder).then(|| format!("{folders} are all applied to this cluster"))
-    }
-}
-
-impl<'a> Reader<'a> {
-    /// Entry points outside the folders of clusters may be leftovers, where there are such folders.
-    fn clusters(&mut self, all: &[EntryPoints]) -> Result<Vec<(Standing, Cluster)>, Problem> {
-        let members = |one: &EntryPoints| Vec::from_iter(one.units.iter().map(|at| &self.units[*at]));
-        let mut batches = Vec::new();
-        for entry_points in all {
-            let (units, is_unclaimed) = (members(entry_points), entry_points.folder.is_none() && all.len() > 1);
-            let name = shown(entry_points.folder.as_deref().unwrap_or(&common_folder(&units)));
-            let standing = if is_unclaimed { Standing::Unclaimed } else { Standing::Cluster };
-            batches.extend(self.separated(units, Some(name), standing));
-        }
-        // What is named beside the clusters, such as the output of a script, goes into each of them.
-        let entries: Vec<&Unit> = all.iter().flat_map(members).collect();
-        let is_beside =
-            |unit: &&Unit| unit.entry.is_named && !entries.iter().any(|one| one.identity.starts_with(&unit.identity));
-        let named: Vec<&Unit> = self.units.iter().filter(is_beside).collect();
-        batches
-            .iter_mut()
-            .filter(|batch| batch.standing == Standing::Cluster)
-            .for_each(|batch| batch.units.extend(&named));
-        self.read(batches, false)
-    }
-
-    /// Reads and takes out the units that are due. Each overlay and chart is read alone, and the plain files together.
-    fn rest(
-        &mut self,
-        rest: &mut Vec<&'a Unit>,
-        is_due: fn(&Unit) -> bool,
-        deployed: &Reach,
-    ) -> Result<Vec<(Standing, Cluster)>, Problem> {
-        let due = rest
-            .extract_if(.., |unit| is_due(unit))
-            .filter(|unit| unit.entry.is_named || !self.reach.has(&unit.identity));
-        let (files, alone): (Vec<&Unit>, Vec<&Unit>) = due.partition(|unit| unit.is_file());
-        let standing = |unit: &Unit| if deployed.leaves_out(unit) { Standing::LeftOut } else { Standing::Unclaimed };
-        let batch =
-            |unit: &'a Unit| Batch { name: Some(shown(&unit.entry.path)), standing: standing(unit), units: vec![unit] };
-        let mut batches: Vec<Batch<'_>> = alone.into_iter().map(batch).collect();
-        for wanted in [Standing::Unclaimed, Standing::LeftOut] {
-            let files: Vec<&Unit> = files.iter().copied().filter(|unit| standing(unit) == wanted).collect();
-            batches.extend((!files.is_empty()).then(|| self.separated(files, None, wanted)).into_iter().flatten());
-        }
-        self.read(batches, true)
-    }
-
-    fn separated(&self, units: Vec<&'a Unit>, name: Option<String>, standing: Standing) -> Vec<Batch<'a>> {
-        // A unit that cannot be read is reported when it is read again.
-        let objects = self.context.each(&units, |unit, own| unit.objects(self.values, own).unwrap_or_default());
-        let part = |(unit, (objects, _)): (&&Unit, &'_ (Vec<Arc<Manifest>>, Notes))| {
-            (unit.entry.path.clone(), objects.clone())
-        };
-        let read: Vec<(PathBuf, Vec<Arc<Manifest>>)> = units.iter().zip(&objects).map(part).collect();
-        let parts = Vec::from_iter(read.iter().map(|(path, objects)| Part { path: path.clone(), objects }));
-        let batch = |group: separate::Group| Batch {
-            name: group.name.or(name.clone()),
-            standing,
-            units: group.parts.iter().map(|at| units[*at]).collect(),
-        };
-        separate::groups(&parts, Clash::Repeated).into_iter().map(batch).collect()
-    }
-
-    /// With `may_be_parts`, a batch is dropped if another one deploys all of its units.
-    fn read(&mut self, batches: Vec<Batch<'a>>, may_be_parts: bool) -> Result<Vec<(Standing, Cluster)>, Problem> {
-        let results = self.context.each(&batches, |batch, own| {
-            let objects =
-                batch.units.iter().map(|unit| unit.objects(self.values, own)).collect::<Result<Vec<_>, _>>()?;
-            Ok::<_, Problem>(deployment::follow(objects.concat(), &self.written.repositories, Depth::Whole, own))
-        });
-        let (mut read, mut by_others) = (Vec::new(), Reach::default());
-        for (batch, (deliveries, notes)) in batches.into_iter().zip(results) {
-            let mut deliveries = deliveries?;
-            deliveries[0].notes.add(notes);
-            deliveries[0].notes.assumed.extend((!may_be_parts).then(|| batch.assumption()).flatten());
-            let own: HashSet<&PathBuf> = batch.units.iter().map(|unit| &unit.identity).collect();
-            // A chart whose Application installs the chart itself is still the top.
-            for notes in deliveries.iter_mut().map(|delivery| &mut delivery.notes) {
-                notes.used.retain(|path| !own.contains(path));
-                by_others.add(notes);
-                self.reach.add(notes);
-            }
-            read.push((batch, deliveries));
-        }
-        // Only now is it known which of them another one uses.
-        let is_used = |unit: &&Unit| may_be_parts && !unit.entry.is_named && by_others.has(&unit.identity);
-        let is_all_used = read.iter().all(|(batch, _)| batch.units.iter().all(is_used));
-        let mut clusters = Vec::new();
-        for (batch, deliveries) in read {
-            self.reach.add(&Notes {
-                used: batch.units.iter().map(|unit| unit.identity.clone()).collect(),
-                ..Notes::default()
-            });
-            if batch.units.iter().all(is_used) && !is_all_used {
-                continue;
-            }
-            self.has_charts |= batch.units.iter().any(|unit| unit.is_chart());
-            let mut all = Cluster::all_of(deliveries, batch.name.as_deref());
-            if all.len() > 1 && all[0].is_only_a_hub() {
-                all.remove(0);
-            }
-            clusters.extend(all.into_iter().map(|cluster| (batch.standing, cluster)));
-        }
-        Ok(clusters)
-    }
-}
-
-fn common_folder(units: &[&Unit]) -> PathBuf {
-    let holds_all = |folder: &&Path| units.iter().all(|unit| unit.identity.starts_with(folder));
-    units.first().and_then(|first| first.folder().ancestors().find(holds_all)).unwrap_or(Path::new(".")).to_owned()
 }
