@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::ingress::Container;
+use crate::objects::cert_manager::IssuerKind;
 use crate::objects::{Clues, Gap, Index};
 use crate::support::json::{scalar, strings};
 use crate::support::shortened;
@@ -44,6 +45,16 @@ impl CertManager {
         gap.clues.lacks_only_the_chart
             && gap.clues.sources.last().is_some_and(|chart| chart == "cert-manager")
             && !has_more
+    }
+
+    /// The kind and the name of the issuer for `kubernetes.io/tls-acme`, if it is one of cert-manager's own.
+    pub fn default_issuer(&self) -> Option<(String, String)> {
+        let flag = |name: &str| self.flags.iter().rev().find_map(|flag| flag.strip_prefix(name)?.strip_prefix('='));
+        let kind = IssuerKind::named(
+            flag("--default-issuer-kind").unwrap_or_default(),
+            flag("--default-issuer-group").unwrap_or_default(),
+        );
+        Some((kind?.to_string(), flag("--default-issuer-name")?.to_owned()))
     }
 
     fn new(version: Option<String>, flags: impl Iterator<Item = String>) -> Self {

@@ -74,5 +74,5 @@ pub fn mark(report: &mut Report, unread: usize, inventory: &Inventory) {
 }
 
 fn may_be_anything(gap: &Gap) -> bool {
-    gap.subject.hides_objects() && !gap.clues.sources.iter().any(|source| edge::names_a_database(source))
+    gap.subject.hides_objects() && !gap.clues.sources.iter().any(|source| edge::is_no_ingress(source))
 }

@@ -4,7 +4,7 @@ use super::cert_manager::CertManager;
 use super::exposed::{ExposedServices, may_expect_a_balancer};
 use super::options::Options;
 use super::report::{Checked, Report};
-use super::rules::{BalancedService, CheckContext, Elsewhere, defects, references, solvers};
+use super::rules::{BalancedService, CheckContext, Elsewhere, defects, references, solvers, untaken};
 use super::service::{self, Judged};
 use super::tidy::tidy;
 use super::{edge, undeployed, waiver};
@@ -17,11 +17,14 @@ pub fn check(inventory: &Inventory, options: &Options) -> Result<Report, Problem
 
 /// One report for each of the inventories of one repository.
 pub fn check_all(inventories: &[Inventory], options: &Options) -> Result<Vec<Report>, Problem> {
-    inventories.iter().flat_map(Inventory::objects).try_for_each(|object| waiver::validate(object))?;
+    inventories
+        .iter()
+        .filter(|one| one.standing != Standing::Unread)
+        .flat_map(Inventory::objects)
+        .try_for_each(|object| waiver::validate(object))?;
     let standings: Vec<Standing> = inventories.iter().map(undeployed::standing).collect();
     let definitions = |counts: fn(&Inventory) -> bool| {
-        let objects =
-            inventories.iter().filter(|one| inventories.len() > 1 && counts(one)).flat_map(Inventory::objects);
+        let objects = inventories.iter().filter(|one| counts(one)).flat_map(Inventory::objects);
         Index::of(
             objects.filter(|object| ["Issuer", "Class", "Gateway"].iter().any(|end| object.kind().ends_with(end))),
         )
@@ -35,7 +38,7 @@ pub fn check_all(inventories: &[Inventory], options: &Options) -> Result<Vec<Rep
     let report = |(inventory, standing): (&Inventory, Standing)| {
         check_one(inventory, standing, &elsewhere, if standing == Standing::Cluster { options } else { &for_parts })
     };
-    Ok(inventories.iter().zip(standings).map(report).collect())
+    Ok(inventories.iter().zip(standings).filter(|(_, standing)| *standing != Standing::Unread).map(report).collect())
 }
 
 /// Overlays that each have a balancer stand for as many clusters.
@@ -67,14 +70,23 @@ fn check_one<'a>(
     for set in sets {
         let index = Index::of(set.objects());
         let index = if sets.len() > 1 { index.beside(&apart) } else { index };
-        let context = CheckContext::new(&index, &everything, elsewhere, &gaps, options);
-        check_set(set, is_lone, &CheckContext { is_whole: inventory.name.is_some(), ..context }, &mut report);
         report.cert_manager = report.cert_manager.take().or_else(|| CertManager::of_workload(&index));
+        let context = CheckContext::new(&index, &everything, elsewhere, &gaps, options);
+        check_set(
+            set,
+            is_lone,
+            &CheckContext {
+                is_whole: inventory.name.is_some(),
+                has_balancer: set.objects().any(has_balancer),
+                ..context
+            },
+            &mut report,
+        );
     }
     edge::mark(&mut report, gaps.len(), inventory);
     match standing {
         Standing::Cluster => report.assumed = assumptions(inventory, &report, options),
-        Standing::Unclaimed | Standing::LeftOut => undeployed::forgive(&mut report),
+        _ => undeployed::forgive(&mut report, inventory),
     }
     tidy(report)
 }
@@ -97,7 +109,7 @@ fn check_set(set: &Set, is_lone: bool, context: &CheckContext<'_, '_>, report: &
                 let checked = Checked { findings, sets: Vec::from_iter(set.name.clone()), ..checked };
                 report.skipped.extend(edge::of_service(&exposed, &checked, is_lone));
                 let (at, behind) = (report.services.len(), exposed.backends);
-                let kept = balancer.filter(|_| context.has_http_solver);
+                let kept = balancer.filter(|_| context.has_http_solver || context.index.has("Ingress"));
                 fronts.extend(kept.map(|balanced| BalancedService { at, balanced, behind }));
                 report.services.push(checked);
             }
@@ -110,6 +122,7 @@ fn check_set(set: &Set, is_lone: bool, context: &CheckContext<'_, '_>, report: &
     report.skipped.extend(gaps);
     let others = set.objects().filter(|object| !object.service().is_some_and(may_expect_a_balancer));
     report.findings.extend(others.flat_map(|object| defects(object, &object.defects)));
+    report.skipped.extend(untaken(&fronts, context));
     references(context, report);
     solvers(&fronts, context, report);
 }
@@ -126,10 +139,7 @@ fn assumptions(inventory: &Inventory, report: &Report, options: &Options) -> Vec
         (has_hosts, "the nodes are ready"),
         (has_hosts && options.node_subnets.is_empty(), "the ranges that the ingress trusts hold the nodes"),
         (uses_certificates && !mentions_cert_manager, "cert-manager is installed"),
-        (
-            has(|object| ["Kustomization", "Application"].contains(&object.kind())),
-            "the cluster follows this checkout, whatever branch or tag it names",
-        ),
+        (has(undeployed::is_entry_point), "the cluster follows this checkout, whatever branch or tag it names"),
     ];
     let own = assumptions.into_iter().filter(|(applies, _)| *applies).map(|(_, assumption)| assumption.to_owned());
     own.chain(inventory.assumed.iter().cloned()).collect()

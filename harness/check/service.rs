@@ -64,16 +64,24 @@ pub fn judge<'a>(
             .collect();
         checked.judged |= balanced.used_listeners().next().is_some();
     }
-    checked.findings.extend(weigh(raised).into_iter().map(|PortFinding { finding, ports }| {
-        // Without an annotation for PROXY, the line that someone wrote is the one in the ingress's settings.
-        let is_about_the_ingress = finding.code == Code::ProxyNotSent && finding.annotation.is_none();
+    checked.findings.extend(weigh(raised).into_iter().map(|PortFinding { mut finding, ports }| {
+        let is_about_the_ingress = matches!(finding.code, Code::ProxyNotSent | Code::ProxyNotExpected);
         let setting = ports.first().filter(|_| is_about_the_ingress).and_then(|port| {
             let port = balanced.as_ref()?.port(*port)?;
             behind.iter().find_map(|one| one.socket(port).ok()?.1.switch.place.clone())
         });
         let key = finding.annotation.clone();
         let path = key.as_deref().map_or(vec!["spec", "ports"], |key| vec!["metadata", "annotations", key]);
-        let Place { file, line } = setting.unwrap_or_else(|| manifest.place_of(&path));
+        // Without an annotation for PROXY, the line that someone wrote is the one in the ingress's settings.
+        let Place { file, line } = match setting {
+            Some(setting) if key.is_none() => setting,
+            other => {
+                finding
+                    .fix
+                    .extend(other.map(|Place { file, line }| format!(". The ingress's setting is at {file}:{line}")));
+                manifest.place_of(&path)
+            }
+        };
         Located { ports, file, line, ..Located::new(finding, manifest, &path) }
     }));
     Ok(Judged { checked, balancer: balanced })

@@ -65,6 +65,12 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// Whether it names no issuer, and so gets the one that cert-manager's flags name.
+    pub fn asks_for_the_default(&self) -> bool {
+        let names_one = [ISSUER, CLUSTER_ISSUER].iter().any(|key| self.metadata.annotation(key).is_some());
+        !names_one && !matches!(self.object.body, Body::Certificate(_))
+    }
+
     /// Whether it chooses the solver's Ingress or route itself.
     pub fn overrides_solver(&self) -> bool {
         entries(&self.metadata.annotations)

@@ -20,6 +20,10 @@ pub struct Clues {
     pub names: Vec<String>,
     /// Those files have a part of the edge.
     pub has_edge: bool,
+    /// Those files make a route if a value turns it on.
+    pub has_optional_route: bool,
+    /// The paths of the values that turn this dependency of a chart on or off, between commas.
+    pub condition: Option<String>,
 }
 
 impl Clues {
@@ -59,9 +63,24 @@ impl Clues {
         let is_front = |key: &str, value: &Value| {
             is_cilium_ingress(key, value) || sets_up_an_ingress(key, value) || (key == "solvers" && value.is_array())
         };
+        let is_object = |_: &str, value: &Value| {
+            let is_one = |one: &Value| {
+                !one["apiVersion"].is_null() && edge::is_edge_object(&Manifest::rendered("", one.clone()))
+            };
+            is_one(value) || items(value).any(is_one)
+        };
+        let has_web_port =
+            |key: &str, value: &Value| key.to_lowercase().contains("port") && (value == 80 || value == 443);
+        let is_route_on =
+            |key: &str, value: &Value| ["ingress", "httpRoute", "route"].contains(&key) && value["enabled"] == true;
+        let has = |test: &dyn Fn(&str, &Value) -> bool| self.values.iter().any(|values| has_entry(values, test));
         self.has_edge
+            || has(&is_object)
+            || (self.has_optional_route && has(&is_route_on))
+            || (self.ask_for_a_balancer() && has(&has_web_port))
+            || self.sources.iter().any(|source| source.contains("issuer"))
             || self.sources.iter().any(|source| edge::leads_to_ingress(source))
-            || self.values.iter().any(|values| has_entry(values, &is_front))
+            || has(&is_front)
     }
 
     /// Whether its values ask for a balancer, which may be a database's as well as an ingress's.

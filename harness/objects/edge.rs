@@ -14,7 +14,7 @@ pub fn is_ingress_name(name: &str) -> bool {
         ingress-controller traefik rke2-traefik kubernetes-ingress haproxy-ingress contour envoy-gateway gateway-helm \
         nginx-gateway-fabric gateway istiod istio istio-ingress istio-ingressgateway istio-gateway kong apisix \
         apisix-ingress-controller emissary-ingress edge-stack ambassador gloo kgateway skipper higress \
-        caddy-ingress-controller";
+        caddy-ingress-controller caddy haproxy envoy pomerium nginx-controller";
     NAMES.split_whitespace().any(|known| known.eq_ignore_ascii_case(name))
 }
 
@@ -25,9 +25,10 @@ pub fn leads_to_ingress(path: &str) -> bool {
     !path.to_lowercase().contains("crd") && parts.into_iter().any(is_ingress_name)
 }
 
-/// Whether a name or a path has the name of a database or a message broker. Those serve no host.
-pub fn names_a_database(name: &str) -> bool {
-    const WORDS: &str = "database postgres mysql mariadb mongo redis valkey kafka rabbitmq mqtt mosquitto";
+/// Whether a name or a path has the name of a database, a message broker or a controller that is no ingress.
+pub fn is_no_ingress(name: &str) -> bool {
+    const WORDS: &str = "database postgres mysql mariadb mongo redis valkey kafka rabbitmq mqtt mosquitto \
+        argo-cd argocd flux-operator external-secrets sealed-secrets external-dns metrics-server";
     WORDS.split(' ').any(|word| name.to_lowercase().contains(word))
 }
 
@@ -55,7 +56,16 @@ pub fn is_edge_object(object: &Manifest) -> bool {
     }
 }
 
-/// The same for the text of a chart's template. Most charts can make a route, so routes do not count here.
+/// Whether a chart's template makes a route or a Certificate.
+pub fn is_route_template(template: &str) -> bool {
+    static KIND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m:^|\{|, )kind: *["']?(Ingress|HTTPRoute|IngressRoute|Certificate)\b"#)
+            .expect("it is a constant")
+    });
+    KIND.is_match(template)
+}
+
+/// Whether a chart's template makes any other part of the edge.
 pub fn is_edge_template(template: &str) -> bool {
     static MARK: LazyLock<Regex> = LazyLock::new(|| {
         let kinds = "IngressClass|ClusterIssuer|Gateway|GatewayClass|Application|ApplicationSet|Kustomization";

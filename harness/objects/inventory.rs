@@ -21,8 +21,7 @@ pub struct Inventory {
 }
 
 /// How the objects of an inventory get into a cluster.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Standing {
     /// They are deployed together.
     #[default]
@@ -31,6 +30,8 @@ pub enum Standing {
     Unclaimed,
     /// They lie in a folder that a cluster deploys, and that folder leaves them out.
     LeftOut,
+    /// They lie outside the paths that are checked. They only show what else the repository defines.
+    Unread,
 }
 
 /// Objects that go into one cluster together. A reader gathers them as manifests.

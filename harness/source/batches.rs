@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::cluster::Cluster;
 use super::context::{Notes, RenderContext};
-use super::deployment::{self, Depth};
-use super::entry_points::{EntryPoints, Reach};
-use super::paths::shown;
+use super::deployment::{self, Delivery, Depth};
+use super::entry_points::{EntryPoints, Reach, is_put_aside};
+use super::paths::{is_chart, shown};
 use super::separate::{self, Clash, Part};
 use super::unit::Unit;
 use super::written::Written;
@@ -81,7 +81,13 @@ impl<'a> Reader<'a> {
             .extract_if(.., |unit| is_due(unit))
             .filter(|unit| unit.entry.is_named || !self.reach.has(&unit.identity));
         let (files, alone): (Vec<&Unit>, Vec<&Unit>) = due.partition(|unit| unit.is_file());
-        let standing = |unit: &Unit| if deployed.leaves_out(unit) { Standing::LeftOut } else { Standing::Unclaimed };
+        let standing = |unit: &Unit| {
+            if deployed.leaves_out(unit) || (!deployed.is_empty() && is_put_aside(unit)) {
+                Standing::LeftOut
+            } else {
+                Standing::Unclaimed
+            }
+        };
         let batch =
             |unit: &'a Unit| Batch { name: Some(shown(&unit.entry.path)), standing: standing(unit), units: vec![unit] };
         let mut batches: Vec<Batch<'_>> = alone.into_iter().map(batch).collect();
@@ -115,22 +121,22 @@ impl<'a> Reader<'a> {
                 batch.units.iter().map(|unit| unit.objects(self.values, own)).collect::<Result<Vec<_>, _>>()?;
             Ok::<_, Problem>(deployment::follow(objects.concat(), &self.written.repositories, Depth::Whole, own))
         });
-        let (mut read, mut by_others) = (Vec::new(), Reach::default());
+        let (mut read, mut by_others) = (Vec::new(), HashSet::new());
         for (batch, (deliveries, notes)) in batches.into_iter().zip(results) {
             let mut deliveries = deliveries?;
+            // A chart whose Application installs the chart itself is still the top. So is an overlay that another builds on.
+            let own: HashSet<&PathBuf> = batch.units.iter().map(|unit| &unit.identity).collect();
+            let charts = notes.used.iter().filter(|path| is_chart(path));
+            let used = deliveries.iter().flat_map(|delivery| &delivery.notes.used).chain(charts);
+            by_others.extend(used.filter(|path| !own.contains(path)).cloned());
             deliveries[0].notes.add(notes);
             deliveries[0].notes.assumed.extend((!may_be_parts).then(|| batch.assumption()).flatten());
-            let own: HashSet<&PathBuf> = batch.units.iter().map(|unit| &unit.identity).collect();
-            // A chart whose Application installs the chart itself is still the top.
-            for notes in deliveries.iter_mut().map(|delivery| &mut delivery.notes) {
-                notes.used.retain(|path| !own.contains(path));
-                by_others.add(notes);
-                self.reach.add(notes);
-            }
+            deliveries.iter().for_each(|delivery| self.reach.add(&delivery.notes));
             read.push((batch, deliveries));
         }
         // Only now is it known which of them another one uses.
-        let is_used = |unit: &&Unit| may_be_parts && !unit.entry.is_named && by_others.has(&unit.identity);
+        let is_used = |unit: &&Unit| may_be_parts && !unit.entry.is_named && by_others.contains(&unit.identity);
+        join_by_destination(&mut read);
         let is_all_used = read.iter().all(|(batch, _)| batch.units.iter().all(is_used));
         let mut clusters = Vec::new();
         for (batch, deliveries) in read {
@@ -143,12 +149,32 @@ impl<'a> Reader<'a> {
             }
             self.has_charts |= batch.units.iter().any(|unit| unit.is_chart());
             let mut all = Cluster::all_of(deliveries, batch.name.as_deref());
-            if all.len() > 1 && all[0].is_only_a_hub() {
+            if (all.len() > 1 || (batch.standing == Standing::Unclaimed && !may_be_parts)) && all[0].is_only_a_hub() {
                 all.remove(0);
             }
             clusters.extend(all.into_iter().map(|cluster| (batch.standing, cluster)));
         }
         Ok(clusters)
+    }
+}
+
+/// What an entry point outside the clusters' folders deploys to a named cluster goes to each batch that deploys there.
+fn join_by_destination(read: &mut [(Batch<'_>, Vec<Delivery>)]) {
+    let of = |deliveries: &[Delivery]| {
+        HashSet::<String>::from_iter(deliveries.iter().filter_map(|one| one.position.destination.clone()))
+    };
+    let known: Vec<HashSet<String>> = read
+        .iter()
+        .map(|(batch, all)| if batch.standing == Standing::Cluster { of(all) } else { HashSet::new() })
+        .collect();
+    let goes_to = |delivery: &Delivery, destinations: &HashSet<String>| {
+        delivery.position.destination.as_ref().is_some_and(|name| destinations.contains(name))
+    };
+    let unclaimed = read.iter_mut().filter(|(batch, _)| batch.standing == Standing::Unclaimed);
+    let moved: Vec<Delivery> =
+        unclaimed.flat_map(|(_, all)| all.extract_if(.., |one| known.iter().any(|it| goes_to(one, it)))).collect();
+    for ((_, deliveries), destinations) in read.iter_mut().zip(&known) {
+        deliveries.extend(moved.iter().filter(|one| goes_to(one, destinations)).cloned());
     }
 }
 

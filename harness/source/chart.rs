@@ -79,6 +79,7 @@ impl Rendering {
         notes.gaps.iter_mut().for_each(|dependency| self.add_values_of(dependency, &input, &context.access));
         // A dependency that was left out has its own gap, and could not pass its values on.
         notes.gaps.iter().for_each(|dependency| unknown.forget_below(&dependency.name));
+        notes.gaps.retain(|dependency| !self.is_turned_off(dependency, &input, &context.access));
         context.add(notes);
         let output = output.map_err(|error| error.reworded(|cause| unknown.without_marks(cause)))?;
         let text = Text::new(format!("(helm template {})", self.chart.name()), &unknown.without_marks(&output));
@@ -147,6 +148,24 @@ impl Rendering {
     fn add_values_of(&self, dependency: &mut Gap, input: &Input, access: &Access) {
         let defaults = Values::joined(&self.defaults(access));
         dependency.clues.values.extend([&defaults, &input.values].map(|values| values[&dependency.name].clone()));
+    }
+
+    /// Helm goes by the first path of a dependency's condition that has a boolean.
+    fn is_turned_off(&self, dependency: &Gap, input: &Input, access: &Access) -> bool {
+        let Some(condition) = dependency.clues.condition.as_ref().filter(|_| self.is_own(dependency)) else {
+            return false;
+        };
+        let settings = self.settings.iter().rev().map(|setting| setting.as_document().object);
+        let trees: Vec<Value> =
+            settings.chain([input.values.clone(), Values::joined(&self.defaults(access))]).collect();
+        let value =
+            |path: &str| trees.iter().find_map(|tree| tree.pointer(&format!("/{}", path.trim().replace('.', "/"))));
+        condition.split(',').find_map(value).is_some_and(|value| value == false)
+    }
+
+    /// The condition of a dependency's own dependency counts from other values.
+    fn is_own(&self, dependency: &Gap) -> bool {
+        self.chart.folder().is_some_and(|folder| shown(&folder.join("Chart.yaml")) == dependency.file)
     }
 
     fn defaults(&self, access: &Access) -> Vec<Values> {

@@ -70,12 +70,14 @@ impl Chart {
         }
         let defaults = files::read(&folder.join("values.yaml"), access).unwrap_or_default();
         clues.values.splice(..0, defaults.into_iter().map(|document| document.object));
-        let is_edge = |file: &Path| {
-            has_extension(file, &Manifest::EXTENSIONS)
-                && access.allow(file).is_ok()
-                && Text::read(file, 1).is_ok_and(|template| edge::is_edge_template(&template.body))
-        };
-        clues.has_edge |= WalkDir::new(folder.join("templates")).into_iter().flatten().any(|one| is_edge(one.path()));
+        let templates = WalkDir::new(folder.join("templates")).into_iter().flatten().map(DirEntry::into_path);
+        let templates =
+            templates.filter(|file| has_extension(file, &Manifest::EXTENSIONS) && access.allow(file).is_ok());
+        for Text { body, .. } in templates.filter_map(|file| Text::read(&file, 1).ok()) {
+            let (is_route, is_optional) = (edge::is_route_template(&body), body.contains(".enabled"));
+            clues.has_edge |= edge::is_edge_template(&body) || (is_route && !is_optional);
+            clues.has_optional_route |= is_route;
+        }
     }
 }
 
@@ -142,7 +144,11 @@ fn assemble(
         let (name, line) =
             (dependency["alias"].as_str().unwrap_or(name), about.line_of(&["dependencies", &at.to_string()]));
         let gap = || Gap { name: name.to_owned(), line: Some(line), ..Gap::file(Subject::Chart, &about.file, "") };
-        match context.attempt(gap, |context| context.pull(&remote)) {
+        let pull = |context: &mut RenderContext| {
+            context.clues.condition = scalar(&dependency["condition"]);
+            context.pull(&remote)
+        };
+        match context.attempt(gap, pull) {
             Some(pulled) => {
                 is_trimmed |= assemble(&pulled, &target.with_extension("tgz"), scratch, context, depth + 1)?
             }

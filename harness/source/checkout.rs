@@ -2,15 +2,16 @@
 //!
 //! lblab does not read `.git`, so the checkout's address has to be worked out from a cluster's entry points.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use super::access::{Access, repository_of};
+use super::context::RenderContext;
 use super::error::RenderError;
 use super::paths::{identity, in_repository};
-use crate::objects::Manifest;
+use crate::objects::{Manifest, edge};
 use crate::support::json::is_placeholder;
-use crate::support::without_password;
+use crate::support::{some_of, without_password};
 
 /// The names under which a cluster knows this repository. Empty if its entry points do not show any.
 #[derive(Default)]
@@ -54,14 +55,29 @@ impl Checkout {
             !is_top(wanted.path) && wanted.find(release, Path::exists, access).is_ok_and(|found| found.is_some())
         };
         let name_of = |(_, wanted): &(&Manifest, GitPath<'_>)| name(wanted.url?);
-        let proven: BTreeSet<String> = named.iter().filter(is_here).filter_map(name_of).collect();
+        let mut counts = BTreeMap::<String, usize>::new();
+        named.iter().filter(is_here).filter_map(name_of).for_each(|name| *counts.entry(name).or_default() += 1);
+        // Another repository may have a path that is here too, such as that of a chart which was copied from it.
+        let most = counts.values().copied().max();
+        let proven: BTreeSet<String> =
+            counts.into_iter().filter(|(_, count)| Some(*count) == most).map(|(name, _)| name).collect();
         let all: BTreeSet<String> = named.iter().filter_map(name_of).collect();
         // Every repository has a top folder, so that path proves nothing unless no other repository is named.
         let is_only_top = all.len() == 1 && named.iter().all(|(_, one)| one.url.is_some() && is_top(one.path));
         Self(own.and_then(name).map_or(if is_only_top { all } else { proven }, |own| BTreeSet::from([own])))
     }
 
-    pub fn has(&self, GitPath { url, path, .. }: GitPath<'_>) -> bool {
+    /// What the report says where several repositories fit this checkout equally well.
+    pub fn assumption(&self) -> Option<String> {
+        let names = Vec::from_iter(self.0.iter().cloned());
+        (names.len() > 1).then(|| format!("{} all have the files of this checkout", some_of(&names)))
+    }
+
+    /// An artifact has a name of its own, so only its paths tell whether it is made of this repository.
+    pub fn has(&self, GitPath { url, path, is_in_artifact }: GitPath<'_>) -> bool {
+        if is_in_artifact && !url.and_then(name).is_some_and(|name| self.0.contains(&name)) {
+            return !is_top(path);
+        }
         url.and_then(name).is_none_or(|name| if self.0.is_empty() { !is_top(path) } else { self.0.contains(&name) })
     }
 
@@ -76,9 +92,12 @@ impl Checkout {
         release: &Manifest,
         (what, wanted): (&str, GitPath<'_>),
         is_it: fn(&Path) -> bool,
-        access: &Access,
+        context: &mut RenderContext,
     ) -> Result<PathBuf, RenderError> {
-        let found = if self.has(wanted) { wanted.find(release, is_it, access)? } else { None };
+        let found = if self.has(wanted) { wanted.find(release, is_it, &context.access)? } else { None };
+        // A misspelt or unknown path of this repository may stand for any of its folders.
+        context.clues.has_edge |=
+            found.is_none() && what != VALUES_FILE && self.is_known_as(wanted.url) && !edge::is_no_ingress(wanted.path);
         let place = match wanted.url.filter(|url| name(url).is_some_and(|name| !self.0.contains(&name))) {
             Some(url) => format!("is in {}, and lblab reads no other repository", without_password(url)),
             None => "is not in this repository".to_owned(),
@@ -98,8 +117,11 @@ pub fn is_top(path: &str) -> bool {
     !Path::new(path).components().any(|part| matches!(part, Component::Normal(_)))
 }
 
-/// A repository has one name over SSH and HTTPS, and on a mirror.
+/// A repository has the same owner and name over SSH and HTTPS, and on a mirror.
 fn name(url: &str) -> Option<String> {
-    let last = url.trim_end_matches('/').rsplit(['/', ':']).next()?.trim_end_matches(".git");
-    (!last.is_empty() && !is_placeholder(last)).then(|| last.to_lowercase())
+    let mut parts: Vec<&str> = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).take(2).collect();
+    parts.reverse();
+    Some(parts.join("/").to_lowercase()).filter(|name| !name.is_empty() && !is_placeholder(name))
 }
+
+pub const VALUES_FILE: &str = "values file";

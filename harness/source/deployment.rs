@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::checkout::Checkout;
 use super::context::{Notes, RenderContext};
 use super::known::{Known, Position, Scope};
-use super::release::Release;
+use super::release::{Kind, Release};
 use crate::objects::{Gap, Manifest, Subject, may_be_one_namespace};
 
 /// The objects that one release deploys, or those that the reading started from.
+#[derive(Clone)]
 pub struct Delivery {
     pub position: Position,
     pub objects: Vec<Arc<Manifest>>,
@@ -29,8 +30,8 @@ struct Deployment<'a> {
     checkout: Checkout,
     depth: Depth,
     known: Known,
-    /// The releases that may deploy folders, by name, with the cluster that each is in. Each is followed once.
-    followed: HashMap<String, Vec<(Option<String>, Release)>>,
+    /// The releases that may deploy folders, by name. Each is followed once from each entry point.
+    followed: HashMap<String, Vec<(Position, Release)>>,
     waiting: Vec<Pending>,
     rendered: Vec<Rendered>,
     delivered: Vec<Delivery>,
@@ -58,9 +59,12 @@ pub fn follow(start: Vec<Arc<Manifest>>, repositories: &Known, depth: Depth, con
     let mut deployment = Deployment { repositories, checkout, depth, known, followed, waiting, rendered, delivered };
     deployment.deliver(Delivery { position: Position::default(), objects: start, notes: Notes::default() }, &[]);
     deployment.checkout = deployment.checkout_of_entry_points(context);
+    deployment.delivered[0].notes.assumed.extend(deployment.checkout.assumption());
     // A chart comes last, since its values may be in a ConfigMap that any Kustomization deploys.
-    while deployment.render(Release::may_be_entry_point, context)
+    // An ApplicationSet waits too, for the Secrets of the clusters that it may deploy to.
+    while deployment.render(|release| matches!(release.kind, Kind::Kustomization | Kind::Application), context)
         || deployment.finish(context)
+        || deployment.render(Release::may_be_entry_point, context)
         || deployment.render(|_| true, context)
     {}
     deployment.delivered
@@ -161,15 +165,16 @@ impl Deployment<'_> {
         if !release.may_be_entry_point() {
             return false;
         }
-        let is_same = |(destination, other): &(Option<String>, Release)| {
+        let is_same = |(at, other): &(Position, Release)| {
             let (one, other) = (&release.object, &other.object);
-            *destination == position.destination
+            at.destination == position.destination
+                && at.chain.iter().next().is_none_or(|root| position.chain.starts_with(root))
                 && one.object["spec"] == other.object["spec"]
                 && may_be_one_namespace(one.namespace(), other.namespace())
         };
         let namesakes = self.followed.entry(release.object.name().to_owned()).or_default();
         let is_followed = namesakes.iter().any(is_same);
-        namesakes.push((position.destination.clone(), release.clone()));
+        namesakes.push((position.clone(), release.clone()));
         is_followed
     }
 }

@@ -30,6 +30,10 @@ impl Reach {
         self.excluded.extend(notes.excluded.iter().cloned());
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.used.is_empty()
+    }
+
     pub fn has(&self, path: &Path) -> bool {
         self.used.contains(path)
     }
@@ -63,6 +67,11 @@ pub fn find(units: &[Unit], written: &Written, values: &[PathBuf], context: &Ren
         if folder.is_some() || (unit.is_file() && folders.contains(unit.folder())) {
             by_folder.get_mut(&folder).into_iter().for_each(|members| members.push(at));
         }
+    }
+    // An entry point that is named beside the folder of a cluster goes into that cluster.
+    let is_named = |members: &Vec<usize>| members.iter().all(|at| units[*at].entry.is_named);
+    if by_folder.len() > 1 && by_folder.get(&None).is_some_and(is_named) {
+        by_folder.remove(&None);
     }
     by_folder.into_iter().map(|(folder, units)| EntryPoints { folder, units }).collect()
 }
@@ -121,7 +130,7 @@ fn roots(units: &[Unit], written: &Written, values: &[PathBuf], context: &Render
 }
 
 /// Whether the unit is in a folder whose name says that nobody applies it.
-fn is_put_aside(unit: &Unit) -> bool {
+pub fn is_put_aside(unit: &Unit) -> bool {
     const NAMES: &str = "disabled archive archived deprecated unused old example examples";
     let is_one = |part: &str| NAMES.split(' ').any(|name| part.trim_start_matches('_').eq_ignore_ascii_case(name));
     !unit.entry.is_named && shown(unit.folder()).split('/').any(is_one)

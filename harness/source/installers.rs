@@ -46,7 +46,8 @@ pub fn note(
         let chart = own.first().map_or("CHART".to_owned(), |chart| shown(&chart.entry.path));
         let advice =
             format!("run `lblab check {chart} --values {}`, or name the chart and its values in a topology", gap.file);
-        let reason = "these values have a balancer's annotations, and no release of the input uses them";
+        let reason =
+            "these values have a balancer's annotations or turn on PROXY, and no release of the input uses them";
         *gap = Gap::file(Subject::Installation, &gap.file, reason).with_clues(clues).with_advice(advice);
     }
     for text in
@@ -65,6 +66,22 @@ pub fn note(
     rest.retain(|unit| !installed.contains(&unit.identity.as_path()));
 }
 
+/// A chart of Applications that nothing installs is rendered with its defaults. Its other values files may be what runs.
+pub fn note_values_of_root(chart: &Unit, gaps: &mut [Gap]) {
+    let is_its_values = |gap: &&mut Gap| {
+        let (path, is_file) = (identity(Path::new(&gap.file)), gap.subject == Subject::File);
+        is_file
+            && path.parent() == Some(&chart.identity)
+            && path.file_name().is_some_and(|name| name.to_string_lossy().contains("values"))
+    };
+    for gap in gaps.iter_mut().filter(is_its_values) {
+        let advice = format!("run `lblab check {} --values {}`", shown(&chart.identity), gap.file);
+        let unused =
+            Gap::file(Subject::Installation, &gap.file, "its chart deploys a cluster, and was rendered without it");
+        *gap = unused.with_clues(Clues { has_edge: true, ..Clues::default() }).with_advice(advice);
+    }
+}
+
 fn is_helmfile(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_named = name.split('.').any(|part| part.starts_with("helmfile"))
@@ -75,7 +92,8 @@ fn is_helmfile(path: &Path) -> bool {
 /// Each gap with the text that describes the installation.
 fn installations(text: &Text) -> Vec<(Gap, &str)> {
     static RESOURCE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?ms)^[ \t]*resource\s+"?helm_release"?\s+"?([\w-]+)"?.*?(^\}|\z)"#).expect("it is a constant")
+        Regex::new(r#"(?ms)^[ \t]*(?:resource\s+"?helm_release"?|module)\s+"?([\w-]+)"?.*?(^\}|\z)"#)
+            .expect("it is a constant")
     });
     if is_helmfile(Path::new(&text.name)) {
         let advice = format!("run `helmfile --file {} template | lblab check -`", text.name);
@@ -94,28 +112,34 @@ fn installations(text: &Text) -> Vec<(Gap, &str)> {
         let gap = Gap::file(Subject::Installation, &text.name, "lblab does not read Terraform's helm_release");
         (Gap { name: found[1].to_owned(), line: Some(line), ..gap.with_advice(advice) }, &text.body[whole.range()])
     };
-    RESOURCE.captures_iter(&text.body).map(of_resource).collect()
+    // A module from a registry names Helm in its source if it installs a chart.
+    let installs =
+        |found: &regex::Captures<'_>| found[0].trim_start().starts_with("resource") || found[0].contains("/helm\"");
+    RESOURCE.captures_iter(&text.body).filter(installs).map(of_resource).collect()
 }
 
 fn clues_in(text: &str) -> Clues {
     static CHART: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"\b(?:chart|name)\s*[:=]\s*["']?([^\s"',]+)"#).expect("it is a constant"));
+        LazyLock::new(|| Regex::new(r#"\b(?:chart|name|source)\s*[:=]\s*["']?([^\s"',]+)"#).expect("it is a constant"));
     let sources = CHART.captures_iter(text).map(|found| found[1].trim_end_matches('}').to_owned()).collect();
     let has_edge = text.to_lowercase().replace('-', "").contains("proxyprotocol");
     Clues { sources, values: vec![serde_json::json!({"text": text})], has_edge, ..Clues::default() }
 }
 
-/// `None` unless the file has a balancer's annotation as a key. It may be a template that does not parse.
+/// `None` unless the file has a balancer's annotation or an ingress's switch for PROXY. It may be a template that does not parse.
 fn balancer_values(path: &Path, access: &Access) -> Option<Clues> {
     let text = (path.is_file() && access.allow(path).is_ok()).then(|| Text::read(path, LIMIT_MIB).ok())??;
     let keys = text.body.lines().map(|line| line.split('#').next().unwrap_or_default());
-    let has_one = text.body.contains("nnotations") && keys.into_iter().any(edge::names_balancer_annotation);
+    let is_switch =
+        |line: &str| ["use-proxy-protocol:", "proxyProtocol:"].iter().any(|key| line.trim_start().starts_with(key));
+    let is_annotation = |line: &str| text.body.contains("nnotations") && edge::names_balancer_annotation(line);
+    let has_one = keys.into_iter().any(|line| is_annotation(line) || is_switch(line));
     let values =
         files::read(path, access).ok().filter(|_| has_one).into_iter().flatten().map(|document| document.object);
     // Its chart is not known, so it may be an ingress's unless its path says otherwise.
     has_one.then(|| Clues {
         values: values.collect(),
-        has_edge: !edge::names_a_database(&shown(path)),
+        has_edge: !edge::is_no_ingress(&shown(path)),
         ..Clues::default()
     })
 }

@@ -11,6 +11,7 @@ mod checkout;
 mod cluster;
 mod comments;
 mod context;
+mod definitions;
 mod deployment;
 mod edit;
 mod entry_points;

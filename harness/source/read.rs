@@ -12,8 +12,8 @@ use super::paths::identity;
 use super::unit::Unit;
 use super::walk::walk;
 use super::written::Written;
-use super::{comments, entry_points, hidden, installers};
-use crate::objects::{Inventory, Manifest, Standing, Subject};
+use super::{comments, definitions, entry_points, hidden, installers};
+use crate::objects::{Inventory, Manifest, Set, Standing, Subject};
 use crate::support::Problem;
 
 /// `values` are for the charts that no release gives values to.
@@ -35,6 +35,10 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], mut context: RenderContext) -
         |path: &Path| deployed.has(path) || reader.reach.has(path) || values.iter().any(|file| identity(file) == path);
     loose.retain(|gap| gap.subject != Subject::File || !is_used(&identity(Path::new(&gap.file))));
     let has_values = !values.is_empty();
+    let roots = entry_points.iter().flat_map(|one| &one.units).map(|at| &units[*at]);
+    roots
+        .filter(|unit| unit.is_chart() && !has_values)
+        .for_each(|chart| installers::note_values_of_root(chart, &mut loose));
     installers::note(&found.installers, &mut loose, &mut rest, &is_used, has_values, &context.access);
     others.extend(reader.rest(&mut rest, Unit::is_chart, &deployed)?);
     loose.extend(hidden::gaps(&found.hidden, &|path| deployed.has(path) || reader.reach.has(path), &context.access));
@@ -51,6 +55,8 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], mut context: RenderContext) -
         clusters.push((Standing::Cluster, remainder));
     } else {
         clusters.extend(others.into_iter().chain([(Standing::Unclaimed, remainder)]));
+        let set = Set { name: None, members: definitions::outside(paths, &context.access) };
+        clusters.push((Standing::Unread, Cluster { sets: vec![set], ..Cluster::default() }));
     }
     let finished = |(standing, mut cluster): (Standing, Cluster)| {
         cluster.notes.gaps.iter_mut().try_for_each(|gap| comments::add_waiver(gap, &context.access))?;

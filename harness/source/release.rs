@@ -9,9 +9,9 @@ use super::checkout::{self, GitPath};
 use super::context::RenderContext;
 use super::error::RenderError;
 use super::flux::{helm_release, kustomization, variables};
-use super::k3s;
 use super::known::{Known, Scope};
 use super::paths::identity;
+use super::{fields, k3s};
 use crate::objects::{Gap, Manifest, Subject, edge};
 use crate::support::json::{is_placeholder, text};
 
@@ -148,6 +148,13 @@ impl Release {
         let generated = application_set::applications(&self.object, &input)?;
         context.used.extend(generated.files.iter().map(|file| identity(file)));
         context.assumed.extend(generated.assumed);
+        let has_cluster_generator =
+            edge::has_entry(&self.object.object["spec"]["generators"], &|key, _| key == "clusters");
+        if let Some(name) = scope.cluster.unseen_cluster().filter(|_| has_cluster_generator) {
+            let reason = format!("it may deploy to the cluster {name} too, whose Secret is not in the input");
+            fields::note_doubt(&self.object, &["spec", "generators"], &reason, &generated.applications, context);
+            context.gaps.last_mut().into_iter().for_each(|gap| gap.clues.has_edge |= context.clues.has_edge);
+        }
         Ok(generated.applications)
     }
 

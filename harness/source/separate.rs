@@ -1,6 +1,6 @@
 //! Keeps parts of the input together, except where siblings define the same object.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -64,14 +64,15 @@ impl<'a> Separation<'_, 'a> {
 
     /// Each sibling is one group, or several that exclude each other.
     fn siblings(&self, siblings: Vec<(PathBuf, Vec<Group>)>) -> Vec<Group> {
-        let rivals = self.rivals(&siblings);
+        let (rivals, named) = (self.rivals(&siblings), self.named_environments(&siblings));
         let paths: Vec<PathBuf> = siblings.iter().map(|(path, _)| path.clone()).collect();
         let (mut common, mut apart) = (Vec::new(), Vec::new());
         for (at, (path, groups)) in siblings.into_iter().enumerate() {
-            match (rivals.get(&at), groups.len()) {
+            let environment = named.get(&at).map(|word| (*word).to_owned());
+            match (environment.or_else(|| Some(words_beyond(&path, &paths[*rivals.get(&at)?]))), groups.len()) {
                 (None, 1) => common.extend(groups.into_iter().flat_map(|group| group.parts)),
-                (Some(rival), 1) => {
-                    let (name, environment) = (Some(path.display().to_string()), words_beyond(&path, &paths[*rival]));
+                (Some(environment), 1) => {
+                    let name = Some(path.display().to_string());
                     apart.extend(groups.into_iter().map(|group| Group {
                         name: name.clone(),
                         environment: environment.clone(),
@@ -101,6 +102,19 @@ impl<'a> Separation<'_, 'a> {
             }
         }
         rivals
+    }
+
+    /// Releases that are named after different environments exclude each other, even if they share no object.
+    fn named_environments(&self, siblings: &[(PathBuf, Vec<Group>)]) -> HashMap<usize, &'static str> {
+        let is_release = |groups: &[Group]| {
+            let mut objects = groups.iter().flat_map(|group| &group.parts).flat_map(|at| self.parts[*at].objects);
+            matches!(self.clash, Clash::Differing) || objects.any(|one| OWNERS.contains(&one.kind()))
+        };
+        let of = |(at, (path, groups)): (usize, &(PathBuf, Vec<Group>))| {
+            Some((at, environment(path).filter(|_| is_release(groups))?))
+        };
+        let named: HashMap<usize, &str> = siblings.iter().enumerate().filter_map(of).collect();
+        if named.values().collect::<HashSet<_>>().len() > 1 { named } else { HashMap::new() }
     }
 
     /// Joins `shop/prod.yaml` with `wiki/prod.yaml`.
@@ -141,7 +155,7 @@ impl<'a> Separation<'_, 'a> {
     }
 
     fn clashes(&self, one: &Manifest, other: &Manifest) -> bool {
-        matches!(self.clash, Clash::Repeated) || !is_alike(one, other)
+        matches!(self.clash, Clash::Repeated) || one.kind() == "Application" || !is_alike(one, other)
     }
 }
 
@@ -158,23 +172,33 @@ pub fn is_alike(one: &Manifest, other: &Manifest) -> bool {
         .all(|part| one.object.pointer(part) == other.object.pointer(part))
 }
 
+/// The usual word for the environment that the last part of a path is named after.
+pub fn environment(path: &Path) -> Option<&'static str> {
+    const WORDS: [&str; 5] =
+        ["prod production prd", "staging stage stg", "dev development", "test testing qa", "uat preprod"];
+    let words = words(path);
+    // Let's Encrypt has a server for staging and one for production, and a cluster often has an issuer for each.
+    let spellings = WORDS.into_iter().filter(|_| !words.iter().any(|word| word == "letsencrypt" || word == "le"));
+    spellings.into_iter().find(|all| all.split(' ').any(|one| words.iter().any(|word| word == one)))?.split(' ').next()
+}
+
 fn words_beyond(path: &Path, rival: &Path) -> String {
-    let words = |path: &Path| -> Vec<String> {
-        path.file_name().unwrap_or_default().to_string_lossy().split(['-', '_', '.', ' ']).map(str::to_owned).collect()
-    };
     let theirs = words(rival);
     words(path).into_iter().filter(|word| !theirs.contains(word)).collect::<Vec<_>>().join("-")
 }
 
+fn words(path: &Path) -> Vec<String> {
+    path.file_name().unwrap_or_default().to_string_lossy().split(['-', '_', '.', ' ']).map(str::to_owned).collect()
+}
+
+const OWNERS: [&str; 3] = ["Kustomization", "Application", "ApplicationSet"];
 /// The parts of one installation often each bring these.
 const REPEATED: [&str; 4] = ["Namespace", "CustomResourceDefinition", "HelmRepository", "GitRepository"];
 const READ: &str = "Service Deployment DaemonSet StatefulSet ConfigMap Ingress IngressClass Gateway GatewayClass \
-    HTTPRoute Certificate Issuer ClusterIssuer EnvoyProxy ClientTrafficPolicy NginxProxy HelmRelease";
+    HTTPRoute Certificate Issuer ClusterIssuer EnvoyProxy ClientTrafficPolicy NginxProxy HelmRelease Application";
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
-
     use proptest::prelude::*;
     use serde_json::json;
 

@@ -12,7 +12,7 @@ use super::kustomization::Tree;
 use super::paths::{identity, shown};
 use super::values::Values;
 use super::walk::{Entry, Found};
-use super::{file, overlay};
+use super::{file, overlay, separate};
 use crate::objects::{Gap, Manifest, Place, Subject};
 use crate::support::Problem;
 
@@ -128,7 +128,7 @@ impl Unit {
     }
 }
 
-/// Those that are named, or that no other builds on.
+/// Those that are named, that no other builds on, or that stand for an environment.
 fn tops<'a>(
     mut trees: Vec<(&'a Entry, Tree)>,
     listed: &HashSet<PathBuf>,
@@ -136,8 +136,15 @@ fn tops<'a>(
     // Those in a cycle list each other, and come last so that one of them is built and fails.
     trees.sort_by_key(|(entry, tree)| !entry.is_named && listed.contains(&tree.0[0].folder));
     let mut covered = HashSet::new();
+    // Staging often builds on production, which is deployed as it stands too.
+    let siblings = |tree: &Tree| {
+        let is_sibling =
+            |folder: &&PathBuf| folder.parent() == tree.0[0].folder.parent() && separate::environment(folder).is_some();
+        Vec::from_iter(tree.0[1..].iter().map(|one| &one.folder).filter(is_sibling).cloned())
+    };
+    let environments: HashSet<PathBuf> = trees.iter().flat_map(|(_, tree)| siblings(tree)).collect();
     trees.into_iter().filter(move |(entry, tree)| {
-        let is_top = entry.is_named || !covered.contains(&tree.0[0].folder);
+        let is_top = entry.is_named || environments.contains(&tree.0[0].folder) || !covered.contains(&tree.0[0].folder);
         covered.extend(tree.0.iter().map(|one| one.folder.clone()));
         is_top
     })

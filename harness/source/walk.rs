@@ -89,6 +89,9 @@ impl Found {
                     entries.skip_current_dir();
                 }
             } else if is_chart(entry.path()) {
+                // A folder may have both. The chart is then rendered only if it is named, or if a release uses it.
+                self.kustomizations
+                    .extend(kustomize::file_in(entry.path()).map(|_| Entry { is_named: false, ..found.clone() }));
                 self.charts.push(found);
             } else if entry.file_type().is_file() && installers::is_installer(path) {
                 self.installers.push(found.path);

@@ -157,6 +157,9 @@ impl<'a, 'i> Container<'a, 'i> {
     fn variable(&self, name: &str) -> Option<String> {
         let variable = self.spec.env.iter().flatten().rfind(|variable| variable.name == name)?;
         let Some(source) = &variable.value_from else { return Some(variable.value.clone().unwrap_or_default()) };
+        if source.field_ref.as_ref().is_some_and(|field| field.field_path == "metadata.namespace") {
+            return self.workload.namespace().map(str::to_owned);
+        }
         let reference = source.config_map_key_ref.as_ref()?;
         self.entries(&reference.name).ok()?.remove(&reference.key)
     }

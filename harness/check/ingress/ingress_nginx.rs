@@ -40,7 +40,8 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         )
     };
     Ok(Ingress {
-        classes: Some(vec![classes]),
+        // The labels of a namespace are often set outside the input.
+        classes: container.setting("watch-namespace-selector").is_none().then(|| vec![classes]),
         lingers: container.flag("shutdown-grace-period").map(duration).unwrap_or_default(),
         config_maps: keys.0.into_iter().chain(streams.0).collect(),
         ..Ingress::new(Program::IngressNginx, sockets.collect())

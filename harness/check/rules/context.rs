@@ -22,6 +22,8 @@ pub struct CheckContext<'a, 's> {
     pub gaps: &'s [Gap],
     /// The input describes a whole cluster, and not just some files of one.
     pub is_whole: bool,
+    /// The set has a LoadBalancer Service or a Gateway, so another set that has one is another environment.
+    pub has_balancer: bool,
     pub options: &'s Options,
     pub controllers: Controllers,
     pub has_http_solver: bool,
@@ -50,6 +52,7 @@ impl<'a, 's> CheckContext<'a, 's> {
             elsewhere,
             gaps,
             is_whole: false,
+            has_balancer: false,
             options,
             controllers: Controllers::of(index, &options.settings),
             providers: Providers::of(index, gaps, options),

@@ -6,7 +6,7 @@ use super::port_80::{RouteMismatch, follow};
 use super::solver::{Solver, SolverFinding};
 use crate::check::ingress::{Class, Program, RouteOptions, Unknown, runs_an_ingress};
 use crate::objects::cert_manager::IngressSolver;
-use crate::objects::{Gap, IngressObject, Object, Workload};
+use crate::objects::{Gap, IngressObject, Object, Request, Workload};
 use crate::provider::{Code, Finding, Severity};
 use crate::support::json::is_placeholder;
 
@@ -34,6 +34,31 @@ pub fn judge<'a>(
         }
     }
     verdict
+}
+
+/// The same for a request that names another Ingress or another class for its challenges, by an annotation.
+pub fn judge_overridden<'a>(
+    solver: &Solver<'a>,
+    request: Request<'a>,
+    spec: &IngressSolver,
+    fronts: &[BalancedService<'a>],
+    context: &CheckContext<'a, '_>,
+) -> Result<Option<SolverFinding>, Unknown> {
+    let (object, namespace) = (request.object, request.object.namespace());
+    let annotation = |name: &str| object.annotation(&format!("acme.cert-manager.io/http01-{name}"));
+    let edited = match annotation("override-ingress-name") {
+        Some(name) => context.index.object("Ingress", namespace, name).and_then(Object::ingress),
+        None => object.ingress().filter(|_| annotation("edit-in-place") == Some("true")),
+    };
+    let named =
+        annotation("ingress-ingressclassname").or(annotation("override-ingress-ingressclassname")).map(Class::Named);
+    let annotated = annotation("ingress-class").or(annotation("override-ingress-class")).map(Class::Annotated);
+    let (class, metadata) = match (edited, named.or(annotated)) {
+        (Some(edited), _) => (Class::of(edited), &edited.metadata),
+        (None, Some(class)) => (class, &spec.ingress_template.metadata),
+        (None, None) => return Err(Unknown(format!("{} chooses its own route, by an annotation", object.name()))),
+    };
+    in_namespace(solver, (class, namespace), &RouteOptions::of(metadata), fronts, context)
 }
 
 fn in_namespace<'a>(
@@ -115,15 +140,17 @@ fn untaken<'a>(
     if context.gaps.iter().any(may_take_it) {
         return Err(Unknown(format!("an ingress that was not read may serve {wanted}")));
     }
-    let is_sure = index.has("IngressClass")
-        && context.everything.all("IngressClass").count() <= index.all("IngressClass").count();
+    let is_sure = index.has("IngressClass") && index.apart().is_none_or(|apart| !apart.has("IngressClass"));
     let severity = if is_sure { Severity::Error } else { Severity::Warning };
     Ok(Some(SolverFinding { service: None, finding: solver.unserved(severity, RouteMismatch(why, fix.to_owned())) }))
 }
 
 /// F5 NGINX gives each host to one Ingress, the oldest.
 fn collision(solver: &Solver<'_>, program: Program) -> Option<Finding> {
-    let is_single = |ingress: &IngressObject| ingress.annotation("nginx.org/mergeable-ingress-type").is_none();
+    let is_single = |ingress: &IngressObject| {
+        ingress.annotation("nginx.org/mergeable-ingress-type").is_none()
+            && ingress.annotation("acme.cert-manager.io/http01-edit-in-place") != Some("true")
+    };
     let (request, host) = solver
         .proves
         .iter()

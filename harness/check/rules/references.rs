@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use super::context::CheckContext;
+use crate::check::cert_manager::CertManager;
 use crate::check::report::{Located, Report};
-use crate::objects::{Gap, Manifest, Subject};
+use crate::objects::{Gap, Manifest, Request, Subject};
 use crate::provider::{Code, Finding, Severity};
-use crate::support::json::is_placeholder;
+use crate::support::json::{is_placeholder, pairs};
 use crate::support::{nearest, shortened};
 
 /// What follows from a name that the set may not define.
@@ -22,6 +23,8 @@ pub(super) enum Absence {
 
 /// The report starts with the gaps of the context.
 pub fn references(context: &CheckContext<'_, '_>, report: &mut Report) {
+    let default_issuer = report.cert_manager.as_ref().and_then(CertManager::default_issuer);
+    report.findings.extend(context.index.ingresses().filter_map(|ingress| misspelt_request(ingress)));
     let (index, mut known) = (context.index, HashMap::new());
     let mut refer = |object: &Manifest, path: &[&str], kind: &str, namespace: Option<&str>, name: &str| {
         let key = (kind.to_owned(), namespace.map(str::to_owned), name.to_owned());
@@ -38,6 +41,12 @@ pub fn references(context: &CheckContext<'_, '_>, report: &mut Report) {
     };
     for (request, issuer) in index.requests().filter_map(|request| Some((request, request.issuer?))) {
         refer(request.object, issuer.path, issuer.kind.into(), issuer.namespace, issuer.name);
+    }
+    for request in index.requests().filter(Request::asks_for_the_default) {
+        if let Some((kind, name)) = default_issuer.as_ref() {
+            let namespace = request.object.namespace().filter(|_| kind == "Issuer");
+            refer(request.object, &["metadata", "annotations", "kubernetes.io/tls-acme"], kind, namespace, name);
+        }
     }
     for (ingress, class) in index.ingresses().filter_map(|one| Some((one, one.spec.ingress_class_name.as_ref()?))) {
         refer(ingress, &["spec", "ingressClassName"], "IngressClass", None, class);
@@ -75,13 +84,17 @@ pub(super) fn absence(kind: &str, namespace: Option<&str>, name: &str, context: 
     let finding = |severity: Severity, cause: String| {
         Absence::Finding(Finding { severity, ..Finding::error(code, cause, advice(kind, name, context)) })
     };
-    let (has_others, file) = (index.has(kind), |other: &Manifest| other.place_of(&[]).file);
-    match everything.find(kind, namespace, name) {
-        Some(_) if !has_others => return Absence::Nothing,
-        Some(other) => {
-            return finding(Severity::Warning, format!("{named} is only in {}, which is judged apart", file(other)));
-        }
-        None => {}
+    let file = |other: &Manifest| other.place_of(&[]).file;
+    let companions = index.apart().filter(|_| context.has_balancer).unwrap_or(everything);
+    let has_others = index.has(kind) || companions.has(kind);
+    let apart =
+        |other: &Manifest| Absence::Unknown(format!("{named} is only in {}, which is judged apart", file(other)));
+    match (companions.find(kind, namespace, name), everything.find(kind, namespace, name)) {
+        (Some(_), _) if !index.has(kind) => return Absence::Nothing,
+        (Some(other), _) => return apart(other),
+        // The sets of one cluster's entry points may be environments that share the cluster.
+        (None, Some(other)) if context.is_whole => return apart(other),
+        _ => {}
     }
     if let Some(at) = context.gaps.iter().position(|gap| gap.may_define(name)) {
         return Absence::Unread(at);
@@ -101,6 +114,20 @@ pub(super) fn absence(kind: &str, namespace: Option<&str>, name: &str, context: 
             format!("{named} is not in what was checked; unless the cluster has it, {effect}"),
         ),
     }
+}
+
+/// cert-manager passes over an annotation that it does not know, so no certificate is asked for.
+fn misspelt_request(route: &Manifest) -> Option<Located> {
+    const KEYS: [&str; 2] = ["cert-manager.io/cluster-issuer", "cert-manager.io/issuer"];
+    if KEYS.iter().any(|key| route.annotation(key).is_some()) {
+        return None;
+    }
+    pairs(&route.object["metadata"]["annotations"]).find_map(|(key, _)| {
+        let meant = KEYS.into_iter().find(|known| strsim::damerau_levenshtein(key, known) <= 2)?;
+        let cause = format!("cert-manager does not know the annotation {key}, so no certificate is issued");
+        let finding = Finding::error(Code::MisspeltKey, cause, format!("did you mean {meant}?"));
+        Some(Located::new(finding, route, &["metadata", "annotations", key]))
+    })
 }
 
 /// Whether there is an issuer of this name, and of the other kind.

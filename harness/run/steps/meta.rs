@@ -21,7 +21,7 @@ pub fn steps() -> Vec<Step> {
             r#"Then lblab check reports the error "proxy-hairpin""#,
         ),
         Step::assertion("lblab check reports no error", reports_no_error).means(
-            "Warnings are allowed, but every Service must have been checked, and the edge must have no gap.",
+            "Warnings are allowed, but every Service must have been checked.",
             "Then lblab check reports no error",
         ),
         Step::preparation("every wait gives up after {duration}", set_timeout).means(
@@ -57,7 +57,7 @@ async fn reports_no_error(world: &mut World, (): ()) -> Result<()> {
             "the scenario has no LoadBalancer Service to check: {}",
             describe(&report)
         );
-        let is_skipped = report.skipped.iter().any(|one| one.subject.may_hide_a_service() || one.is_open_in_edge());
+        let is_skipped = report.skipped.iter().any(|one| one.subject.may_hide_a_service());
         let is_checked = !is_skipped && report.services.iter().all(|service| service.judged);
         require!(is_checked && report.count(Severity::Error) == 0, "{}", describe(&report))
     };

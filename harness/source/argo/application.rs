@@ -12,6 +12,7 @@ use crate::source::context::RenderContext;
 use crate::source::error::RenderError;
 use crate::source::fields::{self, Fields};
 use crate::source::known::{Known, Scope};
+use crate::support::json::strings;
 use crate::support::without_password;
 
 /// One source that cannot be rendered is named, and the others are still checked.
@@ -30,12 +31,17 @@ pub fn render(application: &Arc<Manifest>, scope: &Scope<'_>, context: &mut Rend
     objects
 }
 
-/// The folders of Git repositories that it deploys.
+/// The folders of Git repositories that it deploys, and the values files that it takes from them.
 pub fn git_paths(application: &Manifest) -> Vec<GitPath<'_>> {
     let spec = &application.object["spec"];
     let sources = spec["sources"].as_array().map_or(std::slice::from_ref(&spec["source"]), Vec::as_slice);
     let in_git = sources.iter().filter(|source| source["chart"].is_null());
-    in_git.filter_map(|source| Some(GitPath::new(source["repoURL"].as_str(), source["path"].as_str()?))).collect()
+    let folders = in_git.filter_map(|source| Some(GitPath::new(source["repoURL"].as_str(), source["path"].as_str()?)));
+    let files = sources.iter().flat_map(|source| strings(&source["helm"]["valueFiles"])).filter_map(|name| {
+        let (reference, path) = name.strip_prefix('$')?.split_once('/')?;
+        Some(GitPath::new(sources.iter().find(|source| source["ref"] == reference)?["repoURL"].as_str(), path))
+    });
+    folders.chain(files).collect()
 }
 
 /// The name of the cluster that it deploys to. `None` for the one in which Argo CD runs.
@@ -67,8 +73,7 @@ fn render_source(source: Source, scope: &Scope<'_>, context: &mut RenderContext)
             let wanted = GitPath::new(source.value()["repoURL"].as_str(), path);
             let address = wanted.url.filter(|_| !scope.checkout.has(wanted)).unwrap_or_default();
             context.clues.sources.push(format!("{address}/{path}"));
-            let folder =
-                scope.checkout.locate(&source.application, ("folder", wanted), Path::is_dir, &context.access)?;
+            let folder = scope.checkout.locate(&source.application, ("folder", wanted), Path::is_dir, context)?;
             let source = source.with_overrides(&folder, context)?;
             let objects = match source.tool(&folder) {
                 Tool::Helm => chart::render_local(&source, &folder, scope, context)?,

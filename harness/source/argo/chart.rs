@@ -6,7 +6,7 @@ use super::source::Source;
 use crate::objects::{Manifest, Place};
 use crate::source::chart::Rendering;
 use crate::source::chart_copy::Chart;
-use crate::source::checkout::GitPath;
+use crate::source::checkout::{GitPath, VALUES_FILE};
 use crate::source::context::RenderContext;
 use crate::source::error::RenderError;
 use crate::source::files::LIMIT_MIB;
@@ -128,7 +128,7 @@ fn from_the_top(
     };
     let path = source.with_build_variables(path);
     let wanted = GitPath::new(owner["repoURL"].as_str(), &path);
-    match scope.checkout.locate(&source.application, ("values file", wanted), Path::is_file, &context.access) {
+    match scope.checkout.locate(&source.application, (VALUES_FILE, wanted), Path::is_file, context) {
         Ok(path) => Ok(ValuesFile::Read(Values::of_release(&path, context)?)),
         // Only a file of this repository is known to be missing.
         Err(RenderError::MissingInput(_)) if scope.checkout.is_known_as(wanted.url) => Ok(ValuesFile::Missing),

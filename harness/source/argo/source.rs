@@ -93,8 +93,8 @@ impl Source {
             () if has("helm") => Tool::Helm,
             () if has("kustomize") => Tool::Kustomize,
             () if has("directory") => Tool::Directory,
-            () if is_chart(folder) => Tool::Helm,
             () if kustomize::file_in(folder).is_some() => Tool::Kustomize,
+            () if is_chart(folder) => Tool::Helm,
             () => Tool::Directory,
         }
     }

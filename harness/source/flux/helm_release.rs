@@ -117,7 +117,7 @@ impl<'a> Template<'a> {
             return Ok(None);
         }
         let wanted = GitPath::new(self.url(), text(&self.spec["chart"]));
-        let folder = scope.checkout.locate(release, ("chart", wanted), is_chart, &context.access)?;
+        let folder = scope.checkout.locate(release, ("chart", wanted), is_chart, context)?;
         Ok(Some(context.use_chart(&folder)))
     }
 

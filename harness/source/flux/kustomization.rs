@@ -56,7 +56,7 @@ pub fn build(
     let (wanted, source) = (git_path(release, scope), source(release, &release.object["spec"]["sourceRef"], scope));
     let address = wanted.url.filter(|_| !scope.checkout.has(wanted)).unwrap_or_default();
     context.clues.sources.push(format!("{address}/{}", wanted.path));
-    let folder = identity(&scope.checkout.locate(release, ("folder", wanted), Path::is_dir, &context.access)?);
+    let folder = identity(&scope.checkout.locate(release, ("folder", wanted), Path::is_dir, context)?);
     context.assumed.extend(wanted.is_in_artifact.then(|| "each artifact holds the files of this checkout".to_owned()));
     let depth = Path::new(wanted.path).iter().filter(|part| !is_top(&part.to_string_lossy())).count();
     let artifact = Artifact::new(folder.ancestors().nth(depth).unwrap_or(&folder).to_owned(), source.map(|one| &**one));
