@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use super::access::{Access, repository_of};
 use super::context::RenderContext;
 use super::error::RenderError;
-use super::paths::{identity, in_repository};
+use super::paths::{identity, in_repository, is_chart};
 use crate::objects::{Manifest, edge};
 use crate::support::json::is_placeholder;
 use crate::support::{some_of, without_password};
@@ -51,13 +51,16 @@ impl<'a> GitPath<'a> {
 impl Checkout {
     /// `own` is the address from which Flux was bootstrapped. `named` is what the entry points deploy.
     pub fn of(own: Option<&str>, named: &[(&Manifest, GitPath<'_>)], access: &Access) -> Self {
-        let is_here = |(release, wanted): &&(&Manifest, GitPath<'_>)| {
-            !is_top(wanted.path) && wanted.find(release, Path::exists, access).is_ok_and(|found| found.is_some())
-        };
         let name_of = |(_, wanted): &(&Manifest, GitPath<'_>)| name(wanted.url?);
         let mut counts = BTreeMap::<String, usize>::new();
-        named.iter().filter(is_here).filter_map(name_of).for_each(|name| *counts.entry(name).or_default() += 1);
-        // Another repository may have a path that is here too, such as that of a chart which was copied from it.
+        for entry @ (release, wanted) in named.iter().filter(|(_, wanted)| !is_top(wanted.path)) {
+            let Some((name, path)) = name_of(entry).zip(wanted.find(release, Path::exists, access).ok().flatten())
+            else {
+                continue;
+            };
+            // A chart counts for less, since it may have been copied from another repository with its path.
+            *counts.entry(name).or_default() += if is_chart(&path) { 1 } else { 2 };
+        }
         let most = counts.values().copied().max();
         let proven: BTreeSet<String> =
             counts.into_iter().filter(|(_, count)| Some(*count) == most).map(|(name, _)| name).collect();

@@ -19,7 +19,7 @@ pub struct RenderContext {
     pub gaps: Vec<Gap>,
     /// The files, kustomizations and charts that have gone into the result. They are not judged on their own too.
     pub(super) used: HashSet<PathBuf>,
-    /// The files that a deployment tool is told to pass over.
+    /// The files that a deployment tool is told to pass over, and the folders whose subfolders it does not enter.
     pub(super) excluded: HashSet<PathBuf>,
     pub(super) assumed: Vec<String>,
     /// What is known of the part that is being read, for its gap if it fails.

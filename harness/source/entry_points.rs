@@ -42,6 +42,12 @@ impl Reach {
     pub fn leaves_out(&self, unit: &Unit) -> bool {
         self.excluded.contains(&unit.identity) || unit.identity.ancestors().skip(1).any(|folder| self.has(folder))
     }
+
+    /// The same, or it lies below a folder whose subfolders Argo CD does not enter.
+    fn passes_over(&self, unit: &Unit) -> bool {
+        let is_below = unit.identity.ancestors().skip(1).any(|folder| self.excluded.contains(folder));
+        self.leaves_out(unit) || (is_below && named_as_a_cluster(unit.folder()).is_none())
+    }
 }
 
 pub fn find(units: &[Unit], written: &Written, values: &[PathBuf], context: &RenderContext) -> Vec<EntryPoints> {
@@ -87,8 +93,9 @@ fn roots(units: &[Unit], written: &Written, values: &[PathBuf], context: &Render
         !written.units[*at].is_bootstrap && namers.any(|other| other != at)
     };
     let mut candidates: Vec<usize> = (0..units.len()).filter(|at| written.units[*at].may_be_entry_point).collect();
-    if !candidates.iter().all(|at| is_put_aside(&units[*at])) {
-        candidates.retain(|at| !is_put_aside(&units[*at]));
+    let is_applied = |at: &usize| written.units[*at].is_bootstrap || !may_be_put_aside(&units[*at]);
+    if candidates.iter().any(is_applied) {
+        candidates.retain(is_applied);
     }
     let (mut later, mut due): (Vec<usize>, Vec<usize>) = candidates.into_iter().partition(is_in_a_deployed_folder);
     later.sort_by_key(|at| std::cmp::Reverse(units[*at].identity.iter().count()));
@@ -108,7 +115,7 @@ fn roots(units: &[Unit], written: &Written, values: &[PathBuf], context: &Render
             followed.push((at, own));
         }
         // What is left names each other, or lies in a folder that only another repository's release names.
-        later.retain(|at| !reach.has(&units[*at].identity) && !reach.leaves_out(&units[*at]));
+        later.retain(|at| !reach.has(&units[*at].identity) && !reach.passes_over(&units[*at]));
         let Some(next) = later.pop() else { break };
         due = vec![next];
     }
@@ -117,9 +124,9 @@ fn roots(units: &[Unit], written: &Written, values: &[PathBuf], context: &Render
         let (at, unit) = (followed[position].0, &units[followed[position].0]);
         let is_own_cluster = unit.entry.is_named || written.units[at].bootstrapped.is_some();
         let covers = |(other, reach): &(usize, Reach)| {
-            *other != at && (reach.has(&unit.identity) || (!is_own_cluster && reach.leaves_out(unit)))
+            *other != at && (reach.has(&unit.identity) || (!is_own_cluster && reach.passes_over(unit)))
         };
-        let may_be_covered = !written.units[at].is_bootstrap && (reach.has(&unit.identity) || reach.leaves_out(unit));
+        let may_be_covered = !written.units[at].is_bootstrap && (reach.has(&unit.identity) || reach.passes_over(unit));
         if may_be_covered && followed.iter().any(covers) {
             followed.remove(position);
         }
@@ -131,9 +138,19 @@ fn roots(units: &[Unit], written: &Written, values: &[PathBuf], context: &Render
 
 /// Whether the unit is in a folder whose name says that nobody applies it.
 pub fn is_put_aside(unit: &Unit) -> bool {
-    const NAMES: &str = "disabled archive archived deprecated unused old example examples";
-    let is_one = |part: &str| NAMES.split(' ').any(|name| part.trim_start_matches('_').eq_ignore_ascii_case(name));
-    !unit.entry.is_named && shown(unit.folder()).split('/').any(is_one)
+    is_in_one_of("disabled archive archived deprecated unused", unit)
+}
+
+/// The same, or in a folder whose name says that this is likely.
+fn may_be_put_aside(unit: &Unit) -> bool {
+    is_put_aside(unit) || is_in_one_of("old example examples", unit)
+}
+
+fn is_in_one_of(names: &str, unit: &Unit) -> bool {
+    let is_one = |part: &str| names.split(' ').any(|name| part.trim_start_matches('_').eq_ignore_ascii_case(name));
+    let folder = named_as_a_cluster(unit.folder())
+        .and_then(|own| Some(unit.folder().strip_prefix(own).ok()?.display().to_string()));
+    !unit.entry.is_named && folder.unwrap_or_else(|| shown(unit.folder())).split('/').any(is_one)
 }
 
 /// The folder `clusters/NAME` that holds a path. Only the part of the path within the working directory counts.

@@ -3,7 +3,9 @@
 use crate::layout::*;
 use crate::{PROXY, places};
 
-pub const TESTS: [(&str, fn()); 6] = [
+pub const TESTS: [(&str, fn()); 8] = [
+    ("a_kustomization_wins_over_the_chart_beside_it", a_kustomization_wins_over_a_chart),
+    ("the_cluster_generator_needs_each_clusters_secret", the_cluster_generator_needs_secrets),
     ("argo_edits_a_kustomization_before_it_builds", argo_edits_a_kustomization),
     ("argo_reads_the_files_of_a_directory_that_it_is_told_to", argo_reads_a_directory),
     ("a_source_file_wins_over_its_application", a_source_file_wins),
@@ -136,4 +138,33 @@ fn an_application_set_is_a_gap() {
         folder.write("set.yaml", application_set("{pullRequest: {}}", false, "a", &format!("path: '{path}'")));
         folder.lblab("check .").exits(code).says("release all not checked");
     }
+}
+
+fn a_kustomization_wins_over_a_chart() {
+    let folder = repository();
+    folder.write("charts/edge/own.yaml", broken()).write("charts/edge/kustomization.yaml", "resources: [own.yaml]");
+    for (options, code) in [("", 1), ("helm: {releaseName: edge}", 0)] {
+        folder
+            .write("app.yaml", application("edge", &format!("source: {{path: charts/edge, {options}}}")))
+            .lblab("check app.yaml")
+            .exits(code);
+    }
+}
+
+fn the_cluster_generator_needs_secrets() {
+    let folder = repository();
+    folder.write("sites/in-cluster/a.yaml", sound()).write("sites/north/a.yaml", broken());
+    let set = application_set("{clusters: {}}", false, "{{name}}", "path: 'sites/{{name}}'");
+    folder.write("hub/set.yaml", set.replace("spec: {source", "spec: {destination: {name: '{{name}}'}, source"));
+    folder.lblab("check hub").exits(0);
+    let metadata = "metadata: {name: north, labels: {argocd.argoproj.io/secret-type: cluster}}";
+    folder.write("hub/north.yaml", format!("{{apiVersion: bitnami.com/v1alpha1, kind: SealedSecret, {metadata}}}"));
+    folder.lblab("check hub").exits(4).says("it may deploy to the cluster north too");
+    folder.write(
+        "hub/north.yaml",
+        format!(
+            "{{apiVersion: v1, kind: Secret, {metadata}, stringData: {{name: north, server: 'https://north.test'}}}}"
+        ),
+    );
+    folder.lblab("check hub").exits(1).says("== Cluster north (from hub)");
 }

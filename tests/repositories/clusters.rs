@@ -4,9 +4,14 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::common::{Folder, LBLAB, run, serve};
 use crate::layout::*;
-use crate::{release, with_chart};
+use crate::{PROXY, release, with_chart};
 
-pub const TESTS: [(&str, fn()); 9] = [
+pub const TESTS: [(&str, fn()); 14] = [
+    ("environments_are_told_apart_by_their_names", environments_are_told_apart),
+    ("an_overlay_does_not_borrow_from_another_environment", an_overlay_does_not_borrow),
+    ("a_release_outside_the_clusters_folders_is_not_passed_over", a_release_outside_is_not_passed_over),
+    ("a_cluster_alone_has_the_verdict_that_it_has_in_its_repository", a_cluster_alone_has_the_same_verdict),
+    ("a_folder_that_is_put_aside_is_no_entry_point", a_folder_that_is_put_aside),
     ("an_issuer_of_one_cluster_does_not_serve_another", an_issuer_does_not_serve_another_cluster),
     ("a_bootstrapped_folder_is_one_cluster", a_bootstrapped_folder_is_one_cluster),
     ("what_a_kustomization_leaves_out_is_not_deployed", what_is_left_out_is_not_deployed),
@@ -114,7 +119,11 @@ fn another_repository_is_not_read() {
             "---\n{{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {{name: {name}}}, spec: {{url: '{url}'}}}}\n"
         )
     };
-    for (url, code) in [("https://mirror.example.test/a/fleet", 0), ("https://git.example.test/a/other.git", 4)] {
+    for (url, code) in [
+        ("https://mirror.example.test/a/fleet", 0),
+        ("https://git.example.test/a/other.git", 4),
+        ("https://git.example.test/b/fleet", 4),
+    ] {
         let folder = with_prod();
         let sync = kustomization("apps", "apps", "")
             + &kustomization("edge", "edge", "").replace("name: flux-system", "name: second");
@@ -161,5 +170,106 @@ fn a_pinned_chart_is_downloaded_once() {
         ["index.yaml", "edge-1.0.0.tgz"].iter().for_each(|file| std::fs::remove_file(served.path(file)).unwrap());
         check("check . --fetch").exits(code);
         check("check .").exits(4);
+    }
+}
+
+fn environments_are_told_apart() {
+    let app = |name: &str, path: &str| application(name, &format!("source: {{path: {path}}}"));
+    let parts = |site: &str, issuers: &str| {
+        app(&format!("edge-{site}"), "edge")
+            + &app(&format!("apps-{site}"), "apps")
+            + &app(&format!("issuers-{site}"), issuers)
+    };
+    for files in [["argo/prod.yaml", "argo/staging.yaml"], ["clusters/eu/prod/a.yaml", "clusters/eu/stg/a.yaml"]] {
+        for (issuers, code) in [("issuers", 0), ("own", 1)] {
+            let folder = with_prod();
+            std::fs::remove_dir_all(folder.path("clusters")).unwrap();
+            folder
+                .write("own/a.yaml", issuer("own"))
+                .write(files[0], parts("a", issuers))
+                .write(files[1], parts("b", "issuers"));
+            assert_eq!(
+                folder.lblab("check . --format json").exits(code).json()["clusters"].as_array().unwrap().len(),
+                2
+            );
+        }
+    }
+    // Two roots that make an Application of one name are not in one Argo CD.
+    let folder = with_prod();
+    std::fs::remove_dir_all(folder.path("clusters")).unwrap();
+    folder
+        .write("own/a.yaml", issuer("own"))
+        .write("north/a.yaml", parts("a", "own"))
+        .write("south/a.yaml", parts("a", "issuers"));
+    folder
+        .write("roots/a.yaml", app("north", "north") + &app("south", "south"))
+        .lblab("check .")
+        .exits(4)
+        .says("judged apart");
+}
+
+fn an_overlay_does_not_borrow() {
+    let folder = Folder::new();
+    for (site, own, asked) in [("prod", "public", "private"), ("staging", "private", "private")] {
+        folder.write(&format!("{site}/all.yaml"), [sound(), issuer(own), route(asked)].join("---\n"));
+        folder.write(&format!("{site}/kustomization.yaml"), "resources: [all.yaml]");
+    }
+    folder.lblab("check .").exits(1).says("prod/all.yaml:").says("error[missing-issuer]");
+    let off =
+        format!("{{apiVersion: v1, kind: Service, metadata: {{name: edge, annotations: {{{PROXY}: \"false\"}}}}}}");
+    folder.write("prod/all.yaml", broken()).write("staging/all.yaml", "");
+    folder.write("staging/kustomization.yaml", format!("resources: [../prod]\npatches: [{{patch: '{off}'}}]"));
+    folder.lblab("check .").exits(1).says("in: prod");
+}
+
+fn a_release_outside_is_not_passed_over() {
+    let folder = with_prod();
+    folder
+        .write("blog/a.yaml", route("typo").replace("shop", "blog"))
+        .write("teams/blog.yaml", kustomization("blog", "blog", ""));
+    folder.lblab("check .").exits(4).says("is in no cluster's folder");
+    folder.lblab("check clusters/prod teams/blog.yaml").exits(1).says("error[missing-issuer]");
+
+    let to_prod = |path: &str| application(path, &format!("destination: {{name: prod}}, source: {{path: {path}}}"));
+    folder
+        .write("clusters/prod/sync.yaml", ["edge", "issuers", "apps"].map(to_prod).concat())
+        .write("teams/blog.yaml", to_prod("blog"));
+    folder.lblab("check .").exits(1).says("error[missing-issuer]");
+    folder.write("blog/a.yaml", route("public").replace("shop", "blog")).lblab("check . --deny unchecked").exits(0);
+
+    // Without `recurse`, Argo CD does not enter the folder that has the issuers' Application.
+    let folder = with_prod();
+    std::fs::remove_dir_all(folder.path("clusters")).unwrap();
+    folder
+        .write("all/a.yaml", ["edge", "apps"].map(to_prod).concat())
+        .write("all/more/a.yaml", application("issuers", "source: {path: issuers}"));
+    folder.write("root/a.yaml", application("root", "source: {path: all}"));
+    folder
+        .write("all/a.yaml", folder.read("all/a.yaml").replace("name: prod", "name: in-cluster"))
+        .lblab("check .")
+        .exits(4);
+    folder
+        .write("root/a.yaml", application("root", "source: {path: all, directory: {recurse: true}}"))
+        .lblab("check .")
+        .exits(0);
+}
+
+fn a_cluster_alone_has_the_same_verdict() {
+    let folder = with_prod();
+    folder
+        .write("issuers/kustomization.yaml", "resources: []")
+        .lblab("check clusters/prod")
+        .exits(4)
+        .says("only in issuers/public.yaml");
+    folder.write("issuers/public.yaml", "").lblab("check clusters/prod").exits(0).says("warning[missing-issuer]");
+}
+
+fn a_folder_that_is_put_aside() {
+    for (place, code) in [("archive", 0), ("old", 1), ("clusters/archive", 1)] {
+        let folder = with_prod();
+        folder
+            .write(&format!("{place}/sync.yaml"), kustomization("retired", "retired", ""))
+            .write("retired/a.yaml", broken());
+        folder.lblab("check .").exits(code).says("proxy-not-expected");
     }
 }

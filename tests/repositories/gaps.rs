@@ -4,7 +4,10 @@ use crate::clusters::with_prod;
 use crate::layout::*;
 use crate::{PROXY, release};
 
-pub const TESTS: [(&str, fn()); 8] = [
+pub const TESTS: [(&str, fn()); 11] = [
+    ("routes_that_could_not_be_read_are_in_the_edge", unread_routes_are_in_the_edge),
+    ("a_dependency_that_is_turned_off_is_no_gap", a_dependency_that_is_off_is_no_gap),
+    ("a_chart_of_applications_is_not_passed_on_its_defaults", a_root_chart_is_not_passed_on_its_defaults),
     ("an_unread_release_fails_the_check_only_in_the_edge", an_unread_release_fails_only_in_the_edge),
     ("an_unread_release_excuses_only_a_name_that_it_has", an_unread_release_excuses_its_names),
     ("cert_manager_is_read_without_its_chart", cert_manager_is_read_without_its_chart),
@@ -22,6 +25,8 @@ fn an_unread_release_fails_only_in_the_edge() {
         ("cilium", "values: {gatewayAPI: {enabled: false}}", 0),
         ("cilium", "values: {gatewayAPI: {enabled: true}}", 4),
         ("traefik", "", 4),
+        ("front", "values: {service: {type: LoadBalancer, port: 443}}", 4),
+        ("raw", "values: {resources: [{apiVersion: networking.k8s.io/v1, kind: Ingress}]}", 4),
         ("front", "values: {config: {use-proxy-protocol: 'true'}}", 4),
     ] {
         let folder = with_prod();
@@ -160,4 +165,54 @@ fn gaps_of_one_kind_share_a_line() {
     let ran = folder.lblab("check .").exits(0).says("and 25 more").says("30 files were not read as manifests");
     assert!(ran.out.lines().count() < 20 && !ran.out.contains("docs/"), "{}", ran.out);
     folder.lblab("check . --verbose").says("docs/app29.yaml").says("release app29 not checked");
+}
+
+fn unread_routes_are_in_the_edge() {
+    let folder = with_prod();
+    folder
+        .write("clusters/prod/more.yaml", kustomization("blog", "bolg", ""))
+        .lblab("check .")
+        .exits(4)
+        .says("its folder bolg");
+    let optional = format!("{{{{ if .Values.ingress.enabled }}}}\n{}{{{{ end }}}}", route("public"));
+    for (template, is_on, code) in [(route("public"), false, 4), (optional.clone(), true, 4), (optional, false, 0)] {
+        let (folder, more) = (
+            with_prod(),
+            format!("  valuesFrom: [{{kind: Secret, name: a}}]\n  values: {{ingress: {{enabled: {is_on}}}}}"),
+        );
+        folder
+            .write("blog/Chart.yaml", "{apiVersion: v2, name: blog, version: 1.0.0}")
+            .write("blog/templates/a.yaml", template);
+        folder.write("apps/blog.yaml", release("GitRepository", "blog", &more)).lblab("check .").exits(code);
+    }
+}
+
+fn a_dependency_that_is_off_is_no_gap() {
+    let folder = with_prod();
+    let dependency =
+        "{name: traefik, version: 1.0.0, repository: 'http://127.0.0.1:0', condition: 'a.enabled, traefik.enabled'}";
+    folder.write(
+        "all/Chart.yaml",
+        format!("{{apiVersion: v2, name: all, version: 1.0.0, dependencies: [{dependency}]}}"),
+    );
+    folder.write("all/values.yaml", "traefik: {enabled: false}");
+    for (values, code) in [("{}", 0), ("{traefik: {enabled: true}}", 4), ("{a: {enabled: true}}", 4)] {
+        folder
+            .write("apps/all.yaml", release("GitRepository", "all", &format!("  values: {values}")))
+            .lblab("check .")
+            .exits(code);
+    }
+}
+
+fn a_root_chart_is_not_passed_on_its_defaults() {
+    let folder = with_prod();
+    std::fs::remove_dir_all(folder.path("clusters")).unwrap();
+    folder
+        .write("root/Chart.yaml", "{apiVersion: v2, name: root, version: 1.0.0}")
+        .write("root/values.yaml", "path: edge");
+    folder.write("root/templates/a.yaml", application("edge", "source: {path: '{{ .Values.path }}'}"));
+    folder.lblab("check root").exits(0);
+    folder.write("root/values-prod.yaml", "path: other").write("other/a.yaml", broken());
+    folder.lblab("check root").exits(4).says("Next: run `lblab check root --values root/values-prod.yaml`");
+    folder.lblab("check root --values root/values-prod.yaml").exits(1);
 }

@@ -80,3 +80,61 @@ fn a_service_without_annotations_has_the_provider_of_its_cluster() {
     let elsewhere = with(service(azure("Tcp", "/"), &[(6379, 6379)]), json!({"metadata": {"name": "cache"}}));
     check(&stream(&[bare, traefik(""), database(), elsewhere]), "").exits(4).says("Next: pass --provider");
 }
+
+/// Traefik, its class, an issuer with these solvers, and a route with these annotations for the host.
+fn with_route(solvers: Value, annotations: Value, host: &str) -> Vec<Value> {
+    let class = object("IngressClass", "traefik", json!({"controller": "traefik.io/ingress-controller"}));
+    let route = object("Ingress", "shop", json!({"ingressClassName": "traefik", "tls": [{"hosts": [host]}]}));
+    let issuer = object("ClusterIssuer", "acme", json!({"acme": {"solvers": solvers}}));
+    vec![service(hetzner(false), &WEB), traefik(""), class, issuer, annotated(route, annotations)]
+}
+
+#[test]
+fn each_name_needs_a_solver() {
+    let asking = json!({"cert-manager.io/cluster-issuer": "acme"});
+    for (zone, host, code) in [
+        ("example.test", "shop.example.test", 0),
+        ("exmaple.test", "shop.example.test", 1),
+        ("example.test", "*.example.test", 1),
+        ("example.test", "shop.${DOMAIN}", 4),
+    ] {
+        let solvers =
+            json!([{"selector": {"dnsZones": [zone]}, "http01": {"ingress": {"ingressClassName": "traefik"}}}]);
+        check(&stream(&with_route(solvers, asking.clone(), host)), "").exits(code);
+    }
+}
+
+#[test]
+fn a_route_is_judged_by_what_its_annotations_ask_for() {
+    let program = json!({"image": "cert-manager-controller:v1", "args": ["--default-issuer-name=acem", "--default-issuer-kind=ClusterIssuer"]});
+    let cert_manager = with(
+        running(program),
+        json!({"metadata": {"name": "other"}, "spec": {"template": {"metadata": {"labels": {"app": "other"}}}}}),
+    );
+    let asking = |key: &str, value: &str| json!({"cert-manager.io/cluster-issuer": "acme", key: value});
+    for (annotations, expected) in [
+        (asking("acme.cert-manager.io/http01-edit-in-place", "true"), ""),
+        (asking("acme.cert-manager.io/http01-ingress-class", "traefik"), ""),
+        (asking("acme.cert-manager.io/http01-ingress-class", "treafik"), "error solver-not-served"),
+        (json!({"kubernetes.io/tls-acme": "true"}), "error missing-issuer"),
+        (json!({"cert-manager.io/clusterissuer": "acme"}), "error misspelt-key"),
+    ] {
+        let mut objects = with_route(json!([{"http01": {"ingress": {}}}]), annotations.clone(), "shop.example.test");
+        objects.push(cert_manager.clone());
+        assert_eq!(verdict(&objects, ""), expected, "{annotations}");
+    }
+}
+
+#[test]
+fn a_route_that_no_judged_ingress_takes_is_a_gap() {
+    let scope = json!([{"name": "OWN", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}]);
+    let scoped =
+        running(json!({"image": "ingress-nginx/controller", "args": ["--watch-namespace=$(OWN)"], "env": scope}));
+    for (class, namespace, code) in [("nginx", "edge", 0), ("ngnix", "edge", 4), ("nginx", "shop", 4)] {
+        let route = with(
+            route(),
+            json!({"metadata": {"namespace": namespace, "annotations": {"kubernetes.io/ingress.class": class}}}),
+        );
+        check(&stream(&[service(hetzner(false), &SAME), scoped.clone(), route]), "").exits(code);
+    }
+}

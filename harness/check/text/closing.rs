@@ -45,7 +45,8 @@ impl Reports {
                 "close each gap in the edge, or accept it with `waive.lblab.test/unchecked: REASON` as an annotation or a comment",
             ),
             () if !self.has_judged() => "name the files that have a LoadBalancer Service, or pass --provider",
-            () if self.gaps().any(needs_fetch) => "the edge has no error and no gap; --fetch would check the remote parts too",
+            () if self.gaps().any(needs_fetch) => "pass --fetch to check the remote parts too, since they may have routes",
+            () if self.count_unchecked() > 0 => "see whether what was not checked has routes; --deny unchecked fails for it",
             () if self.count(Severity::Warning) > 0 => "read the warnings; none of them fails the check without --deny",
             () => "nothing; the edge has no error and no gap",
         };

@@ -17,8 +17,9 @@ use crate::support::Text;
 pub fn read(source: &Source, folder: &Path, context: &mut RenderContext) -> Result<Vec<Manifest>, RenderError> {
     let options = &source.value()["directory"];
     let (include, exclude) = (pattern(options["include"].as_str())?, pattern(options["exclude"].as_str())?);
-    let mut objects = Vec::new();
-    for path in files_in(folder, if options["recurse"] == true { usize::MAX } else { 1 })? {
+    let (mut objects, is_recursive) = (Vec::new(), options["recurse"] == true);
+    context.excluded.extend((!is_recursive).then(|| identity(folder)));
+    for path in files_in(folder, if is_recursive { usize::MAX } else { 1 })? {
         let below = path.strip_prefix(folder).unwrap_or(&path);
         if exclude.as_ref().is_some_and(|it| it.is_match(below))
             || include.as_ref().is_some_and(|it| !it.is_match(below))
