@@ -109,7 +109,10 @@ fn check_set(set: &Set, is_lone: bool, context: &CheckContext<'_, '_>, report: &
                 let checked = Checked { findings, sets: Vec::from_iter(set.name.clone()), ..checked };
                 report.skipped.extend(edge::of_service(&exposed, &checked, is_lone));
                 let (at, behind) = (report.services.len(), exposed.backends);
-                let kept = balancer.filter(|_| context.has_http_solver || context.index.has("Ingress"));
+                let kept = balancer.filter(|_| {
+                    context.has_http_solver
+                        || ["Ingress", "HTTPRoute", "IngressRoute"].iter().any(|kind| context.index.has(kind))
+                });
                 fronts.extend(kept.map(|balanced| BalancedService { at, balanced, behind }));
                 report.services.push(checked);
             }

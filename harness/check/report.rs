@@ -126,7 +126,7 @@ impl Located {
         let (Finding { code, severity, cause, fix, .. }, Place { file, line }) = (finding, object.place_of(path));
         let waiver = super::waiver::reason(object, code);
         let (cause, fix) = (shorten_quotes(&cause), shorten_quotes(&fix));
-        let object = shortened(&format!("{} {}", object.kind(), qualified(object.namespace(), object.name())));
+        let object = shortened(&format!("{} {}", object.kind(), qualified(object.scope(), object.name())));
         Self { code, severity, file, line, object, cause, fix, proof: code.proof(), ports: Vec::new(), waiver }
     }
 }

@@ -73,8 +73,16 @@ impl<'a> Request<'a> {
 
     /// Whether it chooses the solver's Ingress or route itself.
     pub fn overrides_solver(&self) -> bool {
-        entries(&self.metadata.annotations)
-            .any(|(key, value)| key.starts_with("acme.cert-manager.io/http01-") && value != "false")
+        // cert-manager reads other annotations on a Certificate than on a route.
+        let starts: &[&str] = match self.object.body {
+            Body::Certificate(_) => &["override-", "parentref"],
+            _ => &["edit-in-place", "ingress-", "parentref"],
+        };
+        let overrides = |key: &str| {
+            key.strip_prefix("acme.cert-manager.io/http01-")
+                .is_some_and(|rest| starts.iter().any(|one| rest.starts_with(one)))
+        };
+        entries(&self.metadata.annotations).any(|(key, value)| overrides(key) && value != "false")
     }
 
     /// The position of the most specific solver whose selector takes the host, as cert-manager chooses it.

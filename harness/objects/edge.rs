@@ -44,6 +44,7 @@ pub fn is_edge_object(object: &Manifest) -> bool {
     let is_web = |port: &Value| port["port"].as_u64().is_none_or(|number| [80, 443].contains(&number));
     match object.kind() {
         "Service" => spec["type"] == "LoadBalancer" && items(&spec["ports"]).any(is_web),
+        "ConfigMap" => has_entry(&object.object["data"], &|key, _| key.contains("proxy-protocol")),
         "Deployment" | "DaemonSet" | "StatefulSet" => {
             items(&spec["template"]["spec"]["containers"]).any(|one| leads_to_ingress(text(&one["image"])))
         }

@@ -102,7 +102,7 @@ impl Gap {
 
     pub fn object(subject: Subject, object: &Manifest, reason: impl ToString) -> Self {
         let Place { file, line } = object.place_of(&["metadata", "name"]);
-        let name = qualified(object.namespace(), object.name());
+        let name = qualified(object.scope(), object.name());
         let waiver = waiver::reason(object, waiver::GAP).filter(|reason| waiver::is_reason(reason));
         Self { name, line: Some(line), waiver, ..Self::file(subject, file, reason) }
     }

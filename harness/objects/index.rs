@@ -67,6 +67,10 @@ impl<'a> Index<'a> {
         self.objects("Gateway").iter().filter_map(|object| object.gateway())
     }
 
+    pub fn http_routes(&self) -> impl Iterator<Item = &'a Route> + use<'a, '_> {
+        self.objects("HTTPRoute").iter().filter_map(|object| object.route())
+    }
+
     /// Issuers, then ClusterIssuers.
     pub fn issuers(&self) -> impl Iterator<Item = &'a Issuer> + use<'a, '_> {
         self.objects("Issuer").iter().chain(self.objects("ClusterIssuer")).filter_map(|object| object.issuer())

@@ -96,6 +96,11 @@ impl Manifest {
         self.text("/metadata/namespace")
     }
 
+    /// The same, but `None` for a kind that has no namespace. Tools give such objects one too.
+    pub fn scope(&self) -> Option<&str> {
+        self.namespace().filter(|_| !["ClusterIssuer", "IngressClass", "GatewayClass"].contains(&self.kind()))
+    }
+
     pub fn text(&self, pointer: &str) -> Option<&str> {
         self.object.pointer(pointer)?.as_str()
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::cluster::Cluster;
+use super::cluster::{Cluster, Rivals};
 use super::context::{Notes, RenderContext};
 use super::deployment::{self, Delivery, Depth};
 use super::entry_points::{EntryPoints, Reach, is_put_aside};
@@ -31,15 +31,19 @@ struct Batch<'a> {
     name: Option<String>,
     standing: Standing,
     units: Vec<&'a Unit>,
+    rivals: Rivals,
+    /// It is one of several that its units were separated into.
+    is_separated: bool,
 }
 
 impl Batch<'_> {
-    /// Nothing in the input says that entry points in several folders go into one cluster.
-    fn assumption(&self) -> Option<String> {
-        let folders: BTreeSet<String> = self.units.iter().map(|unit| shown(unit.folder())).collect();
-        let is_within_its_folder = self.name.as_ref().is_some_and(|name| name.contains("clusters/"));
-        let folders = some_of(&Vec::from_iter(folders));
-        (folders.contains(", ") && !is_within_its_folder).then(|| format!("{folders} are all applied to this cluster"))
+    /// Only a cluster's own folder says which entry points go into it.
+    fn assumptions(&self) -> impl Iterator<Item = String> {
+        let folders = Vec::from_iter(BTreeSet::from_iter(self.units.iter().map(|unit| shown(unit.folder()))));
+        let joined = format!("{} are all applied to this cluster", some_of(&folders));
+        let apart = "these entry points have a cluster of their own, since others beside them define the same object or are named after another environment";
+        let is_joined = folders.len() > 1 && self.rivals == Rivals::Possible;
+        is_joined.then_some(joined).into_iter().chain(self.is_separated.then(|| apart.to_owned()))
     }
 }
 
@@ -56,7 +60,13 @@ impl<'a> Reader<'a> {
             let (units, is_unclaimed) = (members(entry_points), entry_points.folder.is_none() && all.len() > 1);
             let name = shown(entry_points.folder.as_deref().unwrap_or(&common_folder(&units)));
             let standing = if is_unclaimed { Standing::Unclaimed } else { Standing::Cluster };
-            batches.extend(self.separated(units, Some(name), standing));
+            // Each subfolder of `clusters/NAME` may still be a cluster, as in `clusters/eu/prod`.
+            let is_one = entry_points.folder.is_some()
+                && (units.iter().all(|unit| Some(unit.folder()) == entry_points.folder.as_deref())
+                    || entry_points.is_bootstrapped);
+            let rivals = if is_one { Rivals::None } else { Rivals::Possible };
+            batches
+                .extend(self.separated(units, Some(name), standing).into_iter().map(|batch| Batch { rivals, ..batch }));
         }
         // What is named beside the clusters, such as the output of a script, goes into each of them.
         let entries: Vec<&Unit> = all.iter().flat_map(members).collect();
@@ -88,12 +98,20 @@ impl<'a> Reader<'a> {
                 Standing::Unclaimed
             }
         };
-        let batch =
-            |unit: &'a Unit| Batch { name: Some(shown(&unit.entry.path)), standing: standing(unit), units: vec![unit] };
+        let batch = |unit: &'a Unit| Batch {
+            name: Some(shown(&unit.entry.path)),
+            standing: standing(unit),
+            units: vec![unit],
+            rivals: Rivals::Possible,
+            is_separated: false,
+        };
         let mut batches: Vec<Batch<'_>> = alone.into_iter().map(batch).collect();
         for wanted in [Standing::Unclaimed, Standing::LeftOut] {
             let files: Vec<&Unit> = files.iter().copied().filter(|unit| standing(unit) == wanted).collect();
-            batches.extend((!files.is_empty()).then(|| self.separated(files, None, wanted)).into_iter().flatten());
+            // Beside clusters, the report names the files that none of them deploys.
+            let name = (!deployed.is_empty())
+                .then(|| some_of(&Vec::from_iter(files.iter().map(|unit| shown(&unit.entry.path)))));
+            batches.extend((!files.is_empty()).then(|| self.separated(files, name, wanted)).into_iter().flatten());
         }
         self.read(batches, true)
     }
@@ -107,6 +125,8 @@ impl<'a> Reader<'a> {
         let read: Vec<(PathBuf, Vec<Arc<Manifest>>)> = units.iter().zip(&objects).map(part).collect();
         let parts = Vec::from_iter(read.iter().map(|(path, objects)| Part { path: path.clone(), objects }));
         let batch = |group: separate::Group| Batch {
+            rivals: Rivals::Possible,
+            is_separated: group.name.is_some(),
             name: group.name.or(name.clone()),
             standing,
             units: group.parts.iter().map(|at| units[*at]).collect(),
@@ -130,7 +150,7 @@ impl<'a> Reader<'a> {
             let used = deliveries.iter().flat_map(|delivery| &delivery.notes.used).chain(charts);
             by_others.extend(used.filter(|path| !own.contains(path)).cloned());
             deliveries[0].notes.add(notes);
-            deliveries[0].notes.assumed.extend((!may_be_parts).then(|| batch.assumption()).flatten());
+            deliveries[0].notes.assumed.extend(batch.assumptions().filter(|_| !may_be_parts));
             deliveries.iter().for_each(|delivery| self.reach.add(&delivery.notes));
             read.push((batch, deliveries));
         }
@@ -148,7 +168,7 @@ impl<'a> Reader<'a> {
                 continue;
             }
             self.has_charts |= batch.units.iter().any(|unit| unit.is_chart());
-            let mut all = Cluster::all_of(deliveries, batch.name.as_deref());
+            let mut all = Cluster::all_of(deliveries, batch.name.as_deref(), batch.rivals);
             if (all.len() > 1 || (batch.standing == Standing::Unclaimed && !may_be_parts)) && all[0].is_only_a_hub() {
                 all.remove(0);
             }

@@ -13,6 +13,8 @@ use super::written::Written;
 pub struct EntryPoints {
     /// The folder that is known to stand for one cluster. `None` for all the entry points that are in no such folder.
     pub folder: Option<PathBuf>,
+    /// Flux deploys that folder.
+    pub is_bootstrapped: bool,
     /// Their positions in the list of units.
     pub units: Vec<usize>,
 }
@@ -79,7 +81,14 @@ pub fn find(units: &[Unit], written: &Written, values: &[PathBuf], context: &Ren
     if by_folder.len() > 1 && by_folder.get(&None).is_some_and(is_named) {
         by_folder.remove(&None);
     }
-    by_folder.into_iter().map(|(folder, units)| EntryPoints { folder, units }).collect()
+    by_folder
+        .into_iter()
+        .map(|(folder, units)| EntryPoints {
+            is_bootstrapped: bootstrapped.iter().any(|one| Some(*one) == folder.as_ref()),
+            folder,
+            units,
+        })
+        .collect()
 }
 
 /// The units with releases that no other unit deploys, and all that they reach.

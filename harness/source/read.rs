@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::batches::Reader;
-use super::cluster::Cluster;
+use super::cluster::{Cluster, Rivals};
 use super::context::{Notes, RenderContext};
 use super::deployment::{self, Depth};
 use super::known::Known;
@@ -70,6 +70,6 @@ pub fn inventory_of(manifests: Vec<Manifest>, context: RenderContext) -> Invento
     let start = manifests.into_iter().map(Arc::new).collect();
     let deliveries = deployment::follow(start, &Known::default(), Depth::Whole, &context);
     let mut whole = Cluster { notes: Notes { gaps: context.gaps, ..Notes::default() }, ..Cluster::default() };
-    Cluster::all_of(deliveries, None).into_iter().for_each(|cluster| whole.add(cluster));
+    Cluster::all_of(deliveries, None, Rivals::Possible).into_iter().for_each(|cluster| whole.add(cluster));
     whole.into_inventory(Standing::Cluster)
 }

@@ -1,6 +1,6 @@
 //! Keeps parts of the input together, except where siblings define the same object.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -104,17 +104,19 @@ impl<'a> Separation<'_, 'a> {
         rivals
     }
 
-    /// Releases that are named after different environments exclude each other, even if they share no object.
+    /// Entry points whose names differ only in the environment exclude each other, even if they share no object.
     fn named_environments(&self, siblings: &[(PathBuf, Vec<Group>)]) -> HashMap<usize, &'static str> {
-        let is_release = |groups: &[Group]| {
+        let has_entry_point = |groups: &[Group]| {
             let mut objects = groups.iter().flat_map(|group| &group.parts).flat_map(|at| self.parts[*at].objects);
-            matches!(self.clash, Clash::Differing) || objects.any(|one| OWNERS.contains(&one.kind()))
+            matches!(self.clash, Clash::Repeated) && objects.any(|one| OWNERS.contains(&one.kind()))
         };
-        let of = |(at, (path, groups)): (usize, &(PathBuf, Vec<Group>))| {
-            Some((at, environment(path).filter(|_| is_release(groups))?))
-        };
-        let named: HashMap<usize, &str> = siblings.iter().enumerate().filter_map(of).collect();
-        if named.values().collect::<HashSet<_>>().len() > 1 { named } else { HashMap::new() }
+        let mut twins = HashMap::<Vec<String>, Vec<(usize, &str)>>::new();
+        for (at, (path, groups)) in siblings.iter().enumerate() {
+            let Some(own) = environment(path).filter(|_| has_entry_point(groups)) else { continue };
+            let others = words(path).into_iter().filter(|word| environment(Path::new(word)).is_none());
+            twins.entry(others.collect()).or_default().push((at, own));
+        }
+        twins.into_values().filter(|all| all.iter().any(|(_, one)| *one != all[0].1)).flatten().collect()
     }
 
     /// Joins `shop/prod.yaml` with `wiki/prod.yaml`.
@@ -159,10 +161,8 @@ impl<'a> Separation<'_, 'a> {
     }
 }
 
-/// Tools give a namespace also to objects that can have none.
 pub fn key(object: &Manifest) -> Key<'_> {
-    let is_cluster_wide = ["ClusterIssuer", "IngressClass", "GatewayClass"].contains(&object.kind());
-    (object.kind(), object.namespace().filter(|_| !is_cluster_wide), object.name())
+    (object.kind(), object.scope(), object.name())
 }
 
 /// Labels do not count, since each tool adds its own.
@@ -193,12 +193,15 @@ fn words(path: &Path) -> Vec<String> {
 
 const OWNERS: [&str; 3] = ["Kustomization", "Application", "ApplicationSet"];
 /// The parts of one installation often each bring these.
-const REPEATED: [&str; 4] = ["Namespace", "CustomResourceDefinition", "HelmRepository", "GitRepository"];
-const READ: &str = "Service Deployment DaemonSet StatefulSet ConfigMap Ingress IngressClass Gateway GatewayClass \
+const REPEATED: [&str; 6] =
+    ["Namespace", "CustomResourceDefinition", "HelmRepository", "GitRepository", "OCIRepository", "AppProject"];
+const READ: &str = "Service Deployment DaemonSet StatefulSet Ingress IngressClass Gateway GatewayClass \
     HTTPRoute Certificate Issuer ClusterIssuer EnvoyProxy ClientTrafficPolicy NginxProxy HelmRelease Application";
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
+
     use proptest::prelude::*;
     use serde_json::json;
 

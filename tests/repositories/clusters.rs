@@ -6,7 +6,8 @@ use crate::common::{Folder, LBLAB, run, serve};
 use crate::layout::*;
 use crate::{PROXY, release, with_chart};
 
-pub const TESTS: [(&str, fn()); 14] = [
+pub const TESTS: [(&str, fn()); 15] = [
+    ("one_clusters_releases_stay_together_whatever_their_names", one_clusters_releases_stay_together),
     ("environments_are_told_apart_by_their_names", environments_are_told_apart),
     ("an_overlay_does_not_borrow_from_another_environment", an_overlay_does_not_borrow),
     ("a_release_outside_the_clusters_folders_is_not_passed_over", a_release_outside_is_not_passed_over),
@@ -272,4 +273,19 @@ fn a_folder_that_is_put_aside() {
             .write("retired/a.yaml", broken());
         folder.lblab("check .").exits(code).says("proxy-not-expected");
     }
+}
+
+fn one_clusters_releases_stay_together() {
+    let folder = with_prod();
+    let sync = [("edge-prod", "edge"), ("issuers-prod", "issuers"), ("shop-staging", "apps"), ("db-test", "db")];
+    let settings =
+        |value: &str| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{{value}}}}}");
+    folder.write("clusters/prod/sync.yaml", sync.map(|(name, path)| kustomization(name, path, "")).concat());
+    folder
+        .write("db/a.yaml", settings("a: b"))
+        .write("edge/a.yaml", settings("a: c"))
+        .write("manual/a.yaml", route("typo"));
+    folder.lblab("check . --deny warnings,unchecked").exits(0).says("Services: 1,").says("Read alone: manual/a.yaml");
+    folder.write("db/a.yaml", settings("use-proxy-protocol: 'true'"));
+    folder.lblab("check .").exits(4).says("deploys this ConfigMap too, with other contents");
 }

@@ -138,3 +138,17 @@ fn a_route_that_no_judged_ingress_takes_is_a_gap() {
         check(&stream(&[service(hetzner(false), &SAME), scoped.clone(), route]), "").exits(code);
     }
 }
+
+#[test]
+fn a_route_needs_its_gateway_or_its_entry_point() {
+    let edge = [service(hetzner(false), &WEB), traefik(""), gateway("class", hetzner(false)), gateway_class(ENVOY, "")];
+    for (route, code) in [
+        (object("HTTPRoute", "shop", json!({"parentRefs": [{"name": "public"}]})), 0),
+        (object("HTTPRoute", "shop", json!({"parentRefs": [{"name": "pubilc"}]})), 4),
+        (object("HTTPRoute", "shop", json!({"parentRefs": [{"name": "shop", "kind": "Service"}]})), 0),
+        (object("IngressRoute", "shop", json!({"entryPoints": ["websecure"]})), 0),
+        (object("IngressRoute", "shop", json!({"entryPoints": ["websecrue"]})), 4),
+    ] {
+        check(&stream(&[&edge[..], &[route]].concat()), "").exits(code);
+    }
+}
