@@ -95,7 +95,11 @@ impl<'a> Builder<'a> {
 
     fn take_end(&mut self) -> bool {
         let is_end = matches!(self.events[self.next].kind, Kind::End);
-        self.next += usize::from(is_end);
+        // Rust 1.95 optimises `self.next += usize::from(is_end)` wrongly: its pass SimplifyComparisonIntegral drops the
+        // comparison. `ci/lab nightly optimised` finds such faults.
+        if is_end {
+            self.next += 1;
+        }
         is_end
     }
 }
