@@ -42,7 +42,13 @@ pub fn mark(report: &mut Report, unread: usize, inventory: &Inventory) {
         let may_be_the_ingress = !has_ingress && may_be_anything(gap) && gap.clues.ask_for_a_balancer();
         gap.is_in_edge |= gap.subject != Subject::File && (gap.clues.show_the_edge() || may_be_the_ingress);
     }
-    let is_explained = report.skipped.iter().any(|gap| gap.is_in_edge && gap.subject != Subject::Solver);
+    // To waive a gap of these kinds says nothing about the cluster's ingress.
+    let is_aside = |gap: &Gap| {
+        gap.waiver.is_some()
+            && [Subject::Hidden, Subject::Object, Subject::Reference, Subject::Field].contains(&gap.subject)
+    };
+    let is_explained =
+        report.skipped.iter().any(|gap| gap.is_in_edge && gap.subject != Subject::Solver && !is_aside(gap));
     if !has_ingress && is_explained {
         // Their cause is the other gap, and to waive that one is enough.
         report.skipped.iter_mut().filter(|gap| gap.subject == Subject::Solver).for_each(|gap| gap.is_in_edge = false);

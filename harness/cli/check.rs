@@ -22,10 +22,12 @@ use crate::support::output::{Annotation, annotate, say};
 
 #[derive(clap::Args)]
 pub struct Check {
-    /// A repository or the folder of a cluster; or YAML or JSON files, charts, kustomizations, topologies, or - for standard input
+    /// A repository or the folder of a cluster; or YAML or JSON files, charts, kustomizations, topologies, or - for
+    /// standard input
     #[arg(required = true, value_name = "FILE")]
     paths: Vec<PathBuf>,
-    /// Default: the one that a cluster's controller or its Services name. Of several clusters, it is for those that name none
+    /// Default: the one that a cluster's controller or its Services name. Of several clusters, it is for those that
+    /// name none
     #[arg(long)]
     provider: Option<Provider>,
     /// The cloud controller's version. Default: that of its workload in the input, or else the newest that lblab knows

@@ -17,7 +17,8 @@ pub struct Manifest {
     lines: Arc<Lines>,
     /// For an object that a program made.
     origin: Option<Arc<Origin>>,
-    /// For an object that lblab changed as a deployment tool would: what it was, and the fields that came from elsewhere.
+    /// For an object that lblab changed as a deployment tool would: what it was, and the fields that came from
+    /// elsewhere.
     edited: Option<Arc<(Manifest, Vec<Edit>)>>,
 }
 

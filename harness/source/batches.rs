@@ -144,7 +144,8 @@ impl<'a> Reader<'a> {
         let (mut read, mut by_others) = (Vec::new(), HashSet::new());
         for (batch, (deliveries, notes)) in batches.into_iter().zip(results) {
             let mut deliveries = deliveries?;
-            // A chart whose Application installs the chart itself is still the top. So is an overlay that another builds on.
+            // A chart whose Application installs the chart itself is still the top. So is an overlay that another
+            // builds on.
             let own: HashSet<&PathBuf> = batch.units.iter().map(|unit| &unit.identity).collect();
             let charts = notes.used.iter().filter(|path| is_chart(path));
             let used = deliveries.iter().flat_map(|delivery| &delivery.notes.used).chain(charts);

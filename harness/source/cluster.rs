@@ -73,7 +73,8 @@ impl Cluster {
         }
     }
 
-    /// All that one release deploys is in one cluster. So only the releases that the reading started from can be rivals.
+    /// All that one release deploys is in one cluster. So only the releases that the reading started from can be
+    /// rivals.
     fn of(deliveries: Vec<Delivery>, name: Option<String>, rivals: Rivals) -> Self {
         let root = |delivery: &Delivery| {
             delivery.position.chain.iter().next().filter(|_| rivals == Rivals::Possible).map(PathBuf::from)

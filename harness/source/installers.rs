@@ -8,7 +8,7 @@ use regex::Regex;
 use super::access::Access;
 use super::chart_copy::Chart;
 use super::files::{self, LIMIT_MIB};
-use super::paths::{identity, shown};
+use super::paths::{identity, is_chart, shown};
 use super::unit::Unit;
 use crate::objects::{Clues, Gap, Subject, edge};
 use crate::support::{Text, has_extension};
@@ -37,11 +37,15 @@ pub fn note(
             charts.iter().find(|one| one.identity == chart.identity && !has_values).map(|one| one.identity.as_path()),
         );
     };
-    for gap in gaps.iter_mut().filter(|gap| gap.subject == Subject::File && !has_values) {
+    for gap in gaps.iter_mut().filter(|gap| gap.subject == Subject::File) {
         let path = PathBuf::from(&gap.file);
-        let is_in_a_used_chart = identity(&path).ancestors().skip(1).any(is_used);
+        let is_in_a_used_chart = identity(&path).ancestors().skip(1).any(|folder| is_used(folder) && is_chart(folder));
         let Some(mut clues) = balancer_values(&path, access).filter(|_| !is_in_a_used_chart) else { continue };
         let own: Vec<&Unit> = charts.iter().copied().filter(|chart| is_for(chart, &path, &clues, access)).collect();
+        // The chart's other values files are for other environments.
+        if has_values && !own.is_empty() {
+            continue;
+        }
         own.iter().for_each(|chart| install(chart, &mut clues));
         let chart = own.first().map_or("CHART".to_owned(), |chart| shown(&chart.entry.path));
         let advice =
@@ -50,9 +54,14 @@ pub fn note(
             "these values have a balancer's annotations or turn on PROXY, and no release of the input uses them";
         *gap = Gap::file(Subject::Installation, &gap.file, reason).with_clues(clues).with_advice(advice);
     }
-    for text in
-        installers.iter().filter(|path| access.allow(path).is_ok()).filter_map(|path| Text::read(path, LIMIT_MIB).ok())
-    {
+    for path in installers {
+        let text = match access.allow(path).and_then(|()| Text::read(path, LIMIT_MIB)) {
+            Ok(text) => text,
+            Err(problem) => {
+                gaps.push(Gap::damaged(problem));
+                continue;
+            }
+        };
         for (gap, block) in installations(&text) {
             let mut clues = clues_in(block);
             let sources = clues.clone();
@@ -66,7 +75,8 @@ pub fn note(
     rest.retain(|unit| !installed.contains(&unit.identity.as_path()));
 }
 
-/// A chart of Applications that nothing installs is rendered with its defaults. Its other values files may be what runs.
+/// A chart of Applications that nothing installs is rendered with its defaults. Its other values files may be what
+/// runs.
 pub fn note_values_of_root(chart: &Unit, gaps: &mut [Gap]) {
     let is_its_values = |gap: &&mut Gap| {
         let (path, is_file) = (identity(Path::new(&gap.file)), gap.subject == Subject::File);
@@ -126,7 +136,9 @@ fn clues_in(text: &str) -> Clues {
     Clues { sources, values: vec![serde_json::json!({"text": text})], has_edge, ..Clues::default() }
 }
 
-/// `None` unless the file has a balancer's annotation or an ingress's switch for PROXY. It may be a template that does not parse.
+/// `None` unless the file has a balancer's annotation or an ingress's switch for PROXY.
+///
+/// It goes by the text, since the file may be a template that does not parse.
 fn balancer_values(path: &Path, access: &Access) -> Option<Clues> {
     let text = (path.is_file() && access.allow(path).is_ok()).then(|| Text::read(path, LIMIT_MIB).ok())??;
     let keys = text.body.lines().map(|line| line.split('#').next().unwrap_or_default());

@@ -135,6 +135,12 @@ fn other_installers_are_gaps() {
         .says("Services: 0,")
         .says("Next: run `lblab check charts/edge --values prod.yaml`");
     folder.lblab("check charts/edge --values prod.yaml").exits(1);
+    folder.write("test.yaml", "target: 443").lblab("check . --values test.yaml").exits(0);
+    folder.write("front.yaml", &values).lblab("check . --values test.yaml").exits(4).says("front.yaml: installation");
+
+    let folder = with_prod();
+    folder.write("edge/kustomization.yaml", "resources: [edge.yaml]").write("edge/front.yaml", values);
+    folder.lblab("check .").exits(4).says("edge/front.yaml: installation");
 }
 
 fn one_gap_is_waived_at_a_time() {
@@ -152,6 +158,13 @@ fn one_gap_is_waived_at_a_time() {
     folder.write("main.tf", format!("# {WAIVER}: a scenario covers it\n{first}{second}"));
     folder.lblab("check .").exits(4).says("waived: 2,").says("gaps in the edge: 1");
     folder.write("main.tf", format!("# {WAIVER}: a scenario covers it\n{first}")).lblab("check .").exits(0);
+    let (database, lone) = (
+        sound().replace("port: 80", "port: 5432").replace("ingress-nginx/controller", "db"),
+        crate::common::Folder::new(),
+    );
+    lone.write("all.yaml", database + "---\n" + &route("public"))
+        .write(".old/a.yaml", format!("# {WAIVER}: retired\n{}", issuer("a")));
+    lone.lblab("check .").exits(4).says("waived: retired").says("this Ingress needs an ingress");
     folder.write("main.tf", format!("# {WAIVER}:\n{first}")).lblab("check .").exits(2).says("main.tf:1: ");
 }
 
