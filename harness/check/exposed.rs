@@ -4,13 +4,10 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use serde_json::Value;
-
 use super::ingress::{Gateways, Program, ServiceBackend, Unknown, backends_of, dedicated, makes_no_service};
 use crate::objects::gateway::Gateway;
-use crate::objects::{Body, Gap, Index, Manifest, Service, Subject, gap_in};
+use crate::objects::{Body, Gap, Index, Manifest, Service, Subject, edge, gap_in};
 use crate::provider::Provider;
-use crate::support::json::items;
 
 pub struct ExposedServices<'a> {
     pub services: Vec<ExposedService<'a>>,
@@ -91,11 +88,9 @@ impl<'a> ExposedService<'a> {
         gap.in_edge(!is_without_a_balancer(&self.service) && self.may_serve_hosts())
     }
 
-    /// Whether it has an ingress behind it, or port 80 or 443. A variable may stand for either port.
+    /// Whether it has an ingress behind it, or port 80 or 443.
     pub(super) fn may_serve_hosts(&self) -> bool {
-        let is_web = |port: &Value| port["port"].as_u64().is_none_or(|number| number == 80 || number == 443);
-        self.backends.iter().any(|backend| backend.is_recognised)
-            || items(&self.service.object["spec"]["ports"]).any(is_web)
+        self.backends.iter().any(|backend| backend.is_recognised) || edge::has_web_port(&self.service)
     }
 
     /// The object that a person has written: the Service, or its Gateway.

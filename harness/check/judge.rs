@@ -8,6 +8,7 @@ use super::rules::{BalancedService, CheckContext, Elsewhere, defects, references
 use super::service::{self, Judged};
 use super::tidy::tidy;
 use super::{edge, undeployed, waiver};
+use crate::objects::edge::is_entry_point;
 use crate::objects::{Gap, Index, Inventory, Object, Service, Set, Standing};
 use crate::support::Problem;
 
@@ -142,7 +143,7 @@ fn assumptions(inventory: &Inventory, report: &Report, options: &Options) -> Vec
         (has_hosts, "the nodes are ready"),
         (has_hosts && options.node_subnets.is_empty(), "the ranges that the ingress trusts hold the nodes"),
         (uses_certificates && !mentions_cert_manager, "cert-manager is installed"),
-        (has(undeployed::is_entry_point), "the cluster follows this checkout, whatever branch or tag it names"),
+        (has(|object| is_entry_point(object)), "the cluster follows this checkout, whatever branch or tag it names"),
     ];
     let own = assumptions.into_iter().filter(|(applies, _)| *applies).map(|(_, assumption)| assumption.to_owned());
     own.chain(inventory.assumed.iter().cloned()).collect()

@@ -10,7 +10,8 @@ pub fn standing(inventory: &Inventory) -> Standing {
     let is_front =
         |object: &Object| object.gateway().is_some() || (object.service().is_some() && edge::is_edge_object(object));
     let has_front = inventory.objects().any(is_front) || inventory.gaps.iter().any(is_unread_ingress);
-    let is_whole = has_front && inventory.objects().any(|object| needs_an_ingress(object) || is_entry_point(object));
+    let is_whole =
+        has_front && inventory.objects().any(|object| needs_an_ingress(object) || edge::is_entry_point(object));
     if inventory.standing == Standing::Unclaimed && is_whole { Standing::Cluster } else { inventory.standing }
 }
 
@@ -34,16 +35,12 @@ pub fn forgive(report: &mut Report, inventory: &Inventory) {
     }
     // Someone who applies this release by hand puts its routes into a cluster that was judged without them.
     let has_edge = inventory.objects().any(|object| edge::is_edge_object(object));
-    if let Some(release) = inventory.objects().find(|object| has_edge && !is_left_out && is_entry_point(object)) {
+    if let Some(release) = inventory.objects().find(|object| has_edge && !is_left_out && edge::is_entry_point(object)) {
         let gap =
             Gap::object(Subject::Release, release, "it deploys a part of the edge, and is in no cluster's folder");
         let advice = format!("name {} beside the folder of its cluster, or waive that gap", gap.file);
         report.skipped.push(gap.in_edge(true).with_advice(advice));
     }
-}
-
-pub fn is_entry_point(object: &Object) -> bool {
-    ["Kustomization", "Application", "ApplicationSet"].contains(&object.kind())
 }
 
 fn is_unread_ingress(gap: &Gap) -> bool {

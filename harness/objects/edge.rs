@@ -36,14 +36,24 @@ pub fn is_route(object: &Manifest) -> bool {
     ["Ingress", "HTTPRoute", "GRPCRoute", "TLSRoute", "IngressRoute", "HTTPProxy"].contains(&object.kind())
 }
 
+/// Whether it is of a kind that a cluster is deployed from.
+pub fn is_entry_point(object: &Manifest) -> bool {
+    ["Kustomization", "Application", "ApplicationSet"].contains(&object.kind())
+}
+
+/// Whether a Service has port 80 or 443. A variable may stand for either port.
+pub fn has_web_port(service: &Manifest) -> bool {
+    let is_web = |port: &Value| port["port"].as_u64().is_none_or(|number| [80, 443].contains(&number));
+    items(&service.object["spec"]["ports"]).any(is_web)
+}
+
 /// An object that deploys others counts if it names an ingress.
 pub fn is_edge_object(object: &Manifest) -> bool {
     const KINDS: &str = "IngressClass Gateway GatewayClass ListenerSet Certificate Issuer ClusterIssuer EnvoyProxy \
         ClientTrafficPolicy NginxProxy";
     let spec = &object.object["spec"];
-    let is_web = |port: &Value| port["port"].as_u64().is_none_or(|number| [80, 443].contains(&number));
     match object.kind() {
-        "Service" => spec["type"] == "LoadBalancer" && items(&spec["ports"]).any(is_web),
+        "Service" => spec["type"] == "LoadBalancer" && has_web_port(object),
         "ConfigMap" => has_entry(&object.object["data"], &|key, _| key.contains("proxy-protocol")),
         "Deployment" | "DaemonSet" | "StatefulSet" => {
             items(&spec["template"]["spec"]["containers"]).any(|one| leads_to_ingress(text(&one["image"])))

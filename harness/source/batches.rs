@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::cluster::{Cluster, Rivals};
-use super::context::{Notes, RenderContext};
+use super::context::RenderContext;
 use super::deployment::{self, Delivery, Depth};
 use super::entry_points::{EntryPoints, Reach, is_put_aside};
 use super::paths::{is_chart, shown};
 use super::separate::{self, Clash, Part};
 use super::unit::Unit;
 use super::written::Written;
-use crate::objects::{Manifest, Standing};
+use crate::objects::Standing;
 use crate::support::{Problem, some_of};
 
 pub struct Reader<'a> {
@@ -119,11 +118,8 @@ impl<'a> Reader<'a> {
     fn separated(&self, units: Vec<&'a Unit>, name: Option<String>, standing: Standing) -> Vec<Batch<'a>> {
         // A unit that cannot be read is reported when it is read again.
         let objects = self.context.each(&units, |unit, own| unit.objects(self.values, own).unwrap_or_default());
-        let part = |(unit, (objects, _)): (&&Unit, &'_ (Vec<Arc<Manifest>>, Notes))| {
-            (unit.entry.path.clone(), objects.clone())
-        };
-        let read: Vec<(PathBuf, Vec<Arc<Manifest>>)> = units.iter().zip(&objects).map(part).collect();
-        let parts = Vec::from_iter(read.iter().map(|(path, objects)| Part { path: path.clone(), objects }));
+        let read = units.iter().zip(&objects);
+        let parts = Vec::from_iter(read.map(|(unit, (objects, _))| Part { path: unit.entry.path.clone(), objects }));
         let batch = |group: separate::Group| Batch {
             rivals: Rivals::Possible,
             is_separated: group.name.is_some(),
@@ -161,10 +157,7 @@ impl<'a> Reader<'a> {
         let is_all_used = read.iter().all(|(batch, _)| batch.units.iter().all(is_used));
         let mut clusters = Vec::new();
         for (batch, deliveries) in read {
-            self.reach.add(&Notes {
-                used: batch.units.iter().map(|unit| unit.identity.clone()).collect(),
-                ..Notes::default()
-            });
+            batch.units.iter().for_each(|unit| self.reach.add_unit(unit));
             if batch.units.iter().all(is_used) && !is_all_used {
                 continue;
             }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::access::{Access, repository_of};
-use super::files::LIMIT_MIB;
-use super::paths::{identity, shown};
+use super::files::{LIMIT_MIB, glance};
+use super::paths::identity;
 use super::walk::may_be_manifest;
 use crate::objects::Manifest;
-use crate::support::{Text, visible_under};
+use crate::support::visible_under;
 
 /// They tell an issuer that a cluster's folders leave out from one that the repository never mentions.
 pub fn outside(paths: &[PathBuf], access: &Access) -> Vec<Arc<Manifest>> {
@@ -17,7 +17,7 @@ pub fn outside(paths: &[PathBuf], access: &Access) -> Vec<Arc<Manifest>> {
     let tops: BTreeSet<&Path> = named.iter().filter_map(|path| repository_of(path)).collect();
     let is_outside = |path: &Path| !named.iter().any(|own| path.starts_with(own));
     let of_file = |path: &Path| {
-        let text = Text::read(Path::new(&shown(path)), LIMIT_MIB).ok()?;
+        let text = glance(path, LIMIT_MIB, access)?;
         KINDS.iter().any(|kind| text.body.contains(kind)).then(|| Manifest::parse(&text).ok())?
     };
     let mut objects = Vec::new();
@@ -27,8 +27,7 @@ pub fn outside(paths: &[PathBuf], access: &Access) -> Vec<Arc<Manifest>> {
             let Ok(entry) = entry else { continue };
             if entry.path_is_symlink() || !is_outside(entry.path()) {
                 entry.file_type().is_dir().then(|| entries.skip_current_dir());
-            } else if entry.file_type().is_file() && may_be_manifest(entry.path()) && access.allow(entry.path()).is_ok()
-            {
+            } else if may_be_manifest(entry.path()) {
                 objects.extend(of_file(entry.path()).into_iter().flatten().filter(|one| KINDS.contains(&one.kind())));
             }
         }

@@ -32,6 +32,10 @@ impl Reach {
         self.excluded.extend(notes.excluded.iter().cloned());
     }
 
+    pub fn add_unit(&mut self, unit: &Unit) {
+        self.used.insert(unit.identity.clone());
+    }
+
     pub fn is_empty(&self) -> bool {
         self.used.is_empty()
     }

@@ -19,4 +19,9 @@ pub fn read_shown(path: &Path, access: &Access) -> Result<Vec<Manifest>, Problem
     read(Path::new(&shown(path)), access)
 }
 
+/// For a file that is only looked into. `None` unless it is a regular file that may be read, and is text.
+pub fn glance(path: &Path, limit_mib: u64, access: &Access) -> Option<Text> {
+    (path.is_file() && access.allow(path).is_ok()).then(|| Text::read(Path::new(&shown(path)), limit_mib).ok())?
+}
+
 pub const LIMIT_MIB: u64 = 32;

@@ -140,7 +140,7 @@ fn clues_in(text: &str) -> Clues {
 ///
 /// It goes by the text, since the file may be a template that does not parse.
 fn balancer_values(path: &Path, access: &Access) -> Option<Clues> {
-    let text = (path.is_file() && access.allow(path).is_ok()).then(|| Text::read(path, LIMIT_MIB).ok())??;
+    let text = files::glance(path, LIMIT_MIB, access)?;
     let keys = text.body.lines().map(|line| line.split('#').next().unwrap_or_default());
     let is_switch =
         |line: &str| ["use-proxy-protocol:", "proxyProtocol:"].iter().any(|key| line.trim_start().starts_with(key));

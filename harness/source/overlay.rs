@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::access::Access;
 use super::context::RenderContext;
 use super::error::RenderError;
-use super::files::read_shown;
+use super::files::{glance, read_shown};
 use super::kustomization::Tree;
 use super::kustomize::{self, MIRROR};
 use super::mirror::{self, Built, as_stream};
@@ -84,8 +84,7 @@ fn origin(tree: &Tree, rendered: Vec<Vec<Manifest>>, has_failed: bool, access: &
         origin.objects.extend(patches.iter().cloned().chain(resources.into_iter().chain(rendered).map(Arc::new)));
         let inputs: Vec<PathBuf> =
             kustomization.existing(kustomization.generator_inputs("configMapGenerator")).collect();
-        let allowed = inputs.iter().filter(|path| access.allow(path).is_ok() && path.is_file());
-        origin.files.extend(allowed.filter_map(|path| Text::read(Path::new(&shown(path)), 1).ok()));
+        origin.files.extend(inputs.iter().filter_map(|path| glance(path, 1, access)));
         let generated = read(inputs, false)?;
         origin.values.extend(patches.into_iter().chain([document.clone()]).chain(generated.into_iter().map(Arc::new)));
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::objects::Manifest;
+use crate::objects::{Manifest, edge};
 
 /// A file, or what one release deploys. The path places it among the others.
 pub struct Part<'a> {
@@ -108,7 +108,7 @@ impl<'a> Separation<'_, 'a> {
     fn named_environments(&self, siblings: &[(PathBuf, Vec<Group>)]) -> HashMap<usize, &'static str> {
         let has_entry_point = |groups: &[Group]| {
             let mut objects = groups.iter().flat_map(|group| &group.parts).flat_map(|at| self.parts[*at].objects);
-            matches!(self.clash, Clash::Repeated) && objects.any(|one| OWNERS.contains(&one.kind()))
+            matches!(self.clash, Clash::Repeated) && objects.any(|one| edge::is_entry_point(one))
         };
         let mut twins = HashMap::<Vec<String>, Vec<(usize, &str)>>::new();
         for (at, (path, groups)) in siblings.iter().enumerate() {
@@ -191,7 +191,6 @@ fn words(path: &Path) -> Vec<String> {
     path.file_name().unwrap_or_default().to_string_lossy().split(['-', '_', '.', ' ']).map(str::to_owned).collect()
 }
 
-const OWNERS: [&str; 3] = ["Kustomization", "Application", "ApplicationSet"];
 /// The parts of one installation often each bring these.
 const REPEATED: [&str; 6] =
     ["Namespace", "CustomResourceDefinition", "HelmRepository", "GitRepository", "OCIRepository", "AppProject"];

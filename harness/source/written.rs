@@ -9,10 +9,9 @@ use walkdir::WalkDir;
 use super::access::Access;
 use super::checkout::Checkout;
 use super::context::RenderContext;
-use super::files::LIMIT_MIB;
+use super::files::{LIMIT_MIB, glance};
 use super::known::{Known, Position, Scope};
 use super::once::Once;
-use super::paths::shown;
 use super::release::{Kind, Release};
 use super::unit::{Body, Unit};
 use super::walk::may_be_manifest;
@@ -96,6 +95,5 @@ fn has_entry_points(chart: &Path, access: &Access) -> bool {
 }
 
 fn read(path: &Path, access: &Access) -> Option<Text> {
-    let is_readable = may_be_manifest(path) && path.is_file() && access.allow(path).is_ok();
-    is_readable.then(|| Text::read(Path::new(&shown(path)), LIMIT_MIB).ok()).flatten()
+    may_be_manifest(path).then(|| glance(path, LIMIT_MIB, access))?
 }

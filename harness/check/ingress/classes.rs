@@ -45,6 +45,13 @@ impl<'a> Class<'a> {
         solver.ingress_class_name.as_deref().map(Self::Named).or(annotated).unwrap_or(Self::Unset)
     }
 
+    /// What a controller would have to take, in words.
+    pub fn describe(self, namespace: Option<&str>) -> String {
+        let wanted =
+            self.name().map_or("Ingress objects without a class".to_owned(), |name| format!("the class {name}"));
+        wanted + &namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default()
+    }
+
     pub fn name(self) -> Option<&'a str> {
         match self {
             Self::Named(name) | Self::Annotated(name) => Some(name),

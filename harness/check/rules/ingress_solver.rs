@@ -107,7 +107,7 @@ fn untaken<'a>(
     context: &CheckContext<'a, '_>,
 ) -> Result<Option<SolverFinding>, Unknown> {
     let index = context.index;
-    let wanted = class.name().map_or("Ingress objects without a class".to_owned(), |name| format!("the class {name}"));
+    let wanted = class.describe(None);
     let behinds = || fronts.iter().flat_map(|front| &front.behind);
     let is_elsewhere = |workload: &'a Workload| {
         behinds().all(|one| one.workload.is_none_or(|own| !std::ptr::eq(own, workload)))
@@ -130,8 +130,7 @@ fn untaken<'a>(
     {
         return Err(Unknown(format!("no ingress behind a Service that was judged with it serves {wanted}")));
     }
-    let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
-    let why = format!("no ingress of the input takes {wanted}{place}");
+    let why = format!("no ingress of the input takes {}", class.describe(namespace));
     let fix = "set the solver's ingressClassName to a class of the ingress, and let the ingress watch that namespace";
     let may_take_it = |gap: &Gap| {
         (gap.subject.hides_objects() && gap.clues.show_the_edge())

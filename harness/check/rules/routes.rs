@@ -31,9 +31,7 @@ fn by_class(route: &IngressObject, ingresses: &[&Ingress<'_>], context: &CheckCo
     if is_lacking || ingresses.iter().any(|one| one.takes(class, route.namespace(), context.index) != Some(false)) {
         return None;
     }
-    let wanted = class.name().map_or("Ingress objects without a class".to_owned(), |name| format!("the class {name}"));
-    let place = route.namespace().map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
-    Some(format!("no ingress that was judged takes {wanted}{place}"))
+    Some(format!("no ingress that was judged takes {}", class.describe(route.namespace())))
 }
 
 /// A parent of another kind, such as a mesh's Service, is not followed.

@@ -9,9 +9,8 @@ use crate::objects::Manifest;
 use crate::source::access::Access;
 use crate::source::context::RenderContext;
 use crate::source::error::RenderError;
-use crate::source::kustomize;
 use crate::source::paths::identity;
-use crate::support::Text;
+use crate::source::{files, kustomize};
 
 pub struct Artifact {
     top: PathBuf,
@@ -36,8 +35,7 @@ impl Artifact {
             return false;
         }
         let of_folder = |folder: &Path| {
-            let path = folder.join(".sourceignore");
-            let text = (path.is_file() && access.allow(&path).is_ok()).then(|| Text::read(&path, 1).ok())??;
+            let text = files::glance(&folder.join(".sourceignore"), 1, access)?;
             Some(rules(folder, text.body.lines()))
         };
         let verdict = |rules: &Gitignore| {
