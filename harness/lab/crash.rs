@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 
 use super::kubernetes::Kubernetes;
-use super::pods;
+use crate::objects::pod_state;
 use crate::objects::resources::Known;
 
 pub struct Crash<'a> {
@@ -15,9 +15,10 @@ pub struct Crash<'a> {
 impl<'a> Crash<'a> {
     /// Of a container that is not ready, or that has failed for good.
     pub fn of(pod: &'a Pod) -> Option<Self> {
-        pods::container_statuses(pod).filter(|_| !pod.is_terminating()).find_map(|status| {
+        pod_state::container_statuses(pod).filter(|_| !pod.is_terminating()).find_map(|status| {
             let crash = Self::last_of(pod, status)?;
-            let has_done_its_work = crash.end.exit_code == 0 && (pods::has_ended(pod) || status.restart_count == 0);
+            let has_done_its_work =
+                crash.end.exit_code == 0 && (pod_state::has_ended(pod) || status.restart_count == 0);
             (!status.ready && !has_done_its_work).then_some(crash)
         })
     }

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, anyhow, bail};
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Pod;
 
+use super::Lab;
 use super::add_ons::metallb;
 use super::crash::Crash;
 use super::own_pods::{self, Disturbance, Trouble};
-use super::{Lab, pods};
 use crate::cloud::agent::command;
+use crate::objects::pod_state;
 use crate::support::Secrets;
 use crate::support::wait::eventually;
 
@@ -98,7 +99,7 @@ impl Lab {
         let trouble = self.own_pods.lock().unwrap().judge(&pods);
         match trouble {
             Some(Trouble::Dead(crash)) => Ok(Err(self.death(&crash).await)),
-            Some(Trouble::Unready(pod)) => bail!("{}", pods::describe(pod)),
+            Some(Trouble::Unready(pod)) => bail!("{}", pod_state::describe(pod)),
             None => Ok(Ok(Some(pods))),
         }
     }
@@ -120,7 +121,7 @@ impl Lab {
             Ok(pods) => {
                 let trouble = self.own_pods.lock().unwrap().judge(&pods);
                 let Some(Trouble::Unready(pod)) = trouble else { return String::new() };
-                let Some(status) = pods::container_statuses(pod).find(|status| !status.ready) else {
+                let Some(status) = pod_state::container_statuses(pod).find(|status| !status.ready) else {
                     return String::new();
                 };
                 self.kubernetes.last_lines(pod, &status.name, false).await

@@ -13,10 +13,11 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Node, Pod};
 use super::containers::Containers;
 use super::docker::cli;
 use super::kubernetes::Kubernetes;
-use super::{AgentClient, Recipe, pods};
+use super::{AgentClient, Recipe};
 use crate::cloud::agent::command::{self, Host};
 use crate::lab::topology::STAYS_LABEL;
 use crate::net::addresses::{SERVICES, SERVICES_V6};
+use crate::objects::pod_state;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
 use crate::support::wait::eventually;
@@ -132,9 +133,9 @@ impl Nodes {
                 let pods = self.kubernetes.list_of::<Pod>(namespace).await?;
                 let is_here =
                     |pod: &&Pod| pod.spec.as_ref().is_some_and(|spec| spec.node_name.as_ref() == Some(&container));
-                for pod in pods.iter().filter(is_here).filter(|pod| !pods::has_ended(pod)) {
+                for pod in pods.iter().filter(is_here).filter(|pod| !pod_state::has_ended(pod)) {
                     let mut statuses = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
-                    ensure!(statuses.all(is_fresh), "{}, and has not restarted", pods::describe(pod));
+                    ensure!(statuses.all(is_fresh), "{}, and has not restarted", pod_state::describe(pod));
                 }
             }
             Ok(())

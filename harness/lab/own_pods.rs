@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::add_ons::{cert_manager, echo, metallb};
 use super::crash::Crash;
-use super::pods;
+use crate::objects::pod_state;
 use crate::objects::resources::Known;
 use crate::support::wait::Timer;
 
@@ -58,8 +58,8 @@ impl OwnPods {
                 return Some(Trouble::Dead(crash));
             }
             // The status of a static pod can lag by a minute.
-            let is_ready = pods::is_ready(pod) || (is_static(pod) && Crash::of(pod).is_none());
-            unready = unready.or((!is_ready && !pods::has_ended(pod)).then_some(pod));
+            let is_ready = pod_state::is_ready(pod) || (is_static(pod) && Crash::of(pod).is_none());
+            unready = unready.or((!is_ready && !pod_state::has_ended(pod)).then_some(pod));
         }
         unready.map(Trouble::Unready)
     }
@@ -85,7 +85,7 @@ impl OwnPods {
             }
             Crash::last_of(pod, status).filter(|crash| match self.restarts.get(&key) {
                 Some(restarts) => crash.ended_runs() > *restarts,
-                None => crash.is_a_loop() && !pods::has_ended(pod),
+                None => crash.is_a_loop() && !pod_state::has_ended(pod),
             })
         })
     }

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::kubernetes::Kubernetes;
 use super::{pods, watch};
+use crate::objects::pod_state;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
 use crate::objects::workload_kind::WorkloadKind;
@@ -55,7 +56,7 @@ impl Kubernetes {
                 // Describing the pods takes two lists, which would slow a busy API server if every look made them.
                 Err(error) => {
                     let pods = self.running_pods(at).await.unwrap_or_default();
-                    return Err(with_more(error, pods.iter().map(pods::describe)));
+                    return Err(with_more(error, pods.iter().map(pod_state::describe)));
                 }
             }
         }
@@ -63,7 +64,7 @@ impl Kubernetes {
 
     async fn running_pods(&self, at: &Reference) -> Result<Vec<Pod>> {
         let mut pods = pods::of(self, &self.get(at).await?).await?;
-        pods.retain(|pod| !pods::has_ended(pod));
+        pods.retain(|pod| !pod_state::has_ended(pod));
         Ok(pods)
     }
 
@@ -150,7 +151,7 @@ fn is_as_partition_asks(pod: &Pod, workload: &Value, first_replaced: i64) -> boo
     let ordinal = pod.name().rsplit('-').next().and_then(|number| number.parse::<i64>().ok());
     let revision = pod.metadata.labels.as_ref().and_then(|labels| labels.get("controller-revision-hash"));
     let is_updated = revision.is_some_and(|revision| workload["status"]["updateRevision"] == *revision);
-    pods::is_ready(pod) && (is_updated || ordinal.is_some_and(|ordinal| ordinal < first_replaced))
+    pod_state::is_ready(pod) && (is_updated || ordinal.is_some_and(|ordinal| ordinal < first_replaced))
 }
 
 impl From<Deployment> for Counts {

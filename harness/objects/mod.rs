@@ -18,6 +18,7 @@ pub mod names;
 mod object;
 mod origin;
 mod parsed;
+pub mod pod_state;
 pub mod reference;
 pub mod resources;
 mod service;

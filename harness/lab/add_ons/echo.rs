@@ -10,11 +10,12 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
+use crate::lab::Recipe;
 use crate::lab::images::Images;
 use crate::lab::kubernetes::Kubernetes;
 use crate::lab::source::Component;
 use crate::lab::topology::{ECHO, echo_workload};
-use crate::lab::{Recipe, pods};
+use crate::objects::pod_state;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
 
@@ -36,7 +37,7 @@ impl SharedEcho {
     pub async fn address(&self, timeout: Duration) -> Result<IpAddr> {
         self.started.get_or_try_init(|| self.start(timeout)).await?;
         let pods = self.kubernetes.list_of::<Pod>(NAMESPACE).await?;
-        let ready = pods.into_iter().filter(|pod| pods::is_ready(pod) && !pod.is_terminating());
+        let ready = pods.into_iter().filter(|pod| pod_state::is_ready(pod) && !pod.is_terminating());
         ready.filter_map(|pod| pod.status?.pod_ip?.parse().ok()).next().context("the lab's echo application is down")
     }
 

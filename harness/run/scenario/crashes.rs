@@ -10,6 +10,7 @@ use k8s_openapi::api::core::v1::Pod;
 use super::tenant::Tenant;
 use crate::lab::crash::Crash;
 use crate::lab::{Lab, pods};
+use crate::objects::pod_state;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Known;
 use crate::objects::workload_kind::is_workload;
@@ -105,8 +106,9 @@ fn hopeless_crash<'a>(tries: &'a [Pod], all: &[Pod]) -> Option<Crash<'a>> {
     let crashes: Vec<Crash<'a>> = tries.iter().filter_map(Crash::of).collect();
     let runs: i32 = crashes.iter().map(Crash::ended_runs).sum();
     let last = crashes.into_iter().max_by_key(Crash::began).filter(|_| runs >= 3)?;
-    let was_there =
-        |pod: &Pod| !pods::is_starting(pod) && pods::ready_since(pod).is_none_or(|at| Some(at) < last.began());
+    let was_there = |pod: &Pod| {
+        !pod_state::is_starting(pod) && pod_state::ready_since(pod).is_none_or(|at| Some(at) < last.began())
+    };
     all.iter().all(was_there).then_some(last)
 }
 

@@ -9,7 +9,8 @@ use regex::Regex;
 use super::cluster::ClusterScenario;
 use crate::cloud::agent::command;
 use crate::lab::logs::LogReader;
-use crate::lab::pods::{self, PodSelector};
+use crate::lab::pods::PodSelector;
+use crate::objects::pod_state;
 use crate::objects::reference::{Query, Reference};
 use crate::objects::resources::Known;
 use crate::support::wait::hopeless;
@@ -89,7 +90,7 @@ impl<'a> PodLog<'a> {
         }
         ensure!(!self.reader.containers.is_empty(), "none of its containers has started");
         for pod in &self.running {
-            let mut started = pods::container_statuses(pod).filter(|status| status.container_id.is_some());
+            let mut started = pod_state::container_statuses(pod).filter(|status| status.container_id.is_some());
             let has_log =
                 |container: &String| self.reader.containers.contains(&(pod.name().to_owned(), container.clone()));
             if let Some(status) = started.find(|status| !has_log(&status.name)) {
@@ -102,12 +103,12 @@ impl<'a> PodLog<'a> {
     /// Whether each container that can start has, so that it has had its chance to log.
     pub fn ensure_started(&self) -> Result<()> {
         let is_waiting = |pod: &&Pod| {
-            let mut statuses = pods::container_statuses(pod).peekable();
-            pods::is_starting(pod)
+            let mut statuses = pod_state::container_statuses(pod).peekable();
+            pod_state::is_starting(pod)
                 && (statuses.peek().is_none() || statuses.any(|status| status.container_id.is_none()))
         };
         match self.running.iter().find(is_waiting) {
-            Some(pod) => bail!("{}", pods::describe(pod)),
+            Some(pod) => bail!("{}", pod_state::describe(pod)),
             None => self.ensure_whole(),
         }
     }

@@ -7,8 +7,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, Probe};
 
+use crate::lab::Lab;
 use crate::lab::kubelet_probes::{ProbeId, Tally};
-use crate::lab::{Lab, pods};
+use crate::objects::pod_state;
 use crate::objects::resources::Known;
 use crate::support::wait::eventually_on;
 
@@ -102,11 +103,11 @@ async fn has_fallen(lab: &Lab, Awaited { pod, id, .. }: &Awaited<'_>) -> Result<
         return Ok(true);
     };
     let restarts = |pod| status_of(pod, id).map(|status| status.restart_count);
-    Ok(!pods::is_ready(&now) || restarts(&now) != restarts(pod))
+    Ok(!pod_state::is_ready(&now) || restarts(&now) != restarts(pod))
 }
 
 fn status_of<'a>(pod: &'a Pod, id: &ProbeId) -> Option<&'a ContainerStatus> {
-    pods::container_statuses(pod).find(|status| status.name == id.container)
+    pod_state::container_statuses(pod).find(|status| status.name == id.container)
 }
 
 fn seconds(count: Option<i32>) -> Duration {

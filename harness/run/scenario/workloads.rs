@@ -10,9 +10,9 @@ use super::desired::OURS;
 use super::undo::Undo;
 use super::{mounted_files, pod_probes};
 use crate::check::{UNKNOWN_RELOAD_DELAY, reload_delay};
-use crate::lab::pods;
 use crate::lab::topology::IngressKind;
 use crate::net::client::now_ms;
+use crate::objects::pod_state;
 use crate::objects::resources::Known;
 use crate::objects::workload_kind::is_workload;
 use crate::objects::{Index, Object};
@@ -28,13 +28,13 @@ pub(super) async fn until_settled(cluster: &ClusterScenario, timeout: Duration) 
         let (mut all, now) = (cluster.list::<Pod>().await?, (now_ms() / 1000) as i64);
         all.retain(|pod| !is_solver(pod) && node_of(cluster, pod).is_none_or(|node| is_reachable(cluster, &node)));
         match all.iter().find(|pod| is_stopping(pod, now) || is_about_to_serve(pod, now)) {
-            Some(pod) => bail!("{}", pods::describe(pod)),
+            Some(pod) => bail!("{}", pod_state::describe(pod)),
             None => Ok(all),
         }
     };
     let all = eventually("the scenario's pods have stopped or started", timeout + TIME_TO_START, look).await?;
     let (lab, first_change) = (cluster.lab(), cluster.versions.map(|versions| versions.first_change));
-    let ready: Vec<&Pod> = all.iter().filter(|pod| !pod.is_terminating() && pods::is_ready(pod)).collect();
+    let ready: Vec<&Pod> = all.iter().filter(|pod| !pod.is_terminating() && pod_state::is_ready(pod)).collect();
     for pod in &ready {
         if let Some(node) = node_of(cluster, pod) {
             mounted_files::until_current(lab, pod, &node, first_change, timeout).await?;
@@ -73,14 +73,15 @@ fn is_solver(pod: &Pod) -> bool {
 
 /// A finalizer may keep a pod whose containers have ended. The time of its deletion is the end of its grace period.
 fn is_stopping(pod: &Pod, now: i64) -> bool {
-    let is_running = pods::container_statuses(pod).any(|it| it.state.as_ref().is_some_and(|it| it.running.is_some()));
+    let is_running =
+        pod_state::container_statuses(pod).any(|it| it.state.as_ref().is_some_and(|it| it.running.is_some()));
     is_running && pod.metadata.deletion_timestamp.as_ref().is_some_and(|end| now < end.0.as_second() + TIME_TO_KILL)
 }
 
 /// A pod that stays unready is a state of the scenario, and no change on its way.
 fn is_about_to_serve(pod: &Pod, now: i64) -> bool {
     let age = pod.metadata.creation_timestamp.as_ref().map_or(0, |at| now - at.0.as_second());
-    !pod.is_terminating() && pods::is_starting(pod) && age < TIME_TO_START.as_secs() as i64
+    !pod.is_terminating() && pod_state::is_starting(pod) && age < TIME_TO_START.as_secs() as i64
 }
 
 fn time_to_reload(cluster: &ClusterScenario) -> Duration {

@@ -10,6 +10,7 @@ use super::typed::{Table, choice};
 use super::{Needs, Step};
 use crate::lab::add_ons::cert_manager;
 use crate::lab::pods;
+use crate::objects::pod_state;
 use crate::objects::resources::Known;
 use crate::provider::settings::Version;
 use crate::run::scenario::logs::PodLog;
@@ -124,7 +125,7 @@ async fn ensure_it_lives(cluster: &ClusterScenario, earlier: &[Pod]) -> Result<(
             states.into_iter().flatten().find_map(|state| Some(state.terminated.as_ref()?.exit_code))
         };
         let is_new = !pod.is_terminating() && earlier.iter().all(|old| old.metadata.uid != pod.metadata.uid);
-        if let Some(code) = pods::container_statuses(&pod).find_map(exit_code).filter(|_| is_new) {
+        if let Some(code) = pod_state::container_statuses(&pod).find_map(exit_code).filter(|_| is_new) {
             let mut last = String::new();
             PodLog::new(cluster, (&pod.reference()).into())?.read(|line, _| line.clone_into(&mut last)).await?;
             bail!("the controller died with exit code {code}, and its last line was {last:?}");

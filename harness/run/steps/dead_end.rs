@@ -8,8 +8,8 @@ use k8s_openapi::api::core::v1::Pod;
 use super::issuance::{self, Obstacles};
 use super::solver_route::{got_another_answer, solver_route};
 use crate::cloud::balancer::record::CHALLENGE_PATH;
-use crate::lab::pods;
 use crate::net::client::Request;
+use crate::objects::pod_state;
 use crate::objects::resources::{AcmeState, Certificate, Challenge, Known};
 use crate::run::scenario::ClusterScenario;
 use crate::support::wait::{Persistence, Timer, dead_end, may_end_early};
@@ -78,7 +78,7 @@ async fn is_unserved(cluster: &ClusterScenario, challenge: &Challenge) -> Result
 
 /// It may be the solver, the ingress, or an operator that has yet to make the issuer.
 async fn has_starting_pod(cluster: &ClusterScenario) -> Result<bool> {
-    Ok(cluster.list::<Pod>().await?.iter().any(pods::is_starting))
+    Ok(cluster.list::<Pod>().await?.iter().any(pod_state::is_starting))
 }
 
 /// Each look takes several lists.

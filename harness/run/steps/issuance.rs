@@ -10,7 +10,7 @@ use super::hold_up::Progress;
 use super::solver_route::{got_another_answer, solver_route};
 use crate::check::SolverRoute;
 use crate::lab::kubernetes::Kubernetes;
-use crate::lab::pods;
+use crate::objects::pod_state;
 use crate::objects::reference::{Query, Reference};
 use crate::objects::resources::{
     AcmeState, Certificate, CertificateRequest, Challenge, Conditions, Issuer, Known, Order,
@@ -76,7 +76,7 @@ impl Obstacles {
 impl fmt::Display for Obstacles {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let challenges = self.challenges.iter().map(|one| format!("Challenge {} is {}", one.spec.dns_name, one.status));
-        let solvers = self.solvers.iter().map(|pod| format!("solver {}", pods::describe(pod)));
+        let solvers = self.solvers.iter().map(|pod| format!("solver {}", pod_state::describe(pod)));
         // Where the self check does not even reach an ingress, a sound route would only mislead.
         let routes = self.challenges.iter().filter_map(|challenge| {
             let route = self.routes.get(challenge.name())?;

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
 use crate::lab::kubernetes::Kubernetes;
-use crate::lab::pods;
+use crate::objects::pod_state;
 use crate::objects::reference::Reference;
 use crate::objects::resources::{Challenge, Known};
 use crate::support::wait::Timer;
@@ -36,7 +36,7 @@ impl FreshFailures {
         }
         // Every self check fails until its solver runs.
         let solvers = kubernetes.list_of::<Pod>(challenge.namespace()).await?;
-        if !solvers.iter().any(|pod| pod.is_owned_by(challenge) && pods::is_starting(pod)) {
+        if !solvers.iter().any(|pod| pod.is_owned_by(challenge) && pod_state::is_starting(pod)) {
             kubernetes.patch_status(&at, json!({"status": {"reason": null}})).await?;
             self.cleared.insert(at);
         }
