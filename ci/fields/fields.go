@@ -19,7 +19,8 @@ import (
 
 var kinds = []any{
 	core.Service{}, core.Pod{}, apps.Deployment{}, apps.DaemonSet{}, apps.StatefulSet{},
-	networking.Ingress{}, networking.IngressClass{}, gateway.GatewayClass{}, gateway.Gateway{}, gateway.ListenerSet{},
+	networking.Ingress{}, networking.IngressClass{}, networking.NetworkPolicy{},
+	gateway.GatewayClass{}, gateway.Gateway{}, gateway.ListenerSet{},
 	gateway.HTTPRoute{}, gateway.GRPCRoute{}, gateway.TLSRoute{}, gateway.TCPRoute{}, gateway.UDPRoute{},
 	certmanager.Certificate{}, certmanager.Issuer{}, certmanager.ClusterIssuer{},
 }

@@ -14,6 +14,7 @@ pub type Issuer = Parsed<IssuerSpec>;
 #[serde(default, rename_all = "camelCase")]
 pub struct CertificateSpec {
     pub secret_name: String,
+    pub common_name: Option<String>,
     pub dns_names: Vec<String>,
     pub issuer_ref: IssuerRef,
 }
@@ -22,8 +23,8 @@ pub struct CertificateSpec {
 #[serde(default)]
 pub struct IssuerRef {
     pub name: String,
-    kind: String,
-    group: String,
+    pub kind: String,
+    pub group: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::IntoStaticStr)]
@@ -41,6 +42,11 @@ pub struct IssuerSpec {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Acme {
+    pub server: String,
+    #[serde(rename = "caBundle")]
+    pub ca_bundle: Option<IgnoredAny>,
+    #[serde(rename = "skipTLSVerify")]
+    pub skips_verification: bool,
     pub solvers: Vec<Solver>,
 }
 
@@ -77,12 +83,13 @@ pub struct IngressSolver {
     pub class: Option<String>,
     /// An Ingress that cert-manager edits, in place of making one.
     pub name: Option<String>,
-    pub ingress_template: IngressTemplate,
+    pub ingress_template: Template,
+    pub pod_template: Template,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct IngressTemplate {
+pub struct Template {
     pub metadata: Metadata,
 }
 
@@ -90,6 +97,17 @@ pub struct IngressTemplate {
 #[serde(default, rename_all = "camelCase")]
 pub struct GatewaySolver {
     pub parent_refs: Vec<ParentRef>,
+    pub pod_template: Template,
+}
+
+/// On the pod, the Service and the route that cert-manager makes for an HTTP-01 challenge.
+pub const SOLVER_LABEL: &str = "acme.cert-manager.io/http01-solver";
+
+impl Http01 {
+    pub fn pod_labels(&self) -> Labels {
+        let template = self.gateway_route.as_ref().map_or(&self.ingress.pod_template, |route| &route.pod_template);
+        template.metadata.labels.clone().into_iter().chain([(SOLVER_LABEL.to_owned(), "true".to_owned())]).collect()
+    }
 }
 
 impl Issuer {

@@ -65,6 +65,16 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// The group and the kind of an issuer of another program than cert-manager.
+    pub fn foreign_issuer(&self) -> Option<(&'a str, &'a str)> {
+        let annotation = |key: &str| self.metadata.annotation(key).unwrap_or_default();
+        let named = match &self.object.body {
+            Body::Certificate(it) => (it.spec.issuer_ref.group.as_str(), it.spec.issuer_ref.kind.as_str()),
+            _ => (annotation("cert-manager.io/issuer-group"), annotation("cert-manager.io/issuer-kind")),
+        };
+        (self.issuer.is_none() && !self.asks_for_the_default()).then_some(named)
+    }
+
     /// Whether it names no issuer, and so gets the one that cert-manager's flags name.
     pub fn asks_for_the_default(&self) -> bool {
         let names_one = [ISSUER, CLUSTER_ISSUER].iter().any(|key| self.metadata.annotation(key).is_some());

@@ -21,6 +21,9 @@ pub struct Gap {
     /// The reason given for accepting it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiver: Option<String>,
+    /// The title of the object that it is about, if one.
+    #[serde(skip)]
+    pub object: Option<String>,
     #[serde(skip)]
     pub remedy: Option<Remedy>,
     #[serde(skip)]
@@ -73,6 +76,12 @@ pub enum Subject {
     /// The ingress of a cluster or of a Service, where none was seen or it is unknown.
     #[strum(serialize = "the ingress of")]
     Edge,
+    /// The objects of a kind that the API server did not list.
+    #[strum(serialize = "the kind")]
+    Kind,
+    /// A hop of a host's path.
+    #[strum(serialize = "the path of")]
+    Host,
     /// A manifest that cannot be read, or a chart or kustomization that cannot be built whatever it is given.
     #[strum(serialize = "damaged file")]
     Damaged,
@@ -90,6 +99,7 @@ impl Gap {
             reason: shorten_quotes(&reason.to_string()),
             is_in_edge: false,
             waiver: None,
+            object: None,
             remedy: None,
             clues: Box::default(),
         }
@@ -103,8 +113,18 @@ impl Gap {
     pub fn object(subject: Subject, object: &Manifest, reason: impl ToString) -> Self {
         let Place { file, line } = object.place_of(&["metadata", "name"]);
         let name = qualified(object.scope(), object.name());
-        let waiver = waiver::reason(object, waiver::GAP).filter(|reason| waiver::is_reason(reason));
-        Self { name, line: Some(line), waiver, ..Self::file(subject, file, reason) }
+        Self {
+            name,
+            line: Some(line),
+            waiver: Self::waiver_of(object),
+            object: Some(object.title()),
+            ..Self::file(subject, file, reason)
+        }
+    }
+
+    /// The reason for which the object accepts its gaps.
+    pub fn waiver_of(object: &Manifest) -> Option<String> {
+        waiver::reason(object, waiver::GAP).filter(|reason| waiver::is_reason(reason))
     }
 
     pub fn with_clues(self, clues: Clues) -> Self {
@@ -122,6 +142,11 @@ impl Gap {
     /// Whether it keeps its cluster from passing.
     pub fn is_open_in_edge(&self) -> bool {
         self.is_in_edge && self.waiver.is_none()
+    }
+
+    /// Whether a name has the gap's own in it, as the objects of a chart have that of their release.
+    pub fn is_named_in(&self, name: &str) -> bool {
+        self.name.rsplit('/').next().is_some_and(|own| !own.is_empty() && name.contains(own))
     }
 
     /// Whether it may hold a class or an issuer of this name.

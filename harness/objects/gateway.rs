@@ -18,6 +18,8 @@ pub struct GatewaySpec {
     pub addresses: Vec<Address>,
     pub infrastructure: Option<Infrastructure>,
     pub tls: GatewayTls,
+    /// Only a ListenerSet has one.
+    pub parent_ref: Option<ParentRef>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -32,9 +34,22 @@ pub struct Listener {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct ListenerTls {
     pub mode: Option<String>,
+    pub certificate_refs: Vec<ObjectRef>,
+}
+
+/// A listener's Secret, or a route's backend.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ObjectRef {
+    pub group: String,
+    pub kind: Option<String>,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub port: Option<i32>,
+    pub weight: Option<i32>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -134,9 +149,10 @@ pub struct ParentRef {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct RouteRule {
     pub matches: Vec<RouteMatch>,
+    pub backend_refs: Vec<ObjectRef>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -175,8 +191,19 @@ impl GatewayTls {
 }
 
 impl ParentRef {
+    /// One that chooses every listener.
+    pub fn whole(kind: &str, namespace: Option<&str>, name: &str) -> Self {
+        let (kind, namespace) = (Some(kind.to_owned()), namespace.map(str::to_owned));
+        Self { kind, namespace, name: name.to_owned(), ..Self::default() }
+    }
+
     pub fn kind(&self) -> &str {
         self.kind.as_deref().unwrap_or("Gateway")
+    }
+
+    pub fn describe_listener(&self) -> String {
+        let named = self.section_name.as_ref().map_or("a listener".to_owned(), |name| format!("a listener {name}"));
+        self.port.iter().fold(named, |named, port| format!("{named} on port {port}"))
     }
 
     pub fn chooses(&self, listener: &Listener) -> bool {

@@ -11,6 +11,7 @@ use super::cert_manager::Issuer;
 use super::certificate_request::{NamedIssuer, Request};
 use super::gateway::{Gateway, Route};
 use super::ingress::IngressObject;
+use super::network_policy::NetworkPolicy;
 use super::object::{Body, Object};
 use super::parsed::entries;
 use super::service::Service;
@@ -19,6 +20,7 @@ use crate::support::json::items;
 
 pub struct Index<'a> {
     by_kind: HashMap<&'a str, Vec<&'a Object>>,
+    by_namespace: HashMap<(Option<&'a str>, &'a str), Vec<&'a Object>>,
     by_name: ByName<'a, Object>,
     /// Those that only have the name of a known kind. No other lookup finds them.
     namesakes: Vec<&'a Manifest>,
@@ -35,10 +37,11 @@ impl<'a> Index<'a> {
     pub fn of(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let (namesakes, objects): (Vec<&Object>, Vec<&Object>) =
             objects.into_iter().partition(|object| matches!(object.body, Body::Namesake));
-        let (by_kind, workloads, by_label, by_target, sifted) = Default::default();
+        let (by_kind, by_namespace, workloads, by_label, by_target, sifted) = Default::default();
         let by_name = ByName::of(objects.iter().map(|object| (&***object, *object)));
         let namesakes = namesakes.into_iter().map(|object| &**object).collect();
-        let mut index = Self { by_kind, by_name, namesakes, workloads, by_label, by_target, sifted, apart: None };
+        let mut index =
+            Self { by_kind, by_namespace, by_name, namesakes, workloads, by_label, by_target, sifted, apart: None };
         objects.into_iter().for_each(|object| index.add(object));
         index
     }
@@ -67,10 +70,6 @@ impl<'a> Index<'a> {
         self.objects("Gateway").iter().filter_map(|object| object.gateway())
     }
 
-    pub fn http_routes(&self) -> impl Iterator<Item = &'a Route> + use<'a, '_> {
-        self.objects("HTTPRoute").iter().filter_map(|object| object.route())
-    }
-
     /// Issuers, then ClusterIssuers.
     pub fn issuers(&self) -> impl Iterator<Item = &'a Issuer> + use<'a, '_> {
         self.objects("Issuer").iter().chain(self.objects("ClusterIssuer")).filter_map(|object| object.issuer())
@@ -79,7 +78,29 @@ impl<'a> Index<'a> {
     /// All that asks for a certificate.
     pub fn requests(&self) -> impl Iterator<Item = Request<'a>> + use<'a, '_> {
         let kinds = ["Certificate", "Ingress", "Gateway", "ListenerSet"];
-        kinds.into_iter().flat_map(|kind| self.objects(kind)).filter_map(|object| Request::of(object))
+        let all = kinds.into_iter().flat_map(|kind| self.objects(kind)).filter_map(|object| Request::of(object));
+        all.filter(|request| self.maker_of(request.object).is_none())
+    }
+
+    /// The Ingress or Gateway from whose annotation cert-manager has made this Certificate.
+    pub fn maker_of(&self, certificate: &Object) -> Option<Request<'a>> {
+        let (kind, name) = certificate.owner().filter(|_| certificate.kind() == "Certificate")?;
+        Request::of(self.object(kind, certificate.namespace(), name)?)
+    }
+
+    /// The NetworkPolicies that may apply in a namespace.
+    pub fn network_policies(&self, namespace: Option<&'a str>) -> impl Iterator<Item = &'a NetworkPolicy> {
+        self.in_namespace(namespace, "NetworkPolicy").filter_map(Object::network_policy)
+    }
+
+    /// Of those without a namespace too.
+    pub fn in_namespace(&self, namespace: Option<&'a str>, kind: &'a str) -> impl Iterator<Item = &'a Object> {
+        let scopes = namespace.map(Some).into_iter().chain([None]);
+        scopes.flat_map(move |scope| self.by_namespace.get(&(scope, kind))).flatten().copied()
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = &'a str> {
+        self.by_kind.keys().copied()
     }
 
     /// The manifests of a kind that has no type.
@@ -144,7 +165,7 @@ impl<'a> Index<'a> {
         self.targeting(kind, target).map(|object| &**object)
     }
 
-    fn objects(&self, kind: &str) -> &[&'a Object] {
+    pub fn objects(&self, kind: &str) -> &[&'a Object] {
         self.by_kind.get(kind).map_or(&[], Vec::as_slice)
     }
 
@@ -161,6 +182,7 @@ impl<'a> Index<'a> {
 
     fn add(&mut self, object: &'a Object) {
         self.by_kind.entry(object.kind()).or_default().push(object);
+        self.by_namespace.entry((object.namespace(), object.kind())).or_default().push(object);
         if let Some(workload) = object.workload() {
             self.workloads.push(workload);
             for (key, value) in entries(&workload.pod().metadata.labels) {

@@ -14,6 +14,7 @@ pub enum Kind {
     /// Argo Rollouts' workload, of which only the pod template is known.
     Rollout,
     Ingress,
+    NetworkPolicy,
     Gateway,
     ListenerSet,
     Route,
@@ -88,7 +89,7 @@ fn group_of(api_version: &str) -> &str {
 
 const GATEWAY_API: &str = "gateway.networking.k8s.io";
 
-const KINDS: [(&str, &str, Kind, &str); 19] = [
+const KINDS: [(&str, &str, Kind, &str); 20] = [
     ("Service", "v1", Kind::Service, "core.Service"),
     ("Pod", "v1", Kind::Pod, "core.Pod"),
     ("Deployment", "apps/v1", Kind::Controller, "apps.Deployment"),
@@ -97,6 +98,7 @@ const KINDS: [(&str, &str, Kind, &str); 19] = [
     ("Rollout", "argoproj.io/v1alpha1", Kind::Rollout, "core.PodTemplateSpec"),
     ("Ingress", "networking.k8s.io/v1", Kind::Ingress, "networking.Ingress"),
     ("IngressClass", "networking.k8s.io/v1", Kind::Class, "networking.IngressClass"),
+    ("NetworkPolicy", "networking.k8s.io/v1", Kind::NetworkPolicy, "networking.NetworkPolicy"),
     ("Gateway", "gateway.networking.k8s.io/v1", Kind::Gateway, "gateway.Gateway"),
     ("GatewayClass", "gateway.networking.k8s.io/v1", Kind::Class, "gateway.GatewayClass"),
     ("ListenerSet", "gateway.networking.k8s.io/v1", Kind::ListenerSet, "gateway.ListenerSet"),

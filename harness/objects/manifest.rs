@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Origin, Place};
+use super::names::qualified;
+use super::{Labels, Origin, Place};
 use crate::support::documents::{self, Lines, Node};
-use crate::support::{Problem, Text};
+use crate::support::json::pairs;
+use crate::support::{Problem, Text, shortened};
 
 /// One object, and where it was written.
 #[derive(Clone, Debug)]
@@ -100,6 +102,29 @@ impl Manifest {
     /// The same, but `None` for a kind that has no namespace. Tools give such objects one too.
     pub fn scope(&self) -> Option<&str> {
         self.namespace().filter(|_| !["ClusterIssuer", "IngressClass", "GatewayClass"].contains(&self.kind()))
+    }
+
+    /// Its kind, namespace and name, as a report gives them.
+    pub fn title(&self) -> String {
+        shortened(&format!("{} {}", self.kind(), qualified(self.scope(), self.name())))
+    }
+
+    /// Whether it comes from an API server, so that its status says what happens.
+    pub fn is_live(&self) -> bool {
+        self.text("/metadata/uid").is_some()
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.object["metadata"]["labels"][key].as_str()
+    }
+
+    pub fn labels(&self) -> Labels {
+        pairs(&self.object["metadata"]["labels"]).map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+    }
+
+    /// The kind and the name of the object that has made it.
+    pub fn owner(&self) -> Option<(&str, &str)> {
+        self.text("/metadata/ownerReferences/0/kind").zip(self.text("/metadata/ownerReferences/0/name"))
     }
 
     pub fn text(&self, pointer: &str) -> Option<&str> {

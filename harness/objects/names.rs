@@ -16,6 +16,21 @@ pub fn host_fits(pattern: &str, host: &str) -> bool {
     pattern.strip_prefix('*').map_or(pattern == host, |end| host.ends_with(end))
 }
 
+/// In a certificate, a `*` stands for exactly one label.
+pub fn name_covers(name: &str, host: &str) -> bool {
+    let parent = host.split_once('.').map(|(_, parent)| parent);
+    name.eq_ignore_ascii_case(host)
+        || name.strip_prefix("*.").zip(parent).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+}
+
+/// Whether two different words are a slip of the keyboard apart.
+pub fn is_misspelling(written: &str, meant: &str) -> bool {
+    let most = if meant.len() < 6 { 1 } else { 2 };
+    written != meant
+        && written.len().abs_diff(meant.len()) <= most
+        && strsim::damerau_levenshtein(written, meant) <= most
+}
+
 pub fn qualified(namespace: Option<&str>, name: &str) -> String {
     namespace.map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
 }

@@ -14,6 +14,7 @@ use super::fields::conform;
 use super::gateway::{Gateway, Route};
 use super::ingress::IngressObject;
 use super::kinds::{Identified, Kind, identify};
+use super::network_policy::NetworkPolicy;
 use super::parsed::{Metadata, Parsed};
 use super::service::Service;
 use super::workload::Workload;
@@ -31,6 +32,7 @@ pub enum Body {
     Service(Box<Service>),
     Workload(Box<Workload>),
     Ingress(Box<IngressObject>),
+    NetworkPolicy(Box<NetworkPolicy>),
     Gateway(Box<Gateway>),
     ListenerSet(Box<Gateway>),
     Route(Box<Route>),
@@ -75,6 +77,19 @@ impl Object {
 
     pub fn gateway(&self) -> Option<&Gateway> {
         if let Body::Gateway(gateway) = &self.body { Some(gateway) } else { None }
+    }
+
+    pub fn network_policy(&self) -> Option<&NetworkPolicy> {
+        if let Body::NetworkPolicy(policy) = &self.body { Some(policy) } else { None }
+    }
+
+    /// A Gateway or a ListenerSet.
+    pub fn with_listeners(&self) -> Option<&Gateway> {
+        if let Body::Gateway(it) | Body::ListenerSet(it) = &self.body { Some(it) } else { None }
+    }
+
+    pub fn certificate(&self) -> Option<&Certificate> {
+        if let Body::Certificate(certificate) = &self.body { Some(certificate) } else { None }
     }
 
     pub fn route(&self) -> Option<&Route> {
@@ -129,6 +144,7 @@ fn parse_known(manifest: &Arc<Manifest>, kind: Kind, type_name: &'static str) ->
         Kind::Service => decode(manifest, value, &defects).map(Body::Service),
         Kind::Pod | Kind::Controller | Kind::Rollout => decode(manifest, value, &defects).map(Body::Workload),
         Kind::Ingress => decode(manifest, value, &defects).map(Body::Ingress),
+        Kind::NetworkPolicy => decode(manifest, value, &defects).map(Body::NetworkPolicy),
         Kind::Gateway => decode(manifest, value, &defects).map(Body::Gateway),
         Kind::ListenerSet => decode(manifest, value, &defects).map(Body::ListenerSet),
         Kind::Route => decode(manifest, value, &defects).map(Body::Route),

@@ -1,4 +1,4 @@
-//! Objects as a lab's API server has them, with their status. Only the fields that lblab reads are here.
+//! Objects as an API server has them, with their status. Only the fields that lblab reads are here.
 
 use std::fmt;
 
@@ -6,6 +6,7 @@ use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet}
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Event, Node, Pod, Secret, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -68,6 +69,8 @@ pub struct CertificateStatus {
     pub conditions: Conditions,
     /// 0 until it is first issued.
     pub revision: u64,
+    #[serde(rename = "notAfter")]
+    pub not_after: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +83,7 @@ pub struct OrderSpec {}
 #[serde(rename_all = "camelCase")]
 pub struct ChallengeSpec {
     pub dns_name: String,
+    #[serde(default)]
     pub token: String,
     #[serde(default)]
     pub wildcard: bool,
@@ -137,6 +141,7 @@ pub struct Condition {
     pub reason: Option<String>,
     pub message: Option<String>,
     pub observed_generation: Option<i64>,
+    pub last_transition_time: Option<Timestamp>,
 }
 
 impl Certificate {
@@ -166,6 +171,12 @@ impl Challenge {
         if self.spec.wildcard { format!("*.{}", self.spec.dns_name) } else { self.spec.dns_name.clone() }
     }
 
+    /// Whether the self check got an answer, and not from the solver.
+    pub fn got_another_answer(&self) -> bool {
+        let reason = self.status.reason.as_deref().unwrap_or_default();
+        reason.contains("wrong status code") || reason.contains("did not get expected response")
+    }
+
     /// cert-manager at times replaces a request that it has just made. The first one's Challenge then runs on until
     /// the garbage collector finds it, which in a new lab takes up to 30 s.
     pub fn is_abandoned(&self, orders: &[Order], requests: &[CertificateRequest]) -> bool {
@@ -193,6 +204,14 @@ impl Conditions {
 impl Condition {
     pub fn is_older_than(&self, generation: Option<i64>) -> bool {
         self.observed_generation.zip(generation).is_some_and(|(observed, now)| observed < now)
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.kind, self.status)?;
+        let mut words = self.reason.iter().chain(&self.message).filter(|text| !text.is_empty());
+        words.try_for_each(|text| write!(f, ": {text}"))
     }
 }
 
