@@ -1,4 +1,4 @@
-//! Something about a Service that its owner should know.
+//! Something about an object that its owner should know.
 
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +21,17 @@ pub enum Severity {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantNames, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantNames,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -63,6 +73,36 @@ pub enum Code {
     UnknownKey,
     RepeatedKey,
     InvalidObject,
+    DnsMissing,
+    DnsElsewhere,
+    PrivateAddress,
+    AddressPending,
+    NotAnnounced,
+    SyncFailed,
+    NoTarget,
+    BlockedByPolicy,
+    PortNotServed,
+    IngressWillNotStart,
+    RouteNotServed,
+    MissingBackend,
+    MissingPort,
+    NoPods,
+    PodsNotReady,
+    RequestFailed,
+    WrongCertificate,
+    MissingCertificate,
+    MissingGrant,
+    HostNotCovered,
+    NotIssued,
+    CannotRenew,
+    IssuerNotReady,
+    MisspeltServer,
+    SolverUnreachable,
+    SolverNotStarted,
+    SelfCheckFailed,
+    ChallengeFailed,
+    IssuanceFailed,
+    RateLimited,
 }
 
 impl Finding {
@@ -76,6 +116,11 @@ impl Finding {
 
     pub fn into_error(self) -> Self {
         Self { severity: Severity::Error, ..self }
+    }
+
+    /// An error if the input confirms it, and otherwise a warning.
+    pub fn sure_if(self, is_confirmed: bool) -> Self {
+        Self { severity: if is_confirmed { self.severity } else { Severity::Warning }, ..self }
     }
 
     pub fn about(self, annotation: impl Into<String>) -> Self {

@@ -25,7 +25,7 @@ pub(super) static CLOUD: Cloud = Cloud {
     },
     build,
     newest: None,
-    proxy_switch: "put a proxy in front, since MetalLB sends no header",
+    proxy_switch: "put a proxy in front, since a balancer that passes packets on sends no header",
     hairpin_cure: "",
     http_probe: plain_proxy::http_probe,
 };

@@ -33,7 +33,7 @@ mod vocabulary;
 
 pub use aws::alternatives;
 pub use catalogue::Provider;
-pub use cloud::{Built, Effects, Input, Provisioned};
+pub use cloud::{Built, Effects, IfNew, Input, Provisioned};
 pub use finding::{Code, Finding, Severity};
 pub use go::go_bool;
 pub use resource::{Invalid, Resource};

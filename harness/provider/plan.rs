@@ -25,6 +25,12 @@ pub struct Plan {
     /// Whether the frontend has only a private address, which nothing outside the nodes' network can reach.
     #[serde(default)]
     pub is_internal: bool,
+    /// While no backend is healthy, all of them get traffic.
+    #[serde(default)]
+    pub fails_open: bool,
+    /// Backends see the client's address, although a lab runs the listeners as proxies.
+    #[serde(default)]
+    pub keeps_client_address: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

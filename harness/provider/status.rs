@@ -5,10 +5,11 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 
 use super::{Code, Finding};
 use crate::net::addresses::Family;
-use crate::support::json::is_placeholder;
+use crate::support::json::{is_placeholder, items, text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
@@ -41,6 +42,24 @@ pub enum IpMode {
 }
 
 impl Status {
+    /// What a running Service has, if it has anything.
+    pub fn observed(status: &Value) -> Option<Self> {
+        let entries = &status["loadBalancer"]["ingress"];
+        let address = |entry: &Value| match text(&entry["ip"]).parse().ok()? {
+            IpAddr::V4(address) if address.is_private() => Some(Address::Private),
+            IpAddr::V4(_) => Some(Address::V4),
+            IpAddr::V6(_) => Some(Address::V6),
+        };
+        let addresses: Vec<Address> = items(entries).filter_map(address).collect();
+        if addresses.is_empty() {
+            return items(entries)
+                .find_map(|entry| entry["hostname"].as_str())
+                .map(|name| Self::Hostname(name.to_owned()));
+        }
+        let is_proxy = items(entries).all(|entry| entry["ip"].is_null() || entry["ipMode"] == "Proxy");
+        Some(Self::Addresses(addresses, Some(IpMode::proxy_if(is_proxy))))
+    }
+
     /// Whether kube-proxy takes in-cluster traffic for the balancer straight to the pods.
     pub fn is_captured(&self) -> bool {
         matches!(self, Self::Addresses(addresses, None | Some(IpMode::Vip)) if !addresses.is_empty())

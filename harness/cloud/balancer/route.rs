@@ -26,6 +26,7 @@ pub struct Route {
     pub algorithm: Algorithm,
     pub access: Access,
     pub all_down: AllDown,
+    pub fails_open: bool,
     pub tls: Option<TlsAcceptor>,
     pub turn: AtomicUsize,
     pub shared: Arc<Shared>,
@@ -45,7 +46,8 @@ pub struct Lease<'a>(pub &'a Member);
 
 impl Route {
     pub fn pick(&self) -> Option<Lease<'_>> {
-        let healthy = || self.members.iter().filter(|member| member.is_up());
+        let is_open = self.fails_open && !self.members.iter().any(Member::is_up);
+        let healthy = || self.members.iter().filter(move |member| is_open || member.is_up());
         let count = healthy().count();
         let mut in_turn = healthy().cycle().skip(self.turn.fetch_add(1, Relaxed).checked_rem(count)?).take(count);
         let member = match self.algorithm {

@@ -111,6 +111,7 @@ impl Balancer {
                 algorithm: plan.algorithm,
                 access: plan.access.clone(),
                 all_down: plan.all_down,
+                fails_open: plan.fails_open,
                 tls: tls.map(|config| offering_protocols(config, &listener.mode).into()),
                 turn: AtomicUsize::new(0),
                 shared: self.shared.clone(),

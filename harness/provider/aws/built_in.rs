@@ -1,6 +1,6 @@
 //! cloud-provider-aws: a Classic balancer, or an NLB for `type: nlb`. Source: its `pkg/providers/v1/aws.go`.
 
-use super::{probe, proxy_attribute, version_2_if};
+use super::{keeps_client, probe, proxy_attribute, version_2_if};
 use crate::net::proxy_protocol::Preamble;
 use crate::provider::annotations::Reader;
 use crate::provider::plan::{Listener, Mode, Plan, Protocol};
@@ -13,8 +13,8 @@ pub fn plan(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Plan, Finding> {
         let cause = "sessionAffinity is ClientIP, and the built-in controller refuses that";
         return Err(Finding::error(Code::RejectedValue, cause, "remove it"));
     }
-    let (on_connections, on_probes) =
-        if read.text("type") == Some("nlb") { network(input, read)? } else { classic(input, read)? };
+    let is_nlb = read.text("type") == Some("nlb");
+    let (on_connections, on_probes) = if is_nlb { network(input, read)? } else { classic(input, read)? };
     for name in ["nlb-target-type", "proxy-protocol-per-target-group", "healthcheck-success-codes"] {
         if read.text(name) != Some("instance") {
             read.misleads(name, "but the built-in controller does not read it", use_the_other(read));
@@ -31,7 +31,7 @@ pub fn plan(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Plan, Finding> {
         let fix = format!("set {}: \"{}\"", read.key("internal"), !is_internal);
         read.misleads("scheme", "but the built-in controller does not read it", fix);
     }
-    Ok(Plan { is_internal, ..plan })
+    Ok(Plan { is_internal, fails_open: is_nlb, keeps_client_address: is_nlb && keeps_client(read, true), ..plan })
 }
 
 /// What precedes a connection, and a probe.

@@ -3,7 +3,7 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::{probe, proxy_attribute, version_2_if};
+use super::{keeps_client, probe, proxy_attribute, version_2_if};
 use crate::provider::annotations::Reader;
 use crate::provider::plan::{Listener, Mode, Plan, Protocol, Target};
 use crate::provider::service::Port;
@@ -27,7 +27,12 @@ pub fn plan(input: &Input<'_>, read: &mut Reader<'_>) -> Result<Plan, Finding> {
     let to_pods = target_type == Some("ip") || read.text("type") == Some("nlb-ip");
     let listeners = input.service.ports.iter().map(|port| listener(port, to_pods, input, read));
     let targets = Input { nodes: if to_pods { input.pods } else { input.nodes }, ..*input };
-    Ok(Plan { is_internal: is_internal(read)?, ..targets.plan(listeners.collect::<Result<_, _>>()?)? })
+    Ok(Plan {
+        is_internal: is_internal(read)?,
+        fails_open: true,
+        keeps_client_address: keeps_client(read, !to_pods),
+        ..targets.plan(listeners.collect::<Result<_, _>>()?)?
+    })
 }
 
 /// The scheme overrides the older annotation. With neither, the controller makes an internal balancer.

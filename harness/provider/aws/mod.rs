@@ -79,6 +79,13 @@ fn proxy_attribute(read: &Reader<'_>, name: &str) -> Result<Option<bool>, Findin
     Ok(attributes.and_then(|pairs| Some(pairs.get("proxy_protocol_v2.enabled")? == "true")))
 }
 
+/// An NLB keeps the client's address for instances and hides it from pods, unless an attribute says otherwise.
+fn keeps_client(read: &Reader<'_>, by_default: bool) -> bool {
+    let attributes = read.text("target-group-attributes").unwrap_or_default().split(',');
+    let mut values = attributes.filter_map(|item| item.trim().strip_prefix("preserve_client_ip.enabled="));
+    values.next_back().map_or(by_default, |value| value == "true")
+}
+
 fn version_2_if(is_on: bool) -> Preamble {
     if is_on { Preamble::V2(Extras { checksum: true, link_id: None }) } else { Preamble::Omit }
 }

@@ -11,6 +11,7 @@ use super::settings::Version;
 use super::vocabulary::Vocabulary;
 
 pub const NAME_ANNOTATION: &str = "service.beta.kubernetes.io/do-loadbalancer-name";
+pub const TYPE_ANNOTATION: &str = "service.beta.kubernetes.io/do-loadbalancer-type";
 pub const ID_ANNOTATION: &str = "kubernetes.digitalocean.com/load-balancer-id";
 pub const DISOWN_ANNOTATION: &str = "service.kubernetes.io/do-loadbalancer-disown";
 
