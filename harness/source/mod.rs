@@ -1,6 +1,7 @@
-//! The one reader. It turns files, charts, kustomizations and releases into an inventory for each cluster.
+//! The one reader. It turns files, charts, kustomizations, releases and API servers into an inventory for each cluster.
 
 mod access;
+pub mod api;
 mod application_set;
 mod archive;
 mod argo;
