@@ -1,5 +1,6 @@
 //! Which Ingress objects a controller takes.
 
+use super::watch::Watch;
 use crate::objects::cert_manager::IngressSolver;
 use crate::objects::{Index, IngressObject, Manifest};
 
@@ -21,8 +22,9 @@ pub struct Classes {
     pub name: String,
     pub by_name: ByName,
     pub takes_unset: bool,
-    /// `None` for all.
-    pub namespaces: Option<Vec<String>>,
+    /// Whether the annotation `kubernetes.io/ingress.class` counts.
+    pub reads_annotation: bool,
+    pub watch: Watch,
 }
 
 /// What the name of an IngressClass counts for.
@@ -63,16 +65,24 @@ impl<'a> Class<'a> {
 impl Classes {
     pub fn new(controller: &str, name: &str) -> Self {
         let (controller, name) = (controller.to_owned(), name.to_owned());
-        Self { controller, name, by_name: ByName::Nothing, takes_unset: false, namespaces: None }
+        Self {
+            controller,
+            name,
+            by_name: ByName::Nothing,
+            takes_unset: false,
+            reads_annotation: true,
+            watch: Watch::default(),
+        }
     }
 
     pub(super) fn takes(&self, class: Class<'_>, index: &Index<'_>) -> bool {
         match class {
-            Class::Annotated(name) => name == self.name,
+            Class::Annotated(name) if self.reads_annotation => name == self.name,
             Class::Named(name) => {
                 index.find("IngressClass", None, name).map_or(name == self.name, |one| self.owns(one))
             }
             // The API server gives such an object the default class.
+            Class::Annotated(_) => self.takes_unset,
             Class::Unset => match index.those("IngressClass", "default", is_default).first() {
                 Some(default) => self.owns(default),
                 None => self.takes_unset,
@@ -87,10 +97,6 @@ impl Classes {
             ByName::Required => is_ours && class.name() == self.name,
             ByName::Enough => is_ours || class.name() == self.name,
         }
-    }
-
-    pub(super) fn watches(&self, namespace: Option<&str>) -> bool {
-        namespace.zip(self.namespaces.as_ref()).is_none_or(|(name, watched)| watched.iter().any(|one| one == name))
     }
 }
 

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::model::{Switch, Unknown};
 use crate::objects::{Index, Manifest, Place, Workload};
 use crate::provider::go_bool;
+use crate::provider::settings::Version;
 use crate::support::json::{is_placeholder, scalar};
 use crate::support::{Text, shortened};
 
@@ -41,6 +42,16 @@ impl<'a, 'i> Container<'a, 'i> {
 
     pub fn tag(&self) -> Option<&'a str> {
         self.image_without_digest().strip_prefix(self.image())?.strip_prefix(':')
+    }
+
+    /// That of its image's tag.
+    pub fn version(&self) -> Option<Version> {
+        self.tag()?.split('-').next()?.parse().ok()
+    }
+
+    /// Those that the kubelet sends.
+    pub fn probes(&self) -> impl Iterator<Item = &'a core::Probe> {
+        [&self.spec.startup_probe, &self.spec.readiness_probe, &self.spec.liveness_probe].into_iter().flatten()
     }
 
     /// The first argument that may decide a verdict, and that has a variable or an encrypted value.
@@ -85,12 +96,18 @@ impl<'a, 'i> Container<'a, 'i> {
         namespaces(self.setting(flag)?)
     }
 
-    /// The ConfigMap that a flag names as `NAMESPACE/NAME`.
-    pub fn keys_from(&self, flag: &str) -> Result<Keys<'a>, Unknown> {
-        let Some(reference) = self.setting(flag) else { return Ok(Keys(None)) };
+    /// The namespace and the name of the object that a flag names as `NAMESPACE/NAME`.
+    pub fn reference(&self, flag: &str) -> Option<(Option<String>, String)> {
+        let reference = self.setting(flag)?;
         let (namespace, name) = reference.rsplit_once('/').unwrap_or(("", reference));
         let is_own = namespace.is_empty() || namespace.starts_with('$');
-        Keys::named(if is_own { self.workload.namespace() } else { Some(namespace) }, name, self.index)
+        Some((if is_own { self.workload.namespace() } else { Some(namespace) }.map(str::to_owned), name.to_owned()))
+    }
+
+    /// The ConfigMap that a flag names.
+    pub fn keys_from(&self, flag: &str) -> Result<Keys<'a>, Unknown> {
+        let Some((namespace, name)) = self.reference(flag) else { return Ok(Keys(None)) };
+        Keys::named(namespace.as_deref(), &name, self.index)
     }
 
     /// Its variables. One whose value the input lacks stays as `$(NAME)`.

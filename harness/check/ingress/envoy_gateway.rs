@@ -7,20 +7,21 @@ use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::container::duration;
+use super::container::{duration, first_document};
 use super::gateway::{GeneratedService, merged_spec, parameters, serving};
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Speaks, Switch, Trusted, Unknown, Wants};
 use crate::objects::gateway::{Gateway, Listener};
 use crate::objects::{Index, Manifest, may_be_one_namespace, targets};
+use crate::support::Text;
 use crate::support::json::{items, mentions, scalar, text};
 
 pub fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedService<'a>, Unknown> {
     let mut proxies = parameters(gateway, "EnvoyProxy", index)?;
-    // A Gateway's own EnvoyProxy replaces its class's, unless it asks to be merged.
-    if proxies.first().is_some_and(|first| first.text("/spec/mergeType").is_none_or(|kind| kind == "Replace")) {
-        proxies.truncate(1);
-    }
-    let spec = merged_spec(&proxies);
+    // An EnvoyProxy replaces its class's and the controller's defaults, unless it asks to be merged.
+    let last = proxies.iter().position(|one| one.text("/spec/mergeType").is_none_or(|kind| kind == "Replace"));
+    proxies.truncate(last.map_or(usize::MAX, |at| at + 1));
+    let mut spec = if last.is_none() { default_proxy(index)? } else { json!({}) };
+    json_patch::merge(&mut spec, &merged_spec(&proxies));
     let settings = &spec["provider"]["kubernetes"]["envoyService"];
     let is_sibling = |other: &&Gateway| other.class_name() == gateway.class_name();
     let is_merged = spec["mergeGateways"] == true;
@@ -44,6 +45,15 @@ pub fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedServ
     made.patch(text(&settings["patch"]["type"]), &settings["patch"]["value"])?;
     made.parameters = proxies;
     Ok(made)
+}
+
+/// The `envoyProxy` of the controller's own configuration.
+fn default_proxy(index: &Index<'_>) -> Result<Value, Unknown> {
+    const FILE: &str = "envoy-gateway.yaml";
+    let configurations = index.those("ConfigMap", "of Envoy Gateway", |one| one.object["data"][FILE].is_string());
+    let Some(config_map) = configurations.first() else { return Ok(json!({})) };
+    let configuration = first_document(&Text::new(FILE, text(&config_map.object["data"][FILE]))).map_err(Unknown)?;
+    Ok(configuration.get("envoyProxy").filter(|spec| spec.is_object()).cloned().unwrap_or(json!({})))
 }
 
 fn ingress<'a>(gateways: Vec<&'a Gateway>, index: &Index<'a>) -> Result<Ingress<'a>, Unknown> {

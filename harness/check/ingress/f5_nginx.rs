@@ -4,6 +4,7 @@ use super::classes::{ByName, Classes};
 use super::container::Container;
 use super::ingress_nginx::lacks_version_12;
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Tls, Trusted, Unknown, Wants};
+use super::watch::Watch;
 
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
     container.flag("nginx-configmaps").is_some() || container.image().ends_with("nginx/nginx-ingress")
@@ -33,15 +34,15 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
     let tls = Tls {
         demands_version_13: keys.demanding("ssl-protocols", lacks_version_12),
         demands_name: lacks_default.then(|| "the lack of -default-server-tls-secret".to_owned()),
-        demands_certificate: None,
         plain_http_gets: Some(400),
+        ..Tls::default()
     };
     let https = http.with_tls(container.port("default-https-listener-port", 443)?, tls);
     let ready =
         Socket::status(container.port("ready-status-port", 8081)?, "readiness-port", PathMatch::exact("/nginx-ready"));
     let classes = Classes {
         by_name: ByName::Required,
-        namespaces: container.namespaces("watch-namespace"),
+        watch: Watch::in_namespaces(container.namespaces("watch-namespace")),
         ..Classes::new("nginx.org/ingress-controller", container.setting("ingress-class").unwrap_or("nginx"))
     };
     Ok(Ingress {

@@ -90,7 +90,7 @@ impl<'a> GeneratedService<'a> {
 }
 
 /// By its GatewayClass. Without that, by the group of its parameters or by the usual name of the class.
-pub(super) fn controller_of(gateway: &Gateway, index: &Index<'_>) -> Result<Program, Unknown> {
+pub fn controller_of(gateway: &Gateway, index: &Index<'_>) -> Result<Program, Unknown> {
     let name = gateway.class_name();
     let find =
         |index: &Index<'_>| Some(index.find("GatewayClass", None, name)?.text("/spec/controllerName")?.to_owned());

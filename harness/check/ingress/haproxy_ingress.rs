@@ -5,6 +5,7 @@ use super::container::{Container, Keys, duration};
 use super::haproxytech::refuse_proxy_in_snippets;
 use super::ingress_nginx::tcp_services;
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Tls, Trusted, Unknown, Wants};
+use super::watch::Watch;
 
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
     container.image().ends_with("/haproxy-ingress")
@@ -38,7 +39,7 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         container.setting("controller-class").map_or(CONTROLLER.to_owned(), |class| format!("{CONTROLLER}/{class}"));
     let classes = Classes {
         takes_unset: container.is_on("watch-ingress-without-class"),
-        namespaces: container.namespaces("watch-namespace"),
+        watch: Watch::in_namespaces(container.namespaces("watch-namespace")),
         ..Classes::new(&controller, container.setting("ingress-class").unwrap_or("haproxy"))
     };
     Ok(Ingress {

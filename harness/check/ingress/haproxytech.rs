@@ -3,6 +3,7 @@
 use super::classes::Classes;
 use super::container::{Container, Keys};
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Switch, Tls, Trusted, Unknown, Wants};
+use crate::provider::settings::Version;
 use crate::support::json::is_placeholder;
 
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
@@ -35,7 +36,14 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         None => http.healthy_paths.push(PathMatch::exact("/healthz")),
     }
     let is_optional = keys.is_on("client-crt-optional")?;
-    let tls = Tls { demands_certificate: keys.demanding("client-ca", |_| !is_optional), ..Tls::default() };
+    let has_certificate = container.setting("default-ssl-certificate").is_some()
+        || keys.text("ssl-certificate").is_some()
+        || !container.index.those_ingresses("with a Secret", |one| one.spec.tls.is_some()).is_empty();
+    let tls = Tls {
+        demands_certificate: keys.demanding("client-ca", |_| !is_optional),
+        lacks_certificate: !has_certificate,
+        ..Tls::default()
+    };
     let https = http.with_tls(container.port("https-bind-port", 8443)?, tls);
     let mut sockets = vec![
         http,
@@ -50,10 +58,12 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
     let controller = class.map_or(CONTROLLER.to_owned(), |class| format!("{CONTROLLER}/{class}"));
     let classes = Classes {
         takes_unset: class.is_none() || container.is_on("empty-ingress-class"),
+        reads_annotation: container.version().is_none_or(|version| version < Version(3, 2, 0)),
         ..Classes::new(&controller, class.unwrap_or("haproxy"))
     };
     Ok(Ingress {
         classes: Some(vec![classes]),
+        default_secret: container.reference("default-ssl-certificate"),
         config_maps: keys.0.into_iter().collect(),
         ..Ingress::new(Program::Haproxytech, sockets)
     })

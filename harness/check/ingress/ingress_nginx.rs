@@ -3,6 +3,8 @@
 use super::classes::{ByName, Classes};
 use super::container::{Container, Keys, duration};
 use super::model::{Expects, Ingress, PathMatch, Program, Socket, Switch, Tls, Trusted, Unknown, Wants};
+use super::watch::Watch;
+use crate::provider::settings::Version;
 
 /// On a pod, names the ConfigMap whose `use-proxy-protocol` key the pod follows as ingress-nginx does.
 pub const CONFIG_MAP_ANNOTATION: &str = "lblab.test/ingress-nginx-configmap";
@@ -33,7 +35,7 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
     let classes = Classes {
         by_name: if container.is_on("ingress-class-by-name") { ByName::Enough } else { ByName::Nothing },
         takes_unset: container.is_on("watch-ingress-without-class"),
-        namespaces: container.namespaces("watch-namespace"),
+        watch: Watch::in_namespaces(container.namespaces("watch-namespace")),
         ..Classes::new(
             container.setting("controller-class").unwrap_or("k8s.io/ingress-nginx"),
             container.setting("ingress-class").unwrap_or("nginx"),
@@ -44,6 +46,9 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         classes: container.setting("watch-namespace-selector").is_none().then(|| vec![classes]),
         lingers: container.flag("shutdown-grace-period").map(duration).unwrap_or_default(),
         config_maps: keys.0.into_iter().chain(streams.0).collect(),
+        default_secret: container.reference("default-ssl-certificate"),
+        has_all_sockets: container.keys_from("tcp-services-configmap").is_ok(),
+        refuses_dotted_paths: refuses_dotted_paths(container, keys),
         ..Ingress::new(Program::IngressNginx, sockets.collect())
     })
 }
@@ -77,6 +82,14 @@ pub fn lacks_version_12(protocols: &str) -> bool {
     protocols.contains("TLSv1.3") && !protocols.contains("TLSv1.2")
 }
 
+/// The check of paths is on by default from 1.12.0. It takes a dot from 1.12.6 and 1.13.2.
+fn refuses_dotted_paths(container: &Container<'_, '_>, keys: Keys<'_>) -> Option<String> {
+    let version = container.version().filter(|_| container.setting("validating-webhook").is_some())?;
+    let is_on = keys.text("strict-validate-path-type").map_or(version >= Version(1, 12, 0), |value| value == "true");
+    let takes_dots = version >= Version(1, 13, 2) || (Version(1, 12, 6)..Version(1, 13, 0)).contains(&version);
+    (is_on && !takes_dots).then(|| version.to_string())
+}
+
 fn http(keys: Keys<'_>) -> Result<Socket, Unknown> {
     let switch = keys.switch("use-proxy-protocol").trusting(keys.describe(TRUSTED));
     let filter = keys.first_set(&["allowlist-source-range", "whitelist-source-range"]);
@@ -94,8 +107,8 @@ fn tls(keys: Keys<'_>) -> Result<Tls, Unknown> {
     Ok(Tls {
         demands_version_13: keys.demanding("ssl-protocols", lacks_version_12),
         demands_name: keys.is_on("ssl-reject-handshake")?.then(|| keys.describe("ssl-reject-handshake")),
-        demands_certificate: None,
         plain_http_gets: Some(400),
+        ..Tls::default()
     })
 }
 

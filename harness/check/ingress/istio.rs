@@ -28,8 +28,8 @@ pub fn read<'a>(container: &Container<'a, '_>, service: Option<&Service>) -> Res
         gateway.object["spec"]["selector"].is_object()
             && metadata.has_labels(pairs(&gateway.object["spec"]["selector"]))
     };
-    let servers: Vec<&Value> =
-        index.namesakes("Gateway").filter(selects).flat_map(|one| items(&one.object["spec"]["servers"])).collect();
+    let gateways: Vec<&Manifest> = index.namesakes("Gateway").filter(selects).collect();
+    let servers: Vec<&Value> = gateways.iter().flat_map(|one| items(&one.object["spec"]["servers"])).collect();
     let socket = |port: u16| {
         let on_port: Vec<&Value> = servers.iter().copied().filter(|server| server["port"]["number"] == port).collect();
         Socket { speaks: speaks(port, &on_port), ..Socket::web(port, "", &Switch::default()) }
@@ -38,6 +38,7 @@ pub fn read<'a>(container: &Container<'a, '_>, service: Option<&Service>) -> Res
     let mut ingress = Ingress {
         numbering: Numbering::ServicePort,
         classes: Some(vec![Classes::new("istio.io/ingress-controller", "istio")]),
+        redirected_hosts: gateways.iter().copied().flat_map(redirected_hosts).collect(),
         ..Ingress::new(Program::Istio, ports.filter(|port| *port != STATUS_PORT).map(socket).collect())
     };
     for socket in &mut ingress.sockets {
@@ -88,6 +89,14 @@ pub fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedServ
     }
     made.parameters = overlays;
     Ok(made)
+}
+
+/// A server may write its hosts as `NAMESPACE/HOST`.
+fn redirected_hosts(gateway: &Manifest) -> impl Iterator<Item = (&str, &Manifest)> {
+    let redirects = |server: &&Value| server["port"]["number"] == 80 && server["tls"]["httpsRedirect"] == true;
+    let hosts =
+        items(&gateway.object["spec"]["servers"]).filter(redirects).flat_map(|server| strings(&server["hosts"]));
+    hosts.map(move |host| (host.rsplit('/').next().unwrap_or(host), gateway))
 }
 
 struct Pod<'p> {
@@ -199,7 +208,7 @@ fn speaks(port: u16, servers: &[&Value]) -> Speaks {
                 "the TLS mode",
             ),
             demands_name: all(&|one| strings(&one["hosts"]).all(|host| !host.ends_with('*')), "the hosts"),
-            plain_http_gets: None,
+            ..Tls::default()
         }),
         _ => Speaks::Opaque,
     }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use ipnet::IpNet;
 
 use super::classes::{Class, Classes};
+use super::watch::Watch;
 use crate::objects::gateway::Gateway;
-use crate::objects::{Index, Manifest, Place};
+use crate::objects::{Index, Labels, Manifest, Place};
 use crate::provider::Finding;
 
 #[derive(Clone)]
@@ -25,6 +26,18 @@ pub struct Ingress<'a> {
     pub config_maps: Vec<&'a Manifest>,
     /// Trouble that only this ingress has.
     pub findings: Vec<Finding>,
+    /// It listens on no other port than those of its sockets.
+    pub has_all_sockets: bool,
+    /// Which IngressRoutes it serves, if any.
+    pub own_routes: Option<Watch>,
+    /// Which routes of its Gateways it serves.
+    pub gateway_routes: Watch,
+    /// The hosts that it redirects from port 80 to HTTPS ahead of every route, each with the object that says so.
+    pub redirected_hosts: Vec<(&'a str, &'a Manifest)>,
+    /// The version, if its webhook refuses a path of the type Exact that has a dot.
+    pub refuses_dotted_paths: Option<String>,
+    /// The namespace and the name of the Secret for hosts that name none.
+    pub default_secret: Option<(Option<String>, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
@@ -90,6 +103,8 @@ pub struct Tls {
     pub demands_name: Option<String>,
     /// The status that plain HTTP gets. Without one the connection is closed.
     pub plain_http_gets: Option<u16>,
+    /// It speaks TLS only once it has a certificate, and the input gives it none.
+    pub lacks_certificate: bool,
 }
 
 /// What it makes of a PROXY header.
@@ -190,12 +205,35 @@ impl Ingress<'_> {
             lingers: Duration::ZERO,
             config_maps: Vec::new(),
             findings: Vec::new(),
+            has_all_sockets: false,
+            own_routes: None,
+            gateway_routes: Watch::default(),
+            redirected_hosts: Vec::new(),
+            refuses_dotted_paths: None,
+            default_secret: None,
         }
     }
 
     /// `None` where that cannot be told.
     pub fn takes(&self, class: Class<'_>, namespace: Option<&str>, index: &Index<'_>) -> Option<bool> {
-        Some(self.classes.as_ref()?.iter().any(|classes| classes.watches(namespace) && classes.takes(class, index)))
+        self.classes.as_ref()?;
+        Some(self.watches_for(class, index).any(|watch| watch.leaves_out(namespace, None).is_none()))
+    }
+
+    /// Says which filter leaves out an Ingress object of a class that it takes.
+    pub fn leaves_out(
+        &self,
+        class: Class<'_>,
+        namespace: Option<&str>,
+        labels: &Labels,
+        index: &Index<'_>,
+    ) -> Option<String> {
+        let filters = self.watches_for(class, index).map(|watch| watch.leaves_out(namespace, Some(labels)));
+        filters.collect::<Option<Vec<String>>>()?.pop()
+    }
+
+    fn watches_for(&self, class: Class<'_>, index: &Index<'_>) -> impl Iterator<Item = &Watch> {
+        self.classes.iter().flatten().filter(move |classes| classes.takes(class, index)).map(|classes| &classes.watch)
     }
 }
 

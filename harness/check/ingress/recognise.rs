@@ -10,10 +10,12 @@ use super::gateway::GeneratedService;
 use super::gateways::Gateways;
 use super::ingress_nginx::CONFIG_MAP_ANNOTATION;
 use super::model::{Ingress, Numbering, Socket, Unknown};
-use super::{cilium, contour, f5_nginx, haproxy_ingress, haproxytech, ingress_nginx, istio, traefik};
+use super::{cilium, contour, f5_nginx, haproxy_ingress, haproxytech, ingress_nginx, istio, traefik, traefik_start};
 use crate::objects::gateway::Gateway;
 use crate::objects::{Index, Service, Workload, may_be_one_namespace};
+use crate::provider::Finding;
 use crate::provider::service::Port;
+use crate::support::json::is_placeholder;
 use crate::support::shortened;
 
 pub struct ServiceBackend<'a> {
@@ -61,6 +63,13 @@ pub fn runs_an_ingress<'a>(workload: &'a Workload, index: &Index<'a>) -> bool {
     read(workload, None, index).is_some()
 }
 
+/// What keeps the workload's ingress from starting, each with the argument that is at fault.
+pub fn start_failures<'a>(workload: &'a Workload, index: &Index<'a>) -> Vec<(Finding, Option<String>)> {
+    let containers = Container::all_of(workload, index);
+    let failures = containers.iter().filter(|one| traefik::runs_in(one)).flat_map(traefik_start::failures);
+    failures.map(|(finding, argument)| (finding, argument.map(str::to_owned))).collect()
+}
+
 impl<'a> ServiceBackend<'a> {
     pub fn of(made: &GeneratedService<'a>) -> Self {
         Self { workload: None, gateway: Some(made.gateway), ingress: made.ingress.clone(), is_recognised: true }
@@ -93,6 +102,32 @@ impl<'a> ServiceBackend<'a> {
             .ok_or_else(|| Unknown(format!("nothing shows that {} listens there", ingress.program)))
     }
 
+    /// Why the port surely leads to no program.
+    pub fn dead_end(&self, port: &Port) -> Option<String> {
+        let (workload, ingress) =
+            self.workload.zip(self.ingress.as_ref().ok()).filter(|_| self.socket(port).is_err())?;
+        let number = match &port.target {
+            IntOrString::String(name) if is_placeholder(name) || workload.container_ports().next().is_none() => {
+                return None;
+            }
+            IntOrString::String(name) => match workload.container_ports().find(|one| one.name.as_ref() == Some(name)) {
+                None => return Some(format!("the port {name}, which no container of the {} has", workload.title())),
+                Some(named) => named.container_port,
+            },
+            IntOrString::Int(number) => *number,
+        };
+        let ports: Vec<String> = ingress.sockets.iter().map(|socket| socket.port.to_string()).collect();
+        // Another container of the pod may listen there.
+        (ingress.has_all_sockets && workload.containers().count() == 1).then(|| {
+            format!(
+                "port {number} of the {}, where {} listens only on {}",
+                workload.title(),
+                ingress.program,
+                ports.join(", ")
+            )
+        })
+    }
+
     /// How long a pod goes on taking connections once it is told to stop. `None` where that cannot be told.
     pub fn stop_delay(&self) -> Option<Duration> {
         let lingers = self.ingress.as_ref().ok()?.lingers;
@@ -110,7 +145,11 @@ fn read<'a>(
     index: &Index<'a>,
 ) -> Option<Result<Ingress<'a>, Unknown>> {
     if let Some(name) = workload.pod().metadata.annotation(CONFIG_MAP_ANNOTATION) {
-        return Some(Keys::named(workload.namespace(), name, index).and_then(ingress_nginx::following));
+        // A Traefik in the same pod follows the routes for it.
+        let containers = Container::all_of(workload, index);
+        let router = containers.iter().find(|one| traefik::runs_in(one)).and_then(|one| traefik::read(one).ok());
+        let nginx = Keys::named(workload.namespace(), name, index).and_then(ingress_nginx::following);
+        return Some(nginx.map(|nginx| Ingress { classes: router.and_then(|router| router.classes), ..nginx }));
     }
     Container::all_of(workload, index).iter().find_map(|container| {
         let ingress = match container {

@@ -10,6 +10,9 @@ use super::model::{
 };
 use super::traefik_routes::{Dynamic, has_tls_route};
 use super::traefik_settings::Settings;
+use super::watch::Watch;
+use crate::objects::Manifest;
+use crate::objects::gateway::Gateway;
 use crate::support::json::is_placeholder;
 
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
@@ -45,10 +48,25 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         sockets.push(Socket { speaks, routing, ..entry_point.socket(port)? });
     }
     let serves_gateways = settings.is_on("providers.kubernetesgateway");
-    let gateways = container.index.gateways().take_while(|_| serves_gateways);
+    let (index, of_gateways) = (container.index, watch(&settings, "kubernetesgateway"));
+    let gateways = index.gateways().take_while(|_| serves_gateways);
+    // Its label selector chooses GatewayClasses.
+    let is_watched = |gateway: &&Gateway| {
+        let labels = index.find("GatewayClass", None, gateway.class_name()).map(Manifest::labels);
+        of_gateways.leaves_out(gateway.namespace(), labels.as_ref()).is_none()
+    };
     Ok(Ingress {
         classes: Some(classes(&settings)),
-        gateways: gateways.filter(|gateway| controller_of(gateway, container.index) == Ok(Program::Traefik)).collect(),
+        gateways: gateways
+            .filter(|gateway| controller_of(gateway, index) == Ok(Program::Traefik))
+            .filter(is_watched)
+            .collect(),
+        gateway_routes: Watch::in_namespaces(of_gateways.namespaces.clone()),
+        own_routes: settings.is_on("providers.kubernetescrd").then(|| watch(&settings, "kubernetescrd")),
+        default_secret: index.find("TLSStore", None, "default").and_then(|store| {
+            Some((store.namespace().map(str::to_owned), store.text("/spec/defaultCertificate/secretName")?.to_owned()))
+        }),
+        has_all_sockets: entry_points.iter().all(|one| !is_placeholder(one.address)),
         file_routes: dynamic.routes(),
         lingers: lingers(&entry_points),
         ..Ingress::new(Program::Traefik, sockets)
@@ -94,7 +112,8 @@ impl<'s> EntryPoint<'s> {
         };
         let trust = setting("proxyProtocol.trustedIPs");
         let on = format!("set {trust} to the ranges of the balancer, the nodes and the pods");
-        let is_forwarded = self.is_on("forwardedheaders.insecure") || self.is_on("forwardedheaders.trustedips");
+        let is_forwarded =
+            self.is_on("forwardedheaders.insecure") || self.text("forwardedheaders.trustedips").is_some();
         Ok(Socket {
             expects,
             healthy_paths: self.has_ping().then(|| PathMatch::prefix("/ping")).into_iter().collect(),
@@ -159,7 +178,7 @@ fn classes(settings: &Settings) -> Vec<Classes> {
         classes.push(Classes {
             by_name: if only.is_some() { ByName::Required } else { ByName::Nothing },
             takes_unset: only.is_none(),
-            namespaces: settings.text("providers.kubernetesingress.namespaces").and_then(namespaces),
+            watch: watch(settings, "kubernetesingress"),
             ..Classes::new("traefik.io/ingress-controller", only.unwrap_or("traefik"))
         });
     }
@@ -168,7 +187,7 @@ fn classes(settings: &Settings) -> Vec<Classes> {
         classes.push(Classes {
             by_name: if setting("ingressclassbyname") == Some("true") { ByName::Enough } else { ByName::Nothing },
             takes_unset: setting("watchingresswithoutclass") == Some("true"),
-            namespaces: setting("watchnamespace").and_then(namespaces),
+            watch: Watch::in_namespaces(setting("watchnamespace").and_then(namespaces)),
             ..Classes::new(
                 setting("controllerclass").unwrap_or("k8s.io/ingress-nginx"),
                 setting("ingressclass").unwrap_or("nginx"),
@@ -176,6 +195,14 @@ fn classes(settings: &Settings) -> Vec<Classes> {
         });
     }
     classes
+}
+
+fn watch(settings: &Settings, provider: &str) -> Watch {
+    let setting = |name: &str| settings.text(&format!("providers.{provider}.{name}"));
+    Watch {
+        namespaces: setting("namespaces").and_then(namespaces),
+        labels: setting("labelselector").map(str::to_owned),
+    }
 }
 
 /// Each entry point stops by its own timeout, and people give it to those that matter.

@@ -163,7 +163,7 @@ fn demands(settings: &Settings, section: &str, place: &str) -> Tls {
             &["RequireAnyClientCert", "RequireAndVerifyClientCert"],
         ),
         demands_name: setting("sniStrict", &["true"]),
-        plain_http_gets: None,
+        ..Tls::default()
     }
 }
 

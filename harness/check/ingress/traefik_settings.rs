@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::container::{Container, first_document};
 use super::model::Unknown;
+use crate::provider::go_bool;
 use crate::support::Text;
 use crate::support::json::{is_placeholder, scalar};
 
@@ -63,10 +64,10 @@ impl Settings {
         self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    /// A section is on if it, or anything in it, is set.
+    /// A section is on if it is true, or if anything in it is set. Traefik takes any other word for false.
     pub fn is_on(&self, name: &str) -> bool {
         match self.0.get(name) {
-            Some(value) => !value.eq_ignore_ascii_case("false"),
+            Some(value) => value.is_empty() || go_bool(&value.to_lowercase()) == Some(true),
             None => self.below(name).next().is_some(),
         }
     }
