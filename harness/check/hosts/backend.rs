@@ -1,0 +1,195 @@
+//! From a route to its Service, and to the port and the pods of that.
+
+use k8s_openapi::api::core::v1::ServicePort;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::pods;
+use super::routes::{Backend, HostRoute};
+use super::secret::missing_grant;
+use super::trace::{Raised, Trace};
+use crate::check::hop::Hop;
+use crate::check::located::{Anchor, Located};
+use crate::check::rules::{CheckContext, Flow, Pods, Way};
+use crate::objects::names::{is_misspelling, qualified};
+use crate::objects::{Gap, Manifest, Object, Service, Subject, Workload};
+use crate::provider::{Code, Finding};
+use crate::support::json::is_variable;
+
+pub fn judge<'a>(
+    route: &HostRoute<'a>,
+    ways: &[Way<'a, '_>],
+    context: &CheckContext<'a, '_>,
+    trace: &mut Trace,
+    raised: &mut Raised,
+) {
+    for backend in &route.backends {
+        let namespace = backend.namespace.or(route.object.namespace());
+        let found = Lookup { route: route.object, backend, namespace, context };
+        let mut findings = Vec::new();
+        match found.service(raised) {
+            Ok(service) => {
+                trace.pass(Hop::Service, service);
+                if route.object.route().is_some() {
+                    let grant =
+                        missing_grant(route.object, &backend.path, ("Service", namespace, backend.name), context);
+                    findings.extend(grant.map(|finding| finding.at(Hop::Service)));
+                }
+                if service.service_type() == "ExternalName" {
+                    trace.note(Hop::Service, service.title());
+                    trace.doubt(Hop::Pods, format!("the Service {} leads out of the cluster", service.name()));
+                } else {
+                    findings.extend(found.through(service, ways, trace));
+                    pods::judge(service, Hop::Pods, context, trace, raised);
+                }
+            }
+            Err((why, finding)) => {
+                [Hop::Service, Hop::Pods].into_iter().for_each(|hop| trace.doubt(hop, &why));
+                findings.extend(finding.map(|finding| *finding));
+            }
+        }
+        raised.findings.extend(findings.into_iter().map(|finding| finding.on(Anchor::Host(route.host.clone()))));
+    }
+}
+
+struct Lookup<'r, 'a> {
+    route: &'a Manifest,
+    backend: &'r Backend<'a>,
+    namespace: Option<&'a str>,
+    context: &'r CheckContext<'a, 'r>,
+}
+
+impl<'a> Lookup<'_, 'a> {
+    /// Or else why it is not there, and the finding if that is one.
+    fn service(&self, raised: &mut Raised) -> Result<&'a Service, (String, Option<Box<Located>>)> {
+        let (Backend { kind, name, .. }, context) = (self.backend, self.context);
+        if is_misspelling(kind, "Service") {
+            let why = format!("its backend has the kind {kind}, which no controller knows");
+            return Err((
+                why.clone(),
+                Some(self.locate(Finding::error(Code::MissingBackend, why, "did you mean Service?")).into()),
+            ));
+        }
+        if *kind != "Service" || is_variable(name) {
+            return Err((format!("lblab does not follow the backend {name}"), None));
+        }
+        let own = context.index.object("Service", self.namespace, name).and_then(Object::service);
+        own.ok_or_else(|| {
+            let why = format!("the Service {} was not seen", qualified(self.namespace, name));
+            let is_elsewhere = context
+                .indexes()
+                .chain([context.everything])
+                .any(|index| index.find("Service", self.namespace, name).is_some());
+            let finding = self.absence(&why, raised).filter(|_| !is_elsewhere);
+            (why, finding.map(Box::new))
+        })
+    }
+
+    /// Loose files may well lack it.
+    fn absence(&self, why: &str, raised: &mut Raised) -> Option<Located> {
+        let (name, context) = (self.backend.name, self.context);
+        let is_repository = context.is_whole && context.observed.snapshot.is_none();
+        if !is_repository && !context.has_all("Service", self.namespace) {
+            return None;
+        }
+        let may_make_it = |gap: &Gap| gap.may_define(name) || (gap.subject.hides_objects() && gap.is_named_in(name));
+        if let Some(at) = context.gaps.iter().position(may_make_it) {
+            raised.on_a_path.push(at);
+            return None;
+        }
+        let mut neighbours = context.index.in_namespace(self.namespace, "Service").take(50);
+        let alike = neighbours.find(|one| is_misspelling(name, one.name()));
+        let named = format!("the Service {}", qualified(self.namespace, name));
+        let fix = alike.map_or("deploy the Service, or name one that exists".to_owned(), |one| {
+            format!("did you mean {}?", one.name())
+        });
+        let finding = match context.operator_for(name, self.namespace).filter(|_| is_repository && alike.is_none()) {
+            Some(maker) => Finding::warning(
+                Code::MissingBackend,
+                format!("{named} is not in the repository; {maker} may make it"),
+                fix,
+            ),
+            None if alike.is_none() && !context.has_all("Service", self.namespace) => {
+                let reason = format!("{why}, and a part of the cluster that was not read may have it");
+                raised.gaps.push(Gap::object(Subject::Reference, self.route, reason).in_edge(true));
+                return None;
+            }
+            None => {
+                Finding::error(Code::MissingBackend, format!("{named} does not exist, so requests for it fail"), fix)
+            }
+        };
+        Some(self.locate(finding))
+    }
+
+    fn through(&self, service: &'a Service, ways: &[Way<'a, '_>], trace: &mut Trace) -> Vec<Located> {
+        let ports = || service.spec.ports.iter().flatten();
+        let is_it = |port: &&ServicePort| match &self.backend.port {
+            Some(IntOrString::Int(number)) => port.port == *number,
+            Some(IntOrString::String(name)) => port.name.as_ref() == Some(name) || *name == port.port.to_string(),
+            None => false,
+        };
+        let Some(port) = ports().find(is_it) else {
+            let wanted = self
+                .backend
+                .port
+                .as_ref()
+                .map(written)
+                .filter(|port| !is_variable(port) && service.unfilled().is_none());
+            trace.doubt(Hop::Service, format!("which port of the Service {} is meant cannot be told", service.name()));
+            let describe = |port: &ServicePort| {
+                port.name.iter().fold(port.port.to_string(), |number, name| format!("{name} ({number})"))
+            };
+            let finding = wanted.map(|wanted| {
+                let cause = format!("the Service {} has no port {wanted}, so requests for it fail", service.name());
+                Finding::error(
+                    Code::MissingPort,
+                    cause,
+                    format!("name one of {}", ports().map(describe).collect::<Vec<_>>().join(", ")),
+                )
+            });
+            return Vec::from_iter(finding.map(|finding| self.locate(finding).related_to([&**service])));
+        };
+        trace.note(Hop::Service, format!("{}, port {}", service.title(), port.port));
+        let target = port.target_port.clone().unwrap_or(IntOrString::Int(port.port));
+        let Some(workload) = self.context.index.selected_by(service).into_iter().min_by_key(|one| one.is_bare_pod())
+        else {
+            return Vec::new();
+        };
+        let blocked = |way: &Way<'a, '_>| {
+            let (from, to) = Pods::of_ingress(*way).zip(Pods::of(workload))?;
+            Some(Flow { from: Some(&from), to: Some(&to), port: target.clone() }.blocked(self.context)?.at(Hop::Pods))
+        };
+        undeclared(service, &target, workload).into_iter().chain(ways.iter().filter_map(blocked)).collect()
+    }
+
+    fn locate(&self, finding: Finding) -> Located {
+        Located::new(finding, self.route, &self.backend.path)
+    }
+}
+
+/// A program may listen on a number that its container does not declare. A name must be declared.
+fn undeclared(service: &Service, target: &IntOrString, workload: &Workload) -> Option<Located> {
+    let mut declared = workload.container_ports().peekable();
+    let is_sure = match target {
+        _ if workload.unfilled().is_some() || is_variable(&written(target)) => None,
+        IntOrString::Int(number) => {
+            (declared.peek().is_some() && declared.all(|one| one.container_port != *number)).then_some(false)
+        }
+        IntOrString::String(name) => declared.all(|one| one.name.as_ref() != Some(name)).then_some(true),
+    }?;
+    let cause = format!(
+        "the Service {} leads to the port {}, which no container of the {} declares",
+        service.name(),
+        written(target),
+        workload.title()
+    );
+    let finding =
+        Finding::error(Code::MissingPort, cause, "make the targetPort and the container's port agree").sure_if(is_sure);
+    Some(Located::new(finding, service, &["spec", "ports"]).related_to([&**workload]).at(Hop::Pods))
+}
+
+fn written(port: &IntOrString) -> String {
+    match port {
+        IntOrString::Int(number) => number.to_string(),
+        IntOrString::String(name) => name.clone(),
+    }
+}
