@@ -4,7 +4,7 @@ use super::header::demands_it;
 use super::listener_path::ListenerPath;
 use crate::check::ingress::{Class, Expects, Ingress, Program, Routing, Wants, allow_list};
 use crate::objects::IngressObject;
-use crate::provider::plan::Mode;
+use crate::provider::plan::{Mode, Target};
 use crate::provider::{Code, Finding};
 
 pub fn lost(way: &ListenerPath<'_, '_>) -> Option<Finding> {
@@ -12,6 +12,8 @@ pub fn lost(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (mode, port) = (&way.listener.mode, way.listener.port);
     if mode.preamble().is_sent()
         || way.keeps_source()
+        || (way.balanced.provisioned.plan.keeps_client_address
+            && (way.balanced.is_local() || matches!(way.listener.target, Target::Pod { .. })))
         || demands_it(way, &socket.expects)
         || socket.routing == Routing::Nothing
     {
@@ -29,6 +31,9 @@ pub fn lost(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     };
     let (seen, fix) = match mode {
         Mode::Packets(_) => ("a node", "set externalTrafficPolicy: Local".to_owned()),
+        _ if way.balanced.provisioned.plan.keeps_client_address => {
+            ("a node", "set externalTrafficPolicy: Local".to_owned())
+        }
         _ if socket.expects == Expects::NoHeader => {
             ("the balancer or a node", format!("{}, and {}", way.balanced.provider.proxy_switch(), socket.switch.on))
         }

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use crate::check::report::Located;
+use crate::check::located::Located;
+
 use crate::objects::{Defect, DefectKind, Manifest};
 use crate::provider::{Code, Finding};
 use crate::support::shortened;
 
 pub fn defects(object: &Manifest, defects: &[Defect]) -> Vec<Located> {
-    let locate = |defect: &Defect| Some(Located::new(finding(object, defect)?, object, &defect.keys()));
+    let locate = |defect: &Defect| Some(Located::new(finding(object, defect)?, object, &defect.path));
     defects.iter().filter_map(locate).collect()
 }
 

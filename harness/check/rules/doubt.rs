@@ -1,6 +1,8 @@
-//! No error may rest on something that the same report calls not simulated.
+//! No error may rest on something that the same report calls not simulated, or not read.
 
 use super::port_finding::PortFinding;
+use crate::check::located::Located;
+use crate::objects::snapshot::Snapshot;
 use crate::provider::{Code, Severity};
 
 /// Makes a warning of each error that an annotation which lblab does not simulate could undo.
@@ -34,5 +36,24 @@ fn topics(code: Code) -> &'static [&'static str] {
         Code::TlsToPlainPort => &["ssl", "tls", "cert", "protocol"],
         Code::PlainHttpToTlsPort => &["backend-protocol", "ssl-backend"],
         _ => &[],
+    }
+}
+
+/// Makes a warning of a predicted error that an object which could not be listed may undo.
+pub fn weigh_unread(finding: &mut Located, snapshot: &Snapshot) {
+    let kinds: &[&str] = match finding.code {
+        Code::ProbeWillFail | Code::TlsToPlainPort => &["Ingress", "IngressRoute", "HTTPRoute", "ClientTrafficPolicy"],
+        Code::ProxyNotExpected | Code::ProxyNotSent | Code::ProxyHairpin => {
+            &["ClientTrafficPolicy", "EnvoyFilter", "ConfigMap"]
+        }
+        Code::SolverNotServed | Code::RouteNotServed => &["Service", "Deployment", "DaemonSet", "IngressClass"],
+        Code::NotAnnounced => &["IPAddressPool", "L2Advertisement", "BGPAdvertisement"],
+        Code::MissingCertificate | Code::HostNotCovered => &["Certificate"],
+        _ => &[],
+    };
+    let is_predicted = finding.severity == Severity::Error && finding.evidence.is_empty();
+    if let Some(kind) = kinds.iter().find(|kind| is_predicted && !snapshot.has_all(kind, None)) {
+        finding.severity = Severity::Warning;
+        finding.cause += &format!(", unless an object of the kind {kind} that could not be read changes that");
     }
 }

@@ -1,53 +1,78 @@
 //! Whether a Gateway's listener on port 80 takes the HTTPRoute that cert-manager makes for a challenge.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::{Selector, SelectorExt};
-
-use super::balancer::BalancedService;
+use super::balancer::{BalancedService, Way};
 use super::context::CheckContext;
+use super::listener::{describe_listeners, refuses};
 use super::port_80::{RouteMismatch, follow};
 use super::references::{Absence, absence};
-use super::solver::{Route, Solver, SolverFinding};
+use super::solver::{Followed, Solver};
+use super::solver_reach::obstacles;
 use crate::check::ingress::{Numbering, RouteOptions, ServiceBackend, Unknown};
+use crate::objects::Object;
 use crate::objects::cert_manager::GatewaySolver;
-use crate::objects::gateway::{Gateway, Listener, ParentRef};
-use crate::objects::{Labels, Object, may_be_one_namespace};
+use crate::objects::gateway::{Listener, ParentRef};
+use crate::objects::names::is_misspelling;
 use crate::provider::Severity;
-use crate::support::json::{is_placeholder, pairs};
+use crate::provider::settings::Version;
+use crate::support::json::is_placeholder;
 
-pub fn judge<'a>(
+pub fn follow_challenge<'a, 'f>(
     solver: &Solver<'a>,
     spec: &GatewaySolver,
-    fronts: &[BalancedService<'a>],
+    fronts: &'f [BalancedService<'a>],
     context: &CheckContext<'a, '_>,
-) -> Result<Option<SolverFinding>, Unknown> {
-    let mut verdict = Ok(None);
-    for route in solver.routes() {
-        let parents: Vec<_> =
-            spec.parent_refs.iter().map(|parent| attach(solver, route, parent, fronts, context)).collect();
-        if parents.is_empty() {
-            return Err(Unknown("it names no Gateway".to_owned()));
-        }
-        // One parent that serves the route is enough.
-        if parents.iter().any(|parent| matches!(parent, Ok(None))) {
-            continue;
-        }
-        match parents.into_iter().collect::<Result<Vec<_>, _>>() {
-            Ok(findings) => return Ok(findings.into_iter().flatten().next()),
-            Err(unknown) => verdict = Err(unknown),
+) -> Result<Followed<'a, 'f>, Unknown> {
+    let cert_manager = context.cert_manager.as_ref();
+    if cert_manager.and_then(|it| it.has_gateway_api()) == Some(false) {
+        let why = "it needs an HTTPRoute, and Gateway API is off in cert-manager".to_owned();
+        let fix = "set config.enableGatewayAPI: true in cert-manager's values, which is the flag --enable-gateway-api";
+        return Ok(Followed::missed(None, solver.unserved(true, RouteMismatch(why, fix.to_owned())), None));
+    }
+    let adds_parent = cert_manager.and_then(|it| it.is_at_least(Version(1, 20, 0)));
+    let added = added_parent(solver).filter(|_| adds_parent != Some(false));
+    let (sure, perhaps) =
+        if adds_parent.is_some() || spec.parent_refs.is_empty() { (added, None) } else { (None, added) };
+    let mut parents: Vec<_> =
+        spec.parent_refs.iter().chain(&sure).map(|one| attach(solver, one, fronts, context)).collect();
+    // One parent that serves the route is enough.
+    let serves = |parent: &Result<Followed<'_, '_>, Unknown>| parent.as_ref().is_ok_and(|it| it.findings.is_empty());
+    if let Some(at) = parents.iter().position(serves) {
+        return parents.swap_remove(at);
+    }
+    let parents = parents.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut first = parents.into_iter().next().ok_or(Unknown("it names no Gateway".to_owned()))?;
+    if let Some(parent) = perhaps.filter(|parent| serves(&attach(solver, parent, fronts, context))) {
+        for finding in &mut first.findings {
+            finding.severity = Severity::Warning;
+            finding.cause +=
+                &format!(". From 1.20 on, cert-manager adds the Gateway {} as a parent, which serves it", parent.name);
         }
     }
-    verdict
+    Ok(first)
 }
 
-fn attach<'a>(
+/// From 1.20 on, the Gateway that asks for a certificate is a parent of the solver's route. A Certificate can name one.
+fn added_parent(solver: &Solver<'_>) -> Option<ParentRef> {
+    let object = solver.proves?.0.object;
+    let annotation = |end: &str| object.annotation(&format!("acme.cert-manager.io/http01-parentref{end}"));
+    match object.with_listeners() {
+        Some(_) => Some(ParentRef::whole(object.kind(), object.namespace(), object.name())),
+        None => Some(ParentRef::whole(annotation("kind")?, annotation("namespace"), annotation("name")?)),
+    }
+}
+
+fn attach<'a, 'f>(
     solver: &Solver<'a>,
-    route: Route<'_>,
     parent: &ParentRef,
-    fronts: &[BalancedService<'a>],
+    fronts: &'f [BalancedService<'a>],
     context: &CheckContext<'a, '_>,
-) -> Result<Option<SolverFinding>, Unknown> {
-    let (name, namespace) = (&parent.name, parent.namespace.as_deref().or(route.namespace));
+) -> Result<Followed<'a, 'f>, Unknown> {
+    let (name, namespace) = (&parent.name, parent.namespace.as_deref().or(solver.namespace()));
+    if is_misspelling(parent.kind(), "Gateway") {
+        let miss =
+            RouteMismatch(format!("its parent has the kind {}", parent.kind()), "did you mean Gateway?".to_owned());
+        return Ok(Followed::missed(None, solver.unserved(true, miss), None));
+    }
     let has_variable = parent.namespace.iter().chain(&parent.section_name).chain([name]).any(|one| is_placeholder(one));
     if parent.kind() != "Gateway" || has_variable {
         return Err(Unknown(format!("lblab does not follow its parent {name}")));
@@ -56,25 +81,38 @@ fn attach<'a>(
         let Absence::Finding(finding) = absence("Gateway", namespace, name, context) else {
             return Err(Unknown(format!("the Gateway {name} was not judged with it")));
         };
-        return Ok(Some(SolverFinding { service: None, finding }));
+        return Ok(Followed::missed(None, solver.locate(finding), None));
     };
     gateway.unfilled().map_or(Ok(()), |reason| Err(Unknown(format!("in the Gateway {name}, {reason}"))))?;
-    let serves = |behind: &&ServiceBackend<'_>| behind.gateways().any(|one| std::ptr::eq(one, gateway));
-    let served = fronts.iter().find_map(|front| Some((front, front.behind.iter().find(serves)?)));
+    let way = Way::to(gateway, fronts).next();
     let is_chosen = |listener: &&Listener| parent.chooses(listener);
     let is_plain = |listener: &&Listener| {
-        listener.protocol == "HTTP" && served.is_none_or(|(front, behind)| is_behind_port_80(listener, front, behind))
+        listener.protocol == "HTTP" && way.is_none_or(|way| is_behind_port_80(listener, way.front, way.behind))
     };
-    let unserved = |severity: Severity, miss: RouteMismatch| {
-        Ok(Some(SolverFinding { service: served.map(|(front, _)| front.at), finding: solver.unserved(severity, miss) }))
-    };
+    let unserved =
+        |is_sure: bool, miss: RouteMismatch| Ok(Followed::missed(way, solver.unserved(is_sure, miss), Some(gateway)));
     let mut refusal = None;
     for listener in gateway.listeners().filter(is_chosen).filter(is_plain) {
-        match refuses(listener, gateway, route, context)? {
+        match refuses(listener, gateway, ("HTTPRoute", solver.namespace(), solver.host()), context)? {
             None => {
-                let Some((front, behind)) = served else { return Ok(None) };
-                let miss = follow(front, behind, &as_route(gateway.listeners().filter(is_chosen), behind))?;
-                return miss.map_or(Ok(None), |miss| unserved(Severity::Error, miss));
+                let Some(way) = way else { return Ok(Followed::default()) };
+                let filter = way
+                    .ingress()
+                    .and_then(|it| Some((it.program, it.gateway_routes.leaves_out(solver.namespace(), None)?)));
+                if let Some((program, filter)) = filter {
+                    return unserved(
+                        true,
+                        RouteMismatch(format!("{program} {filter}"), "widen that filter".to_owned()),
+                    );
+                }
+                return match follow(
+                    way.front,
+                    way.behind,
+                    &as_route(gateway.listeners().filter(is_chosen), way.behind),
+                )? {
+                    Some(miss) => unserved(true, miss),
+                    None => Ok(Followed { way: Some(way), findings: obstacles(solver, way, context) }),
+                };
             }
             why => refusal = refusal.or(why),
         }
@@ -83,20 +121,25 @@ fn attach<'a>(
     let fix = plain.map_or("give the Gateway an HTTP listener on port 80".to_owned(), |name| {
         format!("set the solver's sectionName to {name}")
     });
-    match (refusal, gateway.listeners().find(is_chosen)) {
-        (Some(miss), _) => unserved(Severity::Error, miss),
-        (None, None) => {
-            unserved(Severity::Error, RouteMismatch(format!("it names a listener that the Gateway {name} lacks"), fix))
-        }
+    let (is_sure, why) = match (refusal, gateway.listeners().find(is_chosen)) {
+        (Some(miss), _) => return unserved(true, miss),
+        (None, None) => (
+            true,
+            format!(
+                "it names {} that the Gateway {name} lacks, which has {}",
+                parent.describe_listener(),
+                describe_listeners(gateway)
+            ),
+        ),
         // A redirect on port 80 may lead there, once the listener has a certificate.
         (None, Some(listener)) if listener.protocol == "HTTPS" && plain.is_some() => {
-            unserved(Severity::Warning, RouteMismatch(format!("it names an HTTPS listener of the Gateway {name}"), fix))
+            (false, format!("it names an HTTPS listener of the Gateway {name}"))
         }
         (None, Some(_)) => {
-            let why = format!("no HTTP listener of the Gateway {name} that it may use is behind that port");
-            unserved(Severity::Error, RouteMismatch(why, fix))
+            (true, format!("no HTTP listener of the Gateway {name} that it may use is behind that port"))
         }
-    }
+    };
+    unserved(is_sure, RouteMismatch(why, fix))
 }
 
 /// Traefik serves the route on the entry points of its listeners, and ranks an exact path this high.
@@ -118,71 +161,4 @@ fn is_behind_port_80(listener: &Listener, front: &BalancedService<'_>, behind: &
         Some(Ok(_)) => listener.port == 80,
         Some(Err(_)) => true,
     }
-}
-
-/// Why the listener does not take the route, and what to do.
-fn refuses(
-    listener: &Listener,
-    gateway: &Gateway,
-    route: Route<'_>,
-    context: &CheckContext<'_, '_>,
-) -> Result<Option<RouteMismatch>, Unknown> {
-    let (allowed, name) =
-        (&listener.allowed_routes, format!("the listener {} of the Gateway {}", listener.name, gateway.name()));
-    if !allowed.kinds.is_empty() && allowed.kinds.iter().all(|one| one.kind != "HTTPRoute") {
-        return Ok(Some(RouteMismatch(
-            format!("{name} takes no HTTPRoute"),
-            "add HTTPRoute to its allowedRoutes.kinds".to_owned(),
-        )));
-    }
-    if let Some((pattern, host)) =
-        listener.hostname.as_deref().zip(route.host).filter(|(pattern, host)| !may_cover(pattern, host))
-    {
-        return Ok(Some(RouteMismatch(
-            format!("{name} is for {pattern}, and not for {host}"),
-            "remove its hostname, or add a listener".to_owned(),
-        )));
-    }
-    let is_allowed = match (allowed.namespaces.from.as_deref(), route.namespace) {
-        (Some("All"), _) => true,
-        (_, None) if route.host.is_none() => {
-            return Err(Unknown(format!(
-                "{name} takes routes from some namespaces only, and nothing beside it asks for a certificate"
-            )));
-        }
-        (Some("Selector"), Some(namespace)) => is_selected(namespace, &allowed.namespaces.selector, context)?,
-        (_, namespace) => may_be_one_namespace(namespace, gateway.namespace()),
-    };
-    let why = || {
-        format!(
-            "{name} takes no routes from the namespace {}, where the certificate is asked for",
-            route.namespace.unwrap_or_default()
-        )
-    };
-    Ok((!is_allowed).then(|| RouteMismatch(why(), "let its allowedRoutes.namespaces take that namespace".to_owned())))
-}
-
-fn is_selected(namespace: &str, selector: &LabelSelector, context: &CheckContext<'_, '_>) -> Result<bool, Unknown> {
-    const NAME: &str = "kubernetes.io/metadata.name";
-    let object = context.index.find("Namespace", None, namespace);
-    let expressions = selector.match_expressions.iter().flatten().map(|one| &one.key);
-    let mut keys = selector.match_labels.iter().flat_map(Labels::keys).chain(expressions);
-    if object.is_none() && keys.any(|key| key != NAME) {
-        return Err(Unknown(format!(
-            "a listener chooses namespaces by label, and the Namespace {namespace} is not in the input"
-        )));
-    }
-    let own = object.into_iter().flat_map(|one| pairs(&one.object["metadata"]["labels"]));
-    let labels: Labels =
-        own.chain([(NAME, namespace)]).map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
-    let selector = Selector::try_from(selector.clone())
-        .map_err(|error| Unknown(format!("a listener's selector of namespaces cannot be read: {error}")))?;
-    Ok(selector.matches(&labels))
-}
-
-fn may_cover(pattern: &str, host: &str) -> bool {
-    pattern == host
-        || is_placeholder(pattern)
-        || is_placeholder(host)
-        || pattern.strip_prefix('*').is_some_and(|end| host.ends_with(end))
 }

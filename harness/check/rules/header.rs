@@ -49,7 +49,11 @@ pub fn untrusted(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         let cause = format!("{program} reads the header and believes it from nobody, so the client's address is lost");
         return Some(Finding::warning(Code::ProxyUntrusted, cause, fix));
     }
-    let severity = match (coverage(ranges, &way.context.options.node_subnets), &ranges[..]) {
+    let is_loopback = |range: &IpNet| range.network().is_loopback() && range.broadcast().is_loopback();
+    // A cluster's Nodes do not show every address from which they send, so only a list that has none of them counts.
+    let of_nodes = coverage(ranges, &way.context.node_ranges).filter(|coverage| *coverage == Coverage::Nothing);
+    let severity = match (coverage(ranges, &way.context.options.node_subnets).or(of_nodes), &ranges[..]) {
+        _ if ranges.iter().all(is_loopback) => Severity::Error,
         _ if way.balanced.is_local() => return None,
         (Some(Coverage::Whole), _) => return None,
         (Some(Coverage::Nothing), _) => Severity::Error,
@@ -65,14 +69,16 @@ pub fn untrusted(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         "the client's address is lost"
     };
     let listed = ranges.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    let cause = format!(
-        "{program} believes the header only from {listed}, but under traffic policy Cluster it arrives from a \
-         node, so {effect}"
-    );
-    Some(Finding {
-        severity,
-        ..Finding::error(Code::ProxyUntrusted, cause, format!("{fix}, or set externalTrafficPolicy: Local"))
-    })
+    let (sender, fix) = match way.balanced.is_local() {
+        true => ("it arrives from the balancer", fix),
+        false if ranges.iter().all(is_loopback) => ("it arrives from a node", fix),
+        false => (
+            "under traffic policy Cluster it arrives from a node",
+            format!("{fix}, or set externalTrafficPolicy: Local"),
+        ),
+    };
+    let cause = format!("{program} believes the header only from {listed}, but {sender}, so {effect}");
+    Some(Finding { severity, ..Finding::error(Code::ProxyUntrusted, cause, fix) })
 }
 
 pub fn hairpin(way: &ListenerPath<'_, '_>) -> Option<Finding> {

@@ -1,170 +1,141 @@
 //! Whether anything on port 80 serves the Ingress that cert-manager makes for a challenge.
 
-use super::balancer::BalancedService;
+use super::balancer::{BalancedService, Way};
 use super::context::CheckContext;
 use super::port_80::{RouteMismatch, follow};
-use super::solver::{Solver, SolverFinding};
-use crate::check::ingress::{Class, Program, RouteOptions, Unknown, runs_an_ingress};
-use crate::objects::cert_manager::IngressSolver;
-use crate::objects::{Gap, IngressObject, Object, Request, Workload};
-use crate::provider::{Code, Finding, Severity};
-use crate::support::json::is_placeholder;
+use super::solver::{Followed, Solver};
+use super::solver_reach::obstacles;
+use super::untaken::{Untaken, untaken};
+use crate::check::ingress::{Class, Ingress, Program, RouteOptions, Unknown};
+use crate::check::located::Located;
+use crate::objects::cert_manager::SOLVER_LABEL;
+use crate::objects::names::host_fits;
+use crate::objects::{IngressObject, Manifest, Metadata, Object};
+use crate::provider::{Code, Finding};
+use crate::support::json::mentions;
 
-pub fn judge<'a>(
+pub fn follow_challenge<'a, 'f>(
     solver: &Solver<'a>,
-    spec: &IngressSolver,
-    fronts: &[BalancedService<'a>],
+    fronts: &'f [BalancedService<'a>],
     context: &CheckContext<'a, '_>,
-) -> Result<Option<SolverFinding>, Unknown> {
-    let mut verdict = Ok(None);
-    for namespace in solver.namespaces() {
-        let (class, metadata) = match &spec.name {
-            Some(name) => {
-                let edited = context.index.object("Ingress", namespace, name).and_then(Object::ingress);
-                let edited =
-                    edited.ok_or(Unknown(format!("the Ingress {name}, which it edits, was not judged with it")))?;
-                (Class::of(edited), &edited.metadata)
-            }
-            None => (Class::of_solver(spec), &spec.ingress_template.metadata),
-        };
-        match in_namespace(solver, (class, namespace), &RouteOptions::of(metadata), fronts, context) {
-            Ok(None) => {}
-            Ok(finding) => return Ok(finding),
-            Err(unknown) => verdict = Err(unknown),
-        }
-    }
-    verdict
-}
-
-/// The same for a request that names another Ingress or another class for its challenges, by an annotation.
-pub fn judge_overridden<'a>(
-    solver: &Solver<'a>,
-    request: Request<'a>,
-    spec: &IngressSolver,
-    fronts: &[BalancedService<'a>],
-    context: &CheckContext<'a, '_>,
-) -> Result<Option<SolverFinding>, Unknown> {
-    let (object, namespace) = (request.object, request.object.namespace());
-    let annotation = |name: &str| object.annotation(&format!("acme.cert-manager.io/http01-{name}"));
-    let edited = match annotation("override-ingress-name") {
-        Some(name) => context.index.object("Ingress", namespace, name).and_then(Object::ingress),
-        None => object.ingress().filter(|_| annotation("edit-in-place") == Some("true")),
-    };
-    let named =
-        annotation("ingress-ingressclassname").or(annotation("override-ingress-ingressclassname")).map(Class::Named);
-    let annotated = annotation("ingress-class").or(annotation("override-ingress-class")).map(Class::Annotated);
-    let (class, metadata) = match (edited, named.or(annotated)) {
-        (Some(edited), _) => (Class::of(edited), &edited.metadata),
-        (None, Some(class)) => (class, &spec.ingress_template.metadata),
-        (None, None) => return Err(Unknown(format!("{} chooses its own route, by an annotation", object.name()))),
-    };
-    in_namespace(solver, (class, namespace), &RouteOptions::of(metadata), fronts, context)
-}
-
-fn in_namespace<'a>(
-    solver: &Solver<'a>,
-    (class, namespace): (Class<'_>, Option<&str>),
-    route: &RouteOptions,
-    fronts: &[BalancedService<'a>],
-    context: &CheckContext<'a, '_>,
-) -> Result<Option<SolverFinding>, Unknown> {
-    let (mut first, mut doubt) = (None, None);
-    for (front, behind) in fronts.iter().flat_map(|front| front.behind.iter().map(move |behind| (front, behind))) {
-        let ingress = behind.ingress.as_ref().ok();
-        let followed = match ingress.and_then(|ingress| ingress.takes(class, namespace, context.index)) {
-            Some(true) => follow(front, behind, route),
-            None if front.balanced.port(80).is_some() => {
-                Err(Unknown(format!("which classes the Service {} serves is unknown", front.balanced.service.name)))
-            }
-            _ => continue,
-        };
+) -> Result<Followed<'a, 'f>, Unknown> {
+    let ((class, metadata), namespace) = (route_of(solver, context)?, solver.namespace());
+    let (route, mut labels) = (RouteOptions::of(metadata), metadata.labels.clone());
+    labels.insert(SOLVER_LABEL.to_owned(), "true".to_owned());
+    let (mut hindered, mut missed, mut doubt) = (None, None, None);
+    for way in Way::all(fronts) {
+        let (ingress, balanced) = (way.ingress(), &way.front.balanced);
+        let followed =
+            match ingress.and_then(|ingress| Some((ingress, ingress.takes(class, namespace, context.index)?))) {
+                Some((ingress, true)) if ingress.leaves_out(class, namespace, &labels, context.index).is_none() => {
+                    follow(way.front, way.behind, &route)
+                }
+                None if balanced.port(80).is_some() => {
+                    Err(Unknown(format!("which classes the Service {} serves is unknown", balanced.service.name)))
+                }
+                _ => continue,
+            };
         match followed {
             Ok(None) => {
-                return Ok(ingress
-                    .and_then(|ingress| collision(solver, ingress.program))
-                    .map(|finding| SolverFinding { service: Some(front.at), finding }));
+                let own = ingress.into_iter().flat_map(|ingress| refusals(solver, ingress, way, context));
+                let findings: Vec<Located> = own.chain(obstacles(solver, way, context)).collect();
+                let followed = Followed { way: Some(way), findings };
+                if followed.findings.is_empty() {
+                    return Ok(followed);
+                }
+                hindered.get_or_insert(followed);
             }
-            Ok(Some(miss)) => first = first.or(Some((front.at, miss))),
+            Ok(Some(miss)) => missed = missed.or(Some((way, miss))),
             Err(unknown) => doubt = Some(unknown),
         }
     }
-    match (first, doubt) {
-        (Some((at, miss)), doubt) => {
-            let severity = if doubt.is_some() { Severity::Warning } else { Severity::Error };
-            Ok(Some(SolverFinding { service: Some(at), finding: solver.unserved(severity, miss) }))
+    match (hindered, missed, doubt) {
+        (Some(followed), ..) => Ok(followed),
+        (_, Some((way, miss)), doubt) => Ok(Followed::missed(Some(way), solver.unserved(doubt.is_none(), miss), None)),
+        (.., Some(unknown)) => Err(unknown),
+        _ => {
+            let Untaken { mismatch, is_sure, filtering } = untaken((class, namespace, &labels), fronts, context)?;
+            Ok(Followed::missed(None, solver.unserved(is_sure, mismatch), filtering))
         }
-        (None, Some(unknown)) => Err(unknown),
-        (None, None) => untaken(solver, class, namespace, fronts, context),
     }
 }
 
-/// No ingress behind a balancer takes the solver's class in its namespace.
-fn untaken<'a>(
+/// The class and the metadata of the Ingress that gets the challenge's path. An annotation of the request can name
+/// another Ingress or another class.
+fn route_of<'a>(solver: &Solver<'a>, context: &CheckContext<'a, '_>) -> Result<(Class<'a>, &'a Metadata), Unknown> {
+    let (spec, template) = (&solver.http01.ingress, &solver.http01.ingress.ingress_template.metadata);
+    let edited = |name: &str| {
+        let ingress = context.index.object("Ingress", solver.namespace(), name).and_then(Object::ingress);
+        ingress.ok_or(Unknown(format!("the Ingress {name}, which it edits, was not judged with it")))
+    };
+    let of_ingress = |ingress: &'a IngressObject| (Class::of(ingress), &ingress.metadata);
+    let Some(object) =
+        solver.proves.filter(|(request, _)| request.overrides_solver()).map(|(request, _)| request.object)
+    else {
+        return spec
+            .name
+            .as_deref()
+            .map_or(Ok((Class::of_solver(spec), template)), |name| edited(name).map(of_ingress));
+    };
+    let annotation = |name: &str| object.annotation(&format!("acme.cert-manager.io/http01-{name}"));
+    if let Some(name) = annotation("override-ingress-name") {
+        return edited(name).map(of_ingress);
+    }
+    let in_place = object.ingress().filter(|_| annotation("edit-in-place") == Some("true")).map(of_ingress);
+    let named =
+        annotation("ingress-ingressclassname").or(annotation("override-ingress-ingressclassname")).map(Class::Named);
+    let annotated = annotation("ingress-class").or(annotation("override-ingress-class")).map(Class::Annotated);
+    Ok(in_place.unwrap_or((named.or(annotated).unwrap_or(Class::of_solver(spec)), template)))
+}
+
+/// What only some ingresses do to a solver whose class they take.
+fn refusals<'a>(
     solver: &Solver<'a>,
-    class: Class<'_>,
-    namespace: Option<&str>,
-    fronts: &[BalancedService<'a>],
+    ingress: &Ingress<'a>,
+    way: Way<'a, '_>,
     context: &CheckContext<'a, '_>,
-) -> Result<Option<SolverFinding>, Unknown> {
-    let index = context.index;
-    let wanted = class.describe(None);
-    let behinds = || fronts.iter().flat_map(|front| &front.behind);
-    let is_elsewhere = |workload: &'a Workload| {
-        behinds().all(|one| one.workload.is_none_or(|own| !std::ptr::eq(own, workload)))
-            && runs_an_ingress(workload, index)
-    };
-    let defined = class.name().and_then(|name| index.find("IngressClass", None, name));
-    // A class that the input lacks has its own finding.
-    let is_lacking = matches!(class, Class::Named(_)) && defined.is_none();
-    let is_foreign = defined.is_some_and(|one| {
-        !CONTROLLERS.iter().any(|known| one.text("/spec/controller").is_some_and(|own| own.starts_with(known)))
-    });
-    let has_ingress = behinds().any(|one| {
-        one.ingress.as_ref().is_ok_and(|ingress| ingress.gateways.is_empty() || ingress.program == Program::Traefik)
-    });
-    if !has_ingress
-        || is_lacking
-        || is_foreign
-        || class.name().is_some_and(is_placeholder)
-        || index.workloads().any(is_elsewhere)
-    {
-        return Err(Unknown(format!("no ingress behind a Service that was judged with it serves {wanted}")));
-    }
-    let why = format!("no ingress of the input takes {}", class.describe(namespace));
-    let fix = "set the solver's ingressClassName to a class of the ingress, and let the ingress watch that namespace";
-    let may_take_it = |gap: &Gap| {
-        (gap.subject.hides_objects() && gap.clues.show_the_edge())
-            || class.name().is_some_and(|name| gap.may_define(name))
-    };
-    if context.gaps.iter().any(may_take_it) {
-        return Err(Unknown(format!("an ingress that was not read may serve {wanted}")));
-    }
-    let is_sure = index.has("IngressClass") && index.apart().is_none_or(|apart| !apart.has("IngressClass"));
-    let severity = if is_sure { Severity::Error } else { Severity::Warning };
-    Ok(Some(SolverFinding { service: None, finding: solver.unserved(severity, RouteMismatch(why, fix.to_owned())) }))
+) -> Vec<Located> {
+    let dotted = dotted_path(solver, ingress, context).map(|finding| finding.related_to(way.objects()));
+    [collision(solver, ingress.program), dotted, redirect(solver, ingress, context)].into_iter().flatten().collect()
 }
 
 /// F5 NGINX gives each host to one Ingress, the oldest.
-fn collision(solver: &Solver<'_>, program: Program) -> Option<Finding> {
+fn collision(solver: &Solver<'_>, program: Program) -> Option<Located> {
     let is_single = |ingress: &IngressObject| {
         ingress.annotation("nginx.org/mergeable-ingress-type").is_none()
             && ingress.annotation("acme.cert-manager.io/http01-edit-in-place") != Some("true")
     };
     let (request, host) = solver
         .proves
-        .iter()
-        .find(|(request, _)| program == Program::F5Nginx && request.object.ingress().is_some_and(is_single))?;
+        .filter(|(request, _)| program == Program::F5Nginx && request.object.ingress().is_some_and(is_single))?;
     let cause = format!(
         "{program} rejects the Ingress of {}, since the Ingress {} has the host {host} already",
         solver.describe(),
         request.object.name()
     );
-    Some(Finding::warning(
-        Code::SolverNotServed,
-        cause,
-        "annotate that Ingress with acme.cert-manager.io/http01-edit-in-place: \"true\"",
-    ))
+    let fix = "annotate that Ingress with acme.cert-manager.io/http01-edit-in-place: \"true\"";
+    Some(solver.locate(Finding::warning(Code::SolverNotServed, cause, fix)))
 }
 
-/// How the names start of the controllers whose pods lblab would recognise.
-const CONTROLLERS: [&str; 5] = ["k8s.io/", "traefik.io/", "nginx.org/", "haproxy.org/", "haproxy-ingress.github.io/"];
+/// <https://github.com/cert-manager/cert-manager/issues/7791>
+fn dotted_path(solver: &Solver<'_>, ingress: &Ingress<'_>, context: &CheckContext<'_, '_>) -> Option<Located> {
+    let version = ingress.refuses_dotted_paths.as_ref()?;
+    let is_exact = context.cert_manager.as_ref().and_then(|it| it.has_exact_paths());
+    let why = format!(
+        "cert-manager gives its path the type Exact from 1.18 on, and the webhook of ingress-nginx {version} refuses that for a \
+         path with a dot"
+    );
+    let fix = "upgrade ingress-nginx to 1.12.6 or 1.13.2, or set strict-validate-path-type: \"false\" in its ConfigMap";
+    (is_exact != Some(false)).then(|| solver.unserved(is_exact.is_some(), RouteMismatch(why, fix.to_owned())))
+}
+
+/// Istio redirects a whole host, and serves the solver's Ingress on port 80 alone.
+fn redirect(solver: &Solver<'_>, ingress: &Ingress<'_>, context: &CheckContext<'_, '_>) -> Option<Located> {
+    let host = solver.host()?;
+    let (_, gateway) = ingress.redirected_hosts.iter().find(|(pattern, _)| host_fits(pattern, host))?;
+    let has_own_route = |one: &Manifest| mentions(&one.object["spec"], "acme-challenge");
+    let why = format!("the {} redirects {host} to HTTPS, where the solver has no route", gateway.title());
+    let fix = "remove httpsRedirect, and redirect in a VirtualService; or use DNS-01";
+    let is_sure = context.index.those("VirtualService", "for challenges", has_own_route).is_empty();
+    Some(solver.unserved(is_sure, RouteMismatch(why, fix.to_owned())).related_to([*gateway]))
+}

@@ -19,7 +19,7 @@ pub fn ports<'a>(
     for listener in balanced.used_listeners().filter(|listener| listener.mode != Mode::RedirectToHttps) {
         let way = ListenerPath { balanced, listener, behind, context };
         let found = [
-            unknown_ingress(&way),
+            dead_end(&way).or_else(|| unknown_ingress(&way)),
             header::mismatch(&way),
             header::untrusted(&way),
             header::hairpin(&way),
@@ -63,6 +63,12 @@ fn add(raised: &mut Vec<PortFinding>, finding: Finding, port: u16) {
     if !known.finding.fix.contains(&finding.fix) {
         known.finding.fix += &format!("; for port {port}, {}", finding.fix);
     }
+}
+
+fn dead_end(way: &ListenerPath<'_, '_>) -> Option<Finding> {
+    let port = way.balanced.port(way.listener.port).filter(|port| [80, 443].contains(&port.number))?;
+    let cause = format!("port {} leads to {}, so every connection fails", port.number, way.behind.dead_end(port)?);
+    Some(Finding::error(Code::PortNotServed, cause, "make the targetPort and the ingress's port agree"))
 }
 
 /// A database behind a plain TCP port needs no ingress, so that gets no warning.

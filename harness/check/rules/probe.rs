@@ -3,14 +3,21 @@
 use super::header::demands_it;
 use super::listener_path::ListenerPath;
 use super::probed_port::{self, Probed};
-use crate::check::ingress::{Answer, Expects, Routing, Socket, Unknown, answer};
-use crate::provider::plan::Probe;
+use crate::check::ingress::{Answer, Expects, Routing, Socket, Speaks, Unknown, answer};
+use crate::provider::plan::{Probe, Target};
 use crate::provider::{Code, Finding, Provider};
 
 pub fn judge(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let probe = way.listener.probe.as_ref()?;
     let fails = |code: Code, why: String, fix: String| {
-        Some(Finding::error(code, format!("the probe ({probe}) {why}, so no node gets traffic"), fix))
+        let is_to_nodes = !matches!(way.listener.target, Target::Pod { .. });
+        let (is_outage, effect) =
+            match (way.balanced.provisioned.plan.fails_open, way.balanced.is_local() && is_to_nodes) {
+                (false, _) => (true, "no node gets traffic"),
+                (true, true) => (true, "all nodes get traffic, and those without a pod drop it"),
+                (true, false) => (false, "all targets get traffic, and a dead one is no longer taken out"),
+            };
+        Some(Finding::error(code, format!("the probe ({probe}) {why}, so {effect}"), fix).sure_if(is_outage))
     };
     let unjudged = |code: Code, Unknown(why): Unknown| {
         let cause = format!("what the probe ({probe}) gets was not judged: {why}");
@@ -28,8 +35,7 @@ pub fn judge(way: &ListenerPath<'_, '_>) -> Option<Finding> {
             let why = format!("takes {number} for a port of the node, where the pods do not listen");
             let fix = "name a nodePort, or give the pods that hostPort";
             // Something else on the nodes may answer there.
-            return fails(Code::ProbeWillFail, why, fix.to_owned())
-                .map(|finding| Finding::warning(finding.code, finding.cause, fix));
+            return fails(Code::ProbeWillFail, why, fix.to_owned()).map(|finding| finding.sure_if(false));
         }
         Probed::Unknown(unknown) => return unjudged(Code::ProbeNotJudged, unknown),
     };
@@ -55,6 +61,11 @@ pub fn judge(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         let is_for_health = probe.preamble.is_sent() && matches!(socket.routing, Routing::Nothing);
         let code = if is_for_health { Code::ProbeGetsProxy } else { Code::ProbeWillFail };
         return if is_known { None } else { fails(code, format!("{why} {program}"), fix) };
+    }
+    if http.tls.is_some() && matches!(&socket.speaks, Speaks::Tls(tls) if tls.lacks_certificate) {
+        let why = format!("meets plain HTTP until {program} has a certificate, and the input gives it none");
+        let fix = "give it a default certificate, or make the probe tcp";
+        return fails(Code::ProbeWillFail, why, fix.to_owned()).map(|finding| finding.sure_if(way.context.is_whole));
     }
     let (why, fix) = match answer(ingress, socket, http, way.context.index) {
         Answer::Unknown(unknown) => return unjudged(Code::ProbeNotJudged, unknown),

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use super::context::CheckContext;
 use crate::check::cert_manager::CertManager;
-use crate::check::report::{Located, Report};
+use crate::check::located::{Anchor, Located};
+use crate::check::report::Report;
+use crate::objects::cert_manager::SOLVER_LABEL;
 use crate::objects::{Gap, Manifest, Request, Subject};
 use crate::provider::{Code, Finding, Severity};
 use crate::support::json::{is_placeholder, pairs};
@@ -12,7 +14,7 @@ use crate::support::{nearest, shortened};
 
 /// What follows from a name that the set may not define.
 #[derive(Clone)]
-pub(super) enum Absence {
+pub enum Absence {
     Nothing,
     /// The gap at this position may define it.
     Unread(usize),
@@ -23,7 +25,7 @@ pub(super) enum Absence {
 
 /// The report starts with the gaps of the context.
 pub fn references(context: &CheckContext<'_, '_>, report: &mut Report) {
-    let default_issuer = report.cert_manager.as_ref().and_then(CertManager::default_issuer);
+    let default_issuer = context.cert_manager.as_ref().and_then(CertManager::default_issuer);
     report.findings.extend(context.index.ingresses().filter_map(|ingress| misspelt_request(ingress)));
     let (index, mut known) = (context.index, HashMap::new());
     let mut refer = |object: &Manifest, path: &[&str], kind: &str, namespace: Option<&str>, name: &str| {
@@ -36,7 +38,11 @@ pub fn references(context: &CheckContext<'_, '_>, report: &mut Report) {
                     (object.place_of(path), Gap::object(Subject::Reference, object, reason).in_edge(true));
                 report.skipped.push(Gap { file: place.file, line: Some(place.line), ..gap });
             }
-            Absence::Finding(finding) => report.findings.push(Located::new(finding, object, path)),
+            Absence::Finding(finding) => {
+                let located = Located::new(finding, object, path);
+                let solver = path.get(3).and_then(|at| at.parse().ok()).map(|at| Anchor::Solver(object.title(), at));
+                report.findings.push(solver.into_iter().fold(located, Located::on));
+            }
         }
     };
     for (request, issuer) in index.requests().filter_map(|request| Some((request, request.issuer?))) {
@@ -48,7 +54,11 @@ pub fn references(context: &CheckContext<'_, '_>, report: &mut Report) {
             refer(request.object, &["metadata", "annotations", "kubernetes.io/tls-acme"], kind, namespace, name);
         }
     }
-    for (ingress, class) in index.ingresses().filter_map(|one| Some((one, one.spec.ingress_class_name.as_ref()?))) {
+    for (ingress, class) in index
+        .ingresses()
+        .filter(|one| one.label(SOLVER_LABEL).is_none())
+        .filter_map(|one| Some((one, one.spec.ingress_class_name.as_ref()?)))
+    {
         refer(ingress, &["spec", "ingressClassName"], "IngressClass", None, class);
     }
     for gateway in index.gateways() {
@@ -65,10 +75,12 @@ pub fn references(context: &CheckContext<'_, '_>, report: &mut Report) {
 }
 
 /// An error only where the set has others of the kind, and nothing unread has this name.
-pub(super) fn absence(kind: &str, namespace: Option<&str>, name: &str, context: &CheckContext<'_, '_>) -> Absence {
+pub fn absence(kind: &str, namespace: Option<&str>, name: &str, context: &CheckContext<'_, '_>) -> Absence {
     let CheckContext { index, everything, elsewhere, .. } = context;
     let is_class = kind.ends_with("Class");
-    if name.is_empty() || (is_class && is_made_by_others(kind, name)) || index.find(kind, namespace, name).is_some() {
+    let snapshot = context.observed.snapshot.as_ref();
+    let is_made_later = is_class && is_made_by_others(kind, name) && snapshot.is_none();
+    if name.is_empty() || is_made_later || index.find(kind, namespace, name).is_some() {
         return Absence::Nothing;
     }
     if is_placeholder(name) {
@@ -84,6 +96,17 @@ pub(super) fn absence(kind: &str, namespace: Option<&str>, name: &str, context: 
     let finding = |severity: Severity, cause: String| {
         Absence::Finding(Finding { severity, ..Finding::error(code, cause, advice(kind, name, context)) })
     };
+    match snapshot.map(|snapshot| snapshot.has_all(kind, namespace)) {
+        Some(true) if kind == "IngressClass" => {
+            return finding(
+                Severity::Error,
+                format!("it wants the ingress class \"{name}\", which does not exist, so {effect}"),
+            );
+        }
+        Some(true) => return finding(Severity::Error, format!("{named} does not exist, so {effect}")),
+        Some(false) => return Absence::Unknown(format!("{named} could not be read")),
+        None => {}
+    }
     let file = |other: &Manifest| other.place_of(&[]).file;
     let companions = index.apart().filter(|_| context.has_balancer).unwrap_or(everything);
     let has_others = index.has(kind) || companions.has(kind);
@@ -146,11 +169,13 @@ fn advice(kind: &str, name: &str, context: &CheckContext<'_, '_>) -> String {
     if let Some(namespace) = context.index.find(kind, None, name).and_then(Manifest::namespace) {
         return format!("the one of that name is in the namespace {namespace}");
     }
+    let place = if context.observed.snapshot.is_some() { "" } else { " to the input" };
     // A sample keeps the time for a large input from growing with its square.
     let others: Vec<&str> = context.index.all(kind).take(20).map(Manifest::name).collect();
     match nearest(name, others.iter().copied()).or(others.first().copied().filter(|_| others.len() == 1)) {
-        Some(meant) => format!("did you mean {meant}? If not, add the {kind} to the input"),
-        None => format!("add the {kind} to the input, or name one that exists"),
+        Some(meant) => format!("did you mean {meant}? If not, add the {kind}{place}"),
+        None if others.is_empty() => format!("add the {kind}{place}, or name one that exists"),
+        None => format!("add the {kind}{place}, or name one that exists, such as {}", others[0]),
     }
 }
 

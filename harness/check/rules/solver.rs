@@ -1,55 +1,65 @@
-//! One HTTP-01 solver of an issuer, with the names that it would prove.
+//! One HTTP-01 solver of an issuer, with one name that it would prove.
 
-use std::collections::BTreeSet;
-
+use super::balancer::Way;
 use super::port_80::RouteMismatch;
-use crate::objects::Request;
-use crate::objects::cert_manager::Issuer;
-use crate::provider::{Code, Finding, Severity};
+use crate::check::ingress::Unknown;
+use crate::check::located::Located;
+use crate::objects::cert_manager::{Http01, Issuer};
+use crate::objects::{Manifest, Request};
+use crate::provider::{Code, Finding};
 
 pub struct Solver<'a> {
     pub issuer: &'a Issuer,
-    /// Each name that it would prove, with what asks for it.
-    pub proves: Vec<(Request<'a>, &'a str)>,
+    /// Its position in the issuer.
+    pub at: usize,
+    pub http01: &'a Http01,
+    /// The name, with what asks for it. A solver that nothing uses yet is judged all the same.
+    pub proves: Option<(Request<'a>, &'a str)>,
 }
 
-/// The route that cert-manager would make for one challenge. `None` stands for what the input does not give.
-#[derive(Clone, Copy)]
-pub struct Route<'r> {
-    pub namespace: Option<&'r str>,
-    pub host: Option<&'r str>,
+/// Where a challenge's request goes, and what keeps it from the solver.
+#[derive(Default)]
+pub struct Followed<'a, 'f> {
+    pub way: Option<Way<'a, 'f>>,
+    pub findings: Vec<Located>,
 }
 
-/// What keeps a solver from being served.
-pub struct SolverFinding {
-    /// The position in the report of the Service that should serve it.
-    pub service: Option<usize>,
-    pub finding: Finding,
+/// How one name of a certificate is proved.
+pub struct Proof<'a, 'f> {
+    /// The solver's position in its issuer.
+    pub solver: usize,
+    /// `None` for DNS-01.
+    pub over_http: Option<Result<Option<Way<'a, 'f>>, Unknown>>,
 }
 
-impl Solver<'_> {
-    /// Never none: a solver that nothing uses yet is judged all the same.
-    pub fn routes(&self) -> Vec<Route<'_>> {
+impl<'a> Solver<'a> {
+    /// That of the route and the pod that cert-manager would make. `None` where the input does not give it.
+    pub fn namespace(&self) -> Option<&'a str> {
         let own = self.issuer.namespace().filter(|_| self.issuer.kind() == "Issuer");
-        if self.proves.is_empty() {
-            return vec![Route { namespace: own, host: None }];
-        }
-        self.proves
-            .iter()
-            .map(|(request, host)| Route { namespace: request.object.namespace().or(own), host: Some(host) })
-            .collect()
+        self.proves.and_then(|(request, _)| request.object.namespace()).or(own)
     }
 
-    pub fn namespaces(&self) -> BTreeSet<Option<&str>> {
-        self.routes().into_iter().map(|route| route.namespace).collect()
+    pub fn host(&self) -> Option<&'a str> {
+        self.proves.map(|(_, host)| host)
     }
 
-    pub fn unserved(&self, severity: Severity, RouteMismatch(why, fix): RouteMismatch) -> Finding {
+    pub fn unserved(&self, is_sure: bool, RouteMismatch(why, fix): RouteMismatch) -> Located {
         let cause = format!("nothing on port 80 serves {}: {why}", self.describe());
-        Finding { severity, ..Finding::error(Code::SolverNotServed, cause, fix) }
+        self.locate(Finding::error(Code::SolverNotServed, cause, fix).sure_if(is_sure))
+    }
+
+    pub fn locate(&self, finding: Finding) -> Located {
+        Located::new(finding, self.issuer, &["spec", "acme", "solvers", &self.at.to_string(), "http01"])
     }
 
     pub fn describe(&self) -> String {
         format!("the solver of the {} {}", self.issuer.kind(), self.issuer.name())
+    }
+}
+
+impl<'a, 'f> Followed<'a, 'f> {
+    /// `other` is the object that the solver does not fit, where that is not on the way.
+    pub fn missed(way: Option<Way<'a, 'f>>, finding: Located, other: Option<&Manifest>) -> Self {
+        Self { way, findings: vec![finding.related_to(other).related_to(way.into_iter().flat_map(Way::objects))] }
     }
 }

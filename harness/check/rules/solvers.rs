@@ -4,110 +4,113 @@ use std::collections::HashMap;
 
 use super::balancer::BalancedService;
 use super::context::CheckContext;
-use super::solver::{Solver, SolverFinding};
+use super::solver::{Followed, Proof, Solver};
 use super::{gateway_solver, ingress_solver};
-use crate::check::cert_manager::CertManager;
 use crate::check::ingress::Unknown;
-use crate::check::report::{Located, Report};
+use crate::check::located::{Anchor, Findings, Located};
 use crate::objects::cert_manager::Issuer;
 use crate::objects::{Gap, Request, Subject};
 use crate::provider::{Code, Finding};
 use crate::support::json::is_variable;
 use crate::support::shortened;
 
-/// Adds to the report each solver that is not served, and each that cannot be followed.
-pub fn solvers<'a>(fronts: &[BalancedService<'a>], context: &CheckContext<'a, '_>, report: &mut Report) {
-    let default_issuer = report.cert_manager.as_ref().and_then(CertManager::default_issuer);
+/// For each name that a solver takes.
+pub type Proofs<'a, 'f> = HashMap<Anchor, Proof<'a, 'f>>;
+
+/// Adds a finding for each solver that is not served, and a gap for each that cannot be followed.
+pub fn solvers<'a, 'f>(
+    fronts: &'f [BalancedService<'a>],
+    context: &CheckContext<'a, '_>,
+    findings: &mut Findings,
+    gaps: &mut Vec<Gap>,
+) -> Proofs<'a, 'f> {
     let mut requests = HashMap::<_, Vec<Request<'a>>>::new();
     for request in context.index.requests() {
-        let by_default = || {
-            let (kind, name) = default_issuer.as_ref().filter(|_| request.asks_for_the_default())?;
-            context.index.object(kind, request.object.namespace().filter(|_| kind == "Issuer"), name)?.issuer()
-        };
-        let issuer = request.issuer.and_then(|named| context.index.issuer(named)).or_else(by_default);
-        requests.entry(issuer.map(std::ptr::from_ref)).or_default().push(request);
+        requests.entry(issuer_of(request, context).map(std::ptr::from_ref)).or_default().push(request);
     }
-    for issuer in context.index.issuers().filter(|issuer| !issuer.solvers().is_empty()) {
-        let mut names = HashMap::<Option<usize>, Vec<(Request<'a>, &'a str)>>::new();
-        for request in requests.get(&Some(std::ptr::from_ref(issuer))).into_iter().flatten() {
+    let mut proofs = Proofs::new();
+    for issuer in context.index.issuers().filter(|issuer| issuer.spec.acme.is_some()) {
+        let mut names = vec![Vec::new(); issuer.solvers().len()];
+        for request in requests.get(&Some(std::ptr::from_ref(issuer))).into_iter().flatten().copied() {
             for host in request.hosts() {
-                names.entry(request.solver_for(host, issuer.solvers())).or_default().push((*request, host));
+                match request.solver_for(host, issuer.solvers()) {
+                    Some(at) => names[at].push(Some((request, host))),
+                    None => match without_solver(issuer, request, host) {
+                        Ok(finding) => findings.add(finding.on(Anchor::name(request, host))),
+                        Err(gap) => gaps.push(*gap),
+                    },
+                }
             }
         }
-        names
-            .remove(&None)
-            .into_iter()
-            .flatten()
-            .for_each(|(request, host)| without_solver(issuer, request, host, report));
-        for (at, solver) in issuer.solvers().iter().enumerate() {
-            let Some(http01) = &solver.http01 else { continue };
-            let (own_way, proves): (Vec<_>, Vec<_>) =
-                names.remove(&Some(at)).into_iter().flatten().partition(|(request, _)| request.overrides_solver());
-            if own_way.is_empty() || !proves.is_empty() {
-                let solver = Solver { issuer, proves };
-                let verdict = match &http01.gateway_route {
-                    Some(route) => gateway_solver::judge(&solver, route, fronts, context),
-                    None => ingress_solver::judge(&solver, &http01.ingress, fronts, context),
-                };
-                add(verdict, &solver, at, context, report);
-            }
-            for (request, host) in own_way {
-                let solver = Solver { issuer, proves: vec![(request, host)] };
-                let verdict = match &http01.gateway_route {
-                    Some(_) => {
-                        Err(Unknown(format!("{} chooses its own route, by an annotation", request.object.name())))
-                    }
-                    None => ingress_solver::judge_overridden(&solver, request, &http01.ingress, fronts, context),
-                };
-                add(verdict, &solver, at, context, report);
+        for (at, (solver, names)) in issuer.solvers().iter().zip(names).enumerate() {
+            for proves in if names.is_empty() { vec![None] } else { names } {
+                let solver = solver.http01.as_ref().map(|http01| Solver { issuer, at, http01, proves });
+                let anchor =
+                    proves.map_or(Anchor::Solver(issuer.title(), at), |(request, host)| Anchor::name(request, host));
+                let over_http = solver.map(|solver| {
+                    let followed =
+                        follow(&solver, fronts, context).inspect_err(|why| gaps.push(gap(&solver, why, context)))?;
+                    let service = followed.way.and_then(|way| way.front.at);
+                    followed
+                        .findings
+                        .into_iter()
+                        .for_each(|finding| findings.add_to(service, finding.on(anchor.clone())));
+                    Ok(followed.way)
+                });
+                proofs.insert(anchor, Proof { solver: at, over_http });
             }
         }
     }
+    proofs
 }
 
-/// `at` is the solver's position in its issuer.
-fn add(
-    verdict: Result<Option<SolverFinding>, Unknown>,
-    Solver { issuer, proves }: &Solver<'_>,
-    at: usize,
-    context: &CheckContext<'_, '_>,
-    report: &mut Report,
-) {
-    match verdict {
-        Ok(None) => {}
-        Ok(Some(SolverFinding { service, finding })) => {
-            let findings = service.map_or(&mut report.findings, |at| &mut report.services[at].findings);
-            let located = Located::new(finding, issuer, &["spec", "acme", "solvers", &at.to_string(), "http01"]);
-            findings.extend((findings.last() != Some(&located)).then_some(located));
-        }
-        Err(Unknown(why)) => {
-            let name = format!("{} of the {} {}", at + 1, issuer.kind(), issuer.name());
-            // A solver lies on no host's path if it proves no name, and nothing unread or apart can ask it to.
-            let is_idle = proves.is_empty()
-                && context.everything.requests().next().is_none()
-                && !context.gaps.iter().any(|gap| gap.subject.hides_objects());
-            report.skipped.push(Gap { name, ..Gap::object(Subject::Solver, issuer, why).in_edge(!is_idle) });
-        }
+/// The one that it names, or else cert-manager's default.
+pub fn issuer_of<'a>(request: Request<'a>, context: &CheckContext<'a, '_>) -> Option<&'a Issuer> {
+    let by_default = || {
+        let (kind, name) =
+            context.cert_manager.as_ref().filter(|_| request.asks_for_the_default())?.default_issuer()?;
+        context.index.object(&kind, request.object.namespace().filter(|_| kind == "Issuer"), &name)?.issuer()
+    };
+    request.issuer.and_then(|named| context.index.issuer(named)).or_else(by_default)
+}
+
+fn follow<'a, 'f>(
+    solver: &Solver<'a>,
+    fronts: &'f [BalancedService<'a>],
+    context: &CheckContext<'a, '_>,
+) -> Result<Followed<'a, 'f>, Unknown> {
+    match &solver.http01.gateway_route {
+        Some(route) => gateway_solver::follow_challenge(solver, route, fronts, context),
+        None => ingress_solver::follow_challenge(solver, fronts, context),
     }
 }
 
-/// A variable in the name or in a selector may make them fit.
-fn without_solver(issuer: &Issuer, request: Request<'_>, host: &str, report: &mut Report) {
+fn gap(solver: &Solver<'_>, Unknown(why): &Unknown, context: &CheckContext<'_, '_>) -> Gap {
+    let name = format!("{} of the {} {}", solver.at + 1, solver.issuer.kind(), solver.issuer.name());
+    // A solver lies on no host's path if it proves no name, and nothing unread or apart can ask it to.
+    let is_idle = solver.proves.is_none()
+        && context.everything.requests().next().is_none()
+        && !context.gaps.iter().any(|gap| gap.subject.hides_objects());
+    Gap { name, ..Gap::object(Subject::Solver, solver.issuer, why).in_edge(!is_idle) }
+}
+
+/// It is a gap where a variable in the name or in a selector may make them fit.
+fn without_solver(issuer: &Issuer, request: Request<'_>, host: &str) -> Result<Located, Box<Gap>> {
     let selectors = issuer.solvers().iter().map(|solver| &solver.selector);
     let has_variable =
         selectors.flat_map(|one| one.dns_names.iter().chain(&one.dns_zones)).any(|name| is_variable(name));
     let is_wildcard = host.starts_with("*.") && issuer.solvers().iter().all(|solver| solver.dns01.is_none());
     let (named, host) = (format!("the {} {}", issuer.kind(), issuer.name()), shortened(host));
-    if !is_wildcard && (has_variable || is_variable(&host)) {
-        let reason = format!("which solver of {named} takes {host} depends on a variable");
-        report.skipped.push(Gap::object(Subject::Reference, request.object, reason).in_edge(true));
-        return;
-    }
-    let fix = if is_wildcard {
-        "a wildcard needs a DNS-01 solver"
-    } else {
-        "correct the name, or widen the selector of a solver"
+    let fix = match () {
+        () if issuer.solvers().is_empty() => "give the issuer a solver",
+        () if is_wildcard => "a wildcard needs a DNS-01 solver",
+        () if has_variable || is_variable(&host) => {
+            let reason = format!("which solver of {named} takes {host} depends on a variable");
+            return Err(Gap::object(Subject::Reference, request.object, reason).in_edge(true).into());
+        }
+        () => "correct the name, or widen the selector of a solver",
     };
     let finding = Finding::error(Code::SolverNotServed, format!("no solver of {named} takes the name {host}"), fix);
-    report.findings.push(Located::new(finding, request.object, request.issuer.map_or(&[], |named| named.path)));
+    Ok(Located::new(finding, request.object, request.issuer.map_or(&[][..], |named| named.path))
+        .related_to([&**issuer]))
 }
