@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::ingress::{Container, Unknown};
+use super::ingress::{Container, Unknown, runs_an_ingress};
+use crate::objects::edge::leads_to_ingress;
 use crate::objects::{Gap, Index, Workload};
 use crate::provider::Provider;
 use crate::provider::environment::Environment;
@@ -20,7 +21,11 @@ impl Controllers {
         let mut known = BTreeMap::new();
         for (provider, name) in PROGRAMS {
             let found = |index: &Index<'_>| {
-                index.workloads().filter_map(|one| read(one, provider, name, index, given)).collect::<Vec<_>>()
+                index
+                    .workloads()
+                    .filter(|one| !one.is_replica())
+                    .filter_map(|one| read(one, provider, name, index, given))
+                    .collect::<Vec<_>>()
             };
             let mut found =
                 Some(found(index)).filter(|own| !own.is_empty()).or(index.apart().map(found)).unwrap_or_default();
@@ -60,6 +65,16 @@ pub fn provider_of(index: &Index<'_>, gaps: &[Gap]) -> Option<Provider> {
     let programs = PROGRAMS.into_iter().chain([(Provider::Aws, "aws-load-balancer-controller")]);
     let providers: BTreeSet<Provider> = programs.filter(is_there).map(|(provider, _)| provider).collect();
     providers.first().copied().filter(|_| providers.len() == 1)
+}
+
+/// Whether the rules read the flags, the variables or the files of a workload.
+pub fn reads_settings_of(workload: &Workload) -> bool {
+    let mut images = workload.containers().filter_map(|container| container.image.as_deref());
+    runs_an_ingress(workload, &Index::of([]))
+        || images.any(|image| leads_to_ingress(image) || image.contains("cilium/") || image.contains("envoyproxy/"))
+        || workload.is_cert_manager()
+        || workload.is_metallb_speaker()
+        || PROGRAMS.iter().map(|(_, name)| *name).chain(["external-dns", "istiod"]).any(|name| runs(workload, name))
 }
 
 fn runs(workload: &Workload, name: &str) -> bool {

@@ -2,13 +2,19 @@
 
 use super::cert_manager::CertManager;
 use super::exposed::{ExposedServices, may_expect_a_balancer};
+use super::hop::Hop;
+use super::host_path::HopState;
+use super::hosts::{self, Raised};
+use super::located::Located;
+use super::observed::Observed;
 use super::options::Options;
 use super::report::{Checked, Report};
-use super::rules::{BalancedService, CheckContext, Elsewhere, defects, references, solvers, untaken};
+use super::rules::{BalancedService, CheckContext, Elsewhere, defects, references, weigh_unread};
 use super::service::{self, Judged};
 use super::tidy::tidy;
 use super::{edge, undeployed, waiver};
 use crate::objects::edge::is_entry_point;
+use crate::objects::snapshot::Snapshot;
 use crate::objects::{Gap, Index, Inventory, Object, Service, Set, Standing};
 use crate::support::Problem;
 
@@ -71,18 +77,15 @@ fn check_one<'a>(
     for set in sets {
         let index = Index::of(set.objects());
         let index = if sets.len() > 1 { index.beside(&apart) } else { index };
-        report.cert_manager = report.cert_manager.take().or_else(|| CertManager::of_workload(&index));
-        let context = CheckContext::new(&index, &everything, elsewhere, &gaps, options);
-        check_set(
-            set,
-            is_lone,
-            &CheckContext {
-                is_whole: inventory.name.is_some(),
-                has_balancer: set.objects().any(has_balancer),
-                ..context
-            },
-            &mut report,
-        );
+        let cert_manager =
+            CertManager::of_workload(&index).or(told.first().map(|gap| CertManager::of_release(&gap.clues)));
+        let cert_manager = cert_manager.or_else(|| CertManager::of_workload(&apart));
+        report.cert_manager = report.cert_manager.take().or(cert_manager.clone());
+        let observed = if inventory.name.is_none() { Observed::of(&index) } else { Observed::default() };
+        let is_whole = inventory.name.is_some() || observed.snapshot.is_some();
+        let context = CheckContext::new(&index, &everything, elsewhere, &gaps, options, observed);
+        let has_balancer = set.objects().any(has_balancer);
+        check_set(set, is_lone, &CheckContext { is_whole, has_balancer, cert_manager, ..context }, &mut report);
     }
     edge::mark(&mut report, gaps.len(), inventory);
     match standing {
@@ -97,38 +100,70 @@ fn has_balancer(object: &Object) -> bool {
 }
 
 fn check_set(set: &Set, is_lone: bool, context: &CheckContext<'_, '_>, report: &mut Report) {
+    let (start, snapshot) = ((report.services.len(), report.findings.len()), context.observed.snapshot.as_ref());
+    let fronts = check_services(set, is_lone, context, report);
+    let others = set.objects().filter(|object| !object.service().is_some_and(may_expect_a_balancer));
+    // An API server has taken the objects of a snapshot, so a key that lblab does not know is a newer one.
+    report.findings.extend(others.filter(|_| snapshot.is_none()).flat_map(|object| defects(object, &object.defects)));
+    references(context, report);
+    let mut raised = Raised::default();
+    let traces = hosts::walk(&fronts, context, &mut raised);
+    raised.on_a_path.into_iter().for_each(|at| report.skipped[at].is_in_edge = true);
+    report.skipped.extend(raised.gaps.into_iter().chain(snapshot.into_iter().flat_map(Snapshot::gaps)));
+    for (service, finding) in raised.findings.into_all() {
+        service.map_or(&mut report.findings, |at| &mut report.services[at].findings).push(finding);
+    }
+    let of_services = report.services[start.0..].iter_mut().flat_map(|service| &mut service.findings);
+    let mut findings: Vec<&mut Located> = of_services.chain(&mut report.findings[start.1..]).collect();
+    snapshot.iter().for_each(|snapshot| findings.iter_mut().for_each(|finding| weigh_unread(finding, snapshot)));
+    let assembled = hosts::assemble(traces, &mut findings, &report.skipped, snapshot);
+    let mut are_explained = assembled.are_explained.into_iter();
+    let mut is_explained = |_: &mut Located| are_explained.next() == Some(true);
+    report.services[start.0..].iter_mut().for_each(|service| service.findings.retain_mut(|one| !is_explained(one)));
+    report.findings.extract_if(start.1.., is_explained).for_each(drop);
+    report.findings.extend(assembled.warnings);
+    report.hosts.extend(assembled.hosts);
+}
+
+/// Adds each Service that may get a balancer to the report, and answers with those that can be followed.
+fn check_services<'a>(
+    set: &Set,
+    is_lone: bool,
+    context: &CheckContext<'a, '_>,
+    report: &mut Report,
+) -> Vec<BalancedService<'a>> {
     let ExposedServices { services, gaps } = ExposedServices::of(context.index);
     let mut fronts = Vec::new();
     for exposed in services {
-        let mut findings = defects(&exposed.service, &exposed.service.defects);
-        match service::judge(&exposed.service, &exposed.backends, context) {
-            Ok(Judged { checked, balancer }) => {
-                findings.extend(checked.findings);
-                for finding in findings.iter_mut().filter(|finding| finding.waiver.is_none()) {
-                    finding.waiver = exposed.gateway().and_then(|gateway| waiver::reason(gateway, finding.code));
+        let is_accepted = context.observed.snapshot.is_some();
+        let mut findings = if is_accepted { Vec::new() } else { defects(&exposed.service, &exposed.service.defects) };
+        let Judged { checked, server, balancer, unjudged } =
+            match service::judge(&exposed.service, &exposed.backends, context) {
+                Ok(judged) => judged,
+                Err(unknown) => {
+                    report.findings.extend(findings);
+                    report.skipped.push(exposed.unjudged(unknown));
+                    continue;
                 }
-                let checked = Checked { findings, sets: Vec::from_iter(set.name.clone()), ..checked };
-                report.skipped.extend(edge::of_service(&exposed, &checked, is_lone));
-                let (at, behind) = (report.services.len(), exposed.backends);
-                let kept = balancer.filter(|_| {
-                    context.has_http_solver
-                        || ["Ingress", "HTTPRoute", "IngressRoute"].iter().any(|kind| context.index.has(kind))
-                });
-                fronts.extend(kept.map(|balanced| BalancedService { at, balanced, behind }));
-                report.services.push(checked);
-            }
-            Err(unknown) => {
-                report.findings.extend(findings);
-                report.skipped.push(exposed.unjudged(unknown));
-            }
+            };
+        findings.extend(checked.findings);
+        for finding in findings.iter_mut().filter(|finding| finding.waiver.is_none()) {
+            finding.waiver = exposed.gateway().and_then(|gateway| waiver::reason(gateway, finding.code));
         }
+        let at = unjudged.is_none().then_some(report.services.len());
+        if let Some(unknown) = unjudged {
+            report.findings.extend(findings);
+            report.skipped.push(exposed.unjudged(unknown));
+        } else {
+            let checked = Checked { findings, sets: Vec::from_iter(set.name.clone()), ..checked };
+            report.skipped.extend(edge::of_service(&exposed, &checked, is_lone));
+            report.services.push(checked);
+        }
+        let (service, behind) = (exposed.service, exposed.backends);
+        fronts.extend(balancer.map(|balanced| BalancedService { at, service, server, balanced, behind }));
     }
     report.skipped.extend(gaps);
-    let others = set.objects().filter(|object| !object.service().is_some_and(may_expect_a_balancer));
-    report.findings.extend(others.flat_map(|object| defects(object, &object.defects)));
-    report.skipped.extend(untaken(&fronts, context));
-    references(context, report);
-    solvers(&fronts, context, report);
+    fronts
 }
 
 /// What a host needs, and the input never mentions.
@@ -138,9 +173,14 @@ fn assumptions(inventory: &Inventory, report: &Report, options: &Options) -> Vec
     let uses_certificates = has(|object| object.group() == "cert-manager.io");
     let mentions_cert_manager =
         report.cert_manager.is_some() || inventory.gaps.iter().any(|gap| gap.may_define("cert-manager"));
+    let is_open = |hop: Hop| {
+        report.hosts.iter().flat_map(|host| &host.hops).any(|one| one.hop == hop && one.state == HopState::Unknown)
+    };
     let assumptions = [
         (has_hosts, "DNS leads each host to the balancer"),
-        (has_hosts, "the nodes are ready"),
+        (has_hosts && !has(|object| object.kind() == "Node"), "the nodes are ready"),
+        (is_open(Hop::Service), "the backends that were not seen exist"),
+        (is_open(Hop::Secret), "the TLS Secrets that no Certificate makes are valid"),
         (has_hosts && options.node_subnets.is_empty(), "the ranges that the ingress trusts hold the nodes"),
         (uses_certificates && !mentions_cert_manager, "cert-manager is installed"),
         (has(|object| is_entry_point(object)), "the cluster follows this checkout, whatever branch or tag it names"),

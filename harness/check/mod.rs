@@ -1,31 +1,42 @@
-//! What a cloud would build from a set of manifests, and what would break. No cluster and no I/O.
+//! What a cloud builds from a cluster's objects, and where each host's path breaks. No I/O.
 
+mod builds;
 mod cert_manager;
 mod controllers;
 mod edge;
 mod exposed;
+mod hop;
+mod host_path;
+mod hosts;
 mod ingress;
 mod judge;
+mod located;
+mod observed;
 mod options;
 mod premises;
 mod providers;
 mod report;
 mod reports;
 mod rules;
+mod selection;
 mod service;
-mod solver_route;
 mod text;
 mod tidy;
 mod undeployed;
 mod waiver;
 
+pub use controllers::reads_settings_of;
 pub use exposed::{ExposedService, ExposedServices};
+pub use hop::{Hop, may_recover};
+pub use host_path::HostPath;
+pub use hosts::READY_LABEL;
 pub use ingress::{CONFIG_MAP_ANNOTATION, Class, UNKNOWN_RELOAD_DELAY, reload_delay};
 pub use judge::{check, check_all, count_clusters};
+pub use located::Located;
 pub use options::Options;
 pub use report::Report;
 pub use reports::Reports;
-pub use solver_route::SolverRoute;
+pub use selection::Selection;
 
 #[cfg(test)]
 mod tests;

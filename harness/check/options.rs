@@ -14,4 +14,8 @@ pub struct Options {
     pub settings: Settings,
     /// The addresses from which nodes pass traffic on. Empty if unknown.
     pub node_subnets: Vec<IpNet>,
+    /// Each balancer is made for these manifests, as in a lab.
+    pub are_balancers_new: bool,
+    /// Hosts to follow also where only a wildcard names them.
+    pub hosts: Vec<String>,
 }

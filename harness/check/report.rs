@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::cert_manager::CertManager;
-use crate::objects::names::qualified;
-use crate::objects::{Gap, Manifest, Place, Standing, Subject};
-use crate::provider::{Code, Finding, Provider, Severity};
-use crate::support::{shorten_quotes, shortened};
+use super::host_path::HostPath;
+use super::located::Located;
+use crate::objects::{Gap, Standing, Subject};
+use crate::provider::{Provider, Severity};
 
 /// The report on one cluster.
 #[derive(Debug, Default)]
@@ -19,6 +19,7 @@ pub struct Report {
     pub cert_manager: Option<CertManager>,
     /// What the input does not show, and the verdict takes for granted.
     pub assumed: Vec<String>,
+    pub hosts: Vec<HostPath>,
     pub services: Vec<Checked>,
     /// Those that belong to no one Service.
     pub findings: Vec<Located>,
@@ -37,6 +38,9 @@ pub struct Checked {
     /// The charts, overlays and folders in which it has this result. Empty where the input is one set.
     pub sets: Vec<String>,
     pub provider: Option<Provider>,
+    /// What serves it, if that is known and is none of the providers.
+    #[serde(rename = "servedBy")]
+    pub served_by: Option<&'static str>,
     /// Whether the provider's rules gave a balancer or a refusal.
     pub judged: bool,
     /// Empty if the provider refuses the Service.
@@ -53,25 +57,6 @@ pub struct Described {
     pub ingress: Option<String>,
     /// What the ingress makes of a PROXY header, or why it is unknown.
     pub detail: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Located {
-    pub code: Code,
-    pub severity: Severity,
-    pub file: String,
-    pub line: usize,
-    /// The kind and the name of the object that it is about.
-    pub object: String,
-    pub cause: String,
-    pub fix: String,
-    /// The built-in feature that shows this outage.
-    pub proof: Option<&'static str>,
-    /// The Service's ports that have this trouble.
-    pub ports: Vec<u16>,
-    /// The reason given for accepting it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub waiver: Option<String>,
 }
 
 impl Report {
@@ -102,6 +87,11 @@ impl Report {
         self.skipped.iter().filter(|gap| gap.is_open_in_edge())
     }
 
+    /// Whether the API server has listed every kind that a verdict needs.
+    pub fn was_fully_read(&self) -> bool {
+        self.edge_gaps().all(|gap| gap.subject != Subject::Kind)
+    }
+
     /// How much that may hold trouble went unjudged.
     pub fn count_unchecked(&self) -> usize {
         // An unknown ingress has its warning, or its Service is counted.
@@ -117,16 +107,5 @@ impl Checked {
     /// Whether an ingress that lblab knows stands behind it.
     pub fn has_ingress(&self) -> bool {
         self.listeners.iter().any(|listener| listener.ingress.is_some())
-    }
-}
-
-impl Located {
-    /// A finding about the field at `path`. The object may waive it.
-    pub(super) fn new(finding: Finding, object: &Manifest, path: &[&str]) -> Self {
-        let (Finding { code, severity, cause, fix, .. }, Place { file, line }) = (finding, object.place_of(path));
-        let waiver = super::waiver::reason(object, code);
-        let (cause, fix) = (shorten_quotes(&cause), shorten_quotes(&fix));
-        let object = shortened(&format!("{} {}", object.kind(), qualified(object.scope(), object.name())));
-        Self { code, severity, file, line, object, cause, fix, proof: code.proof(), ports: Vec::new(), waiver }
     }
 }

@@ -1,11 +1,13 @@
 //! The reports on all clusters of one run, with their totals and their form in JSON.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::report::Report;
 use crate::objects::{Gap, Standing, Subject};
-use crate::provider::Severity;
+use crate::provider::{Provider, Severity};
 
 #[derive(Default)]
 pub struct Reports(pub Vec<Report>);
@@ -13,6 +15,10 @@ pub struct Reports(pub Vec<Report>);
 impl Reports {
     pub fn count(&self, severity: Severity) -> usize {
         self.0.iter().map(|report| report.count(severity)).sum()
+    }
+
+    pub fn providers(&self) -> BTreeSet<Provider> {
+        self.0.iter().flat_map(Report::providers).collect()
     }
 
     pub fn count_unchecked(&self) -> usize {
@@ -53,6 +59,7 @@ impl Reports {
         };
         json!({
             "clusters": self.clusters().map(cluster).collect::<Vec<_>>(),
+            "hosts": self.entries(|report| &report.hosts),
             "services": self.entries(|report| &report.services),
             "findings": self.entries(|report| &report.findings),
             "waived": self.entries(|report| &report.waived),

@@ -1,20 +1,27 @@
 //! Judges one Service: what its provider builds, and how that meets the ingress.
 
+use super::builds::Builder;
+use super::hop::Hop;
 use super::ingress::{Expects, ServiceBackend, Trusted, Unknown};
-use super::premises;
-use super::report::{Checked, Described, Located};
-use super::rules::{Balancer, CheckContext, PortFinding, ports, unquoted_keys, weigh};
+use super::located::Located;
+use super::providers::Server;
+use super::report::{Checked, Described};
+use super::rules::{Balancer, CheckContext, PortFinding, unquoted_keys, weigh};
 use crate::objects::{self, Place};
 use crate::provider::plan::{Listener, Mode, Protocol};
-use crate::provider::service::{AWS_CLASS, Node, Service};
-use crate::provider::{Built, Code, Finding, Input, Provider, Severity, alternatives};
+use crate::provider::service::{AWS_CLASS, Service};
+use crate::provider::{Code, Finding, Severity, Status};
 use crate::support::json::{is_placeholder, pairs};
 use crate::support::shorten_quotes;
 
 pub struct Judged {
     pub checked: Checked,
-    /// `None` where the provider is unknown, or refuses the Service.
+    pub server: Server,
+    /// Where the provider refuses the Service or is unknown, one that passes packets on stands in. So what lies behind
+    /// the address is judged all the same.
     pub balancer: Option<Balancer>,
+    /// Why the balancer itself was not judged, if a class gives the Service to an unknown controller.
+    pub unjudged: Option<Unknown>,
 }
 
 pub fn judge<'a>(
@@ -22,8 +29,18 @@ pub fn judge<'a>(
     behind: &[ServiceBackend<'a>],
     context: &CheckContext<'a, '_>,
 ) -> Result<Judged, Unknown> {
-    let service = for_the_cloud(manifest)?;
-    let provider = context.providers.for_service(&service);
+    let (service, class) = (for_the_cloud(manifest)?, manifest.spec.load_balancer_class.as_deref());
+    let has_ingress = behind.iter().any(|one| one.ingress.is_ok());
+    let server = match context.providers.for_service(&service, class) {
+        Server::Provider(provider) if !provider.takes(&service) => Server::Foreign,
+        // All that such a Service could be judged for is its provider's.
+        Server::Any if !has_ingress => Server::Foreign,
+        server => server,
+    };
+    let unjudged = class.filter(|_| server == Server::Foreign).map(not_the_clouds);
+    if let Some(unknown) = unjudged.clone().filter(|_| !has_ingress) {
+        return Err(unknown);
+    }
     let gateway = behind.iter().find_map(|one| one.gateway);
     let Place { file, line } = manifest.place_of(&["metadata", "name"]);
     let mut checked = Checked {
@@ -33,19 +50,21 @@ pub fn judge<'a>(
         line,
         gateway: gateway.map(|gateway| gateway.name().to_owned()),
         sets: Vec::new(),
-        provider,
+        provider: if let Server::Provider(provider) = server { Some(provider) } else { None },
+        served_by: if let Server::PassThrough(program) = server { Some(program) } else { None },
         judged: false,
         listeners: Vec::new(),
         status: None,
         findings: unquoted_settings(behind),
     };
-    let (raised, balanced) = match provider {
-        Some(provider) => in_each_cluster(&service, provider, behind, context)?,
-        None => {
-            let cause = "no annotation names a cloud, so this Service was not checked";
-            (vec![Finding::warning(Code::UnknownProvider, cause, "pass --provider").into()], None)
-        }
-    };
+    let status = Status::observed(&manifest.object["status"]).filter(|_| context.observed.is_running(manifest));
+    let builder = Builder { service: &service, status, behind, context };
+    let (mut raised, balanced) = builder.build(server)?;
+    if server == Server::Foreign && unjudged.is_none() {
+        let cause = "nothing names a provider that lblab knows, so the balancer of this Service was not checked";
+        raised.push(Finding::warning(Code::UnknownProvider, cause, "pass --provider").into());
+    }
+    let balanced = balanced.filter(|_| server != Server::Foreign);
     if let Some(unknown) = unfilled(manifest, &raised) {
         return Err(unknown);
     }
@@ -54,7 +73,7 @@ pub fn judge<'a>(
         if balanced.service.ports.is_empty() {
             return Err(Unknown("it has no ports".to_owned()));
         }
-        checked.status = Some(balanced.provisioned.status.to_string());
+        checked.status = checked.provider.map(|_| balanced.provisioned.status.to_string());
         checked.listeners = balanced
             .provisioned
             .plan
@@ -82,39 +101,12 @@ pub fn judge<'a>(
                 manifest.place_of(&path)
             }
         };
-        Located { ports, file, line, ..Located::new(finding, manifest, &path) }
+        let workloads = behind.iter().filter_map(|one| one.workload).map(|workload| &**workload);
+        let related = workloads.filter(|_| Hop::of(finding.code) == Some(Hop::Ingress)).collect::<Vec<_>>();
+        Located { ports, file, line, ..Located::new(finding, manifest, &path) }.related_to(related)
     }));
-    Ok(Judged { checked, balancer: balanced })
-}
-
-type Outcome = (Vec<PortFinding>, Option<Balancer>);
-
-/// Where it is open which controller takes the Service, the balancer is that of the first.
-fn in_each_cluster<'a>(
-    service: &Service,
-    provider: Provider,
-    behind: &[ServiceBackend<'a>],
-    context: &CheckContext<'a, '_>,
-) -> Result<Outcome, Unknown> {
-    if !provider.takes(service) {
-        return Err(not_the_clouds(AWS_CLASS));
-    }
-    let settings = context.controllers.settings(provider, &context.options.settings)?;
-    let outcomes = alternatives(provider, service, settings).into_iter().map(|(words, settings)| {
-        let nodes = [Node::any()];
-        let Built { outcome, findings, .. } = provider.build(&Input::new(service, &nodes, &settings));
-        let mut raised = outcome.as_ref().err().cloned().into_iter().chain(findings).map(PortFinding::from).collect();
-        let balanced = outcome.ok().map(|provisioned| Balancer { provider, service: service.clone(), provisioned });
-        if let Some(balanced) = &balanced {
-            behind.iter().for_each(|behind| ports(balanced, behind, context, &mut raised));
-            premises::if_new(&mut raised, &balanced.provisioned);
-        }
-        (words, raised, balanced)
-    });
-    let joined = outcomes.reduce(|first, second| {
-        (first.0, premises::either((first.0, first.1), (second.0, second.1)), first.2.or(second.2))
-    });
-    Ok(joined.map(|(_, raised, balanced)| (raised, balanced)).unwrap_or_default())
+    let stand_in = || builder.build(Server::Foreign).ok().filter(|_| has_ingress)?.1;
+    Ok(Judged { checked, server, balancer: balanced.or_else(stand_in), unjudged })
 }
 
 fn not_the_clouds(class: &str) -> Unknown {
@@ -123,11 +115,6 @@ fn not_the_clouds(class: &str) -> Unknown {
 
 fn for_the_cloud(service: &objects::Service) -> Result<Service, Unknown> {
     let spec = &service.spec;
-    if let Some(class) =
-        spec.load_balancer_class.as_ref().filter(|class| service.is_load_balancer() && *class != AWS_CLASS)
-    {
-        return Err(not_the_clouds(class));
-    }
     if let Some(value) = spec.type_.iter().chain(&spec.external_traffic_policy).find(|one| is_placeholder(one)) {
         return Err(Unknown(format!("it has {value}, to be filled in later")));
     }
@@ -139,7 +126,10 @@ fn for_the_cloud(service: &objects::Service) -> Result<Service, Unknown> {
         return Err(Unknown(format!("{key} has a variable that is still to be filled in")));
     }
     service.unfilled().map_or(Ok(()), |reason| Err(Unknown(reason)))?;
-    Service::of(&service.to_api()).ok_or(Unknown("no cloud controller takes it".to_owned()))
+    // Its class has decided who serves it.
+    let mut served = service.to_api();
+    served.spec.iter_mut().for_each(|spec| drop(spec.load_balancer_class.take_if(|class| class != AWS_CLASS)));
+    Service::of(&served).ok_or(Unknown("no cloud controller takes it".to_owned()))
 }
 
 /// A provider that refuses or misreads a variable says nothing about the value that it stands for.

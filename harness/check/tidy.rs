@@ -3,7 +3,8 @@
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
-use super::report::{Checked, Located, Report};
+use super::located::Located;
+use super::report::{Checked, Report};
 use crate::provider::{Code, Severity};
 
 pub fn tidy(mut report: Report) -> Report {
@@ -14,9 +15,11 @@ pub fn tidy(mut report: Report) -> Report {
     }
     for findings in [&mut report.findings, &mut report.waived] {
         let mut seen = HashSet::new();
-        findings.retain(|one| seen.insert((one.file.clone(), one.line, one.cause.clone())));
+        findings.retain(|one| seen.insert((one.file.clone(), one.line, one.cause.clone(), one.object.clone())));
     }
     report.findings = with_absences_counted(report.findings);
+    report.hosts.sort_by(|one, other| (one.state, &one.host).cmp(&(other.state, &other.host)));
+    report.hosts.dedup();
     let mut seen = HashSet::new();
     report.skipped.sort_by_key(|gap| !gap.is_in_edge);
     report.skipped.retain(|gap| seen.insert(gap.to_string()));

@@ -1,7 +1,8 @@
 //! Objects that no cluster of the input deploys. They are judged for what they have, and not for what they lack.
 
 use super::edge::needs_an_ingress;
-use super::report::{Located, Report};
+use super::located::Located;
+use super::report::Report;
 use crate::objects::{Gap, Inventory, Object, Remedy, Standing, Subject, edge};
 use crate::provider::{Code, Severity};
 
@@ -16,11 +17,8 @@ pub fn standing(inventory: &Inventory) -> Standing {
 }
 
 pub fn forgive(report: &mut Report, inventory: &Inventory) {
-    use Code::{MissingClass, MissingIssuer, MissingLocation, SolverNotServed, UnknownIngress, UnknownProvider};
-    let is_lack = |finding: &Located| {
-        [MissingClass, MissingIssuer, MissingLocation, SolverNotServed, UnknownIngress, UnknownProvider]
-            .contains(&finding.code)
-    };
+    let is_lack = |finding: &Located| LACKS.contains(&finding.code);
+    report.hosts.clear();
     let is_left_out = report.standing == Standing::LeftOut;
     for findings in report.services.iter_mut().map(|service| &mut service.findings).chain([&mut report.findings]) {
         findings.retain(|finding| !is_lack(finding));
@@ -46,3 +44,23 @@ pub fn forgive(report: &mut Report, inventory: &Inventory) {
 fn is_unread_ingress(gap: &Gap) -> bool {
     gap.subject.hides_objects() && gap.clues.sources.iter().any(|source| edge::leads_to_ingress(source))
 }
+
+/// Other objects of the cluster that gets the part may undo these.
+const LACKS: [Code; 13] = {
+    use Code::*;
+    [
+        BlockedByPolicy,
+        MissingBackend,
+        MissingCertificate,
+        MissingClass,
+        MissingGrant,
+        MissingIssuer,
+        MissingLocation,
+        NoPods,
+        NotAnnounced,
+        RouteNotServed,
+        SolverNotServed,
+        UnknownIngress,
+        UnknownProvider,
+    ]
+};

@@ -46,6 +46,10 @@ impl Kubernetes {
         Ok(Self { client, kinds: Arc::default() })
     }
 
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
     pub async fn find(&self, at: &Reference) -> Result<Option<Value>> {
         let found = self.api(&at.into()).await?.get_opt(&at.name).await.map_err(plainly)?;
         Ok(found.map(serde_json::to_value).transpose()?)

@@ -54,6 +54,7 @@ fn the_fleet_is_clean() {
     for (change, expected, code_of_staging) in [
         ("default-entry-point", "solver-not-served infrastructure/configs/base/cluster-issuer.yaml 10", 0),
         ("issuer-typo", "missing-issuer apps/base/shop/ingress.yaml 6", 1),
+        ("wrong-port-name", "missing-port apps/base/shop/ingress.yaml 18", 1),
         ("proxy-balancer-first", "proxy-not-expected infrastructure/controllers/prod/traefik.yaml 11", 0),
     ] {
         let (folder, diff) = (fleet(), in_checkout(&format!("tests/repositories/changes/{change}.diff")));

@@ -170,6 +170,32 @@ fn each_case_of_reading_has_its_right_result() {
     }
 }
 
+/// The second line of each file has its right result, as `tests/check/cases/README.md` explains.
+#[test]
+fn each_case_of_hosts_has_its_right_result() {
+    let files: Vec<_> = std::fs::read_dir(case("hosts")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert_eq!(files.len(), 27);
+    for file in files {
+        let manifests = std::fs::read_to_string(&file).unwrap();
+        let mut lines = manifests.lines().map(|line| line.split(':').nth(1).unwrap_or_default().trim());
+        let (flags, right) = (lines.next().unwrap(), lines.next().unwrap());
+        let (found, text) = (verdict_on(&manifests, flags), check(&manifests, flags));
+        let mentions = |pattern: &str| {
+            let pattern =
+                regex::Regex::new(&format!(r"(?m)(error|warning)\[.*({})", pattern.trim_matches('/'))).unwrap();
+            pattern.is_match(&text.out)
+        };
+        let is_right = match right.split_once(' ') {
+            None => text.code == 1.into(),
+            Some(("no", "error")) => text.code == 0.into(),
+            Some(("no", code)) => text.code == 0.into() && !found.contains(code),
+            Some((_, pattern)) if pattern.starts_with('/') => mentions(pattern),
+            Some((_, code)) => found.contains(code),
+        };
+        assert!(is_right, "{} should give `{right}`:\n{}", file.display(), text.out);
+    }
+}
+
 #[test]
 fn a_long_comment_is_read() {
     assert_eq!(verdict("folders/long-comment/service.yaml", ""), "warning unknown-ingress");

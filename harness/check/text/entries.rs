@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::check::report::{Checked, Located};
+use crate::check::located::Located;
+use crate::check::report::Checked;
 use crate::objects::names::qualified;
 use crate::support::some_of;
 
@@ -12,6 +13,7 @@ impl Checked {
         let mut text = format!("Service {}", qualified(self.namespace.as_deref(), &self.name));
         self.gateway.iter().for_each(|gateway| text += &format!(" for the Gateway {gateway}"));
         self.provider.iter().for_each(|provider| text += &format!(" on {provider}"));
+        self.served_by.iter().for_each(|program| text += &format!(" on {program}"));
         text += &format!(" ({}:{})", self.file, self.line);
         if !is_detailed {
             let ports: Vec<String> = self.listeners.iter().map(|listener| listener.port.to_string()).collect();
@@ -33,9 +35,19 @@ impl Checked {
 }
 
 impl Located {
+    pub fn without_place(&self) -> String {
+        let Self { code, severity, cause, object, .. } = self;
+        match &self.waiver {
+            Some(reason) => format!("waived[{code}]: {cause}\n  object: {object}\n  reason: {reason}"),
+            None => format!("{severity}[{code}]: {}", self.message()),
+        }
+    }
+
     /// All but its place, severity and code.
     pub fn message(&self) -> String {
         let mut message = format!("{}\n  object: {}", self.cause, self.object);
+        message.extend(self.related.iter().map(|other| format!(", with the {other}")));
+        message.extend(self.evidence.iter().map(|line| format!("\n  evidence: {line}")));
         if self.ports.len() > 1 {
             message += &format!("\n  ports: {}", self.ports.iter().map(u16::to_string).collect::<Vec<_>>().join(", "));
         }
@@ -47,10 +59,6 @@ impl Located {
 
 impl fmt::Display for Located {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { code, severity, file, line, cause, object, .. } = self;
-        match &self.waiver {
-            Some(reason) => write!(f, "{file}:{line}: waived[{code}]: {cause}\n  object: {object}\n  reason: {reason}"),
-            None => write!(f, "{file}:{line}: {severity}[{code}]: {}", self.message()),
-        }
+        write!(f, "{}:{}: {}", self.file, self.line, self.without_place())
     }
 }

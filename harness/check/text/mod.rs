@@ -2,5 +2,7 @@
 
 mod closing;
 mod entries;
+mod explanation;
 mod gaps;
+mod paths;
 mod sections;

@@ -1,6 +1,6 @@
 //! A section for each cluster, and one for all that no cluster deploys.
 
-use super::gaps;
+use super::{gaps, paths};
 use crate::check::report::{Checked, Report};
 use crate::check::reports::Reports;
 use crate::objects::{Standing, Subject};
@@ -35,6 +35,11 @@ fn cluster(report: &Report, is_detailed: bool, is_verbose: bool) -> Vec<String> 
     lines.extend((more > 0).then(|| format!("{more} more Services; --verbose lists them")));
     if report.services.is_empty() && report.name.is_some() {
         lines.push("No LoadBalancer Service was seen".to_owned());
+    }
+    if is_verbose {
+        lines.extend(report.hosts.iter().map(ToString::to_string));
+    } else if !report.hosts.is_empty() {
+        lines.push(format!("{}; --verbose shows their paths", paths::totals(&report.hosts)));
     }
     lines.extend(report.cert_manager.iter().map(|it| {
         let version = it.version.as_deref().unwrap_or("of an unknown version");

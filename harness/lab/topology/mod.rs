@@ -20,5 +20,4 @@ pub use files::Library;
 pub use ignored::Ignored;
 pub use render::render;
 pub use schema::*;
-pub use traefik::READY_LABEL;
 pub use variables::Variables;

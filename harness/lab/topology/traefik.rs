@@ -5,10 +5,8 @@ use serde_json::{Value, json};
 use super::access::{SCENARIO, served_namespaces};
 use super::routes::{self, Application, CLASS_LABEL, NGINX_CONTROLLER};
 use super::{Gateway, Ingress, IngressKind};
+use crate::check::READY_LABEL;
 use crate::net::addresses::Families;
-
-/// On the objects that serve only to start an ingress.
-pub const READY_LABEL: &str = "lblab.test/ready-route";
 
 /// `vips` has their families, for a Traefik on the host's network.
 pub(super) fn container(ingress: &Ingress, vips: Option<Families>) -> Value {
