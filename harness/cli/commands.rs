@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::exit::Exit;
-use super::{authoring, certificates, check, doctor, init, labs, matrix, merge, plain_balancer, record, run};
+use super::{authoring, certificates, check, doctor, explain, init, labs, matrix, merge, plain_balancer, record, run};
 use crate::run::steps::Vocabulary;
 use crate::support::output::say;
 
@@ -25,6 +25,8 @@ pub enum Command {
     Run(run::Run),
     /// Say what a cloud would build from manifests, and what would break. Needs no Docker
     Check(check::Check),
+    /// Follow each host of a running cluster from DNS to its certificate, and name the hop that is broken. It only reads
+    Explain(explain::Explain),
     /// Send one health probe as a provider does
     Probe(certificates::Probe),
     /// Judge a certificate chain in a file
@@ -88,6 +90,7 @@ impl Command {
         match self {
             Self::Run(command) => command.run(vocabulary).await,
             Self::Check(command) => command.run(),
+            Self::Explain(command) => command.run().await,
             Self::Probe(command) => command.run().await,
             Self::Inspect(command) => command.run(),
             Self::Lint { paths } => authoring::lint(&paths, &vocabulary),
@@ -119,4 +122,4 @@ impl Command {
 }
 
 const EXIT_CODES: &str = "Exit codes: 0 passed; 1 a scenario, probe or check failed; 2 bad input or usage; \
-    3 the lab could not be set up, or output written; 4 nothing was selected; 130 and 143 after SIGINT and SIGTERM.";
+    3 the lab could not be set up, the cluster read, or output written; 4 nothing was selected; 130 and 143 after SIGINT and SIGTERM.";

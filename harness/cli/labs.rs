@@ -155,7 +155,11 @@ pub async fn down(names: &[String]) -> Result<Exit> {
 }
 
 impl Which {
-    async fn lab(&self) -> Result<Lab> {
+    pub fn named(name: String) -> Self {
+        Self { lab: Some(name) }
+    }
+
+    pub async fn lab(&self) -> Result<Lab> {
         let names =
             state::folder_names().into_iter().filter(|name| self.lab.as_ref().is_none_or(|wanted| wanted == name));
         let mut folders: Vec<Folder> = names.map(|name| Folder::visit(&name)).filter(Folder::is_kept).collect();
