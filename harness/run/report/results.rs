@@ -37,6 +37,9 @@ pub struct ScenarioResult {
     pub waited_ms: u64,
     pub steps: Vec<StepResult>,
     pub explanation: Vec<String>,
+    /// After a failure in a lab, the broken hops of its hosts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diagnosis: Vec<String>,
     pub notes: Vec<String>,
     /// A folder, relative to the reports.
     pub evidence: Option<String>,
@@ -120,10 +123,8 @@ impl ScenarioResult {
     /// The failed step, its error, and what the lab saw.
     pub fn failure(&self) -> String {
         let step = self.failed_step().into_iter().flat_map(|step| {
-            [
-                format!("{}:{}: {} {}", self.file, step.line, step.keyword, step.text),
-                step.error.clone().unwrap_or_default(),
-            ]
+            let line = format!("{}:{}: {} {}", self.file, step.line, step.keyword, step.text);
+            [line].into_iter().chain(self.diagnosis.clone()).chain(step.error.clone())
         });
         step.chain(self.explanation.clone())
             .chain(self.evidence.iter().map(|folder| format!("evidence: {folder}")))

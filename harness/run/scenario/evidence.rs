@@ -12,24 +12,36 @@ use super::ground::Ground;
 use super::logs::{About, PodLog};
 use super::traffic_report::TrafficReport;
 use super::world::World;
-use super::{adapt, prediction};
+use super::{diagnosis, prediction};
+use crate::check::{Hop, HostPath, Located, Report};
 use crate::cloud::agent::command;
 use crate::lab::add_ons::{cert_manager, metallb};
 use crate::lab::docker;
 use crate::lab::logs::{LogLine, LogReader};
 use crate::net::pki::Chain;
-use crate::objects::names::host_fits;
 use crate::objects::reference::Query;
 use crate::objects::resources::Known;
 use crate::support::{REDACTED, Secrets};
 
-/// The last request's path, crashed containers, the probes' verdicts, and what `lblab check` says of the Services.
-pub async fn explain(world: &World, traffic: &TrafficReport) -> Vec<String> {
+/// What the lab can tell of a failure.
+pub struct Explanation {
+    /// The broken hops, each with its cause, its evidence and its fix.
+    pub diagnosis: Vec<String>,
+    /// The last request's path, crashed containers, the probes' verdicts and the warnings.
+    pub lines: Vec<String>,
+}
+
+pub async fn explain(world: &World, traffic: &TrafficReport) -> Explanation {
     let mut lines: Vec<String> = traffic.paths.last().map(|path| format!("path: {path}")).into_iter().collect();
+    let host =
+        world.traffic.last_exchange().and_then(|one| Some(one.url.parse::<http::Uri>().ok()?.host()?.to_owned()));
+    let mut live = None;
     if let Ground::Cluster(cluster) = &world.ground {
-        lines.extend(unrouted_host(world, cluster));
         lines.extend(Crashes::in_scenario(&cluster.tenant).describe_all().await.unwrap_or_default());
+        let read = diagnosis::of(cluster, host.as_slice()).await;
+        live = read.inspect_err(|error| lines.push(format!("lblab explain gave no verdict: {error:#}"))).ok();
     }
+    lines.extend(live.as_ref().zip(host).and_then(|(report, host)| unrouted_host(world, report, &host)));
     for snapshot in world.ground.snapshots().await.unwrap_or_default() {
         lines.push(format!("balancer \"{}\": {}", snapshot.name, snapshot.describe_health()));
     }
@@ -39,13 +51,26 @@ pub async fn explain(world: &World, traffic: &TrafficReport) -> Vec<String> {
         let counts = if counts.is_empty() { "none".to_owned() } else { counts.join(", ") };
         lines.push(format!("connections seen by \"{}\": {counts}", balancer.name));
     }
-    match prediction::of_scenario(world).await {
-        Ok(report) => lines.extend(report.findings().map(|finding| {
-            format!("lblab check: {}[{}]: {}; fix: {}", finding.severity, finding.code, finding.cause, finding.fix)
-        })),
-        Err(error) => lines.push(format!("lblab check gave no verdict: {error:#}")),
-    }
-    lines
+    let line = |command: &str, one: &Located| {
+        format!("lblab {command}: {}[{}]: {}; fix: {}", one.severity, one.code, one.cause, one.fix)
+    };
+    // What was never deployed can only be predicted.
+    let Some(report) = live.filter(|report| !report.services.is_empty() || !report.hosts.is_empty()) else {
+        match prediction::of_scenario(world).await {
+            Ok(report) => lines.extend(report.findings().map(|finding| line("check", finding))),
+            Err(error) => lines.push(format!("lblab check gave no verdict: {error:#}")),
+        }
+        return Explanation { diagnosis: Vec::new(), lines };
+    };
+    lines.extend(report.findings().filter(|finding| !finding.breaks()).map(|finding| line("explain", finding)));
+    let unknown = report.hosts.iter().filter(|path| path.errors().next().is_some());
+    lines.extend(
+        unknown
+            .flat_map(HostPath::unknown_hops)
+            .filter(|hop| hop.hop == Hop::Solver)
+            .map(|hop| format!("the solver hop is unknown: {}", hop.detail)),
+    );
+    Explanation { diagnosis: diagnosis::describe_errors(&report), lines }
 }
 
 /// Adds the secret values of what programs have made in the scenario's namespaces.
@@ -97,15 +122,10 @@ pub fn describe_event(event: &Event) -> String {
     format!("{kind} {reason}: {message}")
 }
 
-fn unrouted_host(world: &World, cluster: &ClusterScenario) -> Option<String> {
-    let exchange = world.traffic.last_exchange().filter(|one| one.result.as_ref().is_ok_and(|it| it.status == 404))?;
-    let host = exchange.url.parse::<http::Uri>().ok()?.host()?.to_owned();
-    let routes = cluster.objects.applied.iter().filter(|one| one.kind() == "Ingress" || one.kind().ends_with("Route"));
-    let covers = |name: String| host_fits(&name, &host);
-    (!routes.flat_map(adapt::hosts).any(covers)).then(|| {
-        format!(
-            "no Ingress or route that the scenario applied names {host}; `the echo application is served as` makes one"
-        )
+fn unrouted_host(world: &World, report: &Report, host: &str) -> Option<String> {
+    world.traffic.last_exchange().filter(|one| one.result.as_ref().is_ok_and(|it| it.status == 404))?;
+    (!report.hosts.iter().any(|path| path.host == host && path.has(Hop::Route))).then(|| {
+        format!("no Ingress or route of the scenario names {host}; `the echo application is served as` makes one")
     })
 }
 

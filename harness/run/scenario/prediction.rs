@@ -1,4 +1,4 @@
-//! `lblab check` on a topology. The command, its steps and a failed step's explanation all come through here.
+//! `lblab check` on a topology. The command and its steps come through here.
 
 use std::sync::Arc;
 
@@ -43,6 +43,7 @@ pub fn options(topology: &Topology) -> Options {
         provider: topology.provider,
         settings: topology.cloud.clone(),
         node_subnets: topology.cluster.source_ranges(),
+        are_balancers_new: true,
         ..Options::default()
     }
 }

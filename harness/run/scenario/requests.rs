@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
 
+use super::dead_end::DeadEnd;
 use super::real_client::{self, Answer, Outcome};
 use super::settle;
 use super::steady::Stream;
@@ -16,7 +17,7 @@ use super::world::World;
 use crate::cloud::agent::command::Vantage;
 use crate::net::addresses::Family;
 use crate::net::client::{Exchange, Protocol, Request};
-use crate::support::wait::{QUIET, Timer, eventually, is_hopeless, require};
+use crate::support::wait::{QUIET, Timer, eventually, hopeless, is_hopeless, require};
 
 /// How many answers in a row must agree. A balancer that loses half its flows gets so far once in a billion tries.
 pub const IN_A_ROW: usize = 30;
@@ -118,7 +119,9 @@ pub async fn expect_of_rounds(
     settle::for_traffic(world).await?;
     let wire = world.ground.wire(&sending.client).await?;
     let needs = |needs: Needs| traffic.expectations.iter().any(|expectation| expectation.needs == needs);
-    let mut needed = IN_A_ROW;
+    let (mut needed, mut dead_end) = (IN_A_ROW, DeadEnd::within(world.timeout));
+    let host = sending.request.url.parse::<http::Uri>().ok().and_then(|url| Some(url.host()?.to_lowercase()));
+    let awaited = world.ground.cluster().ok().zip(host).filter(|_| needs(Needs::Success) || needs(Needs::Backend));
     let streak = async || {
         let (outage, mut met, mut size) = (Timer::started(QUIET), 0, ROUND);
         loop {
@@ -138,6 +141,13 @@ pub async fn expect_of_rounds(
                 if (agreeing > 0 && agreeing < met + size || met > 0) && !is_hopeless(&seen) {
                     needed = (needed + IN_A_ROW).min(10 * IN_A_ROW);
                     bail!("{seen:#} (while {agreeing} of {} answers were as expected)", met + size);
+                }
+                if let Some((cluster, host)) = awaited.as_ref().filter(|_| agreeing == 0 && !is_hopeless(&seen)) {
+                    // Any other error is for a later look to report.
+                    if let Some(end) = dead_end.of_host(cluster, host, &wire.vantage()).await.err().filter(is_hopeless)
+                    {
+                        return Err(hopeless(format!("{seen:#}\n{end:#}")));
+                    }
                 }
                 return Err(seen);
             }
@@ -160,7 +170,7 @@ pub async fn expect_of_rounds(
     let wanted: Vec<&str> = traffic.expectations.iter().map(|one| one.what.as_str()).chain(what).collect();
     let what = format!("{} from the {}: {}", sending.request.url, wire.vantage(), wanted.join(", and "));
     let exchange = eventually(&what, world.timeout, streak).await?;
-    if needs(Needs::Answer) && !needs(Needs::Success) {
+    if (needs(Needs::Answer) || needs(Needs::Backend)) && !needs(Needs::Success) {
         note_refused_certificate(world, &judge(world, &sending.client, exchange.clone()).await.answer);
     }
     traffic.real_client.borrow_mut().note_success(&sending.client, &exchange);
@@ -243,7 +253,10 @@ async fn ensure_udp_is_simulated(world: &mut World, request: &Request, exchange:
 
 fn meets(expectations: &[Expectation], exchange: &Exchange) -> Result<()> {
     let needs = |needs: Needs| expectations.iter().any(|expectation| expectation.needs == needs);
-    ensure!(exchange.result.is_ok() || !needs(Needs::Answer) || needs(Needs::Failure), "{exchange}");
+    ensure!(
+        exchange.result.is_ok() || !(needs(Needs::Answer) || needs(Needs::Backend)) || needs(Needs::Failure),
+        "{exchange}"
+    );
     expectations.iter().try_for_each(|expectation| (expectation.meets)(exchange))
 }
 

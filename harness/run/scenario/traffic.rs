@@ -43,6 +43,8 @@ type Check = dyn Fn(&Exchange) -> Result<()>;
 pub enum Needs {
     /// A request that failed does not meet it, unless a step has said that it fails.
     Answer,
+    /// The same, for an answer that only the application gives, so that a broken hop ends the wait.
+    Backend,
     /// It asks what a real client would make of the answer.
     Success,
     Failure,

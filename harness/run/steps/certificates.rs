@@ -11,9 +11,8 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use super::Step;
-use super::dead_end::DeadEnd;
 use super::hold_up::HoldUp;
-use super::issuance::Obstacles;
+use super::issuance::{Obstacles, ensure_no_dead_end};
 use super::revisions::Revisions;
 use super::self_check::FreshFailures;
 use super::typed::choice;
@@ -23,6 +22,7 @@ use crate::net::pki::Chain;
 use crate::net::pki::mint::Identity;
 use crate::objects::reference::{Query, Reference};
 use crate::objects::resources::{AcmeState, Certificate, Known};
+use crate::run::scenario::dead_end::DeadEnd;
 use crate::run::scenario::{ClusterScenario, World, last_change, settle};
 use crate::support::json::items;
 use crate::support::wait::{eventually, eventually_on, gave_up, hopeless, require};
@@ -83,7 +83,7 @@ pub(super) async fn identity(world: &World, name: &str) -> Result<Identity> {
         let conditions = &certificate.status.conditions;
         let ready = conditions.current("Ready", certificate.metadata.generation);
         if !ready.is_some_and(|ready| ready.status == "True" || ready.reason.as_deref() == Some("Expired")) {
-            dead_end.ensure_not_reached(cluster, &certificate).await?;
+            ensure_no_dead_end(&mut dead_end, cluster, &certificate).await?;
             bail!("{conditions}");
         }
         secret_of(cluster, &certificate).await
@@ -168,7 +168,7 @@ async fn reached(
         let seen =
             *counted.entry(certificate.metadata.uid.clone()).or_insert_with(|| last_counted(world, &certificate));
         if !has_reached(&certificate, milestone, seen) {
-            dead_end.ensure_not_reached(cluster, &certificate).await?;
+            ensure_no_dead_end(&mut dead_end, cluster, &certificate).await?;
             unfinished = Some(certificate);
             bail!("it is not");
         }
@@ -223,7 +223,7 @@ async fn is_held_up(world: &mut World, (name, cause): (String, Pattern)) -> Resu
         anyhow::Ok(if is_issued { None } else { Some(Obstacles::of(cluster, &certificate).await?) })
     };
     let begins = async || {
-        let obstacles = obstacles().await?.context("it is issued")?.to_string();
+        let obstacles = obstacles().await?.context("it is issued")?.describe(cluster, |seen| cause.is_in(seen)).await?;
         require!(cause.is_in(&obstacles), "{obstacles}")
     };
     eventually(&what, world.timeout, begins).await?;
@@ -239,7 +239,7 @@ async fn is_held_up(world: &mut World, (name, cause): (String, Pattern)) -> Resu
             }
             challenge.status.reason = reasons.get(&challenge.reference()).cloned().flatten();
         }
-        let seen = obstacles.to_string();
+        let seen = obstacles.describe(cluster, |seen| cause.is_in(seen)).await?;
         require!(hold_up.observe(&obstacles.progress, cause.is_in(&seen), has_failed), "{seen}")
     };
     eventually(&what, world.change_timeout, lasts).await

@@ -1,28 +1,26 @@
 //! What stands between a Certificate and its issuance: its own issuer, request, Order, Challenges and solver pods.
 
-use std::collections::HashMap;
 use std::fmt;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::hold_up::Progress;
-use super::solver_route::{got_another_answer, solver_route};
-use crate::check::SolverRoute;
+use crate::check::{Hop, HostPath};
 use crate::lab::kubernetes::Kubernetes;
 use crate::objects::pod_state;
-use crate::objects::reference::{Query, Reference};
+use crate::objects::reference::Reference;
 use crate::objects::resources::{
     AcmeState, Certificate, CertificateRequest, Challenge, Conditions, Issuer, Known, Order,
 };
-use crate::run::scenario::ClusterScenario;
+use crate::run::scenario::dead_end::DeadEnd;
+use crate::run::scenario::{ClusterScenario, diagnosis};
+use crate::support::wait::{hopeless, is_hopeless};
 
 pub(super) struct Obstacles {
     pub progress: Progress,
     lines: Vec<String>,
     pub challenges: Vec<Challenge>,
-    /// By the Challenge's name.
-    routes: HashMap<String, SolverRoute>,
     solvers: Vec<Pod>,
 }
 
@@ -65,11 +63,21 @@ impl Obstacles {
             orders: orders.iter().map(|order| (order.name().to_owned(), order.status.state)).collect(),
             challenges: challenges.iter().map(|one| (one.name().to_owned(), one.status.state)).collect(),
         };
-        let mut routes = HashMap::new();
-        for challenge in &challenges {
-            routes.extend(solver_route(cluster, challenge).await?.map(|route| (challenge.name().to_owned(), route)));
+        Ok(Self { progress, lines, solvers: owned_by(kubernetes, &challenges).await?, challenges })
+    }
+
+    /// As text. A self check that gets another answer does not say why, so the diagnosis is added if `is_enough` asks for more.
+    pub async fn describe(&self, cluster: &ClusterScenario, is_enough: impl Fn(&str) -> bool) -> Result<String> {
+        let seen = self.to_string();
+        if is_enough(&seen) || !self.challenges.iter().any(Challenge::got_another_answer) {
+            return Ok(seen);
         }
-        Ok(Self { progress, lines, routes, solvers: owned_by(kubernetes, &challenges).await?, challenges })
+        let hosts: Vec<String> = self.challenges.iter().map(Challenge::host).collect();
+        let report = diagnosis::of(cluster, &[]).await?;
+        let errors = report.hosts.iter().filter(|path| hosts.contains(&path.host)).flat_map(HostPath::errors);
+        Ok(errors
+            .filter(|(hop, _)| hop.hop == Hop::Solver)
+            .fold(seen, |seen, (_, error)| format!("{seen}\n  {}", error.cause)))
     }
 }
 
@@ -77,13 +85,22 @@ impl fmt::Display for Obstacles {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let challenges = self.challenges.iter().map(|one| format!("Challenge {} is {}", one.spec.dns_name, one.status));
         let solvers = self.solvers.iter().map(|pod| format!("solver {}", pod_state::describe(pod)));
-        // Where the self check does not even reach an ingress, a sound route would only mislead.
-        let routes = self.challenges.iter().filter_map(|challenge| {
-            let route = self.routes.get(challenge.name())?;
-            (route.is_broken || got_another_answer(challenge)).then(|| route.description.clone())
-        });
-        let lines: Vec<String> = self.lines.iter().cloned().chain(challenges).chain(solvers).chain(routes).collect();
+        let lines: Vec<String> = self.lines.iter().cloned().chain(challenges).chain(solvers).collect();
         f.write_str(&lines.join("\n  "))
+    }
+}
+
+/// An error that ends the wait says what cert-manager has last reported.
+pub(super) async fn ensure_no_dead_end(
+    dead_end: &mut DeadEnd,
+    cluster: &ClusterScenario,
+    certificate: &Certificate,
+) -> Result<()> {
+    match dead_end.of_certificate(cluster, certificate).await {
+        Err(end) if is_hopeless(&end) => {
+            Err(hopeless(format!("{}\n{end}", Obstacles::of(cluster, certificate).await?)))
+        }
+        other => other,
     }
 }
 
@@ -97,13 +114,7 @@ pub(super) fn issuer_of(certificate: &Certificate) -> Option<Reference> {
 async fn unready_issuer(kubernetes: &Kubernetes, certificate: &Certificate) -> Result<Option<String>> {
     let Some(at) = issuer_of(certificate) else { return Ok(None) };
     let Some(issuer) = kubernetes.find(&at).await? else {
-        let mut others = Vec::new();
-        for kind in ["Issuer", "ClusterIssuer"] {
-            let all = kubernetes.list_metadata(&Query { kind: kind.to_owned(), name: None, ..(&at).into() }).await?;
-            others.extend(all.into_iter().filter_map(|one| Some(format!("{kind} {}", one.name?))));
-        }
-        let others = if others.is_empty() { "no other".to_owned() } else { others.join(", ") };
-        return Ok(Some(format!("{} {} does not exist; there is {others}", at.kind, at.name)));
+        return Ok(Some(format!("{} {} does not exist", at.kind, at.name)));
     };
     let issuer: Issuer = serde_json::from_value(issuer)?;
     let (conditions, generation) = (&issuer.status.conditions, issuer.metadata.generation);

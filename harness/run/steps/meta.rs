@@ -40,12 +40,18 @@ pub fn steps() -> Vec<Step> {
     ]
 }
 
-choice!(Level { Error = "error", Warning = "warning" });
+choice!(pub(super) Level { Error = "error", Warning = "warning" });
+
+impl Level {
+    pub(super) fn severity(self) -> Severity {
+        if self == Self::Error { Severity::Error } else { Severity::Warning }
+    }
+}
 
 async fn reports(world: &mut World, (level, code): (Level, String)) -> Result<()> {
-    let severity = if level == Level::Error { Severity::Error } else { Severity::Warning };
     let report = prediction::of_scenario(world).await?;
-    let is_there = report.findings().any(|finding| finding.severity == severity && finding.code.to_string() == code);
+    let is_there =
+        report.findings().any(|finding| finding.severity == level.severity() && finding.code.to_string() == code);
     at_once(&format!("the {level} {code}"), require!(is_there, "{}", describe(&report)))
 }
 

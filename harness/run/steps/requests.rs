@@ -116,7 +116,8 @@ async fn request(
 }
 
 async fn has_status(world: &mut World, status: u16) -> Result<()> {
-    expect_response(world, format!("status {status}"), move |response| response.status == status).await
+    let needs = if (200..300).contains(&status) { Needs::Backend } else { Needs::Answer };
+    expect_response(world, needs, format!("status {status}"), move |response| response.status == status).await
 }
 
 async fn came_over(world: &mut World, wanted: HttpVersion) -> Result<()> {
@@ -129,7 +130,8 @@ async fn came_over(world: &mut World, wanted: HttpVersion) -> Result<()> {
 }
 
 async fn has_body(world: &mut World, wanted: Pattern) -> Result<()> {
-    expect_response(world, format!("a body with {wanted}"), move |response| wanted.is_in(&response.body)).await
+    expect_response(world, Needs::Answer, format!("a body with {wanted}"), move |response| wanted.is_in(&response.body))
+        .await
 }
 
 async fn has_header(world: &mut World, (name, wanted): (String, Pattern)) -> Result<()> {
@@ -207,8 +209,13 @@ async fn went(world: &mut World, (route, balancer): (Route, BalancerWords)) -> R
     requests::expect_of_rounds(world, Some(&format!("it {route} {balancer}")), is_so).await.map(drop)
 }
 
-async fn expect_response(world: &mut World, what: String, meets: impl Fn(&Response) -> bool + 'static) -> Result<()> {
-    expect(world, Needs::Answer, what, move |exchange| require!(meets(answered(exchange)?), "{exchange}")).await
+async fn expect_response(
+    world: &mut World,
+    needs: Needs,
+    what: String,
+    meets: impl Fn(&Response) -> bool + 'static,
+) -> Result<()> {
+    expect(world, needs, what, move |exchange| require!(meets(answered(exchange)?), "{exchange}")).await
 }
 
 async fn expect(

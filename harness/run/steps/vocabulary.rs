@@ -8,8 +8,8 @@ use futures::future::LocalBoxFuture;
 
 use super::{
     Args, Step, balancers, baremetal, cert_manager, certificates, chains, challenges, connections, datagrams, dns,
-    faults, issuers, load, logs, loopback, meta, metallb, never, object_states, objects, protocols, releases, requests,
-    steady, success, topology, trust, vault,
+    explain, faults, issuers, load, logs, loopback, meta, metallb, never, object_states, objects, protocols, releases,
+    requests, steady, success, topology, trust, vault,
 };
 use crate::lab::topology::Variables;
 use crate::run::Attachment;
@@ -48,6 +48,7 @@ impl Vocabulary {
             ("Vault", vault::steps()),
             ("Baremetal", baremetal::steps()),
             ("Without a cluster", loopback::steps()),
+            ("The diagnosis", explain::steps()),
             ("About the scenario", meta::steps()),
         ];
         let built_in =

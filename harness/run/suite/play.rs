@@ -102,7 +102,8 @@ impl Play {
                 return Ok(());
             }
             evidence::add_live_secrets(&self.world, &mut self.secrets).await;
-            self.result.explanation = evidence::explain(&self.world, &self.result.traffic).await;
+            let explanation = evidence::explain(&self.world, &self.result.traffic).await;
+            (self.result.diagnosis, self.result.explanation) = (explanation.diagnosis, explanation.lines);
             // A wait that a crash has ended says so already.
             let error = self.result.failed_step().and_then(|step| step.error.clone()).unwrap_or_default();
             self.result.explanation.retain(|line| !line.contains('\n') || !error.contains(line));
@@ -216,7 +217,9 @@ fn redacted(mut result: ScenarioResult, secrets: &Secrets) -> ScenarioResult {
             .chain(step.rows.iter_mut().flatten())
     });
     let of_paths = result.traffic.paths.iter_mut().flat_map(|path| [&mut path.url, &mut path.outcome]);
-    for text in of_steps.chain(of_paths).chain(&mut result.explanation).chain(&mut result.notes) {
+    for text in
+        of_steps.chain(of_paths).chain(&mut result.diagnosis).chain(&mut result.explanation).chain(&mut result.notes)
+    {
         *text = secrets.redact(text);
     }
     result
