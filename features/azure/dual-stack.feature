@@ -41,6 +41,7 @@ Feature: Azure forwards packets of both families
       Then the request fails with a timeout
       And the load balancer has 2 healthy backends
       And lblab check reports the warning "locked-out"
+      And lblab explain reports the warning "locked-out"
 
     @cure
     Scenario: With a range of each family, both get in
@@ -52,3 +53,4 @@ Feature: Azure forwards packets of both families
       Then the response status is 200
       And the client is seen with a node's address
       And lblab check reports no error
+      And lblab explain reports no error and no "locked-out"

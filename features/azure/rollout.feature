@@ -22,6 +22,7 @@ Feature: An ingress pod stops before the probe notices
     And a steady request failed while the load balancer held every backend healthy
     And the steady traffic recovers
     And lblab check reports the warning "stops-before-probe"
+    And lblab explain reports the warning "stops-before-probe"
     And lblab check reports no error
 
   @cure
@@ -34,4 +35,5 @@ Feature: An ingress pod stops before the probe notices
     When I roll the Deployment "ingress"
     Then no steady request has failed
     And lblab check reports no error
+    And lblab explain reports no error and no "stops-before-probe"
     And the step 'lblab check reports the warning "stops-before-probe"' fails with "no findings"

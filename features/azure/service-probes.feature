@@ -19,6 +19,7 @@ Feature: The probes that Azure derives from a Service
       When a pod requests "http://shop/"
       Then the response status is 200
       And lblab check reports the error "probe-will-fail"
+      And lblab explain reports the error "probe-will-fail"
 
     @AZ-1 @cure
     Scenario: The request path annotation brings it back
@@ -29,6 +30,7 @@ Feature: The probes that Azure derives from a Service
       When an outside client requests "http://shop/"
       Then the response status is 200
       And lblab check reports no error
+      And lblab explain reports no error
 
   Rule: Private Link's PROXY setting changes the probes too
 
@@ -52,6 +54,7 @@ Feature: The probes that Azure derives from a Service
       When the machine "consumer" requests "http://private-endpoint/"
       Then the request fails with a closed connection
       And lblab check reports the error "probe-gets-proxy"
+      And lblab explain reports the error "probe-gets-proxy"
 
     @AZ-3 @cure
     Scenario: The current controller sends the probe to a port that reads the header
@@ -61,6 +64,7 @@ Feature: The probes that Azure derives from a Service
       When the machine "consumer" requests "http://private-endpoint/"
       Then the client is seen with its own address
       And lblab check reports no error
+      And lblab explain reports no error
       When an outside client requests "http://private-endpoint/"
       Then the request fails with a timeout
 
@@ -76,3 +80,4 @@ Feature: The probes that Azure derives from a Service
       When the machine "consumer" requests "http://private-endpoint/"
       Then the client is seen with its own address
       And lblab check reports no error
+      And lblab explain reports no error

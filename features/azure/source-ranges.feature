@@ -15,6 +15,7 @@ Feature: A source range with host bits locks its clients out
     When an outside client requests "http://shop/"
     Then the request fails with a timeout
     And lblab check reports the error "locked-out"
+    And lblab explain reports the error "locked-out"
 
   @cure
   Scenario: The same range without its host bits admits them
@@ -24,3 +25,4 @@ Feature: A source range with host bits locks its clients out
     When an outside client requests "http://shop/"
     Then the response status is 200
     And lblab check reports no error
+    And lblab explain reports no error

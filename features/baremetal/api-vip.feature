@@ -14,6 +14,7 @@ Feature: HTTP-01 for the API name on baremetal
     When I request a certificate for "api" over HTTP-01
     And I request a certificate for "apps" over HTTP-01
     Then the Challenge for "api" is stuck with "${lab.apiVip}:80: connect: connection refused"
+    And lblab explain reports the error "self-check-failed" for "api" with "connection refused"
     And the certificate for "apps" is issued
     And an outside client gets "apps" over HTTPS and is seen with its own address
 
@@ -23,6 +24,7 @@ Feature: HTTP-01 for the API name on baremetal
     And the HTTP-01 proxy is installed as DNAT and masquerade
     When I request a certificate for "api" over HTTP-01
     Then the certificate for "api" is issued
+    And lblab explain reports no error
     When an outside client requests "http://api/healthz"
     Then the response status is 200
     When an outside client requests "https://api:6443/version"
@@ -34,6 +36,7 @@ Feature: HTTP-01 for the API name on baremetal
     And the HTTP-01 proxy is installed as a reverse proxy
     When I request a certificate for "api" over HTTP-01
     Then the certificate for "api" is issued
+    And lblab explain reports no error
     When an outside client requests "http://api/healthz"
     Then the response status is 403
     When an outside client requests "https://api:6443/version"

@@ -17,6 +17,7 @@ Feature: HTTP-01 over IPv6 for the API name
     When I request a certificate for "api" over HTTP-01
     Then a Challenge has "invalid" at ".status.state"
     And the certificate for "api" is held up by "[${lab.apiVipIPv6}]:80: connect: connection refused"
+    And lblab explain reports the error "challenge-failed" for "api" with "connection refused"
     When an outside client requests "http://api/healthz" over IPv4
     Then the response status is 200
 
@@ -25,6 +26,7 @@ Feature: HTTP-01 over IPv6 for the API name
     Given the HTTP-01 proxy is installed as <design> for IPv6 too
     When I request a certificate for "api" over HTTP-01
     Then the certificate for "api" is issued
+    And lblab explain reports no error
 
     Examples:
       | design              |

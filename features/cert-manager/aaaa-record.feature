@@ -19,6 +19,7 @@ Feature: An AAAA record that does not lead to the solver
     And the certificate for "shop" is held up by "key authorization file from the server did not match"
     And the ACME server's validation went through the "old" load balancer
     And lblab check reports no error
+    And lblab explain reports the error "challenge-failed" for "shop" with "did not match"
 
   @cure
   Scenario: With the record pointed at the ingress, the CA validates over IPv6
@@ -27,6 +28,7 @@ Feature: An AAAA record that does not lead to the solver
     Then the certificate for "shop" is issued
     And an outside client gets "shop" over HTTPS over IPv6
     And lblab check reports no error
+    And lblab explain reports no error
 
   @cure
   Scenario: Without the record, it validates over IPv4
@@ -35,6 +37,7 @@ Feature: An AAAA record that does not lead to the solver
     Then the certificate for "shop" is issued
     And the ACME server's validation went through the load balancer
     And lblab check reports no error
+    And lblab explain reports no error
 
   @outage
   Scenario: Pebble does not fall back from an IPv6 address that refuses
@@ -45,3 +48,4 @@ Feature: An AAAA record that does not lead to the solver
     Then a Challenge has "invalid" at ".status.state"
     And the certificate for "shop" is held up by "[${lab.outsideClientIPv6}]:80: connect: connection refused"
     And lblab check reports no error
+    And lblab explain reports the error "challenge-failed" for "shop" with "connection refused"

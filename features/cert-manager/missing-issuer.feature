@@ -17,6 +17,7 @@ Feature: A Certificate names an issuer that does not exist
       """
     Then the certificate for "shop" is held up by '"intrenal" not found'
     And lblab check reports the error "missing-issuer"
+    And lblab explain reports the error "missing-issuer"
 
   @cure
   Scenario: It names the issuer that exists
@@ -29,3 +30,4 @@ Feature: A Certificate names an issuer that does not exist
       """
     Then the certificate for "shop" is issued
     And lblab check reports no error
+    And lblab explain reports no error

@@ -18,6 +18,7 @@ Feature: Other reasons for a self check that never passes
       When an outside client requests the challenge URL of "shop"
       Then the response status is 200
       And lblab check reports no error
+      And lblab explain reports the error "self-check-failed" for "shop" with "wrong status code '404'"
 
     @BM-5 @cure
     Scenario: With a name server that has the public view it is issued
@@ -27,6 +28,7 @@ Feature: Other reasons for a self check that never passes
       Then the certificate for "shop" is issued
       And an outside client gets "shop" over HTTPS
       And lblab check reports no error
+      And lblab explain reports no error
 
   Rule: The solver's image cannot start
 
@@ -38,9 +40,11 @@ Feature: Other reasons for a self check that never passes
       When I request a certificate for "shop" over HTTP-01
       Then the certificate for "shop" is held up by /solver pod .* with the image .*nginx.*: CreateContainerConfigError/
       And the certificate for "shop" is held up by /Challenge .* is pending: .*HTTP-01 challenge propagation/
+      And lblab explain reports the error "solver-not-started" for "shop" with "CreateContainerConfigError"
       When I restore the Deployment "cert-manager" in the namespace "cert-manager"
       And I delete the Certificate "shop"
       And a Challenge does not exist
       And I request a certificate for "shop" over HTTP-01
       Then the certificate for "shop" is issued
       And lblab check reports no error
+      And lblab explain reports no error

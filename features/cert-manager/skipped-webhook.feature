@@ -37,6 +37,7 @@ Feature: The mutating webhook is skipped
     And the CertificateRequest "two-1" does not exist
     And the CertificateRequest "three-1" does not exist
     And the CertificateRequest "four-1" does not exist
+    And lblab explain reports the error "not-issued" for "one" with "spec.username: Forbidden"
     When I restore the MutatingWebhookConfiguration "cert-manager-webhook"
     Then the certificate for "one" is issued
     And the certificate for "two" is issued
@@ -50,3 +51,4 @@ Feature: The mutating webhook is skipped
     When the node "control-plane" is rebooted
     And cert-manager is reinstalled
     Then the certificate for "one" is issued
+    And lblab explain reports no error

@@ -13,6 +13,7 @@ Feature: Certificates from Vault
     And Vault has seen at most 6 logins
     And the chain issued for "shop"
     And the strict profile accepts the chain
+    And lblab explain reports no error
 
   @outage
   Scenario: The same count catches a real reissue loop
@@ -44,6 +45,7 @@ Feature: Certificates from Vault
       | policyPath | pki/issue/lblab |
     When I request a certificate for "shop" from the "vault" issuer
     Then the certificate for "shop" is held up by /(?s)pki.sign.lblab.*403.*permission denied/
+    And lblab explain reports the error "issuance-failed" for "shop" with "permission denied"
     And Vault has signed exactly 0 certificates, and no more for 1s
 
   @ANY-5 @outage @cure @cert-manager>=1.16
@@ -59,6 +61,8 @@ Feature: Certificates from Vault
     Then the CertificateRequest "shop-2" has "Pending" at ".status.conditions[?(@.type=='Ready')].reason"
     And the certificate for "shop" is held up by /Failed to initialise vault client.*(dial tcp|no route)/
     And the certificate for "shop" is not renewed for 2s
+    And lblab explain reports the warning "cannot-renew" for "shop"
     When Vault is restored
     Then the certificate for "shop" is renewed
     And Vault has signed exactly 2 distinct requests, and no more for 1s
+    And lblab explain reports no error

@@ -24,6 +24,7 @@ Feature: PROXY on AWS's Network Load Balancer
       And the ingress logs 'broken header: "GET /'
       And the load balancer sends no PROXY header on its connections
       And lblab check reports the warning "proxy-not-sent"
+      And lblab explain reports the warning "proxy-not-sent"
 
     @N-3 @cure
     Scenario: With the type external the AWS Load Balancer Controller sends it
@@ -32,6 +33,7 @@ Feature: PROXY on AWS's Network Load Balancer
       Then the client is seen with its own address
       And the load balancer sends PROXY v2 on its connections
       And lblab check reports no error
+      And lblab explain reports no error and no "proxy-not-sent"
 
   Rule: Probes of the nodes carry the header too
 
@@ -42,12 +44,14 @@ Feature: PROXY on AWS's Network Load Balancer
       Then the load balancer finds every backend down with "status 400"
       And the load balancer sends PROXY v2 on its probes
       And lblab check reports the error "probe-gets-proxy"
+      And lblab explain reports the error "probe-gets-proxy"
 
     @cure
     Scenario: Under traffic policy Cluster it goes to the ingress
       Then the load balancer has 2 healthy backends
       And the load balancer sends PROXY v2 on its probes
       And lblab check reports no error
+      And lblab explain reports no error
 
   Rule: So do probes of the pods
 
@@ -61,14 +65,17 @@ Feature: PROXY on AWS's Network Load Balancer
 
     @N-4 @outage
     Scenario: The ingress's health port cannot read it
+      An NLB whose targets all fail sends traffic to all of them. It then no longer takes a dead one out.
+
       Given the ingress Service has the annotations:
         | service.beta.kubernetes.io/aws-load-balancer-healthcheck-port | 10254 |
       And the echo application is served as "shop"
       Then the load balancer finds every backend down with "status 400"
       And the load balancer sends PROXY v2 on its probes
       When an outside client requests "http://shop/"
-      Then the request fails with a closed connection
-      And lblab check reports the error "probe-gets-proxy"
+      Then the client is seen with its own address
+      And lblab check reports the warning "probe-gets-proxy"
+      And lblab explain reports the warning "probe-gets-proxy"
 
     @N-4 @cure
     Scenario: Its port 80 can
@@ -79,3 +86,4 @@ Feature: PROXY on AWS's Network Load Balancer
       When an outside client requests "http://shop/"
       Then the client is seen with its own address
       And lblab check reports no error
+      And lblab explain reports no error and no "probe-gets-proxy"

@@ -22,6 +22,7 @@ Feature: The self check with PROXY on, cloud by cloud
     Then the response status is 200
     And the load balancer sends PROXY <version> on its connections
     And lblab check reports <verdict>
+    And lblab explain reports <verdict>
 
     @outage
     Examples: The status has an address that kube-proxy captures
@@ -54,6 +55,7 @@ Feature: The self check with PROXY on, cloud by cloud
       And the request bypassed the load balancer
       And the ingress logs "broken header"
       And lblab check reports the error "proxy-hairpin"
+      And lblab explain reports the error "proxy-hairpin"
 
     @cure
     Scenario: Its hostname annotation cures that
@@ -63,6 +65,7 @@ Feature: The self check with PROXY on, cloud by cloud
       Then the response status is 200
       And the request went through the load balancer
       And lblab check reports no error
+      And lblab explain reports no error
 
   Rule: Scaleway's controller before v0.33.0 writes no ipMode
 
@@ -82,6 +85,7 @@ Feature: The self check with PROXY on, cloud by cloud
       And the request bypassed the load balancer
       And the ingress logs "broken header"
       And lblab check reports the error "proxy-hairpin"
+      And lblab explain reports the error "proxy-hairpin"
 
     @N-7 @cure @kubernetes>=1.30
     Scenario: The next controller keeps them on it
@@ -91,3 +95,4 @@ Feature: The self check with PROXY on, cloud by cloud
       Then the response status is 200
       And the request went through the load balancer
       And lblab check reports no error
+      And lblab explain reports no error

@@ -11,6 +11,7 @@ Feature: The cloud controller follows a Service
     And the Service "ingress" has nothing at ".status.loadBalancer.ingress"
     And the load balancer does not exist
     And lblab check reports the error "rejected-value"
+    And lblab explain reports the error "rejected-value"
 
   @cure
   Scenario: A value that it reads gives a balancer, which follows edits and goes with the Service
@@ -20,6 +21,7 @@ Feature: The cloud controller follows a Service
     And the Service "ingress" has /^203\.0\.113\./ at ".status.loadBalancer.ingress[0].ip"
     And the load balancer has 2 healthy backends
     And lblab check reports no error
+    And lblab explain reports no error
     When I patch the Service "ingress" with:
       """
       spec: {externalTrafficPolicy: Local}

@@ -22,6 +22,8 @@ Feature: The PROXY hairpin on DigitalOcean
     Then the response status is 200
     And the request went through the load balancer
     And lblab check reports the error "proxy-hairpin"
+    And lblab explain reports the error "proxy-hairpin" for "shop" with "self check GET request"
+    And lblab explain reports the error "proxy-hairpin" for "shop" with "broken header"
 
   @cure
   Scenario: The hostname annotation keeps the self check on the balancer
@@ -34,6 +36,7 @@ Feature: The PROXY hairpin on DigitalOcean
     And the ACME server's validation went through the load balancer
     And an outside client gets "shop" over HTTPS and is seen with its own address
     And lblab check reports no error
+    And lblab explain reports no error
 
   @cure
   Scenario: One hostname annotation serves several domains
@@ -47,6 +50,7 @@ Feature: The PROXY hairpin on DigitalOcean
     And an outside client gets "www" over HTTPS
     And an outside client gets "blog.example.test" over HTTPS and is seen with its own address
     And lblab check reports no error
+    And lblab explain reports no error
 
   @cure
   Scenario: A DNS rewrite sends the self check through a proxy that adds the header
@@ -57,6 +61,7 @@ Feature: The PROXY hairpin on DigitalOcean
     And the load balancer never saw the self check
     And an outside client gets "shop" over HTTPS and is seen with its own address
     And lblab check reports no error
+    And lblab explain reports no error
 
   @cure
   Scenario: With PROXY off the certificate is issued, and the client's address is lost
@@ -68,6 +73,7 @@ Feature: The PROXY hairpin on DigitalOcean
     Then the certificate for "shop" is issued
     And an outside client gets "shop" over HTTPS and is seen with a node's address
     And lblab check reports no error
+    And lblab explain reports no error
 
   @cure
   Scenario: DNS-01 issues while the hairpin stands
@@ -79,6 +85,7 @@ Feature: The PROXY hairpin on DigitalOcean
     And the request bypassed the load balancer
     And lblab check reports the warning "proxy-hairpin"
     And lblab check reports no error
+    And lblab explain reports no error
 
   @cure
   Scenario: A stuck Challenge recovers once the annotation is added
@@ -89,6 +96,7 @@ Feature: The PROXY hairpin on DigitalOcean
     Then the certificate for "shop" is issued
     And an outside client gets "shop" over HTTPS and is seen with its own address
     And lblab check reports no error
+    And lblab explain reports no error
 
   Rule: A renewal validates again
     Pebble now and then reuses an account's valid authorization, whatever it is told. A new account has none.
@@ -109,6 +117,8 @@ Feature: The PROXY hairpin on DigitalOcean
       And the certificate for "shop" is not renewed for 1s
       And an outside client gets "shop" over HTTPS
       And lblab check reports the error "proxy-hairpin"
+      And lblab explain reports the error "proxy-hairpin" for "shop"
+      And lblab explain reports the warning "cannot-renew" for "shop" with /valid for [0-9]+ more days/
 
     @cure
     Scenario: A renewal passes while the annotation stays
@@ -116,3 +126,4 @@ Feature: The PROXY hairpin on DigitalOcean
       Then the certificate for "shop" is renewed
       And an outside client gets "shop" over HTTPS
       And lblab check reports no error
+      And lblab explain reports no error

@@ -20,6 +20,7 @@ Feature: Health checks carry a PROXY header to kube-proxy
     Then the request fails with a closed connection
     And the load balancer has ended a connection as no-backend
     And lblab check reports the error "probe-gets-proxy"
+    And lblab explain reports the error "probe-gets-proxy"
 
   @cure
   Scenario: The next controller sends plain checks, and connections keep their header
@@ -32,3 +33,4 @@ Feature: Health checks carry a PROXY header to kube-proxy
     Then the client is seen with its own address
     And the load balancer sends PROXY v1 on its connections
     And lblab check reports no error
+    And lblab explain reports no error

@@ -18,6 +18,7 @@ Feature: DigitalOcean's pass-through type
       And the ingress logs /broken header.*while reading PROXY protocol/
       And the load balancer sends no PROXY header on its connections
       And lblab check reports the error "proxy-unsupported"
+      And lblab explain reports the error "proxy-unsupported"
 
     @DO-4 @cure
     Scenario: The REGIONAL type sends it, and brings the hairpin along
@@ -46,6 +47,7 @@ Feature: DigitalOcean's pass-through type
       Then the request fails with a timeout
       And the load balancer has ended a connection as backend-unreachable
       And lblab check reports the error "hostname-on-pass-through"
+      And lblab explain reports the error "hostname-on-pass-through"
 
     @cure
     Scenario: Without it the client's address arrives, and no header is needed
@@ -54,3 +56,4 @@ Feature: DigitalOcean's pass-through type
       Then the client is seen with its own address
       And the Service "ingress" has "REGIONAL_NETWORK" at ".metadata.annotations['service.beta.kubernetes.io/do-loadbalancer-type']"
       And lblab check reports no error
+      And lblab explain reports no error

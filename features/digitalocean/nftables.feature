@@ -17,6 +17,7 @@ Feature: The PROXY hairpin with kube-proxy in nftables mode
     When the node "worker" requests "http://127.0.0.1:10249/proxyMode"
     Then the response body has /^nftables$/
     And lblab check reports the error "proxy-hairpin"
+    And lblab explain reports the error "proxy-hairpin"
 
   @cure
   Scenario: A hostname in the status cures it
@@ -26,6 +27,7 @@ Feature: The PROXY hairpin with kube-proxy in nftables mode
     Then the certificate for "shop" is issued
     And the self check went through the load balancer
     And lblab check reports no error
+    And lblab explain reports no error
 
   @cure
   Scenario: A proxy that adds the header cures it
@@ -35,6 +37,7 @@ Feature: The PROXY hairpin with kube-proxy in nftables mode
     Then the certificate for "shop" is issued
     And the load balancer never saw the self check
     And lblab check reports no error
+    And lblab explain reports no error
 
   @cure
   Scenario: ipMode Proxy, which Hetzner's controller sets, cures it
@@ -45,3 +48,4 @@ Feature: The PROXY hairpin with kube-proxy in nftables mode
     Then the certificate for "shop" is issued
     And the self check went through the load balancer
     And lblab check reports no error
+    And lblab explain reports no error

@@ -14,6 +14,7 @@ Feature: A manifest pins a certificate by its id
       | service.beta.kubernetes.io/do-loadbalancer-certificate-id | cert-0001 |
     Then the Service "ingress" has an event with /Warning SyncLoadBalancerFailed.*no certificate `cert-0001`/
     And lblab check reports the warning "pinned-certificate"
+    And lblab explain reports the error "address-pending" with "no certificate `cert-0001`"
 
   @cure
   Scenario: The name still leads to the certificate
@@ -23,3 +24,4 @@ Feature: A manifest pins a certificate by its id
     Then the served certificate is the stored "shop-certificate"
     And the step 'lblab check reports the warning "pinned-certificate"' fails with "tls-bypassed"
     And lblab check reports no error
+    And lblab explain reports no error and no "pinned-certificate"

@@ -37,6 +37,7 @@ Feature: Turning PROXY off for each renewal
     And I force a renewal of the certificate for "shop"
     Then the Challenge for "shop" is stuck with /EOF|connection reset/
     And lblab check reports the error "proxy-hairpin"
+    And lblab explain reports the error "proxy-hairpin"
 
   @cure
   Scenario: With the hostname annotation nothing is switched, and no request fails
@@ -51,3 +52,4 @@ Feature: Turning PROXY off for each renewal
     Then the certificate for "shop" is renewed
     And no steady request has failed
     And lblab check reports no error
+    And lblab explain reports no error

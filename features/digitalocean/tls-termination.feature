@@ -21,6 +21,7 @@ Feature: TLS ends at DigitalOcean's balancer
     And the response body has "The plain HTTP request was sent to HTTPS port"
     And the served certificate is the stored "cert-0001"
     And lblab check reports the error "plain-http-to-tls-port"
+    And lblab explain reports the error "plain-http-to-tls-port"
 
   @DO-3 @cure
   Scenario: Port 443 leads to the ingress's plain port
@@ -32,6 +33,7 @@ Feature: TLS ends at DigitalOcean's balancer
     Then the response status is 200
     And the served certificate is the stored "cert-0001"
     And lblab check reports no error
+    And lblab explain reports no error
 
   @outage
   Scenario: In-cluster clients bypass the termination and meet plain HTTP
@@ -41,6 +43,7 @@ Feature: TLS ends at DigitalOcean's balancer
     Then the request fails with a TLS error
     And the request bypassed the load balancer
     And lblab check reports the warning "tls-bypassed"
+    And lblab explain reports the warning "tls-bypassed"
 
   @cure
   Scenario: With the hostname annotation they get the balancer's certificate too
@@ -51,3 +54,4 @@ Feature: TLS ends at DigitalOcean's balancer
     And the served certificate is the stored "cert-0001"
     And the request went through the load balancer
     And lblab check reports no error
+    And lblab explain reports no error and no "tls-bypassed"

@@ -22,6 +22,7 @@ Feature: The PROXY header is distrusted after a hop between nodes
     Then all of the requests succeed
     And none of the requests are seen with the client's own address
     And lblab check reports the error "proxy-untrusted"
+    And lblab explain reports the error "proxy-untrusted"
 
   @cure
   Scenario Outline: <cure> restores the client's address
@@ -34,6 +35,7 @@ Feature: The PROXY header is distrusted after a hop between nodes
     When an outside client sends 20 requests to "http://shop/"
     Then all of the requests are seen with the client's own address
     And lblab check reports no error
+    And lblab explain reports no error
 
     Examples:
       | cure                      | setting                               | value                                     | healthy |

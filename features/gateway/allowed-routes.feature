@@ -16,6 +16,7 @@ Feature: The Gateway does not take the solver's route
     When I request a certificate for "shop" over HTTP-01
     Then the certificate for "shop" is held up by /(?s)wrong status code '404'.*refused as NotAllowedByListeners/
     And lblab check reports the error "solver-not-served"
+    And lblab explain reports the error "solver-not-served"
 
   @cure
   Scenario: allowedRoutes lets it in
@@ -25,3 +26,4 @@ Feature: The Gateway does not take the solver's route
     Then the certificate for "shop" is issued
     And an outside client gets "shop" over HTTPS
     And lblab check reports no error
+    And lblab explain reports no error

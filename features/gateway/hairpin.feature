@@ -19,6 +19,7 @@ Feature: The PROXY hairpin through a Gateway
     When an outside client requests the challenge URL of "shop"
     Then the response status is 200
     And lblab check reports the error "proxy-hairpin"
+    And lblab explain reports the error "proxy-hairpin"
 
   @cure
   Scenario: With the hostname annotation the self check stays on the balancer
@@ -30,3 +31,4 @@ Feature: The PROXY hairpin through a Gateway
     And an outside client gets "shop" over HTTPS and is seen with its own address
     And an Ingress does not exist
     And lblab check reports no error
+    And lblab explain reports no error

@@ -11,6 +11,7 @@ Feature: Certificates for a Gateway's listeners
     When I request a certificate for "shop" over HTTP-01
     Then the certificate for "shop" is held up by /the listener "web" of the Gateway \S+, which does not exist/
     And lblab check reports the error "solver-not-served"
+    And lblab explain reports the error "solver-not-served"
 
   @cure
   Scenario: It names the listener on port 80
@@ -20,6 +21,7 @@ Feature: Certificates for a Gateway's listeners
     Then the certificate for "shop" is issued
     And an outside client gets "shop" over HTTPS
     And lblab check reports no error
+    And lblab explain reports no error
 
   @outage
   Scenario: The entry point's redirect outranks the solver's route
@@ -30,6 +32,7 @@ Feature: Certificates for a Gateway's listeners
     When an outside client requests the challenge URL of "shop"
     Then the response status is 301
     And lblab check reports the error "solver-not-served"
+    And lblab explain reports the error "solver-not-served"
 
   @cure
   Scenario: With a low priority for the redirect the route wins
@@ -39,6 +42,7 @@ Feature: Certificates for a Gateway's listeners
     When I request a certificate for "shop" over HTTP-01
     Then the certificate for "shop" is issued
     And lblab check reports no error
+    And lblab explain reports no error
 
   Scenario: cert-manager makes the Certificate of an annotated Gateway, for the host of its listener
     When I apply the file "manifests/gateway.yaml"

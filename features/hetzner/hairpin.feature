@@ -21,6 +21,7 @@ Feature: The PROXY hairpin on Hetzner
     Then the response status is 200
     And the load balancer sends PROXY <version> on its connections
     And lblab check reports the error "proxy-hairpin"
+    And lblab explain reports the error "proxy-hairpin"
 
     Examples:
       | version |
@@ -39,6 +40,7 @@ Feature: The PROXY hairpin on Hetzner
     And the self check went through the load balancer
     And an outside client gets "shop" over HTTPS and is seen with its own address
     And lblab check reports no error
+    And lblab explain reports no error
 
     Examples:
       | version |
@@ -56,6 +58,7 @@ Feature: The PROXY hairpin on Hetzner
     And an outside client gets "shop" over HTTPS and is seen with its own address
     And the load balancer sends PROXY <version> on its connections
     And lblab check reports no error
+    And lblab explain reports no error
 
     Examples:
       | version |

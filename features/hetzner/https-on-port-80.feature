@@ -19,6 +19,7 @@ Feature: One protocol holds for every port
     When an outside client requests "https://shop:80/"
     Then the served certificate is the stored "shop-certificate"
     And lblab check reports the warning "tls-on-port-80"
+    And lblab explain reports the error "solver-not-served" for "shop" with "expects TLS on port 80"
 
   @cure
   Scenario: With the protocol tcp, TLS ends at the ingress and port 80 stays plain
@@ -28,3 +29,4 @@ Feature: One protocol holds for every port
     Then the certificate for "shop" is issued
     And the self check went through the load balancer
     And lblab check reports no error
+    And lblab explain reports no error and no "tls-on-port-80"

@@ -18,6 +18,7 @@ Feature: The balancer and the ingress disagree about PROXY
     And the response body has "nginx"
     And the load balancer sends PROXY v2 on its connections
     And lblab check reports the error "proxy-not-expected"
+    And lblab explain reports the error "proxy-not-expected"
 
   @outage
   Scenario: Expected but not sent closes the connection
@@ -30,6 +31,7 @@ Feature: The balancer and the ingress disagree about PROXY
     And the ingress logs 'broken header: "GET /'
     And the load balancer sends no PROXY header on its connections
     And lblab check reports the error "proxy-not-sent"
+    And lblab explain reports the error "proxy-not-sent"
 
   @HZ-1 @cure
   Scenario: Sent and expected shows the client's address
@@ -38,6 +40,7 @@ Feature: The balancer and the ingress disagree about PROXY
     Then the response status is 200
     And the client is seen with its own address
     And lblab check reports no error
+    And lblab explain reports no error
 
   Rule: A missing annotation means "leave it alone"
 
@@ -68,3 +71,4 @@ Feature: The balancer and the ingress disagree about PROXY
       Then the response status is 200
       And the load balancer sends no PROXY header on its connections
       And lblab check reports no error
+      And lblab explain reports no error

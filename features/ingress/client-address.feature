@@ -14,6 +14,7 @@ Feature: The ingress is ready for a PROXY header that never comes
     Then the client is seen with a node's address
     And the load balancer sends no PROXY header on its connections
     And lblab check reports the warning "client-address-lost"
+    And lblab explain reports the warning "client-address-lost"
 
   @cure
   Scenario: With the header it sees the client
@@ -22,3 +23,4 @@ Feature: The ingress is ready for a PROXY header that never comes
     Then the client is seen with its own address
     And the step 'lblab check reports the warning "client-address-lost"' fails with "no findings"
     And lblab check reports no error
+    And lblab explain reports no error and no "client-address-lost"

@@ -21,6 +21,7 @@ Feature: Traefik's only default entry point is the HTTPS one
     When an outside client requests "http://shop/"
     Then the response status is 404
     And lblab check reports the error "solver-not-served"
+    And lblab explain reports the error "solver-not-served"
 
   @cure
   Scenario: With web as a default too it is renewed
@@ -31,3 +32,4 @@ Feature: Traefik's only default entry point is the HTTPS one
     Then the certificate for "shop" is renewed
     And an outside client gets "shop" over HTTPS
     And lblab check reports no error
+    And lblab explain reports no error

@@ -33,6 +33,7 @@ Feature: HTTP/3 adds the port 443/UDP to the ingress's Service
       When an outside client requests "http://shop/healthz"
       Then the request fails with no DNS answer
       And lblab check reports the error "rejected-value"
+      And lblab explain reports the error "rejected-value"
 
     @N-1 @cure
     Scenario: Without HTTP/3 it does
@@ -41,6 +42,7 @@ Feature: HTTP/3 adds the port 443/UDP to the ingress's Service
       When an outside client requests "http://shop/healthz"
       Then the response status is 200
       And lblab check reports no error
+      And lblab explain reports no error
 
     @N-1 @cure
     Scenario: The next controller skips the port, and clients fall back from the HTTP/3 that they are offered

@@ -19,6 +19,7 @@ Feature: The solver still names the old ingress class
     When I request a certificate for "shop" from the "letsencrypt" issuer
     Then the certificate for "shop" is <verdict>
     And lblab check reports <prediction>
+    And lblab explain reports <prediction>
 
     @outage
     Examples:

@@ -18,6 +18,7 @@ Feature: TLS is passed on to the ingress's plain port
     When an outside client requests "http://shop:443/"
     Then the response status is 200
     And lblab check reports the error "tls-to-plain-port"
+    And lblab explain reports the error "tls-to-plain-port"
 
   @cure
   Scenario: Port 443 leads to the TLS port
@@ -27,3 +28,4 @@ Feature: TLS is passed on to the ingress's plain port
     When an outside client requests "https://shop/"
     Then the response status is 200
     And lblab check reports no error
+    And lblab explain reports no error

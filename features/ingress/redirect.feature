@@ -19,6 +19,7 @@ Feature: The redirect to HTTPS outranks the solver
     Then the response status is 301
     And the response header "Location" has /^https:.*acme-challenge/
     And lblab check reports the error "solver-not-served"
+    And lblab explain reports the error "solver-not-served"
 
   @cure
   Scenario: A low priority lets the solver's route win, and the rest is still redirected
@@ -30,3 +31,4 @@ Feature: The redirect to HTTPS outranks the solver
     When an outside client requests "http://shop/"
     Then the response status is 301
     And lblab check reports no error
+    And lblab explain reports no error

@@ -29,6 +29,7 @@ Feature: MetalLB draws packets to a node, and kube-proxy does the rest
     And an outside client gets "shop" over HTTPS and is seen with its own address
     And the load balancer is announced <how>
     And lblab check reports no error
+    And lblab explain reports no error
 
     Examples:
       | mode   | how                  |

@@ -32,6 +32,7 @@ Feature: Source ranges under MetalLB, on a Service of both families
     When an outside client requests "http://shop/" over IPv6
     Then the response status is 200
     And lblab check reports the warning "ignored-value"
+    And lblab explain reports the warning "ignored-value"
 
   @cure
   Scenario: With a range of each family it does not
@@ -42,3 +43,4 @@ Feature: Source ranges under MetalLB, on a Service of both families
     When an outside client requests "http://shop/" over IPv6
     Then the request fails with a timeout
     And lblab check reports no error
+    And lblab explain reports no error and no "ignored-value"

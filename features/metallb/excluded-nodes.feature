@@ -23,6 +23,7 @@ Feature: MetalLB does not announce from nodes that are excluded from load balanc
     When a pod requests "http://shop/"
     Then the response status is 200
     And lblab check reports no error
+    And lblab explain reports the error "not-announced" with "exclude-from-external-load-balancers"
 
   @cure @serial
   Scenario: Without the label the node announces it
@@ -34,6 +35,7 @@ Feature: MetalLB does not announce from nodes that are excluded from load balanc
     When an outside client sends 10 requests to "http://shop/"
     Then all of the requests succeed
     And lblab check reports no error
+    And lblab explain reports no error
 
   @cure
   Scenario: So it does when the speakers are told to ignore the label
@@ -43,3 +45,4 @@ Feature: MetalLB does not announce from nodes that are excluded from load balanc
     When an outside client sends 10 requests to "http://shop/"
     Then all of the requests succeed
     And lblab check reports no error
+    And lblab explain reports no error

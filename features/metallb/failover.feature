@@ -19,6 +19,7 @@ Feature: MetalLB's failover
     When an outside client sends 10 requests to "http://shop/healthz"
     Then none of the requests succeed
     And lblab check reports no error
+    And lblab explain reports the error "not-announced" with "no node that is ready"
 
     Examples:
       | mode   | advertisement    | how        |
@@ -35,6 +36,7 @@ Feature: MetalLB's failover
     And the load balancer is announced <how> by 1 node
     And no steady request has failed
     And lblab check reports no error
+    And lblab explain reports no error
 
     Examples:
       | mode   | how        | before  |

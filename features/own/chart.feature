@@ -11,6 +11,7 @@ Feature: A chart of your own
     And the ingress logs "broken header"
     And the load balancer never saw the self check
     And lblab check reports the error "proxy-hairpin"
+    And lblab explain reports the error "proxy-hairpin"
 
   @cure
   Scenario: Its hostname value cures it
@@ -24,3 +25,4 @@ Feature: A chart of your own
     And an outside client gets "shop.example.com" over HTTPS
     And the response body has "Welcome to the shop"
     And lblab check reports no error
+    And lblab explain reports no error

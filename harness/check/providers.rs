@@ -67,7 +67,10 @@ impl Providers {
             named => named.or(self.of_controller).or(own).or(self.of_services).or(self.default),
         };
         let keys = || service.annotations.keys().map(String::as_str);
-        let is_foreign = |key: &str| names_balancer_annotation(key) || key.replace('-', "").contains("loadbalancer");
+        let is_foreign = |key: &str| {
+            names_balancer_annotation(key)
+                || ["loadbalancer", "proxyprotocol"].iter().any(|word| key.replace('-', "").contains(word))
+        };
         match (provider, keys().find_map(pass_through_by).map(Server::PassThrough).or(self.of_cluster)) {
             (Some(Provider::Baremetal), Some(known @ Server::PassThrough(_))) => known,
             (Some(provider), _) => Server::Provider(provider),

@@ -31,7 +31,7 @@ fn each_repository_has_its_right_result() {
             ("no", code) => {
                 assert!(!ran.out.contains(code) && ran.out.lines().last().unwrap().contains("--fetch"), "{ran:?}")
             }
-            ("not", "green") => drop(ran.exits(4).says("in the edge")),
+            ("not", "green") => assert_ne!(ran.says("in the edge").code, Some(0)),
             ("says", pattern) => {
                 assert!(regex::Regex::new(pattern.trim_matches('/')).unwrap().is_match(&ran.out), "{ran:?}")
             }

@@ -90,15 +90,15 @@ fn conditions<'a>(
         .filter(|it| it.status == "False" || is_valid)
         .or(ready)
         .map(|condition| format!("the {} has {condition}", object.title()));
-    let fix = "read cert-manager's log, which says what it waits for";
+    let warning = observed.warnings(object, "Issuing").into_iter().next();
+    let fix = if warning.is_some() {
+        "correct what the event says"
+    } else {
+        "read cert-manager's log, which says what it waits for"
+    };
     let finding = Finding::error(Code::NotIssued, format!("the {} {cause}", object.title()), fix)
-        .sure_if(!is_fresh || is_expired);
-    Some(
-        Located::about(finding, object)
-            .at(hop)
-            .shown_by(observed.warnings(object, "Issuing").into_iter().take(1).chain(shown))
-            .symptom_of(Hop::TO_ISSUE),
-    )
+        .sure_if(!is_fresh || is_expired || warning.is_some());
+    Some(Located::about(finding, object).at(hop).shown_by(warning.into_iter().chain(shown)).symptom_of(Hop::TO_ISSUE))
 }
 
 fn unmade<'a>(supply: &Supply<'a>, context: &CheckContext<'a, '_>) -> Option<Located> {

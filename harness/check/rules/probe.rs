@@ -62,14 +62,15 @@ pub fn judge(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         let code = if is_for_health { Code::ProbeGetsProxy } else { Code::ProbeWillFail };
         return if is_known { None } else { fails(code, format!("{why} {program}"), fix) };
     }
-    if http.tls.is_some() && matches!(&socket.speaks, Speaks::Tls(tls) if tls.lacks_certificate) {
-        let why = format!("meets plain HTTP until {program} has a certificate, and the input gives it none");
-        let fix = "give it a default certificate, or make the probe tcp";
-        return fails(Code::ProbeWillFail, why, fix.to_owned()).map(|finding| finding.sure_if(way.context.is_whole));
-    }
     let (why, fix) = match answer(ingress, socket, http, way.context.index) {
         Answer::Unknown(unknown) => return unjudged(Code::ProbeNotJudged, unknown),
         Answer::Status(status) | Answer::WrongScheme { status: Some(status), .. } if http.passes(status) => {
+            if http.tls.is_some() && matches!(&socket.speaks, Speaks::Tls(tls) if tls.lacks_certificate) {
+                let why = format!("meets plain HTTP until {program} has a certificate, and the input gives it none");
+                let fix = "give it a default certificate, or make the probe tcp";
+                return fails(Code::ProbeWillFail, why, fix.to_owned())
+                    .map(|finding| finding.sure_if(way.context.is_whole));
+            }
             return None;
         }
         Answer::Status(status) => (format!("gets {status} from {program}"), better_path(way.balanced.provider, socket)),

@@ -70,7 +70,7 @@ fn digitaloceans_default_type_counts() {
         "example.test/digitalocean-cloud-controller-manager:v0.1.68",
         json!({"DEFAULT_LB_TYPE": "REGIONAL"}),
     );
-    assert_eq!(verdict(&objects, ""), "error proxy-unsupported");
+    assert_eq!(verdict(&objects, ""), "warning proxy-unsupported");
     assert_eq!(verdict(&and(&objects, own), ""), "");
 }
 

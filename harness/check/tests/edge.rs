@@ -78,7 +78,7 @@ fn a_service_without_annotations_has_the_provider_of_its_cluster() {
         assert_eq!(report["services"][0]["provider"], "hetzner");
     }
     let elsewhere = with(service(azure("Tcp", "/"), &[(6379, 6379)]), json!({"metadata": {"name": "cache"}}));
-    check(&stream(&[bare, traefik(""), database(), elsewhere]), "").exits(4).says("Next: pass --provider");
+    check(&stream(&[bare, traefik(""), database(), elsewhere]), "--format json").exits(0).says(r#""provider": null"#);
 }
 
 /// Traefik, its class, an issuer with these solvers, and a route with these annotations for the host.
@@ -141,13 +141,18 @@ fn a_route_that_no_judged_ingress_takes_is_a_gap() {
 
 #[test]
 fn a_route_needs_its_gateway_or_its_entry_point() {
-    let edge = [service(hetzner(false), &WEB), traefik(""), gateway("class", hetzner(false)), gateway_class(ENVOY, "")];
+    let edge = [
+        service(hetzner(false), &WEB),
+        traefik("--providers.kubernetesCRD"),
+        gateway("class", hetzner(false)),
+        gateway_class(ENVOY, ""),
+    ];
     for (route, code) in [
         (object("HTTPRoute", "shop", json!({"parentRefs": [{"name": "public"}]})), 0),
         (object("HTTPRoute", "shop", json!({"parentRefs": [{"name": "pubilc"}]})), 4),
         (object("HTTPRoute", "shop", json!({"parentRefs": [{"name": "shop", "kind": "Service"}]})), 0),
         (object("IngressRoute", "shop", json!({"entryPoints": ["websecure"]})), 0),
-        (object("IngressRoute", "shop", json!({"entryPoints": ["websecrue"]})), 4),
+        (object("IngressRoute", "shop", json!({"entryPoints": ["websecrue"]})), 1),
     ] {
         check(&stream(&[&edge[..], &[route]].concat()), "").exits(code);
     }

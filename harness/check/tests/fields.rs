@@ -78,7 +78,7 @@ fn a_kind_counts_only_in_its_own_group_and_a_near_miss_is_an_error() {
     for (api_version, kind, expected) in [
         ("serving.knative.dev/v1", "Service", ""),
         ("networking.istio.io/v1", "Gateway", ""),
-        ("v1", "Node", ""),
+        ("v1", "PersistentVolume", ""),
         ("networking.k8s.io/v1beta1", "Ingress", "error invalid-object"),
         ("extensions/v1beta1", "Ingress", "error invalid-object"),
         ("networking.k8s.io/v1", "HTTPRoute", "error invalid-object"),

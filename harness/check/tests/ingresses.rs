@@ -121,7 +121,7 @@ fn an_unknown_ingress_is_a_warning_where_the_verdict_depends_on_it() {
     }
     let unfilled = config_map("edge", json!({"use-proxy-protocol": "${PROXY}"}));
     assert_eq!(verdict(&[service(hetzner(true), &SAME), nginx(""), unfilled], ""), "warning unknown-ingress");
-    assert_eq!(verdict(&[service(hetzner(false), &[(80, 9000)]), traefik("")], ""), "warning unknown-ingress");
+    assert_eq!(verdict(&[service(hetzner(false), &[(80, 9000)]), traefik("")], ""), "error port-not-served");
 }
 
 #[test]

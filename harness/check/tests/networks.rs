@@ -43,12 +43,13 @@ fn a_udp_port_is_judged_for_its_delivery_and_its_probe() {
 
     let alone = web(json!({"ports": [{"port": 5000, "protocol": "UDP"}]}));
     let named = annotated(alone, json!({"service.beta.kubernetes.io/do-loadbalancer-hostname": "lb.example.test"}));
-    check(&stream(&[named]), "").exits(1).says("hostname-on-pass-through");
+    check(&stream(&[named]), "").says("warning[hostname-on-pass-through]");
 }
 
 #[test]
 fn a_service_that_metallb_serves_is_judged_and_not_called_pending() {
     let pool = object("IPAddressPool", "edge", json!({"addresses": ["192.0.2.0/24"]}));
+    let advertisement = object("L2Advertisement", "edge", json!({}));
     let annotated_for = |key: &str| annotated(web(json!({})), json!({key: "edge"}));
     for (objects, options) in [
         (vec![web(json!({}))], "--provider metallb"),
@@ -57,9 +58,14 @@ fn a_service_that_metallb_serves_is_judged_and_not_called_pending() {
         (vec![annotated_for("metallb.io/address-pool")], "--provider baremetal"),
         (vec![annotated_for("metallb.universe.tf/address-pool")], ""),
     ] {
-        assert_eq!(verdict(&[objects, vec![traefik("")]].concat(), options), "", "{options}");
+        assert_eq!(verdict(&[objects, vec![traefik(""), advertisement.clone()]].concat(), options), "", "{options}");
     }
-    let demanding =
-        [service(json!({}), &SAME), pool, nginx(""), config_map("edge", json!({"use-proxy-protocol": "true"}))];
+    let demanding = [
+        service(json!({}), &SAME),
+        pool,
+        advertisement,
+        nginx(""),
+        config_map("edge", json!({"use-proxy-protocol": "true"})),
+    ];
     assert_eq!(verdict(&demanding, ""), "error proxy-not-sent");
 }
