@@ -15,7 +15,7 @@ other_targets() {
   local names targets status=0
   names=$(cargo metadata --offline --no-deps --format-version 1 | jq --raw-output '
     [.packages[].targets[] | select(.kind == ["test"]).name]
-    - ["assertions", "charts", "features", "lifecycle", "verdicts"] | .[]')
+    - ["assertions", "charts", "explain", "features", "lifecycle", "verdicts"] | .[]')
   mapfile -t targets <<<"$names"
   cargo_test --lib --examples "${targets[@]/#/--test=}" || status=$?
   cargo_test --doc || status=$?
@@ -36,13 +36,13 @@ verdicts() {
   cargo_test --test verdicts
 }
 
-# A warm lab serves only the program that is its agent, so both targets name the same program.
+# A warm lab serves only the program that is its agent, so these targets name the same program.
 assertions_and_charts() {
   LBLAB_AGENT=$(command -v lblab)
   export LBLAB_AGENT
   lab=$(lblab up --format json | jq --raw-output .name)
   trap 'lblab down "$lab"' EXIT
-  cargo_test --test assertions --test charts
+  cargo_test --test assertions --test charts --test explain
 }
 
 small_labs() {
@@ -51,7 +51,7 @@ small_labs() {
   # Both parts of the catalogue would write to the same folder.
   LBLAB_OUT=${LBLAB_OUT:-lblab-out}/custom-clusters \
     phase "the catalogue on custom clusters" cargo_test --test features -- '[custom cluster]'
-  phase "tests/assertions and tests/charts" assertions_and_charts
+  phase "tests/assertions, tests/charts and tests/explain" assertions_and_charts
 }
 
 # In a job, so that a signal is not held back until the command has ended.

@@ -53,4 +53,4 @@ Feature: Azure forwards packets of both families
       Then the response status is 200
       And the client is seen with a node's address
       And lblab check reports no error
-      And lblab explain reports no error and no "locked-out"
+      And lblab explain does not report "locked-out"

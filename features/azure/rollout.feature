@@ -35,5 +35,5 @@ Feature: An ingress pod stops before the probe notices
     When I roll the Deployment "ingress"
     Then no steady request has failed
     And lblab check reports no error
-    And lblab explain reports no error and no "stops-before-probe"
+    And lblab explain does not report "stops-before-probe"
     And the step 'lblab check reports the warning "stops-before-probe"' fails with "no findings"

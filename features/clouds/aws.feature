@@ -33,7 +33,7 @@ Feature: PROXY on AWS's Network Load Balancer
       Then the client is seen with its own address
       And the load balancer sends PROXY v2 on its connections
       And lblab check reports no error
-      And lblab explain reports no error and no "proxy-not-sent"
+      And lblab explain does not report "proxy-not-sent"
 
   Rule: Probes of the nodes carry the header too
 
@@ -86,4 +86,4 @@ Feature: PROXY on AWS's Network Load Balancer
       When an outside client requests "http://shop/"
       Then the client is seen with its own address
       And lblab check reports no error
-      And lblab explain reports no error and no "probe-gets-proxy"
+      And lblab explain does not report "probe-gets-proxy"

@@ -20,7 +20,7 @@ Feature: A live balancer keeps its type
     And the ingress logs /broken header.*while reading PROXY protocol/
     And the load balancer sends no PROXY header on its connections
     And lblab check reports the error "proxy-hairpin"
-    And lblab explain reports the error "proxy-hairpin"
+    And lblab explain reports the error "proxy-unsupported"
 
   @cure
   Scenario: A Service that is made anew gets the type that it asks for
@@ -32,3 +32,4 @@ Feature: A live balancer keeps its type
     Then the client is seen with its own address
     And the load balancer sends PROXY v1 on its connections
     And lblab check reports the error "proxy-hairpin"
+    And lblab explain does not report "proxy-unsupported"

@@ -29,6 +29,7 @@ Feature: DigitalOcean's pass-through type
       Then the client is seen with its own address
       And the load balancer sends PROXY v1 on its connections
       And lblab check reports the error "proxy-hairpin"
+      And lblab explain does not report "proxy-unsupported"
 
   Rule: It depends on kube-proxy's rule for its address
 

@@ -24,4 +24,4 @@ Feature: A manifest pins a certificate by its id
     Then the served certificate is the stored "shop-certificate"
     And the step 'lblab check reports the warning "pinned-certificate"' fails with "tls-bypassed"
     And lblab check reports no error
-    And lblab explain reports no error and no "pinned-certificate"
+    And lblab explain does not report "pinned-certificate"

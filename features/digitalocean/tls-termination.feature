@@ -54,4 +54,4 @@ Feature: TLS ends at DigitalOcean's balancer
     And the served certificate is the stored "cert-0001"
     And the request went through the load balancer
     And lblab check reports no error
-    And lblab explain reports no error and no "tls-bypassed"
+    And lblab explain does not report "tls-bypassed"

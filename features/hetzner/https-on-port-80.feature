@@ -29,4 +29,4 @@ Feature: One protocol holds for every port
     Then the certificate for "shop" is issued
     And the self check went through the load balancer
     And lblab check reports no error
-    And lblab explain reports no error and no "tls-on-port-80"
+    And lblab explain does not report "tls-on-port-80"

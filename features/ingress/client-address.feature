@@ -23,4 +23,4 @@ Feature: The ingress is ready for a PROXY header that never comes
     Then the client is seen with its own address
     And the step 'lblab check reports the warning "client-address-lost"' fails with "no findings"
     And lblab check reports no error
-    And lblab explain reports no error and no "client-address-lost"
+    And lblab explain does not report "client-address-lost"

@@ -57,3 +57,4 @@ Feature: HTTP/3 adds the port 443/UDP to the ingress's Service
       When an outside client requests "https://shop/" over HTTP/3
       Then the request fails with a timeout
       And lblab check reports the warning "port-dropped"
+      And lblab explain reports no error

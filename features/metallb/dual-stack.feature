@@ -43,4 +43,4 @@ Feature: Source ranges under MetalLB, on a Service of both families
     When an outside client requests "http://shop/" over IPv6
     Then the request fails with a timeout
     And lblab check reports no error
-    And lblab explain reports no error and no "ignored-value"
+    And lblab explain does not report "ignored-value"

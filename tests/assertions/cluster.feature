@@ -11,6 +11,7 @@ Feature: Every assertion that needs a cluster can fail
     And the step "the ACME server's validation went through the load balancer" fails with "no record" after a wait of 3s
     And the step 'the ingress does not log "broken header"' fails with "while reading PROXY protocol"
     And the step 'lblab explain reports no error' fails with "error[proxy-hairpin]" after a wait of 3s
+    And the step 'lblab explain does not report "proxy-hairpin"' fails with "error[proxy-hairpin]" after a wait of 1s
     And the step 'lblab explain reports the warning "proxy-hairpin"' fails with "error[proxy-hairpin]" after a wait of 1s
     And the step 'lblab explain reports the error "proxy-hairpin" for "www"' fails with "broken: proxy-hairpin" after a wait of 1s
     And the step 'lblab explain reports the error "proxy-hairpin" with "do-loadbalancer-hostname"' fails with "evidence:" after a wait of 1s

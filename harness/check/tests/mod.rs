@@ -2,12 +2,15 @@
 
 #[path = "../../../tests/check/builders.rs"]
 mod builders;
+mod cluster;
 mod controllers;
 mod edge;
 mod fields;
 mod gateways;
 mod ingresses;
 mod networks;
+mod observed;
+mod paths;
 mod ports;
 mod samples;
 mod solvers;

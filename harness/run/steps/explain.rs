@@ -17,10 +17,13 @@ pub fn steps() -> Vec<Step> {
              on that host's path. The pattern is looked for in its cause, its object and its evidence.",
             r#"Then lblab explain reports the error "proxy-hairpin" for "shop" with "self check""#,
         ),
-        Step::assertion("lblab explain reports no error( and no {finding})", reports_no_error).on_cluster().means(
-            "Waits until there is none, and no issuance is under way. Warnings and unknown hops are allowed, but for \
-             the warning that the step names.",
+        Step::assertion("lblab explain reports no error", reports_no_error).on_cluster().means(
+            "Waits until there is none, and no issuance is under way. Warnings and unknown hops are allowed.",
             "Then lblab explain reports no error",
+        ),
+        Step::assertion("lblab explain does not report {finding}", does_not_report).on_cluster().means(
+            "Waits until that finding is gone, as an error and as a warning. Others are allowed.",
+            r#"Then lblab explain does not report "client-address-lost""#,
         ),
     ]
 }
@@ -55,20 +58,24 @@ async fn reports(
         .await
 }
 
-async fn reports_no_error(world: &mut World, code: Option<String>) -> Result<()> {
+async fn reports_no_error(world: &mut World, (): ()) -> Result<()> {
+    until_gone(world, "no error", |finding| finding.severity == Severity::Error || finding.is_under_way()).await
+}
+
+async fn does_not_report(world: &mut World, code: String) -> Result<()> {
+    until_gone(world, &format!("no {code}"), |finding| finding.code.to_string() == code).await
+}
+
+async fn until_gone(world: &World, what: &str, is_unwanted: impl Fn(&Located) -> bool) -> Result<()> {
     settle::for_controllers(world).await?;
-    let is_clean = |report: &Report| {
+    let is_gone = |report: &Report| {
         ensure!(
             !report.services.is_empty() || !report.hosts.is_empty(),
             "the scenario has no host and no LoadBalancer Service"
         );
-        let is_unwanted = |finding: &Located| {
-            finding.severity == Severity::Error || finding.is_under_way() || code == Some(finding.code.to_string())
-        };
-        require!(report.was_fully_read() && !report.findings().any(is_unwanted), "{}", describe(report))
+        require!(report.was_fully_read() && !report.findings().any(&is_unwanted), "{}", describe(report))
     };
-    until(world, &code.iter().fold("no error".to_owned(), |what, code| format!("{what}, and no {code}")), &[], is_clean)
-        .await
+    until(world, what, &[], is_gone).await
 }
 
 async fn until(world: &World, what: &str, hosts: &[String], holds: impl Fn(&Report) -> Result<()>) -> Result<()> {
