@@ -212,6 +212,9 @@ fn of_ingress_route(object: &Object) -> Vec<HostRoute<'_>> {
             tls: tls.clone(),
         }));
     }
+    if routes.is_empty() {
+        routes.push(HostRoute { object, host: ANY_HOST.to_owned(), backends: Vec::new(), tls });
+    }
     routes
 }
 

@@ -77,7 +77,10 @@ fn a_service_without_annotations_has_the_provider_of_its_cluster() {
         let report = check(&stream(&[bare.clone(), traefik(""), witness]), "--format json").json();
         assert_eq!(report["services"][0]["provider"], "hetzner");
     }
-    let elsewhere = with(service(azure("Tcp", "/"), &[(6379, 6379)]), json!({"metadata": {"name": "cache"}}));
+    let elsewhere = with(
+        service(azure("Tcp", "/"), &[(6379, 6379)]),
+        json!({"metadata": {"name": "cache"}, "spec": {"selector": {"app": "cache"}}}),
+    );
     check(&stream(&[bare, traefik(""), database(), elsewhere]), "--format json").exits(0).says(r#""provider": null"#);
 }
 

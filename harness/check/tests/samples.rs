@@ -70,7 +70,7 @@ fn each_service_case_has_its_right_result() {
         ("digitalocean-bad-name", "error rejected-value"),
         (
             "digitalocean-certificate-on-default-type",
-            "error tls-to-plain-port, warning ignored-value, warning ignored-value, warning ignored-value",
+            "warning ignored-value, warning ignored-value, warning ignored-value, warning tls-to-plain-port",
         ),
         ("digitalocean-empty-healthcheck-protocol", ""),
         ("digitalocean-empty-network", ""),
