@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# `check` and `lint` on ten times the input, in four shapes. The figure is the worst of their ratios of time and memory.
+# `check`, `explain` and `lint` on ten times the input. The figure is the worst of their ratios of time and memory.
 
 # measure INPUT TIMES ARGUMENT…: notes the mean seconds and peak KiB of so many runs of `lblab ARGUMENT… INPUT`.
 measure() {
@@ -30,6 +30,7 @@ grow() {
 bench_growth() {
   grow manifests 1000 5 10 check
   grow features 100 5 10 lint
+  grow hosts 500 5 10 explain --file
   # These start kustomize or Helm, and are too slow for as many rounds. A build that was left out would flatter them.
   grow flux 40 3 2 check --deny unchecked
   grow environments 20 3 2 check --deny unchecked

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the benchmarks of `check` and `lint` read. `make_SHAPE SIZE` writes the folder SHAPE-SIZE.
+# What the benchmarks of `check`, `explain` and `lint` read. `make_SHAPE SIZE` writes the folder or file SHAPE-SIZE.
 : "${here:?}"
 
 traefik=$(<"$here/../../tests/fixtures/traefik.yaml")
@@ -15,6 +15,18 @@ make_features() {
   feature=$(<"$here/../../features/digitalocean/hairpin.feature")
   mkdir "features-$1"
   for copy in $(seq "$1"); do echo "${feature//shop/shop$copy}" >"features-$1/$copy.feature"; done
+}
+
+# A dump of a cluster. All hosts share one ingress and one namespace, where a search among neighbours would show.
+make_hosts() {
+  local copy cluster host first=$'apiVersion: networking.k8s.io/v1\nkind: Ingress\n'
+  cluster=$(<"$here/../../tests/check/cases/running.yaml")
+  host=$first${cluster#*"$first"}
+  host=${host//namespace: shop/namespace: all}
+  {
+    printf %s "${cluster%%"$first"*}"
+    for copy in $(seq "$1"); do printf '%s\n---\n' "${host//shop/shop$copy}"; done
+  } >"hosts-$1"
 }
 
 # Overlays of one base. Each has a namespace and a patch of its own, so no build can stand in for another.

@@ -7,4 +7,7 @@ cd "$(dirname "$0")/../.."
 LBLAB_AGENT=${LBLAB_AGENT:-$(command -v lblab)}
 LBLAB_FAULTS_SEED=${LBLAB_FAULTS_SEED:-$(date +%Y%m%d)}
 export LBLAB_AGENT LBLAB_FAULTS_SEED
-exec cargo run --locked --offline --example faults -- plant --out "$1"
+status=0
+cargo run --locked --offline --example faults -- plant --out "$1" || status=$?
+LBLAB_FAULTS_RECORDING=$(realpath "$1/$LBLAB_FAULTS_SEED.jsonl") cargo test --locked --offline --test replay -- --nocapture
+exit $status
