@@ -293,7 +293,7 @@ fn a_warm_lab_serves() {
     let ran = folder.lblab("run demo").exits(1).says(&format!("using the warm lab {name}")).says("2 passed, 1 failed");
     ran.says("demo/features/uncured.feature")
         .says("is pending: Waiting for HTTP-01 challenge propagation")
-        .says("lblab check: error[proxy-hairpin]");
+        .says("broken: proxy-hairpin at the node hop");
     let evidence = walkdir::WalkDir::new(folder.path("lblab-out/evidence"))
         .into_iter()
         .map(Result::unwrap)

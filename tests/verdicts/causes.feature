@@ -48,3 +48,36 @@ Feature: Each of these fails early, and names its cause
     And a self-signed issuer "self"
     When I request a certificate for "shop" from the "letsencrypt" issuer
     Then the certificate for "shop" is issued
+
+  Scenario: A quota refuses the solver's pod
+    Given the "hetzner/traefik" topology
+    And the load balancer has 2 healthy backends
+    And I apply:
+      """
+      {apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {pods: "1"}}}
+      """
+    When I request a certificate for "shop" over HTTP-01
+    Then the certificate for "shop" is issued
+
+  Scenario: The route names a port that its Service lacks
+    Given the "hetzner/traefik" topology
+    And I apply:
+      """
+      {apiVersion: v1, kind: Service, metadata: {name: cart}, spec: {ports: [{name: http, port: 80}]}}
+      ---
+      apiVersion: networking.k8s.io/v1
+      kind: Ingress
+      metadata: {name: cart}
+      spec:
+        ingressClassName: lblab
+        rules:
+          - host: cart.${lab.domain}
+            http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: cart, port: {name: web}}}}]}
+      """
+    When an outside client requests "http://cart/"
+    Then the response status is 200
+
+  Scenario: A pod's request takes the hairpin
+    Given the "digitalocean/proxy-protocol" topology
+    When a pod requests "http://shop/"
+    Then the response status is 200
