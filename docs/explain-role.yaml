@@ -21,7 +21,13 @@ rules:
     resources: [ingressroutes, ingressroutetcps, middlewares, tlsoptions, tlsstores]
   - verbs: [list]
     apiGroups: [gateway.envoyproxy.io]
-    resources: [envoyproxies, clienttrafficpolicies, envoypatchpolicies]
+    resources:
+      - envoyproxies
+      - clienttrafficpolicies
+      - envoypatchpolicies
+      - securitypolicies
+      - backendtrafficpolicies
+      - envoyextensionpolicies
   - {verbs: [list], apiGroups: [gateway.nginx.org], resources: [nginxproxies]}
   - {verbs: [list], apiGroups: [networking.istio.io], resources: [gateways, virtualservices, envoyfilters]}
   - verbs: [list]

@@ -96,7 +96,9 @@ pub fn in_text(text: &str, secrets: &mut Secrets) {
 
 /// An argument often names the file or the variable that has the secret.
 fn in_argument(name: &str, value: &str, secrets: &mut Secrets) {
-    if !is_path(value) && !is_variable(value) {
+    // As in Go's errors: `getting secret: secret "shop" not found`.
+    let is_prose = name == "secret" && ["secret", "secrets"].contains(&value.to_lowercase().as_str());
+    if !is_path(value) && !is_variable(value) && !is_prose {
         in_field(name, &value.into(), secrets);
     }
 }
@@ -203,6 +205,7 @@ mod tests {
             "existingSecret": "login", "tlsSecret": "shop-tls", "automountServiceAccountToken": false,
             "secretKeyRef": {"name": "login", "key": "password"}, "topologyKey": "kubernetes.io/hostname",
             "args": ["--tls-key=/etc/tls.key", "--token=$(TOKEN)", "--use-token", "--verbose", "--cookie=true"],
+            "message": "getting secret: secret shop-tls not found",
         });
         assert_eq!(found_in(&tree).redact(&tree.to_string()), tree.to_string());
     }

@@ -70,6 +70,8 @@ fn what_is_forbidden_is_unknown() {
             .out
             .contains("missing-issuer")
     );
+    let policies = |target: &str| if target.contains("/networkpolicies") { Reply::Status(404) } else { logs(target) };
+    ApiServer::start(cluster(), policies).explain("").exits(4).says("Unknown: NetworkPolicy");
     let own = |target: &str| {
         if target == "/apis" || target.contains("/namespaces/shop/") { Reply::AsUsual } else { Reply::Status(403) }
     };
@@ -81,8 +83,9 @@ fn what_is_forbidden_is_unknown() {
 }
 
 fn a_silent_api_server_ends_the_reading() {
-    let reply = |target: &str| if target.contains("cert-manager.io") { Reply::Silence } else { logs(target) };
-    ApiServer::start(cluster(), reply).explain("").exits(4).says("has not answered within 15 s");
+    let reply = |target: &str| if target.starts_with("/api/v1/events") { Reply::Silence } else { logs(target) };
+    let ran = ApiServer::start(cluster(), reply).explain("").exits(4);
+    ran.says("Unknown: Event: the API server has not answered within 15 s").says("Hosts: 1, unknown: 1");
 }
 
 fn a_cluster_that_cannot_be_read_exits_3() {
@@ -100,22 +103,46 @@ fn a_cluster_that_cannot_be_read_exits_3() {
 fn a_saved_file_gives_the_same_report() {
     let pod = |container: Value| json!({"spec": {"template": {"spec": {"containers": [container]}}}});
     let application = json!({"name": "shop", "image": "shop", "args": ["hunter2-as-an-argument"], "env": [{"name": "A", "value": "hunter2"}]});
-    let annotations = json!({"kubectl.kubernetes.io/last-applied-configuration": "hunter2", "example.test/api-token": "hunter2-token"});
+    let annotations = json!({"kubectl.kubernetes.io/last-applied-configuration": "hunter2", "example.test/api-token": "hunter2-token",
+        "example.test/server-snippet": "proxy_set_header X-A hunter2;"});
     let mut objects = edited("Deployment", "shop", pod(application), cluster());
     objects = edited("Ingress", "shop", json!({"metadata": {"annotations": annotations}}), objects);
     objects = edited("Service", "shop", json!({"spec": {"ports": [{"name": "other", "port": 81}]}}), objects);
     let traefik =
         objects.iter_mut().find(|one| one["kind"] == "Deployment" && one["metadata"]["name"] == "traefik").unwrap();
     let container = &mut traefik["spec"]["template"]["spec"]["containers"][0];
-    container["args"].as_array_mut().unwrap().push("--hub.token=hunter2-flag".into());
+    container["args"]
+        .as_array_mut()
+        .unwrap()
+        .extend(["--hub.token=hunter2-flag", "--tracing.otlp.http.headers.team=hunter2"].map(Value::from));
     container["env"] = json!([{"name": "CF_ZONE", "value": "hunter2"}]);
     objects.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "other", "namespace": "edge"}, "data": {"a": "hunter2"}}));
+    let ended = json!({"containerStatuses": [{"name": "a", "lastState": {"terminated": {"exitCode": 1, "message": "hunter2"}}}]});
+    for (version, kind, part, content) in [
+        ("traefik.io/v1alpha1", "Middleware", "spec", json!({"plugin": {"a": {"b": "hunter2"}}})),
+        ("traefik.io/v1alpha1", "IngressRoute", "spec", json!({"routes": [{"match": "Header(`X-A`, `hunter2`)"}]})),
+        (
+            "cert-manager.io/v1",
+            "Issuer",
+            "spec",
+            json!({"acme": {"solvers": [{"dns01": {"webhook": {"config": {"a": "hunter2"}}}}]}}),
+        ),
+        (
+            "gateway.networking.k8s.io/v1",
+            "HTTPRoute",
+            "spec",
+            json!({"rules": [{"matches": [{"headers": [{"name": "a", "value": "hunter2"}]}]}]}),
+        ),
+        ("v1", "Pod", "status", ended),
+    ] {
+        objects.push(json!({"apiVersion": version, "kind": kind, "metadata": {"name": "planted", "namespace": "a"}, part: content}));
+    }
     let server = ApiServer::start(objects, logs);
     let live = server.explain("--save cluster.json").exits(1).says("error[missing-port]");
     assert_eq!(server.folder.lblab("explain --file cluster.json").exits(1).out, live.out);
     server.folder.lblab("check cluster.json").exits(1).says("error[missing-port]");
     let saved = server.folder.read("cluster.json");
-    assert!(!saved.contains("hunter2"), "{saved}");
+    assert!(!saved.contains("hunter2") && saved.matches("planted").count() == 5, "{saved}");
     server
         .folder
         .write("cut.json", saved.lines().take(9).collect::<Vec<_>>().join("\n"))

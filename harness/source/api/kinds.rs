@@ -30,6 +30,11 @@ impl Kind {
         !CLUSTER_WIDE.split(' ').any(|name| name == self.name)
     }
 
+    /// Whether every API server has it.
+    pub fn is_built_in(self) -> bool {
+        ["", "apps", "discovery.k8s.io", "networking.k8s.io"].contains(&self.group)
+    }
+
     /// Whether it tells how cert-manager or MetalLB is set up.
     pub fn is_of_an_add_on(self) -> bool {
         ["apps", "metallb.io"].contains(&self.group) || self.name == "Pod"
@@ -47,7 +52,10 @@ const KINDS: [(&str, &str); 17] = [
     ("metallb.io", "IPAddressPool L2Advertisement BGPAdvertisement"),
     ("traefik.io", "IngressRoute IngressRouteTCP Middleware TLSOption TLSStore"),
     ("traefik.containo.us", "IngressRoute IngressRouteTCP Middleware TLSOption TLSStore"),
-    ("gateway.envoyproxy.io", "EnvoyProxy ClientTrafficPolicy EnvoyPatchPolicy"),
+    (
+        "gateway.envoyproxy.io",
+        "EnvoyProxy ClientTrafficPolicy EnvoyPatchPolicy SecurityPolicy BackendTrafficPolicy EnvoyExtensionPolicy",
+    ),
     ("gateway.nginx.org", "NginxProxy"),
     ("networking.istio.io", "Gateway VirtualService EnvoyFilter"),
     ("projectcontour.io", "HTTPProxy ContourConfiguration ContourDeployment"),

@@ -1,10 +1,10 @@
 //! Lists all that lies on a cluster's paths, and notes what could not be listed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use serde_json::Value;
@@ -28,13 +28,11 @@ pub enum Scope {
 pub async fn read(client: Client, scope: &Scope, is_program: IsProgram) -> Result<Vec<Value>> {
     let reader = Reader { requests: Requests::open(client).await?, scope, is_program };
     let mut found = Found::default();
-    let lists: Vec<_> = Kind::all().map(|kind| reader.list(kind)).collect();
-    futures::stream::iter(lists)
-        .buffered(AT_A_TIME)
-        .collect::<Vec<_>>()
-        .await
-        .into_iter()
-        .for_each(|part| found.add(part));
+    // A slow kind does not hold up those behind it.
+    let lists: Vec<_> =
+        Kind::all().enumerate().map(|(at, kind)| reader.list(kind).map(move |part| (at, part))).collect();
+    let parts: BTreeMap<usize, Found> = futures::stream::iter(lists).buffer_unordered(AT_A_TIME).collect().await;
+    parts.into_values().for_each(|part| found.add(part));
     if let Some(first) = found.unread.first().filter(|_| found.objects.is_empty()) {
         bail!("nothing could be listed; for the kind {}, {}", first.kind, first.reason);
     }

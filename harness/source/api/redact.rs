@@ -1,5 +1,8 @@
 //! Takes what looks secret out of the parts of an object that are kept.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::support::json::{mentions, text};
@@ -10,6 +13,19 @@ pub fn tree(tree: &mut Value) {
     let mut secrets = Secrets::default();
     secret_search::in_tree(tree, &mut secrets);
     hide(tree, &secrets);
+}
+
+/// Also drops the parts that no rule reads, and in which people keep secrets under any name: headers, queries, and the
+/// settings of a DNS provider.
+pub fn spec(spec: &mut Value) {
+    drop_unread(spec);
+    tree(spec);
+}
+
+/// For the data of a ConfigMap.
+pub fn settings(data: &mut Value) {
+    data.as_object_mut().into_iter().flatten().for_each(|(key, value)| drop_code(key, value));
+    tree(data);
 }
 
 /// For free text, of which each stands alone.
@@ -26,7 +42,10 @@ pub fn messages(value: &mut Value) {
 pub fn annotations(annotations: &mut Value) {
     let Some(all) = annotations.as_object_mut() else { return };
     all.retain(|key, _| !COPIES.iter().any(|end| key.ends_with(end)));
-    all.iter_mut().for_each(|(key, value)| named(key, value));
+    for (key, value) in all {
+        drop_code(key, value);
+        named(key, value);
+    }
 }
 
 /// Any variable may be a password, so only those that the rules read keep their values.
@@ -41,7 +60,47 @@ pub fn container(container: &mut Value) {
             None => {}
         }
     }
+    for argument in container.get_mut("args").and_then(Value::as_array_mut).into_iter().flatten() {
+        let is_secret =
+            |name: &&str| ["hmac", "http.headers.", "grpc.headers."].iter().any(|it| name.to_lowercase().contains(it));
+        if let Some(name) = text(argument).split_once('=').map(|(name, _)| name).filter(is_secret) {
+            *argument = format!("{name}={REDACTED}").into();
+        }
+    }
     container.as_object_mut().into_iter().flatten().filter(|(key, _)| *key != "env").for_each(|(_, part)| tree(part));
+}
+
+fn drop_unread(value: &mut Value) {
+    static MATCHER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)((?:header|query)\w*\s*\()(?:\s*(?:`[^`]*`|"[^"]*")\s*,?)*"#).expect("it is a constant")
+    });
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_unread),
+        Value::Object(fields) => {
+            fields.retain(|key, _| !["header", "queryparam"].iter().any(|word| key.to_lowercase().contains(word)));
+            for (key, field) in fields {
+                match (key.as_str(), field) {
+                    ("dns01", Value::Object(providers)) => {
+                        providers.values_mut().filter(|one| one.is_object()).for_each(|one| *one = json!({}));
+                    }
+                    ("match", Value::String(rule)) => {
+                        *rule = MATCHER.replace_all(rule, format!("$1`{REDACTED}`")).into_owned()
+                    }
+                    (_, field) => drop_unread(field),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Of a snippet in a proxy's own language, the rules read only whether it turns PROXY on.
+fn drop_code(key: &str, value: &mut Value) {
+    if ["snippet", "/conditions.", "/actions."].iter().any(|word| key.contains(word)) || key.starts_with("config-") {
+        let lines = text(value).lines().flat_map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
+        let kept = lines.filter(|word| ["accept-proxy", "expect-proxy"].contains(word));
+        *value = [REDACTED].into_iter().chain(kept).collect::<Vec<_>>().join(" ").into();
+    }
 }
 
 fn named(name: &str, value: &mut Value) {

@@ -1,7 +1,7 @@
 //! The requests that are sent to an API server. All are GETs, and each has a deadline.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use kube::Client;
@@ -17,8 +17,8 @@ pub struct Requests {
     client: Client,
     /// The versions of each API group that the cluster has, the preferred one first.
     versions: HashMap<String, Vec<String>>,
-    /// After one request has run out of time, no other is sent.
-    is_silent: AtomicBool,
+    /// How many requests have run out of time.
+    timeouts: AtomicUsize,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -27,7 +27,7 @@ pub enum Failure {
     Forbidden,
     #[error("the API server does not have it")]
     NotFound,
-    #[error("the API server has not answered within {} s", TIMEOUT.as_secs())]
+    #[error("the API server has not answered within {} s, or only that it is too busy", TIMEOUT.as_secs())]
     Silence,
     #[error("{0}")]
     Other(String),
@@ -36,7 +36,7 @@ pub enum Failure {
 impl Requests {
     /// Fails if the API server cannot be asked at all.
     pub async fn open(client: Client) -> Result<Self, Failure> {
-        let mut requests = Self { client, versions: HashMap::new(), is_silent: AtomicBool::new(false) };
+        let mut requests = Self { client, versions: HashMap::new(), timeouts: AtomicUsize::new(0) };
         let groups = parse(&requests.get("/apis").await?, "groups")?;
         let versions = |group: &Value| items(&group["versions"]).map(|one| text(&one["version"]).to_owned()).collect();
         requests.versions =
@@ -69,7 +69,7 @@ impl Requests {
                 keep(object)
             };
             match self.pages(&format!("/{root}/{api_version}{place}/{}", kind.plural()), with_kind).await {
-                Err(Failure::NotFound) if !kind.group.is_empty() => {}
+                Err(Failure::NotFound) if !kind.is_built_in() => {}
                 listed => return listed,
             }
         }
@@ -77,8 +77,8 @@ impl Requests {
     }
 
     pub async fn get(&self, path: &str) -> Result<String, Failure> {
-        if self.is_silent.load(Relaxed) {
-            return Err(Failure::Silence);
+        if self.timeouts.load(Relaxed) >= MOST_TIMEOUTS {
+            return Err(Failure::Other("lblab has not asked, since the API server has stopped answering".to_owned()));
         }
         let request = http::Request::get(path).body(Vec::new()).map_err(|error| Failure::Other(error.to_string()))?;
         match tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await {
@@ -90,7 +90,7 @@ impl Requests {
             }
             Ok(Err(error)) => Err(Failure::Other(anyhow::Error::from(error).root_cause().to_string())),
             Err(_) => {
-                self.is_silent.store(true, Relaxed);
+                self.timeouts.fetch_add(1, Relaxed);
                 Err(Failure::Silence)
             }
         }
@@ -123,5 +123,6 @@ fn parse(body: &str, key: &str) -> Result<Value, Failure> {
     list.ok_or(Failure::Other("the answer is no list of an API server's".to_owned()))
 }
 
+const MOST_TIMEOUTS: usize = 3;
 const PAGE: usize = 500;
 const MOST_PAGES: usize = 1000;

@@ -29,14 +29,12 @@ pub fn trimmed(mut object: Value, is_program: IsProgram) -> Option<Value> {
         "ConfigMap" => config_map(&mut object),
         "Service" | "NetworkPolicy" | "EndpointSlice" => {}
         "CertificateRequest" | "Order" => object["spec"] = json!({}),
-        _ => {
-            object
-                .get_mut("spec")
-                .filter(|_| kind == "Challenge")
-                .into_iter()
-                .for_each(|spec| keep(spec, "dnsName wildcard type"));
-            object.get_mut("spec").into_iter().for_each(redact::tree);
+        "Challenge" => keep(&mut object["spec"], "dnsName wildcard type"),
+        "SecurityPolicy" | "BackendTrafficPolicy" | "EnvoyExtensionPolicy" => {
+            keep(&mut object["spec"], "targetRef targetRefs")
         }
+        "Middleware" => keep(&mut object["spec"], "ipAllowList ipWhiteList"),
+        _ => object.get_mut("spec").into_iter().for_each(redact::spec),
     }
     if let Some(Value::Object(status)) = object.get_mut("status") {
         status.retain(|key, _| !["certificate", "ca", "authorizations", "acme"].contains(&key.as_str()));
@@ -60,7 +58,8 @@ fn event(mut event: Value) -> Option<Value> {
     let is_read =
         ["Service", "Ingress", "Gateway", "Certificate", "Order"].contains(&text(&event["involvedObject"]["kind"]));
     let is_warning = event["type"] == "Warning";
-    let is_wanted = (is_read && (is_mend || is_warning)) || (is_warning && event["involvedObject"]["kind"] == "Pod");
+    let is_of_pod = event["involvedObject"]["kind"] == "Pod" && (is_warning || event["reason"] == "RELOAD");
+    let is_wanted = (is_read && (is_mend || is_warning)) || is_of_pod;
     keep(&mut event, "apiVersion kind metadata involvedObject type reason message lastTimestamp eventTime series");
     event.get_mut("message").into_iter().for_each(redact::messages);
     is_wanted.then_some(event)
@@ -75,7 +74,7 @@ fn node(node: &mut Value) {
 
 fn config_map(config_map: &mut Value) {
     keep(config_map, "apiVersion kind metadata data");
-    config_map.get_mut("data").into_iter().for_each(redact::tree);
+    config_map.get_mut("data").into_iter().for_each(redact::settings);
 }
 
 /// An application's arguments and variables are none of lblab's business. A pod's settings are read from its owner.
@@ -119,6 +118,10 @@ fn workload(object: &mut Value, is_program: IsProgram) {
         keep(&mut pod["status"], "phase conditions containerStatuses initContainerStatuses");
         for status in pod["status"]["containerStatuses"].as_array_mut().into_iter().flatten() {
             keep(status, "name image ready restartCount state lastState");
+            // An application writes what it likes into the message of its end.
+            for end in ["/state/terminated", "/lastState/terminated"] {
+                status.pointer_mut(end).into_iter().for_each(|end| keep(end, "exitCode reason startedAt finishedAt"));
+            }
         }
     }
 }
