@@ -59,12 +59,15 @@ impl CertManager {
 
     /// The kind and the name of the issuer for `kubernetes.io/tls-acme`, if it is one of cert-manager's own.
     pub fn default_issuer(&self) -> Option<(String, String)> {
-        let flag = |name: &str| self.flags.iter().rev().find_map(|flag| flag.strip_prefix(name)?.strip_prefix('='));
         let kind = IssuerKind::named(
-            flag("--default-issuer-kind").unwrap_or_default(),
-            flag("--default-issuer-group").unwrap_or_default(),
+            self.flag("--default-issuer-kind").unwrap_or_default(),
+            self.flag("--default-issuer-group").unwrap_or_default(),
         );
-        Some((kind?.to_string(), flag("--default-issuer-name")?.to_owned()))
+        Some((kind?.to_string(), self.flag("--default-issuer-name")?.to_owned()))
+    }
+
+    pub fn only_namespace(&self) -> Option<&str> {
+        self.flag("--namespace").filter(|name| !name.is_empty() && !is_placeholder(name))
     }
 
     /// `None` for a range, and for a tag that is no version.
@@ -86,6 +89,10 @@ impl CertManager {
     /// Whether the path of its solver's Ingress has the type Exact. `None` where that cannot be told.
     pub fn has_exact_paths(&self) -> Option<bool> {
         self.gate("ACMEHTTP01IngressPathTypeExact").or(self.is_at_least(Version(1, 18, 0)))
+    }
+
+    fn flag(&self, name: &str) -> Option<&str> {
+        self.flags.iter().rev().find_map(|flag| flag.strip_prefix(name)?.strip_prefix('='))
     }
 
     fn gate(&self, name: &str) -> Option<bool> {

@@ -48,7 +48,7 @@ impl<'a> Observed<'a> {
             let key = (about["namespace"].as_str(), text(&about["kind"]), text(&about["name"]));
             observed.events.entry(key).or_default().push(event);
         }
-        for object in ["CertificateRequest", "Order", "Pod"].iter().flat_map(|kind| index.objects(kind)) {
+        for object in ["CertificateRequest", "Order", "Pod", "HTTPRoute"].iter().flat_map(|kind| index.objects(kind)) {
             let Some((kind, name)) = object.owner() else { continue };
             observed.owned.entry((object.namespace(), kind, name)).or_default().push(object);
         }
@@ -86,7 +86,9 @@ impl<'a> Observed<'a> {
     pub fn warnings(&self, object: &'a Manifest, mended: &str) -> Vec<String> {
         let events = self.events.get(&key(object)).into_iter().flatten().rev();
         let is_its = |event: &&&Manifest| same_uid(event.text("/involvedObject/uid"), object);
-        let since = events.filter(is_its).take_while(|event| event.text("/reason") != Some(mended));
+        let since = events
+            .filter(is_its)
+            .take_while(|event| event.text("/reason") != Some(mended) || event.text("/type") == Some("Warning"));
         let describe = |event: &&Manifest| {
             let [reason, message] = ["reason", "message"].map(|field| text(&event.object[field]));
             format!("the event {reason} of the {}: {message}", object.title())
@@ -116,7 +118,15 @@ impl<'a> Observed<'a> {
         let family = slices.first().and_then(|first| first.text("/addressType"));
         let slices = slices.iter().filter(|slice| slice.text("/addressType") == family);
         let endpoints = slices.flat_map(|slice| items(&slice.object["endpoints"]));
-        Some(endpoints.filter(|one| one["conditions"]["ready"] != false).map(|one| text(&one["nodeName"])).collect())
+        // With publishNotReadyAddresses every endpoint is ready, and only some are serving.
+        let serves = |one: &&Value| ["ready", "serving"].iter().all(|key| one["conditions"][key] != false);
+        Some(endpoints.filter(serves).map(|one| text(&one["nodeName"])).collect())
+    }
+
+    /// The names of the ports in a Service's EndpointSlices.
+    pub fn endpoint_ports(&self, service: &'a Manifest) -> Vec<&'a str> {
+        let slices = self.slices.get(&key(service)).into_iter().flatten();
+        slices.flat_map(|slice| items(&slice.object["ports"])).map(|port| text(&port["name"])).collect()
     }
 
     /// The lines of the pod's log that pass the test, the newest first.

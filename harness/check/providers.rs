@@ -109,6 +109,7 @@ fn pass_through_by(name: &str) -> Option<&'static str> {
 fn server_of_node(node: &Manifest) -> Option<Server> {
     Some(Server::Provider(match node.text("/spec/providerID")?.split_once("://")?.0 {
         "gce" => return Some(Server::PassThrough(GKE)),
+        "k3s" => return Some(Server::PassThrough(K3S)),
         "hcloud" | "hrobot" => Provider::Hetzner,
         "digitalocean" => Provider::Digitalocean,
         "azure" => Provider::Azure,

@@ -202,7 +202,8 @@ impl ParentRef {
     }
 
     pub fn describe_listener(&self) -> String {
-        let named = self.section_name.as_ref().map_or("a listener".to_owned(), |name| format!("a listener {name}"));
+        let named =
+            self.section_name.as_ref().map_or("a listener".to_owned(), |name| format!("the listener \"{name}\""));
         self.port.iter().fold(named, |named, port| format!("{named} on port {port}"))
     }
 

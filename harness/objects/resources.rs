@@ -71,6 +71,8 @@ pub struct CertificateStatus {
     pub revision: u64,
     #[serde(rename = "notAfter")]
     pub not_after: Option<Timestamp>,
+    #[serde(rename = "renewalTime")]
+    pub renewal_time: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]

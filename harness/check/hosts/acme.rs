@@ -10,6 +10,7 @@ use crate::objects::Object;
 use crate::objects::names::qualified;
 use crate::objects::resources::{AcmeState, Challenge};
 use crate::provider::{Code, Finding};
+use crate::support::json::items;
 
 /// In seconds. The self check of a sound issuance fails until the solver's pod runs, and is repeated every 10 s.
 pub const TIME_TO_ANSWER: i64 = 15;
@@ -65,7 +66,7 @@ impl<'a> Challenges<'_, 'a, '_> {
         if status.state == AcmeState::Valid {
             return None;
         }
-        if let Some(finding) = self.stuck_pod(object) {
+        if let Some(finding) = self.stuck_pod(object).or_else(|| self.refused_route(object)) {
             return Some(finding);
         }
         Some(if let Some(finding) = rate_limit(reason) {
@@ -137,6 +138,22 @@ impl<'a> Challenges<'_, 'a, '_> {
         )
     }
 
+    fn refused_route(&self, challenge: &'a Object) -> Option<Located> {
+        let observed = &self.context.observed;
+        let route = observed.owned_by(challenge, "HTTPRoute").next()?;
+        let parents = items(&route.object["status"]["parents"]);
+        let verdicts: Vec<_> =
+            parents.filter_map(|one| observed.condition(route, &one["conditions"], "Accepted")).collect();
+        let refusal = verdicts.first().filter(|_| verdicts.iter().all(|one| one.status == "False"))?;
+        let finding = Finding::error(
+            Code::SolverNotServed,
+            "no listener takes the solver's HTTPRoute",
+            "correct the solver's parentRefs, or the listener",
+        );
+        let shown = format!("the {} is refused as {}", route.title(), refusal.reason.as_deref().unwrap_or("invalid"));
+        Some(Located::about(finding, challenge).shown_by([shown]).symptom_of(&[Hop::Solver]))
+    }
+
     /// The lines in which the ingress says that a challenge's request came without a PROXY header.
     fn refused_headers(&self, name: &str) -> Vec<String> {
         let proof = self.proofs.get(&Anchor::name(self.supply.request, name));
@@ -152,6 +169,11 @@ fn self_check(challenge: &Challenge, name: &str, reason: &str) -> Finding {
             "gets an answer that is not the solver's",
             "see that the cluster's DNS leads the name to the ingress that takes the solver's class",
         )
+    } else if reason.contains(&format!("lookup {name}")) {
+        (
+            "gets no answer from DNS",
+            "see that cert-manager can reach the cluster's DNS, and that this resolves public names",
+        )
     } else if reason.contains("EOF") || reason.contains("connection reset") {
         ("is cut off without an answer", "see whether the ingress demands a PROXY header that requests from pods lack")
     } else {
@@ -161,4 +183,4 @@ fn self_check(challenge: &Challenge, name: &str, reason: &str) -> Finding {
 }
 
 /// In seconds.
-const TIME_TO_PROPAGATE: i64 = 600;
+pub const TIME_TO_PROPAGATE: i64 = 600;

@@ -121,7 +121,8 @@ impl<'a> Lookup<'_, 'a> {
     }
 
     fn through(&self, service: &'a Service, ways: &[Way<'a, '_>], trace: &mut Trace) -> Vec<Located> {
-        let ports = || service.spec.ports.iter().flatten();
+        let is_tcp = |port: &&ServicePort| !matches!(port.protocol.as_deref(), Some("UDP" | "SCTP"));
+        let ports = || service.spec.ports.iter().flatten().filter(is_tcp);
         let is_it = |port: &&ServicePort| match &self.backend.port {
             Some(IntOrString::Int(number)) => port.port == *number,
             Some(IntOrString::String(name)) => port.name.as_ref() == Some(name) || *name == port.port.to_string(),
@@ -140,11 +141,13 @@ impl<'a> Lookup<'_, 'a> {
             };
             let finding = wanted.map(|wanted| {
                 let cause = format!("the Service {} has no port {wanted}, so requests for it fail", service.name());
-                Finding::error(
-                    Code::MissingPort,
-                    cause,
-                    format!("name one of {}", ports().map(describe).collect::<Vec<_>>().join(", ")),
-                )
+                let known: Vec<String> = ports().map(describe).collect();
+                let fix = if known.is_empty() {
+                    "give it a TCP port".to_owned()
+                } else {
+                    format!("name one of {}", known.join(", "))
+                };
+                Finding::error(Code::MissingPort, cause, fix)
             });
             return Vec::from_iter(finding.map(|finding| self.locate(finding).related_to([&**service])));
         };
@@ -152,7 +155,7 @@ impl<'a> Lookup<'_, 'a> {
         let target = port.target_port.clone().unwrap_or(IntOrString::Int(port.port));
         let Some(workload) = self.context.index.selected_by(service).into_iter().min_by_key(|one| one.is_bare_pod())
         else {
-            return Vec::new();
+            return Vec::from_iter(unnamed_in_slices(service, port, self.context));
         };
         let blocked = |way: &Way<'a, '_>| {
             let (from, to) = Pods::of_ingress(*way).zip(Pods::of(workload))?;
@@ -185,6 +188,15 @@ fn undeclared(service: &Service, target: &IntOrString, workload: &Workload) -> O
     let finding =
         Finding::error(Code::MissingPort, cause, "make the targetPort and the container's port agree").sure_if(is_sure);
     Some(Located::new(finding, service, &["spec", "ports"]).related_to([&**workload]).at(Hop::Pods))
+}
+
+/// Someone writes the EndpointSlices of a Service without a selector by hand. They join it by the port's name.
+fn unnamed_in_slices<'a>(service: &'a Service, port: &ServicePort, context: &CheckContext<'a, '_>) -> Option<Located> {
+    let (names, own) = (context.observed.endpoint_ports(service), port.name.as_deref().unwrap_or_default());
+    let cause = format!("no EndpointSlice of the Service {} has a port with the name \"{own}\"", service.name());
+    let finding = Finding::error(Code::MissingPort, cause, "give the port the same name in both");
+    (!names.is_empty() && !names.contains(&own))
+        .then(|| Located::new(finding, service, &["spec", "ports"]).at(Hop::Pods))
 }
 
 fn written(port: &IntOrString) -> String {

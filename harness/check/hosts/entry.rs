@@ -1,7 +1,10 @@
 //! Which ingress takes an Ingress object or an IngressRoute, and whether it serves that over HTTPS.
 
+use super::nginx_route;
 use super::routes::{HostRoute, Tls};
 use super::trace::Raised;
+use super::traefik_route::TraefikRoute;
+use crate::check::ingress::RouteChecks;
 use crate::check::ingress::{Class, Program, RouteOptions, Routing, Speaks};
 use crate::check::located::Located;
 use crate::check::rules::{BalancedService, CheckContext, RouteMismatch, Way, untaken};
@@ -23,6 +26,46 @@ pub struct Entry<'a, 'f> {
     pub https_miss: Option<Located>,
 }
 
+/// What becomes of a route that an ingress has taken.
+pub enum Dropped {
+    Surely(RouteMismatch),
+    Perhaps(String),
+}
+
+impl<'a> Entry<'a, '_> {
+    /// Asks the first ingress on the way whether it drops the route. `of_host` are all routes of the host.
+    pub fn check(
+        &mut self,
+        route: &HostRoute<'a>,
+        of_host: &[HostRoute<'a>],
+        context: &CheckContext<'a, '_>,
+    ) -> Option<Located> {
+        let (object, way) = (route.object, self.ways.first()?);
+        let verdict = match (&way.ingress()?.checks, object.ingress()) {
+            (RouteChecks::Traefik(checks), _) => TraefikRoute { route, checks, context }.judge(&options_of(route)),
+            (RouteChecks::Nginx(checks), Some(ingress)) => nginx_route::judge(ingress, of_host, checks, context),
+            _ => Ok(()),
+        };
+        let warning =
+            || Some(Dropped::Perhaps(context.observed.warnings(object, "CreateCertificate").into_iter().next()?));
+        match verdict.err().or_else(warning)? {
+            Dropped::Surely(mismatch) => {
+                Some(unserved(object, &["metadata", "name"], mismatch).related_to(way.behind.workload.map(|it| &**it)))
+            }
+            Dropped::Perhaps(why) => {
+                self.doubt.get_or_insert(why);
+                None
+            }
+        }
+    }
+
+    /// Whether the ingress answers by itself, or sends every request to another route's backends.
+    pub fn spares_backends(&self, route: &Manifest) -> bool {
+        let is_nginx = |way: &Way<'_, '_>| way.ingress().is_some_and(|it| it.program == Program::IngressNginx);
+        !self.ways.is_empty() && self.ways.iter().all(is_nginx) && nginx_route::spares_backends(route)
+    }
+}
+
 pub fn of_ingress<'a, 'f>(
     route: &HostRoute<'a>,
     ingress: &'a IngressObject,
@@ -40,7 +83,7 @@ pub fn of_ingress<'a, 'f>(
     let ways: Vec<Way<'a, 'f>> = Way::all(fronts).filter(|way| takes(*way) == Some(true)).take(MOST_WAYS).collect();
     if !ways.is_empty() {
         let key = ["metadata", "annotations", "traefik.ingress.kubernetes.io/router.entrypoints"];
-        return on_entry_points(route, ways, &RouteOptions::of(&ingress.metadata), &key, raised);
+        return on_entry_points(route, ways, &options_of(route), &key, raised);
     }
     let entry = |doubt: String| Entry { doubt: Some(doubt), tls: vec![route.tls.clone()], ..Entry::default() };
     if let Some(way) = Way::all(fronts).find(|way| way.front.balanced.port(80).is_some() && takes(*way).is_none()) {
@@ -82,9 +125,7 @@ pub fn of_ingress_route<'a, 'f>(
     };
     let ways: Vec<Way<'a, 'f>> = traefiks.clone().filter(|way| filter(*way).is_none()).take(MOST_WAYS).collect();
     if !ways.is_empty() {
-        let entry_points = strings(&object.object["spec"]["entryPoints"]).map(str::to_owned).collect();
-        let options = RouteOptions { entry_points, is_tls: !matches!(route.tls, Tls::Off), priority: None };
-        return on_entry_points(route, ways, &options, &["spec", "entryPoints"], raised);
+        return on_entry_points(route, ways, &options_of(route), &["spec", "entryPoints"], raised);
     }
     let reason = "no Traefik that was judged takes it";
     match traefiks.clone().find_map(|way| Some((way, filter(way)?))) {
@@ -108,6 +149,12 @@ pub fn gap(route: &Manifest, reason: &str, fronts: &[BalancedService<'_>], raise
     if Way::all(fronts).any(|way| way.ingress().is_some()) {
         raised.gaps.push(Gap::object(Subject::Edge, route, reason).in_edge(true));
     }
+}
+
+fn options_of(route: &HostRoute<'_>) -> RouteOptions {
+    let entry_points = strings(&route.object.object["spec"]["entryPoints"]).map(str::to_owned).collect();
+    let own = RouteOptions { entry_points, is_tls: !matches!(route.tls, Tls::Off), priority: None };
+    route.object.ingress().map_or(own, |ingress| RouteOptions::of(&ingress.metadata))
 }
 
 /// Only Traefik lets a route choose among its ports. `key` is where the route does that.

@@ -5,12 +5,12 @@ use serde_json::Value;
 use super::trace::{Raised, Trace};
 use super::{address, metallb, pods};
 use crate::check::hop::Hop;
-use crate::check::ingress::{Unknown, start_failures};
+use crate::check::ingress::{Program, Speaks, Unknown, start_failures};
 use crate::check::located::{Anchor, Located};
 use crate::check::providers::Server;
 use crate::check::rules::{BalancedService, CheckContext, Flow, Pods, Way};
 use crate::objects::{Object, Workload};
-use crate::provider::Provider;
+use crate::provider::{Code, Finding, Provider};
 use crate::support::json::items;
 
 pub fn judge<'a>(front: &BalancedService<'a>, context: &CheckContext<'a, '_>, raised: &mut Raised) -> Trace {
@@ -44,6 +44,10 @@ pub fn judge<'a>(front: &BalancedService<'a>, context: &CheckContext<'a, '_>, ra
         serves_hosts |= way.behind.is_recognised || [80, 443].iter().any(|port| front.balanced.port(*port).is_some());
         findings.extend(way.behind.workload.into_iter().flat_map(|workload| cannot_start(workload, context)));
         findings.extend(shut_out(way, context));
+        findings.extend(controller_down(way, context));
+        let pods = context.index.selected_by(&front.service).into_iter().filter(|one| one.is_bare_pod());
+        let reloads = pods.flat_map(|pod| context.observed.warnings(pod, "RELOAD"));
+        reloads.filter(|event| event.contains("RELOAD")).for_each(|event| trace.doubt(Hop::Ingress, event));
     }
     findings
         .into_iter()
@@ -60,6 +64,42 @@ pub fn judge<'a>(front: &BalancedService<'a>, context: &CheckContext<'a, '_>, ra
         trace.join(&of_pods);
     }
     trace
+}
+
+/// For a host whose route has TLS.
+pub fn without_https(ways: &[Way<'_, '_>], trace: &mut Trace) -> Option<Located> {
+    let first = ways.first().filter(|_| ways.iter().all(|way| way.front.balanced.port(443).is_none()))?;
+    let is_plain = |way: &Way<'_, '_>| {
+        let mut others = way.front.balanced.service.tcp_ports().filter(|port| port.number != 80);
+        others.all(|port| way.behind.socket(port).is_ok_and(|(_, socket)| socket.speaks == Speaks::Http))
+    };
+    let (service, has_no_tls) =
+        (&*first.front.service, ways.iter().all(is_plain) && first.front.service.unfilled().is_none());
+    let lack = format!("the Service {} has no port 443", service.name());
+    trace.doubt(Hop::Balancer, &lack);
+    let finding = Finding::error(Code::PortNotServed, format!("{lack}, so nothing answers HTTPS"), "add that port");
+    has_no_tls.then(|| Located::new(finding, service, &["spec", "ports"]).at(Hop::Balancer))
+}
+
+/// The proxies go on with the routes and the certificates that they have, so this is a warning.
+fn controller_down<'a>(way: Way<'a, '_>, context: &CheckContext<'a, '_>) -> Option<Located> {
+    let image = match way.ingress()?.program {
+        Program::EnvoyGateway => "envoyproxy/gateway",
+        Program::Istio => "/pilot",
+        Program::Contour => "projectcontour/contour",
+        Program::NginxGatewayFabric => "/nginx-gateway-fabric:",
+        _ => return None,
+    };
+    // A proxy's pod may have the controller's image for a helper.
+    let is_it = |one: &&Workload| {
+        one.kind() == "Deployment"
+            && one.containers().next().and_then(|it| it.image.as_ref()).is_some_and(|it| it.contains(image))
+    };
+    let controllers: Vec<&Workload> =
+        context.observed.snapshot.as_ref().map(|_| context.index.workloads().filter(is_it).collect())?;
+    let first = controllers.first().filter(|_| controllers.iter().all(|one| pods::has_none_ready(one, context)))?;
+    let cause = format!("the {} has no ready pod, so no new route or certificate reaches its proxies", first.title());
+    Some(Located::about(Finding::warning(Code::NoPods, cause, "bring its pods back"), first).at(Hop::Ingress))
 }
 
 fn cannot_start<'a>(workload: &'a Workload, context: &CheckContext<'a, '_>) -> Vec<Located> {

@@ -86,6 +86,14 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
         if let Some(filter) = ingress.gateway_routes.leaves_out(self.route.namespace(), None) {
             return Err(wrong(format!("{} {filter}", ingress.program), "widen that filter"));
         }
+        if let Some(closer) = self.closer_listener(holder, &listeners).filter(|_| ingress.program != Program::Traefik) {
+            let why =
+                format!("the listener {} fits {} more closely, and so takes its requests", closer.name, self.host);
+            let mut finding = self.unserved(why, "attach the route to that listener").related_to([&**holder]);
+            // Gateway API lets a controller choose whether it keeps listeners apart.
+            finding.severity = Severity::Warning;
+            return Err(Miss::Wrong(finding.into()));
+        }
         let has_all = ingress.numbering == Numbering::ContainerPort && ingress.has_all_sockets;
         let lacks_port =
             |(_, one): &&(usize, &Listener)| has_all && ingress.sockets.iter().all(|socket| socket.port != one.port);
@@ -154,12 +162,26 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
                 Err(Miss::Refused(miss(why)))
             }
             None if taking.is_empty() => {
-                let why =
-                    format!("it names {} that the Gateway {} lacks", self.parent.describe_listener(), holder.name());
+                let why = format!(
+                    "it names {} of the Gateway {}, which does not exist",
+                    self.parent.describe_listener(),
+                    holder.name()
+                );
                 Err(Miss::Wrong(miss(RouteMismatch(why, format!("name one of {}", describe_listeners(holder))))))
             }
             _ => Ok(taking),
         }
+    }
+
+    /// A listener for just this host, on the port of one that takes the route, and to which the route is not attached.
+    fn closer_listener(&self, holder: &'a Gateway, taking: &[(usize, &Listener)]) -> Option<&'a Listener> {
+        let is_closer = |one: &&Listener| {
+            one.hostname.as_deref() == Some(self.host)
+                && taking.iter().any(|(_, own)| own.port == one.port && own.hostname != one.hostname)
+        };
+        let is_attached =
+            |one: &Listener| self.route.spec.parent_refs.iter().any(|it| it.name == holder.name() && it.chooses(one));
+        holder.listeners().filter(is_closer).find(|one| !is_attached(one))
     }
 
     /// Whether no route names the hostname that resembles this route's, so that it is no other host's.

@@ -10,7 +10,7 @@ use crate::check::rules::CheckContext;
 use crate::objects::Manifest;
 use crate::objects::gateway::{Gateway, Listener, Route};
 use crate::objects::names::host_fits;
-use crate::provider::{Code, Finding};
+use crate::provider::{Code, Finding, Severity};
 use crate::support::json::items;
 
 pub fn judge<'a>(
@@ -48,7 +48,9 @@ pub fn judge<'a>(
             .findings
             .extend(gateway.listeners().filter(is_for_host).filter_map(|one| reader.of_listener(gateway, one)));
         raised.findings.extend(reader.of_gateway(gateway));
+        raised.findings.extend(reader.of_policies(gateway));
     }
+    raised.findings.extend(reader.of_policies(route));
 }
 
 struct Reader<'r, 'a> {
@@ -73,6 +75,18 @@ impl Reader<'_, '_> {
         let is_about_listeners = items(list).any(|one| one["reason"] == "ListenersNotValid");
         let refusal = |kind| self.refusal(gateway, list, kind, Code::RouteNotServed);
         refusal("Accepted").or_else(|| refusal("Programmed")).filter(|_| !is_about_listeners)
+    }
+
+    /// Envoy Gateway answers 500 in place of a policy that it cannot apply, or leaves the policy out.
+    fn of_policies(&self, target: &Manifest) -> Vec<Located> {
+        let kinds = ["SecurityPolicy", "BackendTrafficPolicy", "EnvoyExtensionPolicy"];
+        let policies = kinds.into_iter().flat_map(|kind| self.context.index.policies_for(kind, target.name()));
+        let refused = |policy: &Manifest| {
+            let mut lists = items(&policy.object["status"]["ancestors"]).map(|one| &one["conditions"]);
+            let finding = lists.find_map(|list| self.refusal(policy, list, "Accepted", Code::RouteNotServed))?;
+            Some(Located { severity: Severity::Warning, ..finding }.symptom_of(&[]))
+        };
+        policies.filter(|policy| policy.namespace() == target.namespace()).filter_map(refused).collect()
     }
 
     fn refusal(&self, object: &Manifest, list: &Value, kind: &str, code: Code) -> Option<Located> {

@@ -24,7 +24,7 @@ pub fn judge<'a>(
     let is_settled =
         state.as_ref().is_some_and(|it| it.is_ready() && it.status.conditions.current("Issuing", None).is_none());
     match (&state, supply.certificate) {
-        (Some(state), _) => findings.extend(conditions(object, state, context, trace)),
+        (Some(state), _) => findings.extend(conditions(supply, state, context, trace)),
         (None, Some(_)) => trace.note(Hop::Certificate, object.title()),
         (None, None) => {
             trace.note(Hop::Certificate, format!("made from the annotation of the {}", object.title()));
@@ -55,12 +55,17 @@ pub fn judge<'a>(
 }
 
 fn conditions<'a>(
-    object: &'a Object,
+    supply: &Supply<'a>,
     state: &Certificate,
     context: &CheckContext<'a, '_>,
     trace: &mut Trace,
 ) -> Option<Located> {
-    let (observed, conditions) = (&context.observed, &state.status.conditions);
+    let (object, observed, conditions) = (supply.object(), &context.observed, &state.status.conditions);
+    let has_dns01 =
+        issuer_of(supply.request, context).is_some_and(|it| it.solvers().iter().any(|one| one.dns01.is_some()));
+    let limit = if has_dns01 { acme::TIME_TO_PROPAGATE } else { TIME_TO_ISSUE };
+    let due =
+        state.status.renewal_time.filter(|time| observed.snapshot.is_some() && !observed.is_within(limit, Some(*time)));
     let left = observed
         .snapshot
         .as_ref()
@@ -74,7 +79,7 @@ fn conditions<'a>(
     trace.observe(Hop::Certificate, object.title() + &validity);
     let ready = conditions.current("Ready", state.metadata.generation);
     let (cause, hop) = match (is_valid, issuing) {
-        (true, None) => return None,
+        (true, None) => due.map(|_| ("is due for renewal, and cert-manager has not begun it", Hop::Order))?,
         (true, Some(_)) => ("is being renewed, and the renewal has not ended", Hop::Order),
         (false, _) if is_expired => ("has expired", Hop::Certificate),
         (false, _) if ready.is_none() && issuing.is_none() => {
@@ -83,13 +88,17 @@ fn conditions<'a>(
         (false, _) => ("is not ready", Hop::Certificate),
     };
     let is_fresh = match issuing {
-        Some(issuing) => issuing.status == "True" && observed.is_within(TIME_TO_ISSUE, issuing.last_transition_time),
+        Some(issuing) => issuing.status == "True" && observed.is_within(limit, issuing.last_transition_time),
         None => observed.is_younger_than(TIME_TO_ISSUE, object),
     };
     let shown = issuing
         .filter(|it| it.status == "False" || is_valid)
         .or(ready)
         .map(|condition| format!("the {} has {condition}", object.title()));
+    let shown = due
+        .filter(|_| is_valid && issuing.is_none())
+        .map(|time| format!("the {} has the renewalTime {time}", object.title()))
+        .or(shown);
     let warning = observed.warnings(object, "Issuing").into_iter().next();
     let fix = if warning.is_some() {
         "correct what the event says"
@@ -161,5 +170,5 @@ fn of_order<'a>(object: &'a Object, context: &CheckContext<'a, '_>) -> Option<Lo
     Some(finding).filter(|finding| status.state != AcmeState::Valid && !finding.evidence.is_empty())
 }
 
-/// In seconds. DNS-01 often takes a minute or two.
+/// In seconds, for any issuer but one with DNS-01.
 const TIME_TO_ISSUE: i64 = 180;

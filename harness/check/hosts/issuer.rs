@@ -1,29 +1,46 @@
 //! From a certificate to its issuer, and to the solver of each name.
 
-use super::pods;
-use super::supply::Supply;
+use super::supply::{Supplies, Supply};
 use super::trace::{Raised, Role, Trace};
+use super::{fitness, pods};
 use crate::check::hop::Hop;
 use crate::check::ingress::Unknown;
 use crate::check::located::{Anchor, Located};
-use crate::check::rules::{CheckContext, Proofs, Way, issuer_of, misspelt_server};
-use crate::objects::Workload;
+use crate::check::rules::{CheckContext, Proofs, Way, cut_off_from_ca, issuer_of, misspelt_server};
 use crate::objects::cert_manager::Issuer;
 use crate::objects::names::is_misspelling;
+use crate::objects::{Manifest, Workload};
 use crate::provider::{Code, Finding};
 
 /// Raises what is wrong with cert-manager and its issuers, whether or not a certificate uses them.
 pub fn judge_all(context: &CheckContext<'_, '_>, raised: &mut Raised) {
     for issuer in context.index.issuers() {
         raised.findings.extend(misspelt_server(issuer).into_iter().chain(not_ready(issuer, context)));
+        raised.findings.extend(cut_off_from_ca(issuer, context));
     }
     raised.findings.extend(context.cert_manager_pods.and_then(|workload| is_down(workload, context)));
+    for webhook in stopped_webhooks(context).filter(|one| is_cert_managers_own(one)) {
+        let cause = "cert-manager's webhook has no ready pod, so the API server refuses each new CertificateRequest";
+        let finding = Located::about(Finding::error(Code::NoPods, cause, "bring its pods back"), webhook);
+        raised.findings.add(finding.shown_by([format!("the {} has no ready replica", webhook.title())]));
+    }
 }
 
 /// Notes the hops that all names of the certificate share.
-pub fn judge<'a>(supply: &Supply<'a>, context: &CheckContext<'a, '_>, trace: &mut Trace, raised: &mut Raised) {
+pub fn judge<'a>(
+    supply: &Supply<'a>,
+    supplies: &Supplies<'a>,
+    context: &CheckContext<'a, '_>,
+    trace: &mut Trace,
+    raised: &mut Raised,
+) {
     let request = supply.request;
     context.cert_manager_pods.iter().for_each(|workload| trace.pass(Hop::Issuer, workload));
+    stopped_webhooks(context).filter(|one| is_cert_managers_own(one)).for_each(|one| trace.pass(Hop::Issuer, one));
+    raised.findings.extend(unwatched(supply, context));
+    if supply.certificate.is_some() && supplies.writing(request.object.namespace(), supply.secret).len() > 1 {
+        trace.doubt(Hop::Certificate, format!("several certificates ask for the Secret {}", supply.secret));
+    }
     let has_gateway_api = context.cert_manager.as_ref().and_then(|it| it.has_gateway_api());
     if request.object.with_listeners().is_some() && supply.certificate.is_none() && has_gateway_api == Some(false) {
         let cause = format!(
@@ -51,8 +68,13 @@ pub fn judge<'a>(supply: &Supply<'a>, context: &CheckContext<'a, '_>, trace: &mu
         return trace.doubt(Hop::Issuer, why);
     };
     trace.pass(Hop::Issuer, issuer);
-    let is_staging = issuer.spec.acme.as_ref().is_some_and(|acme| acme.server.contains("acme-staging"));
-    let detail = issuer.title() + if is_staging { ", a staging CA that clients do not trust" } else { "" };
+    raised.findings.extend(fitness::unissuable(supply, issuer));
+    // A CA's own certificate may be cert-manager's too.
+    let of_ca = issuer.text("/spec/ca/secretName").map(|secret| supplies.writing(issuer.scope(), secret));
+    for at in of_ca.into_iter().flatten() {
+        trace.anchors.push((Anchor::Object(supplies.all[at].object().title()), Role::NeededBy(Hop::Issuer)));
+    }
+    let detail = issuer.title();
     match context.observed.condition(issuer, &issuer.object["status"]["conditions"], "Ready") {
         Some(_) => trace.observe(Hop::Issuer, detail),
         None if context.observed.is_running(issuer) => {
@@ -89,7 +111,14 @@ pub fn prove<'a, 'f>(
     };
     trace.needs_self_check = trace.needs_self_check.max(Some(proof.over_http.is_some()));
     match &proof.over_http {
-        None => trace.note(Hop::Solver, "DNS-01, with credentials that lblab does not read"),
+        None => {
+            trace.note(Hop::Solver, "DNS-01, with credentials that lblab does not read");
+            let pointer = format!("/spec/acme/solvers/{}/dns01/webhook", proof.solver);
+            let has_webhook = issuer.is_some_and(|issuer| issuer.object.pointer(&pointer).is_some());
+            for webhook in stopped_webhooks(context).filter(|one| has_webhook && !is_cert_managers_own(one)) {
+                trace.doubt(Hop::Solver, format!("the {}, which may serve it, has no ready pod", webhook.title()));
+            }
+        }
         Some(Err(Unknown(why))) => trace.doubt(Hop::Solver, why),
         Some(Ok(None)) => trace.doubt(Hop::Solver, "no Service that was judged leads to it"),
         Some(Ok(Some(way))) => {
@@ -101,6 +130,38 @@ pub fn prove<'a, 'f>(
         }
     }
     None
+}
+
+/// cert-manager's own webhook, and those of DNS-01 solvers.
+fn stopped_webhooks<'a>(context: &CheckContext<'a, '_>) -> impl Iterator<Item = &'a Manifest> {
+    let is_webhook = |one: &Manifest| {
+        let words = [one.name(), one.text(IMAGE).unwrap_or_default()].join(" ");
+        words.contains("webhook") && (words.contains("cert-manager") || one.namespace() == Some("cert-manager"))
+    };
+    let webhooks = context.index.those("Deployment", "of cert-manager's webhooks", is_webhook);
+    webhooks.into_iter().filter(|one| pods::has_none_ready(one, context))
+}
+
+fn is_cert_managers_own(webhook: &Manifest) -> bool {
+    webhook.text(IMAGE).and_then(|image| image.rsplit('/').next()?.split([':', '@']).next())
+        == Some("cert-manager-webhook")
+}
+
+/// With `--namespace`, cert-manager works in one namespace, and has no ClusterIssuers.
+fn unwatched<'a>(supply: &Supply<'a>, context: &CheckContext<'a, '_>) -> Option<Located> {
+    let only = context.cert_manager.as_ref()?.only_namespace()?;
+    let why = match (supply.object().namespace(), issuer_of(supply.request, context)) {
+        (Some(own), _) if own != only => format!("works only in the namespace {only}"),
+        (_, Some(issuer)) if issuer.kind() == "ClusterIssuer" => "then has no ClusterIssuers".to_owned(),
+        _ => return None,
+    };
+    let controllers = context.index.workloads().filter(|one| one.is_cert_manager() && !one.is_replica());
+    let cause = format!(
+        "cert-manager has the flag --namespace, and {why}, so it issues nothing for the {}",
+        supply.object().title()
+    );
+    let finding = Finding::error(Code::NotIssued, cause, "remove that flag").sure_if(controllers.count() < 2);
+    Some(Located::about(finding, supply.object()).at(Hop::Issuer).related_to(context.cert_manager_pods.map(|it| &**it)))
 }
 
 fn not_ready(issuer: &Issuer, context: &CheckContext<'_, '_>) -> Option<Located> {
@@ -115,9 +176,7 @@ fn not_ready(issuer: &Issuer, context: &CheckContext<'_, '_>) -> Option<Located>
 }
 
 fn is_down<'a>(workload: &'a Workload, context: &CheckContext<'a, '_>) -> Option<Located> {
-    let is_down = context.observed.is_running(workload)
-        && !workload.is_bare_pod()
-        && workload.at(&["status", "readyReplicas"]).is_none_or(|count| count == 0);
+    let is_down = !workload.is_bare_pod() && pods::has_none_ready(workload, context);
     let own_pods = context.index.workloads().filter(|one| is_down && one.is_bare_pod() && one.is_cert_manager());
     let evidence = own_pods
         .flat_map(|pod| pods::trouble(pod, context))
@@ -129,3 +188,5 @@ fn is_down<'a>(workload: &'a Workload, context: &CheckContext<'a, '_>) -> Option
     );
     is_down.then(|| Located::about(finding, workload).shown_by(evidence))
 }
+
+const IMAGE: &str = "/spec/template/spec/containers/0/image";

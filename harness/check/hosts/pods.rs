@@ -77,6 +77,11 @@ pub fn troubled<'a>(workload: &'a Workload, pods: &[&'a Workload], context: &Che
     Some(Located::about(finding, workload).shown_by(evidence))
 }
 
+/// For a Deployment of a running cluster.
+pub fn has_none_ready(workload: &Manifest, context: &CheckContext<'_, '_>) -> bool {
+    context.observed.is_running(workload) && workload.at(&["status", "readyReplicas"]).is_none_or(|count| count == 0)
+}
+
 /// What shows that a pod is in trouble. Nothing for one that is ready, or that only needs time.
 pub fn trouble<'a>(object: &'a Manifest, context: &CheckContext<'a, '_>) -> Vec<String> {
     let observed = &context.observed;

@@ -25,6 +25,8 @@ pub struct HostRoute<'a> {
     /// In lowercase.
     pub host: String,
     pub backends: Vec<Backend<'a>>,
+    /// For an IngressRoute, the position of the rule that has the host.
+    pub rule: Option<usize>,
     /// A route of Gateway API has its listener's.
     pub tls: Tls<'a>,
 }
@@ -105,6 +107,7 @@ fn of_ingress<'a>(object: &'a Object, ingress: &'a IngressObject) -> Vec<HostRou
         object,
         host: host.to_lowercase(),
         backends: if backends.is_empty() { default.iter().cloned().collect() } else { backends.to_vec() },
+        rule: None,
         tls: ingress_tls(ingress, host),
     };
     let mut routes = Vec::new();
@@ -185,7 +188,13 @@ fn of_gateway_route<'a>(object: &'a Object, route: &'a Route, index: &Index<'a>)
     }
     hosts
         .iter()
-        .map(|host| HostRoute { object, host: host.to_lowercase(), backends: backends.clone(), tls: Tls::Off })
+        .map(|host| HostRoute {
+            object,
+            host: host.to_lowercase(),
+            backends: backends.clone(),
+            rule: None,
+            tls: Tls::Off,
+        })
         .collect()
 }
 
@@ -209,11 +218,12 @@ fn of_ingress_route(object: &Object) -> Vec<HostRoute<'_>> {
             object,
             host: host.to_lowercase(),
             backends: backends.clone(),
+            rule: Some(at),
             tls: tls.clone(),
         }));
     }
     if routes.is_empty() {
-        routes.push(HostRoute { object, host: ANY_HOST.to_owned(), backends: Vec::new(), tls });
+        routes.push(HostRoute { object, host: ANY_HOST.to_owned(), backends: Vec::new(), rule: None, tls });
     }
     routes
 }
@@ -228,7 +238,13 @@ fn of_other(object: &Object) -> Vec<HostRoute<'_>> {
         if has_gateway { Tls::Elsewhere("lblab does not follow the servers of Istio's own Gateway") } else { Tls::Off };
     let tls = secret_at(object, &["spec", "virtualhost", "tls", "secretName"]).unwrap_or(otherwise);
     hosts
-        .map(|host| HostRoute { object, host: host.to_lowercase(), backends: backends.clone(), tls: tls.clone() })
+        .map(|host| HostRoute {
+            object,
+            host: host.to_lowercase(),
+            backends: backends.clone(),
+            rule: None,
+            tls: tls.clone(),
+        })
         .collect()
 }
 

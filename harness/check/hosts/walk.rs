@@ -7,7 +7,7 @@ use super::routes::{self, HostRoute, Tls};
 use super::secret::SecretRules;
 use super::supply::Supplies;
 use super::trace::{Raised, Role, Trace};
-use super::{backend, front, gateway_entry, gateway_status, issuance, issuer, probe};
+use super::{backend, fitness, front, gateway_entry, gateway_rules, gateway_status, issuance, issuer, probe};
 use crate::check::hop::Hop;
 use crate::check::located::{Anchor, Located};
 use crate::check::rules::{BalancedService, CheckContext, Proofs, Way, solvers};
@@ -25,7 +25,7 @@ pub fn walk<'a>(fronts: &[BalancedService<'a>], context: &CheckContext<'a, '_>, 
     let of_supply = |supply| {
         let mut trace = Trace::default();
         issuance::judge(supply, &proofs, context, &mut trace, raised);
-        issuer::judge(supply, context, &mut trace, raised);
+        issuer::judge(supply, &supplies, context, &mut trace, raised);
         trace
     };
     let of_supplies = supplies.all.iter().map(of_supply).collect();
@@ -90,7 +90,7 @@ impl<'a, 'f> Walk<'_, 'a, 'f> {
     fn host(&self, host: &str, named: &Named<'a>, raised: &mut Raised) -> Trace {
         let (mut trace, mut entries, context) = (Trace::default(), Entries::default(), self.context);
         trace.anchors.push((Anchor::Host(host.to_owned()), Role::OnThePath(Hop::Route)));
-        named.routes.iter().for_each(|route| self.route(route, &mut entries, &mut trace, raised));
+        named.routes.iter().for_each(|route| self.route(route, &named.routes, &mut entries, &mut trace, raised));
         let Entries { mut ways, tls, https_misses, serves_https } = entries;
         let mut findings = Vec::from_iter(https_misses.into_iter().next().filter(|_| !serves_https));
         let mut supplies = named.supplies.clone();
@@ -104,6 +104,11 @@ impl<'a, 'f> Walk<'_, 'a, 'f> {
             trace.has_tls = tls.iter().any(|(_, tls)| !matches!(tls, Tls::Off))
                 || ways.iter().any(|way| way.front.balanced.ends_tls());
             findings.extend(served.findings);
+            let served_ones = served.supplies.iter().map(|at| &self.supplies.all[*at]);
+            findings.extend(served_ones.filter_map(|supply| fitness::refused_by_clients(supply, context)));
+            if tls.iter().any(|(_, tls)| matches!(tls, Tls::Secret(_))) {
+                findings.extend(front::without_https(&ways, &mut trace));
+            }
             supplies.extend(served.supplies);
         }
         supplies.sort_unstable();
@@ -129,12 +134,19 @@ impl<'a, 'f> Walk<'_, 'a, 'f> {
         trace
     }
 
-    fn route(&self, route: &HostRoute<'a>, entries: &mut Entries<'a, 'f>, trace: &mut Trace, raised: &mut Raised) {
+    fn route(
+        &self,
+        route: &HostRoute<'a>,
+        of_host: &[HostRoute<'a>],
+        entries: &mut Entries<'a, 'f>,
+        trace: &mut Trace,
+        raised: &mut Raised,
+    ) {
         let (object, around) = (route.object, (self.fronts, self.context));
         trace.belong_to(object);
         trace.pass(Hop::Route, object);
         trace.note(Hop::Route, object.title());
-        let entry = match (object.ingress(), object.route()) {
+        let mut entry = match (object.ingress(), object.route()) {
             (Some(ingress), _) => entry::of_ingress(route, ingress, around, raised),
             (_, Some(of_gateway)) => {
                 gateway_status::judge(route, of_gateway, self.context, trace, raised);
@@ -147,9 +159,16 @@ impl<'a, 'f> Walk<'_, 'a, 'f> {
                 ..Entry::default()
             },
         };
+        let finding = match object.route() {
+            Some(_) => gateway_rules::judge(route, &entry.tls, of_host.len() == 1, trace),
+            None => entry.check(route, of_host, self.context),
+        };
+        raised.findings.extend(finding.map(|finding| finding.on(Anchor::Host(route.host.clone()))));
         entry.doubt.iter().for_each(|why| trace.doubt(Hop::Route, why));
         entry.gateways.iter().for_each(|gateway| trace.pass(Hop::Route, gateway));
-        backend::judge(route, &entry.ways, self.context, trace, raised);
+        if !entry.spares_backends(object) {
+            backend::judge(route, &entry.ways, self.context, trace, raised);
+        }
         entries.serves_https |= entry.https_miss.is_none() && !matches!(route.tls, Tls::Off | Tls::Unlisted);
         entries.https_misses.extend(entry.https_miss);
         entries.tls.extend(entry.tls.into_iter().map(|tls| (&**object, tls)));

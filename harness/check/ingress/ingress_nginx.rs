@@ -2,7 +2,9 @@
 
 use super::classes::{ByName, Classes};
 use super::container::{Container, Keys, duration};
-use super::model::{Expects, Ingress, PathMatch, Program, Socket, Switch, Tls, Trusted, Unknown, Wants};
+use super::model::{
+    Expects, Ingress, NginxChecks, PathMatch, Program, RouteChecks, Socket, Switch, Tls, Trusted, Unknown, Wants,
+};
 use super::watch::Watch;
 use crate::provider::settings::Version;
 
@@ -42,6 +44,11 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         )
     };
     Ok(Ingress {
+        checks: RouteChecks::Nginx(NginxChecks {
+            allow_snippets: allow_snippets(container, keys),
+            takes_unset: classes.takes_unset,
+            writes_status: container.flag("update-status") != Some("false"),
+        }),
         // The labels of a namespace are often set outside the input.
         classes: container.setting("watch-namespace-selector").is_none().then(|| vec![classes]),
         lingers: container.flag("shutdown-grace-period").map(duration).unwrap_or_default(),
@@ -90,6 +97,17 @@ fn refuses_dotted_paths(container: &Container<'_, '_>, keys: Keys<'_>) -> Option
     (is_on && !takes_dots).then(|| version.to_string())
 }
 
+/// From 1.9.0 its webhook refuses snippets by default. From 1.12.0 the controller drops them as too risky.
+fn allow_snippets(container: &Container<'_, '_>, keys: Keys<'_>) -> Option<String> {
+    let (version, has_webhook) = (container.version()?, container.setting("validating-webhook").is_some());
+    let allowed = keys.is_on("allow-snippet-annotations").ok()?;
+    let is_forbidden = has_webhook && !allowed && version >= Version(1, 9, 0);
+    let is_risky =
+        keys.text(RISK).map_or(version >= Version(1, 12, 0), |level| ["Low", "Medium", "High"].contains(&&*level));
+    let settings = keys.describe(&format!("allow-snippet-annotations: \"true\" and {RISK}: Critical"));
+    (is_forbidden || is_risky).then(|| format!("do without the snippet, or set {settings}"))
+}
+
 fn http(keys: Keys<'_>) -> Result<Socket, Unknown> {
     let switch = keys.switch("use-proxy-protocol").trusting(keys.describe(TRUSTED));
     let filter = keys.first_set(&["allowlist-source-range", "whitelist-source-range"]);
@@ -116,4 +134,5 @@ fn trusted(keys: Keys<'_>) -> Trusted {
     keys.text(TRUSTED).map_or(Trusted::All, |list| Trusted::listed(&list))
 }
 
+const RISK: &str = "annotations-risk-level";
 const TRUSTED: &str = "proxy-real-ip-cidr";

@@ -30,7 +30,10 @@ pub use container::{Container, first_document};
 pub use gateway::controller_of;
 pub use gateways::{Gateways, makes_no_service};
 pub use ingress_nginx::CONFIG_MAP_ANNOTATION;
-pub use model::{Expects, Ingress, Numbering, Program, Routing, Socket, Speaks, Trusted, Unknown, Wants};
+pub use model::{
+    Expects, Ingress, NginxChecks, Numbering, Program, RouteChecks, Routing, Socket, Speaks, TraefikChecks, Trusted,
+    Unknown, Wants,
+};
 pub use recognise::{ServiceBackend, backends_of, runs_an_ingress, start_failures};
 pub use reload::{UNKNOWN_RELOAD_DELAY, reload_delay};
 pub use traefik_routes::{RouteOptions, allow_list};

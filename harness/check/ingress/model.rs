@@ -9,6 +9,7 @@ use super::watch::Watch;
 use crate::objects::gateway::Gateway;
 use crate::objects::{Index, Labels, Manifest, Place};
 use crate::provider::Finding;
+use crate::provider::settings::Version;
 
 #[derive(Clone)]
 pub struct Ingress<'a> {
@@ -38,6 +39,35 @@ pub struct Ingress<'a> {
     pub refuses_dotted_paths: Option<String>,
     /// The namespace and the name of the Secret for hosts that name none.
     pub default_secret: Option<(Option<String>, String)>,
+    pub checks: RouteChecks,
+}
+
+/// The settings by which a program drops a route that has its class.
+#[derive(Clone)]
+pub enum RouteChecks {
+    Unknown,
+    Traefik(TraefikChecks),
+    Nginx(NginxChecks),
+}
+
+#[derive(Clone)]
+pub struct TraefikChecks {
+    pub version: Option<Version>,
+    pub has_v2_rules: bool,
+    /// An IngressRoute may name objects of other namespaces.
+    pub crosses_namespaces: bool,
+    /// The names of the file provider's middlewares and TLS options. `None` if its files were not read.
+    pub in_files: Option<Vec<String>>,
+    /// Each middleware that an entry point gives all its routes, after the name of that entry point.
+    pub middlewares: Vec<(String, String)>,
+}
+
+#[derive(Clone)]
+pub struct NginxChecks {
+    /// What to do, if it refuses an Ingress object with a snippet.
+    pub allow_snippets: Option<String>,
+    pub takes_unset: bool,
+    pub writes_status: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
@@ -211,6 +241,7 @@ impl Ingress<'_> {
             redirected_hosts: Vec::new(),
             refuses_dotted_paths: None,
             default_secret: None,
+            checks: RouteChecks::Unknown,
         }
     }
 

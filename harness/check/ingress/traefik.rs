@@ -6,13 +6,15 @@ use super::classes::{ByName, Classes};
 use super::container::{Container, duration, namespaces};
 use super::gateway::controller_of;
 use super::model::{
-    Expects, Ingress, PathMatch, Program, Redirect, Routing, Socket, Speaks, Switch, Tls, Trusted, Unknown, Wants,
+    Expects, Ingress, PathMatch, Program, Redirect, RouteChecks, Routing, Socket, Speaks, Switch, Tls, TraefikChecks,
+    Trusted, Unknown, Wants,
 };
 use super::traefik_routes::{Dynamic, has_tls_route};
 use super::traefik_settings::Settings;
 use super::watch::Watch;
 use crate::objects::Manifest;
 use crate::objects::gateway::Gateway;
+use crate::provider::settings::Version;
 use crate::support::json::is_placeholder;
 
 pub fn runs_in(container: &Container<'_, '_>) -> bool {
@@ -67,6 +69,14 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
             Some((store.namespace().map(str::to_owned), store.text("/spec/defaultCertificate/secretName")?.to_owned()))
         }),
         has_all_sockets: entry_points.iter().all(|one| !is_placeholder(one.address)),
+        checks: RouteChecks::Traefik(TraefikChecks {
+            version: container.version(),
+            has_v2_rules: settings.text("core.defaultrulesyntax") == Some("v2"),
+            crosses_namespaces: settings.is_on("providers.kubernetescrd.allowcrossnamespace")
+                || container.version().is_some_and(|version| version < Version(2, 4, 9)),
+            in_files: dynamic.names(),
+            middlewares: entry_points.iter().flat_map(EntryPoint::middlewares).collect(),
+        }),
         file_routes: dynamic.routes(),
         lingers: lingers(&entry_points),
         ..Ingress::new(Program::Traefik, sockets)
@@ -128,6 +138,11 @@ impl<'s> EntryPoint<'s> {
                 &Switch::new(on, format!("remove {}", setting("proxyProtocol"))).trusting(trust),
             )
         })
+    }
+
+    fn middlewares(&self) -> impl Iterator<Item = (String, String)> {
+        let ids = self.text("http.middlewares").into_iter().flat_map(|list| list.split(','));
+        ids.map(|id| (self.name.to_owned(), id.trim().to_owned()))
     }
 
     fn reachable_port(&self) -> Option<u16> {

@@ -65,6 +65,13 @@ impl Dynamic {
         routes
     }
 
+    /// Of its middlewares and its TLS options. `None` if a file was not read.
+    pub fn names(&self) -> Option<Vec<String>> {
+        let files = self.0.as_ref().ok()?.iter();
+        let sections = files.flat_map(|(_, file)| ["http.middlewares", "tls.options"].map(|key| file.sections(key)));
+        Some(sections.flatten().map(str::to_owned).collect())
+    }
+
     pub fn may_have_tls_route(&self) -> bool {
         let has_one = |(_, settings): &(String, Settings)| {
             let is_tls = |section: &str| {

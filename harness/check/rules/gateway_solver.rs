@@ -10,11 +10,11 @@ use super::solver_reach::obstacles;
 use crate::check::ingress::{Numbering, RouteOptions, ServiceBackend, Unknown};
 use crate::objects::Object;
 use crate::objects::cert_manager::GatewaySolver;
-use crate::objects::gateway::{Listener, ParentRef};
+use crate::objects::gateway::{Gateway, Listener, ParentRef};
 use crate::objects::names::is_misspelling;
 use crate::provider::Severity;
 use crate::provider::settings::Version;
-use crate::support::json::is_placeholder;
+use crate::support::json::{is_placeholder, items};
 
 pub fn follow_challenge<'a, 'f>(
     solver: &Solver<'a>,
@@ -105,14 +105,18 @@ fn attach<'a, 'f>(
                         RouteMismatch(format!("{program} {filter}"), "widen that filter".to_owned()),
                     );
                 }
-                return match follow(
-                    way.front,
-                    way.behind,
-                    &as_route(gateway.listeners().filter(is_chosen), way.behind),
-                )? {
-                    Some(miss) => unserved(true, miss),
-                    None => Ok(Followed { way: Some(way), findings: obstacles(solver, way, context) }),
-                };
+                let chosen = || gateway.listeners().filter(is_chosen);
+                for is_sure in [true, false] {
+                    let serving =
+                        chosen().filter(|one| has_certificate(one, gateway, solver, context).unwrap_or(is_sure));
+                    if let Some(RouteMismatch(why, fix)) =
+                        follow(way.front, way.behind, &as_route(serving, way.behind))?
+                    {
+                        let until = if is_sure { "" } else { " until the host's listener has its first certificate" };
+                        return unserved(is_sure, RouteMismatch(why + until, fix));
+                    }
+                }
+                return Ok(Followed { way: Some(way), findings: obstacles(solver, way, context) });
             }
             why => refusal = refusal.or(why),
         }
@@ -126,7 +130,7 @@ fn attach<'a, 'f>(
         (None, None) => (
             true,
             format!(
-                "it names {} that the Gateway {name} lacks, which has {}",
+                "it names {} of the Gateway {name}, which does not exist. The Gateway has {}",
                 parent.describe_listener(),
                 describe_listeners(gateway)
             ),
@@ -140,6 +144,20 @@ fn attach<'a, 'f>(
         }
     };
     unserved(is_sure, RouteMismatch(why, fix))
+}
+
+/// Whether the listener has the certificate that it needs to serve at all. `None` if the solver may be yet to get it.
+fn has_certificate(
+    listener: &Listener,
+    gateway: &Gateway,
+    solver: &Solver<'_>,
+    context: &CheckContext<'_, '_>,
+) -> Option<bool> {
+    if listener.tls.is_none() || listener.hostname.is_none() || listener.hostname.as_deref() != solver.host() {
+        return Some(true);
+    }
+    let status = items(&gateway.object["status"]["listeners"]).find(|one| one["name"] == *listener.name)?;
+    Some(context.observed.condition(gateway, &status["conditions"], "ResolvedRefs")?.status != "False")
 }
 
 /// Traefik serves the route on the entry points of its listeners, and ranks an exact path this high.

@@ -33,6 +33,6 @@ pub use port::ports;
 pub use port_80::RouteMismatch;
 pub use port_finding::PortFinding;
 pub use references::{Absence, absence, references};
-pub use solver_reach::misspelt_server;
+pub use solver_reach::{cut_off_from_ca, is_private_name, misspelt_server, public_ca};
 pub use solvers::{Proofs, issuer_of, solvers};
 pub use untaken::untaken;

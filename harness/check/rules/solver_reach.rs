@@ -9,9 +9,10 @@ use super::context::CheckContext;
 use super::network_policy::{Flow, Pods};
 use super::solver::Solver;
 use crate::check::hop::Hop;
-use crate::check::located::Located;
+use crate::check::located::{Anchor, Located};
 use crate::objects::cert_manager::Issuer;
 use crate::objects::names::is_misspelling;
+use crate::provider::Severity;
 use crate::provider::plan::Mode;
 use crate::provider::{Code, Finding};
 
@@ -26,6 +27,25 @@ pub fn misspelt_server(issuer: &Issuer) -> Option<Located> {
     let cause = format!("its ACME server is at {host}, which is no CA's, so no account can be registered");
     let finding = Finding::error(Code::MisspeltServer, cause, format!("did you mean {meant}?"));
     Some(Located::new(finding, issuer, &["spec", "acme", "server"]))
+}
+
+/// The host of the issuer's CA, if that is one of the well-known ones.
+pub fn public_ca(issuer: &Issuer) -> Option<String> {
+    server_of(issuer).filter(|host| PUBLIC_CAS.contains(&host.as_str()))
+}
+
+pub fn is_private_name(host: &str) -> bool {
+    let ends = [".svc", ".local", ".localhost", ".internal", ".lan", ".home.arpa", ".corp"];
+    !host.contains('.') || ends.iter().any(|end| host.ends_with(end))
+}
+
+/// Only a warning, since cert-manager may go through a proxy in the cluster.
+pub fn cut_off_from_ca<'a>(issuer: &'a Issuer, context: &CheckContext<'a, '_>) -> Option<Located> {
+    let (ca, from) = public_ca(issuer).zip(Pods::of(context.cert_manager_pods?))?;
+    let mut finding = Flow { from: Some(&from), to: None, port: IntOrString::Int(443) }.blocked(context)?;
+    finding.severity = Severity::Warning;
+    finding.cause += &format!(". So cert-manager reaches {ca} only if it uses a proxy");
+    Some(finding.at(Hop::Issuer).on(Anchor::Object(issuer.title())))
 }
 
 /// Only a warning, since a proxy or a firewall that no manifest shows may lead the CA there.
@@ -79,11 +99,7 @@ fn policies<'a>(solver: &Solver<'a>, way: Way<'a, '_>, context: &CheckContext<'a
 fn is_private(issuer: &Issuer, host: &str) -> bool {
     let has_own_root =
         issuer.spec.acme.as_ref().is_some_and(|acme| acme.ca_bundle.is_some() || acme.skips_verification);
-    let ends = [".svc", ".local", ".internal", ".lan", ".home.arpa", ".corp"];
-    has_own_root
-        || !host.contains('.')
-        || host.parse::<std::net::IpAddr>().is_ok()
-        || ends.iter().any(|end| host.ends_with(end))
+    has_own_root || is_private_name(host) || host.parse::<std::net::IpAddr>().is_ok()
 }
 
 fn server_of(issuer: &Issuer) -> Option<String> {

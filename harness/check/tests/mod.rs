@@ -4,6 +4,7 @@
 mod builders;
 mod cluster;
 mod controllers;
+mod dropped;
 mod edge;
 mod fields;
 mod gateways;

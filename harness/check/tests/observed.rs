@@ -144,3 +144,53 @@ fn a_probe_is_held_against_the_path() {
     probed("203.0.113.10", "{status: 502}", "shop.example.test").is("broken, error request-failed at pods");
     probed("203.0.113.10", "{status: 200}", "default.test").is("broken, error wrong-certificate at secret");
 }
+
+#[test]
+fn a_renewal_needs_all_of_cert_manager() {
+    let due = |time: &str| Cluster::sound().edit("Certificate shop", &format!("status: {{renewalTime: '{time}'}}"));
+    due("2026-12-05T00:00:00Z").is(&cannot_renew("not-issued at order")).says("has the renewalTime 2026-12-05");
+    due("2027-01-01T11:59:00Z").is("sound");
+    let scoped =
+        "spec: {template: {spec: {containers: [{name: c, image: cert-manager-controller, args: [--namespace=shop]}]}}}";
+    Cluster::sound().edit("Deployment cert-manager", scoped).is(&cannot_renew("not-issued at issuer"));
+    let webhook = |image: &str| {
+        format!(
+            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: w, namespace: cert-manager}}, \
+             spec: {{template: {{spec: {{containers: [{{name: w, image: {image}}}]}}}}}}}}"
+        )
+    };
+    let down = Cluster::sound().add(&webhook("cert-manager-webhook")).is(&cannot_renew("no-pods at issuer"));
+    down.edit("Deployment w", "status: {readyReplicas: 1}").is("sound");
+    let of_solver = Cluster::sound().add(&webhook("dns-webhook")).is("sound");
+    of_solver.edit("ClusterIssuer acme", "spec: {acme: {solvers: [{dns01: {webhook: {}}}]}}").is("unknown");
+    let policy = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: p, namespace: cert-manager}, \
+        spec: {podSelector: {}, policyTypes: [Egress], egress: [{ports: [{port: 80}]}]}}";
+    Cluster::sound().add(policy).is("unknown, warning blocked-by-policy at issuer");
+    let private = "spec: {dnsNames: [shop.example.test, shop.shop.svc]}";
+    Cluster::sound().edit("Certificate shop", private).is(&cannot_renew("issuance-failed at issuer"));
+}
+
+#[test]
+fn dns01_gets_more_time() {
+    let since = "status: {conditions: [{type: Ready, status: 'True'}, {type: Issuing, status: 'True', lastTransitionTime: '2027-01-01T11:55:00Z'}]}";
+    let slow = Cluster::sound().edit("Certificate shop", since).is(&cannot_renew("not-issued at order"));
+    slow.edit("ClusterIssuer acme", "spec: {acme: {solvers: [{dns01: {}}]}}")
+        .is("unknown, warning not-issued at order");
+}
+
+#[test]
+fn a_certificate_that_clients_refuse_is_not_sound() {
+    let signed_by = |spec: &str| Cluster::sound().edit("ClusterIssuer acme", &format!("spec: {spec}"));
+    for spec in
+        ["{acme: {server: 'https://acme-staging-v02.api.letsencrypt.org/directory'}}", "{acme: null, selfSigned: {}}"]
+    {
+        signed_by(spec).is("unknown, warning wrong-certificate at secret").remove("Ingress shop").is("sound");
+    }
+    let own = signed_by("{acme: null, ca: {secretName: root}}").is("sound");
+    own.clone()
+        .edit("Certificate shop", "spec: {usages: [client auth]}")
+        .is("broken, error wrong-certificate at secret");
+    let root = "{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: root, namespace: cert-manager}, \
+        spec: {secretName: root, issuerRef: {kind: ClusterIssuer, name: acme}}, status: {notAfter: '2026-12-20T00:00:00Z'}}";
+    own.add(root).is(&cannot_renew("not-issued at issuer")).says("cert-manager/root has expired");
+}

@@ -16,7 +16,7 @@ fn backend(service: &str) -> String {
     )
 }
 
-fn with_a_gateway() -> Cluster {
+pub fn with_a_gateway() -> Cluster {
     let version = "apiVersion: gateway.networking.k8s.io/v1";
     Cluster::sound()
         .remove("Ingress shop")
@@ -85,7 +85,7 @@ fn a_policy_can_shut_out_the_balancer_the_ingress_the_solver_and_the_self_check(
         ("shop", &format!("{{ingress: [{{{from_edge}, ports: [{{port: 8080}}]}}]}}"), renewal),
         ("shop", "{policyTypes: [Egress]}", "sound"),
         ("cert-manager", "{policyTypes: [Egress], egress: [{ports: [{port: 443}]}]}", renewal),
-        ("cert-manager", "{policyTypes: [Egress], egress: [{ports: [{port: 80}]}]}", "sound"),
+        ("cert-manager", "{policyTypes: [Egress], egress: [{ports: [{port: 80}, {port: 443}]}]}", "sound"),
     ] {
         Cluster::sound().add(&policy(namespace, spec)).is(verdict);
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::check::host_path::{HopState, HopVerdict, HostPath, HostState};
 use crate::check::located::{Located, add_evidence};
+use crate::provider::Severity;
 
 impl HostPath {
     /// The host and its state, with the first hop that is in the way.
@@ -16,6 +17,9 @@ impl HostPath {
             }
             (Some((hop, error)), _) => format!("{host}: {state}: {} at the {} hop", error.code, hop.hop),
             (None, Some(hop)) => format!("{host}: {state} at the {} hop: {}", hop.hop, hop.detail),
+            (None, None) if self.findings().any(|(_, finding)| finding.severity == Severity::Error) => {
+                format!("{host}: {state} but for a waived error{left}")
+            }
             (None, None) => format!("{host}: {state}{left}"),
         }
     }

@@ -75,9 +75,10 @@ impl Obstacles {
         let hosts: Vec<String> = self.challenges.iter().map(Challenge::host).collect();
         let report = diagnosis::of(cluster, &[]).await?;
         let errors = report.hosts.iter().filter(|path| hosts.contains(&path.host)).flat_map(HostPath::errors);
-        Ok(errors
-            .filter(|(hop, _)| hop.hop == Hop::Solver)
-            .fold(seen, |seen, (_, error)| format!("{seen}\n  {}", error.cause)))
+        let of_solver = errors.filter(|(hop, _)| hop.hop == Hop::Solver);
+        let lines =
+            of_solver.flat_map(|(hop, error)| [&error.cause].into_iter().chain(&hop.evidence).chain(&error.evidence));
+        Ok(lines.fold(seen, |seen, line| format!("{seen}\n  {line}")))
     }
 }
 

@@ -1,0 +1,168 @@
+//! Why Traefik drops a route that it has taken: for its API group, its rule, or something that it names.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::entry::Dropped;
+use super::routes::HostRoute;
+use crate::check::ingress::{RouteOptions, TraefikChecks};
+use crate::check::rules::{CheckContext, RouteMismatch};
+use crate::objects::names::qualified;
+use crate::objects::{Manifest, may_be_one_namespace};
+use crate::provider::settings::Version;
+use crate::support::json::{is_placeholder, items, text};
+use crate::support::shortened;
+
+pub struct TraefikRoute<'r, 'a> {
+    pub route: &'r HostRoute<'a>,
+    pub checks: &'r TraefikChecks,
+    pub context: &'r CheckContext<'a, 'r>,
+}
+
+impl<'a> TraefikRoute<'_, 'a> {
+    pub fn judge(&self, options: &RouteOptions) -> Result<(), Dropped> {
+        let object = self.route.object;
+        if object.kind() == "IngressRoute" {
+            self.group()?;
+            self.own_kind()?;
+        }
+        for (kind, key) in [("Middleware", "middlewares"), ("TLSOption", "tls.options")] {
+            let list = object.annotation(&format!("traefik.ingress.kubernetes.io/router.{key}")).unwrap_or_default();
+            list.split(',').map(str::trim).filter(|id| !id.is_empty()).try_for_each(|id| self.by_id(kind, id))?;
+        }
+        let mut shared = self.checks.middlewares.iter().filter(|(entry_point, _)| options.is_on(entry_point, true));
+        shared.try_for_each(|(_, id)| self.by_id("Middleware", id))
+    }
+
+    /// While someone migrates, a route may be there in both groups.
+    fn group(&self) -> Result<(), Dropped> {
+        let (object, Some(version)) = (self.route.object, self.checks.version) else { return Ok(()) };
+        let wanted = match object.group() {
+            "traefik.containo.us" if version >= Version(3, 0, 0) => "traefik.io",
+            "traefik.io" if version < Version(2, 10, 0) => "traefik.containo.us",
+            _ => return Ok(()),
+        };
+        let mut near = self.context.index.in_namespace(object.namespace(), "IngressRoute");
+        if near.any(|one| one.name() == object.name() && one.group() == wanted) {
+            return Ok(());
+        }
+        let why = format!("Traefik {version} does not read the API group {}", object.group());
+        Err(Dropped::Surely(RouteMismatch(why, format!("give it the apiVersion {wanted}/v1alpha1"))))
+    }
+
+    fn own_kind(&self) -> Result<(), Dropped> {
+        let (object, spec) = (self.route.object, &self.route.object.object["spec"]);
+        let Some(rule) = self.route.rule.map(|at| &spec["routes"][at]) else { return Ok(()) };
+        let is_v2 = rule["syntax"].as_str().map_or(self.checks.has_v2_rules, |syntax| syntax == "v2");
+        let is_v3 = !is_v2 && self.checks.version.is_some_and(|version| version >= Version(3, 0, 0));
+        if let Some(why) = flaw(text(&rule["match"]), is_v3) {
+            let fix = "correct its match, in the syntax of this version of Traefik".to_owned();
+            return Err(Dropped::Surely(RouteMismatch(format!("its rule {why}"), fix)));
+        }
+        let middlewares = items(&rule["middlewares"]).map(|one| ("Middleware", one));
+        let services = items(&rule["services"]).map(|one| ("Service", one));
+        for (kind, named) in middlewares.chain(services).chain(spec["tls"].get("options").map(|it| ("TLSOption", it))) {
+            let (name, namespace) = (text(&named["name"]), named["namespace"].as_str().or(object.namespace()));
+            let is_near = may_be_one_namespace(namespace, object.namespace())
+                || namespace.into_iter().chain(object.namespace()).any(is_placeholder);
+            match kind {
+                "Service" if name.contains('@') => {}
+                _ if name.contains('@') => self.by_id(kind, name)?,
+                _ if !is_near && !self.checks.crosses_namespaces => {
+                    let why = format!("it names the {kind} {}, in another namespace", qualified(namespace, name));
+                    let fix = "set providers.kubernetesCRD.allowCrossNamespace, or move the two together";
+                    return Err(Dropped::Surely(RouteMismatch(why, fix.to_owned())));
+                }
+                "Service" => {}
+                _ => self.by_name(kind, namespace, name)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn by_name(&self, kind: &'a str, namespace: Option<&'a str>, name: &str) -> Result<(), Dropped> {
+        let is_built_in = kind == "TLSOption" && ["", "default"].contains(&name);
+        let is_there = is_built_in || self.context.indexes().any(|it| it.find(kind, namespace, name).is_some());
+        self.expect(is_there, kind, namespace, &qualified(namespace, name))
+    }
+
+    /// An id is `NAME@PROVIDER`. The name of an object is `NAMESPACE-NAME` there, with a dash for each dot.
+    fn by_id(&self, kind: &'a str, id: &str) -> Result<(), Dropped> {
+        let (name, provider) = id.split_once('@').unwrap_or((id, ""));
+        let is_it = |object: &Manifest| {
+            let start = name.strip_suffix(&object.name().replace('.', "-")).and_then(|start| start.strip_suffix('-'));
+            start.is_some_and(|start| object.namespace().is_none_or(|own| own == start || is_placeholder(own)))
+        };
+        let is_there = match (provider, &self.checks.in_files) {
+            ("kubernetescrd", _) => self.context.indexes().any(|index| {
+                let mut splits = name.match_indices('-').map(|(at, _)| (&name[..at], &name[at + 1..]));
+                splits.any(|(namespace, name)| index.find(kind, Some(namespace), name).is_some())
+                    || index.all(kind).any(is_it)
+            }),
+            ("file", Some(names)) if names.iter().any(|own| own.eq_ignore_ascii_case(name)) => true,
+            ("", _) => kind == "TLSOption" && name == "default",
+            ("internal", _) => true,
+            _ => return Err(Dropped::Perhaps(format!("the {kind} {} was not seen", shortened(id)))),
+        };
+        self.expect(is_there, kind, None, id)
+    }
+
+    fn expect(&self, is_there: bool, kind: &'a str, namespace: Option<&'a str>, named: &str) -> Result<(), Dropped> {
+        if is_there {
+            Ok(())
+        } else if self.context.has_all(kind, namespace) && !is_placeholder(named) {
+            let fix =
+                format!("deploy the {kind}, or correct its name. An annotation writes NAMESPACE-NAME@kubernetescrd");
+            Err(Dropped::Surely(RouteMismatch(format!("the {kind} {} does not exist", shortened(named)), fix)))
+        } else {
+            Err(Dropped::Perhaps(format!("the {kind} {} was not seen", shortened(named))))
+        }
+    }
+}
+
+/// Why Traefik cannot parse the rule.
+fn flaw(rule: &str, is_v3: bool) -> Option<String> {
+    static QUOTED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"`[^`]*`|"(?:[^"\\]|\\.)*""#).expect("it is a constant"));
+    static CALL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\w+)\s*\(([^()]*)\)").expect("it is a constant"));
+    let bare = QUOTED.replace_all(rule, "");
+    if is_placeholder(&bare) {
+        return None;
+    }
+    if bare.contains(['`', '"', '\'']) || bare.matches('(').count() != bare.matches(')').count() {
+        return Some("has a quote or a bracket without its partner".to_owned());
+    }
+    CALL.captures_iter(&bare).find_map(|call| {
+        let (_, [name, arguments]) = call.extract();
+        let is_among = |names: &str| names.split(' ').any(|known| known.eq_ignore_ascii_case(name));
+        if !is_among(ONE_ARGUMENT) && !is_among(TWO_ARGUMENTS) && (is_v3 || !is_among(ONLY_V2)) {
+            Some(format!("has the matcher {}, which this Traefik lacks", shortened(name)))
+        } else {
+            (is_v3 && is_among(ONE_ARGUMENT) && arguments.contains(','))
+                .then(|| format!("gives {name} several values, and Traefik 3 takes one"))
+        }
+    })
+}
+
+const ONE_ARGUMENT: &str = "Host HostRegexp Path PathPrefix PathRegexp Method ClientIP";
+const TWO_ARGUMENTS: &str = "Header HeaderRegexp Query QueryRegexp";
+const ONLY_V2: &str = "Headers HeadersRegexp HostHeader";
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn what_is_quoted_is_no_flaw(value in "[^`]{0,12}", is_v3: bool) {
+            let rule = format!("Host(`a`) && !(PathRegexp(`{value}`) || Header(`a`, `{value}`))");
+            prop_assert_eq!(flaw(&rule, is_v3), None);
+            prop_assert!(flaw(&rule[..rule.len() - 1], is_v3).is_some());
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Routes that an ingress takes, and still does not serve.
+
+use super::cluster::Cluster;
+use super::paths::with_a_gateway;
+
+const DROPPED: &str = "broken, error route-not-served at route";
+
+fn with_rule(rule: &str) -> Cluster {
+    Cluster::sound().remove("Ingress shop").flag("--providers.kubernetesCRD").add(&format!(
+        "{{apiVersion: traefik.io/v1alpha1, kind: IngressRoute, metadata: {{name: shop, namespace: shop}}, \
+         spec: {{tls: {{secretName: shop-tls}}, routes: [{{services: [{{name: shop, port: 80}}], {rule}}}]}}}}"
+    ))
+}
+
+fn middleware(namespace: &str) -> String {
+    format!(
+        "{{apiVersion: traefik.io/v1alpha1, kind: Middleware, metadata: {{name: to.https, namespace: {namespace}}}}}"
+    )
+}
+
+fn annotated(cluster: Cluster, annotations: &str) -> Cluster {
+    cluster.edit("Ingress shop", &format!("metadata: {{annotations: {{{annotations}}}}}"))
+}
+
+fn with_nginx(version: &str, settings: &str) -> Cluster {
+    let container = format!(
+        "{{name: c, image: 'ingress-nginx/controller:{version}', args: [--http-port=8000, --https-port=8443, --configmap=edge/c]}}"
+    );
+    Cluster::sound()
+        .edit("Deployment traefik", &format!("spec: {{template: {{spec: {{containers: [{container}]}}}}}}"))
+        .edit("IngressClass traefik", "spec: {controller: k8s.io/ingress-nginx}")
+        .edit("Ingress shop", "status: {loadBalancer: {ingress: [{ip: 203.0.113.10}]}}")
+        .add(&format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: c, namespace: edge}}, data: {{{settings}}}}}"
+        ))
+}
+
+#[test]
+fn traefik_must_parse_the_rule_and_read_the_group() {
+    let plain = with_rule("match: 'Host(`shop.example.test`)'").is("sound");
+    plain.edit("IngressRoute shop", "apiVersion: traefik.containo.us/v1alpha1").is(DROPPED).says("API group");
+    let old = "match: 'Host(`shop.example.test`) && Method(`GET`, `PUT`)'";
+    with_rule(old).is(DROPPED).says("several values").flag("--core.defaultRuleSyntax=v2").is("sound");
+    with_rule(&format!("{old}, syntax: v2")).is("sound");
+    with_rule("match: 'Host(`shop.example.test`) && Pathprefx(`/`)'").is(DROPPED).says("Pathprefx");
+}
+
+#[test]
+fn what_a_route_of_traefiks_names_must_be_there() {
+    let naming = |named: &str| with_rule(&format!("match: 'Host(`shop.example.test`)', middlewares: [{named}]"));
+    let missing = naming("{name: to.https}").is(DROPPED).says("the Middleware shop/to.https does not exist");
+    missing.as_files().is("unknown");
+    missing.add(&middleware("shop")).is("sound");
+    let across = naming("{name: to.https, namespace: edge}").add(&middleware("edge")).is(DROPPED);
+    across.flag("--providers.kubernetesCRD.allowCrossNamespace").is("sound");
+    naming("{name: auth@file}").is("unknown");
+    for (id, verdict) in [("edge-to-https@kubernetescrd", "sound"), ("to-https@kubernetescrd", DROPPED)] {
+        let cluster = Cluster::sound().add(&middleware("edge"));
+        annotated(cluster.clone(), &format!("traefik.ingress.kubernetes.io/router.middlewares: {id}")).is(verdict);
+        cluster.flag(&format!("--entryPoints.websecure.http.middlewares={id}")).is(verdict);
+    }
+    annotated(Cluster::sound(), "traefik.ingress.kubernetes.io/router.tls.options: a-b@kubernetescrd").is(DROPPED);
+}
+
+#[test]
+fn ingress_nginx_drops_some_of_its_class() {
+    let snippet = "nginx.ingress.kubernetes.io/server-snippet: a";
+    annotated(with_nginx("v1.13.3", ""), snippet).is(DROPPED).says("annotations-risk-level: Critical");
+    annotated(with_nginx("v1.13.3", "annotations-risk-level: Critical"), snippet).is("sound");
+    annotated(with_nginx("v1.11.2", ""), snippet).is("sound");
+    let sound = with_nginx("v1.13.3", "").is("sound");
+    annotated(sound.clone(), "nginx.ingress.kubernetes.io/canary: 'true'").is(DROPPED).says("no main Ingress");
+    sound.clone().edit("Ingress shop", "status: null").is("unknown").says("has written no address");
+    let default = "metadata: {annotations: {ingressclass.kubernetes.io/is-default-class: 'true'}}";
+    let unset = sound.edit("IngressClass traefik", default).edit("Ingress shop", "spec: {ingressClassName: null}");
+    unset.as_files().is("sound");
+    unset.is(DROPPED);
+}
+
+#[test]
+fn a_backend_that_gets_no_request_may_be_absent() {
+    let redirect = "nginx.ingress.kubernetes.io/permanent-redirect: 'https://www.example.test'";
+    annotated(with_nginx("v1.13.3", ""), redirect).remove("Service shop").is("sound");
+    annotated(Cluster::sound(), redirect).remove("Service shop").is("broken, error missing-backend at service");
+}
+
+#[test]
+fn a_warning_of_the_ingress_leaves_the_hop_unknown() {
+    let event = |about: &str, kind: &str, second: u8| {
+        format!(
+            "{{apiVersion: v1, kind: Event, metadata: {{name: e{second}}}, involvedObject: {{{about}}}, type: {kind}, \
+             reason: RELOAD, message: unknown directive, lastTimestamp: '2027-01-01T11:00:0{second}Z'}}"
+        )
+    };
+    let pod = "kind: Pod, name: traefik-1, namespace: edge";
+    let failed = Cluster::sound().add(&event(pod, "Warning", 1)).is("unknown").says("unknown directive");
+    failed.add(&event(pod, "Normal", 2)).is("sound");
+    Cluster::sound().add(&event("kind: Ingress, name: shop, namespace: shop", "Warning", 1)).is("unknown");
+}
+
+#[test]
+fn a_rule_of_gateway_api_must_answer() {
+    let ruled = |rule: &str| with_a_gateway().edit("HTTPRoute shop", &format!("spec: {{rules: [{rule}]}}"));
+    ruled("{backendRefs: [{name: shop, port: 80, weight: 0}]}").is("broken, error missing-backend at route");
+    ruled("{filters: [{type: RequestRedirect, requestRedirect: {scheme: https}}]}").is(DROPPED).says("without end");
+    ruled("{filters: [{type: RequestRedirect, requestRedirect: {scheme: https, hostname: a.test}}]}").is("sound");
+    let policy = "{apiVersion: gateway.envoyproxy.io/v1alpha1, kind: SecurityPolicy, metadata: {name: p, namespace: shop}, \
+        spec: {targetRefs: [{kind: HTTPRoute, name: shop}]}, status: {ancestors: [{conditions: [{type: Accepted, status: 'False'}]}]}}";
+    with_a_gateway().add(policy).is("unknown, warning route-not-served at route");
+}
+
+#[test]
+fn https_needs_port_443() {
+    let ports = |more: &str| {
+        Cluster::sound()
+            .edit("Service traefik", &format!("spec: {{ports: [{{name: a, port: 80, targetPort: 8000}}, {more}]}}"))
+    };
+    ports("").is("broken, error port-not-served at balancer");
+    ports("{name: b, port: 8443, targetPort: 8443}").is("unknown");
+}
+
+#[test]
+fn a_backend_needs_a_port_that_serves() {
+    let udp = "spec: {ports: [{name: http, port: 80, protocol: UDP}]}";
+    Cluster::sound().edit("Service shop", udp).is("broken, error missing-port at service");
+    let published = "endpoints: [{conditions: {ready: true, serving: false}}]";
+    Cluster::sound().edit("EndpointSlice shop", published).is("broken, error no-pods at pods");
+    let by_hand = Cluster::sound().edit("Service shop", "spec: {selector: null}");
+    by_hand.clone().edit("EndpointSlice shop", "ports: [{name: http}]").is("sound");
+    by_hand.edit("EndpointSlice shop", "ports: [{name: web}]").is("broken, error missing-port at pods");
+}
+
+#[test]
+fn a_redirected_solver_needs_a_listener_that_has_its_certificate() {
+    let listeners = "spec: {listeners: [{name: http, port: 8000, protocol: HTTP}, \
+        {name: https, port: 8443, protocol: HTTPS, hostname: shop.example.test, tls: {certificateRefs: [{name: shop-tls}]}}]}";
+    let controller = "{name: c, image: cert-manager-controller, args: [--enable-gateway-api]}";
+    let cluster = with_a_gateway()
+        .edit("Gateway g", listeners)
+        .edit("Deployment cert-manager", &format!("spec: {{template: {{spec: {{containers: [{controller}]}}}}}}"))
+        .edit(
+            "ClusterIssuer acme",
+            "spec: {acme: {solvers: [{http01: {gatewayHTTPRoute: {parentRefs: [{name: g}]}}}]}}",
+        )
+        .is("sound")
+        .flag("--entryPoints.web.http.redirections.entryPoint.to=:443");
+    cluster.as_files().is("unknown, warning solver-not-served at solver").says("its first certificate");
+    let resolved = |status: &str| {
+        let patch = format!(
+            "status: {{listeners: [{{name: https, conditions: [{{type: ResolvedRefs, status: '{status}'}}]}}]}}"
+        );
+        cluster.clone().edit("Gateway g", &patch)
+    };
+    resolved("True").is("sound");
+    resolved("False").says("error[solver-not-served]");
+}
