@@ -17,7 +17,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Keeps the selected hosts, and what lies on their paths. Unless hosts are named, it also keeps all that is about
+    /// Keeps the selected hosts, and what lies on their paths. Unless hosts are named, it also keeps all that involves
     /// an object in the namespaces. Each host with an unknown hop gets a gap.
     pub fn narrow(&self, mut report: Report) -> Report {
         let is_in = |namespace: &String| self.namespaces.contains(namespace);
@@ -38,7 +38,10 @@ impl Selection {
         };
         let of_services = report.services.iter_mut().map(|service| &mut service.findings);
         for findings in of_services.chain([&mut report.findings, &mut report.waived]) {
-            findings.retain(|finding| is_near(&finding.object) || on_paths.contains(&key(finding)));
+            findings.retain(|finding| {
+                finding.related.iter().chain([&finding.object]).any(|one| is_near(one))
+                    || on_paths.contains(&key(finding))
+            });
         }
         report.services.retain(|service| {
             let title = format!("Service {}/{}", service.namespace.as_deref().unwrap_or_default(), service.name);

@@ -159,7 +159,10 @@ fn one_gap_is_waived_at_a_time() {
     folder.lblab("check .").exits(4).says("waived: 2,").says("gaps in the edge: 1");
     folder.write("main.tf", format!("# {WAIVER}: a scenario covers it\n{first}")).lblab("check .").exits(0);
     let (database, lone) = (
-        sound().replace("port: 80", "port: 5432").replace("ingress-nginx/controller", "db"),
+        sound()
+            .replace("port: 80", "port: 5432")
+            .replace("port: 443", "port: 5433")
+            .replace("ingress-nginx/controller", "db"),
         crate::common::Folder::new(),
     );
     lone.write("all.yaml", database + "---\n" + &route("public"))

@@ -17,7 +17,7 @@ pub fn ingress(proxy: &str) -> String {
     format!(
         "apiVersion: v1\nkind: Service\nmetadata:\n  name: edge\n  annotations:\n    \
          load-balancer.hetzner.cloud/location: fsn1\n    {PROXY}: {proxy}\n\
-         spec: {{type: LoadBalancer, selector: {{app: edge}}, ports: [{{port: 80}}]}}\n---\n\
+         spec: {{type: LoadBalancer, selector: {{app: edge}}, ports: [{{name: http, port: 80}}, {{name: https, port: 443}}]}}\n---\n\
          {{apiVersion: apps/v1, kind: Deployment, metadata: {{name: edge}}, spec: {{template: \
          {{metadata: {{labels: {{app: edge}}}}, spec: {{containers: [{{name: a, image: ingress-nginx/controller}}]}}}}}}}}\n---\n\
          {{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {{name: nginx}}, spec: {{controller: k8s.io/ingress-nginx}}}}\n"

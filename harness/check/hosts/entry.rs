@@ -1,7 +1,7 @@
 //! Which ingress takes an Ingress object or an IngressRoute, and whether it serves that over HTTPS.
 
 use super::nginx_route;
-use super::routes::{HostRoute, Tls};
+use super::routes::{Dropped, HostRoute, Tls};
 use super::trace::Raised;
 use super::traefik_route::TraefikRoute;
 use crate::check::ingress::RouteChecks;
@@ -24,12 +24,6 @@ pub struct Entry<'a, 'f> {
     pub doubt: Option<String>,
     /// Why the route is not served over HTTPS, although it has TLS. Another route of the host may be.
     pub https_miss: Option<Located>,
-}
-
-/// What becomes of a route that an ingress has taken.
-pub enum Dropped {
-    Surely(RouteMismatch),
-    Perhaps(String),
 }
 
 impl<'a> Entry<'a, '_> {

@@ -1,6 +1,7 @@
 //! Certificates that a CA will not issue, or that clients will not take.
 
 use super::supply::Supply;
+use super::trace::Trace;
 use crate::check::hop::Hop;
 use crate::check::located::Located;
 use crate::check::rules::{CheckContext, is_private_name, issuer_of, public_ca};
@@ -18,7 +19,12 @@ pub fn unissuable<'a>(supply: &Supply<'a>, issuer: &Issuer) -> Option<Located> {
 }
 
 /// For a certificate that a route serves. Clients may have been told to trust anything, so its signer gets a warning.
-pub fn refused_by_clients<'a>(supply: &Supply<'a>, context: &CheckContext<'a, '_>) -> Option<Located> {
+pub fn refused_by_clients<'a>(
+    host: &str,
+    supply: &Supply<'a>,
+    context: &CheckContext<'a, '_>,
+    trace: &mut Trace,
+) -> Option<Located> {
     let (issuer, object) = (issuer_of(supply.request, context)?, supply.object());
     let has_usage = |usage: &str| strings(&object.object["spec"]["usages"]).any(|own| own == usage);
     let finding = if has_usage("client auth") && !has_usage("server auth") && issuer.spec.acme.is_none() {
@@ -30,7 +36,15 @@ pub fn refused_by_clients<'a>(supply: &Supply<'a>, context: &CheckContext<'a, '_
             None => issuer.at(&["spec", "selfSigned"]).map(|_| "the certificate's own key")?,
         };
         let cause = format!("the {} signs with {signer}, which clients do not trust", issuer.title());
+        let below_domain = host.rsplitn(3, '.').nth(2).unwrap_or_default();
+        if below_domain.split(['.', '-']).any(|word| TRIALS.contains(&word)) {
+            trace.doubt(Hop::Secret, cause);
+            return None;
+        }
         Finding::warning(Code::WrongCertificate, cause, "name an issuer that your clients trust")
     };
     Some(Located::new(finding, object, &["spec", "issuerRef"]).related_to([&**issuer]))
 }
+
+/// On a host with such a word in its name, people mean to have a certificate that is not trusted.
+const TRIALS: [&str; 6] = ["staging", "stage", "stg", "dev", "test", "qa"];

@@ -1,7 +1,6 @@
 //! What ingress-nginx makes of an Ingress object's annotations, and why it drops one that has its class.
 
-use super::entry::Dropped;
-use super::routes::HostRoute;
+use super::routes::{Dropped, HostRoute};
 use crate::check::ingress::{Class, NginxChecks};
 use crate::check::rules::{CheckContext, RouteMismatch};
 use crate::objects::{IngressObject, Manifest};

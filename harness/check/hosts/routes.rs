@@ -8,6 +8,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::check::rules::RouteMismatch;
 use crate::objects::cert_manager::SOLVER_LABEL;
 use crate::objects::gateway::{Gateway, ObjectRef, ParentRef, Route};
 use crate::objects::names::name_covers;
@@ -60,6 +61,12 @@ pub struct SecretUse<'a> {
     pub namespace: Option<&'a str>,
     pub name: &'a str,
     pub path: Vec<String>,
+}
+
+/// What becomes of a route that an ingress has taken.
+pub enum Dropped {
+    Surely(RouteMismatch),
+    Perhaps(String),
 }
 
 pub fn all<'a>(index: &Index<'a>) -> Vec<HostRoute<'a>> {

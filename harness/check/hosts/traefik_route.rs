@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::entry::Dropped;
-use super::routes::HostRoute;
+use super::routes::{Dropped, HostRoute};
 use crate::check::ingress::{RouteOptions, TraefikChecks};
 use crate::check::rules::{CheckContext, RouteMismatch};
 use crate::objects::names::qualified;

@@ -105,7 +105,9 @@ impl<'a, 'f> Walk<'_, 'a, 'f> {
                 || ways.iter().any(|way| way.front.balanced.ends_tls());
             findings.extend(served.findings);
             let served_ones = served.supplies.iter().map(|at| &self.supplies.all[*at]);
-            findings.extend(served_ones.filter_map(|supply| fitness::refused_by_clients(supply, context)));
+            findings.extend(
+                served_ones.filter_map(|supply| fitness::refused_by_clients(host, supply, context, &mut trace)),
+            );
             if tls.iter().any(|(_, tls)| matches!(tls, Tls::Secret(_))) {
                 findings.extend(front::without_https(&ways, &mut trace));
             }
