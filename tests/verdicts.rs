@@ -152,18 +152,23 @@ fn causes_are_named() {
     let folder = Folder::new();
     let ran = run(&folder, &verdicts("causes.feature"))
         .exits(1)
-        .says("0 passed, 8 failed")
+        .says("0 passed, 11 failed")
         .says(", the address of the node worker")
         .says("It needs a line or a JSON field named client")
         .says("field not found, node: proxyProtocoll")
         .says("ended with exit code 7")
         .says("  no such table")
-        .says("wants the ingress class \"lblab\" to serve it on port 80")
-        .says("wants the listener \"web\" of the Gateway")
-        .says("with \"http\" (HTTP on 80, routes from All)")
-        .says("of the kind direct, which serves no class")
-        .says("Issuer letsencrypt does not exist; there is Issuer self");
-    assert_eq!(ran.out.matches("so the wait ended early").count(), 8, "{}", ran.out);
+        .says("no ingress takes the class lblab")
+        .says("it names the listener \"web\" of the Gateway ingress, which does not exist. The Gateway has http (HTTP on 80)")
+        .says("is refused as NoMatchingParent")
+        .says("the Deployment echo runs no ingress that lblab knows")
+        .says("broken: missing-issuer at the issuer hop")
+        .says("did you mean self?")
+        .says("error[solver-not-started]: the ResourceQuota team refuses")
+        .says("error[missing-port]: the Service cart has no port web")
+        .says("error[proxy-hairpin]");
+    assert!(!ran.out.contains("error[missing-certificate]"), "{}", ran.out);
+    assert_eq!(ran.out.matches("so the wait ended early").count(), 11, "{}", ran.out);
     let files = walkdir::WalkDir::new(folder.path("lblab-out")).into_iter().map(Result::unwrap);
     let objects: String = files
         .filter(|file| file.file_name() == "objects.yaml")

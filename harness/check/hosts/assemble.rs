@@ -131,7 +131,9 @@ fn fold(placed: &mut [Placed], findings: &[Arc<Located>]) {
                 || (cause.code == Code::ProxyHairpin && symptom.hop < Some(Hop::Certificate));
             // A certificate that is not ready is the result of its Order, and not the cause.
             let is_result = cause.symptom_of == Hop::TO_ISSUE && symptom.hop > Some(Hop::Certificate);
-            cause.breaks()
+            // A listener has no Secret until the first issuance has ended.
+            let is_awaited = symptom.code == Code::MissingCertificate && cause.code == Code::NotIssued;
+            (cause.breaks() || is_awaited)
                 && !is_harmless
                 && !is_result
                 && symptom.symptom_of.contains(&placed[*other].hop)

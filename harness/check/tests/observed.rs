@@ -194,3 +194,12 @@ fn a_certificate_that_clients_refuse_is_not_sound() {
         spec: {secretName: root, issuerRef: {kind: ClusterIssuer, name: acme}}, status: {notAfter: '2026-12-20T00:00:00Z'}}";
     own.add(root).is(&cannot_renew("not-issued at issuer")).says("cert-manager/root has expired");
 }
+
+#[test]
+fn a_listener_waits_for_its_first_certificate() {
+    let unresolved = "status: {listeners: [{name: https, conditions: [{type: ResolvedRefs, status: 'False'}]}]}";
+    let issuing = "status: {conditions: [{type: Issuing, status: 'True', lastTransitionTime: '2027-01-01T11:59:50Z'}]}";
+    let lacking =
+        super::paths::with_a_gateway().edit("Gateway g", unresolved).is("broken, error missing-certificate at secret");
+    lacking.edit("Certificate shop", issuing).is("unknown, warning not-issued at certificate");
+}

@@ -110,6 +110,14 @@ async fn lasting_error(
         hosts.contains(&path.host)
             && path.errors().any(|(hop, error)| is_lasting(error.code) && matters(hop.hop, error))
     };
+    if report.services.len() == 1 && report.hosts.iter().all(|path| !hosts.contains(&path.host)) {
+        // No route names the host, and it can lead only to this balancer.
+        let is_in_the_way = |error: &&Located| {
+            let hop = Hop::of(error.code).filter(|hop| Hop::WAY_IN.contains(hop));
+            error.breaks() && is_lasting(error.code) && hop.is_some_and(|hop| matters(hop, error))
+        };
+        return Ok(report.services[0].findings.iter().find(is_in_the_way).map(|error| error.cause.clone()));
+    }
     Ok(report.hosts.iter().find(is_stuck).map(HostPath::headline))
 }
 
