@@ -47,7 +47,9 @@ impl Workload {
     /// Whether it runs cert-manager's controller, going by its image or by the labels of the official chart.
     pub fn is_cert_manager(&self) -> bool {
         let labels = [("app.kubernetes.io/name", "cert-manager"), ("app.kubernetes.io/component", "controller")];
-        self.has_image_with("cert-manager-controller") || self.pod().metadata.has_labels(labels)
+        self.has_image_with("cert-manager-controller")
+            || self.containers().any(|container| container.name == "cert-manager-controller")
+            || self.pod().metadata.has_labels(labels)
     }
 
     pub fn is_metallb_speaker(&self) -> bool {

@@ -143,8 +143,8 @@ fn stopped_webhooks<'a>(context: &CheckContext<'a, '_>) -> impl Iterator<Item = 
 }
 
 fn is_cert_managers_own(webhook: &Manifest) -> bool {
-    webhook.text(IMAGE).and_then(|image| image.rsplit('/').next()?.split([':', '@']).next())
-        == Some("cert-manager-webhook")
+    let image = webhook.text(IMAGE).and_then(|image| image.rsplit('/').next()?.split([':', '@']).next());
+    [image, webhook.text("/spec/template/spec/containers/0/name")].contains(&Some("cert-manager-webhook"))
 }
 
 /// With `--namespace`, cert-manager works in one namespace, and has no ClusterIssuers.
