@@ -90,6 +90,9 @@ fn status<'a>(service: &'a Service, context: &CheckContext<'a, '_>, trace: &mut 
     Some(Located::about(finding, service).shown_by(warnings).symptom_of(&[Hop::Balancer, Hop::Address]))
 }
 
+/// A test that a target must pass, what is lacking if no node does, and the fix.
+type NodeFilter<'f> = (&'f dyn Fn(&Manifest) -> bool, &'static str, &'static str);
+
 fn no_target<'a>(
     front: &BalancedService<'a>,
     running: Option<&'a Service>,
@@ -108,7 +111,7 @@ fn no_target<'a>(
         built.outcome.map_or(true, |provisioned| !provisioned.plan.backends.is_empty())
     };
     let needs_id = provider == Provider::Hetzner;
-    let filters: [(&dyn Fn(&Manifest) -> bool, &str, &str); 5] = [
+    let filters: [NodeFilter<'_>; 5] = [
         (&is_ready, "is ready", "bring a node back"),
         (
             &|node| node.label(EXCLUDED).is_none(),

@@ -71,5 +71,5 @@ Feature: The command, on a running cluster
       """
       BROKEN +pods
       has 0 replicas
-      evidence: https://shop\..* gives the status 503
+      evidence: https://shop\..* gives the status 404
       """
