@@ -22,9 +22,16 @@ pub fn obstacles<'a>(solver: &Solver<'a>, way: Way<'a, '_>, context: &CheckConte
 }
 
 pub fn misspelt_server(issuer: &Issuer) -> Option<Located> {
-    let host = server_of(issuer).filter(|host| !PUBLIC_CAS.contains(&host.as_str()))?;
-    let meant = PUBLIC_CAS.into_iter().find(|known| is_misspelling(&host, known))?;
-    let cause = format!("its ACME server is at {host}, which is no CA's, so no account can be registered");
+    let url = url::Url::parse(&issuer.spec.acme.as_ref()?.server).ok()?;
+    let (what, meant) = match (url.scheme(), url.host_str()?) {
+        ("https" | "http", host) if PUBLIC_CAS.contains(&host) => return None,
+        ("https" | "http", host) => (
+            format!("is at {host}, which is no CA's"),
+            PUBLIC_CAS.into_iter().find(|known| is_misspelling(host, known))?,
+        ),
+        (scheme, _) => (format!("has the scheme {scheme}"), "https"),
+    };
+    let cause = format!("its ACME server {what}, so no account can be registered");
     let finding = Finding::error(Code::MisspeltServer, cause, format!("did you mean {meant}?"));
     Some(Located::new(finding, issuer, &["spec", "acme", "server"]))
 }
