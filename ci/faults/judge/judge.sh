@@ -88,7 +88,7 @@ find_pod() {
 complaint_of() {
   local answers
   if ! answers=$(curl_from "$1" "$2" --cacert /mnt/root.pem --http1.1 --header 'Connection: close' --no-sessionid \
-    --fail-early --write-out '\nstatus %{http_code}\n' "$url?[1-$REQUESTS]" 2>&1); then
+    --stderr - --fail-early --write-out '\nstatus %{http_code}\n' "$url?[1-$REQUESTS]" 2>&1); then
     grep --max-count 1 --only-matching 'curl: (.*' <<<"$answers" || no_verdict "curl did not run: $answers"
   elif [ "$(grep --count --line-regexp 'status 200' <<<"$answers")" != $REQUESTS ]; then
     awk '/^status / && $2 != 200 { print; exit }' <<<"$answers"
