@@ -77,7 +77,10 @@ impl Explain {
         let mut inventory = api::inventory(objects);
         inventory.gaps.extend(gap);
         let options = self.cloud.over(Options { hosts: self.hosts.clone(), ..Options::default() }, 1);
-        Ok(check::check(&inventory, &options)?)
+        let report = check::check(&inventory, &options)?;
+        // The process ends soon, and freeing a large cluster's objects one by one takes a tenth of its time.
+        std::mem::forget(inventory);
+        Ok(report)
     }
 
     /// Says that a named host, or every host, has no path.

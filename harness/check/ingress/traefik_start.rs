@@ -1,5 +1,8 @@
 //! What keeps Traefik's container from starting, or from becoming ready.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use k8s_openapi::api::core::v1::Probe;
 
 use super::container::Container;
@@ -23,15 +26,14 @@ fn misspelt(argument: &str) -> Option<Finding> {
     if CHANGEABLE.iter().any(|start| name.starts_with(start)) {
         return None;
     }
-    let mut known: Vec<Vec<&str>> = FLAGS.lines().map(|line| line.split('.').collect()).collect();
-    for (depth, part) in name.split('.').map(|part| part.split('[').next().unwrap_or(part)).enumerate() {
-        let fits = |flag: &Vec<&str>| flag.get(depth).is_some_and(|own| [part, "<name>"].contains(own));
-        if !known.iter().any(fits) {
-            let meant = known.iter().filter_map(|flag| flag.get(depth)).find(|own| is_misspelling(part, own))?;
+    let mut section = &*TREE;
+    for part in name.split('.').map(|part| part.split('[').next().unwrap_or(part)) {
+        let Some(below) = section.0.get(part).or(section.0.get("<name>")) else {
+            let meant = section.0.keys().find(|own| is_misspelling(part, own))?;
             let cause = format!("Traefik has no flag --{}, so it stops at its start", shortened(flag));
             return Some(Finding::error(Code::IngressWillNotStart, cause, format!("write {meant} for {part}")));
-        }
-        known.retain(fits);
+        };
+        section = below;
     }
     None
 }
@@ -51,6 +53,18 @@ fn no_ping(container: &Container<'_, '_>) -> Option<Finding> {
     (container.probes().any(asks_for_ping) && !settings.is_on("ping"))
         .then(|| Finding::error(Code::IngressWillNotStart, cause, "give Traefik the flag --ping=true"))
 }
+
+/// The parts that may follow the start of a flag.
+#[derive(Default)]
+struct Section(BTreeMap<&'static str, Section>);
+
+static TREE: LazyLock<Section> = LazyLock::new(|| {
+    let mut root = Section::default();
+    for flag in FLAGS.lines() {
+        flag.split('.').fold(&mut root, |section, part| section.0.entry(part).or_default());
+    }
+    root
+});
 
 /// Those of Traefik 3.7. `ci/fields/traefik` writes the file.
 const FLAGS: &str = include_str!("traefik_flags.txt");
