@@ -78,7 +78,7 @@ impl Explain {
         inventory.gaps.extend(gap);
         let options = self.cloud.over(Options { hosts: self.hosts.clone(), ..Options::default() }, 1);
         let report = check::check(&inventory, &options)?;
-        // The process ends soon, and freeing a large cluster's objects one by one takes a tenth of its time.
+        // The process ends soon, and freeing a large cluster's objects one by one is slow.
         std::mem::forget(inventory);
         Ok(report)
     }

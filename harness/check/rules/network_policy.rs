@@ -129,9 +129,11 @@ impl<'a> Flow<'_, 'a> {
     }
 }
 
-#[allow(clippy::useless_conversion)]
+#[allow(
+    clippy::useless_conversion,
+    reason = "the field is optional from Kubernetes 1.34, and a user's crate chooses the version"
+)]
 fn selector_of(policy: &NetworkPolicy) -> LabelSelector {
-    // The field is optional from Kubernetes 1.34, and a user's crate chooses the version of its type.
     Option::from(policy.spec.pod_selector.clone()).unwrap_or_default()
 }
 
