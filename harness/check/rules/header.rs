@@ -53,9 +53,9 @@ pub fn untrusted(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     // A cluster's Nodes do not show every address from which they send, so only a list that has none of them counts.
     let of_nodes = coverage(ranges, &way.context.node_ranges).filter(|coverage| *coverage == Coverage::Nothing);
     let severity = match (coverage(ranges, &way.context.options.node_subnets).or(of_nodes), &ranges[..]) {
+        (Some(Coverage::Whole), _) => return None,
         _ if ranges.iter().all(is_loopback) => Severity::Error,
         _ if way.balanced.is_local() => return None,
-        (Some(Coverage::Whole), _) => return None,
         (Some(Coverage::Nothing), _) => Severity::Error,
         (_, [only]) if is_one_host(only) => Severity::Error,
         (Some(Coverage::Part), _) => Severity::Warning,
