@@ -115,6 +115,11 @@ impl Located {
         self
     }
 
+    /// What a report's finding has in common with its copy on a host's path.
+    pub(super) fn identity(&self) -> (Code, &str, &str) {
+        (self.code, &self.object, &self.cause)
+    }
+
     /// Whether it only says that a controller has not finished, and may be an error soon.
     pub fn is_under_way(&self) -> bool {
         self.severity == Severity::Warning && !self.symptom_of.is_empty()

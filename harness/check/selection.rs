@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::host_path::HostPath;
-use super::located::Located;
 use super::report::Report;
 use crate::objects::snapshot::CLUSTER;
 use crate::objects::{Gap, Subject};
@@ -25,9 +24,8 @@ impl Selection {
             (self.hosts.is_empty() || self.hosts.contains(&path.host))
                 && (self.namespaces.is_empty() || path.namespaces.iter().any(is_in))
         });
-        let key = |finding: &Located| (finding.code, finding.object.clone(), finding.cause.clone());
         let on_paths: HashSet<_> =
-            report.hosts.iter().flat_map(HostPath::findings).map(|(_, finding)| key(finding)).collect();
+            report.hosts.iter().flat_map(HostPath::findings).map(|(_, finding)| finding.identity()).collect();
         let objects: HashSet<&String> = report.hosts.iter().flat_map(|path| &path.objects).collect();
         let is_near = |title: &str| {
             let namespace = title
@@ -40,7 +38,7 @@ impl Selection {
         for findings in of_services.chain([&mut report.findings, &mut report.waived]) {
             findings.retain(|finding| {
                 finding.related.iter().chain([&finding.object]).any(|one| is_near(one))
-                    || on_paths.contains(&key(finding))
+                    || on_paths.contains(&finding.identity())
             });
         }
         report.services.retain(|service| {

@@ -45,8 +45,7 @@ pub fn judge<'a>(front: &BalancedService<'a>, context: &CheckContext<'a, '_>, ra
         findings.extend(way.behind.workload.into_iter().flat_map(|workload| cannot_start(workload, context)));
         findings.extend(shut_out(way, context));
         findings.extend(controller_down(way, context));
-        let pods = context.index.selected_by(&front.service).into_iter().filter(|one| one.is_bare_pod());
-        let reloads = pods.flat_map(|pod| context.observed.warnings(pod, "RELOAD"));
+        let reloads = way.pods(context).flat_map(|pod| context.observed.warnings(pod, "RELOAD"));
         reloads.filter(|event| event.contains("RELOAD")).for_each(|event| trace.doubt(Hop::Ingress, event));
     }
     findings

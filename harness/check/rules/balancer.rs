@@ -73,10 +73,14 @@ impl<'a, 'f> Way<'a, 'f> {
         self.behind.ingress.as_ref().ok()
     }
 
+    /// The Pod objects that the Service selects.
+    pub fn pods(self, context: &CheckContext<'a, '_>) -> impl Iterator<Item = &'a objects::Workload> {
+        context.index.selected_by(&self.front.service).into_iter().filter(|one| one.is_bare_pod())
+    }
+
     /// The lines of the ingress's log that pass the test.
     pub fn log(self, context: &CheckContext<'a, '_>, test: impl Fn(&str) -> bool) -> Vec<String> {
-        let pods = context.index.selected_by(&self.front.service).into_iter().filter(|one| one.is_bare_pod());
-        pods.flat_map(|pod| context.observed.log(pod, &test)).collect()
+        self.pods(context).flat_map(|pod| context.observed.log(pod, &test)).collect()
     }
 
     /// The Service, and the workload if the input has it.

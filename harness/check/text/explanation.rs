@@ -27,17 +27,20 @@ impl Report {
     }
 
     fn each_finding(&self) -> Vec<String> {
-        let key = |finding: &Located| (finding.code, finding.object.clone(), finding.cause.clone());
         let mut hosts = HashMap::<_, Vec<String>>::new();
         for path in &self.hosts {
-            path.findings().for_each(|(_, finding)| hosts.entry(key(finding)).or_default().push(path.host.clone()));
+            path.findings()
+                .for_each(|(_, finding)| hosts.entry(finding.identity()).or_default().push(path.host.clone()));
         }
         // A host's line has its days left.
         let mut all: Vec<&Located> =
             self.findings().chain(&self.waived).filter(|one| one.code != Code::CannotRenew).collect();
         all.sort_by_key(|finding| (finding.waiver.is_some(), finding.severity));
         let describe = |finding: &Located| {
-            let on = hosts.get(&key(finding)).map(|hosts| format!("\n  hosts: {}", some_of(hosts))).unwrap_or_default();
+            let on = hosts
+                .get(&finding.identity())
+                .map(|hosts| format!("\n  hosts: {}", some_of(hosts)))
+                .unwrap_or_default();
             finding.without_place() + &on
         };
         all.into_iter().map(describe).collect()
