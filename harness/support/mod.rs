@@ -10,6 +10,7 @@ pub mod pressure;
 mod problem;
 pub mod process;
 mod quote;
+pub mod rebase;
 pub mod secret_search;
 mod secrets;
 pub mod setting;

@@ -4,7 +4,6 @@
 pub mod adapt;
 pub mod changes;
 pub mod desired;
-mod rebase;
 
 // The parts of a scenario in a lab.
 mod acme_orders;

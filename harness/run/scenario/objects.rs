@@ -8,7 +8,6 @@ use super::adapt::{self, Adapted};
 use super::changes::ObjectChange;
 use super::crashes::Crashes;
 use super::network_policy;
-use super::rebase::rebase;
 use super::service_controller::ServiceController;
 use super::tenant::Tenant;
 use super::undo::Undo;
@@ -21,6 +20,7 @@ use crate::objects::reference::Reference;
 use crate::objects::workload_kind::is_workload;
 use crate::support::Secrets;
 use crate::support::json::items;
+use crate::support::rebase::rebase;
 use crate::support::wait::{eventually, require};
 
 #[derive(Default)]
