@@ -5,15 +5,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::real_client::{self, Outcome};
+use super::settle;
 use super::traffic::Sending;
 use super::trust::Roots;
-use super::wire::Wire;
+use super::wire::{Client, Wire};
 use super::world::World;
 use crate::net::client::Exchange;
+use crate::support::wait::{eventually, hopeless};
 
 pub struct Stream {
     pub sending: Sending,
@@ -41,6 +44,39 @@ pub async fn judge_received(world: &World) {
     }
 }
 
+/// The streams, with all that they have received. It is an error if there is none.
+pub async fn started(world: &World) -> Result<&[Stream]> {
+    ensure!(!world.traffic.streams.is_empty(), hopeless("no step has started steady traffic"));
+    judge_received(world).await;
+    Ok(&world.traffic.streams)
+}
+
+/// The same, and it is an error if a stream has stopped.
+pub async fn running(world: &World) -> Result<&[Stream]> {
+    let streams = started(world).await?;
+    ensure!(!streams.iter().any(Stream::has_stopped), hopeless("the steady traffic has stopped"));
+    Ok(streams)
+}
+
+/// For each stream, the place of its first request after the last change has acted.
+pub async fn places_once_settled(world: &World) -> Result<Vec<usize>> {
+    let streams = started(world).await?;
+    settle::for_certificates(world).await?;
+    Ok(streams.iter().map(Stream::begun).collect())
+}
+
+/// Waits until each stream has the outcomes of twenty requests from its place on, whatever they are.
+pub(super) async fn until_enough_follow(world: &World, places: &[usize], what: &str) -> Result<()> {
+    let look = async || {
+        for (stream, place) in running(world).await?.iter().zip(places) {
+            let count = stream.since(*place).len();
+            ensure!(count >= IN_A_ROW, "{}: only {count} requests have ended since the change acted", stream.name());
+        }
+        Ok(())
+    };
+    eventually(what, world.change_timeout, look).await
+}
+
 impl Stream {
     /// Ten new connections a second, for ten minutes at most. None waits for another, or all that happens while one
     /// hangs would go unseen.
@@ -62,6 +98,18 @@ impl Stream {
         });
         let (outcomes, counted_from, task) = (RefCell::default(), Cell::new(0), AbortOnDropHandle::new(task));
         Self { sending, outcomes, counted_from, unjudged, begun, task }
+    }
+
+    /// Its client and its URL, such as `pod → http://shop/`.
+    pub fn name(&self) -> String {
+        let client = match &self.sending.client {
+            Client::Outside => "outside client".to_owned(),
+            Client::Pod => "pod".to_owned(),
+            Client::Node(name) => format!("node {name}"),
+            Client::Machine(name) => format!("machine {name}"),
+        };
+        let family = self.sending.request.family.map(|family| format!(" over {family}")).unwrap_or_default();
+        format!("{client} → {}{family}", self.sending.request.url)
     }
 
     /// The place among the outcomes of the next request to begin.
@@ -86,3 +134,5 @@ impl Stream {
         self.task.is_finished()
     }
 }
+
+pub const IN_A_ROW: usize = 20;

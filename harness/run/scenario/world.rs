@@ -11,6 +11,7 @@ use anyhow::Result;
 use futures::future::LocalBoxFuture;
 
 use super::ground::Ground;
+use super::history::History;
 use super::real_client::Outcome;
 use super::settle;
 use super::traffic::Traffic;
@@ -29,6 +30,7 @@ pub struct World {
     pub(crate) topology: Topology,
     pub(crate) ground: Ground,
     pub(crate) traffic: Traffic,
+    pub(crate) history: History,
     /// How long an assertion waits.
     pub(crate) timeout: Duration,
     /// How long the lab may take over a change, such as a rollout. A step can make it longer, and never shorter.
@@ -153,6 +155,7 @@ impl World {
             topology,
             ground,
             traffic,
+            history: History::default(),
             timeout,
             change_timeout: timeout,
             caught_up_ms,

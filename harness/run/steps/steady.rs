@@ -1,21 +1,17 @@
 //! Steady traffic during other steps. Each step speaks of all the streams that the scenario has started.
 
-use std::time::Duration;
-
 use anyhow::{Result, bail, ensure};
 
 use super::Step;
 use super::load::tally;
 use super::words::{BalancerWords, Pattern};
-use crate::cloud::agent::command::Vantage;
-use crate::cloud::balancer::record::{BackendHealth, Snapshot};
+use crate::cloud::balancer::record::BackendHealth;
 use crate::net::addresses::Family;
-use crate::net::client::Exchange;
+use crate::run::scenario::losses::{self, Losses};
 use crate::run::scenario::real_client::Outcome;
-use crate::run::scenario::steady::{self, Stream};
-use crate::run::scenario::traffic_report::{Path, Way};
+use crate::run::scenario::steady::{IN_A_ROW, Stream, places_once_settled, running, started};
 use crate::run::scenario::{Client, World, requests, settle};
-use crate::support::wait::{at_once, eventually, hopeless, require};
+use crate::support::wait::{at_once, eventually, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -111,56 +107,8 @@ async fn recovers(world: &mut World, (): ()) -> Result<()> {
 }
 
 async fn none_has_failed(world: &mut World, (): ()) -> Result<()> {
-    let places = places_once_settled(world).await?;
-    let look = async || {
-        let streams = running(world).await?;
-        let failed_in =
-            |stream: &Stream| stream.counted().iter().filter(|one| !one.is_success).cloned().collect::<Vec<_>>();
-        let failed: Vec<Outcome> = streams.iter().flat_map(failed_in).collect();
-        if let Some(first) = failed.iter().min_by_key(|one| one.exchange.started_ms) {
-            world.ensure_not_lost_to_starvation(&failed)?;
-            let fate = fate_of(&first.exchange, &world.ground.snapshots().await.unwrap_or_default());
-            let fate = fate.map(|fate| format!("\nthe first failure {fate}")).unwrap_or_default();
-            return Err(hopeless(describe(streams) + &fate));
-        }
-        let has_enough = streams.iter().zip(&places).all(|(stream, place)| stream.since(*place).len() >= IN_A_ROW);
-        require!(has_enough, "only {} so far", describe(streams))
-    };
-    eventually("no steady request fails", world.change_timeout, look).await
-}
-
-/// For each stream, the place of its first request after the last change has acted.
-async fn places_once_settled(world: &World) -> Result<Vec<usize>> {
-    let streams = started(world).await?;
-    settle::for_certificates(world).await?;
-    Ok(streams.iter().map(Stream::begun).collect())
-}
-
-/// Where a balancer sent the request, and how long it took to find that backend down. `None` if none has its record.
-fn fate_of(failed: &Exchange, snapshots: &[Snapshot]) -> Option<String> {
-    let Way::Through { balancer, backend, end } = Path::of(&Vantage::Outside, failed, snapshots).way else {
-        return None;
-    };
-    let Some(backend) = backend else { return Some(format!("was ended by \"{balancer}\" as {end}")) };
-    let changes = &snapshots.iter().find(|snapshot| snapshot.name == balancer)?.changes;
-    let next = changes.iter().find(|change| change.backend == backend && change.at_ms > failed.started_ms);
-    let noticed = next.filter(|change| !change.is_up).map(|change| {
-        let delay = Duration::from_millis(change.at_ms - failed.started_ms);
-        format!(", which it found down only {delay:.1?} later; a pod must go on serving until the probes have noticed")
-    });
-    Some(format!("was sent by \"{balancer}\" to {backend}{}", noticed.unwrap_or_default()))
-}
-
-async fn started(world: &World) -> Result<&[Stream]> {
-    ensure!(!world.traffic.streams.is_empty(), hopeless("no step has started steady traffic"));
-    steady::judge_received(world).await;
-    Ok(&world.traffic.streams)
-}
-
-async fn running(world: &World) -> Result<&[Stream]> {
-    let streams = started(world).await?;
-    ensure!(!streams.iter().any(Stream::has_stopped), hopeless("the steady traffic has stopped"));
-    Ok(streams)
+    let losses = Losses::once_settled(world).await?;
+    at_once(losses::EXPECTED, require!(losses.is_empty(), "{losses}"))
 }
 
 fn describe(streams: &[Stream]) -> String {
@@ -172,5 +120,3 @@ fn describe(streams: &[Stream]) -> String {
         }
     }
 }
-
-const IN_A_ROW: usize = 20;

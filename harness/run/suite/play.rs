@@ -56,6 +56,8 @@ impl Play {
             self.begin().await?;
         }
         let line = &self.case.lines[index];
+        let written = format!("{} {}", line.step.keyword.trim(), line.step.value);
+        self.world.history.begin_step(written, self.world.change_began_ms);
         let outcome = caught(self.world.run_with(&line.step.value, line.attachment.clone())).await;
         self.result.steps[index].duration_ms =
             started.elapsed().saturating_sub(self.waited() - waited).as_millis() as u64;
