@@ -96,8 +96,12 @@ impl Program {
 
     /// The same, for a caller that cannot await. It has a thread of its own, since the caller's may be a runtime's.
     pub fn run_blocking(self) -> Result<String> {
-        let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.run());
-        std::thread::spawn(run).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        on_own_thread(self.run())
+    }
+
+    /// [`Self::output`], for a caller that cannot await.
+    pub fn output_blocking(self) -> Result<std::process::Output> {
+        on_own_thread(self.output())
     }
 
     /// All that it did, whether or not it succeeded.
@@ -134,6 +138,11 @@ impl Program {
         let words = [command.get_program()].into_iter().chain(command.get_args().take(2));
         words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ")
     }
+}
+
+fn on_own_thread<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work);
+    std::thread::spawn(run).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 async fn read_all(stream: Option<impl AsyncRead + Unpin>, program: &str, limit_mib: u64) -> Result<Vec<u8>> {
