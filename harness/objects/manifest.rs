@@ -16,6 +16,8 @@ use crate::support::{Problem, Text, shortened};
 pub struct Manifest {
     pub object: Value,
     pub file: Arc<str>,
+    /// The number of the Helm release that made it, where the reader keeps its releases.
+    pub release: Option<usize>,
     lines: Arc<Lines>,
     /// For an object that a program made.
     origin: Option<Arc<Origin>>,
@@ -57,13 +59,13 @@ impl Manifest {
     /// An object that lblab made, and so has no lines.
     pub fn rendered(file: &str, object: Value) -> Self {
         let lines = Arc::new(Lines { line: 1, ..Lines::default() });
-        Self { object, file: file.into(), lines, origin: None, edited: None }
+        Self { object, file: file.into(), release: None, lines, origin: None, edited: None }
     }
 
     /// The same object with other contents. Fields that no edit names keep their places.
     pub fn edited(self, object: Value, edits: Vec<Edit>) -> Self {
         let (file, lines) = (self.file.clone(), self.lines.clone());
-        Self { object, file, lines, origin: None, edited: Some(Arc::new((self, edits))) }
+        Self { object, file, release: self.release, lines, origin: None, edited: Some(Arc::new((self, edits))) }
     }
 
     pub fn made_from(self, origin: Arc<Origin>) -> Self {
@@ -213,9 +215,14 @@ impl Manifest {
                     Self::collect(file, item, lines, into);
                 }
             }
-            object => {
-                into.push(Self { object, file: file.clone(), lines: Arc::new(lines), origin: None, edited: None })
-            }
+            object => into.push(Self {
+                object,
+                file: file.clone(),
+                release: None,
+                lines: Arc::new(lines),
+                origin: None,
+                edited: None,
+            }),
         }
     }
 }

@@ -19,6 +19,7 @@ use super::{helm, values_schema};
 use crate::objects::{Gap, Manifest, Origin, Place, Subject};
 use crate::support::{Secrets, Text};
 
+#[derive(Clone)]
 pub struct Rendering {
     pub chart: Chart,
     pub release: String,
@@ -85,7 +86,8 @@ impl Rendering {
         let text = Text::new(format!("(helm template {})", self.chart.name()), &unknown.without_marks(&output));
         let objects = self.objects(&text, &context.access)?;
         context.clues.add_objects(&objects);
-        unknown.ensure_passed_on(&output).map(|()| objects)
+        unknown.ensure_passed_on(&output)?;
+        Ok(context.results.keep_release(self, &context.access, objects))
     }
 
     /// A lab installs a value such as `${NAME}` as it stands, so there it is known.

@@ -2,17 +2,19 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
 use super::access::Access;
+use super::chart::Rendering;
 use super::chart_copy::Chart;
 use super::error::RenderError;
 use super::once::Once;
 use super::paths::identity;
 use super::remote::Remote;
-use crate::objects::{Clues, Gap};
+use super::rendered_release::RenderedRelease;
+use crate::objects::{Clues, Gap, Manifest};
 
 pub struct RenderContext {
     pub access: Access,
@@ -33,6 +35,8 @@ pub struct Results {
     pub(super) pulled: Once<Remote, Result<Arc<[u8]>, RenderError>>,
     pub(super) rendered: Once<String, Arc<Rendered>>,
     pub(super) built: Once<Vec<u8>, Result<Arc<str>, RenderError>>,
+    /// `None` unless a lab is to install them.
+    releases: Option<Mutex<Vec<Arc<RenderedRelease>>>>,
 }
 
 /// What Helm has printed, and the notes on the chart's dependencies.
@@ -48,6 +52,30 @@ pub struct Notes {
 }
 
 impl Results {
+    /// With these, each object of a chart can be traced to its release.
+    pub fn keeping_releases() -> Self {
+        Self { releases: Some(Mutex::default()), ..Self::default() }
+    }
+
+    pub fn release_of(&self, object: &Manifest) -> Option<Arc<RenderedRelease>> {
+        self.releases.as_ref()?.lock().unwrap().get(object.release?).cloned()
+    }
+
+    /// Answers with the objects, each marked with its release.
+    pub(super) fn keep_release(
+        &self,
+        rendering: &Rendering,
+        access: &Access,
+        mut objects: Vec<Manifest>,
+    ) -> Vec<Manifest> {
+        if let Some(mut releases) = self.releases.as_ref().map(|releases| releases.lock().unwrap()) {
+            objects.iter_mut().for_each(|object| object.release = Some(releases.len()));
+            let (rendering, access) = (rendering.clone(), access.clone());
+            releases.push(Arc::new(RenderedRelease { rendering, access, objects: objects.clone() }));
+        }
+        objects
+    }
+
     /// How many downloads, renders and builds have ended.
     pub fn count(&self) -> usize {
         self.pulled.count() + self.rendered.count() + self.built.count()

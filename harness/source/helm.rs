@@ -20,6 +20,8 @@ pub fn helm(kubeconfig: &Path) -> Program {
 pub struct Values {
     paths: Vec<PathBuf>,
     written: Vec<NamedTempFile>,
+    /// Such as `--set`, which wins over every file.
+    pub more_flags: Vec<String>,
 }
 
 impl Values {
@@ -38,7 +40,8 @@ impl Values {
 
     /// Helm reads this flag as a line of CSV, so a comma in a path needs quotes.
     pub fn flags(&self) -> impl Iterator<Item = String> {
-        self.paths.iter().map(|path| format!("--values=\"{}\"", path.display().to_string().replace('"', "\"\"")))
+        let flag = |path: &PathBuf| format!("--values=\"{}\"", path.display().to_string().replace('"', "\"\""));
+        self.paths.iter().map(flag).chain(self.more_flags.clone())
     }
 }
 

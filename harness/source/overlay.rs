@@ -53,12 +53,15 @@ pub fn patch(
     let mut secrets = Secrets::default();
     unpatched.iter().chain(patches.iter().map(|one| &**one)).for_each(|one| secrets.add_from(&one.object));
     let output = kustomize::build(&scratch, Path::new(MIRROR), Network::Closed, &secrets, &context.results)?;
+    let release = unpatched.first().and_then(|object| object.release);
     let origin = Origin {
         objects: patches.iter().cloned().chain(unpatched.into_iter().map(Arc::new)).collect(),
         values: patches,
         ..Origin::at(object.place_of(path))
     };
-    objects(&Text::new("(kustomize)", &output), &Arc::new(origin))
+    let mut patched = objects(&Text::new("(kustomize)", &output), &Arc::new(origin))?;
+    patched.iter_mut().for_each(|object| object.release = release);
+    Ok(patched)
 }
 
 fn objects(output: &Text, origin: &Arc<Origin>) -> Result<Vec<Manifest>, RenderError> {
