@@ -7,7 +7,10 @@ use std::collections::HashSet;
 use super::ingress::{Gateways, Program, ServiceBackend, Unknown, backends_of, dedicated, makes_no_service};
 use crate::objects::gateway::Gateway;
 use crate::objects::{Body, Gap, Index, Manifest, Service, Subject, edge, gap_in};
-use crate::provider::Provider;
+use crate::provider::plan::Plan;
+use crate::provider::service::{self, Node};
+use crate::provider::settings::Settings;
+use crate::provider::{Input, Provider};
 
 pub struct ExposedServices<'a> {
     pub services: Vec<ExposedService<'a>>,
@@ -79,6 +82,13 @@ impl<'a> ExposedService<'a> {
         (is_envoys && has_default_name).then(|| ("envoy-gateway-system", "envoy-*".to_owned()))
     }
 
+    /// The Service as the cloud reads it, and the balancer that a lab would have. `None` if the provider refuses it.
+    pub fn plan(&self, provider: Provider) -> Option<(service::Service, Plan)> {
+        let service = service::Service::of(&self.service.to_api())?;
+        let built = provider.build(&Input::new(&service, &[Node::any()], &Settings::default().in_a_lab()));
+        Some((service, built.outcome.ok()?.plan))
+    }
+
     pub(super) fn unjudged(&self, Unknown(reason): Unknown) -> Gap {
         let gap = match self.generated_for {
             Some(gateway) => Gap::object(Subject::Gateway, gateway, reason),
@@ -89,7 +99,7 @@ impl<'a> ExposedService<'a> {
     }
 
     /// Whether it has an ingress behind it, or port 80 or 443.
-    pub(super) fn may_serve_hosts(&self) -> bool {
+    pub fn may_serve_hosts(&self) -> bool {
         self.backends.iter().any(|backend| backend.is_recognised) || edge::has_web_port(&self.service)
     }
 

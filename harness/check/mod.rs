@@ -20,12 +20,14 @@ mod reports;
 mod rules;
 mod selection;
 mod service;
+mod sites;
 mod text;
 mod tidy;
 mod undeployed;
 mod waiver;
 
-pub use controllers::reads_settings_of;
+pub use cert_manager::CertManager;
+pub use controllers::{Controllers, reads_settings_of};
 pub use exposed::{ExposedService, ExposedServices};
 pub use hop::{Hop, may_recover};
 pub use host_path::HostPath;
@@ -37,6 +39,7 @@ pub use options::Options;
 pub use report::Report;
 pub use reports::Reports;
 pub use selection::Selection;
+pub use sites::{Front, Site, Sites, WantedCertificate};
 
 #[cfg(test)]
 mod tests;

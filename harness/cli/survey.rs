@@ -8,12 +8,11 @@ use serde::Serialize;
 use crate::check::{Class, ExposedService, ExposedServices, Options, check};
 use crate::lab::topology::ECHO;
 use crate::objects::gateway::{Gateway, Listener};
-use crate::objects::names::{host_fits, is_label};
+use crate::objects::names::{host_fits, is_public};
 use crate::objects::{Index, Inventory, Manifest, Object, Workload};
 use crate::provider::plan::{Mode, Plan};
-use crate::provider::service::{Node, Service, TrafficPolicy};
-use crate::provider::settings::Settings;
-use crate::provider::{Code, Input, Provider, Severity};
+use crate::provider::service::{Service, TrafficPolicy};
+use crate::provider::{Code, Provider, Severity};
 use crate::run::scenario::adapt;
 
 #[derive(Serialize)]
@@ -116,7 +115,7 @@ impl Survey {
             Some(gateway) => Echo::behind(gateway, named(gateway).namespace.is_none(), &hosts),
             None => Some(Echo::at("https", ECHO)),
         };
-        let planned = plan_of(exposed, provider);
+        let planned = exposed.plan(provider);
         Ok(Self {
             service: match exposed.generated_name_pattern() {
                 Some((namespace, name)) => {
@@ -236,13 +235,6 @@ fn balanced_services<'a>(index: &Index<'a>) -> Result<Vec<ExposedService<'a>>> {
     Ok(services)
 }
 
-/// `None` if the provider refuses the Service.
-fn plan_of(exposed: &ExposedService<'_>, provider: Provider) -> Option<(Service, Plan)> {
-    let service = Service::of(&exposed.service.to_api())?;
-    let built = provider.build(&Input::new(&service, &[Node::any()], &Settings::default().in_a_lab()));
-    Some((service, built.outcome.ok()?.plan))
-}
-
 /// By the traffic policy Local, a PROXY header or X-Forwarded-For.
 fn may_keep_client_address(service: &Service, plan: &Plan) -> bool {
     let tells_it = |mode: &Mode| mode.preamble().is_sent() || matches!(mode, Mode::Http { .. });
@@ -258,15 +250,8 @@ fn may_read_client_address(inventory: &Inventory, provider: Provider) -> bool {
     report.count_unchecked() > 0 || report.findings().any(|finding| is_sign(finding.code, finding.severity))
 }
 
-/// A name within the cluster, such as a webhook's, is none that a client asks for.
 fn public_names<'a>(names: impl IntoIterator<Item = &'a str>, namespaces: &[&str]) -> Vec<String> {
-    let is_public = |name: &String| {
-        let host = name.trim_start_matches("*.");
-        host.split_once('.').is_some_and(|(_, rest)| !namespaces.contains(&rest))
-            && host.split('.').all(|label| is_label(label) && label != "svc")
-            && !host.ends_with(".local")
-    };
-    names.into_iter().map(str::to_lowercase).filter(is_public).collect()
+    names.into_iter().map(str::to_lowercase).filter(|name| is_public(name, namespaces)).collect()
 }
 
 /// Each once, in their order.

@@ -36,6 +36,19 @@ pub fn is_route(object: &Manifest) -> bool {
     ["Ingress", "HTTPRoute", "GRPCRoute", "TLSRoute", "IngressRoute", "HTTPProxy"].contains(&object.kind())
 }
 
+/// Whether it is a route that a plain HTTP request can take.
+pub fn is_http_route(object: &Manifest) -> bool {
+    ["Ingress", "HTTPRoute", "IngressRoute", "HTTPProxy", "VirtualService"].contains(&object.kind())
+}
+
+/// Whether an API group is Gateway API's, or that of an ingress's own kinds.
+pub fn is_routing_group(group: &str) -> bool {
+    const ENDS: &str = "traefik.io traefik.containo.us gateway.networking.k8s.io gateway.networking.x-k8s.io \
+        istio.io gateway.envoyproxy.io projectcontour.io haproxy.org nginx.org";
+    ENDS.split_whitespace()
+        .any(|end| group.strip_suffix(end).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
+}
+
 /// Whether it is of a kind that a cluster is deployed from.
 pub fn is_entry_point(object: &Manifest) -> bool {
     ["Kustomization", "Application", "ApplicationSet"].contains(&object.kind())

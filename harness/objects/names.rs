@@ -34,3 +34,11 @@ pub fn is_misspelling(written: &str, meant: &str) -> bool {
 pub fn qualified(namespace: Option<&str>, name: &str) -> String {
     namespace.map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
 }
+
+/// A name within the cluster, such as a webhook's, is none that a client asks for. The name is in lowercase.
+pub fn is_public(name: &str, namespaces: &[&str]) -> bool {
+    let host = name.trim_start_matches("*.");
+    host.split_once('.').is_some_and(|(_, rest)| !namespaces.contains(&rest))
+        && host.split('.').all(|label| is_label(label) && label != "svc")
+        && !host.ends_with(".local")
+}

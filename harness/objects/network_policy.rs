@@ -21,3 +21,21 @@ impl NetworkPolicy {
         self.spec.policy_types.as_deref().filter(|types| !types.is_empty())
     }
 }
+
+/// In any API group. Calico's staged policies only log what they would block.
+pub fn is_policy(kind: &str) -> bool {
+    (kind.ends_with("NetworkPolicy") && !kind.starts_with("Staged")) || kind == "EgressFirewall"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_policy_is_known_by_its_kind() {
+        let policies = "NetworkPolicy GlobalNetworkPolicy CiliumClusterwideNetworkPolicy ClusterNetworkPolicy \
+            BaselineAdminNetworkPolicy EgressFirewall";
+        assert!(policies.split_whitespace().all(is_policy));
+        assert!(!["StagedNetworkPolicy", "BackendTLSPolicy", "NetworkSet"].into_iter().any(is_policy));
+    }
+}

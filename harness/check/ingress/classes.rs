@@ -75,7 +75,7 @@ impl Classes {
         }
     }
 
-    pub(super) fn takes(&self, class: Class<'_>, index: &Index<'_>) -> bool {
+    pub fn takes(&self, class: Class<'_>, index: &Index<'_>) -> bool {
         match class {
             Class::Annotated(name) if self.reads_annotation => name == self.name,
             Class::Named(name) => {

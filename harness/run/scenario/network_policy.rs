@@ -7,6 +7,7 @@ use super::tenant::Tenant;
 use crate::lab::kubernetes::unless_gone;
 use crate::lab::policy_trial::{self, API_VERSION, KIND};
 use crate::objects::Manifest;
+use crate::objects::network_policy::is_policy;
 use crate::objects::reference::{Query, Reference};
 use crate::support::json::{items, text};
 
@@ -66,22 +67,4 @@ async fn policy_kinds(tenant: &Tenant) -> Result<Vec<Query>> {
         kinds.extend(served.map(|version| query(&format!("{group}/{}", text(&version["name"])), kind)));
     }
     Ok(kinds)
-}
-
-/// In any API group. Calico's staged policies only log what they would block.
-fn is_policy(kind: &str) -> bool {
-    (kind.ends_with(KIND) && !kind.starts_with("Staged")) || kind == "EgressFirewall"
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_policy_is_known_by_its_kind() {
-        let policies = "NetworkPolicy GlobalNetworkPolicy CiliumClusterwideNetworkPolicy ClusterNetworkPolicy \
-            BaselineAdminNetworkPolicy EgressFirewall";
-        assert!(policies.split_whitespace().all(is_policy));
-        assert!(!["StagedNetworkPolicy", "BackendTLSPolicy", "NetworkSet"].into_iter().any(is_policy));
-    }
 }
