@@ -139,10 +139,8 @@ impl Init {
     }
 
     fn render(&self, source: &str) -> Result<(Chart, Inventory)> {
-        let (repository, version, values) = Default::default();
-        let (release, namespace, values_files) = (String::new(), self.namespace.clone(), self.values_files.clone());
-        let mut chart =
-            Chart { release, namespace, chart: source.to_owned(), repository, version, values_files, values };
+        let (namespace, values_files) = (self.namespace.clone(), self.values_files.clone());
+        let mut chart = Chart { namespace, values_files, ..Chart::new(String::new(), source.to_owned()) };
         anyhow::ensure!(chart.is_remote() || Path::new(source).exists(), "there is no such folder or archive");
         let mut context = RenderContext::new(Access::Trusted);
         chart.release = match &self.release {
@@ -181,7 +179,7 @@ fn label(name: &str) -> Result<String> {
     Ok(name.to_owned())
 }
 
-fn replacement(pair: &str) -> Result<(String, String)> {
+pub(super) fn replacement(pair: &str) -> Result<(String, String)> {
     let (from, to) =
         pair.split_once('=').filter(|(from, to)| !from.is_empty() && !to.is_empty()).context("write FROM=TO")?;
     Variables::sample().expand(to).map_err(anyhow::Error::msg)?;

@@ -15,13 +15,14 @@ use crate::cloud::stand_in::image::name_in_nodes;
 use crate::lab::docker::Docker;
 use crate::lab::source::{Component, Source};
 use crate::lab::state::{self, Folder};
-use crate::lab::topology::{Cluster, Topology};
+use crate::lab::topology::{Cluster, Library, Topology};
 use crate::lab::{Lab, Labs, images};
 use crate::net::addresses::{Family, acme_server};
 use crate::net::pki::Chain;
 use crate::provider::Provider;
 use crate::provider::plan::Entrance;
 use crate::run::scenario::traffic_report::Path;
+use crate::support::embedded::CATALOGUE;
 use crate::support::output::say;
 use crate::support::{Problem, Text, yaml};
 
@@ -103,10 +104,13 @@ pub struct Images {
 
 impl Up {
     pub async fn run(self) -> Result<Exit> {
-        let topology = match &self.topology {
+        let mut topology = match &self.topology {
             Some(path) => yaml::parse(&Text::read(path, 1)?)?,
             None => Topology::default(),
         };
+        if let Some(path) = self.topology.as_ref().filter(|_| topology.repository.is_some()) {
+            topology = Library::for_feature(path, &CATALOGUE.unpack()?).topology_in(path)?.completed();
+        }
         topology.validate().map_err(|cause| Problem::new(self.topology.unwrap_or_default().display(), cause))?;
         let (interrupt, labs) = (Interrupt::listen()?, Labs::new(self.source, complain));
         let start = async {

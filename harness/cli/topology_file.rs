@@ -36,8 +36,7 @@ impl<'p> TopologyFile<'p> {
 
     pub fn read(&self, access: &Access) -> Result<(Inventory, Options)> {
         let built_in = CATALOGUE.unpack()?;
-        let folder = self.path.parent().unwrap_or(Path::new(""));
-        let topology = Library::for_feature(self.path, &built_in).locate(&self.text, folder)?;
+        let topology = Library::for_feature(self.path, &built_in).locate(&self.text, Some(self.path))?;
         let inventory = prediction::inventory(&topology, &self.document, access.clone().and(&built_in));
         let bad_input = |cause: anyhow::Error| {
             cause.downcast().unwrap_or_else(|cause| Problem::new(&self.text.name, format!("{cause:#}")))
@@ -48,6 +47,6 @@ impl<'p> TopologyFile<'p> {
             set.name.get_or_insert_with(|| self.text.name.clone());
         }
         inventory.gaps.iter_mut().try_for_each(|gap| add_waiver(gap, access))?;
-        Ok((inventory, prediction::options(&topology)))
+        Ok((inventory, topology.written_options()))
     }
 }

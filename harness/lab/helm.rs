@@ -30,6 +30,9 @@ pub enum Archive {
 
 impl Archive {
     pub async fn of(chart: &Chart) -> Result<Self> {
+        if let Some(rendered) = chart.of_repository.as_ref().map(|release| release.rendered.clone()) {
+            return Ok(Self::Completed(tokio::task::spawn_blocking(move || rendered.copy_chart()).await??));
+        }
         if !chart.is_remote() {
             let path = std::path::absolute(&chart.chart)?;
             return tokio::task::spawn_blocking(|| Self::local(path)).await?;
@@ -81,6 +84,7 @@ pub fn values_of(chart: &Chart, variables: &Variables) -> Result<Values> {
     let mut values = Values::default();
     chart.values_files.iter().try_for_each(|path| add_file(&mut values, path, variables))?;
     add(&mut values, chart.values.clone().into(), variables)?;
+    values.more_flags.extend(chart.of_repository.iter().flat_map(|release| release.rendered.flags()));
     Ok(values)
 }
 

@@ -14,6 +14,10 @@ pub fn unquote(quoted: &str) -> String {
     .collect()
 }
 
+pub fn quote(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace(char::is_control, " "))
+}
+
 pub const STRING: &str = r#"(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"#;
 
 pub static QUOTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(STRING).expect("it is a constant"));

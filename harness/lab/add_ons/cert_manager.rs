@@ -56,10 +56,10 @@ impl CertManager {
         eventually("cert-manager's webhooks answer", timeout, async || webhooks_answer(&self.kubernetes).await).await
     }
 
-    /// `helm upgrade`, to a newer version or an older one, which is loaded.
-    pub async fn change_version(&self, version: Version, timeout: Duration) -> Result<()> {
-        let recipe = self.recipe.with_cert_manager(version);
-        self.run_helm(&["upgrade"], &recipe).await.with_context(|| format!("cert-manager cannot go to {version}"))?;
+    /// `helm upgrade`, to other values or to a newer version or an older one, which is loaded.
+    pub async fn change_to(&self, recipe: &Recipe, timeout: Duration) -> Result<()> {
+        let version = recipe.source.cert_manager_of(&recipe.cluster);
+        self.run_helm(&["upgrade"], recipe).await.with_context(|| format!("cert-manager cannot go to {version}"))?;
         self.wait_until_ready(timeout).await
     }
 

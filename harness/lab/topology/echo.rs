@@ -1,5 +1,7 @@
 //! The manifests of the echo application.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::render::{config_map, deployment, with_ipv6_lines};
@@ -25,6 +27,21 @@ pub fn echo_workload(image: &str, families: Families) -> [Value; 2] {
     workload["spec"]["template"]["metadata"]["labels"][STAYS_LABEL] = "true".into();
     let config = with_ipv6_lines(include_str!("echo.conf"), families.has(Family::V6));
     [config_map("echo-files", json!({"echo.conf": config})), workload]
+}
+
+/// The configuration of an echo application that stands in for another. It needs no root, and it says whose place it has.
+pub(super) fn config_for_ports(application: &str, ports: &BTreeSet<i32>, families: Families) -> String {
+    let (http, _) = include_str!("echo.conf").split_once("stream {").expect("it is a constant");
+    let listen: String =
+        ports.iter().map(|port| format!("    listen {port};\n    #ipv6 listen [::]:{port};\n")).collect();
+    let folders =
+        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("  {it}_temp_path /tmp/{it};\n"));
+    let name = application.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.', "-");
+    let config = http
+        .replace("    listen 80;\n    #ipv6 listen [::]:80;\n", &listen)
+        .replace("  access_log off;\n", &format!("  access_log off;\n{}", folders.concat()))
+        .replace("\\nhost: ", &format!("\\napplication: {name}\\nhost: "));
+    with_ipv6_lines(&config, families.has(Family::V6))
 }
 
 pub(super) fn application(families: Families) -> Vec<Value> {

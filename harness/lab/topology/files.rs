@@ -46,22 +46,20 @@ impl Library {
                 nearest(name, names.iter().map(String::as_str)).map(|meant| format!("; did you mean \"{meant}\"?"));
             anyhow::bail!("there is no topology \"{name}\" in a scenarios folder{}", meant.unwrap_or_default());
         };
-        let text = Text::read(&path, 1)?;
-        self.parse(&text, path.parent().unwrap_or(Path::new("")))
+        self.topology_in(&path)
+    }
+
+    pub fn topology_in(&self, file: &Path) -> anyhow::Result<Topology> {
+        read_what_it_names(self.locate(&Text::read(file, 1)?, Some(file))?)
     }
 
     /// A topology from a doc string, whose paths are relative to the nearest `scenarios` folder.
     pub fn inline(&self, text: &Text) -> anyhow::Result<Topology> {
-        self.parse(text, self.folders.first().map_or(Path::new(""), PathBuf::as_path))
+        read_what_it_names(self.locate(text, None)?)
     }
 
-    fn parse(&self, text: &Text, folder: &Path) -> anyhow::Result<Topology> {
-        let topology = self.locate(text, folder)?;
-        ensure_manifests_can_be_read(&topology).map(|()| topology)
-    }
-
-    /// A topology whose file is in `folder`. The files that it names are found, and not read.
-    pub fn locate(&self, text: &Text, folder: &Path) -> anyhow::Result<Topology> {
+    /// The topology in a file, or else in a doc string. The files that it names are found, and not read.
+    pub fn locate(&self, text: &Text, file: Option<&Path>) -> anyhow::Result<Topology> {
         let mut topology: Topology = yaml::parse(text)?;
         let line_with = |word: &str| {
             text.body
@@ -80,7 +78,8 @@ impl Library {
                 .to_owned()
         };
         topology.validate().map_err(|cause| text.problem(line_with(&subject(&cause)), cause))?;
-        topology.folder = folder.to_owned();
+        let folder = file.map_or(self.folders.first().map(PathBuf::as_path), Path::parent);
+        (topology.folder, topology.file) = (folder.unwrap_or(Path::new("")).to_owned(), file.map(Path::to_owned));
         self.find_paths(&mut topology, &Topology::default())
             .map_err(|Missing { written, cause }| text.problem(line_with(&written), cause))?;
         Ok(topology)
@@ -89,7 +88,8 @@ impl Library {
     /// Finds the files that the topology names and `before` did not, whether a file or a step has named them.
     pub fn resolve_paths(&self, topology: &mut Topology, before: &Topology) -> anyhow::Result<()> {
         self.find_paths(topology, before)?;
-        ensure_manifests_can_be_read(topology)
+        *topology = read_what_it_names(topology.clone())?;
+        Ok(())
     }
 
     fn find_paths(&self, topology: &mut Topology, before: &Topology) -> Result<(), Missing> {
@@ -103,6 +103,15 @@ impl Library {
                 self.find(path, &topology.folder)
             }
         };
+        // `.` is in every folder, so a repository is looked for in one place only.
+        let is_new = |path: &Path| before.repository.as_ref().is_none_or(|known| known.path != path);
+        if let Some(repository) = topology.repository.as_mut().filter(|one| is_new(&one.path)) {
+            let written = repository.path.display().to_string();
+            repository.path = topology.file.as_ref().map_or(Path::new(""), |_| &topology.folder).join(&written);
+            if !repository.path.exists() {
+                return Err(Missing { written, cause: format!("there is no {}", repository.path.display()) });
+            }
+        }
         for path in &mut topology.manifests {
             *path = resolve(path)?;
         }
@@ -146,6 +155,7 @@ impl Library {
     }
 }
 
-fn ensure_manifests_can_be_read(topology: &Topology) -> anyhow::Result<()> {
-    Ok(topology.manifests.iter().try_for_each(|path| read_deployable(path).map(drop))?)
+fn read_what_it_names(mut topology: Topology) -> anyhow::Result<Topology> {
+    topology.manifests.iter().try_for_each(|path| read_deployable(path).map(drop))?;
+    topology.read_edge().map(|()| topology)
 }

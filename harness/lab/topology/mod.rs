@@ -3,21 +3,26 @@
 mod access;
 mod charts;
 mod cluster;
+mod completion;
 mod echo;
 mod files;
 mod ignored;
 mod render;
+mod repository;
 pub mod routes;
 mod schema;
+mod shipment;
 mod traefik;
 mod validate;
 mod variables;
 
 pub use access::SCENARIO_LABEL;
-pub use cluster::{Cluster, IpFamily, KubeProxyMode};
+pub use cluster::{CertManager, Cluster, IpFamily, KubeProxyMode};
 pub use echo::{ECHO, STAYS_LABEL, echo_workload};
 pub use files::Library;
 pub use ignored::Ignored;
 pub use render::render;
+pub use repository::{Edge, Release, Repository};
 pub use schema::*;
+pub use shipment::Side;
 pub use variables::Variables;

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cluster::Cluster;
+use super::repository::{Edge, Release, Repository};
+use super::shipment::{Checkout, Shipment};
 use super::variables::Variables;
 use crate::cloud::Frontend;
 use crate::cloud::stand_in::image::Replacements;
@@ -30,6 +33,8 @@ pub struct Topology {
     pub provider: Option<Provider>,
     pub cloud: Settings,
     pub cluster: Cluster,
+    /// A cluster of a repository. It gives the provider, the ingress and cert-manager, where the topology names none.
+    pub repository: Option<Repository>,
     /// The ingress that host names lead to.
     pub ingress: Option<Ingress>,
     /// More ingresses, each with a balancer of its own.
@@ -50,6 +55,17 @@ pub struct Topology {
     /// Where its file is.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// Its file in the working tree. `None` for a doc string.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+    /// What was read of `repository`.
+    #[serde(skip)]
+    pub edge: Option<Arc<Edge>>,
+    /// The revision that its paths lead into. `None` for the working tree.
+    #[serde(skip)]
+    pub checkout: Option<Checkout>,
+    #[serde(skip)]
+    pub shipment: Option<Box<Shipment>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -187,6 +203,9 @@ pub struct Chart {
     pub values_files: Vec<PathBuf>,
     #[serde(default)]
     pub values: serde_json::Map<String, Value>,
+    /// With it, `chart` is empty.
+    #[serde(skip)]
+    pub of_repository: Option<Arc<Release>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -237,7 +256,7 @@ impl Topology {
         let with = |value: Value| {
             let mut whole = serde_json::to_value(&*self)?;
             setting::set(&mut whole, path, value)?;
-            anyhow::Ok(Self { folder: self.folder.clone(), ..serde_json::from_value(whole)? })
+            anyhow::Ok(self.with_fields(whole)?)
         };
         let value = yaml::parse(&Text::new(path, written)).unwrap_or_else(|_| Value::from(written));
         let changed = with(value).or_else(|error| with(written.into()).map_err(|_| error.to_string()));
@@ -252,7 +271,13 @@ impl Topology {
     pub fn expanded(&self, variables: &Variables) -> Result<Self, String> {
         let mut whole = serde_json::to_value(self).map_err(|error| error.to_string())?;
         variables.expand_within(&mut whole)?;
-        serde_json::from_value(whole).map_err(|error| error.to_string())
+        self.with_fields(whole).map_err(|error| error.to_string())
+    }
+
+    /// With other values for all that a file can say.
+    pub(super) fn with_fields(&self, whole: Value) -> serde_json::Result<Self> {
+        let Self { folder, file, edge, checkout, shipment, .. } = self.clone();
+        Ok(Self { folder, file, edge, checkout, shipment, ..serde_json::from_value(whole)? })
     }
 
     pub fn ingresses(&self) -> impl Iterator<Item = &Ingress> {
@@ -261,7 +286,8 @@ impl Topology {
 
     /// Its cluster, with the MetalLB that its provider may imply.
     pub fn needed_cluster(&self) -> Cluster {
-        self.cluster.clone().serving(self.provider)
+        let Self { cluster, provider, .. } = self.completed();
+        cluster.serving(provider)
     }
 
     /// Its cloud, with the IPv6 that its cluster may imply.
@@ -292,6 +318,11 @@ impl Vip {
 }
 
 impl Chart {
+    pub fn new(release: String, chart: String) -> Self {
+        let (namespace, repository, version, values_files, values, of_repository) = Default::default();
+        Self { release, namespace, chart, repository, version, values_files, values, of_repository }
+    }
+
     pub fn is_remote(&self) -> bool {
         self.repository.is_some() || self.chart.contains("://")
     }

@@ -83,7 +83,11 @@ impl Changes {
             }
         }
         let images = new.images.iter().filter(|image| !old.images.contains(image)).cloned().collect();
-        let releases = releases(&old.charts, &new.charts);
+        let mut releases = releases(&old.charts, &new.charts);
+        let held = |one: &Topology| Vec::from_iter(one.held_balancers().iter().map(|service| service.object.clone()));
+        if held(old) != held(new) {
+            releases.changed = new.charts.iter().map(|chart| chart.release.clone()).collect();
+        }
         Ok(Self { cloud, images, machines, frontends, releases, objects, removed_objects })
     }
 }

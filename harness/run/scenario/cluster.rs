@@ -30,7 +30,7 @@ use crate::cloud::balancer::record::Snapshot;
 use crate::cloud::stand_in::image::replacement_note;
 use crate::lab::Lab;
 use crate::lab::source::Component;
-use crate::lab::topology::Variables;
+use crate::lab::topology::{CertManager, Variables};
 use crate::objects::Manifest;
 use crate::objects::names::name_fits;
 use crate::objects::reference::{Reference, Search};
@@ -55,6 +55,8 @@ pub struct ClusterScenario {
     pub(super) is_bringing_ingress: bool,
     pub(super) names: Names,
     pub(super) releases: Releases,
+    /// What a shipped change has made of the lab's cert-manager.
+    pub(super) shipped_cert_manager: Option<CertManager>,
     /// Every balancer that the scenario has made or seen.
     pub(super) known_balancers: RefCell<BTreeSet<String>>,
 }
@@ -88,6 +90,7 @@ impl ClusterScenario {
             is_bringing_ingress: false,
             names,
             releases,
+            shipped_cert_manager: None,
             known_balancers,
         })
     }

@@ -11,11 +11,13 @@ use super::desired::{Desired, ensure_services_can_come, is_service_of};
 use super::echo::{self, Echo};
 use super::releases::{self, MoreValues};
 use super::service_controller::ServiceController;
-use super::{adapt, objects, sources};
+use super::tenant::Tenant;
+use super::{adapt, objects, shipping, sources};
 use crate::cloud::agent::command;
-use crate::lab::chart_values;
 use crate::lab::kubernetes::unless_gone;
 use crate::lab::topology::{ECHO, IngressKind, Topology, routes};
+use crate::lab::{chart_values, policy_trial};
+use crate::objects::Manifest;
 use crate::objects::reference::Reference;
 
 impl ClusterScenario {
@@ -23,18 +25,29 @@ impl ClusterScenario {
     pub(super) async fn deploy(&mut self, topology: &Topology) -> Result<()> {
         let (lab, scope) = (self.lab().clone(), self.tenant.namespace().to_owned());
         ensure_same_cluster(&lab.recipe.cluster, &lab.recipe.source.complete(&topology.needed_cluster()))?;
+        topology.ensure_edge_is_whole().map_err(|gaps| self.tenant.notes.cannot_run(gaps.to_string()))?;
         // The VIPs are variables, so the desired state needs them first.
         let needs_vips = topology.baremetal.is_some() && self.vips.is_none() && self.deployed.is_none();
         if needs_vips {
             self.variables.set_vips(&lab.agent.call(command::ReserveVips { scope: scope.clone() }).await?);
         }
-        let desired = sources::desired(topology, &self.variables)?;
+        let policies = self.enforced_policies(topology).await?;
+        let desired = sources::desired(
+            &shipping::with_held_balancers(topology, &self.variables).await?,
+            policies,
+            &self.variables,
+        )?;
         if let (true, Some(nodes), Some(addresses)) = (needs_vips, &desired.topology.baremetal, self.variables.vips()) {
             self.vips.insert(Vips::new(scope.clone(), nodes.clone(), addresses)).run_daemons(&lab).await?;
         }
         let changes = Changes::between(self.deployed.as_ref(), &desired, &scope)?;
         self.is_bringing_ingress =
             self.deployed.is_none() || (self.vips.is_none() && self.served(None).await?.is_empty());
+        shipping::follow_cert_manager(self, topology.wanted_cert_manager()).await?;
+        // A host that has a balancer keeps it until the change has acted, as DNS would.
+        for (host, balancer) in desired.leads(&self.variables) {
+            self.names.leads.entry(host).or_insert(balancer);
+        }
         let made = Box::pin(self.make(&desired, changes)).await;
         self.is_bringing_ingress = false;
         made?;
@@ -42,10 +55,29 @@ impl ClusterScenario {
         self.update_names().await
     }
 
+    /// Those of the topology's repository. The others are left to `lblab check`.
+    async fn enforced_policies(&mut self, topology: &Topology) -> Result<Vec<Manifest>> {
+        let mut enforced = Vec::new();
+        for policy in topology.edge.iter().flat_map(|edge| &edge.policies) {
+            let is_built_in = policy.text("/apiVersion") == Some(policy_trial::API_VERSION);
+            let is_in_the_labs = Tenant::labs_namespaces().iter().any(|name| policy.namespace() == Some(name));
+            if is_built_in && !is_in_the_labs && Box::pin(policy_trial::is_enforced(self.lab())).await? {
+                enforced.push(policy.clone());
+            } else {
+                let judge = if is_built_in { "lblab check judges it" } else { "nothing has judged it" };
+                self.tenant
+                    .notes
+                    .insert(format!("left out, since this lab cannot enforce it: {}; {judge}", policy.title()));
+            }
+        }
+        Ok(enforced)
+    }
+
     async fn make(&mut self, desired: &Desired, mut changes: Changes) -> Result<()> {
         let (lab, scope, wanted) = (self.lab().clone(), self.tenant.namespace().to_owned(), &desired.topology);
         self.tenant.notes.extend(wanted.ignored_settings().iter().map(ToString::to_string));
         self.tenant.notes.extend(routes::shared_class_caveat(wanted));
+        self.tenant.notes.extend(wanted.edge.iter().flat_map(|edge| edge.notes.clone()));
         let ignored = chart_values::ignored_by_cert_manager(&lab.recipe)?;
         self.tenant.notes.extend(ignored.iter().map(|path| {
             format!("cert-manager's value {path} was ignored, since the chart of --images packages lacks it")
@@ -71,8 +103,11 @@ impl ClusterScenario {
         self.names.own = desired.names(&self.objects.applied, &self.variables);
         self.names.publish(&self.tenant, &self.variables).await?;
 
-        // First, since what goes may hold a port or a node that what comes needs.
-        self.objects.remove(&mut self.tenant, &changes.removed_objects).await?;
+        // First, since what goes may hold a port or a node that what comes needs. Flux and Argo CD prune last.
+        let is_replaced = |old: &Manifest| desired.objects.iter().any(|new| new.title() == old.title());
+        let (first, last): (Vec<_>, Vec<_>) =
+            changes.removed_objects.into_iter().partition(|old| wanted.edge.is_none() || is_replaced(old));
+        self.objects.remove(&mut self.tenant, &first).await?;
         for name in &changes.releases.removed {
             releases::uninstall(self, name).await?;
         }
@@ -86,6 +121,9 @@ impl ClusterScenario {
             Ok(())
         };
         tokio::try_join!(connect_echo, self.apply_all(wanted, changes.objects, &changes.releases))?;
+        let is_adopted =
+            |old: &Manifest| wanted.edge.iter().flat_map(|it| it.members()).any(|new| new.title() == old.title());
+        self.objects.remove(&mut self.tenant, &Vec::from_iter(last.into_iter().filter(|old| !is_adopted(old)))).await?;
         self.annotate_other_services(desired).await?;
         if changes.cloud {
             self.objects.services_settled(&self.tenant).await?;

@@ -6,8 +6,9 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
 use super::adapt;
+use crate::check::{Front, Site};
 use crate::cloud::agent::command::DnsTarget;
-use crate::lab::topology::{self, Ingress, IngressKind, Topology, Variables};
+use crate::lab::topology::{self, Ingress, IngressKind, Release, Topology, Variables};
 use crate::objects::{Manifest, Object, Service};
 use crate::provider::plan::Entrance;
 
@@ -21,7 +22,10 @@ pub struct Desired {
 
 impl Desired {
     pub fn new(topology: &Topology, files: Vec<Manifest>, variables: &Variables) -> Result<Self> {
-        let topology = topology.expanded(variables).map_err(|cause| anyhow!(cause))?;
+        let mut topology = topology.completed().expanded(variables).map_err(|cause| anyhow!(cause))?;
+        let edge = topology.edge.clone();
+        topology.charts.splice(..0, edge.iter().flat_map(|edge| &edge.releases).map(Release::chart));
+        let files = edge.iter().flat_map(|edge| edge.objects.clone()).chain(files);
         let ours = topology::render(&topology).into_iter().map(|object| Manifest::rendered(OURS, object));
         let mut objects: Vec<Manifest> = Vec::new();
         for mut manifest in adapt::expand(ours.chain(files).collect(), variables)? {
@@ -71,6 +75,22 @@ impl Desired {
         names
     }
 
+    /// The balancer for each host of its repository. A host whose route several ingresses take leads to the main one.
+    pub fn leads(&self, variables: &Variables) -> BTreeMap<String, DnsTarget> {
+        let is_main = |front: &&Front| self.topology.ingress.as_ref().is_some_and(|main| main.name == front.name);
+        let lead = |site: &Site| {
+            let front = site.fronts.iter().find(is_main).or(site.fronts.first())?;
+            Some((site.host.clone(), balancer_of(front, variables)))
+        };
+        self.topology.edge.iter().flat_map(|edge| &edge.sites.all).filter_map(lead).collect()
+    }
+
+    /// Whether the ingress behind that balancer takes a route for the host.
+    pub fn serves(&self, host: &str, balancer: &DnsTarget, variables: &Variables) -> bool {
+        let sites = self.topology.edge.iter().filter_map(|edge| edge.sites.find(host));
+        sites.flat_map(|site| &site.fronts).any(|front| balancer_of(front, variables) == *balancer)
+    }
+
     /// The name by which the agent knows a machine or a node.
     pub fn host(&self, name: &str, variables: &Variables) -> String {
         if self.topology.machines.contains_key(name) {
@@ -81,15 +101,29 @@ impl Desired {
     }
 }
 
+fn balancer_of(front: &Front, variables: &Variables) -> DnsTarget {
+    let scope = adapt::namespace(front.namespace.as_deref(), variables.namespace()).to_owned();
+    DnsTarget::Balancer { scope, name: front.name.clone(), entrance: Entrance::Frontend }
+}
+
 /// Machines of different scenarios may have the same name.
 pub fn machine_host(name: &str, namespace: &str) -> String {
     format!("{namespace}/{name}")
 }
 
-/// If it is an ingress's Service, it gets the annotations that the topology has for that.
+/// If it is an ingress's Service, it gets the annotations that the topology has for that. While only one side of a change
+/// is shipped, it gets all that the cloud reads from the Service that is held.
 pub fn annotate(topology: &Topology, manifest: &mut Manifest, variables: &Variables) {
     if let Some(ingress) = topology.ingresses().find(|ingress| is_service_of(ingress, manifest, variables)) {
         json_patch::merge(&mut manifest.object, &json!({"metadata": {"annotations": ingress.service.annotations}}));
+    }
+    let at = adapt::reference(manifest, variables.namespace());
+    let is_it = |held: &&Manifest| adapt::reference(held, variables.namespace()).is_same(&at);
+    if let Some(held) = topology.held_balancers().iter().find(is_it) {
+        let selector = manifest.object["spec"]["selector"].take();
+        manifest.object["metadata"]["annotations"] = held.object["metadata"]["annotations"].clone();
+        manifest.object["spec"] = held.object["spec"].clone();
+        manifest.object["spec"]["selector"] = selector;
     }
 }
 

@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use super::cluster::ClusterScenario;
-use super::prediction;
 use crate::check::{self, HostPath, Options, Report, Selection};
 use crate::lab::add_ons::{cert_manager, metallb};
 use crate::source::api::{self, Scope};
@@ -17,7 +16,7 @@ pub async fn of(cluster: &ClusterScenario, hosts: &[String]) -> Result<Report> {
     let namespaces: Vec<String> = shared.map(str::to_owned).chain(namespaces).collect();
     let scope = Scope::Tenant { namespaces: namespaces.clone(), add_ons: add_ons.map(str::to_owned).collect() };
     let objects = api::read(lab.kubernetes.client(), &scope, check::reads_settings_of).await?;
-    let options = cluster.deployed().map(|deployed| prediction::options(&deployed.topology)).unwrap_or_default();
+    let options = cluster.deployed().map(|deployed| deployed.topology.written_options()).unwrap_or_default();
     let options = Options { hosts: hosts.to_vec(), ..options };
     let report = tokio::task::spawn_blocking(move || check::check(&api::inventory(objects), &options)).await??;
     Ok(Selection { hosts: Vec::new(), namespaces }.narrow(report))

@@ -21,7 +21,7 @@ impl Echo {
     /// Users' objects may select its pods, and a direct Service does.
     pub fn for_topology(topology: &Topology) -> Self {
         let is_direct = topology.ingresses().any(|ingress| ingress.kind == IngressKind::Direct);
-        if is_direct || !topology.manifests.is_empty() || !topology.charts.is_empty() {
+        if is_direct || topology.repository.is_some() || !topology.manifests.is_empty() || !topology.charts.is_empty() {
             Self::Own
         } else {
             Self::Shared

@@ -49,6 +49,7 @@ pub mod prediction;
 pub mod real_client;
 pub mod requests;
 pub mod settle;
+mod shipping;
 pub mod steady;
 pub mod traffic;
 pub mod traffic_report;

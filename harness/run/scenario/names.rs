@@ -21,6 +21,8 @@ use crate::support::json::{items, strings, text};
 pub struct Names {
     /// The topology's, under the scenario's domain.
     pub own: BTreeMap<String, DnsTarget>,
+    /// The balancer that a host of a repository leads to, in the place of the wildcard's.
+    pub leads: BTreeMap<String, DnsTarget>,
     /// The names of the ingress are kept out of DNS meanwhile, so that no self check can pass.
     pub is_held_back: bool,
     /// The names that its objects have, each with the balancer of the Service that it is published for. The others are
@@ -116,7 +118,10 @@ impl Names {
         targets.retain(|name, _| !self.is_held_back || name != WILDCARD);
         let own = targets.iter().map(|(name, target)| (RecordKey::everywhere(variables.host(name)), target.clone()));
         let of_objects = self.of_objects.iter().filter(|_| !self.is_held_back).filter_map(|(host, balancer)| {
-            Some((RecordKey::everywhere(host), balancer.as_ref().or(targets.get(WILDCARD))?.clone()))
+            Some((
+                RecordKey::everywhere(host),
+                balancer.as_ref().or(self.leads.get(host)).or(targets.get(WILDCARD))?.clone(),
+            ))
         });
         // The cluster asks public DNS for a name that it has no record of.
         let is_only_public = |key: &RecordKey| {

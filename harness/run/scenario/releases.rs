@@ -116,7 +116,11 @@ pub(super) async fn upgrade(
     let post_render = async |rendered: Vec<Manifest>| {
         all_rendered.extend(rendered.iter().map(|manifest| manifest.object.clone()));
         let mut objects = Vec::new();
-        for manifest in rendered {
+        let edited = |manifest: Manifest| match &chart.of_repository {
+            Some(release) => release.edit(manifest),
+            None => Some(manifest),
+        };
+        for manifest in rendered.into_iter().filter_map(edited) {
             let admitted = admit(cluster, topology, &release, manifest.clone()).await;
             objects.extend(admitted.map_err(|error| manifest.problem(&[], format!("{error:#}")))?);
         }

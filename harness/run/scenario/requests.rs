@@ -191,6 +191,17 @@ pub async fn send_sample(world: &mut World, sending: Sending, count: usize, at_a
     Ok(())
 }
 
+/// Sends a request several times side by side, and judges each answer. It is never empty.
+pub async fn judged_round(world: &World, sending: &Sending) -> Result<Vec<Outcome>> {
+    let wire = world.ground.wire(&sending.client).await?;
+    let round = try_join_all((0..ROUND).map(|_| sending.send(&wire))).await?;
+    if real_client::needs_refresh(&round) {
+        real_client::refresh(world).await;
+    }
+    let client = world.traffic.real_client.borrow();
+    Ok(round.into_iter().map(|exchange| client.judge(&sending.client, exchange, Roots::All)).collect())
+}
+
 pub async fn start_steady(world: &mut World, sending: Sending) -> Result<()> {
     let wire = world.ground.wire(&sending.client).await?;
     world.traffic.streams.push(Stream::start(sending, wire));

@@ -10,16 +10,16 @@ use crate::objects::{Gap, Manifest, Subject};
 use crate::source::{Access, RenderContext, RenderError, read_deployable, read_named};
 use crate::support::Problem;
 
-/// Without what its charts make.
-pub fn desired(topology: &Topology, variables: &Variables) -> Result<Desired> {
+/// Without what its charts make. `more` are applied beside its manifests.
+pub fn desired(topology: &Topology, more: Vec<Manifest>, variables: &Variables) -> Result<Desired> {
     let manifests: Vec<Vec<Manifest>> =
         topology.manifests.iter().map(|path| read_deployable(path)).collect::<Result<_, _>>()?;
-    Desired::new(topology, manifests.concat(), variables)
+    Desired::new(topology, [more, manifests.concat()].concat(), variables)
 }
 
 /// As much of the desired state as lint can know. It does not run Helm.
 pub fn preview(topology: &Topology) -> Result<Desired> {
-    desired(topology, &Variables::sample())
+    desired(topology, Vec::new(), &Variables::sample())
 }
 
 /// For a scenario that has no cluster to install the charts in.
@@ -43,7 +43,8 @@ pub fn render(
     variables: &Variables,
     context: &mut RenderContext,
 ) -> Result<Desired> {
-    let mut objects = Vec::new();
+    let releases = topology.edge.iter().flat_map(|edge| &edge.releases);
+    let mut objects: Vec<Manifest> = releases.flat_map(|release| release.objects.clone()).collect();
     for path in &topology.manifests {
         objects.extend(read_named(path, context)?);
     }

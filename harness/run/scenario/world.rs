@@ -13,8 +13,8 @@ use futures::future::LocalBoxFuture;
 use super::ground::Ground;
 use super::history::History;
 use super::real_client::Outcome;
-use super::settle;
 use super::traffic::Traffic;
+use super::{settle, shipping};
 use crate::lab::topology::{Library, Topology};
 use crate::net::client::{Exchange, Response};
 use crate::objects::reference::Reference;
@@ -224,7 +224,7 @@ impl World {
             settle::for_traffic(self).await?;
             self.ground.cluster_mut()?.release_names().await?;
         }
-        Ok(())
+        shipping::move_hosts(self).await
     }
 
     pub(crate) async fn redeploy(&mut self) -> Result<()> {

@@ -105,7 +105,7 @@ async fn change_version(world: &mut World, (direction, wanted): (Direction, Vers
         return Err(tenant.notes.cannot_run(format!("{cause:#}")));
     }
     tenant.will_undo(Undo::ReinstallCertManager)?;
-    lab.cert_manager.change_version(wanted, tenant.timeout).await
+    lab.cert_manager.change_to(&lab.recipe.with_cert_manager(wanted), tenant.timeout).await
 }
 
 async fn ensure_it_lives(cluster: &ClusterScenario, earlier: &[Pod]) -> Result<()> {

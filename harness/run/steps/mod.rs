@@ -1,5 +1,6 @@
 //! The Gherkin vocabulary: a file a topic. Each step is thin, and carries its own documentation.
 
+mod answers;
 mod args;
 mod authorizations;
 mod balancers;
@@ -34,6 +35,7 @@ mod releases;
 mod requests;
 mod revisions;
 mod self_check;
+mod shipping;
 mod status;
 mod steady;
 mod step;

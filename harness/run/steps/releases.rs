@@ -102,7 +102,7 @@ fn chart(library: &Library, (name, release, namespace, written): Installation) -
         library.file(&name).map_err(anyhow::Error::msg)?.display().to_string()
     };
     let values = written.map(values).transpose()?.unwrap_or_default();
-    Ok(Chart { release, namespace, chart, repository: None, version: None, values_files: Vec::new(), values })
+    Ok(Chart { namespace, values, ..Chart::new(release, chart) })
 }
 
 fn values(DocString(text): DocString) -> Result<Map<String, Value>> {

@@ -93,6 +93,12 @@ async fn failed_unnoticed(world: &mut World, balancer: BalancerWords) -> Result<
 }
 
 async fn recovers(world: &mut World, (): ()) -> Result<()> {
+    until_recovered(world).await?;
+    world.traffic.streams.iter().for_each(Stream::count_anew);
+    Ok(())
+}
+
+pub(super) async fn until_recovered(world: &World) -> Result<()> {
     let places = places_once_settled(world).await?;
     let look = async || {
         for (stream, place) in running(world).await?.iter().zip(&places) {
@@ -101,9 +107,7 @@ async fn recovers(world: &mut World, (): ()) -> Result<()> {
         }
         Ok(())
     };
-    eventually("twenty steady requests in a row succeed", world.timeout, look).await?;
-    world.traffic.streams.iter().for_each(Stream::count_anew);
-    Ok(())
+    eventually("twenty steady requests in a row succeed", world.timeout, look).await
 }
 
 async fn none_has_failed(world: &mut World, (): ()) -> Result<()> {

@@ -14,6 +14,10 @@ pub fn steps() -> Vec<Step> {
              name.",
             r#"Given the "digitalocean/proxy-protocol" topology"#,
         ),
+        Step::edit("the topology in the file {string}", from_file).means(
+            "Uses that file. Its path counts from the working directory.",
+            r#"Given the topology in the file "scenarios/hetzner/proxy-protocol.yaml""#,
+        ),
         Step::edit("this topology:", inline).with_doc_string().means(
             "Uses the topology in the doc string.",
             "Given this topology:\n  \"\"\"\n  provider: hetzner\n  ingress: {kind: traefik}\n  \"\"\"",
@@ -50,6 +54,11 @@ pub fn steps() -> Vec<Step> {
 
 fn by_name(topology: &mut Topology, library: &Library, name: String) -> Result<()> {
     *topology = library.topology(&name)?;
+    Ok(())
+}
+
+fn from_file(topology: &mut Topology, library: &Library, path: String) -> Result<()> {
+    *topology = library.topology_in(path.as_ref())?;
     Ok(())
 }
 

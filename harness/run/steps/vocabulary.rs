@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail};
 use futures::future::LocalBoxFuture;
 
 use super::{
-    Args, Step, balancers, baremetal, cert_manager, certificates, chains, challenges, connections, datagrams, dns,
-    explain, faults, issuers, load, logs, loopback, meta, metallb, never, object_states, objects, protocols, releases,
-    requests, steady, success, topology, trust, vault,
+    Args, Step, answers, balancers, baremetal, cert_manager, certificates, chains, challenges, connections, datagrams,
+    dns, explain, faults, issuers, load, logs, loopback, meta, metallb, never, object_states, objects, protocols,
+    releases, requests, shipping, steady, success, topology, trust, vault,
 };
 use crate::lab::topology::Variables;
 use crate::run::Attachment;
@@ -41,6 +41,7 @@ impl Vocabulary {
             ("MetalLB", metallb::steps()),
             ("Kubernetes objects", chained([objects::steps(), object_states::steps(), never::steps()])),
             ("Helm releases", releases::steps()),
+            ("Rehearsing a change", chained([shipping::steps(), answers::steps()])),
             ("Logs", logs::steps()),
             ("DNS", dns::steps()),
             ("Faults", faults::steps()),

@@ -38,19 +38,23 @@ pub fn load(paths: &[PathBuf], vocabulary: &Vocabulary) -> Result<Vec<Case>> {
     if problems.is_empty() { Ok(cases) } else { Err(Problems(problems).into()) }
 }
 
+/// For a feature that has no file. It counts as one in the working directory.
+pub fn load_text(text: Text, vocabulary: &Vocabulary) -> Result<Vec<Case>> {
+    let library = Library::for_feature(Path::new(&text.name), &CATALOGUE.unpack()?);
+    Ok(read_text(&text, library, vocabulary).map_err(Problems)?)
+}
+
 fn read_file(file: &Path, built_in: &Path, vocabulary: &Vocabulary) -> Result<Vec<Case>, Vec<Problem>> {
     let mut text = Text::read(file, 1).map_err(|problem| vec![problem])?;
     if let Ok(rest) = file.strip_prefix(built_in.join("features")) {
         text.name = format!("{BUILT_IN}{}", rest.display());
     }
-    let feature = gherkin_file::parse(&text, vocabulary)?;
-    let mut reader = Reader {
-        text: &text,
-        feature: &feature,
-        library: Library::for_feature(file, built_in),
-        vocabulary,
-        problems: Vec::new(),
-    };
+    read_text(&text, Library::for_feature(file, built_in), vocabulary)
+}
+
+fn read_text(text: &Text, library: Library, vocabulary: &Vocabulary) -> Result<Vec<Case>, Vec<Problem>> {
+    let feature = gherkin_file::parse(text, vocabulary)?;
+    let mut reader = Reader { text, feature: &feature, library, vocabulary, problems: Vec::new() };
     let in_rules =
         feature.rules.iter().flat_map(|rule| rule.scenarios.iter().map(move |scenario| (Some(rule), scenario)));
     let cases = feature
@@ -113,6 +117,7 @@ impl Reader<'_> {
             },
             (on_loopback && in_lab)
                 .then(|| "this scenario has backends on loopback, and steps that need a cluster".to_owned()),
+            topology.ensure_edge_is_whole().err().filter(|_| is_sound).map(|gaps| gaps.to_string()),
             tags.iter().find_map(|tag| selection::version_needed(tag)?.err()),
         ];
         self.problems
@@ -135,7 +140,7 @@ impl Reader<'_> {
             tags,
             lines,
             library: self.library.clone(),
-            topology,
+            topology: topology.completed(),
             programs,
             secrets,
         }

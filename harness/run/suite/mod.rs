@@ -12,6 +12,6 @@ mod selection;
 mod written_secrets;
 
 pub use case::Case;
-pub use lint::load;
+pub use lint::{load, load_text};
 pub use runner::{Keep, Options, run};
 pub use selection::{ProviderChoice, Selection, Shard};

@@ -1,0 +1,96 @@
+//! Steps that go from a Git revision to the working tree, and back.
+
+use anyhow::{Context, Result};
+
+use super::Step;
+use super::typed::Word;
+use crate::check::{self, Located, Report};
+use crate::lab::topology::{Library, Side, Topology};
+use crate::provider::Severity;
+use crate::run::scenario::losses::Losses;
+use crate::run::scenario::{World, prediction, sources};
+use crate::source::Access;
+use crate::support::wait::{at_once, require};
+
+pub fn steps() -> Vec<Step> {
+    vec![
+        Step::edit("the topology is taken from the revision {string}", take_from).means(
+            "Reads the topology's file, and all that it names, as they are at that Git revision. Settings that steps \
+             have made stay. The working tree and the index are not touched.",
+            r#"Given the topology is taken from the revision "origin/main""#,
+        ),
+        Step::edit("the working tree is shipped( for the [balancer|ingress] only)", ship).disruptive().means(
+            "Applies the change from that revision to the working tree, and waits for its rollouts. The balancer's \
+             side is the LoadBalancer Services and the cloud's settings. The ingress's side is all the rest.",
+            "When the working tree is shipped",
+        ),
+        Step::assertion("lblab check reports no new error", no_new_error).means(
+            "Checks the topology before and after the shipped change. Of a repository it checks the whole cluster, \
+             with the policies and the applications that the lab has left out.",
+            "Then lblab check reports no new error",
+        ),
+        Step::change("the change is rolled back", roll_back).on_cluster().means(
+            "Deploys the revision again. The report says which steady requests that has lost, or why it did not \
+             work. Neither fails the scenario.",
+            "When the change is rolled back",
+        ),
+    ]
+}
+
+impl Word for Side {
+    fn parse(text: &str) -> Result<Self> {
+        Ok(text.parse()?)
+    }
+}
+
+fn take_from(topology: &mut Topology, library: &Library, revision: String) -> Result<()> {
+    *topology = topology.as_of(Some(&revision), library)?;
+    Ok(())
+}
+
+fn ship(topology: &mut Topology, library: &Library, side: Option<Side>) -> Result<()> {
+    topology.ensure_edge_is_whole()?;
+    *topology = topology.shipped(side, library)?;
+    Ok(())
+}
+
+async fn no_new_error(world: &mut World, (): ()) -> Result<()> {
+    let (before, after) = (shipped_from(world)?, world.topology.clone());
+    let report = |topology: &Topology| {
+        let inventory = prediction::inventory(topology, &sources::unwritten(topology), Access::Trusted)?;
+        anyhow::Ok(check::check(&inventory, &topology.completed().written_options())?)
+    };
+    // Helm and kustomize would hold up every other scenario, since one task polls them all.
+    let (before, after) =
+        tokio::task::spawn_blocking(move || anyhow::Ok((report(&before)?, report(&after)?))).await??;
+    let is_new = |error: &&Located| !errors(&before).any(|old| (old.code, &old.object) == (error.code, &error.object));
+    let new: Vec<String> = errors(&after).filter(is_new).map(ToString::to_string).collect();
+    at_once("no new error", require!(new.is_empty(), "{}", new.join("\n")))
+}
+
+async fn roll_back(world: &mut World, (): ()) -> Result<()> {
+    world.topology = shipped_from(world)?;
+    world.traffic.streams.iter().for_each(|stream| stream.count_anew());
+    let mut verdict = world.deploy().await;
+    if verdict.is_ok() && !world.traffic.streams.is_empty() {
+        verdict = super::steady::until_recovered(world).await;
+    }
+    let losses = Losses::of(world).await;
+    let note = match verdict {
+        Err(cause) => format!("the rollback did not work: {cause:#}"),
+        Ok(()) if world.traffic.streams.is_empty() => "the rollback ran with no steady traffic".to_owned(),
+        Ok(()) if losses.is_empty() => "the rollback lost no request".to_owned(),
+        Ok(()) => format!("the rollback lost requests: {losses}"),
+    };
+    world.traffic.notes.get_mut().insert(note);
+    world.traffic.streams.iter().for_each(|stream| stream.count_anew());
+    Ok(())
+}
+
+fn shipped_from(world: &World) -> Result<Topology> {
+    Ok(world.topology.shipment.as_ref().context("no earlier step has shipped the working tree")?.from.clone())
+}
+
+fn errors(report: &Report) -> impl Iterator<Item = &Located> {
+    report.findings().filter(|finding| finding.severity == Severity::Error)
+}
