@@ -7,7 +7,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::exit::Exit;
-use super::{authoring, certificates, check, doctor, explain, init, labs, matrix, merge, plain_balancer, record, run};
+use super::{
+    authoring, certificates, check, doctor, explain, init, labs, matrix, merge, plain_balancer, record, rehearse, run,
+};
 use crate::run::steps::Vocabulary;
 use crate::support::output::say;
 
@@ -27,6 +29,8 @@ pub enum Command {
     Check(check::Check),
     /// Follow each host of a running cluster from DNS to its certificate, and name the hop that is broken. It only reads
     Explain(explain::Explain),
+    /// Take a cluster from a Git revision to the working tree in a lab, and say which requests the change loses
+    Rehearse(rehearse::Rehearse),
     /// Send one health probe as a provider does
     Probe(certificates::Probe),
     /// Judge a certificate chain in a file
@@ -91,6 +95,7 @@ impl Command {
             Self::Run(command) => command.run(vocabulary).await,
             Self::Check(command) => command.run(),
             Self::Explain(command) => command.run().await,
+            Self::Rehearse(command) => command.run(vocabulary).await,
             Self::Probe(command) => command.run().await,
             Self::Inspect(command) => command.run(),
             Self::Lint { paths } => authoring::lint(&paths, &vocabulary),

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 
 use super::exit::Exit;
-use super::run::default_jobs;
+use super::runner::default_jobs;
 use crate::lab::agent_program::AgentProgram;
 use crate::lab::docker::Docker;
 use crate::lab::images;

@@ -48,7 +48,7 @@ pub async fn test(
     vocabulary: Rc<Vocabulary>,
 ) -> Result<Exit> {
     // Its options come from the environment.
-    let mut run = Run::try_parse_from(["run"])?;
+    let mut run = Run::try_parse_from(["run"])?.runner;
     if !arguments.list {
         report::folder::ensure_is_plain_folder(&run.out)?;
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::exit::{Exit, complain};
-use super::run::exit_of;
+use super::runner::exit_of;
 use crate::run::report::coverage::{self, Matrix, Part};
 use crate::run::report::{self, Results};
 use crate::support::output::say;

@@ -19,6 +19,11 @@ impl ExitOnSignal {
         Self::listen_to(&[SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()])
     }
 
+    /// A signal that has once been listened to never gets its default effect back, and a run listens to only these.
+    pub fn listen_before_a_run() -> std::io::Result<Self> {
+        Self::listen_to(&[SignalKind::interrupt(), SignalKind::terminate()])
+    }
+
     fn listen_to(kinds: &[SignalKind]) -> std::io::Result<Self> {
         let mut signals = Vec::new();
         for kind in kinds.iter().copied() {
@@ -49,7 +54,5 @@ impl Drop for ExitOnSignal {
 
 /// Lint builds the kustomizations that the features name.
 pub fn load_suite(paths: &[PathBuf], vocabulary: &Vocabulary) -> Result<Vec<Case>> {
-    // A signal that has once been listened to never gets its default effect back, and `run` listens to only these.
-    ExitOnSignal::listen_to(&[SignalKind::interrupt(), SignalKind::terminate()])?
-        .unless_signalled(suite::load(paths, vocabulary))
+    ExitOnSignal::listen_before_a_run()?.unless_signalled(suite::load(paths, vocabulary))
 }

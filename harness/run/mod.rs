@@ -2,6 +2,7 @@
 
 mod attachment;
 pub mod quoted;
+pub mod rehearsal;
 pub mod report;
 pub mod scenario;
 pub mod steps;

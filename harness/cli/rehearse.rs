@@ -1,0 +1,166 @@
+//! `lblab rehearse`.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+use ipnet::Ipv4Net;
+
+use super::exit::{Exit, Interrupt, complain};
+use super::init::replacement;
+use super::renders::ExitOnSignal;
+use super::runner::{Runner, exit_of};
+use super::topology_file::TopologyFile;
+use crate::lab::topology::Library;
+use crate::provider::Provider;
+use crate::run::rehearsal::{self, Difference, Rehearsal, Settings, Subject};
+use crate::run::report::{self, Results};
+use crate::run::steps::Vocabulary;
+use crate::run::suite::{self, Case, Selection};
+use crate::source::Access;
+use crate::support::embedded::CATALOGUE;
+use crate::support::output::say;
+use crate::support::{Problem, Text, some_of};
+
+#[derive(clap::Args)]
+pub struct Rehearse {
+    /// The folder of a cluster, or a topology file. Default: each cluster of the working directory
+    #[arg(value_name = "CLUSTER", default_value = ".", hide_default_value = true)]
+    path: PathBuf,
+    /// The Git revision that is deployed today, such as HEAD or origin/main
+    #[arg(long, value_name = "REV")]
+    from: String,
+    /// Print the rehearsal as a feature instead of running it
+    #[arg(long)]
+    print: bool,
+    /// Download remote charts, dependencies and bases
+    #[arg(long)]
+    fetch: bool,
+    /// Default: the one that the cluster's controller or its Services name
+    #[arg(long)]
+    provider: Option<Provider>,
+    /// The nodes' range, and after a comma the pods'. Default: one that the ingress trusts
+    #[arg(long, value_name = "CIDR", value_delimiter = ',')]
+    node_subnet: Vec<Ipv4Net>,
+    /// Run one image in the place of another, such as traefik='${lab.image.traefik}'
+    #[arg(long = "replace-image", value_name = "FROM=TO", value_parser = replacement)]
+    replacements: Vec<(String, String)>,
+    /// Nodes besides the control plane. Default: 3, or what the topology says
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=8))]
+    workers: Option<u8>,
+    #[command(flatten)]
+    runner: Runner,
+}
+
+type Planned = (Rehearsal, Difference);
+
+impl Rehearse {
+    pub async fn run(self, vocabulary: Rc<Vocabulary>) -> Result<Exit> {
+        if !self.print {
+            report::folder::clear(&self.runner.out)?;
+        }
+        let signals = ExitOnSignal::listen_before_a_run()?;
+        let rehearsals = signals.unless_signalled(self.plan())?;
+        let gaps: Vec<String> = rehearsals.iter().flat_map(gaps_of).collect();
+        if !gaps.is_empty() {
+            gaps.iter().for_each(|gap| complain(gap));
+            complain("nothing was rehearsed, since a lab would lack that part of the edge");
+            return Ok(Exit::NothingSelected);
+        }
+        let with_difference = |one: Rehearsal| Ok((Difference::of(&one)?, one)).map(|(its, one)| (one, its));
+        let mut planned: Vec<Planned> = rehearsals.into_iter().map(with_difference).collect::<Result<_>>()?;
+        if self.print {
+            say(rehearsal::feature(&planned)?.trim_end());
+            return Ok(Exit::Passed);
+        }
+        planned.iter().flat_map(introduction).for_each(say);
+        planned.retain(|(_, difference)| !difference.in_edge.is_empty());
+        if planned.is_empty() {
+            return Ok(Exit::Passed);
+        }
+        let cases = signals.unless_signalled(load(&rehearsal::feature(&planned)?, &vocabulary))?;
+        drop(signals);
+        self.play(&planned, cases, vocabulary).await
+    }
+
+    fn plan(&self) -> Result<Vec<Rehearsal>> {
+        if self.node_subnet.len() > 2 {
+            bail!(Problem::new("--node-subnet", "a lab has one range for its nodes, and one for its pods"));
+        }
+        let settings = Settings {
+            provider: self.provider,
+            fetch: self.fetch,
+            workers: self.workers,
+            node_subnet: self.node_subnet.first().copied(),
+            pod_subnet: self.node_subnet.get(1).copied(),
+            replacements: self.replacements.iter().cloned().collect(),
+            ..Settings::default()
+        };
+        let subjects = match TopologyFile::at(&self.path, &Access::Trusted) {
+            Some(_) => vec![Subject::file(&self.path, settings)?],
+            None => Subject::clusters(&self.path, &settings)?,
+        };
+        let library = Library::for_feature(Path::new(FILE), &CATALOGUE.unpack()?);
+        let bad_input = |cause: anyhow::Error| {
+            cause.downcast().unwrap_or_else(|cause| Problem::new(self.path.display(), format!("{cause:#}")))
+        };
+        subjects
+            .into_iter()
+            .map(|subject| Ok(Rehearsal::plan(subject, &self.from, &library).map_err(bad_input)?))
+            .collect()
+    }
+
+    async fn play(self, planned: &[Planned], cases: Vec<Case>, vocabulary: Rc<Vocabulary>) -> Result<Exit> {
+        let record = Selection::default().record(std::slice::from_ref(&self.path), &cases, &self.runner.source);
+        let interrupt = Interrupt::listen()?;
+        let (mut scenarios, lab_error) = self.runner.play(cases, vocabulary.clone(), &interrupt).await?;
+        let (mut orders, mut verdicts) = (Vec::new(), Vec::new());
+        for (result, (rehearsal, difference)) in scenarios.iter_mut().zip(planned) {
+            rehearsal::unless_the_revision_failed(result, &self.from);
+            result.notes.splice(..0, rehearsal.assumed.iter().map(|line| format!("assumed: {line}")));
+            if rehearsal::has_lost_requests(result) && difference.has_two_sides && !interrupt.token.is_cancelled() {
+                say("The change touches both the balancer and the ingress, so each side is now tried first.");
+                let cases = load(&rehearsal::feature_of_orders(rehearsal, difference)?, &vocabulary)?;
+                let (mut tried, lab_error) = self.runner.play(cases, vocabulary.clone(), &interrupt).await?;
+                lab_error.iter().for_each(|error| complain(error));
+                tried.iter_mut().for_each(|one| rehearsal::unless_the_revision_failed(one, &self.from));
+                let order = rehearsal::name_the_order(&tried);
+                verdicts.push(format!("{}: {order}", rehearsal.subject.name()));
+                result.diagnosis.insert(0, order);
+                orders.extend(tried);
+            }
+        }
+        let mut results = Results { runs: vec![record], scenarios, lab_error };
+        let (exit, counts) = (exit_of(&results), results.to_string());
+        results.scenarios.extend(orders);
+        self.runner.report(&results)?;
+        verdicts.into_iter().chain([counts]).for_each(say);
+        Ok(interrupt.exit_or(exit).await)
+    }
+}
+
+fn gaps_of(rehearsal: &Rehearsal) -> Vec<String> {
+    rehearsal.gaps().iter().map(|gap| format!("{}: {gap}", rehearsal.subject.name())).collect()
+}
+
+fn introduction((rehearsal, Difference { in_edge, outside, .. }): &Planned) -> Vec<String> {
+    let list = |titles: &std::collections::BTreeSet<String>| some_of(&Vec::from_iter(titles.iter().cloned()));
+    let (name, revision) = (rehearsal.subject.name(), &rehearsal.revision);
+    let mut lines = match in_edge.is_empty() {
+        true => vec![format!("{name}: no edge differs from {revision}, so there is nothing to rehearse")],
+        false => vec![format!("{name}: the edge differs from {revision} in {}", list(in_edge))],
+    };
+    lines.extend(
+        (!outside.is_empty())
+            .then(|| format!("  these differ too, and no lab runs them as they are: {}", list(outside))),
+    );
+    lines.extend(rehearsal.assumed.iter().filter(|_| !in_edge.is_empty()).map(|line| format!("  assumed: {line}")));
+    lines
+}
+
+fn load(feature: &str, vocabulary: &Vocabulary) -> Result<Vec<Case>> {
+    suite::load_text(Text::new(FILE, feature), vocabulary)
+}
+
+/// The name of the generated feature in reports. Its lines are those that `--print` shows.
+const FILE: &str = "(rehearsal)";

@@ -1,0 +1,84 @@
+//! What differs between the two states of a rehearsal.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Rehearsal, State};
+use crate::lab::topology::{Topology, Variables};
+use crate::objects::Manifest;
+use crate::run::scenario::sources;
+use crate::source::{Access, RenderContext};
+
+/// Each set has titles, such as `Service shop/shop`.
+pub struct Difference {
+    /// All that a lab would deploy otherwise.
+    pub in_edge: BTreeSet<String>,
+    /// The objects of the cluster that differ, and that a lab replaces or leaves out.
+    pub outside: BTreeSet<String>,
+    /// A balancer that stays has changed, and so has a workload, a ConfigMap or an object that sets up an ingress.
+    pub has_two_sides: bool,
+    pub changes_cert_manager: bool,
+}
+
+type Parts = BTreeMap<String, Value>;
+
+impl Difference {
+    pub fn of(Rehearsal { before, after, .. }: &Rehearsal) -> Result<Self> {
+        let (old, new) = (deployed(&before.topology)?, deployed(&after.topology)?);
+        let in_edge = differing(&old, &new);
+        let whole = |state: &State| by_title(state.inventory.objects().map(|object| &**object));
+        let is_balancer = |title: &String| {
+            title == CLOUD
+                || [&old, &new]
+                    .iter()
+                    .all(|parts| parts.get(title).is_some_and(|it| it["spec"]["type"] == "LoadBalancer"))
+        };
+        let is_of_ingress = |title: &String| !is_balancer(title) && !title.starts_with("the ");
+        Ok(Self {
+            outside: differing(&whole(before), &whole(after)).difference(&in_edge).cloned().collect(),
+            has_two_sides: in_edge.iter().any(is_balancer) && in_edge.iter().any(is_of_ingress),
+            changes_cert_manager: in_edge.contains(CERT_MANAGER),
+            in_edge,
+        })
+    }
+}
+
+fn deployed(topology: &Topology) -> Result<Parts> {
+    let (variables, mut context) = (Variables::without_a_lab(&topology.cluster), RenderContext::new(Access::Trusted));
+    let objects = sources::render(topology, &sources::unwritten(topology), &variables, &mut context)?.objects;
+    let (edge, completed) = (topology.edge.as_deref(), topology.completed());
+    let mut parts = by_title(objects.iter().chain(edge.iter().flat_map(|edge| &edge.policies)));
+    // A chart may render otherwise in a cluster, and its hooks are no objects of its release.
+    let releases = edge.iter().flat_map(|edge| &edge.releases);
+    parts.extend(releases.map(|one| (format!("the release {}", one.rendered.name()), json!(one.digest))));
+    let Topology { provider, cloud, machines, frontends, baremetal, images, ingress, .. } = &completed;
+    let others = [
+        (CERT_MANAGER, json!(topology.wanted_cert_manager())),
+        (CLOUD, json!([provider, cloud, frontends])),
+        ("the topology", json!([machines, baremetal, images, topology.ingress.as_ref().and(ingress.as_ref())])),
+    ];
+    parts.extend(others.map(|(name, value)| (name.to_owned(), value)));
+    Ok(parts)
+}
+
+/// Two API groups may have the same kind, so a title may stand for several objects.
+fn by_title<'m>(objects: impl Iterator<Item = &'m Manifest>) -> Parts {
+    let mut parts = Parts::new();
+    for manifest in objects {
+        let namesake = parts.remove(&manifest.title());
+        parts.insert(
+            manifest.title(),
+            namesake.map_or(manifest.object.clone(), |other| json!([other, manifest.object])),
+        );
+    }
+    parts
+}
+
+fn differing(old: &Parts, new: &Parts) -> BTreeSet<String> {
+    old.keys().chain(new.keys()).filter(|title| old.get(*title) != new.get(*title)).cloned().collect()
+}
+
+const CERT_MANAGER: &str = "the installation of cert-manager";
+const CLOUD: &str = "the cloud's settings";
