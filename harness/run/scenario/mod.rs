@@ -34,6 +34,7 @@ mod shared_names;
 pub mod sources;
 mod tenant;
 pub mod undo;
+pub mod unwritten;
 mod workloads;
 
 // Loopback, and what serves both.

@@ -16,7 +16,7 @@ use crate::lab::kubernetes::{Kubernetes, Refusal};
 use crate::lab::watch;
 use crate::objects::reference::{Reference, Search};
 use crate::run::scenario::evidence::describe_event;
-use crate::run::scenario::{World, adapt, last_change, settle};
+use crate::run::scenario::{World, adapt, last_change, settle, unwritten};
 use crate::support::json::text;
 use crate::support::wait::{QUIET, at_once, eventually, hopeless, require};
 use crate::support::{REDACTED, Secrets};
@@ -39,7 +39,8 @@ pub fn steps() -> Vec<Step> {
             ),
         Step::assertion("{object} has nothing at {path}( for {duration})", has_nothing).on_cluster().means(
             "The object exists, and the field does not, for 3 s or the duration. With `a Kind`, there is one, and none \
-             in the scenario's namespaces has the field.",
+             in the scenario's namespaces has the field. Without a duration, the 3 s may lie before the step, if a \
+             named object has not been written since the last change.",
             r#"Then the Service "ingress" has nothing at ".status.loadBalancer.ingress[0].ip""#,
         ),
         Step::assertion("{object} has an event with {pattern}", has_event).on_cluster().means(
@@ -128,10 +129,15 @@ async fn has_nothing(
         require!(values.is_empty(), "{}", shown(object, &path, &values))
     };
     let what = format!("{object} has nothing at {path}");
-    let (path, window) = (Some(&path), window.or(Some(QUIET)));
+    let (path, is_default, window) = (Some(&path), window.is_none(), window.or(Some(QUIET)));
     let objects = if object.name.is_some() {
         let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
-        observe(world, &search, &what, path, window, any(is_so)).await?
+        match subjects::find(world.ground.cluster()?, &search).await.as_deref() {
+            Ok([one]) if is_default && is_so(one).is_ok() && unwritten::time_of(world, one).await >= QUIET => {
+                observe(world, &search, &what, path, None, any(is_so)).await?
+            }
+            _ => observe(world, &search, &what, path, window, any(is_so)).await?,
+        }
     } else {
         let search = subjects::search(world, &object, Reach::Everywhere).await?;
         observe(world, &search, &what, path, window, all(is_so)).await?

@@ -12,7 +12,7 @@ use super::phrase::{self, Slots};
 use super::typed::Arg;
 use crate::lab::topology::{Library, Topology};
 use crate::run::Attachment;
-use crate::run::scenario::{World, last_change, real_client, steady};
+use crate::run::scenario::{World, last_change, real_client, steady, unwritten};
 use crate::support::Secrets;
 
 /// A phrase, its documentation, and what it does. Any of Given, When and Then can introduce it.
@@ -232,6 +232,7 @@ impl Step {
         if matches!(self.role, Role::Change | Role::Own) {
             steady::judge_received(world).await;
             real_client::before_a_change(world).await;
+            unwritten::before_a_change(world);
         }
         let Action::Act(act) = &self.action else {
             let before = world.topology.clone();
@@ -240,6 +241,7 @@ impl Step {
             // An edit that could not be made is not tried again with the next.
             let outcome = world.redeploy().await.inspect_err(|_| world.topology = before);
             last_change::has_ended(world);
+            unwritten::after_a_change(world).await;
             return outcome;
         };
         if matches!(self.needs, Needs::Cluster | Needs::Deployment) {
@@ -251,6 +253,7 @@ impl Step {
         let outcome = act(world, &args.expanded(world.ground.variables())?).await;
         if matches!(self.role, Role::Change | Role::Own) {
             last_change::has_ended(world);
+            unwritten::after_a_change(world).await;
         }
         outcome
     }
