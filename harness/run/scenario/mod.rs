@@ -18,6 +18,7 @@ mod crashes;
 pub mod dead_end;
 mod deployment;
 pub mod diagnosis;
+pub mod handover;
 pub mod ledger;
 pub mod logs;
 mod machines;

@@ -89,6 +89,11 @@ impl RealClient {
         Outcome { is_success: answer == Answer::Success || is_usual(), exchange, answer }
     }
 
+    pub(super) fn forget_answers(&mut self) {
+        self.usual.clear();
+        self.public_sites.clear();
+    }
+
     pub fn usual(&self, client: &Client, url: &str) -> Option<&Answer> {
         self.usual.get(&site(client, url))
     }

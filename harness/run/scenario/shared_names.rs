@@ -31,6 +31,10 @@ impl SharedNames {
         self.waited
     }
 
+    pub(super) fn forget_wait(&mut self) {
+        self.waited = Duration::ZERO;
+    }
+
     /// Waits for the turn, and then removes the kept scenarios that had shared names.
     pub(super) async fn hold(&mut self, lab: &Lab, ledger: &mut Ledger, notes: &mut Notes) -> Result<()> {
         if self.turn.is_some() {

@@ -204,7 +204,7 @@ impl Tenant {
     }
 
     /// Also of the objects that operators have made.
-    async fn note_what_was_not_real(&mut self) -> Result<()> {
+    pub(super) async fn note_what_was_not_real(&mut self) -> Result<()> {
         for namespace in self.namespaces() {
             let query = Query { api_version: Some("v1".to_owned()), ..Query::all("Service", Some(&namespace)) };
             self.lab.kubernetes.list(&query).await?.iter().for_each(|service| self.note_unsimulated(service));

@@ -75,6 +75,21 @@ pub(super) fn note_seen(world: &mut World, objects: &[Value]) -> Result<()> {
     Ok(())
 }
 
+/// Whether each of the scenario's Certificates is ready, with no issuance under way.
+pub(crate) async fn are_all_issued(world: &World) -> Result<bool> {
+    let certificates = world.ground.cluster()?.list::<Certificate>().await?;
+    Ok(certificates.iter().all(|certificate| certificate.is_ready() && !certificate.is_issuing()))
+}
+
+/// No revision that a Certificate has now is a renewal any more.
+pub(crate) async fn count_revisions(world: &mut World) -> Result<()> {
+    let change_ms = world.change_began_ms;
+    for certificate in world.ground.cluster()?.list::<Certificate>().await? {
+        world.state::<Revisions>().count(&certificate, certificate.name(), change_ms);
+    }
+    Ok(())
+}
+
 /// What the Certificate's Secret holds, once that is what its spec asks for. It may have expired since.
 pub(super) async fn identity(world: &World, name: &str) -> Result<Identity> {
     let (cluster, mut dead_end) = (world.ground.cluster()?, DeadEnd::within(world.timeout));

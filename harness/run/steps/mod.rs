@@ -50,6 +50,7 @@ mod words;
 
 pub use args::Args;
 
+pub(crate) use certificates::{are_all_issued, count_revisions};
 pub(crate) use phrase::PLACEHOLDERS;
 pub use step::Step;
 pub(crate) use step::{Needs, Role};

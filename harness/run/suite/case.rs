@@ -1,6 +1,7 @@
 //! One scenario, ready to run: outlines expanded, backgrounds in front, and its needs known.
 
 use super::schedule::Isolation;
+use super::sharing::Sharing;
 use crate::lab::topology::{Library, Topology};
 use crate::run::Attachment;
 use crate::run::scenario::echo::Echo;
@@ -21,6 +22,8 @@ pub struct Case {
     pub needs_cluster: bool,
     pub isolation: Isolation,
     pub echo: Echo,
+    /// `None` if it needs an install of its own.
+    pub sharing: Option<Sharing>,
     pub programs: Vec<String>,
     /// The values of the Secrets that its steps spell out.
     pub secrets: Secrets,

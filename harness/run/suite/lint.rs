@@ -8,6 +8,7 @@ use gherkin::{Feature, Rule, Scenario, StepType};
 use super::case::{Case, Line};
 use super::dry_run::DryRun;
 use super::schedule::Isolation;
+use super::sharing::{self, Sharing};
 use super::{gherkin_file, selection};
 use crate::lab::topology::Library;
 use crate::run::scenario::echo::Echo;
@@ -128,7 +129,13 @@ impl Reader<'_> {
             true => Isolation::Lab,
             false => Isolation::None,
         };
+        let background = lines[..lines.len() - scenario.steps.len()].iter().map(|line| line.step.position.line);
+        let may_share = in_lab && is_sound && programs.is_empty() && tags.iter().any(|tag| tag == sharing::TAG);
+        // A step that wraps another is there twice.
+        let sharing =
+            (may_share && used.len() == lines.len()).then(|| Sharing::of(&used, background.collect(), is_serial));
         Case {
+            sharing: sharing.flatten(),
             feature: self.feature.name.clone(),
             file: self.text.name.clone(),
             line: scenario.position.line,

@@ -9,6 +9,7 @@ mod play;
 mod runner;
 mod schedule;
 mod selection;
+mod sharing;
 mod written_secrets;
 
 pub use case::Case;

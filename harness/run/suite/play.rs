@@ -4,15 +4,17 @@ use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures::FutureExt;
 
 use super::Case;
+use super::sharing::Effect;
 use crate::net::client::now_ms;
 use crate::run::report::{ScenarioResult, Status, StepResult};
 use crate::run::scenario::cleanup::Removal;
 use crate::run::scenario::traffic_report::TrafficReport;
-use crate::run::scenario::{Ground, World, evidence};
+use crate::run::scenario::{Ground, World, evidence, handover};
+use crate::run::steps::{are_all_issued, count_revisions};
 use crate::support::Secrets;
 use crate::support::wait::is_timeout;
 
@@ -25,7 +27,22 @@ pub struct Play {
     asked_by: Vec<usize>,
     next_step: usize,
     step_began: SystemTime,
+    /// `None` until the background of a scenario that may share its install has ended.
+    install: Option<Install>,
 }
+
+/// What is known of an install that scenarios may share.
+#[derive(Clone)]
+struct Install {
+    /// The name of the scenario that made it.
+    maker: String,
+    /// No Certificate was still being issued when the background had ended. Otherwise a scenario's change would meet
+    /// that issuance if the scenario ran alone, and would miss it here.
+    was_ready: bool,
+}
+
+/// A world that a scenario has left for the next.
+pub struct Leftover(World, Option<Install>);
 
 /// A step that failed, and why.
 pub struct Failure(usize, anyhow::Error);
@@ -45,7 +62,19 @@ impl Play {
             asked_by: Vec::new(),
             next_step: 0,
             step_began: SystemTime::now(),
+            install: None,
         }
+    }
+
+    /// The steps that made the install are not run again.
+    pub fn after(Leftover(mut world, install): Leftover, case: Case, timeout: Duration) -> Result<Self> {
+        let (install, sharing) = install.zip(case.sharing.clone()).context("the install cannot be shared")?;
+        handover::begin(&mut world, case.is_alone(), timeout)?;
+        let mut play = Self::new(case, world);
+        play.next_step = sharing.setup;
+        play.result.steps[..sharing.setup].iter_mut().for_each(|step| step.status = Status::Passed);
+        play.result.notes.push(format!("ran on the install of \"{}\"", install.maker));
+        Ok(Self { install: Some(install), ..play })
     }
 
     /// Runs the next step. After the last come the checks that steps have left for the end.
@@ -68,6 +97,7 @@ impl Play {
         self.result.steps[index].status = Status::Passed;
         self.asked_by.resize(self.world.final_checks.len(), index);
         self.next_step += 1;
+        self.note_install().await;
         if self.next_step == self.case.lines.len() {
             for (check, index) in std::mem::take(&mut self.world.final_checks).into_iter().zip(self.asked_by.clone()) {
                 caught(check(&mut self.world)).await.map_err(|error| Failure(index, error))?;
@@ -93,6 +123,31 @@ impl Play {
 
     pub fn has_failed(&self) -> bool {
         self.result.status == Status::Failed
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.result.status == Status::Passed
+    }
+
+    /// Whether the next scenario of the sequence may have the install. If so, call [`Self::into_result`] without
+    /// [`Self::close`].
+    pub async fn can_hand_over_to(&mut self, next: &Case) -> bool {
+        let (Some(install), Some(own), Some(next)) = (&self.install, &self.case.sharing, &next.sharing) else {
+            return false;
+        };
+        // A check that a step of the install has left for the end would not run again.
+        let has_left_a_check = self.asked_by.iter().any(|step| *step < own.setup);
+        let is_fit = own.effect != Effect::Changes && (install.was_ready || next.effect == Effect::Observes);
+        if !self.has_passed() || has_left_a_check || !is_fit {
+            return false;
+        }
+        let prepare = async {
+            // The next scenario must not take this one's renewal for its own.
+            ensure!(are_all_issued(&self.world).await?, "a certificate is being issued");
+            count_revisions(&mut self.world).await?;
+            handover::finish(&mut self.world).await
+        };
+        caught(prepare).await.is_ok()
     }
 
     /// Records the traffic, and after a failure the evidence, while the scenario's objects are still there.
@@ -147,7 +202,7 @@ impl Play {
         }
     }
 
-    pub fn into_result(mut self) -> ScenarioResult {
+    pub fn into_result(mut self) -> (ScenarioResult, Leftover) {
         self.note_applied_secrets();
         let notes = match &self.world.ground {
             Ground::Cluster(cluster) => &cluster.tenant.notes,
@@ -164,7 +219,15 @@ impl Play {
         }
         self.result.waited_ms = waited.as_millis() as u64;
         self.result.duration_ms = now_ms().saturating_sub(self.result.started_ms + self.result.waited_ms);
-        redacted(self.result, &self.secrets)
+        (redacted(self.result, &self.secrets), Leftover(self.world, self.install))
+    }
+
+    async fn note_install(&mut self) {
+        let ends_background = self.case.sharing.as_ref().is_some_and(|it| it.background.len() == self.next_step);
+        if ends_background && self.install.is_none() {
+            let was_ready = are_all_issued(&self.world).await.unwrap_or(false);
+            self.install = Some(Install { maker: self.case.name.clone(), was_ready });
+        }
     }
 
     fn waited(&self) -> Duration {

@@ -1,6 +1,7 @@
 //! Runs cases through Cucumber: a kind of cluster at a time, and meanwhile those that need none.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -15,10 +16,10 @@ use futures::{FutureExt, StreamExt};
 use regex::Regex;
 use tokio_util::sync::CancellationToken;
 
-use super::Case;
 use super::gate::{Gate, Permit};
-use super::play::{Play, not_run};
+use super::play::{Leftover, Play, not_run};
 use super::schedule::{Budget, Isolation, Lane, Member, Schedule};
+use super::{Case, sharing};
 use crate::lab::source::Source;
 use crate::lab::state::folder_names;
 use crate::lab::topology::Cluster;
@@ -51,6 +52,8 @@ pub enum Keep {
 
 struct Run {
     cases: Vec<Case>,
+    /// The places of the cases that run on one install, by the place of the first. Only that one is scheduled.
+    sequences: HashMap<usize, Vec<usize>>,
     results: RefCell<Vec<ScenarioResult>>,
     vocabulary: Rc<Vocabulary>,
     options: Options,
@@ -71,14 +74,13 @@ struct SharedLab {
 }
 
 /// Cucumber makes its world from nothing, and a hook then fills it.
-struct Slot(Option<Playing>);
+struct Slot(Option<(Playing, Permit)>);
 
 struct Playing {
     run: Rc<Run>,
     index: usize,
-    lab: Option<Arc<Lab>>,
+    shared: Option<SharedLab>,
     play: Play,
-    permit: Permit,
 }
 
 /// Every case gets a result, in the order given. The error, if any, is why the lab failed or was not removed.
@@ -92,6 +94,7 @@ pub async fn run(
     let teller = console.clone();
     let run = Rc::new(Run {
         results: RefCell::new(cases.iter().map(not_run).collect()),
+        sequences: sharing::sequences(&cases).into_iter().map(|sequence| (sequence[0], sequence)).collect(),
         labs: Labs::new(options.source.clone(), move |line| teller.tell(line)),
         pressure: Rc::new(CpuPressure::watch(options.max_cpu_pressure)),
         has_held_back: Cell::new(false),
@@ -137,7 +140,7 @@ impl Run {
     /// The cases that can run, by the cluster that they need. The first group needs none.
     fn groups(&self) -> Vec<(Option<Cluster>, Vec<usize>)> {
         let mut groups: Vec<(Option<Cluster>, Vec<usize>)> = vec![(None, Vec::new())];
-        for (index, case) in self.cases.iter().enumerate() {
+        for (index, case) in self.cases.iter().enumerate().filter(|(index, _)| self.sequences.contains_key(index)) {
             if let Some(missing) = case.programs.iter().find(|program| which::which(program).is_err()) {
                 self.results.borrow_mut()[index].explanation = vec![format!("{missing} is not on the PATH")];
                 continue;
@@ -179,10 +182,14 @@ impl Run {
             other_labs: folder_names().len().saturating_sub(is_warm.into()) as u64,
             nodes: cluster.node_names().len() as u64,
         };
-        let members = members.iter().map(|index| Member::of(*index, &self.cases[*index])).collect();
+        let members = members.iter().map(|index| self.member(*index)).collect();
         let Schedule { lanes, note } = Schedule::new(members, &budget)?;
         note.iter().for_each(|note| self.console.tell(note));
         Ok(lanes)
+    }
+
+    fn member(&self, first: usize) -> Member {
+        Member::of(first, &self.sequences[&first].iter().map(|index| &self.cases[*index]).collect::<Vec<_>>())
     }
 
     async fn play_lane(self: &Rc<Self>, cluster: &Cluster, lane: Lane, warm: Option<Lab>) -> Result<()> {
@@ -200,7 +207,7 @@ impl Run {
     }
 
     async fn play_in(self: &Rc<Self>, shared: SharedLab, lane: Lane) {
-        let members = lane.members.clone();
+        let members: Vec<usize> = lane.members.iter().flat_map(|first| &self.sequences[first]).copied().collect();
         let lab = shared.lab.clone();
         let watch = async {
             while self.is_alive(&lab).await {
@@ -239,22 +246,24 @@ impl Run {
         let runner = Basic::<Slot>::default()
             .steps(steps)
             .max_concurrent_scenarios(lane.jobs)
-            .which_scenario(move |feature, _, _| {
-                if alone.cases[index_of(feature)].is_alone() { ScenarioType::Serial } else { ScenarioType::Concurrent }
+            .which_scenario(move |feature, _, _| match alone.member(index_of(feature)).isolation {
+                Isolation::None => ScenarioType::Concurrent,
+                Isolation::Lab | Isolation::Run => ScenarioType::Serial,
             })
             .before(move |feature, _, _, slot| {
                 let (run, gate, shared) = (run.clone(), gate.clone(), shared.clone());
                 Box::pin(async move {
                     let enter = gate.enter(&run.pressure, |percent, running| run.tell_held_back(percent, running));
                     if let Some(permit) = run.stop.run_until_cancelled(enter).await {
-                        let begun = run.begin(index_of(feature), shared.as_ref(), permit);
-                        slot.0 = begun.map_err(|error| run.give_up(&error)).ok();
+                        let begun = run.begin(index_of(feature), shared, None);
+                        slot.0 = begun.map(|playing| (playing, permit));
                     }
                 })
             })
             .after(|_, _, _, _, slot| {
                 let playing = slot.and_then(|slot| slot.0.take());
-                futures::future::OptionFuture::from(playing.map(Playing::finish)).map(drop).boxed_local()
+                let finish = async |(playing, _permit): (Playing, Permit)| playing.finish_sequence().await;
+                futures::future::OptionFuture::from(playing.map(finish)).map(drop).boxed_local()
             });
         let features: Vec<_> =
             lane.members.into_iter().map(|index| Ok(as_feature(index, &self.cases[index]))).collect();
@@ -269,10 +278,19 @@ impl Run {
         }
     }
 
-    fn begin(self: &Rc<Self>, index: usize, shared: Option<&SharedLab>, permit: Permit) -> Result<Playing> {
+    fn begin(self: &Rc<Self>, index: usize, shared: Option<SharedLab>, leftover: Option<Leftover>) -> Option<Playing> {
         let case = self.cases[index].clone();
         let timeout =
             self.options.wait.unwrap_or(if shared.is_some() { DEFAULT_IN_A_LAB } else { Duration::from_secs(20) });
+        let play = match leftover {
+            Some(leftover) => Play::after(leftover, case, timeout),
+            None => self.new_world(&case, shared.as_ref(), timeout).map(|world| Play::new(case, world)),
+        };
+        let play = play.map_err(|error| self.give_up(&error)).ok()?;
+        Some(Playing { run: self.clone(), index, shared, play })
+    }
+
+    fn new_world(&self, case: &Case, shared: Option<&SharedLab>, timeout: Duration) -> Result<World> {
         let ground = match shared.cloned() {
             Some(SharedLab { lab, baseline }) => {
                 let mut cluster = ClusterScenario::new(lab, baseline, case.is_alone(), case.echo, timeout)?;
@@ -281,14 +299,7 @@ impl Run {
             }
             None => Ground::Loopback(Box::default()),
         };
-        let world = World::new(case.library.clone(), self.vocabulary.clone(), ground, timeout, self.pressure.clone());
-        Ok(Playing {
-            run: self.clone(),
-            index,
-            lab: shared.map(|shared| shared.lab.clone()),
-            play: Play::new(case, world),
-            permit,
-        })
+        Ok(World::new(case.library.clone(), self.vocabulary.clone(), ground, timeout, self.pressure.clone()))
     }
 
     /// A dead lab ends the run at once, instead of letting every scenario time out.
@@ -324,20 +335,52 @@ impl cucumber::World for Slot {
 impl Playing {
     /// Whether the scenario goes on. A step that fails with the lab, or is stopped, has not run.
     async fn step(&mut self) -> bool {
-        match (self.run.stop.run_until_cancelled(self.play.step()).await, &self.lab) {
+        match (self.run.stop.run_until_cancelled(self.play.step()).await, &self.shared) {
             (Some(Ok(())), _) => return true,
-            (Some(Err(_)), Some(lab)) if !self.run.is_alive(lab).await => {}
+            (Some(Err(_)), Some(shared)) if !self.run.is_alive(&shared.lab).await => {}
             (Some(Err(failure)), _) => self.play.fail(failure),
             (None, _) => {}
         }
         false
     }
 
-    async fn finish(self) {
-        let Self { run, index, lab, mut play, permit: _permit } = self;
-        run.stop.run_until_cancelled(play.look_back(&run.options.out)).await;
-        play.undo().await;
-        let goes_with_the_run = lab.is_some_and(|lab| run.labs.made(&lab));
+    /// Ends this scenario, and plays the others of its sequence. One that cannot have the install makes its own.
+    async fn finish_sequence(mut self) {
+        let (run, shared) = (self.run.clone(), self.shared.clone());
+        for next in &run.sequences[&self.index][1..] {
+            let leftover = self.finish(Some(&run.cases[*next])).await;
+            // An install that was handed over must be closed even after a stop.
+            if leftover.is_none() && run.stop.is_cancelled() {
+                return;
+            }
+            let Some(playing) = run.begin(*next, shared.clone(), leftover) else { return };
+            self = playing;
+            while !self.play.has_passed() && self.step().await {}
+        }
+        self.finish(None).await;
+    }
+
+    /// Answers with the install, if the next scenario may have it.
+    async fn finish(mut self, next: Option<&Case>) -> Option<Leftover> {
+        let run = self.run.clone();
+        run.stop.run_until_cancelled(self.play.look_back(&run.options.out)).await;
+        self.play.undo().await;
+        let hands_over = match next {
+            Some(next) => run.stop.run_until_cancelled(self.play.can_hand_over_to(next)).await.unwrap_or(false),
+            None => false,
+        };
+        if !hands_over {
+            self.close().await;
+        }
+        let (result, leftover) = self.play.into_result();
+        run.console.show(&result);
+        run.results.borrow_mut()[self.index] = result;
+        hands_over.then_some(leftover)
+    }
+
+    async fn close(&mut self) {
+        let Self { run, index, shared, play } = self;
+        let goes_with_the_run = shared.as_ref().is_some_and(|shared| run.labs.made(&shared.lab));
         let removal = match goes_with_the_run && run.options.keep == Keep::Never {
             _ if run.keeps(play.has_failed()) => Removal::Nothing,
             true => Removal::WhatRuns,
@@ -350,19 +393,16 @@ impl Playing {
         };
         if let Err(error) = closed {
             // Even after a stop, so that the next run does not trust the lab.
-            run.note_lab_error(&error.context(format!("\"{}\" could not be cleaned up after", run.cases[index].name)));
+            run.note_lab_error(&error.context(format!("\"{}\" could not be cleaned up after", run.cases[*index].name)));
             run.stop.cancel();
         }
-        let result = play.into_result();
-        run.console.show(&result);
-        run.results.borrow_mut()[index] = result;
     }
 }
 
 /// Cucumber learns that a scenario is over by unwinding.
 fn perform(slot: &mut Slot, _: step::Context) -> LocalBoxFuture<'_, ()> {
     Box::pin(async move {
-        let goes_on = futures::future::OptionFuture::from(slot.0.as_mut().map(Playing::step)).await;
+        let goes_on = futures::future::OptionFuture::from(slot.0.as_mut().map(|(playing, _)| playing.step())).await;
         if goes_on != Some(true) {
             std::panic::resume_unwind(Box::new(()));
         }

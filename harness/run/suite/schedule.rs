@@ -18,7 +18,7 @@ pub struct Member {
     pub isolation: Isolation,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Isolation {
     None,
     /// No other scenario runs in its lab meanwhile.
@@ -44,8 +44,10 @@ pub struct Schedule {
 }
 
 impl Member {
-    pub fn of(index: usize, case: &Case) -> Self {
-        Self { index, steps: case.lines.len(), isolation: case.isolation }
+    /// Scenarios that run on one install are one member, under the place of the first.
+    pub fn of(index: usize, cases: &[&Case]) -> Self {
+        let isolation = cases.iter().map(|case| case.isolation).max().unwrap_or(Isolation::None);
+        Self { index, steps: cases.iter().map(|case| case.lines.len()).sum(), isolation }
     }
 }
 
