@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Every figure is a ratio to a baseline measured in the same run. docs/performance.md has the methods.
-# Usage: ci/lab bench [verdict] [suite] [balancer] [growth] [repository]
+# Usage: ci/lab bench [verdict] [suite] [balancer] [growth] [repository] [chart]
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=ci/images/common.sh
@@ -15,8 +15,11 @@ here=$(cd "$(dirname "$0")" && pwd)
 . "$here/growth.sh"
 # shellcheck source=ci/bench/repository.sh
 . "$here/repository.sh"
+# shellcheck source=ci/bench/chart.sh
+. "$here/chart.sh"
 
 work=$(mktemp -d)
+touch "$work/ratios"
 undo=()
 clean_up() {
   local command
@@ -46,9 +49,9 @@ ratio() {
   echo "$1 $(quotient "$2" "$3")" >>"$work/ratios"
 }
 
-[ $# -gt 0 ] || set -- verdict suite balancer growth repository
+[ $# -gt 0 ] || set -- verdict suite balancer growth repository chart
 for name in "$@"; do
-  declare -F "bench_$name" >/dev/null || die "the benchmarks are verdict, suite, balancer, growth and repository"
+  declare -F "bench_$name" >/dev/null || die "the benchmarks are verdict, suite, balancer, growth, repository and chart"
   "bench_$name"
 done
 cat "$work/ratios"
