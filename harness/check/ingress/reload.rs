@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::container::Container;
 use super::recognise::runs_an_ingress;
-use super::traefik;
 use super::traefik_settings::Settings;
+use super::{haproxytech, traefik};
 use crate::objects::{Index, Workload};
 
 /// ingress-nginx reloads at most every 3.3 s by default, and HAProxy's controllers every 2 to 5 s.
@@ -13,7 +13,12 @@ pub const UNKNOWN_RELOAD_DELAY: Duration = Duration::from_secs(5);
 
 /// `None` for a workload that runs no known ingress.
 pub fn reload_delay<'a>(workload: &'a Workload, index: &Index<'a>) -> Option<Duration> {
-    match Container::all_of(workload, index).iter().find(|container| traefik::runs_in(container)) {
+    let containers = Container::all_of(workload, index);
+    if let Some(container) = containers.iter().find(|container| haproxytech::runs_in(container)) {
+        let period = container.setting("sync-period").and_then(|written| humantime::parse_duration(written).ok());
+        return Some(period.unwrap_or_default().max(UNKNOWN_RELOAD_DELAY));
+    }
+    match containers.iter().find(|container| traefik::runs_in(container)) {
         Some(container) => Some(Settings::of(container).map_or(UNKNOWN_RELOAD_DELAY, |settings| of_traefik(&settings))),
         None => runs_an_ingress(workload, index).then_some(UNKNOWN_RELOAD_DELAY),
     }
@@ -36,6 +41,19 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::objects::{Manifest, Object};
+
+    #[test]
+    fn a_long_sync_period_of_haproxy_is_waited_for() {
+        for (period, seconds) in [("1s", 5), ("1m30s", 90)] {
+            let args = [format!("--sync-period={period}")];
+            let pod = json!({"containers": [{"name": "a", "image": "haproxytech/kubernetes-ingress", "args": args}]});
+            let object = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": pod});
+            let objects = [Object::parse(Manifest::rendered("a", object))];
+            let delay = reload_delay(objects[0].workload().unwrap(), &Index::of(&objects));
+            assert_eq!(delay, Some(Duration::from_secs(seconds)));
+        }
+    }
 
     #[test]
     fn traefiks_throttles_add_up() {

@@ -91,14 +91,19 @@ pub fn hairpin(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     }
     let bypass =
         "kube-proxy takes in-cluster traffic for the balancer's address straight to the pods, without the PROXY header";
+    // The request comes from a pod or a node, and only a running cluster shows the addresses of both.
+    let has_cluster = |ranges: &[IpNet]| {
+        let known = &way.context.node_ranges;
+        !known.iter().all(is_one_host) && coverage(ranges, known) == Some(Coverage::Whole)
+    };
+    let dropped = (Severity::Error, "the ingress drops it, so cert-manager's HTTP-01 self check never passes");
     let (severity, effect) = match way.receiver().map(|(_, socket)| &socket.expects) {
         Some(Expects::NoHeader | Expects::Either(_)) => return None,
         Some(_) if way.context.self_check_is_safe => {
             (Severity::Warning, "certificates are safe, but other in-cluster clients fail")
         }
-        Some(Expects::Header(_) | Expects::HeaderFrom(Trusted::All)) => {
-            (Severity::Error, "the ingress drops it, so cert-manager's HTTP-01 self check never passes")
-        }
+        Some(Expects::Header(_) | Expects::HeaderFrom(Trusted::All)) => dropped,
+        Some(Expects::HeaderFrom(Trusted::Only(ranges))) if has_cluster(ranges) => dropped,
         _ => (Severity::Warning, "if the ingress demands the header, cert-manager's HTTP-01 self check never passes"),
     };
     let finding = Finding::error(Code::ProxyHairpin, format!("{bypass}: {effect}"), balanced.provider.hairpin_cure());

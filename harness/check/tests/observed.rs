@@ -91,6 +91,28 @@ fn the_status_of_a_service_decides_the_hairpin_and_the_self_check_is_its_evidenc
 }
 
 #[test]
+fn a_header_that_is_demanded_of_all_nodes_and_pods_makes_the_hairpin_sure() {
+    let haproxy = "spec: {template: {spec: {containers: [{name: c, image: haproxytech/kubernetes-ingress, \
+        args: [--configmap=edge/c, --http-bind-port=8000]}]}}}";
+    let is_sure = |ranges: &str, pods: &str| {
+        let config = format!("metadata: {{name: c, namespace: edge}}, data: {{proxy-protocol: '{ranges}'}}");
+        let node =
+            format!("{{spec: {{podCIDRs: {pods}}}, status: {{addresses: [{{type: InternalIP, address: 10.0.0.2}}]}}}}");
+        let cluster = Cluster::sound()
+            .edit("Deployment traefik", haproxy)
+            .edit("Node worker", &node)
+            .edit(
+                "Service traefik",
+                "metadata: {annotations: {load-balancer.hetzner.cloud/uses-proxyprotocol: 'true'}}",
+            )
+            .add(&format!("{{apiVersion: v1, kind: ConfigMap, {config}}}"));
+        cluster.text().contains("error[proxy-hairpin]")
+    };
+    assert!(is_sure("10.0.0.0/24,10.244.0.0/16", "[10.244.1.0/24]"));
+    assert!(!is_sure("10.0.0.0/24", "[10.244.1.0/24]") && !is_sure("10.0.0.0/24", "[]"));
+}
+
+#[test]
 fn a_failed_sync_counts_until_a_later_one_succeeds() {
     let event = |reason: &str, kind: &str, minute: u8| {
         format!(

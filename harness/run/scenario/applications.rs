@@ -58,7 +58,8 @@ async fn start(world: &mut World, application: Application) -> Result<()> {
     let mut service =
         json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"ports": [{"port": 80}]}});
     if application == Application::Grpc {
-        service["metadata"]["annotations"] = json!({"traefik.ingress.kubernetes.io/service.serversscheme": "h2c"});
+        service["metadata"]["annotations"] =
+            json!({"traefik.ingress.kubernetes.io/service.serversscheme": "h2c", "haproxy.org/server-proto": "h2"});
         service["spec"]["ports"][0]["appProtocol"] = "kubernetes.io/h2c".into();
     }
     lab.kubernetes.apply(&echo::endpoints(&namespace, name, address, port)).await?;
