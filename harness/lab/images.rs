@@ -12,13 +12,13 @@ use tokio::sync::OnceCell;
 
 use super::docker::cli;
 use super::once::OncePerKey;
-use super::source::{ChartSource, Component, Origin, Source};
+use super::source::{ChartSource, Component, HAPROXYTECH_VERSION, Origin, Source};
 use super::state::Folder;
 use super::{AgentClient, Recipe};
 use crate::cloud::agent::command;
 use crate::cloud::stand_in::image::{ImageName, name_in_nodes};
 use crate::lab::topology::Cluster;
-use crate::support::embedded::{RECIPES, cache};
+use crate::support::embedded::{HAPROXYTECH_RECIPE, RECIPES, cache};
 use crate::support::output::complain;
 use crate::support::process::Program;
 
@@ -27,6 +27,9 @@ pub async fn obtain(source: &Source, component: Component, cluster: &Cluster) ->
     source.ensure_it_has(cluster)?;
     let image = source.image(component, cluster);
     match (source.origin, component) {
+        (Origin::Packages, Component::Haproxytech) => {
+            ON_HOST.get_or(&image, build_haproxytech(source, cluster)).await?;
+        }
         (Origin::Packages, _) => ON_HOST.get_or(&image, build_from_packages(source, component, cluster)).await?,
         (Origin::Upstream, Component::Tools) => ON_HOST.get_or(&image, build_tools(source, &image)).await?,
         (Origin::Upstream, _) => pull_if_absent(&image).await?,
@@ -86,6 +89,10 @@ impl Images {
         // The name of one of our own images stands for its contents, so a node that has the name has the image.
         if self.is_component(image) && self.preloaded().await?.contains(&name) {
             return Ok(());
+        }
+        // No lab needs it to start.
+        if image == self.recipe.image(Component::Haproxytech) {
+            obtain(&self.recipe.source, Component::Haproxytech, &self.recipe.cluster).await?;
         }
         pull_if_absent(image).await?;
         if name != image {
@@ -178,6 +185,21 @@ async fn build_from_packages(source: &Source, component: Component, cluster: &Cl
         run_script("build.sh", &[&[&*RECIPES.digest()], &parts[..]].concat()).await?;
     }
     Ok(())
+}
+
+async fn build_haproxytech(source: &Source, cluster: &Cluster) -> Result<()> {
+    let [base, image] = [Component::Tools, Component::Haproxytech].map(|part| source.image(part, cluster));
+    if is_on_host(&image).await {
+        return Ok(());
+    }
+    build_from_packages(source, Component::Tools, cluster).await?;
+    let (folder, recipes) = (HAPROXYTECH_RECIPE.unpack()?.join("haproxytech"), RECIPES.unpack()?);
+    let script = |name: &str| {
+        let script = Program::new("bash").args([folder.join(name), cache(), recipes.clone()]);
+        script.args([HAPROXYTECH_VERSION]).showing_progress().within(LONG)
+    };
+    script("fetch.sh").run().await?;
+    script("build.sh").args([base, image]).run().await.map(drop)
 }
 
 /// One of `ci/images/`.

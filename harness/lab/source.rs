@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::versions::{Product, listed};
 use crate::lab::topology::{Cluster, IpFamily, KubeProxyMode};
 use crate::provider::settings::Version;
-use crate::support::embedded::{RECIPES, cache};
+use crate::support::embedded::{HAPROXYTECH_RECIPE, RECIPES, cache};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 pub struct Source {
@@ -52,6 +52,7 @@ pub enum Component {
     Traefik,
     Nginx,
     Haproxy,
+    Haproxytech,
     Controller,
     Webhook,
     Cainjector,
@@ -125,6 +126,7 @@ impl Source {
             Component::Traefik => format!("docker.io/library/traefik:{}", self.traefik_version()),
             Component::Nginx => "docker.io/library/nginx:1.30.4-alpine-slim".to_owned(),
             Component::Haproxy => "docker.io/library/haproxy:3.2.22-alpine".to_owned(),
+            Component::Haproxytech => format!("docker.io/haproxytech/kubernetes-ingress:{HAPROXYTECH_VERSION}"),
             Component::MetallbController => format!("quay.io/metallb/controller:{}", metallb_version()),
             Component::MetallbSpeaker => format!("quay.io/metallb/speaker:{}", metallb_version()),
             part => format!("quay.io/jetstack/cert-manager-{part}:{}", self.cert_manager_of(cluster)),
@@ -173,6 +175,7 @@ impl Source {
         let versions = match component {
             Component::Node => format!("{kubernetes}-{cert_manager}-"),
             part if part.is_of_cert_manager() => format!("{cert_manager}-"),
+            Component::Haproxytech => format!("{HAPROXYTECH_VERSION}-{}-", HAPROXYTECH_RECIPE.digest()),
             _ => String::new(),
         };
         format!("lblab.test/{component}:{versions}{}", RECIPES.digest())
@@ -182,6 +185,9 @@ impl Source {
         [(Product::Kubernetes, self.kubernetes_of(cluster)), (Product::CertManager, self.cert_manager_of(cluster))]
     }
 }
+
+/// Of HAProxy Technologies' ingress controller.
+pub const HAPROXYTECH_VERSION: &str = "1.11.12";
 
 pub fn metallb_version() -> Version {
     listed("METALLB")[0]

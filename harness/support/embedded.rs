@@ -23,6 +23,9 @@ pub static RECIPES: Bundle = Bundle(
         ("launcher", &include_dir!("$CARGO_MANIFEST_DIR/ci/launcher")),
     ],
 );
+/// It is apart from the other recipes, so that a change of it rebuilds no other image.
+pub static HAPROXYTECH_RECIPE: Bundle =
+    Bundle("recipes", &[("haproxytech", &include_dir!("$CARGO_MANIFEST_DIR/ci/haproxytech"))]);
 
 pub fn cache() -> PathBuf {
     let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);

@@ -49,6 +49,7 @@ impl Variables {
         }
         variables.set_image("nginx", "nginx", None);
         variables.set_image("haproxy", "haproxy", None);
+        variables.set_image("haproxytech", "haproxytech/kubernetes-ingress", None);
         // Charts refuse a version that they do not know, so this one is real.
         variables.set_image("traefik", "traefik:v3.7.1", Some("v3.7.1"));
         variables

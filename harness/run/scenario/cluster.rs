@@ -74,6 +74,7 @@ impl ClusterScenario {
         metallb::set_pools(&mut variables, lab.network);
         variables.set_image("nginx", &lab.recipe.image(Component::Nginx), None);
         variables.set_image("haproxy", &lab.recipe.image(Component::Haproxy), None);
+        variables.set_image("haproxytech", &lab.recipe.image(Component::Haproxytech), None);
         let version = lab.recipe.source.traefik_version().to_string();
         variables.set_image("traefik", &lab.recipe.image(Component::Traefik), Some(&version));
         let (objects, machines, names, releases, known_balancers) = Default::default();
