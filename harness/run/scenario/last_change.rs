@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::cluster::ClusterScenario;
 use super::ground::Ground;
+use super::settle::CaughtUp;
 use super::workloads;
 use super::world::World;
 use crate::cloud::balancer::record::Connection;
@@ -55,7 +56,7 @@ pub async fn begins(world: &mut World) -> Result<()> {
 
 /// From here on, what was observed before is not fresh.
 pub fn has_ended(world: &mut World) {
-    world.caught_up_ms.set(None);
+    world.caught_up.set(CaughtUp::No);
     world.reaction = Timer::started(QUIET);
 }
 

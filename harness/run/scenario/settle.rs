@@ -17,19 +17,55 @@ use crate::objects::resources::{Certificate, Known};
 use crate::provider::keepalived::longest_reaction;
 use crate::support::wait::{Timer, eventually, require};
 
+/// How far the lab has caught up with the last change. Each time is by the ground's clock.
+#[derive(Clone, Copy, Default)]
+pub enum CaughtUp {
+    #[default]
+    No,
+    /// It had at that time, and only certificates have been replaced since.
+    ButForCertificates(u64),
+    Since(u64),
+}
+
+impl CaughtUp {
+    pub fn with_new_certificates(self) -> Self {
+        match self {
+            Self::No => Self::No,
+            Self::ButForCertificates(since_ms) | Self::Since(since_ms) => Self::ButForCertificates(since_ms),
+        }
+    }
+}
+
 /// Waits for pods, ingresses and kube-proxy, and answers with the time, by the ground's clock, from which observations
 /// are fresh.
 pub async fn caught_up(world: &World) -> Result<u64> {
-    if let Some(known) = world.caught_up_ms.get() {
-        return Ok(known);
-    }
-    if let Ground::Cluster(cluster) = &world.ground {
-        let notes = Box::pin(workloads::until_settled(cluster, world.change_timeout)).await?;
-        world.traffic.notes.borrow_mut().extend(notes);
-    }
-    let since_ms = world.ground.caught_up(world.change_timeout).await?;
-    world.caught_up_ms.set(Some(since_ms));
+    let now = async || world.ground.caught_up(world.change_timeout).await;
+    let since_ms = match (world.caught_up.get(), &world.ground) {
+        (CaughtUp::Since(known), _) => known,
+        (CaughtUp::ButForCertificates(known), Ground::Cluster(cluster))
+            if !may_probes_see_certificates(world).await? =>
+        {
+            // No ingress tells that it has a reload ahead.
+            tokio::time::sleep(workloads::time_to_reload(cluster)).await;
+            known
+        }
+        (_, Ground::Cluster(cluster)) => {
+            let (since_ms, notes) = Box::pin(workloads::until_settled(cluster, world.change_timeout, now)).await?;
+            world.traffic.notes.borrow_mut().extend(notes);
+            since_ms
+        }
+        (_, Ground::Loopback(_)) => now().await?,
+    };
+    world.caught_up.set(CaughtUp::Since(since_ms));
     Ok(since_ms)
+}
+
+/// A probe that speaks no TLS passes and fails whatever the certificates are.
+async fn may_probes_see_certificates(world: &World) -> Result<bool> {
+    let (cluster, snapshots) = (world.ground.cluster()?, world.ground.snapshots().await?);
+    let probes = snapshots.iter().flat_map(|one| &one.plan.listeners).filter_map(|listener| listener.probe.as_ref());
+    let has_tls = probes.filter_map(|probe| probe.http.as_ref()).any(|http| http.tls.is_some());
+    Ok(has_tls || cluster.vips.is_some() || workloads::may_depend_on_certificates(cluster).await?)
 }
 
 /// Waits for an ingress whose Service a controller makes. Until then, a request would show only that it is missing.
@@ -47,7 +83,7 @@ pub async fn for_ingress(world: &World) -> Result<()> {
         }
     };
     eventually(&what, world.change_timeout, is_served).await?;
-    world.caught_up_ms.set(None);
+    world.caught_up.set(CaughtUp::No);
     Ok(())
 }
 
@@ -112,7 +148,7 @@ pub async fn for_certificates(world: &World) -> Result<()> {
     let revisions = eventually("the renewals have ended", world.change_timeout + TIME_TO_RENEW, look).await?;
     if world.settled_revisions.replace(revisions.clone()) != revisions {
         // The ingress has yet to load the new ones.
-        world.caught_up_ms.set(None);
+        world.caught_up.set(world.caught_up.get().with_new_certificates());
         for_traffic(world).await?;
     }
     Ok(())

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
+use super::settle::CaughtUp;
 use super::world::World;
 use super::{last_change, workloads};
 use crate::objects::reference::Reference;
@@ -41,7 +42,8 @@ async fn known_time_of(world: &World, object: &Value) -> Option<Duration> {
     }
     let mut time = marked.elapsed();
     if last_change::has_happened(cluster) {
-        let since_caught_up = world.ground.now_ms().await.ok()?.checked_sub(world.caught_up_ms.get()?)?;
+        let CaughtUp::Since(caught_up_ms) = world.caught_up.get() else { return None };
+        let since_caught_up = world.ground.now_ms().await.ok()?.checked_sub(caught_up_ms)?;
         time = time.saturating_sub(QUIET).min(Duration::from_millis(since_caught_up));
     }
     // An aggregated API counts its versions apart, so the server must confirm what the object was. The look after that

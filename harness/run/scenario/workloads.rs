@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use k8s_openapi::api::core::v1::Pod;
+use serde_json::{Value, json};
 
 use super::cluster::ClusterScenario;
 use super::desired::OURS;
@@ -12,6 +13,7 @@ use super::{mounted_files, pod_probes};
 use crate::check::{UNKNOWN_RELOAD_DELAY, reload_delay};
 use crate::lab::topology::IngressKind;
 use crate::net::client::now_ms;
+use crate::objects::edge::has_entry;
 use crate::objects::pod_state;
 use crate::objects::resources::Known;
 use crate::objects::workload_kind::is_workload;
@@ -19,10 +21,15 @@ use crate::objects::{Index, Object};
 use crate::support::wait::eventually;
 
 /// No pod is stopping or starting. Each sees its files as they now are and has been probed since, and each ingress has had
-/// its time to reload. Answers with notes on what it did not wait for.
-pub(super) async fn until_settled(cluster: &ClusterScenario, timeout: Duration) -> Result<Vec<String>> {
+/// its time to reload. `then` runs once the pods are as they will stay. It answers with a time, and this function with that
+/// time and with notes on what it did not wait for.
+pub(super) async fn until_settled(
+    cluster: &ClusterScenario,
+    timeout: Duration,
+    then: impl AsyncFn() -> Result<u64>,
+) -> Result<(u64, Vec<String>)> {
     if !has_api_server(cluster) {
-        return Ok(Vec::new());
+        return Ok((then().await?, Vec::new()));
     }
     let look = async || {
         let (mut all, now) = (cluster.list::<Pod>().await?, (now_ms() / 1000) as i64);
@@ -41,14 +48,30 @@ pub(super) async fn until_settled(cluster: &ClusterScenario, timeout: Duration) 
         }
     }
     // No ingress tells that it has a reload ahead.
-    let reload = || tokio::time::sleep(time_to_reload(cluster));
-    let (probed, ()) =
-        tokio::join!(pod_probes::until_settled(lab, &ready, (now_ms() / 1000) as i64, timeout), reload());
-    let probed = probed?;
-    if probed.has_fallen {
-        reload().await;
-    }
-    Ok(probed.notes)
+    let reloaded = async || {
+        tokio::time::sleep(time_to_reload(cluster)).await;
+        then().await
+    };
+    // Unless a container falls, the kubelet's probes change nothing. So a balancer's probes may count meanwhile.
+    let (probed, since_ms) =
+        tokio::try_join!(pod_probes::until_settled(lab, &ready, (now_ms() / 1000) as i64, timeout), reloaded())?;
+    Ok((if probed.has_fallen { reloaded().await? } else { since_ms }, probed.notes))
+}
+
+/// Whether a new certificate can reach a pod's files or its probes, and not just an ingress that reads the API.
+pub(super) async fn may_depend_on_certificates(cluster: &ClusterScenario) -> Result<bool> {
+    let is_mark = |key: &str, value: &Value| key == "secret" || (key == "scheme" && value == "HTTPS") || key == "exec";
+    let may_depend = |pod: &Pod| {
+        let mut spec = json!(pod.spec);
+        // A hook that runs as the pod stops is no probe.
+        items_mut(&mut spec["containers"]).for_each(|container| container["lifecycle"] = Value::Null);
+        has_entry(&spec, &is_mark)
+    };
+    Ok(!has_api_server(cluster) || cluster.list::<Pod>().await?.iter().any(may_depend))
+}
+
+fn items_mut(list: &mut Value) -> impl Iterator<Item = &mut Value> {
+    list.as_array_mut().into_iter().flatten()
 }
 
 /// Whether no step has stopped the control plane's node, or cut it off.
@@ -84,7 +107,7 @@ fn is_about_to_serve(pod: &Pod, now: i64) -> bool {
     !pod.is_terminating() && pod_state::is_starting(pod) && age < TIME_TO_START.as_secs() as i64
 }
 
-fn time_to_reload(cluster: &ClusterScenario) -> Duration {
+pub(super) fn time_to_reload(cluster: &ClusterScenario) -> Duration {
     let applied = cluster.objects.applied.iter().filter(|one| is_workload(one.kind()) || one.kind() == "ConfigMap");
     let objects: Vec<Object> = applied.cloned().map(Object::parse).collect();
     let index = Index::of(&objects);
@@ -105,8 +128,6 @@ const TIME_TO_LOAD: Duration = Duration::from_secs(1);
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -13,6 +13,7 @@ use futures::future::LocalBoxFuture;
 use super::ground::Ground;
 use super::history::History;
 use super::real_client::Outcome;
+use super::settle::CaughtUp;
 use super::traffic::Traffic;
 use super::{settle, shipping};
 use crate::lab::topology::{Library, Topology};
@@ -35,8 +36,7 @@ pub struct World {
     pub(crate) timeout: Duration,
     /// How long the lab may take over a change, such as a rollout. A step can make it longer, and never shorter.
     pub(crate) change_timeout: Duration,
-    /// When the lab had caught up with the last change. `None` until a step has waited for that.
-    pub(crate) caught_up_ms: Cell<Option<u64>>,
+    pub(crate) caught_up: Cell<CaughtUp>,
     /// The revision of each Certificate that the ingress has had its time to load.
     pub(crate) settled_revisions: RefCell<Vec<(Reference, u64)>>,
     pub(crate) pressure: Rc<CpuPressure>,
@@ -149,7 +149,7 @@ impl World {
         timeout: Duration,
         pressure: Rc<CpuPressure>,
     ) -> Self {
-        let (topology, traffic, caught_up_ms, final_checks, undos, state) = Default::default();
+        let (topology, traffic, caught_up, final_checks, undos, state) = Default::default();
         Self {
             library,
             topology,
@@ -158,7 +158,7 @@ impl World {
             history: History::default(),
             timeout,
             change_timeout: timeout,
-            caught_up_ms,
+            caught_up,
             settled_revisions: RefCell::default(),
             pressure,
             starved: OnceCell::new(),
@@ -218,7 +218,7 @@ impl World {
 
     /// Makes the lab, or the loopback balancer, match the topology as it now stands.
     pub(crate) async fn deploy(&mut self) -> Result<()> {
-        self.caught_up_ms.set(None);
+        self.caught_up.set(CaughtUp::No);
         self.ground.deploy(&self.topology).await?;
         if self.ground.cluster().is_ok_and(|cluster| cluster.holds_back_names()) {
             settle::for_traffic(self).await?;

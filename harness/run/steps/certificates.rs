@@ -52,6 +52,7 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::change("I force a renewal of the certificate for {name}", renew)
             .on_cluster()
+            .only_renewing()
             .means("Does what `cmctl renew` does.", r#"When I force a renewal of the certificate for "shop""#),
     ]
 }

@@ -32,6 +32,8 @@ pub struct Step {
     pub(crate) lint: Box<Lint>,
     /// It changes objects behind the topology's back.
     pub(crate) changes_objects: bool,
+    /// It changes nothing but certificates.
+    only_renews: bool,
     /// It applies objects that the user wrote.
     pub(crate) adds_objects: bool,
     /// Finds the values of Secrets among the arguments, to keep them out of the reports.
@@ -168,6 +170,10 @@ impl Step {
         Self { changes_objects: true, ..self }
     }
 
+    pub(super) fn only_renewing(self) -> Self {
+        Self { only_renews: true, ..self }
+    }
+
     pub(super) fn wrapping(self) -> Self {
         Self { body: Body::OfWrappedStep, ..self }
     }
@@ -252,7 +258,11 @@ impl Step {
         }
         let outcome = act(world, &args.expanded(world.ground.variables())?).await;
         if matches!(self.role, Role::Change | Role::Own) {
+            let caught_up = world.caught_up.get();
             last_change::has_ended(world);
+            if self.only_renews {
+                world.caught_up.set(caught_up.with_new_certificates());
+            }
             unwritten::after_a_change(world).await;
         }
         outcome
@@ -292,6 +302,7 @@ impl Step {
             programs: &[],
             lint: Box::new(|_, _| Ok(())),
             changes_objects: false,
+            only_renews: false,
             adds_objects: false,
             conceal: Box::new(|_, _| ()),
             prepare: None,
