@@ -1,20 +1,29 @@
 name: lblab
-description: Runs lblab scenarios on a kind cluster, or checks manifests with no cluster, and reports in the job
+description: Runs lblab scenarios or rehearses a pull request on a kind cluster, or checks manifests with no cluster, and reports in the job
 
 inputs:
   command:
-    description: "`run` for scenarios, or `check` for manifests"
+    description: "`run` for scenarios, `rehearse` for a change, or `check` for manifests"
     default: run
   paths:
     description: >-
       Files or folders, between spaces or on lines of their own. A path with a space needs a line of its own. The
-      default is `features` for `run`, where `builtin:` is the built-in catalogue, and the whole repository for `check`
+      default is `features` for `run`, where `builtin:` is the built-in catalogue, and otherwise the whole repository.
+      `rehearse` takes one cluster or topology
+    default: ""
+  from:
+    description: >-
+      The revision that is deployed, which the checkout must have. For `rehearse` the default is the base of the pull
+      request. With it, `check` fails only for what is new
     default: ""
   provider:
-    description: For `run`, only this provider's scenarios, or `none`. For `check`, the cloud to assume
+    description: For `run`, only this provider's scenarios, or `none`. Otherwise the cloud to assume
     default: ""
   check-options:
     description: More flags for `check`, between spaces or on several lines, such as `--deny warnings`
+    default: ""
+  rehearse-options:
+    description: More flags for `rehearse`, such as `--fetch --node-subnet 10.0.0.0/24`
     default: ""
   shard:
     description: I/N
@@ -42,10 +51,10 @@ runs:
           ${{ runner.temp }}/lblab-target
         key: lblab-${{ runner.os }}-${{ runner.arch }}-${{ steps.build.outputs.key }}
     - name: Refuse an unknown command
-      if: inputs.command != 'run' && inputs.command != 'check'
+      if: inputs.command != 'run' && inputs.command != 'check' && inputs.command != 'rehearse'
       shell: bash
-      run: echo "::error::the input command is neither run nor check" && exit 2
-    - name: Run the scenarios, or check the manifests
+      run: echo "::error::the input command is not run, rehearse or check" && exit 2
+    - name: Run lblab
       shell: bash
       env:
         CARGO_TARGET_DIR: ${{ runner.temp }}/lblab-target
@@ -54,6 +63,9 @@ runs:
         PATHS: ${{ inputs.paths }}
         PROVIDER: ${{ inputs.provider }}
         OPTIONS: ${{ inputs.check-options }}
+        REHEARSE_OPTIONS: ${{ inputs.rehearse-options }}
+        FROM: ${{ inputs.from }}
+        BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
         SHARD: ${{ inputs.shard }}
         KUBERNETES: ${{ inputs.kubernetes }}
         CERT_MANAGER: ${{ inputs.cert-manager }}
@@ -79,21 +91,29 @@ runs:
           [ ${#arguments[@]} -gt 0 ] || arguments=(.)
           split "$OPTIONS"
           arguments=(check "${arguments[@]}" "${words[@]}" --format github)
+          add_flag --from "$FROM"
         else
           [ "$(sysctl -n fs.inotify.max_user_instances)" -ge 1024 ] || sudo sysctl fs.inotify.max_user_instances=1024
-          [ ${#arguments[@]} -gt 0 ] || arguments=(features)
-          arguments=(run "${arguments[@]}" --out lblab-out)
-          add_flag --shard "$SHARD"
+          if [ "${COMMAND,,}" = rehearse ]; then
+            split "$REHEARSE_OPTIONS"
+            arguments=(rehearse "${arguments[@]}" "${words[@]}" --out lblab-out)
+            add_flag --from "${FROM:-${BASE:-}}"
+          else
+            [ ${#arguments[@]} -gt 0 ] || arguments=(features)
+            arguments=(run "${arguments[@]}" --out lblab-out)
+            add_flag --shard "$SHARD"
+          fi
           add_flag --kubernetes "$KUBERNETES"
           add_flag --cert-manager "$CERT_MANAGER"
         fi
         add_flag --provider "$PROVIDER"
         "$GITHUB_ACTION_PATH/ci/lab" "${arguments[@]}"
-    - if: always() && inputs.command == 'run'
+    - if: always() && inputs.command != 'check'
       shell: bash
       run: if [ -f lblab-out/summary.md ]; then cat lblab-out/summary.md >>"$GITHUB_STEP_SUMMARY"; fi
-    - if: always() && inputs.command == 'run'
+    - if: always() && inputs.command != 'check'
       uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact }}
         path: lblab-out
+        if-no-files-found: ignore

@@ -60,3 +60,10 @@ fn every_input_reaches_lblab() {
         "run|features|--out|lblab-out|--shard|1/2|--kubernetes|1.33 1.34|--cert-manager|1.20|"
     );
 }
+
+#[test]
+fn a_rehearsal_gets_its_revision() {
+    let inputs = [("command", "rehearse"), ("paths", "a"), ("from", "main\r\n"), ("rehearse-options", "--fetch")];
+    assert_eq!(arguments(&inputs), "rehearse|a|--fetch|--out|lblab-out|--from|main|");
+    assert_eq!(arguments(&[("command", "check"), ("from", "main")]), "check|.|--format|github|--from|main|");
+}
