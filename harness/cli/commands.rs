@@ -47,7 +47,7 @@ pub enum Command {
     Schema,
     /// List the built-in topologies, or print one
     Topologies { name: Option<String> },
-    /// Start a suite in a folder: an example, or one for your chart
+    /// Start a suite in a folder: an example, or one for your chart or cluster
     Init(init::Init),
 
     /// Start a lab and leave it running, for kubectl, helm and later runs

@@ -1,4 +1,4 @@
-//! `lblab init`: a suite to start from, as an example or for a user's chart.
+//! `lblab init`: a suite to start from, as an example, or for a user's chart or cluster.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -14,34 +14,42 @@ use super::exit::Exit;
 use super::renders::ExitOnSignal;
 use super::survey::Survey;
 use crate::cloud::stand_in::image::Replacements;
-use crate::lab::topology::{Chart, Variables};
+use crate::lab::topology::{Chart, Repository, Topology, Variables};
 use crate::objects::names::is_label;
-use crate::objects::{Inventory, Manifest, Subject};
+use crate::objects::{Inventory, Manifest, Set, Subject};
 use crate::provider::Provider;
+use crate::run::rehearsal::node_subnet_for;
 use crate::source::{Access, RenderContext, chart_name, inventory_of};
 use crate::support::Problem;
 use crate::support::output::say;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("source").args(["chart", "cluster"]))]
 pub struct Init {
     folder: PathBuf,
+    /// Write the suite for this cluster of a repository, as `lblab check` reads it. Nothing is copied
+    #[arg(long, value_name = "PATH")]
+    cluster: Option<PathBuf>,
+    /// Download the cluster's remote charts, dependencies and bases
+    #[arg(long, requires = "cluster", conflicts_with = "chart")]
+    fetch: bool,
     /// Write the suite for this chart: a folder, an archive or an oci:// address. Default: an example
     #[arg(long, value_name = "PATH", requires = "provider")]
     chart: Option<String>,
     /// A values file, which the suite uses where it is. A later one wins
-    #[arg(long = "values", short = 'f', value_name = "FILE", requires = "chart")]
+    #[arg(long = "values", short = 'f', value_name = "FILE", requires = "chart", conflicts_with = "cluster")]
     values_files: Vec<PathBuf>,
-    /// The cloud that the chart runs in
-    #[arg(long, requires = "chart")]
+    /// The cloud that the chart runs in. A cluster may name its own
+    #[arg(long, requires = "source")]
     provider: Option<Provider>,
     /// Default: the chart's name
-    #[arg(long, value_name = "NAME", requires = "chart", value_parser = label)]
+    #[arg(long, value_name = "NAME", requires = "chart", conflicts_with = "cluster", value_parser = label)]
     release: Option<String>,
     /// Default: the release's name if the chart has a ClusterRoleBinding, or else each scenario's own
-    #[arg(long, requires = "chart", value_parser = label)]
+    #[arg(long, requires = "chart", conflicts_with = "cluster", value_parser = label)]
     namespace: Option<String>,
     /// Run one image in the place of another, such as traefik='${lab.image.traefik}'
-    #[arg(long = "replace-image", value_name = "FROM=TO", requires = "chart", value_parser = replacement)]
+    #[arg(long = "replace-image", value_name = "FROM=TO", requires = "source", value_parser = replacement)]
     replacements: Vec<(String, String)>,
 }
 
@@ -51,9 +59,10 @@ impl Init {
     /// Writes nothing if any of its files is there already.
     pub fn run(self) -> Result<Exit> {
         let signals = ExitOnSignal::listen()?;
-        let mut files = match &self.chart {
-            Some(chart) => signals.unless_signalled(self.for_chart(chart))?,
-            None => vec![
+        let mut files = match (&self.chart, &self.cluster) {
+            (Some(chart), _) => signals.unless_signalled(self.for_chart(chart))?,
+            (_, Some(cluster)) => signals.unless_signalled(self.for_cluster(cluster))?,
+            (None, None) => vec![
                 ("features/shop.feature".to_owned(), include_str!("scaffold/shop.feature").to_owned()),
                 ("scenarios/shop.yaml".to_owned(), include_str!("scaffold/shop.yaml").to_owned()),
             ],
@@ -121,7 +130,7 @@ impl Init {
         }
         chart.values_files = chart.values_files.iter().map(|file| relative(file, &scenarios)).collect::<Result<_>>()?;
         let replacements: Replacements = self.replacements.iter().cloned().collect();
-        let facts = json!({"chart": chart, "provider": provider, "replacements": replacements, "found": survey});
+        let facts = json!({"name": chart.release, "chart": chart, "provider": provider, "replacements": replacements, "found": survey});
 
         let release = &chart.release;
         let mut templates = vec![
@@ -132,10 +141,38 @@ impl Init {
         if !survey.missing_issuers.is_empty() {
             templates.push((format!("scenarios/{release}-issuers.yaml"), include_str!("scaffold/issuers.yaml.jinja")));
         }
-        let fill = |(name, template): (String, &str)| {
-            Ok((name, Environment::new().render_str(template, Serde(&facts))?.trim_end().to_owned() + "\n"))
+        fill(templates, &facts)
+    }
+
+    fn for_cluster(&self, path: &Path) -> Result<Files> {
+        let repository = Repository { path: path.to_owned(), fetch: self.fetch, ..Repository::default() };
+        let mut topology = Topology { provider: self.provider, repository: Some(repository), ..Topology::default() };
+        let bad_input = |cause: anyhow::Error| {
+            cause.downcast().unwrap_or_else(|cause| Problem::new(path.display(), format!("{cause:#}")))
         };
-        templates.into_iter().map(fill).collect()
+        topology.read_edge().and_then(|()| topology.ensure_edge_is_whole()).map_err(bad_input)?;
+        let (edge, provider) = topology.edge.as_ref().zip(topology.completed().provider).context("no edge was read")?;
+        let members = Set { name: None, members: edge.members().cloned().map(Arc::new).collect() };
+        let survey = Survey::of(&Inventory::new(vec![members], Vec::new()), provider, Variables::sample().namespace());
+        // A cluster that lacks an issuer must fail.
+        let survey = survey.map_err(bad_input)?.without_own_issuers();
+        survey.findings().into_iter().chain(edge.notes.clone()).for_each(say);
+
+        let scenarios = self.folder.join("scenarios");
+        std::fs::create_dir_all(&scenarios).map_err(|error| unwritable(&scenarios, &error))?;
+        let folder = path.canonicalize()?.file_stem().map(|name| name.to_string_lossy().to_lowercase());
+        let name = folder.filter(|name| is_label(name)).unwrap_or("cluster".to_owned());
+        let nodes = node_subnet_for(&[&edge.sites], &topology.cluster).map(|(subnet, _)| subnet);
+        let facts = json!({
+            "name": name, "path": relative(path, &scenarios)?, "fetch": self.fetch, "nodes": nodes, "found": survey,
+            "provider": provider, "names_provider": self.provider.is_some(),
+            "replacements": Replacements::from_iter(self.replacements.clone()),
+        });
+        let templates = vec![
+            (format!("features/{name}.feature"), include_str!("scaffold/chart.feature.jinja")),
+            (format!("scenarios/{name}.yaml"), include_str!("scaffold/cluster.yaml.jinja")),
+        ];
+        fill(templates, &facts)
     }
 
     fn render(&self, source: &str) -> Result<(Chart, Inventory)> {
@@ -163,6 +200,13 @@ impl Init {
         }
         Ok((chart, inventory))
     }
+}
+
+fn fill(templates: Vec<(String, &str)>, facts: &serde_json::Value) -> Result<Files> {
+    let fill = |(name, template): (String, &str)| {
+        Ok((name, Environment::new().render_str(template, Serde(facts))?.trim_end().to_owned() + "\n"))
+    };
+    templates.into_iter().map(fill).collect()
 }
 
 /// So that the suite works wherever the repository is checked out.

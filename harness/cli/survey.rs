@@ -143,6 +143,11 @@ impl Survey {
         })
     }
 
+    /// For a suite that is to bring no issuer.
+    pub fn without_own_issuers(self) -> Self {
+        Self { missing_issuers: Vec::new(), ..self }
+    }
+
     /// A line each, for the console.
     pub fn findings(&self) -> Vec<String> {
         let mut lines = vec![format!("Service: {}", self.service.name)];
