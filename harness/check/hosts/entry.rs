@@ -27,30 +27,32 @@ pub struct Entry<'a, 'f> {
 }
 
 impl<'a> Entry<'a, '_> {
-    /// Asks the first ingress on the way whether it drops the route. `of_host` are all routes of the host.
+    /// Asks each ingress on the way whether it drops the route. `of_host` are all routes of the host.
     pub fn check(
         &mut self,
         route: &HostRoute<'a>,
         of_host: &[HostRoute<'a>],
         context: &CheckContext<'a, '_>,
     ) -> Option<Located> {
-        let (object, way) = (route.object, self.ways.first()?);
-        let verdict = match (&way.ingress()?.checks, object.ingress()) {
-            (RouteChecks::Traefik(checks), _) => TraefikRoute { route, checks, context }.judge(&options_of(route)),
-            (RouteChecks::Nginx(checks), Some(ingress)) => nginx_route::judge(ingress, of_host, checks, context),
-            _ => Ok(()),
-        };
-        let warning =
-            || Some(Dropped::Perhaps(context.observed.warnings(object, "CreateCertificate").into_iter().next()?));
-        match verdict.err().or_else(warning)? {
-            Dropped::Surely(mismatch) => {
-                Some(unserved(object, &["metadata", "name"], mismatch).related_to(way.behind.workload.map(|it| &**it)))
-            }
-            Dropped::Perhaps(why) => {
-                self.doubt.get_or_insert(why);
-                None
+        let object = route.object;
+        for (way, ingress) in self.ways.iter().filter_map(|way| Some((way, way.ingress()?))) {
+            let verdict = match (&ingress.checks, object.ingress()) {
+                (RouteChecks::Traefik(checks), _) => TraefikRoute { route, checks, context }.judge(&options_of(route)),
+                (RouteChecks::Nginx(checks), Some(ingress)) => nginx_route::judge(ingress, of_host, checks, context),
+                _ => Ok(()),
+            };
+            let warning =
+                || Some(Dropped::Perhaps(context.observed.warnings(object, "CreateCertificate").into_iter().next()?));
+            match verdict.err().or_else(warning) {
+                Some(Dropped::Surely(mismatch)) => {
+                    let workload = way.behind.workload.map(|it| &**it);
+                    return Some(unserved(object, &["metadata", "name"], mismatch).related_to(workload));
+                }
+                Some(Dropped::Perhaps(why)) => _ = self.doubt.get_or_insert(why),
+                None => {}
             }
         }
+        None
     }
 
     /// Whether the ingress answers by itself, or sends every request to another route's backends.

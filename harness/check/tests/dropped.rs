@@ -46,6 +46,24 @@ fn traefik_must_parse_the_rule_and_read_the_group() {
 }
 
 #[test]
+fn each_ingress_that_takes_a_route_is_asked() {
+    let rule = "match: 'Host(`shop.example.test`) && Method(`GET`, `PUT`)'";
+    let with_second = |flags: &str| {
+        let service = "{apiVersion: v1, kind: Service, metadata: {name: twin, namespace: edge}, spec: \
+            {type: LoadBalancer, selector: {app: twin}, ports: [{port: 80}, {port: 443}]}}";
+        let pods = format!(
+            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: twin, namespace: edge}}, spec: {{template: \
+             {{metadata: {{labels: {{app: twin}}}}, spec: {{containers: [{{name: c, image: 'traefik:v3.7', args: \
+             ['--entryPoints.web.address=:80', '--entryPoints.websecure.address=:443', --providers.kubernetesCRD, \
+             {flags}]}}]}}}}}}}}"
+        );
+        with_rule(rule).flag("--core.defaultRuleSyntax=v2").add(service).add(&pods).as_files()
+    };
+    with_second("").says("several values").says("with the Deployment edge/twin");
+    assert!(!with_second("--core.defaultRuleSyntax=v2").verdict().contains("route-not-served"));
+}
+
+#[test]
 fn what_a_route_of_traefiks_names_must_be_there() {
     let naming = |named: &str| with_rule(&format!("match: 'Host(`shop.example.test`)', middlewares: [{named}]"));
     let missing = naming("{name: to.https}").is(DROPPED).says("the Middleware shop/to.https does not exist");
