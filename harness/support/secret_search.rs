@@ -110,6 +110,12 @@ fn in_field(key: &str, value: &Value, secrets: &mut Secrets) {
         items(value).chain([&value["value"]]).for_each(|value| in_field(key, value, secrets));
     } else if let Some(named) = value.as_object().filter(|_| GROUPS.contains(&key)) {
         named.values().for_each(|value| in_field("password", value, secrets));
+    } else if let Some(value) = scalar(value).filter(|_| is_header_or_hmac(key) && !is_secret_name(key)) {
+        secrets.add_after_key(key, &value);
+        // A header's value may be a word such as `production`, which also names an entry point or a class.
+        if value.len() >= 8 && !value.chars().all(|c| c.is_ascii_lowercase() || c == '-' || c == '.') {
+            secrets.add(&value);
+        }
     } else if let Some(value) = scalar(value).filter(|value| is_secret_name(key) && !is_switch(value)) {
         secrets.add(&value);
         // The credentials may show without their scheme.
@@ -166,6 +172,15 @@ fn is_secret_name(name: &str) -> bool {
     !is_reference
         && (["pass", "pwd"].contains(&name.as_str())
             || ends_with_any("password passwd passphrase secret token key credential credentials authorization cookie"))
+}
+
+/// Such as Traefik's settings for an ACME account's binding, and for the headers that it sends to a collector.
+fn is_header_or_hmac(name: &str) -> bool {
+    let is_setting = name.starts_with('-') || name.starts_with("TRAEFIK_");
+    is_setting && {
+        let name = name.to_lowercase().replace('_', ".");
+        ["hmac", "http.headers.", "grpc.headers."].iter().any(|part| name.contains(part))
+    }
 }
 
 /// A random value may start with a dash too, and has capitals.
@@ -230,6 +245,13 @@ mod tests {
     }
 
     #[test]
+    fn a_header_that_is_a_plain_word_is_hidden_only_in_its_flag() {
+        let tree = json!(["--tracing.otlp.http.headers.team=websecure", "--entryPoints.websecure.address=:8443"]);
+        let hidden = json!(["--tracing.otlp.http.headers.team=[redacted]", tree[1]]);
+        assert_eq!(found_in(&tree).redact(&tree.to_string()), hidden.to_string());
+    }
+
+    #[test]
     fn a_challenges_token_stays() {
         let solver =
             json!({"metadata": {"labels": {"acme.cert-manager.io/http01-solver": "true"}}, "args": ["--token=abc"]});
@@ -260,6 +282,10 @@ mod tests {
                 json!({"command": ["sh", "-c", format!("run -password {secret}")]}),
                 json!({"args": [format!("--api-token={secret}")]}),
                 json!({"args": ["--verbose", "--api-key", secret]}),
+                json!({"TRAEFIK_CERTIFICATESRESOLVERS_A_ACME_EAB_HMACENCODED": secret}),
+                json!({"args": [format!("--certificatesResolvers.a.acme.eab.hmacEncoded={secret}")]}),
+                json!({"args": [format!("--tracing.otlp.http.headers.x-team={secret}")]}),
+                json!({"additionalArguments": ["--metrics.otlp.grpc.headers.tenant", secret]}),
                 json!({"args": [format!("--set=db.password={secret}")]}),
                 json!({"command": ["sh", "-c", format!("run --token '{secret}'; sleep 1")]}),
                 json!({"command": ["sh", "-c", format!("curl -H 'Authorization: Bearer {secret}' a")]}),

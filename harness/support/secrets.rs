@@ -129,11 +129,12 @@ fn stands_alone(before: &str, after: &str) -> bool {
     !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
 }
 
-/// In YAML, in JSON, or in JSON that a message quotes.
+/// In YAML, in JSON, in JSON that a message quotes, or in a flag.
 fn ends_with_key(before: &str, key: &str) -> bool {
     const FILLERS: [char; 4] = [' ', '"', '\'', '\\'];
     let up_to_colon = before.trim_end_matches(FILLERS).strip_suffix(':');
-    up_to_colon.is_some_and(|rest| rest.trim_end_matches(FILLERS).ends_with(key))
+    let is_flag = key.starts_with('-') && before.strip_suffix('=').is_some_and(|rest| rest.ends_with(key));
+    is_flag || up_to_colon.is_some_and(|rest| rest.trim_end_matches(FILLERS).ends_with(key))
 }
 
 #[cfg(test)]

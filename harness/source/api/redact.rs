@@ -60,13 +60,6 @@ pub fn container(container: &mut Value) {
             None => {}
         }
     }
-    for argument in container.get_mut("args").and_then(Value::as_array_mut).into_iter().flatten() {
-        let is_secret =
-            |name: &&str| ["hmac", "http.headers.", "grpc.headers."].iter().any(|it| name.to_lowercase().contains(it));
-        if let Some(name) = text(argument).split_once('=').map(|(name, _)| name).filter(is_secret) {
-            *argument = format!("{name}={REDACTED}").into();
-        }
-    }
     container.as_object_mut().into_iter().flatten().filter(|(key, _)| *key != "env").for_each(|(_, part)| tree(part));
 }
 
