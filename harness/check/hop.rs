@@ -60,15 +60,15 @@ impl Hop {
         use Code::*;
         Some(match code {
             DnsMissing | DnsElsewhere | PrivateAddress => Self::Dns,
-            AddressPending | NotAnnounced | MissingLocation => Self::Address,
+            AddressPending | NotAnnounced | MissingLocation | AddressChanges | NeedsNewBalancer => Self::Address,
             ProxyUnsupported | ProbeGetsProxy | ProbeWillFail | ProbeNotJudged | TlsOnPort80 | RejectedValue
             | IgnoredValue | MisspeltAnnotation | ForeignAnnotation | NotSimulated | UnknownProvider
-            | PinnedCertificate | PortDropped | LockedOut | SyncFailed => Self::Balancer,
-            ProxyHairpin | TlsBypassed | HostnameOnPassThrough | NoTarget => Self::Node,
+            | PinnedCertificate | PortDropped | LockedOut | SyncFailed | ProxyStaysOn => Self::Balancer,
+            ProxyHairpin | TlsBypassed | HostnameOnPassThrough | NoTarget | LocalBeforeProbe => Self::Node,
             ProxyNotExpected | ProxyNotSent | ProxyUntrusted | ProxyOnPassthrough | StopsBeforeProbe
             | PlainHttpToTlsPort | TlsToPlainPort | UnknownIngress | ClientAddressLost | PortNotServed
-            | IngressWillNotStart | RequestFailed => Self::Ingress,
-            RouteNotServed => Self::Route,
+            | IngressWillNotStart | RequestFailed | ProxyAtBothEnds | ProxyWrongOrder => Self::Ingress,
+            RouteNotServed | HostRemoved => Self::Route,
             MissingBackend | MissingPort => Self::Service,
             MissingCertificate | WrongCertificate => Self::Secret,
             HostNotCovered | NotIssued | CannotRenew => Self::Certificate,

@@ -11,6 +11,7 @@ use super::options::Options;
 use super::report::{Checked, Report};
 use super::rules::{BalancedService, CheckContext, Elsewhere, defects, references, weigh_unread};
 use super::service::{self, Judged};
+use super::state::{ClusterState, SetState};
 use super::tidy::tidy;
 use super::{edge, undeployed, waiver};
 use crate::objects::edge::is_entry_point;
@@ -24,6 +25,23 @@ pub fn check(inventory: &Inventory, options: &Options) -> Result<Report, Problem
 
 /// One report for each of the inventories of one repository.
 pub fn check_all(inventories: &[Inventory], options: &Options) -> Result<Vec<Report>, Problem> {
+    Ok(check_each(inventories, options, Keep::Report)?.into_iter().map(|state| state.report).collect())
+}
+
+/// The same, with what a comparison needs.
+pub fn check_states(inventories: &[Inventory], options: &Options) -> Result<Vec<ClusterState>, Problem> {
+    check_each(inventories, options, Keep::Sets)
+}
+
+/// What a check keeps of a cluster.
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    Report,
+    /// The report, and the state of each set.
+    Sets,
+}
+
+fn check_each(inventories: &[Inventory], options: &Options, keep: Keep) -> Result<Vec<ClusterState>, Problem> {
     inventories
         .iter()
         .filter(|one| one.standing != Standing::Unread)
@@ -43,7 +61,13 @@ pub fn check_all(inventories: &[Inventory], options: &Options) -> Result<Vec<Rep
     // The user's provider is that of the clusters. It need not be that of a part which none of them deploys.
     let for_parts = Options { provider: None, default_provider: None, ..options.clone() };
     let report = |(inventory, standing): (&Inventory, Standing)| {
-        check_one(inventory, standing, &elsewhere, if standing == Standing::Cluster { options } else { &for_parts })
+        check_one(
+            inventory,
+            standing,
+            &elsewhere,
+            if standing == Standing::Cluster { options } else { &for_parts },
+            keep,
+        )
     };
     Ok(inventories.iter().zip(standings).filter(|(_, standing)| *standing != Standing::Unread).map(report).collect())
 }
@@ -59,7 +83,8 @@ fn check_one<'a>(
     standing: Standing,
     elsewhere: &'a Elsewhere<'a>,
     options: &Options,
-) -> Report {
+    keep: Keep,
+) -> ClusterState {
     let sets = &inventory.sets;
     let others = || sets.iter().filter(|_| sets.len() > 1);
     let everything = Index::of(others().flat_map(Set::objects));
@@ -74,6 +99,7 @@ fn check_one<'a>(
         ..Report::default()
     };
     let is_lone = edge::has_only_services(inventory);
+    let mut states = Vec::new();
     for set in sets {
         let index = Index::of(set.objects());
         let index = if sets.len() > 1 { index.beside(&apart) } else { index };
@@ -85,21 +111,28 @@ fn check_one<'a>(
         let is_whole = inventory.name.is_some() || observed.snapshot.is_some();
         let context = CheckContext::new(&index, &everything, elsewhere, &gaps, options, observed);
         let has_balancer = set.objects().any(has_balancer);
-        check_set(set, is_lone, &CheckContext { is_whole, has_balancer, cert_manager, ..context }, &mut report);
+        let context = CheckContext { is_whole, has_balancer, cert_manager, ..context };
+        states.extend(check_set(set, is_lone, &context, keep, &mut report));
     }
     edge::mark(&mut report, gaps.len(), inventory);
     match standing {
         Standing::Cluster => report.assumed = assumptions(inventory, &report, options),
         _ => undeployed::forgive(&mut report, inventory),
     }
-    tidy(report)
+    ClusterState { report: tidy(report), sets: states }
 }
 
 fn has_balancer(object: &Object) -> bool {
     object.gateway().is_some() || object.service().is_some_and(Service::is_load_balancer)
 }
 
-fn check_set(set: &Set, is_lone: bool, context: &CheckContext<'_, '_>, report: &mut Report) {
+fn check_set(
+    set: &Set,
+    is_lone: bool,
+    context: &CheckContext<'_, '_>,
+    keep: Keep,
+    report: &mut Report,
+) -> Option<SetState> {
     let (start, snapshot) = ((report.services.len(), report.findings.len()), context.observed.snapshot.as_ref());
     let fronts = check_services(set, is_lone, context, report);
     let others = set.objects().filter(|object| !object.service().is_some_and(may_expect_a_balancer));
@@ -122,7 +155,13 @@ fn check_set(set: &Set, is_lone: bool, context: &CheckContext<'_, '_>, report: &
     report.services[start.0..].iter_mut().for_each(|service| service.findings.retain_mut(|one| !is_explained(one)));
     report.findings.extract_if(start.1.., is_explained).for_each(drop);
     report.findings.extend(assembled.warnings);
+    let state = (keep == Keep::Sets).then(|| {
+        let of_services = report.services[start.0..].iter().flat_map(|service| &service.findings);
+        let findings = of_services.chain(&report.findings[start.1..]).cloned().collect();
+        SetState::of(set, &fronts, findings, &assembled.hosts, context)
+    });
     report.hosts.extend(assembled.hosts);
+    state
 }
 
 /// Adds each Service that may get a balancer to the report, and answers with those that can be followed.

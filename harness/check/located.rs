@@ -30,6 +30,9 @@ pub struct Located {
     /// The reason given for accepting it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiver: Option<String>,
+    /// `None` unless two revisions are compared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
     /// `None` for the hop of its object.
     #[serde(skip)]
     pub hop: Option<Hop>,
@@ -38,6 +41,16 @@ pub struct Located {
     /// An error at one of these hops explains it. It then becomes that error's evidence.
     #[serde(skip)]
     pub(super) symptom_of: &'static [Hop],
+}
+
+/// How a finding stands to the revision that a change starts from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Baseline {
+    New,
+    Unchanged,
+    Fixed,
 }
 
 /// What a host's path must have for a finding to lie on it.
@@ -78,6 +91,7 @@ impl Located {
             proof: code.proof(),
             ports: Vec::new(),
             waiver: super::waiver::reason(object, code),
+            baseline: None,
             hop: Hop::of(code),
             anchors: vec![Anchor::Object(object.title())],
             symptom_of: &[],
@@ -123,6 +137,11 @@ impl Located {
     /// Whether it only says that a controller has not finished, and may be an error soon.
     pub fn is_under_way(&self) -> bool {
         self.severity == Severity::Warning && !self.symptom_of.is_empty()
+    }
+
+    /// Whether the revision that a change starts from has it too. It then fails nothing.
+    pub fn is_unchanged(&self) -> bool {
+        self.baseline == Some(Baseline::Unchanged)
     }
 
     /// Whether it is an error that nobody has waived.

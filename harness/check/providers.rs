@@ -124,4 +124,4 @@ fn server_of_node(node: &Manifest) -> Option<Server> {
 const K3S: &str = "k3s's ServiceLB";
 const KUBE_VIP: &str = "kube-vip";
 const CILIUM: &str = "Cilium";
-const GKE: &str = "GKE";
+pub const GKE: &str = "GKE";

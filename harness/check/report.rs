@@ -24,6 +24,8 @@ pub struct Report {
     /// Those that belong to no one Service.
     pub findings: Vec<Located>,
     pub waived: Vec<Located>,
+    /// Those that only the revision of `--from` has.
+    pub fixed: Vec<Located>,
     pub skipped: Vec<Gap>,
 }
 
@@ -74,8 +76,9 @@ impl Report {
         self.services.iter().flat_map(|service| &service.findings).chain(&self.findings)
     }
 
+    /// Without the unchanged ones.
     pub fn count(&self, severity: Severity) -> usize {
-        self.findings().filter(|finding| finding.severity == severity).count()
+        self.findings().filter(|finding| finding.severity == severity && !finding.is_unchanged()).count()
     }
 
     pub fn has_judged(&self) -> bool {

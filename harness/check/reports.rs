@@ -67,7 +67,7 @@ impl Reports {
         })
     }
 
-    fn entries<T: Serialize>(&self, list: fn(&Report) -> &Vec<T>) -> Vec<Value> {
+    pub(super) fn entries<T: Serialize>(&self, list: fn(&Report) -> &Vec<T>) -> Vec<Value> {
         let with_cluster = |report: &Report, entry: &T| {
             let (mut entry, is_deployed) = (json!(entry), report.standing == Standing::Cluster);
             entry["cluster"] = json!(report.name.as_ref().filter(|_| is_deployed));

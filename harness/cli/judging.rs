@@ -4,7 +4,7 @@ use anyhow::Result;
 use ipnet::IpNet;
 
 use super::exit::{Exit, complain};
-use crate::check::{Options, Reports};
+use crate::check::{Comparison, Options, Reports};
 use crate::provider::environment::Environment;
 use crate::provider::settings::{AwsController, Version};
 use crate::provider::{Provider, Severity};
@@ -126,6 +126,16 @@ impl ReportFlags {
             Format::Json => (Vec::new(), serde_json::to_string_pretty(&reports.json())?),
             Format::Sarif => (Vec::new(), serde_json::to_string_pretty(&sarif::log(reports))?),
             Format::Github => (github::check_annotations(reports, is_verbose), reports.closing()),
+        })
+    }
+
+    /// The same for `--from`.
+    pub fn render_comparison(&self, comparison: &Comparison, is_verbose: bool) -> Result<(Vec<Annotation>, String)> {
+        Ok(match self.format {
+            Format::Text => (Vec::new(), comparison.text(is_verbose)),
+            Format::Json => (Vec::new(), serde_json::to_string_pretty(&comparison.json())?),
+            Format::Sarif => (Vec::new(), serde_json::to_string_pretty(&sarif::comparison_log(comparison))?),
+            Format::Github => (github::check_annotations(&comparison.reports, is_verbose), comparison.closing()),
         })
     }
 }

@@ -5,6 +5,7 @@ mod certificates;
 pub(crate) mod check;
 mod commands;
 mod doctor;
+mod earlier;
 pub(crate) mod exit;
 mod explain;
 mod host_probes;

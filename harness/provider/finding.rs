@@ -103,6 +103,13 @@ pub enum Code {
     ChallengeFailed,
     IssuanceFailed,
     RateLimited,
+    ProxyAtBothEnds,
+    ProxyWrongOrder,
+    ProxyStaysOn,
+    LocalBeforeProbe,
+    AddressChanges,
+    NeedsNewBalancer,
+    HostRemoved,
 }
 
 impl Finding {

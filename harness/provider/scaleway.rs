@@ -33,7 +33,7 @@ pub static CLOUD: Cloud = Cloud {
     newest: Some(Version(0, 36, 2)),
     proxy_switch: "set service.beta.kubernetes.io/scw-loadbalancer-proxy-protocol-v2: \"true\"",
     hairpin_cure: "set service.beta.kubernetes.io/scw-loadbalancer-use-hostname: \"true\", or with controller v0.33.0 \
-        and later turn PROXY on for every port",
+        and later turn PROXY on for every port, once each of them takes the header",
     http_probe: plain_proxy::http_probe,
 };
 

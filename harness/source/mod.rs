@@ -62,5 +62,5 @@ pub use read::{inventory_of, read};
 pub use remote::Remote;
 pub use rendered_release::RenderedRelease;
 pub use revision::Revision;
-pub use scratch::{are_renders_stopping, stop_renders};
+pub use scratch::{are_renders_stopping, delay_stop, stop_renders};
 pub use values::Values;

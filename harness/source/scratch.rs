@@ -46,6 +46,11 @@ pub async fn stop_renders() {
     IN_USE.wait().await;
 }
 
+/// While the token lives, `stop_renders` waits. So its holder can remove a folder of its own before the process ends.
+pub fn delay_stop() -> TaskTrackerToken {
+    IN_USE.token()
+}
+
 pub fn are_renders_stopping() -> bool {
     STOPPING.is_cancelled()
 }

@@ -4,6 +4,7 @@ mod builders;
 #[path = "../common/mod.rs"]
 mod common;
 mod folders;
+mod from;
 mod reporting;
 mod support;
 

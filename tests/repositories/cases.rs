@@ -4,9 +4,11 @@ use std::path::Path;
 
 use crate::common::{Folder, findings, in_checkout};
 
-pub const TESTS: [(&str, fn()); 2] = [
+pub const TESTS: [(&str, fn()); 4] = [
     ("each_repository_has_its_right_result", each_repository_has_its_right_result),
     ("the_fleet_is_clean_until_a_change_breaks_it", the_fleet_is_clean),
+    ("each_change_of_the_fleet_is_judged_from_its_revision", each_change_is_judged),
+    ("a_charts_values_are_read_at_the_revision", values_are_read_at_the_revision),
 ];
 
 fn copy_of(source: &Path) -> Folder {
@@ -64,4 +66,38 @@ fn the_fleet_is_clean() {
         assert_eq!(findings(&report, &["code", "file", "line"]), [expected]);
         folder.lblab("check clusters/staging").exits(code_of_staging);
     }
+}
+
+fn commit(folder: &Folder) {
+    folder.run("git", "add --all").exits(0);
+    folder.run("git", "-c user.name=a -c user.email=a@example.test commit --quiet -m change").exits(0);
+}
+
+fn each_change_is_judged() {
+    let folder = copy_of(&in_checkout("tests/repositories/fleet"));
+    commit(&folder);
+    let with_only = |change: &str| {
+        folder.run("git", "checkout --quiet first -- .").exits(0);
+        let diff = in_checkout(&format!("tests/repositories/changes/{change}.diff"));
+        folder.run("git", &format!("apply '{}'", diff.display())).exits(0);
+        folder.lblab("check clusters/prod --from HEAD --deny warnings --node-subnet 10.77.0.0/24")
+    };
+    folder.run("git", "tag first").exits(0);
+    with_only("proxy-both").exits(1).says("warning[proxy-at-both-ends]");
+    with_only("proxy-balancer-first").exits(1).says("warning[proxy-wrong-order]");
+    with_only("local-hetzner").exits(1).says("warning[local-before-probe]");
+    with_only("proxy-traefik-first").exits(0);
+    commit(&folder);
+    with_only("proxy-both").exits(0).says("fixed: 1");
+}
+
+fn values_are_read_at_the_revision() {
+    let folder = copy_of(&in_checkout("tests/repositories/fleet"));
+    let values =
+        |location: &str| format!("service: {{annotations: {{load-balancer.hetzner.cloud/location: {location}}}}}");
+    commit(folder.write("prod.yaml", values("fsn1")));
+    folder.write("prod.yaml", values("nbg1")).write("new.yaml", values("nbg1"));
+    let check = |file: &str| folder.lblab(&format!("check charts/traefik --values {file} --from HEAD --deny warnings"));
+    check("prod.yaml").exits(1).says("prod.yaml:1: warning[needs-new-balancer]");
+    check("new.yaml").exits(0).says("new.yaml does not exist at HEAD");
 }

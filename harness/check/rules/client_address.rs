@@ -2,7 +2,8 @@
 
 use super::header::demands_it;
 use super::listener_path::ListenerPath;
-use crate::check::ingress::{Class, Expects, Ingress, Program, Routing, Wants, allow_list};
+use super::safe_order::{SET_LOCAL, allowing_both, no_safe_order};
+use crate::check::ingress::{Class, Expects, Ingress, Program, Routing, Socket, Wants, allow_list};
 use crate::objects::IngressObject;
 use crate::provider::plan::{Mode, Target};
 use crate::provider::{Code, Finding};
@@ -29,21 +30,35 @@ pub fn lost(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         (Some(Wants::Filter(setting)), _) => format!("admits clients by their address ({setting})"),
         (None, _) => format!("admits clients by their address ({})", filter(way, ingress)?),
     };
-    let (seen, fix) = match mode {
-        Mode::Packets(_) => ("a node", "set externalTrafficPolicy: Local".to_owned()),
-        _ if way.balanced.provisioned.plan.keeps_client_address => {
-            ("a node", "set externalTrafficPolicy: Local".to_owned())
-        }
-        _ if socket.expects == Expects::NoHeader => {
-            ("the balancer or a node", format!("{}, and {}", way.balanced.provider.proxy_switch(), socket.switch.on))
-        }
-        _ => ("the balancer or a node", way.balanced.provider.proxy_switch().to_owned()),
+    let (seen, fix) = if matches!(mode, Mode::Packets(_)) || way.balanced.provisioned.plan.keeps_client_address {
+        ("a node", SET_LOCAL.to_owned())
+    } else {
+        ("the balancer or a node", turning_proxy_on(way, ingress.program, socket))
     };
     let cause = format!(
         "{} {expectation}, but port {port} sends no header, so every client appears as {seen}",
         ingress.program
     );
     Some(Finding::warning(Code::ClientAddressLost, cause, fix))
+}
+
+/// Whether a setting of the ingress or of a route is of use only if the client's address arrives.
+pub fn needs_client_address(way: &ListenerPath<'_, '_>) -> bool {
+    way.receiver().is_some_and(|(ingress, socket)| socket.wants.is_some() || filter(way, ingress).is_some())
+}
+
+/// The balancer's switch holds for all ports, so each of them must allow the header first.
+fn turning_proxy_on(way: &ListenerPath<'_, '_>, program: Program, socket: &Socket) -> String {
+    let switch = way.balanced.provider.proxy_switch();
+    let sockets = way.balanced.service.tcp_ports().filter_map(|port| Some(way.behind.socket(port).ok()?.1));
+    let Some(unready) = [socket].into_iter().chain(sockets).find(|one| !matches!(one.expects, Expects::Either(_)))
+    else {
+        return switch.to_owned();
+    };
+    match allowing_both(program, unready) {
+        Some(allow) => format!("first {allow}. Once every port allows the header, {switch} in a change of its own"),
+        None => format!("turn PROXY on at both ends of a new balancer. On this one {}", no_safe_order(program)),
+    }
 }
 
 fn filter(way: &ListenerPath<'_, '_>, ingress: &Ingress<'_>) -> Option<String> {

@@ -3,6 +3,7 @@
 use ipnet::IpNet;
 
 use super::listener_path::ListenerPath;
+use super::safe_order::{SET_LOCAL, if_requests_work};
 use crate::check::ingress::{Expects, Routing, Speaks, Trusted};
 use crate::provider::plan::Entrance;
 use crate::provider::{Code, Finding, Severity};
@@ -18,7 +19,7 @@ enum Coverage {
 pub fn mismatch(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (ingress, socket) = way.receiver()?;
     let (program, preamble, port) = (ingress.program, way.listener.mode.preamble(), way.listener.port);
-    let finding = if preamble.is_sent() && socket.expects == Expects::NoHeader {
+    let mut finding = if preamble.is_sent() && socket.expects == Expects::NoHeader {
         let (severity, effect) = match (&socket.routing, &socket.speaks) {
             (Routing::Nothing, Speaks::Http) => (Severity::Warning, "this port for health checks cannot be used"),
             _ => (Severity::Error, "every request fails"),
@@ -36,6 +37,10 @@ pub fn mismatch(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     } else {
         return None;
     };
+    // A running cluster has the mismatch already, and some ports can never read the header.
+    if way.context.observed.snapshot.is_none() && !socket.switch.off.is_empty() {
+        finding.fix += &format!(". {}", if_requests_work(program, socket));
+    }
     Some(about_proxy(way, finding))
 }
 
@@ -72,10 +77,7 @@ pub fn untrusted(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (sender, fix) = match way.balanced.is_local() {
         true => ("it arrives from the balancer", fix),
         false if ranges.iter().all(is_loopback) => ("it arrives from a node", fix),
-        false => (
-            "under traffic policy Cluster it arrives from a node",
-            format!("{fix}, or set externalTrafficPolicy: Local"),
-        ),
+        false => ("under traffic policy Cluster it arrives from a node", format!("{fix}, or {SET_LOCAL}")),
     };
     let cause = format!("{program} believes the header only from {listed}, but {sender}, so {effect}");
     Some(Finding { severity, ..Finding::error(Code::ProxyUntrusted, cause, fix) })

@@ -60,8 +60,11 @@ fn add(raised: &mut Vec<PortFinding>, finding: Finding, port: u16) {
     if !known.ports.contains(&port) {
         known.ports.push(port);
     }
-    if !known.finding.fix.contains(&finding.fix) {
-        known.finding.fix += &format!("; for port {port}, {}", finding.fix);
+    // The sentences after the first are said once, where the ports share them.
+    let (first, rest) = finding.fix.split_at(finding.fix.find(". ").unwrap_or(finding.fix.len()));
+    if !known.finding.fix.contains(first) {
+        let start = known.finding.fix.strip_suffix(rest).unwrap_or(&known.finding.fix);
+        known.finding.fix = format!("{start}; for port {port}, {first}{rest}");
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[path = "../../../tests/check/builders.rs"]
 mod builders;
+mod changes;
 mod cluster;
 mod controllers;
 mod dropped;

@@ -6,16 +6,16 @@ use crate::provider::Severity;
 
 impl Reports {
     pub fn closing(&self) -> String {
-        format!("{}\nNext: {}", self.totals(), self.next_step())
+        let counts = format!("errors: {}, warnings: {}", self.count(Severity::Error), self.count(Severity::Warning));
+        format!("{}\nNext: {}", self.totals(&counts), self.next_step("nothing; the edge has no error and no gap"))
     }
 
     /// Counts of what is rare appear only where there is some.
-    fn totals(&self) -> String {
-        let (errors, warnings) = (self.count(Severity::Error), self.count(Severity::Warning));
+    pub(super) fn totals(&self, findings: &str) -> String {
         let services: usize = self.0.iter().map(|report| report.services.len()).sum();
         let waived = self.0.iter().map(|report| report.waived.len()).sum::<usize>()
             + self.gaps().filter(|gap| gap.waiver.is_some()).count();
-        let mut totals = format!("Services: {services}, errors: {errors}, warnings: {warnings}");
+        let mut totals = format!("Services: {services}, {findings}");
         for (name, count) in [
             ("waived", waived),
             ("not checked", self.count_unchecked()),
@@ -28,7 +28,7 @@ impl Reports {
         totals
     }
 
-    fn next_step(&self) -> String {
+    pub(super) fn next_step(&self, if_clean: &str) -> String {
         let needs_fetch = |gap: &Gap| gap.remedy == Some(Remedy::Fetch) && gap.waiver.is_none();
         let advice = self.edge_gaps().find_map(|gap| match &gap.remedy {
             Some(Remedy::Advice(advice)) => Some(advice.clone()),
@@ -48,7 +48,7 @@ impl Reports {
             () if self.gaps().any(needs_fetch) => "pass --fetch to check the remote parts too, since they may have routes",
             () if self.count_unchecked() > 0 => "see whether what was not checked has routes; --deny unchecked fails for it",
             () if self.count(Severity::Warning) > 0 => "read the warnings; none of them fails the check without --deny",
-            () => "nothing; the edge has no error and no gap",
+            () => if_clean,
         };
         step.to_owned()
     }

@@ -1,6 +1,7 @@
 //! A section for each cluster, and one for all that no cluster deploys.
 
 use super::{gaps, paths};
+use crate::check::located::{Baseline, Located};
 use crate::check::report::{Checked, Report};
 use crate::check::reports::Reports;
 use crate::objects::{Standing, Subject};
@@ -9,11 +10,15 @@ use crate::support::some_of;
 
 impl Reports {
     pub fn text(&self, is_verbose: bool) -> String {
+        self.text_before(self.closing(), is_verbose)
+    }
+
+    pub(super) fn text_before(&self, closing: String, is_verbose: bool) -> String {
         let is_detailed =
             is_verbose || self.clusters().map(|report| report.services.len()).sum::<usize>() <= FEW_SERVICES;
         let clusters = self.clusters().flat_map(|report| cluster(report, is_detailed, is_verbose));
         let undeployed: Vec<&Report> = self.0.iter().filter(|report| report.standing != Standing::Cluster).collect();
-        let paragraphs = clusters.chain(rest(&undeployed, is_verbose)).chain([self.closing()]);
+        let paragraphs = clusters.chain(rest(&undeployed, is_verbose)).chain([closing]);
         paragraphs.filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
     }
 }
@@ -76,18 +81,27 @@ fn rest(reports: &[&Report], is_verbose: bool) -> Vec<String> {
     heading.into_iter().chain(paragraphs).collect()
 }
 
-/// Errors first, then warnings, then what is waived.
+/// Errors first, then warnings, then what is waived. What a change has fixed or left unchanged gets one line each.
 fn findings(report: &Report) -> Vec<String> {
     let of_services =
         report.services.iter().flat_map(|service| service.findings.iter().map(|one| (one, &service.sets[..])));
     let mut all: Vec<_> =
         of_services.chain(report.findings.iter().chain(&report.waived).map(|one| (one, &[][..]))).collect();
     all.sort_by_key(|(finding, _)| (finding.waiver.is_some(), finding.severity));
+    let unchanged: Vec<&Located> = all.extract_if(.., |(one, _)| one.is_unchanged()).map(|(one, _)| one).collect();
     let text = |(finding, sets): (_, &[String])| match sets {
         [] => format!("{finding}"),
         sets => format!("{finding}\n  in: {}", some_of(sets)),
     };
-    all.into_iter().map(text).collect()
+    let lists = [list(Baseline::Fixed, report.fixed.iter()), list(Baseline::Unchanged, unchanged.into_iter())];
+    all.into_iter().map(text).chain(lists.into_iter().flatten()).collect()
+}
+
+fn list<'r>(baseline: Baseline, findings: impl Iterator<Item = &'r Located>) -> Option<String> {
+    let line = |Located { file, line, severity, code, cause, .. }: &Located| {
+        format!("{baseline}: {file}:{line}: {severity}[{code}]: {cause}")
+    };
+    findings.map(line).reduce(|lines, line| format!("{lines}\n{line}"))
 }
 
 /// Up to so many Services are shown with their listeners.

@@ -46,11 +46,11 @@ pub fn annotations(results: &Results) -> Vec<Annotation> {
         .collect()
 }
 
-/// The same for each finding of `lblab check`, and for what it left out.
+/// The same for each finding of `lblab check`, and for what it left out. An unchanged finding gets none.
 pub fn check_annotations(reports: &Reports, is_verbose: bool) -> Vec<Annotation> {
     let mut annotations = Vec::new();
     for report in &reports.0 {
-        for finding in report.findings() {
+        for finding in report.findings().filter(|finding| !finding.is_unchanged()) {
             let level = if finding.severity == Severity::Error { "error" } else { "warning" };
             let message = report.with_name(finding.message());
             annotations.push(annotation(level, &finding.file, finding.line, &finding.code.to_string(), &message));

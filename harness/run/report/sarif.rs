@@ -5,22 +5,27 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::check::Reports;
+use crate::check::{Comparison, Reports};
 use crate::objects::{Gap, Subject, waiver};
 
 /// GitHub shows only results, and makes an alert of a suppressed one too. So what fails the check is a result, and
-/// what is waived is a notification.
+/// what is waived or fixed is a notification.
 pub fn log(reports: &Reports) -> Value {
     let (mut results, mut notifications) = (Vec::new(), Vec::new());
     for report in &reports.0 {
         for finding in report.findings() {
-            let entry = entry(
+            let mut entry = entry(
                 &finding.severity.to_string(),
                 &report.with_name(finding.message()),
                 &finding.file,
                 Some(finding.line),
             );
+            finding.baseline.iter().for_each(|baseline| entry["baselineState"] = baseline.to_string().into());
             results.push(result(&finding.code.to_string(), entry));
+        }
+        for finding in &report.fixed {
+            let text = format!("{} is fixed: {}", finding.code, finding.cause);
+            notifications.push(entry("note", &report.with_name(text), &finding.file, Some(finding.line)));
         }
         for finding in &report.waived {
             let text = format!("{} is waived: {}", finding.code, finding.waiver.as_deref().unwrap_or_default());
@@ -46,6 +51,17 @@ pub fn log(reports: &Reports) -> Value {
             "results": results,
         }],
     })
+}
+
+/// Every result has a `baselineState`. A gap counts as new, since it fails the check whenever it came.
+pub fn comparison_log(comparison: &Comparison) -> Value {
+    let mut log = log(&comparison.reports);
+    for result in log["runs"][0]["results"].as_array_mut().into_iter().flatten() {
+        if result["baselineState"].is_null() {
+            result["baselineState"] = "new".into();
+        }
+    }
+    log
 }
 
 /// GitHub asks for all three texts.

@@ -5,6 +5,9 @@ metadata:
   annotations: {{ toJson .Values.service.annotations }}
 spec:
   type: LoadBalancer
+  {{- with dig "spec" "externalTrafficPolicy" nil .Values.service }}
+  externalTrafficPolicy: {{ . }}
+  {{- end }}
   selector: {app: traefik}
   ports:
     {{- range $name, $port := .Values.ports }}
@@ -28,6 +31,9 @@ spec:
             - --entryPoints.{{ $name }}.address=:{{ $port.port }}
             {{- if $port.asDefault }}
             - --entryPoints.{{ $name }}.asDefault=true
+            {{- end }}
+            {{- with dig "proxyProtocol" "trustedIPs" nil $port }}
+            - --entryPoints.{{ $name }}.proxyProtocol.trustedIPs={{ join "," . }}
             {{- end }}
             {{- if dig "http" "tls" "enabled" false $port }}
             - --entryPoints.{{ $name }}.http.tls=true
