@@ -29,7 +29,7 @@ mod undeployed;
 mod waiver;
 
 pub use cert_manager::CertManager;
-pub use change::{Comparison, Origin, transitions};
+pub use change::{Comparison, Origin, brought_by};
 pub use controllers::{Controllers, reads_settings_of};
 pub use exposed::{ExposedService, ExposedServices};
 pub use hop::{Hop, may_recover};

@@ -1,9 +1,10 @@
 //! `lblab rehearse`.
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use ipnet::Ipv4Net;
 
 use super::exit::{Exit, Interrupt, complain};
@@ -14,10 +15,10 @@ use super::topology_file::TopologyFile;
 use crate::lab::topology::Library;
 use crate::provider::Provider;
 use crate::run::rehearsal::{self, Difference, Rehearsal, Settings, Subject};
-use crate::run::report::{self, Results};
+use crate::run::report::{self, Results, Status};
 use crate::run::steps::Vocabulary;
 use crate::run::suite::{self, Case, Selection};
-use crate::source::Access;
+use crate::source::{self, Access};
 use crate::support::embedded::CATALOGUE;
 use crate::support::output::say;
 use crate::support::{Problem, Text, some_of};
@@ -60,27 +61,40 @@ impl Rehearse {
             report::folder::clear(&self.runner.out)?;
         }
         let signals = ExitOnSignal::listen_before_a_run()?;
-        let rehearsals = signals.unless_signalled(self.plan())?;
+        // After a signal, the process ends only once the revision's folder is gone.
+        let exporting = source::delay_stop();
+        let prepared = Some(self.prepare(&vocabulary)).filter(|_| !source::are_renders_stopping());
+        drop(exporting);
+        let prepared = signals.unless_signalled(prepared).context("a signal has stopped the rehearsal")??;
+        drop(signals);
+        match prepared {
+            ControlFlow::Break(exit) => Ok(exit),
+            ControlFlow::Continue((planned, cases)) => self.play(&planned, cases, vocabulary).await,
+        }
+    }
+
+    /// All that needs no lab. That may be enough to end the command.
+    fn prepare(&self, vocabulary: &Vocabulary) -> Result<ControlFlow<Exit, (Vec<Planned>, Vec<Case>)>> {
+        let rehearsals = self.plan()?;
         let gaps: Vec<String> = rehearsals.iter().flat_map(gaps_of).collect();
         if !gaps.is_empty() {
             gaps.iter().for_each(|gap| complain(gap));
-            complain("nothing was rehearsed, since a lab would lack that part of the edge");
-            return Ok(Exit::NothingSelected);
+            complain("nothing was rehearsed, since a lab would lack a part of the edge or of the change");
+            return Ok(ControlFlow::Break(Exit::NothingSelected));
         }
-        let with_difference = |one: Rehearsal| Ok((Difference::of(&one)?, one)).map(|(its, one)| (one, its));
+        let with_difference = |one: Rehearsal| Difference::of(&one).map(|difference| (one, difference));
         let mut planned: Vec<Planned> = rehearsals.into_iter().map(with_difference).collect::<Result<_>>()?;
         if self.print {
             say(rehearsal::feature(&planned)?.trim_end());
-            return Ok(Exit::Passed);
+            return Ok(ControlFlow::Break(Exit::Passed));
         }
         planned.iter().flat_map(introduction).for_each(say);
         planned.retain(|(_, difference)| !difference.in_edge.is_empty());
         if planned.is_empty() {
-            return Ok(Exit::Passed);
+            return Ok(ControlFlow::Break(Exit::Passed));
         }
-        let cases = signals.unless_signalled(load(&rehearsal::feature(&planned)?, &vocabulary))?;
-        drop(signals);
-        self.play(&planned, cases, vocabulary).await
+        let cases = load(&rehearsal::feature(&planned)?, vocabulary)?;
+        Ok(ControlFlow::Continue((planned, cases)))
     }
 
     fn plan(&self) -> Result<Vec<Rehearsal>> {
@@ -118,6 +132,8 @@ impl Rehearse {
         for (result, (rehearsal, difference)) in scenarios.iter_mut().zip(planned) {
             rehearsal::unless_the_revision_failed(result, &self.from);
             result.notes.splice(..0, rehearsal.assumed.iter().map(|line| format!("assumed: {line}")));
+            let place = if result.status == Status::Failed { &mut result.diagnosis } else { &mut result.notes };
+            place.extend(rehearsal.warnings.clone());
             if rehearsal::has_lost_requests(result) && difference.has_two_sides && !interrupt.token.is_cancelled() {
                 say("The change touches both the balancer and the ingress, so each side is now tried first.");
                 let cases = load(&rehearsal::feature_of_orders(rehearsal, difference)?, &vocabulary)?;
@@ -155,6 +171,7 @@ fn introduction((rehearsal, Difference { in_edge, outside, .. }): &Planned) -> V
             .then(|| format!("  these differ too, and no lab runs them as they are: {}", list(outside))),
     );
     lines.extend(rehearsal.assumed.iter().filter(|_| !in_edge.is_empty()).map(|line| format!("  assumed: {line}")));
+    lines.extend(rehearsal.warnings.iter().map(|warning| format!("  {}", warning.replace('\n', "\n  "))));
     lines
 }
 

@@ -54,6 +54,11 @@ pub fn is_entry_point(object: &Manifest) -> bool {
     ["Kustomization", "Application", "ApplicationSet"].contains(&object.kind())
 }
 
+/// Whether it only tells Flux, Argo CD or k3s what to deploy.
+pub fn is_for_deployment(object: &Manifest) -> bool {
+    is_entry_point(object) || object.group().ends_with("toolkit.fluxcd.io") || object.group() == "helm.cattle.io"
+}
+
 /// Whether a Service has port 80 or 443. A variable may stand for either port.
 pub fn has_web_port(service: &Manifest) -> bool {
     let is_web = |port: &Value| port["port"].as_u64().is_none_or(|number| [80, 443].contains(&number));

@@ -197,3 +197,22 @@ Feature: Every assertion that needs a cluster can fail
     And the step 'the "typo" load balancer is announced over BGP by 0 nodes' fails with "there is no Service" after a wait of 3s
     And the step 'the load balancer does not exist' fails with "it exists" after a wait of 3s
     And the step 'the load balancer has 0 healthy backends' fails with "MetalLB has no probes"
+
+  Scenario: On a change that makes an answer worse
+    Given the "hetzner/plain" topology
+    And the echo application is served as "blog"
+    And an outside client notes how "http://blog/" is answered
+    And each noted URL is answered as before
+    When I delete the Ingress "blog"
+    Then the step 'each noted URL is answered as before' fails with "it gave status 200, and now gives status 404"
+    And the step 'lblab check accepts the change' fails with "no earlier step has shipped"
+
+  Scenario: On a change that hides the client
+    Given the "hetzner/proxy-protocol" topology
+    And the echo application is served as "shop"
+    And an outside client notes how "http://shop/" is answered
+    When the ingress has the configuration:
+      | use-proxy-protocol | false |
+    And the ingress Service has the annotations:
+      | load-balancer.hetzner.cloud/uses-proxyprotocol | false |
+    Then the step 'each noted URL is answered as before' fails with "saw the client's own address, and now sees another"

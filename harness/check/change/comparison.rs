@@ -34,13 +34,15 @@ pub struct Origin {
 /// Gives a text about the earlier revision the paths of the working tree.
 type Shown<'a> = &'a dyn Fn(&str) -> String;
 
-/// The warnings about what loses requests on the way from one state of a cluster to another. Waived ones are included.
+/// What a change of one cluster brings: its new findings, the warnings about its transitions, and those that are waived.
 ///
 /// A finding about an object that the change removes has the file name that `before` gives it.
-pub fn transitions(before: &Inventory, after: &Inventory, options: &Options) -> Result<Vec<Located>, Problem> {
-    let sets = |inventory| Ok::<_, Problem>(check_states(std::slice::from_ref(inventory), options)?.remove(0));
-    let (before, mut after) = (sets(before)?, sets(after)?);
-    Ok(of_cluster(&before.sets, &mut after))
+pub fn brought_by(before: &Inventory, after: &Inventory, options: &Options) -> Result<Vec<Located>, Problem> {
+    let state = |inventory| Ok::<_, Problem>(check_states(std::slice::from_ref(inventory), options)?.remove(0));
+    let origin = Origin { revision: String::new(), commit: String::new() };
+    let report = compare(state(before)?, state(after)?, &origin, &str::to_owned);
+    let new = report.findings().filter(|finding| !finding.is_unchanged());
+    Ok(new.chain(&report.waived).cloned().collect())
 }
 
 impl Comparison {

@@ -10,4 +10,4 @@ mod proxy;
 mod rollout;
 mod transition;
 
-pub use comparison::{Comparison, Origin, transitions};
+pub use comparison::{Comparison, Origin, brought_by};

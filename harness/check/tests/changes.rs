@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::support::*;
-use crate::check::{Comparison, Options, Origin, check_states, transitions};
+use crate::check::{Comparison, Options, Origin, brought_by, check_states};
 use crate::objects::{Inventory, Manifest, Set};
 use crate::support::Text;
 
@@ -35,8 +35,12 @@ fn sorted(comparison: &Comparison) -> String {
 /// Each transition that is not waived, as `code: cause; fix`.
 fn warnings(before: &[Value], after: &[Value]) -> Vec<String> {
     let [before, after] = [before, after].map(|objects| inventory("a.yaml", &[(None, objects)]));
-    let found = transitions(&before, &after, &Options::default()).unwrap().into_iter();
-    found.filter(|one| one.waiver.is_none()).map(|one| format!("{}: {}; {}", one.code, one.cause, one.fix)).collect()
+    let of_state = crate::check::check(&after, &Options::default()).unwrap();
+    let found = brought_by(&before, &after, &Options::default()).unwrap().into_iter();
+    found
+        .filter(|one| one.waiver.is_none() && of_state.findings().all(|own| own.code != one.code))
+        .map(|one| format!("{}: {}; {}", one.code, one.cause, one.fix))
+        .collect()
 }
 
 #[track_caller]

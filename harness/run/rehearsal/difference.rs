@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Rehearsal, State};
 use crate::lab::topology::{Topology, Variables};
 use crate::objects::Manifest;
+use crate::objects::edge::is_for_deployment;
 use crate::run::scenario::sources;
 use crate::source::{Access, RenderContext};
 
@@ -28,7 +29,9 @@ impl Difference {
     pub fn of(Rehearsal { before, after, .. }: &Rehearsal) -> Result<Self> {
         let (old, new) = (deployed(&before.topology)?, deployed(&after.topology)?);
         let in_edge = differing(&old, &new);
-        let whole = |state: &State| by_title(state.inventory.objects().map(|object| &**object));
+        let whole = |state: &State| {
+            by_title(state.inventory.objects().map(|object| &**object).filter(|one| !is_for_deployment(one)))
+        };
         let is_balancer = |title: &String| {
             title == CLOUD
                 || [&old, &new]

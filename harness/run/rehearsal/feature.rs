@@ -134,7 +134,7 @@ impl Script<'_> {
     }
 
     fn ending(&self) -> Vec<String> {
-        let steps = ["each noted URL is answered as before", NO_LOSS, "lblab check reports no new error"];
+        let steps = ["each noted URL is answered as before", NO_LOSS, "lblab check accepts the change"];
         [under("Then", steps.into_iter().map(str::to_owned)), vec!["When the change is rolled back".to_owned()]]
             .concat()
     }

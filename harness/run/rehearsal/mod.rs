@@ -14,9 +14,10 @@ pub use verdict::{has_lost_requests, name_the_order, unless_the_revision_failed}
 
 use anyhow::Result;
 
-use crate::check::{self, Sites};
+use crate::check::{self, Front, Located, Site, Sites};
 use crate::lab::topology::{Library, Topology, Variables};
 use crate::objects::Inventory;
+use crate::provider::{Code, Severity};
 use crate::run::scenario::changes::Changes;
 use crate::run::scenario::{prediction, sources};
 use crate::source::Access;
@@ -29,6 +30,8 @@ pub struct Rehearsal {
     pub after: State,
     /// What the rehearsal takes for granted, a line each.
     pub assumed: Vec<String>,
+    /// What `lblab check --from` warns of, a message each.
+    pub warnings: Vec<String>,
 }
 
 /// The subject at the revision, or in the working tree.
@@ -41,36 +44,12 @@ pub struct State {
 
 impl Rehearsal {
     /// It reads both states, and needs no lab.
-    pub fn plan(subject: Subject, revision: &str, library: &Library) -> Result<Self> {
-        let mut rehearsal = Self::read(subject, revision, library)?;
-        let (before, after) = (&rehearsal.before.sites, &rehearsal.after.sites);
-        let (settings, mut assumed) = (&mut rehearsal.subject.settings, Vec::new());
-        let written = settings.clone();
-        let cluster = &rehearsal.before.topology.cluster;
-        if let Some((subnet, range)) =
-            node_subnet_for(&[before, after], cluster).filter(|_| cluster.node_subnet.is_none())
-        {
-            settings.node_subnet = Some(subnet);
-            assumed.push(format!(
-                "the nodes are in {range}, which the ingress trusts. --node-subnet gives the real range"
-            ));
-        }
-        settings.has_client_machine = before.fronts.iter().chain(&after.fronts).any(|front| front.is_internal);
-        let stays = |front: &&check::Front| after.fronts.iter().any(|other| other.is_same(front));
-        let main = before.fronts.iter().find(stays).filter(|front| Some(*front) != before.fronts.first());
-        let is_open = rehearsal.before.topology.repository.is_some() && rehearsal.before.topology.ingress.is_none();
-        settings.ingress = main.filter(|_| is_open).cloned();
-        for site in before.all.iter().filter(|site| site.fronts.len() > 1 && is_open) {
-            let front = site.fronts.iter().find(|front| Some(*front) == main.or(before.fronts.first()));
-            let name = &front.unwrap_or(&site.fronts[0]).name;
-            assumed.push(format!("DNS leads {} to the Service {name}; other ingresses serve that host too", site.host));
-        }
-        if *settings != written {
-            rehearsal = Self { assumed, ..Self::read(rehearsal.subject.clone(), revision, library)? };
-        } else {
-            rehearsal.assumed = assumed;
-        }
-        Ok(rehearsal)
+    pub fn plan(mut subject: Subject, revision: &str, library: &Library) -> Result<Self> {
+        let first = Self::read(subject.clone(), revision, library)?;
+        let assumed = first.settle_open_choices(&mut subject.settings);
+        let rehearsal =
+            if subject.settings == first.subject.settings { first } else { Self::read(subject, revision, library)? };
+        Ok(Self { assumed, ..rehearsal })
     }
 
     /// What keeps a lab from giving a verdict, a line each.
@@ -87,10 +66,47 @@ impl Rehearsal {
         gaps
     }
 
+    /// Sets what a lab needs and Git does not say. Answers with what that assumes.
+    fn settle_open_choices(&self, settings: &mut Settings) -> Vec<String> {
+        let (before, after, topology) = (&self.before.sites, &self.after.sites, &self.before.topology);
+        let mut assumed = Vec::new();
+        let nodes =
+            node_subnet_for(&[before, after], &topology.cluster).filter(|_| topology.cluster.node_subnet.is_none());
+        if let Some((subnet, range)) = nodes {
+            settings.node_subnet = Some(subnet);
+            assumed.push(format!(
+                "the nodes are in {range}, which the ingress trusts. --node-subnet gives the real range"
+            ));
+        }
+        settings.has_client_machine = before.fronts.iter().chain(&after.fronts).any(|front| front.is_internal);
+        if topology.repository.is_none() || topology.ingress.is_some() {
+            return assumed;
+        }
+        // Nobody means to remove the balancer that DNS leads to.
+        let stays = |front: &&Front| after.fronts.iter().any(|other| other.is_same(front));
+        let main = before.fronts.iter().find(stays).or(before.fronts.first());
+        for site in before.all.iter().filter(|site| site.fronts.len() > 1) {
+            let name = &site.fronts.iter().find(|front| Some(*front) == main).unwrap_or(&site.fronts[0]).name;
+            assumed.push(format!("DNS leads {} to the Service {name}; other ingresses serve that host too", site.host));
+            settings.ingress = main.cloned();
+        }
+        assumed
+    }
+
     fn read(subject: Subject, revision: &str, library: &Library) -> Result<Self> {
         let before = subject.topology(library)?.as_of(Some(revision), library)?;
         let after = State::of(before.shipped(None, library)?)?;
-        Ok(Self { subject, revision: revision.to_owned(), before: State::of(before)?, after, assumed: Vec::new() })
+        let mut before = State::of(before)?;
+        let brought =
+            check::brought_by(&before.inventory, &after.inventory, &after.topology.completed().written_options())?;
+        // Who has waived the removal of a host expects its requests to fail.
+        let retires = |site: &Site, one: &Located| {
+            one.code == Code::HostRemoved && one.waiver.is_some() && one.cause.contains(&format!(" {},", site.host))
+        };
+        before.sites.all.retain(|site| !brought.iter().any(|one| retires(site, one)));
+        let warnings = brought.iter().filter(|one| one.waiver.is_none() && one.severity == Severity::Warning);
+        let warnings = warnings.map(|one| format!("lblab check warns: {}", one.without_place())).collect();
+        Ok(Self { subject, revision: revision.to_owned(), before, after, assumed: Vec::new(), warnings })
     }
 }
 

@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 
 use super::Step;
 use super::typed::Word;
-use crate::check::{self, Located, Report};
+use crate::check::{self, Located};
 use crate::lab::topology::{Library, Side, Topology};
-use crate::provider::Severity;
+use crate::provider::{Code, Severity};
 use crate::run::scenario::losses::Losses;
 use crate::run::scenario::{World, prediction, sources};
 use crate::source::Access;
@@ -24,10 +24,10 @@ pub fn steps() -> Vec<Step> {
              side is the LoadBalancer Services and the cloud's settings. The ingress's side is all the rest.",
             "When the working tree is shipped",
         ),
-        Step::assertion("lblab check reports no new error", no_new_error).means(
-            "Checks the topology before and after the shipped change. Of a repository it checks the whole cluster, \
-             with the policies and the applications that the lab has left out.",
-            "Then lblab check reports no new error",
+        Step::assertion("lblab check accepts the change", is_accepted).means(
+            "The shipped change brings no new error, and no new address for a balancer. Of a repository it checks the \
+             whole cluster, with the policies and the applications that the lab has left out.",
+            "Then lblab check accepts the change",
         ),
         Step::change("the change is rolled back", roll_back).on_cluster().means(
             "Deploys the revision again. The report says which steady requests that has lost, or why it did not \
@@ -54,18 +54,20 @@ fn ship(topology: &mut Topology, library: &Library, side: Option<Side>) -> Resul
     Ok(())
 }
 
-async fn no_new_error(world: &mut World, (): ()) -> Result<()> {
+async fn is_accepted(world: &mut World, (): ()) -> Result<()> {
     let (before, after) = (shipped_from(world)?, world.topology.clone());
-    let report = |topology: &Topology| {
-        let inventory = prediction::inventory(topology, &sources::unwritten(topology), Access::Trusted)?;
-        anyhow::Ok(check::check(&inventory, &topology.completed().written_options())?)
+    let compare = move || {
+        let [old, new] =
+            [&before, &after].map(|one| prediction::inventory(one, &sources::unwritten(one), Access::Trusted));
+        anyhow::Ok(check::brought_by(&old?, &new?, &after.completed().written_options())?)
     };
     // Helm and kustomize would hold up every other scenario, since one task polls them all.
-    let (before, after) =
-        tokio::task::spawn_blocking(move || anyhow::Ok((report(&before)?, report(&after)?))).await??;
-    let is_new = |error: &&Located| !errors(&before).any(|old| (old.code, &old.object) == (error.code, &error.object));
-    let new: Vec<String> = errors(&after).filter(is_new).map(ToString::to_string).collect();
-    at_once("no new error", require!(new.is_empty(), "{}", new.join("\n")))
+    let brought = tokio::task::spawn_blocking(compare).await??;
+    // The lab's DNS follows a new address at once, so no request shows what real clients would lose.
+    let refuses =
+        |one: &&Located| one.waiver.is_none() && (one.severity == Severity::Error || one.code == Code::AddressChanges);
+    let causes: Vec<String> = brought.iter().filter(refuses).map(Located::without_place).collect();
+    at_once("no new error, and no new address", require!(causes.is_empty(), "{}", causes.join("\n")))
 }
 
 async fn roll_back(world: &mut World, (): ()) -> Result<()> {
@@ -89,8 +91,4 @@ async fn roll_back(world: &mut World, (): ()) -> Result<()> {
 
 fn shipped_from(world: &World) -> Result<Topology> {
     Ok(world.topology.shipment.as_ref().context("no earlier step has shipped the working tree")?.from.clone())
-}
-
-fn errors(report: &Report) -> impl Iterator<Item = &Located> {
-    report.findings().filter(|finding| finding.severity == Severity::Error)
 }

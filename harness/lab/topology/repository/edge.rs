@@ -13,6 +13,7 @@ use super::{RESULTS, Release, Repository, cert_manager};
 use crate::check::{self, Controllers, Options, Sites};
 use crate::lab::topology::cluster::CertManager;
 use crate::net::addresses::Families;
+use crate::objects::edge::is_for_deployment;
 use crate::objects::names::qualified;
 use crate::objects::{Index, Inventory, Manifest, Object};
 use crate::provider::Provider;
@@ -107,7 +108,10 @@ impl Edge {
             guessed_ports,
         };
         edge.add_gaps(repository);
-        edge.add_notes(Vec::from_iter(those(Fate::Replaced)), Vec::from_iter(those(Fate::LeftOut)));
+        edge.add_notes(
+            Vec::from_iter(those(Fate::Replaced)),
+            those(Fate::LeftOut).filter(|one| !is_for_deployment(one)).collect(),
+        );
         Ok(edge)
     }
 

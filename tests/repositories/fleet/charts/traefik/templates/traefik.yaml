@@ -18,15 +18,28 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: traefik}
 spec:
+  replicas: {{ .Values.deployment.replicas }}
+  strategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 0}}
   selector: {matchLabels: {app: traefik}}
   template:
     metadata: {labels: {app: traefik}}
     spec:
+      serviceAccountName: traefik
       containers:
         - name: traefik
           image: registry.example.test/traefik:v3
+          lifecycle: {{ toJson .Values.deployment.lifecycle }}
+          readinessProbe:
+            httpGet: {port: 8080, path: /ping}
+            initialDelaySeconds: {{ .Values.readinessProbe.initialDelaySeconds }}
+            periodSeconds: 1
+            timeoutSeconds: 5
           args:
+            - --global.checkNewVersion=false
+            - --ping
+            - --entryPoints.traefik.address=:8080
             - --providers.kubernetesIngress
+            - --providers.providersThrottleDuration=100ms
             {{- range $name, $port := .Values.ports }}
             - --entryPoints.{{ $name }}.address=:{{ $port.port }}
             {{- if $port.asDefault }}

@@ -1,0 +1,200 @@
+//! All that a rehearsal decides before it starts a lab.
+
+use crate::common::{Folder, Ran};
+use crate::fleet::{Fleet, INGRESS, SHOP, TRAEFIK};
+
+pub const TESTS: [(&str, fn()); 10] = [
+    ("a_change_outside_the_edge_needs_no_lab", a_change_outside_the_edge),
+    ("only_the_clusters_that_differ_are_rehearsed", only_the_clusters_that_differ),
+    ("the_printed_feature_passes_lint_and_git_is_untouched", the_printed_feature),
+    ("each_host_and_path_is_requested", each_host_and_path),
+    ("a_gap_at_either_revision_gives_no_verdict", a_gap_at_either_revision),
+    ("what_a_lab_would_have_to_guess_gives_no_verdict", what_a_lab_would_guess),
+    ("check_judges_what_the_lab_leaves_out", check_judges_the_rest),
+    ("a_topology_file_is_read_at_the_revision", a_topology_file),
+    ("init_writes_a_suite_that_names_the_cluster", init_names_the_cluster),
+    ("bad_input_is_refused_with_its_cause", bad_input),
+];
+
+const POLICY: &str = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: closed}, \
+    spec: {podSelector: {}, policyTypes: [Ingress]}}";
+
+/// No engine answers there, so a rehearsal that needs a lab ends with exit code 3.
+fn without_docker(folder: &Folder, line: &str) -> Ran {
+    let mut command = folder.command(crate::common::LBLAB, line);
+    crate::common::run(command.env("DOCKER_HOST", "unix:///nonexistent").env_remove("DOCKER_CONTEXT"), "")
+}
+
+fn a_change_outside_the_edge() {
+    let fleet = Fleet::new();
+    fleet.rehearse("").exits(0).says("clusters/prod: no edge differs from HEAD");
+    fleet.edit("apps/prod/kustomization.yaml", "1.4.2", "1.5.0").edit(
+        TRAEFIK,
+        "  values:\n",
+        "  # A comment.\n  values:\n",
+    );
+    fleet.rehearse("").exits(0).says("no edge differs").says("no lab runs them as they are: Deployment shop/shop");
+    for (file, old, new, part) in [
+        (SHOP, "replicas: 2", "replicas: 0", "Deployment shop/shop"),
+        (SHOP, "containerPort: 8080", "containerPort: 8081", "Deployment shop/shop"),
+        ("infrastructure/controllers/base/cert-manager.yaml", "v1.21.3", "v1.20.1", "the installation of cert-manager"),
+        ("charts/traefik/values.yaml", "deployment:", "unused: 1\ndeployment:", "the release traefik"),
+    ] {
+        fleet.edit(file, old, new);
+        without_docker(&fleet.0, "rehearse clusters/prod --from HEAD")
+            .exits(3)
+            .says(&format!("differs from HEAD in {part}"));
+        fleet.edit(file, new, old);
+    }
+}
+
+fn only_the_clusters_that_differ() {
+    let fleet = Fleet::new();
+    without_docker(&fleet.apply("proxy-both").0, "rehearse --from HEAD")
+        .exits(3)
+        .says("clusters/prod: the edge differs from HEAD in Deployment traefik/traefik, Service traefik/traefik")
+        .says("warning[proxy-at-both-ends]")
+        .says("assumed: the nodes are in 10.77.0.0/24")
+        .says("clusters/staging: no edge differs");
+}
+
+fn the_printed_feature() {
+    let fleet = Fleet::new();
+    fleet.apply("proxy-both").0.run("git", "add --all").exits(0);
+    fleet.apply("wrong-port-name");
+    let state = || {
+        (
+            std::fs::read(fleet.0.path(".git/index")).unwrap(),
+            fleet.0.run("git", "--no-optional-locks status --short").out,
+        )
+    };
+    let before = state();
+    let feature =
+        fleet.rehearse("--print --workers 4 --node-subnet 10.1.0.0/24 --replace-image 'a=b: #|\"'").exits(0).out;
+    assert_eq!(state(), before);
+    for part in
+        [r#""workers":4,"nodeSubnet":"10.1.0.0/24""#, r#"a pod starts steady traffic to "https://shop.example.test/""#]
+    {
+        assert!(feature.contains(part), "{feature}");
+    }
+    fleet.0.write("kept.feature", feature).lblab("lint kept.feature").exits(0).says("no mistakes in 1 scenario");
+}
+
+fn each_host_and_path() {
+    let fleet = Fleet::new();
+    let route = |name: &str, host: &str, path: &str| {
+        format!(
+            "{{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {{name: {name}}}, spec: {{ingressClassName: \
+             traefik, rules: [{{host: '{host}', http: {{paths: [{{path: {path}, pathType: Prefix, backend: {{service: \
+             {{name: shop, port: {{number: 80}}}}}}}}]}}}}]}}}}"
+        )
+    };
+    fleet
+        .add(INGRESS, &route("api", "shop.example.test", "/api"))
+        .add(INGRESS, &route("any", "*.apps.example.test", "/in"));
+    fleet.commit().add(INGRESS, &route("blog", "blog.example.test", "/posts"));
+    let printed = fleet.rehearse("--print").exits(0);
+    let (before, after) = printed.out.split_once("When the working tree is shipped").unwrap();
+    assert!(before.contains(r#"notes how "https://shop.example.test/api" is answered"#), "{before}");
+    assert!(before.contains(r#"steady traffic to "http://lblab-any.apps.example.test/in""#), "{before}");
+    assert!(
+        !before.contains("blog") && after.contains(r#"usual answer of "http://blog.example.test/posts""#),
+        "{after}"
+    );
+}
+
+fn a_gap_at_either_revision() {
+    let fleet = Fleet::new();
+    fleet.edit(TRAEFIK, "./charts/traefik", "./charts/absent").rehearse("").exits(4).says("./charts/absent");
+    fleet.rehearse("--print").exits(4);
+    fleet.commit().edit(TRAEFIK, "./charts/absent", "./charts/traefik");
+    fleet.rehearse("").exits(4).says("clusters/prod: at HEAD: HEAD:infrastructure/controllers/base/traefik.yaml:7");
+}
+
+fn what_a_lab_would_guess() {
+    let fleet = Fleet::new();
+    let annotation = "    cert-manager.io/cluster-issuer: letsencrypt\n";
+    fleet.edit(INGRESS, annotation, "    team: shop\n").rehearse("").exits(4).says("needs the Secret shop/shop-tls");
+    // Once the revision lacks it too, it is made up. A misspelt name is another Secret.
+    fleet.commit().edit(INGRESS, "team: shop", "team: web").rehearse("--print").exits(0);
+    fleet.edit(INGRESS, "shop-tls", "shop-tsl").rehearse("").exits(4).says("needs the Secret shop/shop-tsl");
+
+    let fleet = Fleet::new();
+    fleet.edit(SHOP, "          ports: [{containerPort: 8080}]\n", "").edit(
+        SHOP,
+        "port: 8080}, period",
+        "port: web}, period",
+    );
+    fleet.commit().edit(SHOP, "targetPort: 8080", "targetPort: 9090").rehearse("").exits(4).says("which declares none");
+
+    let fleet = Fleet::new();
+    fleet.add(SHOP, "{apiVersion: cilium.io/v2, kind: CiliumNetworkPolicy, metadata: {name: a}, spec: {}}");
+    fleet.rehearse("").exits(4).says("CiliumNetworkPolicy");
+
+    let fleet = Fleet::new();
+    fleet.edit("infrastructure/controllers/base/kustomization.yaml", ", cert-manager.yaml", "");
+    fleet.rehearse("").exits(4).says("the change removes cert-manager");
+}
+
+/// These steps need no lab.
+fn check_judges_the_rest() {
+    let fleet = Fleet::new();
+    let feature = "Feature: A\nScenario: A\nGiven this topology:\n\"\"\"\nrepository: {path: clusters/prod}\n\"\"\"\n\
+        And the topology is taken from the revision \"HEAD\"\nWhen the working tree is shipped\n\
+        Then lblab check accepts the change\n";
+    fleet.0.write("a.feature", feature);
+    fleet.apply("proxy-traefik-first").0.lblab("run a.feature").exits(0);
+    fleet.add(SHOP, POLICY).0.lblab("run a.feature").exits(1).says("blocked-by-policy");
+    fleet.commit().0.lblab("run a.feature").exits(0);
+    fleet.edit(
+        "charts/traefik/templates/traefik.yaml",
+        "  name: traefik\n  annotations",
+        "  name: edge\n  annotations",
+    );
+    fleet.0.lblab("run a.feature").exits(1).says("address-changes");
+}
+
+fn a_topology_file() {
+    let fleet = Fleet::new();
+    let topology = "provider: hetzner\ningress: {kind: own, name: traefik, class: traefik}\ncluster: {workers: 2}\n\
+        charts: [{release: traefik, chart: ../charts/traefik, valuesFiles: [values.yaml]}]\n";
+    fleet.0.write("lab/edge.yaml", topology).write("lab/values.yaml", "deployment: {replicas: 2}");
+    let rehearse = |flags: &str| without_docker(&fleet.0, &format!("rehearse lab/edge.yaml --from HEAD {flags}"));
+    fleet.commit();
+    rehearse("").exits(0).says("no edge differs");
+    fleet.edit("lab/values.yaml", "2", "3");
+    rehearse("").exits(3).says("differs from HEAD in Deployment default/traefik");
+    fleet.commit().edit("lab/edge.yaml", "class: traefik", "class: traefik, service: {annotations: {a: b}}");
+    rehearse("").exits(3).says("differs from HEAD in Service default/traefik");
+    let feature = rehearse("--print --replace-image 'a=b|\\c'").exits(0).out;
+    assert!(!feature.contains("cluster.workers") && feature.contains("the echo application is served"), "{feature}");
+    fleet.0.write("kept.feature", feature).lblab("lint kept.feature").exits(0);
+    fleet.edit("lab/edge.yaml", "workers: 2", "workers: 3");
+    rehearse("").exits(4).says("`cluster` cannot change");
+}
+
+fn init_names_the_cluster() {
+    let fleet = Fleet::new();
+    fleet.0.lblab("init suite --cluster clusters/prod").exits(0).says("hosts: shop.example.test").says(
+        "ran as it is: the Helm release traefik; ClusterIssuer letsencrypt; Ingress shop/shop; Namespace shop, traefik",
+    );
+    fleet.0.lblab("lint suite").exits(0).says("no mistakes in 5 scenarios");
+    fleet.0.lblab("check suite/scenarios/prod.yaml").exits(0);
+    // It follows the repository, since it holds no copy.
+    fleet.apply("wrong-port-name").0.lblab("check suite/scenarios/prod.yaml").exits(1).says("missing-port");
+    fleet.edit("suite/scenarios/prod.yaml", "keep: []", "keep: [shop/shpo]");
+    fleet.0.lblab("lint suite").exits(2).says("did you mean shop/shop?");
+    fleet.edit("suite/scenarios/prod.yaml", "shpo", "shop").edit(TRAEFIK, "./charts/traefik", "./charts/absent");
+    fleet.0.lblab("lint suite").exits(2).says("a lab cannot stand for this cluster");
+    fleet.0.lblab("init other --cluster clusters").exits(2).says("is not one cluster");
+}
+
+fn bad_input() {
+    let fleet = Fleet::new();
+    fleet.0.lblab("rehearse clusters/prod --from absent").exits(2).says("absent");
+    fleet.0.lblab("rehearse clusters/absent --from HEAD").exits(2).says("clusters/absent");
+    fleet.rehearse("--node-subnet 8.8.8.0/24").exits(2).says("nodeSubnet");
+    fleet.add(INGRESS, "a: [").rehearse("").exits(2).says(INGRESS);
+    std::fs::remove_dir_all(fleet.0.path(".git")).unwrap();
+    fleet.edit(INGRESS, "---\na: [", "").rehearse("").exits(2).says("is in no Git repository");
+}
