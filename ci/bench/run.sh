@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Every figure is a ratio to a baseline measured in the same run. docs/performance.md has the methods.
-# Usage: ci/lab bench [verdict] [suite] [balancer] [growth] [repository] [chart]
+# Usage: ci/lab bench [verdict] [suite] [balancer] [growth] [repository] [rehearsal] [chart]
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=ci/images/common.sh
@@ -15,6 +15,8 @@ here=$(cd "$(dirname "$0")" && pwd)
 . "$here/growth.sh"
 # shellcheck source=ci/bench/repository.sh
 . "$here/repository.sh"
+# shellcheck source=ci/bench/rehearsal.sh
+. "$here/rehearsal.sh"
 # shellcheck source=ci/bench/chart.sh
 . "$here/chart.sh"
 
@@ -49,9 +51,9 @@ ratio() {
   echo "$1 $(quotient "$2" "$3")" >>"$work/ratios"
 }
 
-[ $# -gt 0 ] || set -- verdict suite balancer growth repository chart
+[ $# -gt 0 ] || set -- verdict suite balancer growth repository rehearsal chart
 for name in "$@"; do
-  declare -F "bench_$name" >/dev/null || die "the benchmarks are verdict, suite, balancer, growth, repository and chart"
+  declare -F "bench_$name" >/dev/null || die "the benchmarks are verdict, suite, balancer, growth, repository, rehearsal and chart"
   "bench_$name"
 done
 cat "$work/ratios"

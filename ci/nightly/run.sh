@@ -6,7 +6,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=ci/images/common.sh
 . "$here/../images/common.sh"
 
-names=(upstream versions lifecycle controllers metallb networks charts ingresses faults optimised)
+names=(upstream versions lifecycle controllers metallb networks charts rehearsals ingresses faults optimised)
 [ $# -gt 0 ] || set -- "${names[@]}"
 for name in "$@"; do
   [[ $name != *' '* && " ${names[*]} " = *" $name "* ]] || { say "the nightly tests are: ${names[*]}"; exit 2; }

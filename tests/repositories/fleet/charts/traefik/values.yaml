@@ -4,3 +4,4 @@ ports:
   websecure: {port: 8443, exposedPort: 443, http: {tls: {enabled: true}}}
 deployment: {replicas: 1, lifecycle: {}}
 readinessProbe: {initialDelaySeconds: 0}
+image: {registry: registry.example.test, repository: traefik, tag: v3}

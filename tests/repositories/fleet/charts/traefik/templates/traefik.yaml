@@ -27,7 +27,7 @@ spec:
       serviceAccountName: traefik
       containers:
         - name: traefik
-          image: registry.example.test/traefik:v3
+          image: {{ with .Values.image }}{{ .registry }}/{{ .repository }}:{{ .tag }}{{ end }}
           lifecycle: {{ toJson .Values.deployment.lifecycle }}
           readinessProbe:
             httpGet: {port: 8080, path: /ping}
