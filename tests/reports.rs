@@ -22,10 +22,27 @@ const FEATURE: &str = r#"Feature: Reports <b>
     And the response status is 200
 "#;
 
+const STEADY: &str = r#"Feature: Steady
+  Background:
+    Given the "hetzner/plain" topology
+    And a backend "a" on loopback
+    And an outside client starts steady traffic to "http://shop/@team?token=hunter2hunter2"
+
+  Scenario: It loses none
+    Then no steady request has failed
+
+  Scenario: It loses some
+    When the load balancer resets connections
+    Then some steady requests fail with /closed|<img>/
+    When the load balancer is healed
+    Then no steady request has failed
+"#;
+
 fn main() {
     let tests = vec![
         trial("a_failure_explains_itself_in_every_report", || None, a_failure_explains_itself_in_every_report),
         trial("a_green_report_says_what_was_not_real", || None, a_green_report_says_what_was_not_real),
+        trial("lost_requests_are_in_every_report", || None, lost_requests_are_in_every_report),
         trial("shards_merge_into_one_report", || None, shards_merge_into_one_report),
         trial("a_missing_or_repeated_shard_is_an_error", || None, a_missing_or_repeated_shard_is_an_error),
         trial("a_missing_job_of_the_matrix_is_an_error", || None, a_missing_job_of_the_matrix_is_an_error),
@@ -109,6 +126,35 @@ fn a_green_report_says_what_was_not_real() {
             assert!(report.contains(note), "{note} is not in {report}");
         }
     }
+}
+
+fn lost_requests_are_in_every_report() {
+    let folder = Folder::new();
+    let ran = folder.write("features/a.feature", STEADY).lblab("run --out out").exits(1);
+    let results: serde_json::Value = serde_json::from_str(&folder.read("out/results.json")).unwrap();
+    let [passed, failed] = [0, 1].map(|index| &results["scenarios"][index]);
+    let stream = &failed["losses"]["streams"][0];
+    let figures = format!("{} of {}", stream["lost"], stream["sent"]);
+    assert!(passed["losses"].is_null() && stream["longestGap"]["hasEnded"] == true, "{results}");
+    ran.says(&format!("last seen: lost {figures} steady requests"))
+        .says("| outside client → http://shop.scenario.example.test/")
+        .says(&format!(": lost {figures}; the longest gap was "))
+        .says("during `Then some steady requests fail with /closed|<img>/`, after `When the load balancer resets")
+        .says("× a closed connection")
+        .says("the first failure was ended by \"ingress\" as fault");
+
+    // A merge makes its reports from results.json alone.
+    folder.lblab("merge out --out merged").exits(1);
+    let [summary, page] = ["summary.md", "report.html"].map(|name| folder.read(&format!("merged/{name}")));
+    let shown = summary.split("<details>").next().unwrap();
+    assert!(shown.starts_with("### ❌ lblab: failed") && shown.contains(&format!(" | {figures} | ")), "{summary}");
+    assert!(
+        !shown.contains("@team") && !shown.contains("<img>") && summary.contains("- It loses none: lost 0 of "),
+        "{summary}"
+    );
+    assert_eq!(page.matches("<div class=\"chart\">").count(), 2);
+    assert!(page.contains("<span class=\"lost\"") && !page.contains("<img"));
+    assert!(!results.to_string().contains("hunter2"), "{results}");
 }
 
 fn shards_merge_into_one_report() {
@@ -304,7 +350,8 @@ fn reports_of_an_earlier_release_are_replaced() {
     let folder = suite();
     let junit = "<?xml version=\"1.0\"?>\n<testsuites name=\"lblab\" tests=\"0\" skipped=\"0\"/>";
     let cucumber = r#"[{"uri": "a.feature", "id": "a.feature", "elements": [{"id": "a.feature;2", "line": 2}]}]"#;
-    folder.write("out/junit.xml", junit).write("out/cucumber.json", cucumber);
+    let summary = "### lblab: 1 passed, 0 failed\n\n| Feature | Passed |\n|---|--:|\n| A | 1 |\n";
+    folder.write("out/junit.xml", junit).write("out/cucumber.json", cucumber).write("out/summary.md", summary);
     folder.lblab("run --name passes --out out").exits(0);
 }
 

@@ -35,7 +35,7 @@ pub use exposed::{ExposedService, ExposedServices};
 pub use hop::{Hop, may_recover};
 pub use host_path::HostPath;
 pub use hosts::READY_LABEL;
-pub use ingress::{CONFIG_MAP_ANNOTATION, Class, UNKNOWN_RELOAD_DELAY, reload_delay};
+pub use ingress::{CONFIG_MAP_ANNOTATION, Class, UNKNOWN_RELOAD_DELAY, reload_delay, runs_an_ingress, shutdown_delay};
 pub use judge::{check, check_all, check_states, count_clusters};
 pub use located::Located;
 pub use options::Options;

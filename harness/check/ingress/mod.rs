@@ -34,6 +34,6 @@ pub use model::{
     Expects, Ingress, NginxChecks, Numbering, Program, RouteChecks, Routing, Socket, Speaks, TraefikChecks, Trusted,
     Unknown, Wants,
 };
-pub use recognise::{ServiceBackend, backends_of, runs_an_ingress, start_failures};
+pub use recognise::{ServiceBackend, backends_of, runs_an_ingress, shutdown_delay, start_failures};
 pub use reload::{UNKNOWN_RELOAD_DELAY, reload_delay};
 pub use traefik_routes::{RouteOptions, allow_list};

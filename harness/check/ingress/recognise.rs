@@ -63,6 +63,12 @@ pub fn runs_an_ingress<'a>(workload: &'a Workload, index: &Index<'a>) -> bool {
     read(workload, None, index).is_some()
 }
 
+/// The workload's preStop sleep and its ingress's own delay, whatever its grace period. `None` where that cannot be told.
+pub fn shutdown_delay<'a>(workload: &'a Workload, index: &Index<'a>) -> Option<Duration> {
+    let ingress = read(workload, None, index).transpose().ok()?;
+    Some(pre_stop_delay(workload)?.saturating_add(ingress.map(|ingress| ingress.lingers).unwrap_or_default()))
+}
+
 /// What keeps the workload's ingress from starting, each with the argument that is at fault.
 pub fn start_failures<'a>(workload: &'a Workload, index: &Index<'a>) -> Vec<(Finding, Option<String>)> {
     let containers = Container::all_of(workload, index);
@@ -132,10 +138,8 @@ impl<'a> ServiceBackend<'a> {
     pub fn stop_delay(&self) -> Option<Duration> {
         let lingers = self.ingress.as_ref().ok()?.lingers;
         let Some(workload) = self.workload else { return self.gateway.map(|_| lingers) };
-        let pre_stop = workload.containers().filter_map(|container| container.lifecycle.as_ref()?.pre_stop.as_ref());
-        let hooks: Option<Vec<Duration>> = pre_stop.map(hook_delay).collect();
         let grace = workload.pod().spec.termination_grace_period_seconds.unwrap_or(30).try_into().ok()?;
-        Some(hooks?.into_iter().max().unwrap_or_default().saturating_add(lingers).min(Duration::from_secs(grace)))
+        Some(pre_stop_delay(workload)?.saturating_add(lingers).min(Duration::from_secs(grace)))
     }
 }
 
@@ -207,6 +211,11 @@ fn made_for_gateway<'a>(
         None => (None, Err(Unknown(format!("it is made for the Gateway {}, which is not in the input", owner?)))),
     };
     Some(ServiceBackend { workload, gateway, ingress, is_recognised: true })
+}
+
+fn pre_stop_delay(workload: &Workload) -> Option<Duration> {
+    let hooks = workload.containers().filter_map(|container| container.lifecycle.as_ref()?.pre_stop.as_ref());
+    hooks.map(hook_delay).try_fold(Duration::ZERO, |longest, delay| Some(longest.max(delay?)))
 }
 
 /// `None` for a hook that waits for a time that cannot be told.

@@ -1,16 +1,15 @@
-//! Lays out a scenario's traffic report: clients, balancers and backends in three columns, and health along time.
+//! Lays out a scenario's traffic report: clients, balancers and backends in three columns.
 
 use serde::Serialize;
 
 use super::ScenarioResult;
-use crate::run::scenario::traffic_report::{BalancerReport, Way};
+use crate::run::scenario::traffic_report::Way;
 
 #[derive(Default, Serialize)]
 pub struct Diagram {
     height: usize,
     boxes: Vec<Label>,
     arrows: Vec<Arrow>,
-    lanes: Vec<Lane>,
 }
 
 #[derive(Serialize)]
@@ -30,21 +29,6 @@ struct Arrow {
     class: &'static str,
 }
 
-/// One backend's health, in percent of the scenario's time.
-#[derive(Serialize)]
-struct Lane {
-    label: String,
-    spans: Vec<Span>,
-}
-
-#[derive(Serialize)]
-struct Span {
-    start: f64,
-    width: f64,
-    is_up: bool,
-    reason: String,
-}
-
 impl Diagram {
     pub fn of(outcome: &ScenarioResult) -> Self {
         let mut diagram = Self::default();
@@ -62,7 +46,6 @@ impl Diagram {
                 let (label, class) = if *count == 0 { (String::new(), "unused") } else { (count.to_string(), "used") };
                 diagram.arrows.push(Arrow { from: middle, to, label, class });
             }
-            diagram.lanes.extend(lanes(balancer, outcome));
         }
         for path in &outcome.traffic.paths {
             let (column, target, label) = match &path.way {
@@ -98,23 +81,4 @@ impl Diagram {
         }
         (column, row)
     }
-}
-
-fn lanes(balancer: &BalancerReport, outcome: &ScenarioResult) -> Vec<Lane> {
-    let percent = |at_ms: u64| {
-        (100.0 * at_ms.saturating_sub(outcome.started_ms) as f64 / outcome.duration_ms.max(1) as f64).min(100.0)
-    };
-    let lane = |health: &crate::cloud::balancer::record::BackendHealth| {
-        let changes: Vec<_> = balancer.changes.iter().filter(|change| health.is_subject_of(change)).collect();
-        let ends = changes.iter().skip(1).map(|next| percent(next.at_ms)).chain([100.0]);
-        let spans = changes.iter().zip(ends).map(|(change, end)| {
-            let start = percent(change.at_ms);
-            Span { start, width: end - start, is_up: change.is_up, reason: change.reason.clone() }
-        });
-        Lane {
-            label: format!("{}:{} {}", balancer.name, health.port_in_words(), health.backend),
-            spans: spans.collect(),
-        }
-    };
-    balancer.health.iter().map(lane).filter(|lane| !lane.spans.is_empty()).collect()
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use super::own_files::ensure_is_plain_folder;
 use super::own_files::{self, EVIDENCE, EvidenceFiles, REPORTS, RESULTS};
-use super::{Results, cucumber_json, github, html, junit};
+use super::{Results, cucumber_json, html, junit, summary};
 use crate::support::{Problem, Text};
 
 #[derive(Serialize)]
@@ -71,7 +71,7 @@ pub fn write(results: &Results, folder: &Path) -> Result<()> {
         junit::render(results)?,
         cucumber_json::render(results).to_string(),
         html::render(results)?,
-        github::summary(results),
+        summary::render(results),
     ];
     remove(&own_files::reports(folder)?)?;
     let written = fs::create_dir_all(folder)

@@ -1,41 +1,10 @@
-//! A job summary and annotations for GitHub Actions.
+//! Annotations for GitHub Actions.
 
 use super::{Results, Status};
 use crate::check::Reports;
 use crate::objects::Subject;
 use crate::provider::Severity;
 use crate::support::output::Annotation;
-
-pub fn summary(results: &Results) -> String {
-    let mut summary = format!("### lblab: {results}\n\n");
-    results.lab_error.iter().for_each(|lab_error| summary += &format!("{}\n\n", as_text(lab_error)));
-    summary += "| Feature | Passed | Failed | Not run |\n|---|--:|--:|--:|\n";
-    for scenarios in results.by_feature() {
-        let [passed, failed, not_run] = [Status::Passed, Status::Failed, Status::NotRun]
-            .map(|status| scenarios.iter().filter(|one| one.status == status).count());
-        summary += &format!("| {} | {passed} | {failed} | {not_run} |\n", as_text(&scenarios[0].feature));
-    }
-    for outcome in &results.scenarios {
-        match outcome.status {
-            Status::Failed => summary += &section(&outcome.name, &outcome.failure()),
-            Status::NotRun if !outcome.explanation.is_empty() => {
-                summary += &section(&format!("Not run: {}", outcome.name), &results.why_not_run(outcome));
-            }
-            Status::NotRun | Status::Passed => {}
-        }
-    }
-    let notes: String =
-        results.notes().iter().map(|(note, names)| format!("{note}\n  in: {}\n", names.join("; "))).collect();
-    if !notes.is_empty() {
-        summary += &section("What was not real and other notes", &notes);
-    }
-    summary
-}
-
-fn section(title: &str, text: &str) -> String {
-    let indented: String = text.split_terminator(['\n', '\r']).map(|line| format!("    {line}\n")).collect();
-    format!("\n#### {}\n\n{indented}", as_text(title))
-}
 
 /// Commands that make GitHub Actions mark each failed step's line.
 pub fn annotations(results: &Results) -> Vec<Annotation> {
@@ -71,11 +40,4 @@ pub fn check_annotations(reports: &Reports, is_verbose: bool) -> Vec<Annotation>
 fn annotation(level: &'static str, file: &str, line: usize, title: &str, message: &str) -> Annotation {
     let file = file.trim_start_matches("./").to_owned();
     Annotation { level, file, line, title: title.to_owned(), message: message.to_owned() }
-}
-
-/// Markdown lets a backslash disarm any ASCII punctuation.
-fn as_text(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_ascii_punctuation() { format!("\\{c}") } else { c.to_string().replace('\n', " ") })
-        .collect()
 }

@@ -4,6 +4,7 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
+use super::chart::Chart;
 use super::diagram::Diagram;
 use super::{Results, ScenarioResult, Status};
 
@@ -11,7 +12,8 @@ pub fn render(results: &Results) -> anyhow::Result<String> {
     let scenario = |outcome: &ScenarioResult| {
         let paths: Vec<String> = outcome.traffic.paths.iter().map(ToString::to_string).collect();
         let why_not_run = (outcome.status == Status::NotRun).then(|| results.why_not_run(outcome));
-        json!({"outcome": outcome, "diagram": Diagram::of(outcome), "paths": paths, "whyNotRun": why_not_run})
+        let (diagram, chart) = (Diagram::of(outcome), Chart::of(outcome));
+        json!({"outcome": outcome, "diagram": diagram, "chart": chart, "paths": paths, "whyNotRun": why_not_run})
     };
     let mut features = results.by_feature();
     features.sort_by_key(|scenarios| scenarios.iter().all(|outcome| outcome.status != Status::Failed));

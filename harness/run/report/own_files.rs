@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::summary;
 use crate::support::{Problem, Problems, has_extension};
 
 /// The names of the files in each scenario's folder of evidence, by the folder's name.
@@ -106,7 +107,7 @@ fn is_html(text: &str) -> bool {
 
 /// A summary that a person has added to is that person's.
 fn is_summary(text: &str) -> bool {
-    SUMMARY.is_match(text)
+    summary::is_untouched(text) || EARLIER_SUMMARY.is_match(text)
 }
 
 pub const EVIDENCE: &str = "evidence";
@@ -128,7 +129,8 @@ const LINK: &str = "this is a symbolic link, and lblab will not write through it
 static SCENARIO_FOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("^[a-z0-9-]{0,50}-[0-9a-f]{4}$").expect("it is a constant"));
 
-static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
+/// As earlier releases wrote it.
+static EARLIER_SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^### lblab: [0-9]+ passed.*\n\n(.*\n\n)?(\|.*\n)+(\n#### .*\n\n(    .*\n)*)*$")
         .expect("it is a constant")
 });

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::coverage::RunRecord;
 use crate::provider::Provider;
+use crate::run::scenario::losses::Losses;
+use crate::run::scenario::timeline::Timeline;
 use crate::run::scenario::traffic_report::TrafficReport;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -45,6 +47,11 @@ pub struct ScenarioResult {
     pub evidence: Option<String>,
     #[serde(rename = "picture")]
     pub traffic: TrafficReport,
+    /// After a failure, the steady requests that were lost since counting last started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub losses: Option<Losses>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<Timeline>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -8,14 +8,16 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::history::During;
-use super::real_client::Outcome;
+use super::history::{During, PATIENCE};
+use super::pod_causes::{self, Loss, LostRequests, PodCause, Symptom};
+use super::real_client::{Answer, Outcome};
+use super::serving_pods;
 use super::steady::{self, Stream};
 use super::traffic_report::{Path, Way};
 use super::world::World;
 use crate::cloud::agent::command::Vantage;
 use crate::cloud::balancer::record::Snapshot;
-use crate::net::client::Exchange;
+use crate::net::client::{Exchange, FailureKind};
 use crate::support::wait::at_once;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +27,8 @@ pub struct Losses {
     pub streams: Vec<StreamLosses>,
     /// What a balancer did with the first lost request, as a sentence.
     pub first_failure: Option<String>,
+    /// The settings that stopping or starting pods lack. They may explain only some of the losses.
+    pub causes: Vec<PodCause>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -81,8 +85,18 @@ impl Losses {
         if let Some(first) = lost_in(streams).iter().min_by_key(|one| one.exchange.started_ms) {
             let snapshots = world.ground.snapshots().await.unwrap_or_default();
             losses.first_failure = fate_of(&first.exchange, &snapshots).map(|fate| format!("the first failure {fate}"));
+            losses.causes = pod_causes_in(world, &snapshots).await.unwrap_or_default();
+            world.history.told.replace(Some(losses.clone()));
         }
         losses
+    }
+
+    /// For the report of a scenario that failed with `error`. If that quotes losses, these are the same ones.
+    pub async fn behind(world: &World, error: &str) -> Option<Self> {
+        match world.history.told.take().filter(|told| error.contains(&told.to_string())) {
+            Some(told) => Some(told),
+            None => Some(Self::of(world).await).filter(|losses| !losses.is_empty()),
+        }
     }
 
     /// Waits until the last change has acted, and then for twenty more requests of each stream. An empty result
@@ -116,6 +130,16 @@ impl Losses {
     /// The first line of the text.
     pub fn headline(&self) -> String {
         format!("lost {} of {} steady requests", self.lost(), self.sent())
+    }
+
+    /// Those that may hold a secret.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let streams = self.streams.iter_mut().flat_map(|stream| {
+            let steps = stream.steps.iter_mut().flat_map(|it| [&mut it.step].into_iter().chain(&mut it.after));
+            steps.chain(stream.kinds.iter_mut().map(|it| &mut it.kind)).chain([&mut stream.name])
+        });
+        let causes = self.causes.iter_mut().flat_map(|it| [&mut it.cause, &mut it.fix]);
+        streams.chain(causes).chain(&mut self.first_failure)
     }
 }
 
@@ -159,7 +183,8 @@ impl fmt::Display for Losses {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.headline())?;
         self.streams.iter().try_for_each(|stream| write!(f, "\n{stream}"))?;
-        self.first_failure.iter().try_for_each(|fate| write!(f, "\n{fate}"))
+        self.first_failure.iter().try_for_each(|fate| write!(f, "\n{fate}"))?;
+        self.causes.iter().try_for_each(|PodCause { cause, fix, .. }| write!(f, "\ncause: {cause}\n  fix: {fix}"))
     }
 }
 
@@ -182,6 +207,37 @@ pub fn seconds(ms: u64) -> String {
 fn lost_in(streams: &[Stream]) -> Vec<Outcome> {
     let lost = |stream: &Stream| stream.counted().iter().filter(|one| !one.is_success).cloned().collect::<Vec<_>>();
     streams.iter().flat_map(lost).collect()
+}
+
+/// `None` where the pods or their settings cannot be read.
+async fn pod_causes_in(world: &World, snapshots: &[Snapshot]) -> Option<Vec<PodCause>> {
+    let (cluster, streams) = (world.ground.cluster().ok()?, &world.traffic.streams);
+    let watched = world.history.pods(&world.ground);
+    if watched.iter().all(|pod| pod.life.phases.len() < 2) {
+        return None;
+    }
+    let urls: Vec<&str> = streams.iter().map(|stream| &*stream.sending.request.url).collect();
+    let pods =
+        tokio::time::timeout(PATIENCE, serving_pods::among(cluster, watched, snapshots, &urls)).await.ok()?.ok()?;
+    let lost = |stream: &Stream| {
+        let counted = stream.counted();
+        let loss = |outcome: &Outcome| Loss { at_ms: outcome.exchange.started_ms, symptom: symptom_of(outcome) };
+        LostRequests {
+            lost: counted.iter().filter(|one| !one.is_success).map(loss).collect(),
+            last_ms: counted.last().map_or(0, |last| last.exchange.started_ms),
+        }
+    };
+    Some(pod_causes::find(&streams.iter().map(lost).collect::<Vec<_>>(), &pods))
+}
+
+fn symptom_of(outcome: &Outcome) -> Symptom {
+    match outcome.exchange.result.as_ref().map(|response| response.status).map_err(|failure| failure.kind) {
+        _ if matches!(outcome.answer, Answer::RefusedCertificate(_)) => Symptom::NotConfigured,
+        Ok(404) => Symptom::NotConfigured,
+        Ok(502..=504) | Err(FailureKind::Timeout) => Symptom::NoBackend,
+        Err(FailureKind::Refused | FailureKind::Closed) => Symptom::NoConnection,
+        _ => Symptom::Other,
+    }
 }
 
 fn longest_gap(all: &[Outcome], counted_from: usize) -> Option<Gap> {
@@ -231,7 +287,6 @@ const MOST_KINDS: usize = 6;
 mod tests {
     use serde_json::json;
 
-    use super::super::real_client::Answer;
     use super::*;
 
     /// One request each 100 ms. A dot is a success, and a digit the last one of a status 50x.

@@ -4,6 +4,7 @@
 pub mod adapt;
 pub mod changes;
 pub mod desired;
+pub mod pod_causes;
 
 // The parts of a scenario in a lab.
 mod acme_orders;
@@ -29,8 +30,10 @@ mod network_policy;
 mod notes;
 mod objects;
 mod pod_probes;
+pub mod pod_watch;
 pub mod releases;
 mod service_controller;
+mod serving_pods;
 mod shared_names;
 pub mod sources;
 mod tenant;
@@ -53,6 +56,7 @@ pub mod requests;
 pub mod settle;
 mod shipping;
 pub mod steady;
+pub mod timeline;
 pub mod traffic;
 pub mod traffic_report;
 pub mod trust;

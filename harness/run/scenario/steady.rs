@@ -1,6 +1,6 @@
 //! Streams of steady traffic, which run while other steps do.
 
-use std::cell::{Cell, Ref, RefCell};
+use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -24,6 +24,8 @@ pub struct Stream {
     outcomes: RefCell<Vec<Outcome>>,
     /// The place among the outcomes from which failures count.
     counted_from: Cell<usize>,
+    /// The place from which they first counted.
+    first_counted: OnceCell<usize>,
     unjudged: Arc<Mutex<Vec<Exchange>>>,
     begun: Arc<AtomicUsize>,
     task: AbortOnDropHandle<()>,
@@ -97,7 +99,7 @@ impl Stream {
             }
         });
         let (outcomes, counted_from, task) = (RefCell::default(), Cell::new(0), AbortOnDropHandle::new(task));
-        Self { sending, outcomes, counted_from, unjudged, begun, task }
+        Self { sending, outcomes, counted_from, first_counted: OnceCell::new(), unjudged, begun, task }
     }
 
     /// Its client and its URL, such as `pod → http://shop/`.
@@ -128,6 +130,12 @@ impl Stream {
     /// The outcomes so far count no more.
     pub fn count_anew(&self) {
         self.counted_from.set(self.outcomes.borrow().len());
+        self.first_counted.get_or_init(|| self.counted_from.get());
+    }
+
+    /// How many requests came before counting first started.
+    pub(super) fn warm_up(&self) -> usize {
+        self.first_counted.get().copied().unwrap_or_default()
     }
 
     pub fn has_stopped(&self) -> bool {

@@ -48,6 +48,7 @@ async fn start(world: &mut World, (client, url, family): (Client, String, Option
     let sending = requests::sending(world, client.clone(), &url).await?.over(family).patient().following_redirects();
     settle::for_certificates(world).await?;
     let has_usual = world.traffic.real_client.borrow().usual(&client, &sending.request.url).is_some();
+    world.history.watch_pods(&world.ground).await;
     requests::start_steady(world, sending).await?;
     let world = &*world;
     let look = async || {

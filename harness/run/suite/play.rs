@@ -12,6 +12,8 @@ use super::sharing::Effect;
 use crate::net::client::now_ms;
 use crate::run::report::{ScenarioResult, Status, StepResult};
 use crate::run::scenario::cleanup::Removal;
+use crate::run::scenario::losses::Losses;
+use crate::run::scenario::timeline::Timeline;
 use crate::run::scenario::traffic_report::TrafficReport;
 use crate::run::scenario::{Ground, World, evidence, handover};
 use crate::run::steps::{are_all_issued, count_revisions};
@@ -154,15 +156,17 @@ impl Play {
     pub async fn look_back(&mut self, out: &Path) {
         self.note_applied_secrets();
         let looked = async {
+            self.result.timeline = Timeline::of(&self.world).await;
             self.result.traffic = TrafficReport::of(&self.world).await;
             if self.result.status != Status::Failed {
                 return Ok(());
             }
+            let error = self.result.failed_step().and_then(|step| step.error.clone()).unwrap_or_default();
+            self.result.losses = Losses::behind(&self.world, &error).await;
             evidence::add_live_secrets(&self.world, &mut self.secrets).await;
             let explanation = evidence::explain(&self.world, &self.result.traffic).await;
             (self.result.diagnosis, self.result.explanation) = (explanation.diagnosis, explanation.lines);
             // A wait that a crash has ended says so already.
-            let error = self.result.failed_step().and_then(|step| step.error.clone()).unwrap_or_default();
             self.result.explanation.retain(|line| !line.contains('\n') || !error.contains(line));
             let letter = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
             let words: String = self.secrets.redact(&self.case.name).chars().take(50).map(letter).collect();
@@ -282,8 +286,10 @@ fn redacted(mut result: ScenarioResult, secrets: &Secrets) -> ScenarioResult {
             .chain(step.rows.iter_mut().flatten())
     });
     let of_paths = result.traffic.paths.iter_mut().flat_map(|path| [&mut path.url, &mut path.outcome]);
+    let of_timeline = result.timeline.iter_mut().flat_map(Timeline::texts_mut);
+    let of_traffic = of_paths.chain(of_timeline).chain(result.losses.iter_mut().flat_map(Losses::texts_mut));
     for text in
-        of_steps.chain(of_paths).chain(&mut result.diagnosis).chain(&mut result.explanation).chain(&mut result.notes)
+        of_steps.chain(of_traffic).chain(&mut result.diagnosis).chain(&mut result.explanation).chain(&mut result.notes)
     {
         *text = secrets.redact(text);
     }
