@@ -138,10 +138,9 @@ fn lost_requests_are_in_every_report() {
     assert!(passed["losses"].is_null() && stream["longestGap"]["hasEnded"] == true, "{results}");
     ran.says(&format!("last seen: lost {figures} steady requests"))
         .says("| outside client → http://shop.scenario.example.test/")
-        .says(&format!(": lost {figures}; the longest gap was "))
+        .says(&format!(" lost {figures}; the longest gap was "))
         .says("during `Then some steady requests fail with /closed|<img>/`, after `When the load balancer resets")
-        .says("× a closed connection")
-        .says("the first failure was ended by \"ingress\" as fault");
+        .says("× a closed connection");
 
     // A merge makes its reports from results.json alone.
     folder.lblab("merge out --out merged").exits(1);

@@ -46,6 +46,7 @@ Feature: An upgrade and a drain, with and without a grace period
       And a steady request failed while the load balancer held every backend healthy
       And the load balancer finds the backend "worker" down with "503"
       And the step 'no steady request has failed' fails with "to worker, which it found down only"
+      And the step 'no steady request has failed' fails with "it has no preStop sleep"
 
     @cure
     Scenario: With a grace period a drain loses none

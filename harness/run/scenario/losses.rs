@@ -190,8 +190,8 @@ impl fmt::Display for Losses {
 
 impl fmt::Display for StreamLosses {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(gap) = self.gap_in_words() else { return write!(f, "{}: lost none of {}", self.name, self.sent) };
-        write!(f, "{}: lost {} of {}; the longest gap was {gap}", self.name, self.lost, self.sent)?;
+        let Some(gap) = self.gap_in_words() else { return write!(f, "{} lost none of {}", self.name, self.sent) };
+        write!(f, "{} lost {} of {}; the longest gap was {gap}", self.name, self.lost, self.sent)?;
         for StepLosses { step, after, lost } in &self.steps {
             write!(f, "\n  {lost} during `{step}`")?;
             after.iter().try_for_each(|change| write!(f, ", after `{change}`"))?;
@@ -313,12 +313,12 @@ mod tests {
         let losses = Losses { streams: vec![stream("..2.333...", 0), stream("...", 0)], ..Losses::default() };
         let wanted = [
             "lost 4 of 13 steady requests",
-            "pod → http://shop/: lost 4 of 10; the longest gap was 0.4 s",
+            "pod → http://shop/ lost 4 of 10; the longest gap was 0.4 s",
             "  2 during `When a`",
             "  2 during `Then b`, after `When a`",
             "  3 × status 503",
             "  1 × status 502",
-            "pod → http://shop/: lost none of 3",
+            "pod → http://shop/ lost none of 3",
         ];
         assert_eq!(losses.to_string(), wanted.join("\n"));
         assert!(!losses.is_empty());
