@@ -1,5 +1,8 @@
 //! `summary.md`, for a job's summary or a comment on a pull request. The verdict comes first, and details are folded.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use super::markdown::{block, fitted, folded, text};
 use super::{Results, ScenarioResult, Status};
 use crate::run::scenario::losses::{Losses, StreamLosses};
@@ -59,7 +62,7 @@ fn failure(outcome: &ScenarioResult) -> String {
         }
         None => parts.push(block(&outcome.explanation.join("\n"), 1500)),
     }
-    parts.extend(losses.map(table));
+    parts.extend(losses.map(figures));
     if !outcome.diagnosis.is_empty() {
         parts.push(format!("What is broken:\n\n{}", block(&outcome.diagnosis.join("\n"), 1500)));
     }
@@ -76,29 +79,39 @@ fn rest_of_error(error: &str, losses: Option<&Losses>) -> Option<String> {
     (!says_no_more).then_some(rest)
 }
 
-fn table(losses: &Losses) -> String {
-    let head = "| Stream | Lost | Longest gap | During | Failures |\n|---|--:|---|---|---|\n";
+/// The table has each stream's figures. Steps and kinds of failure are added up, and the details have them by stream.
+fn figures(losses: &Losses) -> String {
+    let head = "| Stream | Lost | Longest gap |\n|---|--:|---|\n";
     let mut streams: Vec<&StreamLosses> = losses.streams.iter().collect();
     streams.sort_by_key(|stream| stream.lost == 0);
+    let rows = streams.iter().map(|stream| {
+        let (name, gap) = (text(&stream.name, 200), stream.gap_in_words().unwrap_or_default());
+        format!("| {name} | {} of {} | {gap} |\n", stream.lost, stream.sent)
+    });
+    let steps = streams.iter().flat_map(|stream| &stream.steps).map(|share| {
+        let after = share.after.as_ref().map(|change| format!(", after *{}*", text(change, 150))).unwrap_or_default();
+        (format!("during *{}*{after}", text(&share.step, 150)), share.lost)
+    });
+    let kinds = streams.iter().flat_map(|it| &it.kinds).map(|it| (format!("× {}", text(&it.kind, 200)), it.lost));
     let causes = losses
         .causes
         .iter()
         .map(|found| format!("- **Cause:** {}.\n  **Fix:** {}.\n", text(&found.cause, 500), text(&found.fix, 300)));
-    let fate = losses.first_failure.iter().map(|fate| format!("- {}.\n", text(fate, 400)));
-    let (rows, lines) = (fitted(streams.into_iter().map(row), 8000), fitted(causes.chain(fate), 4000));
+    let lines = causes.chain([added_up("When", steps), added_up("How", kinds)].into_iter().flatten());
+    let (rows, lines) = (fitted(rows, 4000), fitted(lines, 8000));
     format!("**Lost {} of {} steady requests.**\n\n{head}{rows}{lines}", losses.lost(), losses.sent())
 }
 
-fn row(stream: &StreamLosses) -> String {
-    let steps = stream.steps.iter().take(6).map(|share| {
-        let after = share.after.as_ref().map(|change| format!(", after *{}*", text(change, 100))).unwrap_or_default();
-        format!("{} in *{}*{after}", share.lost, text(&share.step, 100))
-    });
-    let more = (stream.steps.len() > 6).then(|| format!("and {} more steps", stream.steps.len() - 6));
-    let steps = steps.chain(more).collect::<Vec<_>>().join("<br>");
-    let kinds: Vec<String> = stream.kinds.iter().map(|it| format!("{} × {}", it.lost, text(&it.kind, 150))).collect();
-    let (name, gap) = (text(&stream.name, 200), stream.gap_in_words().unwrap_or_default());
-    format!("| {name} | {} of {} | {gap} | {steps} | {} |\n", stream.lost, stream.sent, kinds.join("<br>"))
+/// One item of a list, with the largest totals first.
+fn added_up(title: &str, counts: impl Iterator<Item = (String, usize)>) -> Option<String> {
+    let mut totals = BTreeMap::<String, usize>::new();
+    counts.for_each(|(what, count)| *totals.entry(what).or_default() += count);
+    let mut totals = Vec::from_iter(totals);
+    totals.sort_by_key(|(_, count)| Reverse(*count));
+    let shown: Vec<String> = totals.iter().take(5).map(|(what, count)| format!("{count} {what}")).collect();
+    let rest: usize = totals.iter().skip(5).map(|(_, count)| count).sum();
+    let rest = if rest > 0 { format!("; {rest} more") } else { String::new() };
+    (!shown.is_empty()).then(|| format!("- **{title}:** {}{rest}.\n", shown.join("; ")))
 }
 
 /// A scenario may pass although it lost requests, if it expects an outage.

@@ -54,10 +54,11 @@ pub(super) struct ServingPod {
 /// What sends traffic to a pod, and has to learn of its coming and going.
 #[derive(Clone, Copy)]
 pub(super) enum Sender {
-    /// How long its probes take to find a backend down, and up.
+    /// How long its probes take to find a backend down, and up. The provider's own are up to `speed` times as slow.
     Balancer {
         fall_ms: u64,
         rise_ms: u64,
+        speed: u64,
     },
     KubeProxy,
     Ingress,
@@ -195,7 +196,7 @@ impl Suspect<'_> {
         let node = life.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
         let event = if self.setting <= Setting::Replicas { "began to stop" } else { "became ready" };
         let when = match first_ms.saturating_sub(self.event_ms) {
-            ..50 => "at the time of".to_owned(),
+            ..50 => "at about the same time as".to_owned(),
             lead => format!("{} before", seconds(lead)),
         };
         let requests =
@@ -216,8 +217,10 @@ impl Suspect<'_> {
 
     fn lack_and_remedy(&self) -> (String, String) {
         let pod = self.pod;
-        let notice = format!("{} needs up to {} to notice", pod.sender.name(), seconds(pod.sender.notice_ms()));
-        let (sleep, delay) = (pod.sender.notice_ms().div_ceil(1000) + 5, pod.shutdown_delay_ms.unwrap_or_default());
+        // Advice is for production, where the probes may be slower than in the lab.
+        let real = pod.sender.at_real_speed();
+        let notice = format!("{} needs up to {} to notice", real.name(), seconds(real.notice_ms()));
+        let (sleep, delay) = (real.notice_ms().div_ceil(1000) + MARGIN_S, pod.shutdown_delay_ms.unwrap_or_default());
         let initial_delay = format!("initialDelaySeconds of {} or more", AMPLE_DELAY / 1000);
         match self.setting {
             Setting::PreStop => (
@@ -235,7 +238,7 @@ impl Suspect<'_> {
                     "its terminationGracePeriodSeconds ends it after {}, and {notice}",
                     seconds(pod.grace_period_ms)
                 ),
-                match delay < pod.sender.notice_ms() {
+                match delay < real.notice_ms() {
                     true => format!("a preStop sleep of {sleep} s, and terminationGracePeriodSeconds above that"),
                     false => format!("terminationGracePeriodSeconds above {}", delay.div_ceil(1000)),
                 },
@@ -264,9 +267,9 @@ impl Suspect<'_> {
                     "its minReadySeconds is {}, so the next pod stopped within the {} that the load balancer needs to \
                      find a new pod up",
                     pod.min_ready_ms.unwrap_or_default() / 1000,
-                    seconds(pod.sender.welcome_ms())
+                    seconds(real.welcome_ms())
                 ),
-                format!("minReadySeconds of {} or more", pod.sender.welcome_ms().div_ceil(1000) + 5),
+                format!("minReadySeconds of {} or more", real.welcome_ms().div_ceil(1000) + MARGIN_S),
             ),
         }
     }
@@ -309,6 +312,11 @@ impl ServingPod {
 }
 
 impl Sender {
+    fn at_real_speed(self) -> Self {
+        let Self::Balancer { fall_ms, rise_ms, speed } = self else { return self };
+        Self::Balancer { fall_ms: fall_ms * speed, rise_ms: rise_ms * speed, speed: 1 }
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Balancer { .. } => "the load balancer",
@@ -336,8 +344,10 @@ impl Sender {
 }
 
 const READY_TOO_SOON: &str = "an ingress is ready before it has loaded its routes and certificates";
+/// In seconds, on top of the time that a sender needs. `lblab check` advises the same.
+const MARGIN_S: u64 = 10;
 
-// All are in milliseconds.
+// The rest are in milliseconds.
 /// News of a pod may come after its effect, and a request may be under way when its pod stops.
 const EARLY: u64 = 700;
 /// For kube-proxy to act, and for the last probe to end.
@@ -371,7 +381,7 @@ mod tests {
             life,
             is_ingress: true,
             is_dialled: true,
-            sender: Sender::Balancer { fall_ms: 9000, rise_ms: 15_000 },
+            sender: Sender::Balancer { fall_ms: 9000, rise_ms: 15_000, speed: 1 },
             shutdown_delay_ms: Some(0),
             grace_period_ms: 30_000,
             readiness_delay_ms: Some(0),
@@ -408,9 +418,16 @@ mod tests {
             [
                 "the pod old on worker began to stop 0.2 s before the first of 40 lost requests; it has no preStop \
                  sleep, and the load balancer needs up to 9.0 s to notice",
-                "give the Deployment edge a preStop sleep of 14 s"
+                "give the Deployment edge a preStop sleep of 19 s"
             ]
         );
+    }
+
+    #[test]
+    fn the_fix_is_for_the_providers_own_timers() {
+        let sender = Sender::Balancer { fall_ms: 3000, rise_ms: 5000, speed: 10 };
+        let found = causes(&[(20, 23, NoConnection)], &[ServingPod { sender, ..stopping() }]);
+        assert!(found[0].fix.ends_with("sleep of 40 s, and terminationGracePeriodSeconds above that"), "{found:?}");
     }
 
     #[test]

@@ -12,10 +12,12 @@ use crate::objects::reference::{Query, Reference};
 use crate::objects::resources::Known;
 use crate::objects::{Index, Manifest, Object};
 
-/// What the pods are set beside.
-struct Surroundings<'a> {
+/// What the scenario has beside its pods.
+struct PodContext<'a> {
     services: &'a [Service],
     snapshots: &'a [Snapshot],
+    /// How many times as fast as the provider's the balancers' timers run.
+    speed: u64,
     /// Of the streams.
     urls: &'a [&'a str],
     /// An ingress may have its settings there.
@@ -33,15 +35,16 @@ pub(super) async fn among(
         let found = cluster.lab().kubernetes.list(&Query::all("ConfigMap", Some(&namespace))).await?;
         config_maps.extend(found.into_iter().map(|object| Object::parse(Manifest::rendered(LIVE, object))));
     }
-    let surroundings = Surroundings { services: &services, snapshots, urls, config_maps: &config_maps };
-    let mut pods: Vec<ServingPod> = watched.into_iter().filter_map(|watched| surroundings.describe(watched)).collect();
+    let speed = cluster.deployed().and_then(|deployed| deployed.topology.cloud.speed).map_or(1, u32::from).into();
+    let context = PodContext { services: &services, snapshots, speed, urls, config_maps: &config_maps };
+    let mut pods: Vec<ServingPod> = watched.into_iter().filter_map(|watched| context.describe(watched)).collect();
     for pod in pods.iter_mut().filter(|pod| matches!(pod.sender, Sender::Balancer { .. })) {
         pod.min_ready_ms = min_ready_ms(cluster, &pod.life).await;
     }
     Ok(pods)
 }
 
-impl Surroundings<'_> {
+impl PodContext<'_> {
     /// `None` for a pod that no stream can reach, such as a hook's or a solver's.
     fn describe(&self, WatchedPod { life, pod }: WatchedPod) -> Option<ServingPod> {
         let spec = pod.spec.as_ref()?;
@@ -74,7 +77,8 @@ impl Surroundings<'_> {
         let local = specs().find(|(_, spec)| spec.external_traffic_policy.as_deref() == Some("Local"));
         if local.is_some() || is_on_its_node(pod) {
             let own = self.snapshots.iter().find(|snapshot| local.is_some_and(|(name, _)| name == snapshot.name));
-            return by_probes(own.map_or(self.snapshots, std::slice::from_ref)).unwrap_or(Sender::KubeProxy);
+            return by_probes(own.map_or(self.snapshots, std::slice::from_ref), self.speed)
+                .unwrap_or(Sender::KubeProxy);
         }
         let is_exposed = specs().any(|(_, spec)| matches!(spec.type_.as_deref(), Some("LoadBalancer" | "NodePort")));
         let is_named = |service: &&Service| {
@@ -85,13 +89,13 @@ impl Surroundings<'_> {
 }
 
 /// The slowest of the balancers' probes. `None` if they have none.
-fn by_probes(snapshots: &[Snapshot]) -> Option<Sender> {
+fn by_probes(snapshots: &[Snapshot], speed: u64) -> Option<Sender> {
     let listeners = snapshots.iter().flat_map(|snapshot| &snapshot.plan.listeners);
     let times = listeners.filter_map(|listener| listener.probe.as_ref()).map(|probe| {
         let time = |count: u32| (probe.interval * if probe.answers_act_at_once { 1 } else { count }).as_millis() as u64;
         (time(probe.fall), time(probe.rise))
     });
-    times.max().map(|(fall_ms, rise_ms)| Sender::Balancer { fall_ms, rise_ms })
+    times.max().map(|(fall_ms, rise_ms)| Sender::Balancer { fall_ms, rise_ms, speed })
 }
 
 fn selects(service: &Service, pod: &Pod) -> bool {
@@ -137,8 +141,9 @@ mod tests {
         let service = serde_json::from_value(json!({"metadata": {"name": "edge", "namespace": "a"}, "spec": spec}));
         let metadata = json!({"name": "edge-1", "namespace": "a", "labels": {"app": app}});
         let pod = serde_json::from_value(json!({"metadata": metadata, "spec": {"containers": [container]}})).unwrap();
-        let surroundings = Surroundings { services: &[service.unwrap()], snapshots: &[], urls: &[], config_maps: &[] };
-        surroundings.describe(WatchedPod { life: PodLife::default(), pod })
+        let context =
+            PodContext { services: &[service.unwrap()], snapshots: &[], speed: 1, urls: &[], config_maps: &[] };
+        context.describe(WatchedPod { life: PodLife::default(), pod })
     }
 
     #[test]
