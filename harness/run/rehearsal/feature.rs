@@ -66,7 +66,6 @@ impl Script<'_> {
         let Rehearsal { subject, revision, before, .. } = self.rehearsal;
         let mut steps =
             vec![subject.steps()?, format!("And the topology is taken from the revision {}", quote(revision))];
-        steps.push("And the topology is deployed".to_owned());
         if before.sites.all.is_empty() {
             steps.extend(ECHO_STEPS.map(str::to_owned));
         }
