@@ -63,7 +63,7 @@ pub fn runs_an_ingress<'a>(workload: &'a Workload, index: &Index<'a>) -> bool {
     read(workload, None, index).is_some()
 }
 
-/// The workload's preStop sleep and its ingress's own delay, whatever its grace period. `None` where that cannot be told.
+/// The workload's preStop sleep and its ingress's own delay, whatever its grace period. `None` if unknown.
 pub fn shutdown_delay<'a>(workload: &'a Workload, index: &Index<'a>) -> Option<Duration> {
     let ingress = read(workload, None, index).transpose().ok()?;
     Some(pre_stop_delay(workload)?.saturating_add(ingress.map(|ingress| ingress.lingers).unwrap_or_default()))

@@ -210,7 +210,8 @@ mod tests {
         let old: Value = serde_json::from_str(include_str!("../../../tests/fixtures/results-v1.json")).unwrap();
         let mut scenario = old["scenarios"][0].clone();
         let changes = &mut scenario["picture"]["balancers"][0]["changes"];
-        let change = |at_ms: u64, is_up: bool| json!({"atMs": at_ms, "ports": [80], "backend": changes[0]["backend"], "isUp": is_up, "reason": "why"});
+        let backend = changes[0]["backend"].clone();
+        let change = |at, up| json!({"atMs": at, "ports": [80], "backend": backend, "isUp": up, "reason": ""});
         *changes = json!([change(101_000, true), change(106_000, false)]);
         json_patch::merge(&mut scenario, &more);
         serde_json::from_value(scenario).unwrap()
