@@ -24,7 +24,7 @@ Feature: shared-install
 
     Scenario: Nothing has made the 401 the usual answer
       # has the note: ran on the install of "A 401 is the usual answer"
-      # fails with: status 401
+      # fails with: last seen: status 401
       Then the request succeeds
 
     Scenario: The scenario after a failed one installs anew
@@ -69,12 +69,12 @@ Feature: shared-install
     Scenario: An observer that is written after it does not find the host
       When an outside client requests "http://blog/"
       And every wait gives up after 5s
-      # fails with: status 404
+      # fails with: last seen: status 404
       Then the response status is 200
 
     Scenario: Another change does not find it either
       When the echo application is served as "wiki"
       And an outside client requests "http://blog/"
       And every wait gives up after 5s
-      # fails with: status 404
+      # fails with: last seen: status 404
       Then the response status is 200
