@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::cluster::ClusterScenario;
 use super::ground::Ground;
 use super::service_controller::ServiceController;
 use super::workloads;
@@ -13,6 +14,7 @@ use super::world::World;
 use crate::cloud::balancer::record::{BackendHealth, Snapshot};
 use crate::cloud::probe::ProbeResult;
 use crate::lab::topology::IngressKind;
+use crate::objects::reference::Reference;
 use crate::objects::resources::{Certificate, Known};
 use crate::provider::keepalived::longest_reaction;
 use crate::support::wait::{Timer, eventually, require};
@@ -39,9 +41,16 @@ impl CaughtUp {
 /// Waits for pods, ingresses and kube-proxy, and answers with the time, by the ground's clock, from which observations
 /// are fresh.
 pub async fn caught_up(world: &World) -> Result<u64> {
+    if let CaughtUp::Since(known) = world.caught_up.get() {
+        return Ok(known);
+    }
+    // The ingress now gets its time to load these. Without them, a later step only waits once more.
+    let issued = match world.ground.cluster().ok().filter(|cluster| workloads::has_api_server(cluster)) {
+        Some(cluster) => issued_certificates(cluster).await.unwrap_or_default(),
+        None => Vec::new(),
+    };
     let now = async || world.ground.caught_up(world.change_timeout).await;
     let since_ms = match (world.caught_up.get(), &world.ground) {
-        (CaughtUp::Since(known), _) => known,
         (CaughtUp::ButForCertificates(known), Ground::Cluster(cluster))
             if !may_probes_see_certificates(world).await? =>
         {
@@ -56,6 +65,7 @@ pub async fn caught_up(world: &World) -> Result<u64> {
         }
         (_, Ground::Loopback(_)) => now().await?,
     };
+    world.settled_revisions.replace(revisions_of(&issued));
     world.caught_up.set(CaughtUp::Since(since_ms));
     Ok(since_ms)
 }
@@ -134,8 +144,7 @@ pub async fn for_certificates(world: &World) -> Result<()> {
     // A scenario may be about a renewal that is stuck.
     let patience = Timer::started(TIME_TO_RENEW);
     let look = async || {
-        let mut certificates = cluster.list::<Certificate>().await?;
-        certificates.retain(|certificate| certificate.status.revision > 0 && !certificate.is_terminating());
+        let certificates = issued_certificates(cluster).await?;
         for unfinished in certificates.iter().filter(|certificate| !certificate.is_done()) {
             if !patience.has_elapsed() {
                 bail!("{} is being issued", unfinished.reference());
@@ -143,10 +152,10 @@ pub async fn for_certificates(world: &World) -> Result<()> {
             let note = format!("{} was still being issued when requests were judged", unfinished.reference());
             world.traffic.notes.borrow_mut().insert(note);
         }
-        Ok(certificates.iter().map(|one| (one.reference(), one.status.revision)).collect::<Vec<_>>())
+        Ok(revisions_of(&certificates))
     };
     let revisions = eventually("the renewals have ended", world.change_timeout + TIME_TO_RENEW, look).await?;
-    if world.settled_revisions.replace(revisions.clone()) != revisions {
+    if *world.settled_revisions.borrow() != revisions {
         // The ingress has yet to load the new ones.
         world.caught_up.set(world.caught_up.get().with_new_certificates());
         for_traffic(world).await?;
@@ -157,6 +166,16 @@ pub async fn for_certificates(world: &World) -> Result<()> {
 /// Whether the backend's last probe failed.
 pub fn has_failed(health: &BackendHealth) -> bool {
     health.last.as_ref().is_some_and(|verdict| verdict.outcome != ProbeResult::Passed)
+}
+
+async fn issued_certificates(cluster: &ClusterScenario) -> Result<Vec<Certificate>> {
+    let mut certificates = cluster.list::<Certificate>().await?;
+    certificates.retain(|certificate| certificate.status.revision > 0 && !certificate.is_terminating());
+    Ok(certificates)
+}
+
+fn revisions_of(certificates: &[Certificate]) -> Vec<(Reference, u64)> {
+    certificates.iter().map(|one| (one.reference(), one.status.revision)).collect()
 }
 
 fn is_settled(snapshot: &Snapshot, health: &BackendHealth, since_ms: u64) -> bool {

@@ -57,6 +57,8 @@ Feature: shared-install
 
     Background:
       Given the "hetzner/plain" topology
+      And the topology has the settings:
+        | ingress.kind | traefik |
       And the echo application is served as "shop"
       And an outside client requests "http://shop/"
       And the response status is 200
