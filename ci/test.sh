@@ -15,16 +15,16 @@ other_targets() {
   local names targets status=0
   names=$(cargo metadata --offline --no-deps --format-version 1 | jq --raw-output '
     [.packages[].targets[] | select(.kind == ["test"]).name]
-    - ["assertions", "charts", "explain", "features", "lifecycle", "verdicts"] | .[]')
+    - ["assertions", "charts", "explain", "features", "lifecycle", "rehearse", "verdicts"] | .[]')
   mapfile -t targets <<<"$names"
   cargo_test --lib --examples "${targets[@]/#/--test=}" || status=$?
   cargo_test --doc || status=$?
   return $status
 }
 
-# A run takes any warm lab of its cache that fits, and locks the others for a moment. tests/verdicts needs its warm lab
-# to itself, so it gets a cache of its own. The note of the kernel's settings is about the machine, and stays shared.
-verdicts() {
+# A run takes any warm lab of its cache that fits, and locks the others for a moment. These targets need their warm labs
+# to themselves, so they get a cache of their own. The note of the kernel's settings is about the machine, and stays shared.
+verdicts_and_rehearsals() {
   local name own=$LBLAB_CACHE/verdicts
   mkdir -p "$own" "$LBLAB_CACHE/packages"
   for name in packages kernel-settings.json kernel-settings.lock; do
@@ -33,7 +33,8 @@ verdicts() {
   export LBLAB_CACHE=$own
   # A signal ends the test before it can remove its lab.
   trap 'lblab down' EXIT
-  cargo_test --test verdicts
+  phase "tests/verdicts" cargo_test --test verdicts
+  phase "tests/rehearse" cargo_test --test rehearse
 }
 
 # A warm lab serves only the program that is its agent, so these targets name the same program.
@@ -92,7 +93,7 @@ collect
 alone phase "tests/lifecycle" cargo_test --test lifecycle
 
 # Each of these two has one lab at a time, and mostly waits.
-beside phase "tests/verdicts" verdicts
+beside verdicts_and_rehearsals
 alone small_labs
 collect
 
