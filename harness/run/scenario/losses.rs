@@ -274,7 +274,7 @@ fn fate_of(failed: &Exchange, snapshots: &[Snapshot]) -> Option<String> {
     let next = changes.iter().find(|change| change.backend == backend && change.at_ms > failed.started_ms);
     let noticed = next.filter(|change| !change.is_up).map(|change| {
         let delay = Duration::from_millis(change.at_ms - failed.started_ms);
-        format!(", which it found down only {delay:.1?} later; a pod must go on serving until the probes have noticed")
+        format!(", which it found down only {delay:.1?} later")
     });
     Some(format!("was sent by \"{balancer}\" to {backend}{}", noticed.unwrap_or_default()))
 }
