@@ -28,6 +28,8 @@ pub struct Site {
     pub has_tls: bool,
     /// One path that each rule of its routes takes. Never empty, and the shortest comes first.
     pub paths: Vec<String>,
+    /// A path below each of those that is a prefix.
+    pub paths_below: Vec<String>,
     pub fronts: Vec<Front>,
     /// The titles of the objects on its path.
     pub objects: Vec<String>,
@@ -69,11 +71,19 @@ impl Sites {
         let site = |path: &HostPath| {
             let objects = path.objects.iter().filter_map(|title| by_title.get(title).copied());
             let routes: Vec<&Object> = objects.filter(|one| edge::is_http_route(one)).collect();
+            let written = paths_of(&routes, &path.host);
             let is_asked = path.host == "*" || is_public(&path.host, &namespaces);
             (is_asked && !routes.is_empty()).then(|| Site {
                 host: path.host.clone(),
                 has_tls: path.has_tls,
-                paths: paths_of(&routes, &path.host),
+                paths: literal_paths(&written),
+                paths_below: written
+                    .iter()
+                    .filter(|(_, is_prefix)| *is_prefix)
+                    .map(|(path, _)| below(path))
+                    .collect::<BTreeSet<_>>()
+                    .into_iter()
+                    .collect(),
                 fronts: fronts.iter().filter(|(it, _)| path.objects.contains(it)).map(|(_, it)| it.clone()).collect(),
                 objects: path.objects.clone(),
             })
@@ -174,38 +184,49 @@ impl WantedCertificate {
     }
 }
 
-fn paths_of(routes: &[&Object], host: &str) -> Vec<String> {
+/// Each as it is written, and whether it is a prefix.
+fn paths_of<'a>(routes: &[&'a Object], host: &str) -> Vec<(&'a str, bool)> {
     static RULE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"\bPath(?:Prefix|Regexp)?\([`"]\^?([^`"]*)"#).expect("it is a constant"));
-    let mut written: Vec<&str> = Vec::new();
+        LazyLock::new(|| Regex::new(r#"\bPath(Prefix|Regexp)?\([`"]\^?([^`"]*)"#).expect("it is a constant"));
+    const ANY_PATH: (&str, bool) = ("/", true);
+    let mut written = Vec::new();
     for route in routes {
         let spec = &route.object["spec"];
         match route.kind() {
             "Ingress" => {
                 let is_its = |rule: &&Value| rule["host"].as_str().is_none_or(|own| own.eq_ignore_ascii_case(host));
                 let paths = items(&spec["rules"]).filter(is_its).flat_map(|rule| items(&rule["http"]["paths"]));
-                written.extend(paths.map(|one| text(&one["path"])));
+                written.extend(paths.map(|one| (text(&one["path"]), one["pathType"] != "Exact")));
             }
             "HTTPRoute" => {
                 for rule in items(&spec["rules"]) {
-                    written.extend(items(&rule["matches"]).map(|one| text(&one["path"]["value"])));
-                    written.extend(items(&rule["matches"]).next().is_none().then_some("/"));
+                    let paths = items(&rule["matches"]).map(|one| &one["path"]);
+                    written.extend(paths.map(|path| (text(&path["value"]), path["type"] != "Exact")));
+                    written.extend(items(&rule["matches"]).next().is_none().then_some(ANY_PATH));
                 }
             }
             "IngressRoute" => {
                 let rules = items(&spec["routes"]).map(|rule| text(&rule["match"]));
                 for rule in rules.filter(|rule| rule.to_lowercase().contains(host) || !rule.contains("Host")) {
-                    written.extend(RULE.captures_iter(rule).filter_map(|found| Some(found.get(1)?.as_str())));
-                    written.extend((!RULE.is_match(rule)).then_some("/"));
+                    let found = RULE.captures_iter(rule);
+                    written.extend(found.filter_map(|found| Some((found.get(2)?.as_str(), found.get(1).is_some()))));
+                    written.extend((!RULE.is_match(rule)).then_some(ANY_PATH));
                 }
             }
             _ => {}
         }
     }
-    let paths: BTreeSet<String> = written.into_iter().map(literal_start).collect();
-    let mut paths = Vec::from_iter(paths);
+    if written.is_empty() { vec![ANY_PATH] } else { written }
+}
+
+fn literal_paths(written: &[(&str, bool)]) -> Vec<String> {
+    let mut paths = Vec::from_iter(written.iter().map(|(path, _)| literal_start(path)).collect::<BTreeSet<_>>());
     paths.sort_by_key(String::len);
-    if paths.is_empty() { vec!["/".to_owned()] } else { paths }
+    paths
+}
+
+fn below(prefix: &str) -> String {
+    format!("{}/lblab-below", literal_start(prefix).trim_end_matches('/'))
 }
 
 /// A path may be a regular expression. Its start is the best guess at a path that it takes.

@@ -31,6 +31,8 @@ pub struct SetState {
     pub balancers: BTreeMap<String, BalancerState>,
     /// The hosts that have a route, each with the titles of the objects on its path.
     pub hosts: BTreeMap<String, Vec<String>>,
+    /// Those of them that are served over TLS.
+    pub secured_hosts: Vec<String>,
     /// As they are before the report joins those of several sets.
     pub findings: Vec<Located>,
     /// The findings on each host's path.
@@ -98,6 +100,7 @@ impl SetState {
             objects: set.members.iter().map(|object| (object.title(), object.clone())).collect(),
             balancers: fronts.iter().map(|front| (front.service.title(), BalancerState::of(front, context))).collect(),
             hosts: routed.map(|path| (path.host.clone(), path.objects.clone())).collect(),
+            secured_hosts: hosts.iter().filter(|path| path.has_tls).map(|path| path.host.clone()).collect(),
             findings,
             on_paths: hosts.iter().flat_map(on_path).collect(),
         }

@@ -85,10 +85,16 @@ impl Rehearse {
         let with_difference = |one: Rehearsal| Difference::of(&one).map(|difference| (one, difference));
         let mut planned: Vec<Planned> = rehearsals.into_iter().map(with_difference).collect::<Result<_>>()?;
         if self.print {
+            planned.iter().flat_map(introduction).for_each(|line| complain(&line));
             say(rehearsal::feature(&planned)?.trim_end());
             return Ok(ControlFlow::Break(Exit::Passed));
         }
         planned.iter().flat_map(introduction).for_each(say);
+        // With nothing for a lab to show, a blind spot decides at once.
+        if planned.iter().any(|(_, it)| it.in_edge.is_empty() && !it.blind_spots.is_empty()) {
+            complain(BLIND);
+            return Ok(ControlFlow::Break(Exit::NothingSelected));
+        }
         planned.retain(|(_, difference)| !difference.in_edge.is_empty());
         if planned.is_empty() {
             return Ok(ControlFlow::Break(Exit::Passed));
@@ -147,7 +153,14 @@ impl Rehearse {
             }
         }
         let mut results = Results { runs: vec![record], scenarios, lab_error };
-        let (exit, counts) = (exit_of(&results), results.to_string());
+        let mut exit = exit_of(&results);
+        for (result, (_, difference)) in results.scenarios.iter_mut().zip(planned) {
+            if rehearsal::unless_blind(result, &difference.blind_spots) && exit == Exit::Passed {
+                exit = Exit::NothingSelected;
+                verdicts.push(BLIND.to_owned());
+            }
+        }
+        let counts = results.to_string();
         results.scenarios.extend(orders);
         self.runner.report(&results)?;
         verdicts.into_iter().chain([counts]).for_each(say);
@@ -159,10 +172,13 @@ fn gaps_of(rehearsal: &Rehearsal) -> Vec<String> {
     rehearsal.gaps().iter().map(|gap| format!("{}: {gap}", rehearsal.subject.name())).collect()
 }
 
-fn introduction((rehearsal, Difference { in_edge, outside, .. }): &Planned) -> Vec<String> {
+fn introduction((rehearsal, Difference { in_edge, outside, blind_spots, .. }): &Planned) -> Vec<String> {
     let list = |titles: &std::collections::BTreeSet<String>| some_of(&Vec::from_iter(titles.iter().cloned()));
     let (name, revision) = (rehearsal.subject.name(), &rehearsal.revision);
     let mut lines = match in_edge.is_empty() {
+        true if !blind_spots.is_empty() => {
+            vec![format!("{name}: no lab can show how the edge differs from {revision}")]
+        }
         true => vec![format!("{name}: no edge differs from {revision}, so there is nothing to rehearse")],
         false => vec![format!("{name}: the edge differs from {revision} in {}", list(in_edge))],
     };
@@ -171,6 +187,7 @@ fn introduction((rehearsal, Difference { in_edge, outside, .. }): &Planned) -> V
             .then(|| format!("  these differ too, and no lab runs them as they are: {}", list(outside))),
     );
     lines.extend(rehearsal.assumed.iter().filter(|_| !in_edge.is_empty()).map(|line| format!("  assumed: {line}")));
+    lines.extend(blind_spots.iter().map(|spot| format!("  not rehearsed: {spot}")));
     lines.extend(rehearsal.warnings.iter().map(|warning| format!("  {}", warning.replace('\n', "\n  "))));
     lines
 }
@@ -179,5 +196,7 @@ fn load(feature: &str, vocabulary: &Vocabulary) -> Result<Vec<Case>> {
     suite::load_text(Text::new(FILE, feature), vocabulary)
 }
 
+const BLIND: &str = "A part of the change was not rehearsed. Review it by hand, and then give its object the annotation \
+    waive.lblab.test/unchecked with your reason.";
 /// The name of the generated feature in reports. Its lines are those that `--print` shows.
 const FILE: &str = "(rehearsal)";

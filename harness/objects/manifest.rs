@@ -1,6 +1,7 @@
 //! Kubernetes objects as people keep them, with the line of every field.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -18,6 +19,8 @@ pub struct Manifest {
     pub file: Arc<str>,
     /// The number of the Helm release that made it, where the reader keeps its releases.
     pub release: Option<usize>,
+    /// The releases that lead to it, the outermost first. Each part of the path is a kind and a name.
+    pub deployed_by: Option<Arc<Path>>,
     lines: Arc<Lines>,
     /// For an object that a program made.
     origin: Option<Arc<Origin>>,
@@ -59,13 +62,21 @@ impl Manifest {
     /// An object that lblab made, and so has no lines.
     pub fn rendered(file: &str, object: Value) -> Self {
         let lines = Arc::new(Lines { line: 1, ..Lines::default() });
-        Self { object, file: file.into(), release: None, lines, origin: None, edited: None }
+        Self { object, file: file.into(), release: None, deployed_by: None, lines, origin: None, edited: None }
     }
 
     /// The same object with other contents. Fields that no edit names keep their places.
     pub fn edited(self, object: Value, edits: Vec<Edit>) -> Self {
         let (file, lines) = (self.file.clone(), self.lines.clone());
-        Self { object, file, release: self.release, lines, origin: None, edited: Some(Arc::new((self, edits))) }
+        Self {
+            object,
+            file,
+            release: self.release,
+            deployed_by: self.deployed_by.clone(),
+            lines,
+            origin: None,
+            edited: Some(Arc::new((self, edits))),
+        }
     }
 
     pub fn made_from(self, origin: Arc<Origin>) -> Self {
@@ -219,6 +230,7 @@ impl Manifest {
                 object,
                 file: file.clone(),
                 release: None,
+                deployed_by: None,
                 lines: Arc::new(lines),
                 origin: None,
                 edited: None,

@@ -121,7 +121,12 @@ impl Deployment<'_> {
                 position.chain.join(format!("{} {}", release.object.kind(), release.object.name().replace('/', " ")));
             notes.add(more);
             above.push(release);
-            let objects = objects.into_iter().map(Arc::new).collect();
+            let deployed_by = Some(Arc::from(chain.as_path()));
+            let mark = |mut object: Manifest| {
+                object.deployed_by.clone_from(&deployed_by);
+                Arc::new(object)
+            };
+            let objects = objects.into_iter().map(mark).collect();
             self.deliver(Delivery { position: Position { destination, chain }, objects, notes }, &above);
         }
         true

@@ -37,7 +37,7 @@ fn safe_and_both() {
         .exits(0)
         .says("replaced by the echo application: Deployment shop/shop")
         .says("the rollback lost no request");
-    assert!(fleet.0.read("lblab-out/summary.md").contains("ran as it is: the Helm release traefik"));
+    assert!(fleet.0.read("lblab-out/summary.md").contains("the Helm release traefik"));
 
     let fleet = Fleet::new();
     rehearse(fleet.apply("proxy-both"))

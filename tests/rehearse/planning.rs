@@ -3,7 +3,9 @@
 use crate::common::{Folder, Ran};
 use crate::fleet::{Fleet, INGRESS, SHOP, TRAEFIK};
 
-pub const TESTS: [(&str, fn()); 10] = [
+pub const TESTS: [(&str, fn()); 12] = [
+    ("a_change_that_no_request_shows_cannot_pass", blind_spots),
+    ("check_sees_what_a_change_takes_away", what_is_taken_away),
     ("a_change_outside_the_edge_needs_no_lab", a_change_outside_the_edge),
     ("only_the_clusters_that_differ_are_rehearsed", only_the_clusters_that_differ),
     ("the_printed_feature_passes_lint_and_git_is_untouched", the_printed_feature),
@@ -96,6 +98,7 @@ fn each_host_and_path() {
     let printed = fleet.rehearse("--print").exits(0);
     let (before, after) = printed.out.split_once("When the working tree is shipped").unwrap();
     assert!(before.contains(r#"notes how "https://shop.example.test/api" is answered"#), "{before}");
+    assert!(before.contains(r#"notes how "https://shop.example.test/api/lblab-below""#), "{before}");
     assert!(before.contains(r#"steady traffic to "http://lblab-any.apps.example.test/in""#), "{before}");
     assert!(
         !before.contains("blog") && after.contains(r#"usual answer of "http://blog.example.test/posts""#),
@@ -127,6 +130,14 @@ fn what_a_lab_would_guess() {
     );
     fleet.commit().edit(SHOP, "targetPort: 8080", "targetPort: 9090").rehearse("").exits(4).says("which declares none");
 
+    let (fleet, issuer) = (Fleet::new(), "infrastructure/configs/base/cluster-issuer.yaml");
+    let solver = "dns01:\n          cloudflare: {apiTokenSecretRef: {name: dns, key: token}}";
+    fleet.edit(issuer, "http01:\n          ingress: {ingressClassName: traefik}", solver);
+    let secret =
+        "{apiVersion: v1, kind: Secret, metadata: {name: dns, namespace: cert-manager}, stringData: {token: 'ENC[a]'}}";
+    fleet.add(issuer, secret).commit().edit(issuer, "key: token", "key: tokn");
+    fleet.rehearse("").exits(4).says("the Secret cert-manager/dns lacks the key tokn");
+
     let fleet = Fleet::new();
     fleet.add(SHOP, "{apiVersion: cilium.io/v2, kind: CiliumNetworkPolicy, metadata: {name: a}, spec: {}}");
     fleet.rehearse("").exits(4).says("CiliumNetworkPolicy");
@@ -134,6 +145,81 @@ fn what_a_lab_would_guess() {
     let fleet = Fleet::new();
     fleet.edit("infrastructure/controllers/base/kustomization.yaml", ", cert-manager.yaml", "");
     fleet.rehearse("").exits(4).says("the change removes cert-manager");
+}
+
+fn blind_spots() {
+    let (fleet, cert_manager) = (Fleet::new(), "infrastructure/controllers/base/cert-manager.yaml");
+    let route = "{apiVersion: traefik.io/v1alpha1, kind: IngressRoute, metadata: {name: post}, \
+        spec: {routes: [{match: 'Host(`shop.example.test`) && Method(`POST`)', services: [{name: shop, port: 80}]}]}}";
+    let waiver = "  annotations: {waive.lblab.test/unchecked: reviewed by the team}";
+    for (file, old, new, said) in [
+        (
+            "clusters/prod/apps.yaml",
+            "name: apps,",
+            "name: shops,",
+            "Kustomization flux-system/apps: it no longer deploys",
+        ),
+        (
+            "clusters/prod/sync.yaml",
+            "branch: main",
+            "tag: v2",
+            "GitRepository flux-system/flux-system: the change sets its ref",
+        ),
+        (TRAEFIK, "  interval: 30m", "  storageNamespace: other\n  interval: 30m", "sets its storageNamespace"),
+        (cert_manager, "crds: {enabled: true}", "crds: {enabled: false}", "cert-manager's value crds"),
+        (
+            cert_manager,
+            "HelmRelease\nmetadata: {name: cert-manager",
+            "HelmRelease\nmetadata: {name: certs",
+            "renames it",
+        ),
+    ] {
+        fleet.edit(file, old, new).rehearse("").exits(4).says(said);
+        fleet.edit(file, new, old);
+    }
+    fleet.edit(cert_manager, "replicaCount: 2", "replicaCount: 3").rehearse("").exits(0);
+    fleet.edit(
+        "clusters/prod/sync.yaml",
+        "{name: flux-system, namespace: flux-system}",
+        &format!("\n  name: flux-system\n  namespace: flux-system\n{waiver}"),
+    );
+    fleet.edit("clusters/prod/sync.yaml", "branch: main", "tag: v2").rehearse("").exits(0);
+
+    fleet.edit(
+        "charts/traefik/templates/traefik.yaml",
+        "- --ping",
+        "- --ping\n            - --providers.kubernetesCRD",
+    );
+    fleet.add(INGRESS, route).commit().edit(INGRESS, "POST", "PUT");
+    fleet
+        .rehearse("--print")
+        .exits(0)
+        .says("not rehearsed: IngressRoute shop/post: the change edits or removes the rule");
+
+    // No pod meets a new limit until it is replaced.
+    fleet.commit().add(TRAEFIK, "{apiVersion: v1, kind: LimitRange, metadata: {name: small, namespace: traefik}}");
+    fleet.rehearse("--print").exits(0).says(r#"When I roll the Deployment "traefik" in the namespace "traefik""#);
+}
+
+fn what_is_taken_away() {
+    let check = |fleet: &Fleet| fleet.0.lblab("check clusters/prod --from HEAD --deny warnings");
+    let fleet = Fleet::new();
+    let tls = "  tls:\n    - hosts: [\"shop.${DOMAIN}\"]\n      secretName: shop-tls\n";
+    check(fleet.edit(INGRESS, tls, "")).exits(1).says("shop.example.test was served over TLS");
+
+    let fleet = Fleet::new();
+    let middleware = "{apiVersion: traefik.io/v1alpha1, kind: Middleware, metadata: {name: login}, \
+        spec: {forwardAuth: {address: 'http://login.shop.svc:80/check'}}}";
+    fleet
+        .add(INGRESS, middleware)
+        .add(SHOP, "{apiVersion: v1, kind: Service, metadata: {name: login}, spec: {ports: [{port: 80}]}}");
+    check(fleet.commit().edit(SHOP, "name: login", "name: signin")).exits(1).says("removes the Service shop/login");
+
+    let (fleet, values) = (Fleet::new(), "infrastructure/controllers/prod/traefik.yaml");
+    let written = fleet.0.read(values);
+    let start = written.split("        load-balancer").next().unwrap();
+    fleet.0.write(values, format!("{start}        service.beta.kubernetes.io/do-loadbalancer-name: prod\n"));
+    fleet.0.lblab("check clusters/prod --from HEAD").exits(4).says("seems to be hetzner before the change");
 }
 
 /// These steps need no lab.

@@ -119,6 +119,19 @@ fn compare(before: ClusterState, mut after: ClusterState, origin: &Origin, shown
         let fixed = before.report.findings().filter(|finding| verdicts.is_fixed(finding));
         report.fixed = fixed.map(|finding| with_baseline(finding.clone(), Some(Baseline::Fixed))).collect();
     }
+    // No change moves a cluster to another cloud, so one of the two states was judged for the wrong one.
+    let (was, now) = (before.report.providers(), report.providers());
+    if let Some(((old, new), service)) =
+        was.first().zip(now.first()).zip(report.services.first()).filter(|_| was.is_disjoint(&now))
+    {
+        let reason = format!("its cloud seems to be {old} before the change, and {new} after it");
+        let gap = Gap {
+            name: service.name.clone(),
+            line: Some(service.line),
+            ..Gap::file(Subject::Service, &service.file, reason)
+        };
+        report.skipped.push(gap.in_edge(true).with_advice("pass --provider"));
+    }
     let open = before.report.skipped.into_iter().filter(|gap| gap.is_open_in_edge() || gap.subject == Subject::Damaged);
     let is_listed = |old: &Gap| report.skipped.iter().any(|gap| gap.is_in_edge && is_same(gap, old));
     let closed: Vec<Gap> = open.map(|gap| relocated(gap, shown)).filter(|gap| !is_listed(gap)).collect();
@@ -149,7 +162,7 @@ fn of_cluster(before: &[SetState], after: &mut ClusterState) -> Vec<Located> {
         if is_whole {
             let services = old.services().into_iter();
             findings.extend(services.filter_map(|(title, service)| address::of_service(title, service, old, new)));
-            findings.extend(hosts::removed(old, new));
+            findings.extend(hosts::removed(old, new).into_iter().chain(hosts::removed_backends(old, new)));
         }
     }
     let mut seen = HashSet::new();

@@ -1,10 +1,15 @@
 //! Hosts that lose their last route, or that move to another balancer.
 
+use serde_json::Value;
+
 use crate::check::located::Located;
 use crate::check::state::SetState;
 use crate::check::waiver;
+use crate::objects::Manifest;
+use crate::objects::edge::has_entry;
 use crate::objects::names::host_fits;
 use crate::provider::{Code, Finding};
+use crate::support::json::{items, text};
 
 /// The finding is on the host's route as it is after the change, if the route is still there.
 pub fn removed(before: &SetState, after: &SetState) -> Vec<Located> {
@@ -20,7 +25,37 @@ pub fn removed(before: &SetState, after: &SetState) -> Vec<Located> {
         let located = Located::about(Finding::warning(Code::HostRemoved, cause, fix), route);
         Some(Located { waiver: located.waiver.clone().or(waiver::reason(old, located.code)), ..located })
     };
-    before.hosts.keys().filter(|host| !is_served(host)).filter_map(finding).collect()
+    let without_tls = |host: &String| {
+        let route = after.route_of(host).filter(|_| !after.secured_hosts.contains(host))?;
+        let cause = format!("{host} was served over TLS, and after the change no route of it asks for TLS");
+        Some(Located::about(
+            Finding::warning(Code::HostRemoved, cause, "keep its TLS, since clients remember HTTPS"),
+            route,
+        ))
+    };
+    let removed = before.hosts.keys().filter(|host| !is_served(host)).filter_map(finding);
+    removed.chain(before.secured_hosts.iter().filter_map(without_tls)).collect()
+}
+
+/// A host's path does not follow these kinds to their Services, so only a comparison shows that one has gone.
+pub fn removed_backends(before: &SetState, after: &SetState) -> Vec<Located> {
+    let users = after.objects.values().filter(|one| ["TraefikService", "Middleware"].contains(&one.kind()));
+    let gone =
+        before.objects.iter().filter(|(title, one)| one.service().is_some() && !after.objects.contains_key(*title));
+    let finding = |user: &Manifest, service: &Manifest| {
+        let (name, namespace) = (service.name(), service.namespace().unwrap_or("default"));
+        let names_it = |key: &str, value: &Value| {
+            let host = text(value).split(['/', ':']).nth(3).unwrap_or_default();
+            let is_near = value["namespace"].as_str().or(user.namespace()) == service.namespace();
+            (key == "address"
+                && ((is_near && host == name) || format!("{host}.").starts_with(&format!("{name}.{namespace}."))))
+                || items(value).chain([value]).any(|one| one["name"] == name && !one["port"].is_null() && is_near)
+        };
+        let cause = format!("the change removes the {}, which this {} still names", service.title(), user.kind());
+        let finding = Finding::error(Code::MissingBackend, cause, "keep the Service, or name one that exists");
+        has_entry(&user.object["spec"], &names_it).then(|| Located::about(finding, user))
+    };
+    users.flat_map(|user| gone.clone().filter_map(move |(_, service)| finding(user, service))).collect()
 }
 
 /// A balancer that is deleted has a finding of its own.

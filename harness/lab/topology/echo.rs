@@ -37,10 +37,11 @@ pub(super) fn config_for_ports(application: &str, ports: &BTreeSet<i32>, familie
     let folders =
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("  {it}_temp_path /tmp/{it};\n"));
     let name = application.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.', "-");
+    let all = Vec::from_iter(ports.iter().map(i32::to_string)).join(" ");
     let config = http
         .replace("    listen 80;\n    #ipv6 listen [::]:80;\n", &listen)
         .replace("  access_log off;\n", &format!("  access_log off;\n{}", folders.concat()))
-        .replace("\\nhost: ", &format!("\\napplication: {name}\\nhost: "));
+        .replace("\\nhost: ", &format!("\\napplication: {name}\\nport: $server_port\\nports: {all}\\nhost: "));
     with_ipv6_lines(&config, families.has(Family::V6))
 }
 

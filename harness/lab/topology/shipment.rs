@@ -61,7 +61,10 @@ impl Topology {
         }
         let mut topology = topology.with_files_of(checkout)?;
         topology.validate().map_err(|cause| anyhow!(cause))?;
-        topology.read_edge()?;
+        if let Err(cause) = topology.read_edge() {
+            let Some(checkout) = &topology.checkout else { return Err(cause) };
+            bail!(checkout.with_git_names(&format!("{cause:#}")));
+        }
         Ok(topology)
     }
 

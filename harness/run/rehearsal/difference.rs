@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::blind_spots::blind_spots;
 use super::{Rehearsal, State};
-use crate::lab::topology::{Topology, Variables};
+use crate::lab::topology::{STAYS_LABEL, Topology, Variables};
 use crate::objects::Manifest;
-use crate::objects::edge::is_for_deployment;
+use crate::objects::edge::{has_entry, is_for_deployment};
+use crate::objects::reference::Reference;
+use crate::objects::workload_kind::is_workload;
 use crate::run::scenario::sources;
 use crate::source::{Access, RenderContext};
 
@@ -21,6 +24,10 @@ pub struct Difference {
     /// A balancer that stays has changed, and so has a workload, a ConfigMap or an object that sets up an ingress.
     pub has_two_sides: bool,
     pub changes_cert_manager: bool,
+    /// Those whose pods the change leaves running, while it changes what a new pod would get.
+    pub stale_workloads: Vec<Reference>,
+    /// What differs, and no request would show.
+    pub blind_spots: Vec<String>,
 }
 
 type Parts = BTreeMap<String, Value>;
@@ -43,6 +50,8 @@ impl Difference {
             outside: differing(&whole(before), &whole(after)).difference(&in_edge).cloned().collect(),
             has_two_sides: in_edge.iter().any(is_balancer) && in_edge.iter().any(is_of_ingress),
             changes_cert_manager: in_edge.contains(CERT_MANAGER),
+            stale_workloads: stale_workloads(&old, &new),
+            blind_spots: blind_spots(before, after),
             in_edge,
         })
     }
@@ -64,6 +73,31 @@ fn deployed(topology: &Topology) -> Result<Parts> {
     ];
     parts.extend(others.map(|(name, value)| (name.to_owned(), value)));
     Ok(parts)
+}
+
+fn stale_workloads(old: &Parts, new: &Parts) -> Vec<Reference> {
+    let changed: Vec<Reference> =
+        differing(old, new).iter().filter_map(|it| new.get(it).or(old.get(it))).map(Reference::to).collect();
+    let is_stale = |(title, workload): &(&String, &Value)| {
+        let (at, template) = (Reference::to(workload), &workload["spec"]["template"]);
+        let reaches = |other: &Reference| match other.kind.as_str() {
+            "ConfigMap" | "Secret" => {
+                let refers = |key: &str, value: &Value| {
+                    let names_it = value["name"] == *other.name || value["secretName"] == *other.name;
+                    names_it && key.to_lowercase().starts_with(&other.kind.to_lowercase())
+                };
+                other.namespace == at.namespace && has_entry(template, &refers)
+            }
+            "LimitRange" | "ResourceQuota" => other.namespace == at.namespace,
+            "Namespace" => at.namespace.as_ref() == Some(&other.name),
+            _ => false,
+        };
+        is_workload(&at.kind)
+            && template["metadata"]["labels"][STAYS_LABEL].is_null()
+            && old.get(*title).is_some_and(|before| before["spec"]["template"] == *template)
+            && changed.iter().any(reaches)
+    };
+    new.iter().filter(is_stale).map(|(_, workload)| Reference::to(workload)).collect()
 }
 
 /// Two API groups may have the same kind, so a title may stand for several objects.

@@ -6,6 +6,7 @@ use super::{Difference, Rehearsal};
 use crate::check::{Site, Sites, WantedCertificate};
 use crate::lab::topology::{Side, Variables};
 use crate::objects::names::is_public;
+use crate::objects::reference::Reference;
 use crate::run::quoted::quote;
 
 pub(super) const SHIP: &str = "the working tree is shipped";
@@ -87,7 +88,7 @@ impl Script<'_> {
     fn noting(&self) -> Vec<String> {
         let of_site = |site: &Site| {
             let plain = site.has_tls.then(|| (outside(site), url_with("http", site, &site.paths[0])));
-            let paths = site.paths.iter().map(|path| (outside(site), url(site, path)));
+            let paths = site.paths.iter().chain(&site.paths_below).map(|path| (outside(site), url(site, path)));
             let requests = paths.chain(plain).chain([(POD, url(site, &site.paths[0]))]);
             requests.map(|(client, url)| format!("And {client} notes how {url} is answered")).collect::<Vec<_>>()
         };
@@ -101,6 +102,11 @@ impl Script<'_> {
     fn shipping(&self) -> Vec<String> {
         let (before, after) = (&self.rehearsal.before.sites, &self.rehearsal.after.sites);
         let mut steps = vec![format!("When {SHIP}"), format!("Then {NO_LOSS}")];
+        // The next restart may be weeks away, and would be the first to meet the change.
+        if !self.difference.stale_workloads.is_empty() {
+            steps.extend(under("When", self.difference.stale_workloads.iter().map(roll)));
+            steps.push("Then the steady traffic recovers".to_owned());
+        }
         let new = certificates(after).filter(|(_, one)| before.certificates.iter().all(|old| !old.is_same(one)));
         steps.extend(new.map(|(name, _)| format!("And the certificate for {name} is issued")));
         for site in after.all.iter().filter(|site| site.host != ANY_HOST) {
@@ -147,6 +153,11 @@ impl Script<'_> {
         sites.sort_by_key(|site| std::cmp::Reverse(changed(site)));
         sites
     }
+}
+
+fn roll(workload: &Reference) -> String {
+    let place = workload.namespace.as_ref().map(|namespace| format!(" in the namespace {}", quote(namespace)));
+    format!("I roll the {} {}{}", workload.kind, quote(&workload.name), place.unwrap_or_default())
 }
 
 fn under(keyword: &str, steps: impl Iterator<Item = String>) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! A rehearsal: the way of a cluster or a topology from a Git revision to the working tree, as a generated feature.
 
+mod blind_spots;
 mod difference;
 mod feature;
 mod node_subnet;
@@ -10,7 +11,7 @@ pub use difference::Difference;
 pub use feature::{feature, feature_of_orders};
 pub use node_subnet::node_subnet_for;
 pub use subject::{Settings, Subject};
-pub use verdict::{has_lost_requests, name_the_order, unless_the_revision_failed};
+pub use verdict::{has_lost_requests, name_the_order, unless_blind, unless_the_revision_failed};
 
 use anyhow::Result;
 

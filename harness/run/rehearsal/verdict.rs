@@ -13,6 +13,17 @@ pub fn unless_the_revision_failed(result: &mut ScenarioResult, revision: &str) {
     (result.status, result.steps[at].status, result.explanation) = (Status::NotRun, Status::NotRun, vec![cause]);
 }
 
+/// Answers whether it has taken a pass back.
+pub fn unless_blind(result: &mut ScenarioResult, blind_spots: &[String]) -> bool {
+    let is_blind = result.status == Status::Passed && !blind_spots.is_empty();
+    if is_blind {
+        let cause =
+            format!("no request was lost, but a part of the change was not rehearsed\n{}", blind_spots.join("\n"));
+        (result.status, result.explanation) = (Status::NotRun, vec![cause]);
+    }
+    is_blind
+}
+
 pub fn has_lost_requests(result: &ScenarioResult) -> bool {
     result.failed_step().is_some_and(|step| step.text == NO_LOSS)
 }

@@ -77,7 +77,10 @@ impl ClusterScenario {
         let (lab, scope, wanted) = (self.lab().clone(), self.tenant.namespace().to_owned(), &desired.topology);
         self.tenant.notes.extend(wanted.ignored_settings().iter().map(ToString::to_string));
         self.tenant.notes.extend(routes::shared_class_caveat(wanted));
-        self.tenant.notes.extend(wanted.edge.iter().flat_map(|edge| edge.notes.clone()));
+        for note in wanted.edge.iter().flat_map(|edge| &edge.notes) {
+            let is_new = self.deployed.is_some() && self.tenant.notes.lines().all(|known| known != note);
+            self.tenant.notes.insert(if is_new { format!("with the change, {note}") } else { note.clone() });
+        }
         let ignored = chart_values::ignored_by_cert_manager(&lab.recipe)?;
         self.tenant.notes.extend(ignored.iter().map(|path| {
             format!("cert-manager's value {path} was ignored, since the chart of --images packages lacks it")

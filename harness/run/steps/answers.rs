@@ -47,6 +47,8 @@ async fn note(world: &mut World, (client, url): (Client, String)) -> Result<()> 
     let best = round.remove(0);
     if best.answer.may_be_usual() {
         requests::take_as_usual(world, &sending.client, &best);
+        let unseen = format!("not compared: what lies behind the {} of {}", best.summary(), sending.request.url);
+        world.traffic.notes.get_mut().extend((best.answer != Answer::Success).then_some(unseen));
         world.state::<Noted>().0.push((sending, best));
     } else {
         world.ensure_not_lost_to_starvation([&best])?;
@@ -87,6 +89,17 @@ fn ensure_is_no_worse(before: &Outcome, now: &Outcome) -> Result<()> {
     if (before.has_own_address, now.has_own_address) == (Some(true), Some(false)) {
         bail!("the application saw the client's own address, and now sees another");
     }
+    // A stand-in answers on each port that its application declares, also on one for metrics.
+    let field = |view: &View, name: &str| view.fields.get(name).cloned().unwrap_or_default();
+    let (old, new) = (field(&before, "port"), field(&now, "port"));
+    if old != new
+        && field(&before, "application") == field(&now, "application")
+        && field(&now, "ports").split(' ').any(|it| it == old)
+    {
+        bail!(
+            "it reached the application's port {old}, and now reaches its port {new}. If that is meant, keep the application"
+        );
+    }
     let is_secure = |view: &View| view.fields.get(SCHEME).map(|scheme| scheme == "https");
     ensure!(
         (is_secure(&before), is_secure(&now)) != (Some(true), Some(false)),
@@ -106,8 +119,10 @@ fn who(sending: &Sending) -> String {
 impl View {
     fn of(exchange: &Exchange) -> Self {
         let field = |name: &'static str| Some((name, exchange.echoed(name)?.to_owned()));
-        let fields =
-            ["application", "host", "path", SCHEME, "x-forwarded-port"].into_iter().filter_map(field).collect();
+        let fields = ["application", "port", "ports", "host", "path", SCHEME, "x-forwarded-port"]
+            .into_iter()
+            .filter_map(field)
+            .collect();
         Self { has_own_address: is_seen_as_itself(exchange), fields }
     }
 

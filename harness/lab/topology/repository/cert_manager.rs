@@ -1,5 +1,7 @@
 //! Carries a cluster's cert-manager over to the lab's: its version, and the values that a lab can follow.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value};
 
 use super::RESULTS;
@@ -8,8 +10,11 @@ use crate::lab::topology::cluster::CertManager;
 use crate::objects::{Inventory, Object};
 use crate::support::rebase::rebase;
 
+/// The values that the lab goes without, by their paths.
+pub type Dropped = BTreeMap<String, Value>;
+
 /// `None` if the cluster does not install it. The notes say what was not carried over.
-pub fn of(inventory: &Inventory, report: &Report, notes: &mut Vec<String>) -> Option<CertManager> {
+pub fn of(inventory: &Inventory, report: &Report, notes: &mut Vec<String>) -> Option<(CertManager, Dropped)> {
     let found = report.cert_manager.as_ref()?;
     let version = found.version.as_ref().and_then(|version| version.parse().ok());
     if let Some(written) = found.version.as_ref().filter(|_| version.is_none()) {
@@ -21,9 +26,12 @@ pub fn of(inventory: &Inventory, report: &Report, notes: &mut Vec<String>) -> Op
     });
     let dropped = drop_what_the_lab_sets(&mut values);
     if !dropped.is_empty() {
-        notes.push(format!("the lab's cert-manager ran without these values of yours: {}", dropped.join(", ")));
+        notes.push(format!(
+            "the lab's cert-manager ran without these values of yours: {}",
+            Vec::from_iter(dropped.keys().cloned()).join(", ")
+        ));
     }
-    Some(CertManager { version, values })
+    Some((CertManager { version, values }, dropped))
 }
 
 /// Whether it is an object of cert-manager's installation. An issuer in its chart's `extraObjects` is not.
@@ -48,8 +56,14 @@ fn chart_values(inventory: &Inventory) -> Option<Map<String, Value>> {
     values.as_object().cloned()
 }
 
-/// Answers with their paths.
-fn drop_what_the_lab_sets(values: &mut Map<String, Value>) -> Vec<String> {
+/// Whether no change of that dropped value can keep cert-manager from working.
+pub fn is_harmless(path: &str) -> bool {
+    const KEYS: &str =
+        "prometheus startupapicheck replicaCount podDisruptionBudget extraObjects topologySpreadConstraints";
+    KEYS.split(' ').any(|key| path.ends_with(key))
+}
+
+fn drop_what_the_lab_sets(values: &mut Map<String, Value>) -> Dropped {
     const KEYS: &str = "crds installCRDs namespace nameOverride fullnameOverride startupapicheck prometheus extraObjects \
         nodeSelector affinity tolerations topologySpreadConstraints podDisruptionBudget priorityClassName \
         leaderElection networkPolicy dns01RecursiveNameservers dns01RecursiveNameserversOnly";
@@ -57,18 +71,18 @@ fn drop_what_the_lab_sets(values: &mut Map<String, Value>) -> Vec<String> {
     let is_dropped = |key: &str, value: &Value| {
         KEYS.split_whitespace().any(|known| known == key) || (key == "replicaCount" && *value != 0)
     };
-    let mut dropped = Vec::new();
+    let mut dropped = Dropped::new();
     values.retain(|key, value| {
-        dropped.extend(is_dropped(key, value).then(|| key.clone()));
+        dropped.extend(is_dropped(key, value).then(|| (key.clone(), value.clone())));
         !is_dropped(key, value)
     });
     for part in ["global", "webhook", "cainjector"] {
         let own = values.get_mut(part).and_then(Value::as_object_mut).map(drop_what_the_lab_sets);
-        dropped.extend(own.into_iter().flatten().map(|key| format!("{part}.{key}")));
+        dropped.extend(own.into_iter().flatten().map(|(key, value)| (format!("{part}.{key}"), value)));
     }
     if let Some(flags) = values.get_mut("extraArgs").and_then(Value::as_array_mut) {
         let asks_outside = |flag: &mut Value| flag.as_str().is_some_and(|flag| flag.starts_with("--dns01-recursive"));
-        dropped.extend(flags.extract_if(.., asks_outside).map(|flag| format!("extraArgs {flag}")));
+        dropped.extend(flags.extract_if(.., asks_outside).map(|flag| (format!("extraArgs {flag}"), flag)));
     }
     values.retain(|_, value| {
         !value.as_object().is_some_and(Map::is_empty) && !value.as_array().is_some_and(Vec::is_empty)

@@ -38,6 +38,7 @@ pub struct Edge {
     /// What runs as it is, what is replaced and what is left out.
     pub notes: Vec<String>,
     secrets: MadeUpSecrets,
+    dropped_values: cert_manager::Dropped,
     /// For each application that declares no port.
     guessed_ports: BTreeMap<String, BTreeSet<i32>>,
 }
@@ -78,7 +79,7 @@ impl Edge {
             }
         }
         let (sites, mut notes) = (Sites::of(inventory, &report), Vec::new());
-        let cert_manager = cert_manager::of(inventory, &report, &mut notes);
+        let (cert_manager, dropped_values) = cert_manager::of(inventory, &report, &mut notes).unzip();
         let set = cert_manager.as_ref().and_then(|it| it.values.get("clusterResourceNamespace")?.as_str());
         let members: Vec<Manifest> = wanted.iter().map(|(_, member)| member.clone()).collect();
         let secrets = MadeUpSecrets::for_members(&members, &index, &sites, set.unwrap_or("cert-manager"));
@@ -105,12 +106,13 @@ impl Edge {
             gaps: report.edge_gaps().map(ToString::to_string).collect(),
             notes,
             secrets,
+            dropped_values: dropped_values.unwrap_or_default(),
             guessed_ports,
         };
         edge.add_gaps(repository);
         edge.add_notes(
             Vec::from_iter(those(Fate::Replaced)),
-            those(Fate::LeftOut).filter(|one| !is_for_deployment(one)).collect(),
+            those(Fate::LeftOut).filter(|one| !is_for_deployment(one) && !secrets::is_unreadable(one)).collect(),
         );
         Ok(edge)
     }
@@ -133,14 +135,21 @@ impl Edge {
         for (name, secret) in self.secrets.iter() {
             let is_known = secret.is_promised
                 || repository.secrets.contains(&name)
-                || earlier.secrets.iter().any(|(its, before)| its == name && before.is_promised == secret.is_promised);
+                || earlier
+                    .secrets
+                    .iter()
+                    .any(|(its, old)| its == name && !old.is_promised && secret.keys.is_subset(&old.keys));
             if let Some(user) = secret.users.iter().find(|user| !is_known && had.contains(*user)) {
                 gaps.push(format!(
-                    "after the change, the {user} needs the Secret {name}, and nothing in Git makes it. If the cluster \
+                    "after the change, the {user} needs the Secret {name} or a new key of it, and nothing in Git makes that. If the cluster \
                      has it, list it under repository.secrets in a topology"
                 ));
             }
         }
+        let lacking = self.secrets.lacking_keys.difference(&earlier.secrets.lacking_keys);
+        gaps.extend(lacking.map(|(name, key)| {
+            format!("after the change, the Secret {name} lacks the key {key}, which the edge needs")
+        }));
         let has = |edge: &Self, policy: &Manifest| edge.policies.iter().any(|one| one.object == policy.object);
         let changed = self.policies.iter().chain(&earlier.policies).filter(|one| !has(self, one) || !has(earlier, one));
         let foreign = changed.filter(|policy| policy.group() != "networking.k8s.io").map(Manifest::title);
@@ -148,6 +157,15 @@ impl Edge {
             format!("the change touches the {title}, and neither a lab nor lblab check follows that kind")
         }));
         gaps
+    }
+
+    /// The paths of cert-manager's values that differ, that the lab goes without, and that can stop renewals.
+    pub fn unfollowed_values_since<'e>(&'e self, earlier: &'e Self) -> BTreeSet<&'e String> {
+        let (old, new) = (&earlier.dropped_values, &self.dropped_values);
+        old.keys()
+            .chain(new.keys())
+            .filter(|path| old.get(*path) != new.get(*path) && !cert_manager::is_harmless(path))
+            .collect()
     }
 
     /// All that the lab deploys, but for the policies.
@@ -177,7 +195,7 @@ impl Edge {
             ("ran as it is", releases.chain(by_kind(self.objects.iter().filter(is_own))).collect()),
             ("replaced by the echo application", by_kind(replaced.iter().map(|one| &***one))),
             (
-                "made up, since Git only refers to it",
+                "made up, since Git lacks it or has it encrypted",
                 self.secrets.iter().map(|(it, _)| format!("Secret {it}")).collect(),
             ),
             ("left out", by_kind(left_out.iter().map(|one| &***one))),

@@ -118,6 +118,10 @@ impl<'a> Members<'_, 'a> {
         let used = self.those(&[Fate::Controller, Fate::AsItIs, Fate::Replaced]).filter_map(|one| one.scope());
         let namespaces: HashSet<&str> = used.filter(|name| !OF_THE_LAB.contains(name)).collect();
         self.add_where(Fate::AsItIs, |object| object.kind() == "Namespace" && namespaces.contains(object.name()));
+        // The echo application asks for no resources, so an application's namespace goes without these.
+        let of_ingress: HashSet<&str> = self.those(&[Fate::Controller]).filter_map(|one| one.namespace()).collect();
+        let is_limit = |object: &Object| ["LimitRange", "ResourceQuota"].contains(&object.kind());
+        self.add_where(Fate::AsItIs, |one| is_limit(one) && one.namespace().is_some_and(|it| of_ingress.contains(it)));
         let applies = |object: &Object| {
             let is_global = ["Global", "Cluster", "Admin"].iter().any(|word| object.kind().contains(word));
             is_global || object.namespace().is_none_or(|name| namespaces.contains(name) || name == "cert-manager")

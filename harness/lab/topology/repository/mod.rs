@@ -74,7 +74,11 @@ impl Repository {
             clusters.retain(|one| Self::destination_of(one) == self.destination.as_deref());
         }
         let Ok([cluster]) = <[Inventory; 1]>::try_from(clusters) else {
-            let cause = format!("is not one cluster; its clusters are: {}", names.join(", "));
+            let wanted = self
+                .destination
+                .as_ref()
+                .map_or("is not one cluster".to_owned(), |name| format!("does not deploy to {name}"));
+            let cause = format!("{wanted}; its clusters are: {}", names.join(", "));
             return problem(cause, "name the folder of one, or set repository.destination");
         };
         if cluster.sets.len() > 1 {

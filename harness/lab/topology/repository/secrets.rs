@@ -8,7 +8,7 @@ use super::members::routes;
 use crate::check::Sites;
 use crate::objects::names::qualified;
 use crate::objects::{Index, Manifest};
-use crate::support::json::{items, strings, text};
+use crate::support::json::{items, mentions, strings, text};
 
 #[derive(Debug, Default)]
 pub struct MadeUp {
@@ -16,7 +16,8 @@ pub struct MadeUp {
     pub users: BTreeSet<String>,
     /// Git has it encrypted, or has an object from which a controller makes it.
     pub is_promised: bool,
-    keys: BTreeSet<String>,
+    /// Those that are needed. Of an encrypted Secret also those that it has.
+    pub keys: BTreeSet<String>,
     /// With any, it holds a certificate for these.
     hosts: BTreeSet<String>,
     is_ca: bool,
@@ -24,7 +25,11 @@ pub struct MadeUp {
 
 /// By namespace and name.
 #[derive(Debug, Default)]
-pub struct MadeUpSecrets(BTreeMap<(Option<String>, String), MadeUp>);
+pub struct MadeUpSecrets {
+    all: BTreeMap<(Option<String>, String), MadeUp>,
+    /// Each key that the edge needs, and that Git shows its Secret not to have, after that Secret's name.
+    pub lacking_keys: BTreeSet<(String, String)>,
+}
 
 impl MadeUpSecrets {
     /// `members` are the objects that the lab deploys. A ClusterIssuer's Secrets are in `issuers_namespace`.
@@ -48,30 +53,33 @@ impl MadeUpSecrets {
                 || members.iter().find(is_it).is_some()
                 || sites.certificates.iter().any(|one| (&one.namespace, &one.secret) == (namespace, name))
         };
-        all.0.retain(|at, _| !is_there(at));
-        for ((namespace, name), secret) in &mut all.0 {
-            let makes_it = |one: &Manifest| one.text("/spec/target/name").unwrap_or(one.name()) == name;
-            let kinds = index.kinds().filter(|kind| kind.contains("Secret") || *kind == "OnePasswordItem");
-            let makers: Vec<&Manifest> = kinds.flat_map(|kind| index.all(kind)).filter(|one| makes_it(one)).collect();
+        for ((namespace, name), secret) in &mut all.all {
             let is_near =
-                |one: &&&Manifest| one.namespace() == namespace.as_deref() || one.namespace() == Some("cert-manager");
-            secret.is_promised = makers.iter().any(|one| is_near(&one));
-            let written =
-                makers.iter().filter(is_near).flat_map(|one| [&one.object["data"], &one.object["stringData"]]);
-            secret.keys.extend(written.filter_map(Value::as_object).flat_map(Map::keys).cloned());
+                |one: &Manifest| one.namespace() == namespace.as_deref() || one.namespace() == Some("cert-manager");
+            let makes_it =
+                |one: &&Manifest| one.text("/spec/target/name").unwrap_or(one.name()) == name && is_near(one);
+            let kinds = index.kinds().filter(|kind| kind.contains("Secret") || *kind == "OnePasswordItem");
+            let maker = kinds.flat_map(|kind| index.all(kind)).filter(makes_it).min_by_key(|one| one.title());
+            secret.is_promised = maker.is_some();
+            if let Some(made) = maker.and_then(keys_made_by) {
+                let lacking = secret.keys.difference(&made).filter(|key| !ANY_KEY.contains(&key.as_str()));
+                all.lacking_keys.extend(lacking.map(|key| (qualified(namespace.as_deref(), name), key.clone())));
+                secret.keys.extend(made);
+            }
         }
+        all.all.retain(|at, _| !is_there(at));
         all
     }
 
     /// Each with its name, as NAMESPACE/NAME.
     pub fn iter(&self) -> impl Iterator<Item = (String, &MadeUp)> {
-        self.0.iter().map(|((namespace, name), secret)| (qualified(namespace.as_deref(), name), secret))
+        self.all.iter().map(|((namespace, name), secret)| (qualified(namespace.as_deref(), name), secret))
     }
 
     /// cert-manager makes those that hold a certificate, so that the objects are the same in every reading.
     pub fn objects(&self) -> Vec<Value> {
         let (mut objects, mut issuers) = (Vec::new(), BTreeSet::new());
-        for ((namespace, name), secret) in &self.0 {
+        for ((namespace, name), secret) in &self.all {
             if secret.hosts.is_empty() && !secret.is_ca {
                 let data = Map::from_iter(secret.keys.iter().map(|key| (key.clone(), value_for(key).into())));
                 let metadata = json!({"name": name, "namespace": namespace});
@@ -101,8 +109,23 @@ impl MadeUpSecrets {
 
 /// SOPS has encrypted its values, or a variable stands for one.
 pub fn is_unreadable(secret: &Manifest) -> bool {
-    let has_variable = |key: &str| crate::support::json::mentions(&secret.object[key], "${");
-    secret.kind() == "Secret" && (!secret.object["sops"].is_null() || has_variable("data"))
+    let is_encrypted = !secret.object["sops"].is_null() || mentions(&secret.object, "ENC[");
+    secret.kind() == "Secret" && (is_encrypted || mentions(&secret.object["data"], "${"))
+}
+
+/// `None` where Git does not show them all.
+fn keys_made_by(maker: &Manifest) -> Option<BTreeSet<String>> {
+    let (object, spec) = (&maker.object, &maker.object["spec"]);
+    let keys =
+        |maps: [&Value; 2]| Some(maps.into_iter().filter_map(Value::as_object).flat_map(Map::keys).cloned().collect());
+    match maker.kind() {
+        "Secret" => keys([&object["data"], &object["stringData"]]),
+        "SealedSecret" => keys([&spec["encryptedData"], &spec["template"]["data"]]),
+        "ExternalSecret" if spec["dataFrom"].is_null() && spec["target"]["template"].is_null() => {
+            Some(items(&spec["data"]).map(|one| text(&one["secretKey"]).to_owned()).collect())
+        }
+        _ => None,
+    }
 }
 
 /// Finds the references of one object.
@@ -171,7 +194,7 @@ impl Finder<'_> {
     }
 
     fn entry(&mut self, namespace: Option<String>, name: &str) -> &mut MadeUp {
-        let secret = self.all.0.entry((namespace, name.to_owned())).or_default();
+        let secret = self.all.all.entry((namespace, name.to_owned())).or_default();
         secret.users.insert(self.user.title());
         secret
     }
@@ -185,4 +208,6 @@ fn value_for(key: &str) -> &'static str {
     }
 }
 
+/// An ingress takes a list of users under any key.
+const ANY_KEY: [&str; 2] = ["users", "auth"];
 const ISSUER: &str = "lblab-made-up";

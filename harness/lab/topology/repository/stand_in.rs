@@ -57,9 +57,11 @@ impl StandIn {
         if let Some(namespace) = workload.namespace() {
             deployment["metadata"]["namespace"] = namespace.into();
         }
-        if workload.text("/spec/strategy/type") == Some("Recreate") {
-            deployment["spec"]["strategy"] = json!({"type": "Recreate"});
-        }
+        // The API server refuses Recreate beside the fields that it would fill in for a rolling update.
+        deployment["spec"]["strategy"] = match workload.text("/spec/strategy/type") {
+            Some("Recreate") => json!({"type": "Recreate"}),
+            _ => json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}),
+        };
         Self { deployment, guessed_ports }
     }
 }
