@@ -264,10 +264,17 @@ fn every_example_in_the_step_reference_passes_lint_as_its_own_step() {
         assert_eq!(matching, [step["phrase"].as_str().unwrap()], "the phrases that can read `{line}`");
         let prelude = "Given the \"azure/api-servers\" topology\nAnd the topology has the settings:\n| ingress.kind | nginx |\n\
             And the ingress Service has the annotations:\n| load-balancer.hetzner.cloud/hostname | lb.example.test |";
+        // These need a topology that is in Git.
+        let in_git = "Given the topology in the file \"scenarios/shop.yaml\"\nAnd the topology is taken from the revision \"HEAD\"";
+        let prelude = if line.contains("the revision") || line.contains("working tree") { in_git } else { prelude };
         feature += &format!(
             "Scenario: An example\n{prelude}\n{}\nThen lblab check reports no error\n",
             step["example"].as_str().unwrap()
         );
+    }
+    folder.write("scenarios/shop.yaml", "{provider: hetzner, ingress: {}}");
+    for line in ["init --quiet", "add --all", "-c user.name=a -c user.email=a@example.test commit --quiet -m first"] {
+        folder.run("git", line).exits(0);
     }
     let chain = std::fs::read_to_string(in_checkout("harness/net/pki/sha1-chain.pem")).unwrap();
     folder

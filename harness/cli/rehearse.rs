@@ -54,6 +54,8 @@ pub struct Rehearse {
 }
 
 type Planned = (Rehearsal, Difference);
+/// How the command ends, or else what a lab is to play.
+type Prepared = ControlFlow<Exit, (Vec<Planned>, Vec<Case>)>;
 
 impl Rehearse {
     pub async fn run(self, vocabulary: Rc<Vocabulary>) -> Result<Exit> {
@@ -74,7 +76,7 @@ impl Rehearse {
     }
 
     /// All that needs no lab. That may be enough to end the command.
-    fn prepare(&self, vocabulary: &Vocabulary) -> Result<ControlFlow<Exit, (Vec<Planned>, Vec<Case>)>> {
+    fn prepare(&self, vocabulary: &Vocabulary) -> Result<Prepared> {
         let rehearsals = self.plan()?;
         let gaps: Vec<String> = rehearsals.iter().flat_map(gaps_of).collect();
         if !gaps.is_empty() {

@@ -116,20 +116,18 @@ fn the_move_to_traefik() {
     let traefik = fleet.0.read(TRAEFIK);
     let finish = || {
         std::fs::remove_file(fleet.0.path(HAPROXY)).unwrap();
-        fleet.edit("cluster/route.yaml", "haproxy", "traefik").edit(
-            "cluster/shop.yaml",
-            "Name: haproxy",
-            "Name: traefik",
-        );
+        fleet.edit("cluster/route.yaml", "haproxy", "traefik");
     };
+    let move_solver = || fleet.edit("cluster/shop.yaml", "Name: haproxy", "Name: traefik");
     fleet.0.write(
         "cluster/traefik.yaml",
         format!("{traefik}    service: {{annotations: {{load-balancer.hetzner.cloud/location: fsn1}}}}\n"),
     );
+    move_solver();
     finish();
     rehearse_haproxy(&fleet).exits(1).says("address-changes").says("last seen: lost ");
 
-    // First Traefik serves the host too. Then DNS moves, which is no change in Git. Then HAProxy goes.
+    // First Traefik serves the host too. Then DNS moves, and the solver with it. Then HAProxy goes.
     fleet.0.run("git", "checkout --quiet -- cluster").exits(0);
     let second = route.replace("haproxy", "traefik").replace("name: shop\n", "name: shop-traefik\n");
     fleet
@@ -137,7 +135,7 @@ fn the_move_to_traefik() {
         .write("cluster/second.yaml", second.replace("cert-manager.io/cluster-issuer", "example.test/was-issued-by"));
     rehearse_haproxy(&fleet).exits(0);
     fleet.commit().edit(HAPROXY, "fsn1}", "fsn1, waive.lblab.test/address-changes: DNS has moved}");
-    fleet.commit();
+    move_solver().commit();
     finish();
     rehearse_haproxy(&fleet).exits(0).says("assumed: DNS leads shop.example.test to the Service traefik");
 }

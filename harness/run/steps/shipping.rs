@@ -17,7 +17,7 @@ pub fn steps() -> Vec<Step> {
         Step::edit("the topology is taken from the revision {string}", take_from).means(
             "Reads the topology's file, and all that it names, as they are at that Git revision. Settings that steps \
              have made stay. The working tree and the index are not touched.",
-            r#"Given the topology is taken from the revision "origin/main""#,
+            r#"Given the topology is taken from the revision "HEAD""#,
         ),
         Step::edit("the working tree is shipped( for the [balancer|ingress] only)", ship).disruptive().means(
             "Applies the change from that revision to the working tree, and waits for its rollouts. The balancer's \

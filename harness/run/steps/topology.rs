@@ -16,7 +16,7 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::edit("the topology in the file {string}", from_file).means(
             "Uses that file. Its path counts from the working directory.",
-            r#"Given the topology in the file "scenarios/hetzner/proxy-protocol.yaml""#,
+            r#"Given the topology in the file "scenarios/shop.yaml""#,
         ),
         Step::edit("this topology:", inline).with_doc_string().means(
             "Uses the topology in the doc string.",
