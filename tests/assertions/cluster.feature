@@ -199,11 +199,11 @@ Feature: Every assertion that needs a cluster can fail
     And the step 'the load balancer has 0 healthy backends' fails with "MetalLB has no probes"
 
   Scenario: On a change that makes an answer worse
-    Given the "hetzner/plain" topology
+    Given the "hetzner/proxy-protocol" topology
     And the echo application is served as "blog"
     And an outside client notes how "http://blog/" is answered
     And each noted URL is answered as before
-    When I delete the Ingress "blog"
+    When I delete the Ingress "plain-blog.${lab.domain}"
     Then the step 'each noted URL is answered as before' fails with "it gave status 200, and now gives status 404"
     And the step 'lblab check accepts the change' fails with "no earlier step has shipped"
 
