@@ -29,6 +29,8 @@ ship_by_script() {
   values_of <(git show HEAD:$controllers/prod/traefik.yaml) >../before.yaml
   succeed helm install "${release[@]}" --create-namespace --values ../before.yaml
   succeed lblab dns shop.example.test traefik/traefik
+  # The ACME server validates only once, so the balancer must have found its backends up.
+  succeed timeout 120 sh -c 'until lblab request http://shop.example.test/ | grep --quiet "status 30"; do sleep 0.2; done'
   succeed kubectl apply --filename infrastructure/configs/base/cluster-issuer.yaml
   # shellcheck disable=SC2016 # Flux's variable.
   sed 's/${DOMAIN}/example.test/' apps/base/shop/ingress.yaml >../ingress.yaml
