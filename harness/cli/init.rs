@@ -101,10 +101,7 @@ impl Init {
 
     fn for_chart(&self, source: &str) -> Result<Files> {
         which::which("helm").context("helm is not on the PATH; `lblab doctor` says how to get it")?;
-        let bad_input = |cause: anyhow::Error| match cause.downcast::<Problem>() {
-            Ok(problem) => problem,
-            Err(cause) => Problem::new(source, format!("{cause:#}")),
-        };
+        let bad_input = |cause: anyhow::Error| Problem::from_error(source, cause);
         let provider = self.provider.context("--chart needs --provider")?;
         if provider == Provider::Baremetal {
             return Err(Problem::new(
@@ -147,9 +144,7 @@ impl Init {
     fn for_cluster(&self, path: &Path) -> Result<Files> {
         let repository = Repository { path: path.to_owned(), fetch: self.fetch, ..Repository::default() };
         let mut topology = Topology { provider: self.provider, repository: Some(repository), ..Topology::default() };
-        let bad_input = |cause: anyhow::Error| {
-            cause.downcast().unwrap_or_else(|cause| Problem::new(path.display(), format!("{cause:#}")))
-        };
+        let bad_input = |cause: anyhow::Error| Problem::from_error(path.display(), cause);
         topology.read_edge().and_then(|()| topology.ensure_edge_is_whole()).map_err(bad_input)?;
         let (edge, provider) = topology.edge.as_ref().zip(topology.completed().provider).context("no edge was read")?;
         let members = Set { name: None, members: edge.members().cloned().map(Arc::new).collect() };

@@ -123,9 +123,7 @@ impl Rehearse {
             None => Subject::clusters(&self.path, &settings)?,
         };
         let library = Library::for_feature(Path::new(FILE), &CATALOGUE.unpack()?);
-        let bad_input = |cause: anyhow::Error| {
-            cause.downcast().unwrap_or_else(|cause| Problem::new(self.path.display(), format!("{cause:#}")))
-        };
+        let bad_input = |cause: anyhow::Error| Problem::from_error(self.path.display(), cause);
         subjects
             .into_iter()
             .map(|subject| Ok(Rehearsal::plan(subject, &self.from, &library).map_err(bad_input)?))

@@ -38,9 +38,7 @@ impl<'p> TopologyFile<'p> {
         let built_in = CATALOGUE.unpack()?;
         let topology = Library::for_feature(self.path, &built_in).locate(&self.text, Some(self.path))?;
         let inventory = prediction::inventory(&topology, &self.document, access.clone().and(&built_in));
-        let bad_input = |cause: anyhow::Error| {
-            cause.downcast().unwrap_or_else(|cause| Problem::new(&self.text.name, format!("{cause:#}")))
-        };
+        let bad_input = |cause: anyhow::Error| Problem::from_error(&self.text.name, cause);
         let mut inventory = inventory.map_err(bad_input)?;
         inventory.name = Some(self.text.name.clone());
         for set in &mut inventory.sets {

@@ -21,6 +21,11 @@ impl Problem {
         Self { file: file.to_string(), line: None, cause: cause.to_string(), hint: None }
     }
 
+    /// The error itself if it is a problem already, and otherwise a problem of that file.
+    pub fn from_error(file: impl fmt::Display, error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(|cause| Self::new(file, format!("{cause:#}")))
+    }
+
     pub fn at(self, line: usize) -> Self {
         Self { line: Some(line), ..self }
     }

@@ -30,8 +30,7 @@ impl Topology {
         let Some((repository, edge)) = self.repository.as_ref().zip(self.edge.as_ref()) else { return Vec::new() };
         let earlier = self.shipment.as_ref().and_then(|shipment| shipment.from.edge.as_ref());
         let of_change = earlier.into_iter().flat_map(|earlier| edge.gaps_since(earlier, repository));
-        let named = |gap: String| self.checkout.iter().fold(gap, |gap, checkout| checkout.with_git_names(&gap));
-        edge.gaps.iter().cloned().chain(of_change).map(named).collect()
+        edge.gaps.iter().cloned().chain(of_change).map(|gap| self.with_git_names(gap)).collect()
     }
 
     /// With the provider, the cloud's settings, the ingress and the lab's cert-manager that its repository has.

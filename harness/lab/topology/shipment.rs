@@ -62,8 +62,11 @@ impl Topology {
         let mut topology = topology.with_files_of(checkout)?;
         topology.validate().map_err(|cause| anyhow!(cause))?;
         if let Err(cause) = topology.read_edge() {
-            let Some(checkout) = &topology.checkout else { return Err(cause) };
-            bail!(checkout.with_git_names(&format!("{cause:#}")));
+            return Err(if topology.checkout.is_some() {
+                anyhow!(topology.with_git_names(format!("{cause:#}")))
+            } else {
+                cause
+            });
         }
         Ok(topology)
     }
@@ -87,6 +90,12 @@ impl Topology {
     /// The LoadBalancer Services that stand in the place of its own.
     pub fn held_balancers(&self) -> &[Manifest] {
         self.shipment.as_ref().map_or(&[], |shipment| &shipment.balancers)
+    }
+
+    /// The text with each file of its revision named as Git does, such as `HEAD:values.yaml`.
+    pub fn with_git_names(&self, text: String) -> String {
+        let Some(Checkout { name, revision }) = &self.checkout else { return text };
+        text.replace(&format!("{}/", revision.top().display()), &format!("{name}:"))
     }
 
     /// A path outside the repository stays where it is.
@@ -128,11 +137,6 @@ impl Checkout {
         let revision = known.map_or_else(|| Revision::export(inside, name).map(Arc::new), Ok)?;
         exports.insert(name.to_owned(), Arc::downgrade(&revision));
         Ok(Self { name: name.to_owned(), revision })
-    }
-
-    /// The text with each file of the export named as Git does, such as `HEAD:values.yaml`.
-    pub fn with_git_names(&self, text: &str) -> String {
-        text.replace(&format!("{}/", self.revision.top().display()), &format!("{}:", self.name))
     }
 
     fn working_path(&self, path: &Path) -> PathBuf {

@@ -115,10 +115,12 @@ impl State {
     fn of(topology: Topology) -> Result<Self> {
         let inventory = prediction::inventory(&topology, &sources::unwritten(&topology), Access::Trusted)?;
         let report = check::check(&inventory, &topology.completed().written_options())?;
-        let named = |gap: String| topology.checkout.iter().fold(gap, |gap, checkout| checkout.with_git_names(&gap));
         let mut gaps = topology.gaps();
-        let more: Vec<String> =
-            report.edge_gaps().map(|gap| named(gap.to_string())).filter(|gap| !gaps.contains(gap)).collect();
+        let more: Vec<String> = report
+            .edge_gaps()
+            .map(|gap| topology.with_git_names(gap.to_string()))
+            .filter(|gap| !gaps.contains(gap))
+            .collect();
         gaps.extend(more);
         Ok(Self { sites: Sites::of(&inventory, &report), topology, inventory, gaps })
     }

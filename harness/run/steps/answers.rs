@@ -32,7 +32,6 @@ pub fn steps() -> Vec<Step> {
 struct Noted(Vec<(Sending, Outcome)>);
 
 /// What an echo application says of a request.
-#[derive(PartialEq)]
 struct View {
     has_own_address: Option<bool>,
     fields: BTreeMap<&'static str, String>,
