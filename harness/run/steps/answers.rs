@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 use futures::future::try_join_all;
 
-use super::Step;
 use super::client_address::is_seen_as_itself;
+use super::{Step, Subject};
 use crate::net::client::Exchange;
 use crate::run::scenario::real_client::{Answer, Outcome};
 use crate::run::scenario::traffic::Sending;
@@ -15,12 +15,12 @@ use crate::support::wait::hopeless;
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::preparation("{client} notes how {url} is answered", note).on_balancer().means(
+        Step::preparation("{client} notes how {url} is answered", note).starting(Subject::NotedAnswers).on_balancer().means(
             "Use it before a change. It follows redirects, and notes the answer and what the application has seen of \
              the client. If the URL does not work, the report says so, and it is not compared.",
             r#"Given an outside client notes how "https://shop/cart" is answered"#,
         ),
-        Step::assertion("each noted URL is answered as before", is_as_before).on_balancer().means(
+        Step::assertion("each noted URL is answered as before", is_as_before).about(Subject::NotedAnswers).on_balancer().means(
             "Each one that worked still works, and a success has not become a denial. An application that saw the \
              client's own address, or HTTPS, still does. The report has any other difference in what it sees.",
             "Then each noted URL is answered as before",

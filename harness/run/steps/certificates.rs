@@ -37,7 +37,7 @@ pub fn steps() -> Vec<Step> {
              If an object of the scenario has or had that host, the Certificate's name alone is not enough.",
             r#"Then the certificate for "shop" is issued"#,
         ),
-        Step::assertion("the certificate for {name} is not [issued|renewed] for {duration}", is_not_issued)
+        Step::assertion("the certificate for {name} is not [issued|renewed] for {duration}", is_not_issued).cumulative()
             .on_cluster()
             .means(
                 "Watches for that long. A renewal that came before the step counts too, if `is renewed` would count it. \

@@ -7,7 +7,7 @@ use time::OffsetDateTime;
 
 use super::typed::choice;
 use super::words::Pattern;
-use super::{Needs, Step, certificates};
+use super::{Needs, Step, Subject, certificates};
 use crate::lab::machines::{self, HTTPS_PORT};
 use crate::lab::topology::{Library, Program};
 use crate::net::client::Exchange;
@@ -21,37 +21,49 @@ use crate::support::wait::{at_once, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::preparation("a chain( of [RSA|ECDSA|Ed25519] keys) with the flaw {flaw}", minted).means(
-            "Mints a leaf, an intermediate and a root. The flaw `none` gives a sound chain.",
-            r#"Given a chain with the flaw "skid-equals-akid""#,
-        ),
+        Step::preparation("a chain( of [RSA|ECDSA|Ed25519] keys) with the flaw {flaw}", minted)
+            .starting(Subject::Chain)
+            .means(
+                "Mints a leaf, an intermediate and a root. The flaw `none` gives a sound chain.",
+                r#"Given a chain with the flaw "skid-equals-akid""#,
+            ),
         Step::preparation("the chain in the file {string}", from_file)
+            .starting(Subject::Chain)
             .linted(read_file)
             .means("Reads PEM or DER from `scenarios`.", r#"Given the chain in the file "chains/shop.pem""#),
         Step::preparation("the chain issued for {name}( followed by the current certificate of {name})", issued)
+            .starting(Subject::Chain)
             .on_cluster()
             .means(
                 "Reads a Certificate's Secret; or pairs its leaf with the CA as that is now, as a client would.",
                 r#"Given the chain issued for "shop""#,
             ),
         Step::preparation("I take the chain that was served", take_served)
+            .about(Subject::Request)
+            .starting(Subject::Chain)
             .on_balancer()
             .means("Takes it from a handshake of the request.", "When I take the chain that was served"),
-        Step::assertion("the [azure|strict] profile accepts the chain", accepts).means(
+        Step::assertion("the [azure|strict] profile accepts the chain", accepts).about(Subject::Chain).means(
             "The same rules as `lblab inspect`. A signature that cannot be checked fails the step.",
             "Then the strict profile accepts the chain",
         ),
-        Step::assertion("the [azure|strict] profile rejects the chain for {rule}( with {pattern})", rejects).means(
-            "The pattern is looked for in the rejection's cause.",
-            r#"Then the azure profile rejects the chain for "skid-equals-akid""#,
-        ),
+        Step::assertion("the [azure|strict] profile rejects the chain for {rule}( with {pattern})", rejects)
+            .about(Subject::Chain)
+            .means(
+                "The pattern is looked for in the rejection's cause.",
+                r#"Then the azure profile rejects the chain for "skid-equals-akid""#,
+            ),
         Step::change("the backend {label} serves the chain", serve_from_backend)
+            .about(Subject::Chain)
             .needs(Needs::Loopback)
             .means("From now on it speaks TLS.", r#"And the backend "a" serves the chain"#),
-        Step::change("the machine {label} serves the chain", serve_from_machine).on_cluster().means(
-            "Rotates the certificate of an `https-server` machine, and waits until it is served.",
-            r#"And the machine "a" serves the chain"#,
-        ),
+        Step::change("the machine {label} serves the chain", serve_from_machine)
+            .about(Subject::Chain)
+            .on_cluster()
+            .means(
+                "Rotates the certificate of an `https-server` machine, and waits until it is served.",
+                r#"And the machine "a" serves the chain"#,
+            ),
         Step::change("the API server serves a leaf whose SKID [equals its AKID|is its own]", reissue_api_server)
             .on_cluster()
             .disruptive()

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Step;
 use super::self_check::{FreshFailures, Streak};
 use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
+use super::{Step, Subject};
 use crate::cloud::balancer::record::{CHALLENGE_PATH, Connection, Snapshot};
 use crate::net::addresses::{CLIENT_PORTS, is_acme_server, is_outside};
 use crate::objects::resources::{AcmeState, Certificate, Challenge, Known, Order};
 use crate::run::scenario::{Client, ClusterScenario, World, last_change, requests, settle};
-use crate::support::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
+use crate::support::wait::{QUIET, eventually, hopeless, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -21,10 +21,13 @@ pub fn steps() -> Vec<Step> {
              over at least 10 s. To tell a new failure from an old one, it clears the Challenge's reason each time.",
             r#"Then the Challenge for "shop" is stuck with "EOF""#,
         ),
-        Step::request("{client} requests the challenge URL of {name}", request_url).on_cluster().means(
-            "Sends the request that the self check sends.",
-            r#"When an outside client requests the challenge URL of "shop""#,
-        ),
+        Step::request("{client} requests the challenge URL of {name}", request_url)
+            .starting(Subject::Request)
+            .on_cluster()
+            .means(
+                "Sends the request that the self check sends.",
+                r#"When an outside client requests the challenge URL of "shop""#,
+            ),
         Step::assertion("[the self check|the ACME server's validation] went through {balancer}", went_through)
             .on_cluster()
             .means(
@@ -32,30 +35,16 @@ pub fn steps() -> Vec<Step> {
                  since the scenario's last change began.",
                 "Then the self check went through the load balancer",
             ),
-        Step::assertion("{balancer} never saw the self check", never_saw).on_cluster().means(
+        Step::assertion("{balancer} never saw the self check", never_saw).cumulative().on_cluster().means(
             "Waits until each Certificate is done or has failed a self check. The balancer then has no record \
              of a challenge request from cert-manager, nor for 3 s more. Records count from the scenario's last \
              change, or from its newest Order if that is older.",
             "Then the load balancer never saw the self check",
         ),
-        Step::preparation("certbot on the machine {label} asks for {name} on port {int}", run_certbot)
-            .on_cluster()
-            .means(
-                "Runs real certbot, standalone, against Pebble.",
-                r#"When certbot on the machine "web" asks for "shop" on port 80"#,
-            ),
-        Step::assertion("certbot [succeeds|fails] with {pattern}", certbot_ended).on_cluster().means(
-            "Checks its exit status and its output.",
-            r#"Then certbot succeeds with "Successfully received certificate""#,
-        ),
     ]
 }
 
 choice!(Sender { SelfCheck = "the self check", AcmeServer = "the ACME server's validation" });
-choice!(Ending { Succeeds = "succeeds", Fails = "fails" });
-
-#[derive(Default)]
-struct Certbot(Option<(Ending, String)>);
 
 async fn is_stuck(world: &mut World, (name, reason): (String, Pattern)) -> Result<()> {
     settle::for_traffic(world).await?;
@@ -161,23 +150,6 @@ fn ensure_all_were_read(snapshot: &Snapshot, since_ms: u64) -> Result<()> {
         }
         None => Ok(()),
     }
-}
-
-async fn run_certbot(world: &mut World, (machine, name, port): (String, String, u16)) -> Result<()> {
-    settle::for_traffic(world).await?;
-    let (host, timeout) = (world.ground.claim_host(&name).await?, world.change_timeout);
-    let cluster = world.ground.cluster_mut()?;
-    let machine = cluster.machines.container(&machine)?.to_owned();
-    let container = cluster.tenant.new_container(&format!("certbot{}", fastrand::u16(..)))?;
-    let (succeeded, said) = cluster.lab().machines.run_certbot(container, machine, &host, port, timeout).await?;
-    world.state::<Certbot>().0 = Some((if succeeded { Ending::Succeeds } else { Ending::Fails }, said));
-    Ok(())
-}
-
-async fn certbot_ended(world: &mut World, (wanted, pattern): (Ending, Pattern)) -> Result<()> {
-    let (ending, said) = world.state::<Certbot>().0.as_ref().context("no step has run certbot")?;
-    let is_so = require!(*ending == wanted && pattern.is_in(said), "it {ending}: {said}");
-    at_once(&format!("certbot {wanted} with {pattern}"), is_so)
 }
 
 async fn find(cluster: &ClusterScenario, name: &str) -> Result<Option<Challenge>> {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Step;
 use super::requests::fails_with;
+use super::{Step, Subject};
 use crate::net::addresses::Family;
 use crate::net::client::FailureKind;
 use crate::run::scenario::{Client, World, requests};
@@ -17,23 +17,33 @@ pub fn steps() -> Vec<Step> {
             "{client} keeps a connection to {url} open( over [IPv4|IPv6])( with TCP keepalives every {duration})",
             open,
         )
+        .starting(Subject::OpenConnection)
         .on_balancer()
         .means(
             "Sends one request, which must succeed, and then nothing.",
             r#"Given an outside client keeps a connection to "http://shop/" open"#,
         ),
-        Step::assertion("the open connection hears nothing for {duration}", hears_nothing).on_balancer().means(
-            "It idles for that long, and is neither closed nor reset.",
-            "When the open connection hears nothing for 8s",
-        ),
-        Step::assertion("the open connection is ended by the other side", is_ended).on_balancer().means(
-            "Waits for a close or a reset, without sending anything.",
-            "Then the open connection is ended by the other side",
-        ),
+        Step::assertion("the open connection hears nothing for {duration}", hears_nothing)
+            .about(Subject::OpenConnection)
+            .cumulative()
+            .on_balancer()
+            .means(
+                "It idles for that long, and is neither closed nor reset.",
+                "When the open connection hears nothing for 8s",
+            ),
+        Step::assertion("the open connection is ended by the other side", is_ended)
+            .about(Subject::OpenConnection)
+            .on_balancer()
+            .means(
+                "Waits for a close or a reset, without sending anything.",
+                "Then the open connection is ended by the other side",
+            ),
         Step::assertion("a request on the open connection succeeds", succeeds)
+            .about(Subject::OpenConnection)
             .on_balancer()
             .means("Sends the first request again, once.", "Then a request on the open connection succeeds"),
         Step::assertion("a request on the open connection fails with {failure}", fails)
+            .about(Subject::OpenConnection)
             .on_balancer()
             .means("The same, expecting that failure.", "Then a request on the open connection fails with a timeout"),
     ]

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Step;
+use super::{Step, Subject};
 use crate::net::addresses::Family;
 use crate::net::client::Protocol;
 use crate::run::scenario::traffic::Sending;
@@ -10,7 +10,7 @@ use crate::run::scenario::{Client, World, requests};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::request("{client} sends the datagram {string} to {name} on port {int}( over [IPv4|IPv6])", send)
+        Step::request("{client} sends the datagram {string} to {name} on port {int}( over [IPv4|IPv6])", send).starting(Subject::Request)
             .on_cluster()
             .means(
                 "It is the request that later steps speak of, each time from a new port. The datagram that comes back \
@@ -20,7 +20,7 @@ pub fn steps() -> Vec<Step> {
         Step::preparation(
             "{client} keeps a flow open with the datagram {string} to {name} on port {int}( over [IPv4|IPv6])",
             keep_flow,
-        )
+        ).starting(Subject::OpenConnection)
         .on_cluster()
         .means(
             "It must be answered. The flow is then the open connection, and a request on it is that datagram from \
@@ -30,7 +30,7 @@ pub fn steps() -> Vec<Step> {
         Step::request(
             "{client} asks {name}( on port {int})( over [IPv4|IPv6]) for the [A|AAAA|CNAME|NS|SOA|TXT] records of {name}",
             ask,
-        )
+        ).starting(Subject::Request)
         .on_cluster()
         .means(
             "Sends a DNS query over UDP, as the request that later steps speak of. The response's body has the lines \

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 
-use super::Step;
 use super::client_address::{Owners, is_seen_as_itself};
 use super::requests::fails_with;
 use super::typed::choice;
 use super::words::Pattern;
+use super::{Step, Subject};
 use crate::net::addresses::Family;
 use crate::net::client::FailureKind;
 use crate::run::scenario::real_client::{Answer, Outcome};
@@ -18,6 +18,7 @@ use crate::support::wait::{at_once, require, with_more};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::request("{client} sends {int} requests to {url}( over [IPv4|IPv6])( [one at a time])", send_sample)
+            .starting(Subject::Sample)
             .on_balancer()
             .linted(|_, (_, count, ..): (Client, usize, String, Option<Family>, bool)| ensure_sample_size(count))
             .means(
@@ -29,6 +30,7 @@ pub fn steps() -> Vec<Step> {
             "[all|some|none] of the requests [succeed|are seen with the client's own address]",
             have_quality,
         )
+        .about(Subject::Sample)
         .on_balancer()
         .means(
             "Some means at least one and not all. Success is as for `the request succeeds`. For none to be seen so, \
@@ -36,9 +38,11 @@ pub fn steps() -> Vec<Step> {
             "Then all of the requests succeed",
         ),
         Step::assertion("[all|some|none] of the requests fail with {failure}", fail)
+            .about(Subject::Sample)
             .on_balancer()
             .means("Counts that kind of failure in the sample.", "Then some of the requests fail with a timeout"),
         Step::assertion("[all|some|none] of the requests are answered with {pattern}", are_answered)
+            .about(Subject::Sample)
             .on_balancer()
             .means(
                 "Counts the bodies that have it. For none, each request must have been answered.",

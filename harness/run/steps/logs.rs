@@ -22,6 +22,7 @@ pub fn steps() -> Vec<Step> {
             "[the ingress|cert-manager|the API server] [logs|does not log] {pattern}( for {duration})",
             of_program,
         )
+        .cumulative()
         .on_cluster()
         .linted(|_, (_, verb, wanted, window): (Program, Verb, Pattern, Option<Duration>)| {
             Claim::new(verb, wanted, window)
@@ -33,6 +34,7 @@ pub fn steps() -> Vec<Step> {
             r#"Then the ingress logs "broken header""#,
         ),
         Step::assertion("{object} [logs|does not log] {pattern}( for {duration})", of_object)
+            .cumulative()
             .on_cluster()
             .linted(|_, (_, verb, wanted, window): (ObjectWords, Verb, Pattern, Option<Duration>)| {
                 Claim::new(verb, wanted, window)
@@ -43,6 +45,7 @@ pub fn steps() -> Vec<Step> {
                 r#"Then the Deployment "echo" does not log "error" for 2s"#,
             ),
         Step::assertion("the [machine|backend] {label} [logs|does not log] {pattern}( for {duration})", of_host)
+            .cumulative()
             .on_balancer()
             .linted(|_, (_, _, verb, wanted, window): (Host, String, Verb, Pattern, Option<Duration>)| {
                 Claim::new(verb, wanted, window)

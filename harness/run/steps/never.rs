@@ -21,6 +21,7 @@ use crate::support::wait::{QUIET, throughout};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("{object} [has never existed|never appears]( for {duration})", never)
+            .cumulative()
             .on_cluster()
             .prepared(watch)
             .means(

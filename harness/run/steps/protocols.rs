@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Step;
 use super::typed::choice;
 use super::words::Pattern;
+use super::{Step, Subject};
 use crate::net::client::{Exchange, Protocol};
 use crate::run::scenario::traffic::Needs;
 use crate::run::scenario::trust::Roots;
@@ -16,23 +16,30 @@ use crate::support::wait::{at_once, hopeless, require};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::request("{client} checks the gRPC health of {url}( for the service {string})", check_health)
+            .starting(Subject::Request)
             .on_balancer()
             .means(
                 "Calls `grpc.health.v1.Health/Check`. It is the request that later steps speak of, and it fails with \
                  `a gRPC error` unless the call ends with status 0.",
                 r#"When an outside client checks the gRPC health of "https://api/""#,
             ),
-        Step::assertion("the gRPC health is [SERVING|NOT_SERVING]", has_health).on_balancer().means(
-            "lblab's gRPC application is serving as a whole, and its service `down` is not.",
-            "Then the gRPC health is SERVING",
-        ),
+        Step::assertion("the gRPC health is [SERVING|NOT_SERVING]", has_health)
+            .about(Subject::Request)
+            .on_balancer()
+            .means(
+                "lblab's gRPC application is serving as a whole, and its service `down` is not.",
+                "Then the gRPC health is SERVING",
+            ),
         Step::preparation("{client} opens a WebSocket to {url}( with a ping every {duration})", open)
+            .starting(Subject::OpenConnection)
+            .starting(Subject::Request)
             .on_balancer()
             .means(
                 "Waits until upgrades succeed, and keeps one as the open connection. A request on it is a ping.",
                 r#"Given an outside client opens a WebSocket to "https://chat/""#,
             ),
         Step::assertion("the WebSocket answers {string} with {pattern}", answers)
+            .about(Subject::OpenConnection)
             .on_balancer()
             .linted(|_, (text, _): (String, Pattern)| require!(!text.is_empty(), "the message is empty"))
             .means(

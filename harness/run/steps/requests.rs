@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::Step;
 use super::client_address::{Owners, UNSAID, is_seen_as_itself, seen_address};
 use super::typed::{Table, choice};
 use super::words::{BalancerWords, HostNames, Pattern};
+use super::{Step, Subject};
 use crate::cloud::agent::command::Vantage;
 use crate::lab::topology::routes::Application;
 use crate::net::addresses::Family;
@@ -27,7 +27,7 @@ pub fn steps() -> Vec<Step> {
         Step::request(
             "{client} requests {url}( over [HTTP/2|HTTP/3|HTTP/3 or else TCP|a WebSocket])( over [IPv4|IPv6])( [following redirects])( with the headers:)",
             request,
-        )
+        ).starting(Subject::Request)
         .on_balancer()
         .means(
             "Sends a GET, once the balancers have started. The steps that follow send it again, on new \
@@ -36,39 +36,39 @@ pub fn steps() -> Vec<Step> {
              does. Unless it names a family, it uses IPv4 where the name and the client have that.",
             r#"When a pod requests "http://shop/""#,
         ),
-        Step::assertion("the response status is {int}", has_status)
+        Step::assertion("the response status is {int}", has_status).about(Subject::Request)
             .on_balancer()
             .means("Redirects are followed only if the request says so. The certificate need not verify, and the report says \
              when it does not.", "Then the response status is 200"),
-        Step::assertion("the response came over [HTTP/1.1|HTTP/2|HTTP/3]", came_over)
+        Step::assertion("the response came over [HTTP/1.1|HTTP/2|HTTP/3]", came_over).about(Subject::Request)
             .on_balancer()
             .means("Tells whether a request has fallen back.", "Then the response came over HTTP/2"),
-        Step::assertion("the response body has {pattern}", has_body).on_balancer().means(
+        Step::assertion("the response body has {pattern}", has_body).about(Subject::Request).on_balancer().means(
             "The echo application answers with a line for each fact that it saw.",
             r#"Then the response body has "x-forwarded-proto: https""#,
         ),
-        Step::assertion("the response header {string} has {pattern}", has_header)
+        Step::assertion("the response header {string} has {pattern}", has_header).about(Subject::Request)
             .on_balancer()
             .means("The header's name may be in any case.", r#"Then the response header "Location" has "https://""#),
-        Step::assertion("the request is redirected {int} time(s)", is_redirected)
+        Step::assertion("the request is redirected {int} time(s)", is_redirected).about(Subject::Request)
             .on_balancer()
             .means("Counts the hops of a request that follows redirects.", "Then the request is redirected 1 time"),
-        Step::assertion("the request fails with {failure}", fails).on_balancer().means(
+        Step::assertion("the request fails with {failure}", fails).about(Subject::Request).on_balancer().means(
             "A request times out after 3 s. A closed connection is an end or a reset before the answer.",
             "Then the request fails with a timeout",
         ),
-        Step::assertion("the request takes at least {duration}", takes).on_balancer().means(
+        Step::assertion("the request takes at least {duration}", takes).about(Subject::Request).on_balancer().means(
             "There is no step for the opposite, which would fail on a busy machine.",
             "Then the request takes at least 300ms",
         ),
-        Step::assertion("the client is seen with [its own|a node's|the balancer's] address", seen_with)
+        Step::assertion("the client is seen with [its own|a node's|the balancer's] address", seen_with).about(Subject::Request)
             .on_balancer()
             .means(
                 "Reads from the answer whom the application took for the client. Your own must have a line or a JSON \
                  field named client, X-Real-Ip, X-Forwarded-For or RemoteAddr.",
                 "Then the client is seen with its own address",
             ),
-        Step::assertion("the request [went through|bypassed] {balancer}", went).on_balancer().means(
+        Step::assertion("the request [went through|bypassed] {balancer}", went).about(Subject::Request).on_balancer().means(
             "Looks for the connection in the balancer's records. A request that the balancer dropped or answered by \
              itself did neither.",
             "Then the request bypassed the load balancer",

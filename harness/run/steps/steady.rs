@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::Step;
 use super::load::tally;
 use super::words::{BalancerWords, Pattern};
+use super::{Step, Subject};
 use crate::cloud::balancer::record::BackendHealth;
 use crate::net::addresses::Family;
 use crate::run::scenario::losses::{self, Losses};
@@ -15,28 +15,28 @@ use crate::support::wait::{at_once, eventually, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::preparation("{client} starts steady traffic to {url}( over [IPv4|IPv6])", start).on_balancer().means(
+        Step::preparation("{client} starts steady traffic to {url}( over [IPv4|IPv6])", start).starting(Subject::SteadyTraffic).on_balancer().means(
             "Opens ten connections a second until the scenario ends, for ten minutes at most. Counting starts after \
              twenty successes in a row, whose answer is then the usual one. A second stream runs beside the first.",
             r#"Given an outside client starts steady traffic to "http://shop/""#,
         ),
-        Step::assertion("some steady requests fail with {pattern}", some_fail).on_balancer().means(
+        Step::assertion("some steady requests fail with {pattern}", some_fail).about(Subject::SteadyTraffic).on_balancer().means(
             "Waits for such a failure since counting started. Its text is a `{failure}`, `status 400`, `a refused \
              certificate` or `a redirect to the other host`.",
             r#"Then some steady requests fail with "status 400""#,
         ),
-        Step::assertion("a steady request failed while {balancer} held every backend healthy", failed_unnoticed)
+        Step::assertion("a steady request failed while {balancer} held every backend healthy", failed_unnoticed).about(Subject::SteadyTraffic)
             .on_balancer()
             .means(
                 "Sets the failures' times beside the balancer's record of health: it had not noticed yet.",
                 "Then a steady request failed while the load balancer held every backend healthy",
             ),
-        Step::assertion("the steady traffic recovers", recovers).on_balancer().means(
+        Step::assertion("the steady traffic recovers", recovers).about(Subject::SteadyTraffic).on_balancer().means(
             "Waits until the last change has acted, then for twenty new successes in a row in each stream, and starts \
              counting anew.",
             "Then the steady traffic recovers",
         ),
-        Step::assertion("no steady request has failed", none_has_failed).on_balancer().means(
+        Step::assertion("no steady request has failed", none_has_failed).about(Subject::SteadyTraffic).cumulative().on_balancer().means(
             "Waits until the last change has acted, and then for twenty more requests of each stream. It checks all \
              since counting started.",
             "Then no steady request has failed",

@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use futures::future::LocalBoxFuture;
-use regex::Regex;
 
 use super::Args;
-use super::phrase::{self, Slots};
+use super::grammar::Grammar;
+use super::phrase;
 use super::typed::Arg;
 use crate::lab::topology::{Library, Topology};
 use crate::run::Attachment;
@@ -23,6 +23,12 @@ pub struct Step {
     pub(crate) topic: &'static str,
     pub(crate) needs: Needs,
     pub(crate) role: Role,
+    /// What the step makes for later steps to speak of.
+    pub(crate) starts: Vec<Subject>,
+    /// What an earlier step must have made for this one.
+    pub(crate) about: Vec<Subject>,
+    /// Its negative says that something has not happened so far. Waiting cannot make such a negative true.
+    pub(super) is_cumulative: bool,
     body: Body,
     /// It changes the whole lab, so its scenario runs alone.
     pub(crate) is_disruptive: bool,
@@ -40,7 +46,7 @@ pub struct Step {
     pub(crate) conceal: Box<Conceal>,
     prepare: Option<Box<Act>>,
     action: Action,
-    compiled: OnceCell<(Regex, Slots)>,
+    grammar: OnceCell<Grammar>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,6 +72,20 @@ pub(crate) enum Role {
     Assertion,
     /// A user's step may do any of these.
     Own,
+}
+
+/// What one step makes and later steps speak of, without giving it a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Subject {
+    Request,
+    Sample,
+    SteadyTraffic,
+    OpenConnection,
+    NotedAnswers,
+    Chain,
+    TrustedRoot,
+    Certbot,
+    Vault,
 }
 
 /// What follows the step's line, if the line ends with a colon.
@@ -158,6 +178,20 @@ impl Step {
         self.needs(Needs::Balancer)
     }
 
+    pub(super) fn starting(mut self, subject: Subject) -> Self {
+        self.starts.push(subject);
+        self
+    }
+
+    pub(super) fn about(mut self, subject: Subject) -> Self {
+        self.about.push(subject);
+        self
+    }
+
+    pub(super) fn cumulative(self) -> Self {
+        Self { is_cumulative: true, ..self }
+    }
+
     pub(super) fn disruptive(self) -> Self {
         Self { is_disruptive: true, ..self }
     }
@@ -231,6 +265,17 @@ impl Step {
         prepare(world, &args.expanded(world.ground.variables())?).await
     }
 
+    /// Deploys the topology if the step needs it. The time that an assertion is given begins after this.
+    pub(super) async fn provide_needs(&self, world: &mut World) -> Result<()> {
+        if matches!(self.needs, Needs::Cluster | Needs::Deployment) {
+            world.ground.cluster()?;
+        }
+        if matches!(self.needs, Needs::Balancer | Needs::Deployment) && world.ground.deployed().is_none() {
+            world.deploy().await?;
+        }
+        Ok(())
+    }
+
     pub(super) async fn run(&self, world: &mut World, args: Args) -> Result<()> {
         if self.role == Role::Change && world.ground.deployed().is_some() {
             last_change::begins(world).await?;
@@ -250,12 +295,7 @@ impl Step {
             unwritten::after_a_change(world).await;
             return outcome;
         };
-        if matches!(self.needs, Needs::Cluster | Needs::Deployment) {
-            world.ground.cluster()?;
-        }
-        if matches!(self.needs, Needs::Balancer | Needs::Deployment) && world.ground.deployed().is_none() {
-            world.deploy().await?;
-        }
+        self.provide_needs(world).await?;
         let outcome = act(world, &args.expanded(world.ground.variables())?).await;
         if matches!(self.role, Role::Change | Role::Own) {
             let caught_up = world.caught_up.get();
@@ -268,15 +308,15 @@ impl Step {
         outcome
     }
 
-    pub(super) fn captures<'a>(&self, line: &'a str) -> Option<regex::Captures<'a>> {
-        line.contains(phrase::fixed_words(self.phrase)).then(|| self.compiled().0.captures(line))?
+    pub(super) fn matches(&self, line: &str) -> bool {
+        line.contains(phrase::fixed_words(self.phrase).trim_end_matches(':')) && self.grammar().matches(line)
     }
 
     /// # Panics
     /// If the phrase is malformed, which is a mistake in the program that defines it.
-    pub(super) fn compiled(&self) -> &(Regex, Slots) {
-        self.compiled.get_or_init(|| {
-            phrase::compile(self.phrase).unwrap_or_else(|error| panic!("the phrase `{}`: {error}", self.phrase))
+    pub(crate) fn grammar(&self) -> &Grammar {
+        self.grammar.get_or_init(|| {
+            Grammar::new(self.phrase, self.role).unwrap_or_else(|error| panic!("the phrase `{}`: {error}", self.phrase))
         })
     }
 
@@ -307,7 +347,10 @@ impl Step {
             conceal: Box::new(|_, _| ()),
             prepare: None,
             action,
-            compiled: OnceCell::new(),
+            grammar: OnceCell::new(),
+            starts: Vec::new(),
+            about: Vec::new(),
+            is_cumulative: false,
         }
     }
 }

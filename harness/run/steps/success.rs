@@ -7,7 +7,7 @@ use time::OffsetDateTime;
 
 use super::requests::{Whose, seen_with};
 use super::typed::choice;
-use super::{Step, certificates};
+use super::{Step, Subject, certificates};
 use crate::cloud::agent::command::Vantage;
 use crate::net::addresses::Family;
 use crate::net::client::Exchange;
@@ -20,12 +20,12 @@ use crate::support::wait::{at_once, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::assertion("the request succeeds", succeeds).on_balancer().means(
+        Step::assertion("the request succeeds", succeeds).about(Subject::Request).on_balancer().means(
             "From here on the request follows redirects. Each certificate on the way verifies, and the last status is \
              from 200 to 299, or the answer is the usual one.",
             "Then the request succeeds",
         ),
-        Step::preparation("{client} notes the usual answer of {url}", note_usual).on_balancer().means(
+        Step::preparation("{client} notes the usual answer of {url}", note_usual).starting(Subject::Request).on_balancer().means(
             "Use it before a change. It waits for a success, a 401, a 403 or a redirect to a host that is not the \
              scenario's. From then on that answer counts as a success, for this client and this URL.",
             r#"Given an outside client notes the usual answer of "https://shop/""#,
@@ -34,7 +34,7 @@ pub fn steps() -> Vec<Step> {
             "From here on a request can succeed with any certificate. The report says so.",
             "Given clients do not verify certificates",
         ),
-        Step::assertion("the served certificate is the [one issued for|stored] {string}", served).on_balancer().means(
+        Step::assertion("the served certificate is the [one issued for|stored] {string}", served).about(Subject::Request).on_balancer().means(
             "The chain is the one in that Certificate's Secret, or in the balancer's store, and passes the strict \
              profile.",
             r#"Then the served certificate is the one issued for "shop""#,
@@ -42,7 +42,7 @@ pub fn steps() -> Vec<Step> {
         Step::assertion(
             "{client} gets {name} over HTTPS( over [IPv4|IPv6])( and is seen with [its own|a node's|the balancer's] address)",
             gets,
-        )
+        ).starting(Subject::Request)
         .on_cluster()
         .means(
             "A request for `/` succeeds, with the certificate that was issued for that name.",

@@ -1,11 +1,13 @@
 //! Turns a step's arguments into the types that its function takes. Lint does too, to find what would not fit.
 
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::Args;
+use super::phrase::negates;
 use crate::cloud::balancer::record::End;
 use crate::net::addresses::Family;
 use crate::net::client::{FailureKind, HttpVersion};
@@ -41,6 +43,10 @@ pub(super) struct Table(pub Vec<(String, String)>);
 
 pub(super) struct DocString(pub Text);
 
+/// The choice between a statement and its negative, such as `[has|does not have]`. It prints as it was written.
+#[derive(Clone)]
+pub(super) struct Polarity(String);
+
 /// Declares the enum of a phrase's `[one|of|these]`.
 macro_rules! choice {
     ($visibility:vis $name:ident { $($variant:ident = $words:literal),+ $(,)? }) => {
@@ -71,6 +77,24 @@ impl Table {
             setting::set(object, path, yaml::parse(&Text::new(path, written))?).with_context(|| path.clone())?;
         }
         Ok(())
+    }
+}
+
+impl Polarity {
+    pub fn is_negative(&self) -> bool {
+        negates(&self.0)
+    }
+}
+
+impl Word for Polarity {
+    fn parse(text: &str) -> Result<Self> {
+        Ok(Self(text.to_owned()))
+    }
+}
+
+impl fmt::Display for Polarity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 
@@ -137,6 +161,7 @@ macro_rules! tuples {
     )+};
 }
 tuples!((A, B), (A, B, C), (A, B, C, D), (A, B, C, D, E), (A, B, C, D, E, F));
+tuples!((A, B, C, D, E, F, G), (A, B, C, D, E, F, G, H), (A, B, C, D, E, F, G, H, I));
 
 macro_rules! parsed_words {
     ($($type:ty),+) => {$(

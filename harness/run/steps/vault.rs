@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, json};
 
-use super::Step;
 use super::issuers::{issuer, secret};
 use super::typed::{Table, choice};
+use super::{Step, Subject};
 use crate::lab::add_ons::vault::{Audited, SIGNING_PATH, Settings, Vault};
 use crate::run::scenario::World;
 use crate::support::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
@@ -17,6 +17,7 @@ use crate::support::wait::{QUIET, at_once, eventually, hopeless, require, throug
 pub fn steps() -> Vec<Step> {
     vec![
         Step::change("a Vault issuer {label}( with the settings:)", start)
+            .starting(Subject::Vault)
             .on_cluster()
             .linted(|_, (_, table): (String, Table)| settings(table))
             .means(
@@ -29,12 +30,14 @@ pub fn steps() -> Vec<Step> {
             "Vault has signed exactly {int} certificate(s), and no more for {duration}",
             certificates_signed,
         )
+        .about(Subject::Vault)
         .on_cluster()
         .means("Counts in Vault's audit log.", "Then Vault has signed exactly 1 certificate, and no more for 10s"),
         Step::assertion(
             "Vault has signed exactly {int} distinct request(s), and no more for {duration}",
             requests_signed,
         )
+        .about(Subject::Vault)
         .on_cluster()
         .means(
             "The same, but a signing request that was sent twice counts once. cert-manager may do that after a \
@@ -42,15 +45,18 @@ pub fn steps() -> Vec<Step> {
             "Then Vault has signed exactly 2 distinct requests, and no more for 5s",
         ),
         Step::assertion("Vault has seen at most {int} logins", logins)
+            .about(Subject::Vault)
             .on_cluster()
             .means("And at least one. It must stay so for 3 s.", "Then Vault has seen at most 6 logins"),
         Step::assertion("Vault's last signing used a login made after the first token had expired", fresh_login)
+            .about(Subject::Vault)
             .on_cluster()
             .means(
                 "Compares the tokens of the first and the last signing.",
                 "Then Vault's last signing used a login made after the first token had expired",
             ),
         Step::change("Vault is [stopped|restored]", switch)
+            .about(Subject::Vault)
             .on_cluster()
             .means("Stops its process; or starts and unseals it, with its data.", "When Vault is stopped"),
     ]

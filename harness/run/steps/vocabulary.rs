@@ -3,15 +3,15 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use futures::future::LocalBoxFuture;
 
+use super::grammar::{ParsedLine, Values};
 use super::{
-    Args, Step, answers, balancers, baremetal, cert_manager, certificates, chains, challenges, connections, datagrams,
-    dns, explain, faults, issuers, load, logs, loopback, meta, metallb, never, object_states, objects, protocols,
-    releases, requests, shipping, steady, success, topology, trust, vault,
+    Args, Role, Step, answers, balancers, baremetal, cert_manager, certbot, certificates, chains, challenges,
+    connections, datagrams, dns, explain, faults, issuers, load, logs, loopback, meta, metallb, never, object_states,
+    objects, protocols, releases, requests, shipping, steady, success, timing, topology, trust, vault,
 };
-use crate::lab::topology::Variables;
 use crate::run::Attachment;
 use crate::run::quoted::QUOTED;
 use crate::run::scenario::{StepRunner, World};
@@ -19,11 +19,8 @@ use crate::run::scenario::{StepRunner, World};
 pub struct Vocabulary {
     pub steps: Vec<Step>,
     /// Features repeat their lines, so each is matched once.
-    known: RefCell<HashMap<String, (usize, Values)>>,
+    known: RefCell<HashMap<String, (usize, ParsedLine)>>,
 }
-
-/// `None` for one whose optional part is left out.
-type Values = Vec<Option<String>>;
 
 impl Vocabulary {
     pub fn with(own: Vec<Step>) -> Self {
@@ -31,7 +28,7 @@ impl Vocabulary {
             ("Topologies", topology::steps()),
             ("Certificates", chained([issuers::requests(), certificates::steps(), cert_manager::steps()])),
             ("Issuers", issuers::steps()),
-            ("ACME challenges", challenges::steps()),
+            ("ACME challenges", chained([challenges::steps(), certbot::steps()])),
             ("Requests", chained([requests::steps(), success::steps()])),
             ("Many requests", chained([load::steps(), steady::steps()])),
             ("Open connections", connections::steps()),
@@ -59,34 +56,32 @@ impl Vocabulary {
 
     /// The step, and the values in the line. An error holds the nearest step, or what is wrong with a value.
     pub fn find(&self, line: &str) -> Result<(&Step, Values)> {
-        if let Some((index, values)) = self.known.borrow().get(line) {
-            return Ok((&self.steps[*index], values.clone()));
-        }
-        let mut matches =
-            self.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step, step.captures(line)?)));
-        let Some((index, step, captures)) = matches.next() else {
-            bail!("no step reads `{line}`\n  hint: the nearest is `{}`", self.nearest(line))
-        };
-        if let Some((_, other, _)) = matches.next() {
-            bail!("two steps read this line: `{}` and `{}`", step.phrase, other.phrase);
-        }
-        let mut values = Vec::new();
-        for (slot, matched) in step.compiled().1.iter().zip(captures.iter().skip(1)) {
-            let written = matched.map_or("", |matched| matched.as_str());
-            let value = slot.map_or(written.to_owned(), |placeholder| placeholder.value(written));
-            if let Some(placeholder) = slot.filter(|_| !written.is_empty()) {
-                let sample = Variables::sample().expand(&value).map_err(anyhow::Error::msg)?;
-                (placeholder.check)(&sample)
-                    .with_context(|| format!("{written} is no good {{{}}}", placeholder.name))?;
-            }
-            values.push(matched.map(|_| value));
-        }
-        self.known.borrow_mut().insert(line.to_owned(), (index, values.clone()));
-        Ok((step, values))
+        self.parse(line).map(|(step, parsed)| (step, parsed.values))
     }
 
     pub fn reads(&self, line: &str) -> bool {
-        self.steps.iter().any(|step| step.captures(line).is_some())
+        self.steps.iter().any(|step| step.matches(line))
+    }
+
+    /// The same as [`Self::find`], with all that the line says.
+    pub fn parse(&self, line: &str) -> Result<(&Step, ParsedLine)> {
+        if let Some((index, parsed)) = self.known.borrow().get(line) {
+            return Ok((&self.steps[*index], parsed.clone()));
+        }
+        let mut matches: Vec<_> = self.steps.iter().enumerate().filter(|(_, step)| step.matches(line)).collect();
+        // A user's step keeps its lines when a later lblab learns to read them too.
+        if matches.iter().any(|(_, step)| step.role == Role::Own) {
+            matches.retain(|(_, step)| step.role == Role::Own);
+        }
+        let (index, step) = match matches[..] {
+            [] => bail!("no step reads `{line}`\n  hint: the nearest is `{}`", self.nearest(line)),
+            [only] => only,
+            [(_, one), (_, other), ..] => bail!("two steps read this line: `{}` and `{}`", one.phrase, other.phrase),
+        };
+        let parsed = step.grammar().parse(line)?;
+        timing::ensure_it_fits(step, &parsed)?;
+        self.known.borrow_mut().insert(line.to_owned(), (index, parsed.clone()));
+        Ok((step, parsed))
     }
 
     fn nearest(&self, line: &str) -> &'static str {
@@ -116,9 +111,9 @@ impl StepRunner for Vocabulary {
         attachment: Attachment,
     ) -> LocalBoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let (step, values) = self.find(line)?;
+            let (step, parsed) = self.parse(line)?;
             step.check_attachment(line, &attachment)?;
-            step.run(world, Args { values, attachment }).await
+            timing::run(step, world, parsed, attachment).await
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use regex::{Regex, RegexBuilder};
 
 use super::typed::Word;
@@ -15,6 +15,10 @@ pub(super) enum Pattern {
     Text(String),
     Regex(Regex),
 }
+
+/// A `{percent}`, from 0 to 100.
+#[derive(Clone, Copy)]
+pub(super) struct Percent(pub f64);
 
 /// A `{balancer}`. Without a name it is the ingress's, or the only frontend.
 pub(super) struct BalancerWords(pub Option<String>);
@@ -66,6 +70,14 @@ impl fmt::Display for Pattern {
             Self::Text(text) => write!(f, "\"{text}\""),
             Self::Regex(regex) => write!(f, "/{regex}/"),
         }
+    }
+}
+
+impl Word for Percent {
+    fn parse(text: &str) -> Result<Self> {
+        let percent = text.trim_end_matches('%').parse()?;
+        ensure!(percent <= 100.0, "the limit is 100%");
+        Ok(Self(percent))
     }
 }
 
