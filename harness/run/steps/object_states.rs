@@ -3,19 +3,17 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::api::core::v1::Event;
 use serde_json::Value;
 
 use super::field_path::FieldPath;
 use super::objects::read_inline;
 use super::subjects::{self, Reach};
-use super::typed::DocString;
+use super::typed::{DocString, Polarity};
 use super::words::{ObjectWords, Pattern};
 use super::{Step, certificates, status};
 use crate::lab::kubernetes::{Kubernetes, Refusal};
 use crate::lab::watch;
 use crate::objects::reference::{Reference, Search};
-use crate::run::scenario::evidence::describe_event;
 use crate::run::scenario::{World, adapt, last_change, settle, unwritten};
 use crate::support::json::text;
 use crate::support::wait::{QUIET, at_once, eventually, hopeless, require};
@@ -23,18 +21,25 @@ use crate::support::{REDACTED, Secrets};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::assertion("{object} has the condition {string}( for {duration})", has_condition).on_cluster().means(
-            "Waits for `Ready` or `Ready=False`, say, for the object's spec as it is now. With a duration, it \
-             must then hold for that long. A route must have it for every parent. So must a Gateway for every \
-             listener, unless it has that condition itself.",
-            r#"Then the Issuer "http01" has the condition "Ready""#,
-        ),
-        Step::assertion("{object} has {pattern} at {path}( for {duration})", has_value)
+        Step::assertion("{object} [has|does not have] the condition {string}( for {duration})", has_condition)
+            .on_cluster()
+            .linted(|_, (_, polarity, written, _): (ObjectWords, Polarity, String, Option<Duration>)| {
+                Condition::parse(&written, &polarity).map(drop)
+            })
+            .means(
+                "Write a condition as `Ready` or `Ready=False`. Only a status for the object's present spec counts. A \
+                 route must have the condition for every parent. A Gateway must have it for every listener, unless \
+                 the Gateway itself has a condition of that type. For the negative, the object must exist and have \
+                 some condition, and no parent or listener may have this condition.",
+                r#"Then the Issuer "http01" has the condition "Ready""#,
+            ),
+        Step::assertion("{object} [has|does not have] {pattern} at {path}( for {duration})", has_value)
             .on_cluster()
             .concealing(secret_in_pattern)
             .means(
-                "Here a string must be the whole value. A status from before the spec's last change does not count. \
-                 A path that the kind's schema lacks is an error.",
+                "Reads a field. Here a string must be the whole value. A status from before the spec's last change \
+                 does not count. A path that the kind's schema lacks is an error. For the negative, the object must \
+                 exist.",
                 r#"Then the Service "ingress" has "Proxy" at ".status.loadBalancer.ingress[0].ipMode""#,
             ),
         Step::assertion("{object} has nothing at {path}( for {duration})", has_nothing).on_cluster().means(
@@ -43,16 +48,21 @@ pub fn steps() -> Vec<Step> {
              named object has not been written since the last change.",
             r#"Then the Service "ingress" has nothing at ".status.loadBalancer.ingress[0].ip""#,
         ),
-        Step::assertion("{object} has an event with {pattern}", has_event).on_cluster().means(
-            "An event reads `Warning Reason: message`. Those of an earlier object of the same name do not count.",
-            r#"Then the Service "ingress" has an event with "SyncLoadBalancerFailed""#,
-        ),
-        Step::assertion("{object} does not exist( for {duration})", does_not_exist).on_cluster().means(
-            "Waits until it is gone, and it must stay so for 3 s or the duration. With `a Kind`, none of that \
-             kind exists. It looks in every API group, and in all the scenario's namespaces unless it names one, \
-             which must exist.",
+        Step::assertion("{object} [exists|does not exist]( for {duration})", exists).on_cluster().means(
+            "An object that is being deleted satisfies neither form. The negative waits until the object is gone. \
+             With `a Kind`, the negative means that no object of that kind exists. It looks in every API group, and in \
+             all of the scenario's namespaces. If the step names a namespace, that namespace must exist.",
             "Then a CertificateRequest does not exist for 5s",
         ),
+        Step::assertion("the API server accepts this:", is_accepted)
+            .on_cluster()
+            .with_doc_string()
+            .linted(read_inline)
+            .means(
+                "Tries to create each object in a dry run, so nothing is stored. Admission webhooks see the dry run too.",
+                "Then the API server accepts this:\n  \"\"\"\n  \
+                 {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}\n  \"\"\"",
+            ),
         Step::assertion("the API server refuses this with {pattern}:", is_refused)
             .on_cluster()
             .with_doc_string()
@@ -65,17 +75,35 @@ pub fn steps() -> Vec<Step> {
     ]
 }
 
-async fn has_condition(
-    world: &mut World,
-    (object, written, window): (ObjectWords, String, Option<Duration>),
-) -> Result<()> {
-    let (kind, status) = written.split_once('=').unwrap_or((&written, "True"));
+/// A condition's type, and the status that a step speaks of.
+struct Condition<'a> {
+    kind: &'a str,
+    status: &'a str,
+}
+
+impl<'a> Condition<'a> {
+    fn parse(written: &'a str, polarity: &Polarity) -> Result<Self> {
+        let (kind, status) = written.split_once('=').unwrap_or((written, "True"));
+        // No object has a misspelt status, so its negative would always pass.
+        let is_status = ["True", "False", "Unknown"].contains(&status);
+        ensure!(is_status || !polarity.is_negative(), "a condition's status is True, False or Unknown");
+        Ok(Self { kind, status })
+    }
+}
+
+async fn has_condition(world: &mut World, args: (ObjectWords, Polarity, String, Option<Duration>)) -> Result<()> {
+    let (object, polarity, written, window) = args;
+    let Condition { kind, status } = Condition::parse(&written, &polarity)?;
+    let what = format!("{object} {polarity} the condition {kind}={status}");
+    if polarity.is_negative() {
+        let is_so = |object: &Value| status::ensure_no_condition(object, kind, status);
+        return observe_of_each(world, &object, &what, None, window, is_so).await;
+    }
     let is_so = |object: &Value| {
         ensure!(!is_terminating(object), "it is being deleted");
         status::ensure_condition(object, kind, status)
     };
     let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
-    let what = format!("{object} has the condition {kind}={status}");
     let objects = observe(world, &search, &what, None, window, any(is_so)).await?;
     if search.kind.ends_with("Route") {
         eventually(&what, world.timeout, async || ensure_parents_are_current(world, &search).await).await?;
@@ -95,25 +123,34 @@ async fn ensure_parents_are_current(world: &World, search: &Search) -> Result<()
     Ok(())
 }
 
-async fn has_value(world: &mut World, args: (ObjectWords, Pattern, FieldPath, Option<Duration>)) -> Result<()> {
-    let (object, wanted, path, window) = args;
+type ValueArgs = (ObjectWords, Polarity, Pattern, FieldPath, Option<Duration>);
+
+async fn has_value(world: &mut World, (object, polarity, wanted, path, window): ValueArgs) -> Result<()> {
+    // kubectl prints several values with spaces between them.
+    let is_among = |values: &[String]| {
+        values.iter().any(|value| wanted.describes(value)) || (values.len() > 1 && wanted.is_exactly(&values.join(" ")))
+    };
+    let what = format!("{object} {polarity} {wanted} at {path}");
+    if polarity.is_negative() {
+        let is_so = |object: &Value| {
+            let values = current_values(object, &path)?;
+            require!(!is_among(&values), "{}", shown(object, &path, &values))
+        };
+        return observe_of_each(world, &object, &what, Some(&path), window, is_so).await;
+    }
     let is_so = |object: &Value| {
         let (all, values) =
             (current_values(object, &path)?, path.values_in(&status::without_stale_conditions(object))?);
-        // kubectl prints several values with spaces between them.
-        let is_there = values.iter().any(|value| wanted.describes(value))
-            || (values.len() > 1 && wanted.is_exactly(&values.join(" ")));
         let stale = if all == values { "" } else { ", without the conditions of an earlier generation" };
-        require!(is_there, "{}{stale}", shown(object, &path, &values))
+        require!(is_among(&values), "{}{stale}", shown(object, &path, &values))
     };
     let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
-    let what = format!("{object} has {wanted} at {path}");
     let objects = observe(world, &search, &what, Some(&path), window, any(is_so)).await?;
     certificates::note_seen(world, &objects)
 }
 
-fn secret_in_pattern(secrets: &mut Secrets, args: (ObjectWords, Pattern, FieldPath, Option<Duration>)) {
-    if let (object, Pattern::Text(value), path, _) = args
+fn secret_in_pattern(secrets: &mut Secrets, args: ValueArgs) {
+    if let (object, _, Pattern::Text(value), path, _) = args
         && is_secret(&object.kind, &path)
     {
         secrets.add(&value);
@@ -129,23 +166,52 @@ async fn has_nothing(
         require!(values.is_empty(), "{}", shown(object, &path, &values))
     };
     let what = format!("{object} has nothing at {path}");
-    let (path, is_default, window) = (Some(&path), window.is_none(), window.or(Some(QUIET)));
-    let objects = if object.name.is_some() {
+    if object.name.is_some() && window.is_none() {
         let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
-        match subjects::find(world.ground.cluster()?, &search).await.as_deref() {
-            Ok([one]) if is_default && is_so(one).is_ok() && unwritten::time_of(world, one).await >= QUIET => {
-                observe(world, &search, &what, path, None, any(is_so)).await?
-            }
-            _ => observe(world, &search, &what, path, window, any(is_so)).await?,
+        if let Ok([one]) = subjects::find(world.ground.cluster()?, &search).await.as_deref()
+            && is_so(one).is_ok()
+            && unwritten::time_of(world, one).await >= QUIET
+        {
+            let objects = observe(world, &search, &what, Some(&path), None, any(is_so)).await?;
+            return certificates::note_seen(world, &objects);
         }
+    }
+    observe_of_each(world, &object, &what, Some(&path), window, is_so).await
+}
+
+/// For a negative. The object must exist. `a Kind` stands for every such object in the scenario's namespaces.
+async fn observe_of_each(
+    world: &mut World,
+    object: &ObjectWords,
+    what: &str,
+    path: Option<&FieldPath>,
+    window: Option<Duration>,
+    is_so: impl Fn(&Value) -> Result<()>,
+) -> Result<()> {
+    let window = window.or(Some(QUIET));
+    let objects = if object.name.is_some() {
+        let search = subjects::search(world, object, Reach::OwnNamespace).await?;
+        observe(world, &search, what, path, window, any(is_so)).await?
     } else {
-        let search = subjects::search(world, &object, Reach::Everywhere).await?;
-        observe(world, &search, &what, path, window, all(is_so)).await?
+        let search = subjects::search(world, object, Reach::Everywhere).await?;
+        observe(world, &search, what, path, window, all(is_so)).await?
     };
     certificates::note_seen(world, &objects)
 }
 
-async fn does_not_exist(world: &mut World, (object, window): (ObjectWords, Option<Duration>)) -> Result<()> {
+async fn exists(
+    world: &mut World,
+    (object, polarity, window): (ObjectWords, Polarity, Option<Duration>),
+) -> Result<()> {
+    if polarity.is_negative() {
+        return does_not_exist(world, object, window).await;
+    }
+    let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
+    let is_so = any(|object| require!(!is_terminating(object), "it is being deleted"));
+    observe(world, &search, &format!("{object} exists"), None, window, is_so).await.map(drop)
+}
+
+async fn does_not_exist(world: &mut World, object: ObjectWords, window: Option<Duration>) -> Result<()> {
     let search = subjects::search(world, &object, Reach::Everywhere).await?;
     let (cluster, what) = (world.ground.cluster()?, format!("{object} does not exist"));
     at_once(&what, subjects::ensure_namespace_is_known(cluster, &search).await)?;
@@ -156,32 +222,13 @@ async fn does_not_exist(world: &mut World, (object, window): (ObjectWords, Optio
     observe(world, &search, &what, None, window.or(Some(QUIET)), is_so).await.map(drop)
 }
 
-async fn has_event(world: &mut World, (object, wanted): (ObjectWords, Pattern)) -> Result<()> {
-    let search = subjects::search(world, &object, Reach::OwnNamespace).await?;
+async fn is_accepted(world: &mut World, written: DocString) -> Result<()> {
     let cluster = world.ground.cluster()?;
-    let look = async || {
-        let now = subjects::find(cluster, &search).await?;
-        subjects::ensure_one_group(&now)?;
-        let uid = now.first().filter(|_| search.name.is_some()).and_then(|object| object["metadata"]["uid"].as_str());
-        let is_about_it = |event: &&Event| {
-            let about = &event.involved_object;
-            // The kubelet gives a node's name for its uid.
-            let is_earlier =
-                uid.zip(about.uid.as_deref()).is_some_and(|(now, then)| now != then) && search.kind != "Node";
-            about.kind.as_ref() == Some(&search.kind)
-                && search.allows(about.api_version.as_deref().unwrap_or("v1"))
-                && (search.name.is_none() || about.name == search.name)
-                && !is_earlier
-        };
-        let is_new = |event: &&Event| last_seen_second(event) >= (cluster.started_ms / 1000) as i64;
-        // Events about cluster-wide objects go to the namespace `default`.
-        let is_cluster_wide = now.first().is_some_and(|object| object["metadata"]["namespace"].is_null());
-        let namespace = search.namespace.as_deref().filter(|_| !is_cluster_wide).unwrap_or("default");
-        let events = cluster.lab().kubernetes.list_of::<Event>(namespace).await?;
-        let lines: Vec<String> = events.iter().filter(is_about_it).filter(is_new).map(describe_event).collect();
-        require!(lines.iter().any(|line| wanted.is_in(line)), "{lines:#?}")
-    };
-    eventually(&format!("{object} has an event with {wanted}"), world.timeout, look).await
+    for manifest in adapt::expand(read_inline(&world.library, written)?, &cluster.variables)? {
+        let what = format!("{} is accepted", Reference::to(&manifest.object));
+        eventually(&what, world.timeout, async || cluster.dry_run(&manifest).await).await?;
+    }
+    Ok(())
 }
 
 async fn is_refused(world: &mut World, (wanted, written): (Pattern, DocString)) -> Result<()> {
@@ -301,11 +348,4 @@ fn shown(object: &Value, path: &FieldPath, values: &[String]) -> String {
 fn is_secret(kind: &str, path: &FieldPath) -> bool {
     let public: [&[&str]; 4] = [&["type"], &["metadata", "name"], &["metadata", "namespace"], &["metadata", "labels"]];
     kind == "Secret" && !public.into_iter().any(|keys| path.is_within(keys))
-}
-
-fn last_seen_second(event: &Event) -> i64 {
-    let in_series = event.series.as_ref().and_then(|series| Some(series.last_observed_time.as_ref()?.0));
-    let times =
-        [&event.last_timestamp, &event.metadata.creation_timestamp].map(|time| time.as_ref().map(|time| time.0));
-    times.into_iter().chain([in_series]).flatten().map(|time| time.as_second()).max().unwrap_or(0)
 }

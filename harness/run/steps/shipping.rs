@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use super::Step;
 use super::typed::Word;
+use super::words::Pattern;
 use crate::check::{self, Located};
 use crate::lab::topology::{Library, Side, Topology};
 use crate::provider::{Code, Severity};
@@ -28,6 +29,11 @@ pub fn steps() -> Vec<Step> {
             "The shipped change brings no new error, and no new address for a balancer. Of a repository it checks the \
              whole cluster, with the policies and the applications that the lab has left out.",
             "Then lblab check accepts the change",
+        ),
+        Step::assertion("lblab check rejects the change( with {pattern})", is_rejected).means(
+            "The shipped change brings a new error, or a new address for a balancer. The pattern is looked for in \
+             those findings.",
+            r#"Then lblab check rejects the change with "proxy-hairpin""#,
         ),
         Step::change("the change is rolled back", roll_back).on_cluster().means(
             "Deploys the revision again. The report says which steady requests that has lost, or why it did not \
@@ -55,6 +61,19 @@ fn ship(topology: &mut Topology, library: &Library, side: Option<Side>) -> Resul
 }
 
 async fn is_accepted(world: &mut World, (): ()) -> Result<()> {
+    let causes = objections(world).await?;
+    at_once("no new error, and no new address", require!(causes.is_empty(), "{}", causes.join("\n")))
+}
+
+async fn is_rejected(world: &mut World, pattern: Option<Pattern>) -> Result<()> {
+    let causes = objections(world).await?;
+    let is_so = causes.iter().any(|cause| pattern.as_ref().is_none_or(|pattern| pattern.is_in(cause)));
+    let seen = if causes.is_empty() { "lblab check accepts the change".to_owned() } else { causes.join("\n") };
+    let with = pattern.map(|pattern| format!(", with {pattern}")).unwrap_or_default();
+    at_once(&format!("a new error or a new address{with}"), require!(is_so, "{seen}"))
+}
+
+async fn objections(world: &World) -> Result<Vec<String>> {
     let (before, after) = (shipped_from(world)?, world.topology.clone());
     let compare = move || {
         let [old, new] =
@@ -66,8 +85,7 @@ async fn is_accepted(world: &mut World, (): ()) -> Result<()> {
     // The lab's DNS follows a new address at once, so no request shows what real clients would lose.
     let refuses =
         |one: &&Located| one.waiver.is_none() && (one.severity == Severity::Error || one.code == Code::AddressChanges);
-    let causes: Vec<String> = brought.iter().filter(refuses).map(Located::without_place).collect();
-    at_once("no new error, and no new address", require!(causes.is_empty(), "{}", causes.join("\n")))
+    Ok(brought.iter().filter(refuses).map(Located::without_place).collect())
 }
 
 async fn roll_back(world: &mut World, (): ()) -> Result<()> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::objects::reference::Reference;
 use crate::objects::resources::Conditions;
 use crate::support::json::{items, text};
-use crate::support::wait::require;
+use crate::support::wait::{hopeless, require};
 
 const GATEWAY_API: &str = "gateway.networking.k8s.io";
 const LISTS: [&str; 3] = ["parents", "ancestors", "listeners"];
@@ -38,6 +38,21 @@ pub(super) fn ensure_condition(object: &Value, kind: &str, status: &str) -> Resu
         ensure!(is_so(&its), "for {}: {its}", describe(subject));
     }
     Ok(())
+}
+
+/// Neither the object nor any entry has the condition. A status that says nothing yet does not show that.
+pub(super) fn ensure_no_condition(object: &Value, kind: &str, status: &str) -> Result<()> {
+    ensure_current(object)?;
+    let holders = entries(object).into_iter().chain([&object["status"]]);
+    let lists: Vec<Conditions> = holders.map(conditions).collect::<Result<_>>()?;
+    let all = Conditions(lists.into_iter().flat_map(|list| list.0).collect());
+    ensure!(!all.0.is_empty(), "it has no conditions yet");
+    let kinds = || all.0.iter().map(|one| one.kind.as_str());
+    let is_misspelling_of = |its: &&str| strsim::damerau_levenshtein(&its.to_lowercase(), &kind.to_lowercase()) <= 1;
+    if let Some(meant) = kinds().find(is_misspelling_of).filter(|_| kinds().all(|its| its != kind)) {
+        bail!(hopeless(format!("it has no condition of the type {kind}; did you mean {meant}?")));
+    }
+    require!(!all.0.iter().any(|one| one.kind == kind && one.status == status), "{all}")
 }
 
 /// Those that a route names as its parents.

@@ -29,6 +29,8 @@ pub struct Step {
     pub(crate) about: Vec<Subject>,
     /// Its negative says that something has not happened so far. Waiting cannot make such a negative true.
     pub(super) is_cumulative: bool,
+    /// Its function takes one look, so the table holds its negative for the default window.
+    pub(super) is_held: bool,
     body: Body,
     /// It changes the whole lab, so its scenario runs alone.
     pub(crate) is_disruptive: bool,
@@ -192,6 +194,10 @@ impl Step {
         Self { is_cumulative: true, ..self }
     }
 
+    pub(super) fn held(self) -> Self {
+        Self { is_held: true, ..self }
+    }
+
     pub(super) fn disruptive(self) -> Self {
         Self { is_disruptive: true, ..self }
     }
@@ -351,6 +357,7 @@ impl Step {
             starts: Vec::new(),
             about: Vec::new(),
             is_cumulative: false,
+            is_held: false,
         }
     }
 }

@@ -24,6 +24,7 @@ pub fn ensure_it_fits(step: &Step, line: &ParsedLine) -> Result<()> {
 pub async fn run(step: &Step, world: &mut World, line: ParsedLine, attachment: Attachment) -> Result<()> {
     let ParsedLine { values, is_negative, window, within } = line;
     let assertion = Assertion { step, args: Args { values, attachment }, is_negative };
+    let window = window.or((is_negative && step.is_held && within.is_none()).then_some(QUIET));
     let watches_itself = step.grammar().own_window().is_some();
     if within.is_none() && (window.is_none() || watches_itself) {
         return step.run(world, assertion.args).await;

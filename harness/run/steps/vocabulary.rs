@@ -9,8 +9,8 @@ use futures::future::LocalBoxFuture;
 use super::grammar::{ParsedLine, Values};
 use super::{
     Args, Role, Step, answers, balancers, baremetal, cert_manager, certbot, certificates, chains, challenges,
-    connections, datagrams, dns, explain, faults, issuers, load, logs, loopback, meta, metallb, never, object_states,
-    objects, protocols, releases, requests, shipping, steady, success, timing, topology, trust, vault,
+    connections, datagrams, dns, events, faults, findings, issuers, load, logs, loopback, meta, metallb, never,
+    object_states, objects, protocols, releases, requests, shipping, steady, success, timing, topology, trust, vault,
 };
 use crate::run::Attachment;
 use crate::run::quoted::QUOTED;
@@ -36,7 +36,10 @@ impl Vocabulary {
             ("UDP", datagrams::steps()),
             ("Load balancers", balancers::steps()),
             ("MetalLB", metallb::steps()),
-            ("Kubernetes objects", chained([objects::steps(), object_states::steps(), never::steps()])),
+            (
+                "Kubernetes objects",
+                chained([objects::steps(), object_states::steps(), events::steps(), never::steps()]),
+            ),
             ("Helm releases", releases::steps()),
             ("Rehearsing a change", chained([shipping::steps(), answers::steps()])),
             ("Logs", logs::steps()),
@@ -46,7 +49,7 @@ impl Vocabulary {
             ("Vault", vault::steps()),
             ("Baremetal", baremetal::steps()),
             ("Without a cluster", loopback::steps()),
-            ("The diagnosis", explain::steps()),
+            ("What check and explain report", findings::steps()),
             ("About the scenario", meta::steps()),
         ];
         let built_in =
