@@ -113,6 +113,16 @@ pub struct AcmeStatus {
     pub url: String,
     /// An Order's chain once it is issued, as base64 of PEM.
     pub certificate: Option<String>,
+    /// An Order's, one for each name.
+    pub authorizations: Vec<Authorization>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Authorization {
+    identifier: String,
+    /// It is `valid` where the ACME server has reused an earlier proof.
+    initial_state: AcmeState,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, strum::Display)]
@@ -144,6 +154,13 @@ pub struct Condition {
     pub message: Option<String>,
     pub observed_generation: Option<i64>,
     pub last_transition_time: Option<Timestamp>,
+}
+
+impl Authorization {
+    /// Whether a Challenge had to prove this host.
+    pub fn proves(&self, host: &str) -> bool {
+        self.identifier == host && self.initial_state == AcmeState::Pending
+    }
 }
 
 impl Certificate {

@@ -16,12 +16,31 @@ Feature: Every assertion that needs a cluster can fail
     And the step 'lblab explain reports the error "proxy-hairpin" for "www"' fails with "broken: proxy-hairpin" after a wait of 1s
     And the step 'lblab explain reports the error "proxy-hairpin" with "do-loadbalancer-hostname"' fails with "evidence:" after a wait of 1s
     And the step 'cert-manager logs "no such line"' fails with "the last of them" after a wait of 3s
+    And the step 'lblab explain does not report "proxy-hairpin" for "shop"' fails with "error[proxy-hairpin]" after a wait of 1s
+    And the step 'lblab explain does not report "proxy-hairpin" for "typo"' fails with "has the host typo." after a wait of 1s
+    And the step 'the Certificate "shop" does not have the condition "Issuing"' fails with "Issuing=True" after a wait of 1s
+    And the step 'the Certificate "shop" does not have the condition "ready"' fails with "did you mean Ready?"
+    And the step 'the Certificate "shop" does not have an event with "Issuing"' fails with "Normal Issuing"
+    But the self check bypassed the load balancer
+    And the Certificate "shop" does not have the condition "Ready" within 4s
+    And the certificate for "shop" is not issued
+    And the load balancer never saw the ACME server's validation
 
   Scenario: On objects
     Given the "digitalocean/proxy-protocol" topology
     And I request a certificate for "shop" over HTTP-01
     And a Challenge has "pending" at ".status.state"
     Then the step 'the load balancer does not exist' fails with "it exists" after a wait of 3s
+    And the step 'the "echo" load balancer exists' fails with "no such load balancer" after a wait of 1s
+    And the step 'the Secret "absent" exists' fails with "there is none" after a wait of 1s
+    And the step 'the Service "ingress" does not have "LoadBalancer" at ".spec.type"' fails with '["LoadBalancer"]' after a wait of 1s
+    And the step 'the Service "absent" does not have "LoadBalancer" at ".spec.type"' fails with "there is none" after a wait of 1s
+    And the step 'the Service "absent" does not have an event with "Warning"' fails with "no such object" after a wait of 1s
+    And the step 'the Service "ingress" does not have the condition "Ready"' fails with "no conditions yet" after a wait of 1s
+    And the load balancer exists
+    And the Service "ingress" exists for 1s within 10s
+    And the Service "ingress" does not have "NodePort" at ".spec.type" for 1s
+    And a Service does not have an event with "SyncLoadBalancerFailed" for 1s
     And the step 'the "typo" load balancer does not exist' fails with "no Service or frontend of that name"
     And the step 'the Service "ingress" has "Proxy" at ".status.loadBalancer.ingress[0].ipMode"' fails with "VIP" after a wait of 3s
     And the step 'the Service "ingress" has nothing at ".spec.type"' fails with "LoadBalancer" after a wait of 3s
@@ -43,6 +62,8 @@ Feature: Every assertion that needs a cluster can fail
     And the certificate for "shop" is issued
     And the certificate for "blog" is issued
     Then the step 'the load balancer never saw the self check' fails with "records of it" after a wait of 3s
+    And the step "the load balancer never saw the ACME server's validation" fails with "records of it"
+    And the step 'the self check bypassed the load balancer' fails with "records of it"
     And the step 'the certificate for "shop" is not issued for 1s' fails with "revision 1"
     And the step 'the certificate for "shop" is renewed' fails with "revision 1" after a wait of 3s
     And the step 'Vault has signed exactly 2 certificates, and no more for 1s' fails with "last seen: 1" after a wait of 3s
@@ -58,6 +79,7 @@ Feature: Every assertion that needs a cluster can fail
     And the API VIP is held by the node "control-plane"
     Then the step 'the API VIP is held by the node "worker"' fails with '["control-plane"]' after a wait of 3s
     And the step "every API node has the proxy's rules 1 time" fails with "0 DNAT rules" after a wait of 3s
+    And the step 'the API VIP is not held by the node "control-plane"' fails with '["control-plane"]' after a wait of 1s
     When this Infrastructure object:
       """
       status: {platformStatus: {type: None}}
@@ -82,6 +104,16 @@ Feature: Every assertion that needs a cluster can fail
     And the step 'the API server refuses this with "Widget":' fails with "the cluster has no kind" after a wait of 3s:
       """
       {apiVersion: absent.test/v1, kind: Widget, metadata: {name: a}}
+      """
+    And the step 'the API server accepts this:' fails with "Not_A_Name" after a wait of 1s:
+      """
+      {apiVersion: v1, kind: ConfigMap, metadata: {name: sound}}
+      ---
+      {apiVersion: v1, kind: ConfigMap, metadata: {name: Not_A_Name}}
+      """
+    And the API server accepts this within 10s:
+      """
+      {apiVersion: v1, kind: ConfigMap, metadata: {name: sound}}
       """
     And the step 'I patch the Deployment "echo" with:' fails with 'unknown field "spec.replica"':
       """
@@ -133,6 +165,20 @@ Feature: Every assertion that needs a cluster can fail
     And the step 'the certificate for "shop" is held up by "missing"' fails with "it is issued" after a wait of 3s
     But the certificate for "blog" is held up by "Issuer missing does not exist"
 
+  Scenario: On a certificate that is about to be issued
+    Given the "hetzner/proxy-protocol" topology
+    When I request a certificate for "shop" over HTTP-01
+    Then the step 'the certificate for "shop" is not issued' fails with "revision 1"
+
+  Scenario: On the ingress VIP
+    Given the "baremetal/vips" topology
+    And the topology has the settings:
+      | baremetal.ingressNodes | [worker, worker2] |
+    And the ingress VIP is held by the node "worker"
+    When keepalived for the ingress VIP is stopped on the node "worker"
+    Then the ingress VIP is not held by the node "worker"
+    And the ingress VIP is held by the node "worker2"
+
   Scenario: On a request that looks like the self check
     Given the "digitalocean/plain" topology
     And the ingress Service has the annotations:
@@ -143,6 +189,7 @@ Feature: Every assertion that needs a cluster can fail
     Then the step 'the self check went through the load balancer' fails with "no record" after a wait of 3s
     And the step 'the node "typo" requests "http://shop/"' fails with "there is no node"
     And the step 'the machine "worker" requests "http://shop/"' fails with "there is no machine"
+    And the step 'the self check bypassed the load balancer' fails with "no HTTP-01 self check" after a wait of 1s
 
   Scenario: On a flag that kills cert-manager
     Then the step 'cert-manager runs with the flags:' fails with /died with exit code [1-9]/:
@@ -194,6 +241,7 @@ Feature: Every assertion that needs a cluster can fail
     And the load balancer is announced over BGP by 2 nodes
     Then the step 'the load balancer is announced over BGP by 1 node' fails with 'over BGP by ["worker", "worker2"]' after a wait of 3s
     And the step 'the load balancer is announced in layer 2 by the node "worker"' fails with "in layer 2 by []" after a wait of 3s
+    And the step 'the load balancer is not announced over BGP by the node "worker"' fails with '"worker"' after a wait of 1s
     And the step 'the "typo" load balancer is announced over BGP by 0 nodes' fails with "there is no Service" after a wait of 3s
     And the step 'the load balancer does not exist' fails with "it exists" after a wait of 3s
     And the step 'the load balancer has 0 healthy backends' fails with "MetalLB has no probes"
@@ -206,6 +254,7 @@ Feature: Every assertion that needs a cluster can fail
     When I delete the Ingress "plain-blog.${lab.domain}"
     Then the step 'each noted URL is answered as before' fails with "it gave status 200, and now gives status 404"
     And the step 'lblab check accepts the change' fails with "no earlier step has shipped"
+    And the step 'lblab check rejects the change' fails with "no earlier step has shipped"
 
   Scenario: On a change that hides the client
     Given the "hetzner/proxy-protocol" topology

@@ -81,6 +81,10 @@ Feature: Every assertion that needs no cluster can fail
     And the step 'the backend "a" logs "anything"' fails with "0 lines" after a wait of 3s
     And the step 'lblab check reports no error' fails with "proxy-hairpin"
     And the step 'lblab check reports the warning "proxy-hairpin"' fails with "error[proxy-hairpin]"
+    And the step 'lblab check does not report "proxy-hairpin"' fails with "error[proxy-hairpin]"
+    And the step 'lblab check reports the error "proxy-hairpin" with "do-loadbalancer-hostname"' fails with "error[proxy-hairpin]"
+    And the step 'lblab check does not report "client-address-lost" for "typo"' fails with "has the host typo."
+    But lblab check reports the error "proxy-hairpin" with "kube-proxy"
 
   Scenario: Chains and platforms
     Given a chain with the flaw "expired"

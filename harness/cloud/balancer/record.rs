@@ -309,7 +309,7 @@ fn push<T>(list: &mut VecDeque<T>, entry: T, most: usize) {
 }
 
 pub const CHALLENGE_PATH: &str = "/.well-known/acme-challenge/";
-const MOST_CONNECTIONS: usize = 2000;
+pub const MOST_CONNECTIONS: usize = 2000;
 
 #[cfg(test)]
 mod tests {

@@ -14,8 +14,9 @@ use crate::provider::baremetal::{Redirect, VipAddresses, VipPair, unit};
 pub struct Vips {
     pub addresses: VipAddresses,
     pub nodes: Baremetal,
-    /// API nodes on which a step has stopped keepalived.
-    pub retired: Vec<String>,
+    /// For each VIP, the nodes on which a step has stopped keepalived.
+    pub stopped_for_api: Vec<String>,
+    pub stopped_for_ingress: Vec<String>,
     /// With the addresses that it has rules for.
     pub redirect: Option<(Redirect, Vec<VipPair>)>,
     scope: String,
@@ -23,18 +24,22 @@ pub struct Vips {
 
 impl Vips {
     pub(super) fn new(scope: String, nodes: Baremetal, addresses: VipAddresses) -> Self {
-        Self { addresses, nodes, retired: Vec::new(), redirect: None, scope }
+        Self { addresses, nodes, stopped_for_api: Vec::new(), stopped_for_ingress: Vec::new(), redirect: None, scope }
     }
 
     /// What a real node would start at boot by itself, apart from the unit.
     pub async fn run_daemons(&self, lab: &Lab) -> Result<()> {
         let Baremetal { api_nodes, ingress_nodes, api_vip, ingress_vip } = &self.nodes;
-        let mut serving = api_vip.ranked(api_nodes);
-        serving.retain(|(node, _)| !self.retired.contains(node));
-        for (vip, nodes, checks) in [
-            (&self.addresses.api, serving, &api_vip.checks),
-            (&self.addresses.ingress, ingress_vip.ranked(ingress_nodes), &ingress_vip.checks),
+        for (vip, mut nodes, stopped, checks) in [
+            (&self.addresses.api, api_vip.ranked(api_nodes), &self.stopped_for_api, &api_vip.checks),
+            (
+                &self.addresses.ingress,
+                ingress_vip.ranked(ingress_nodes),
+                &self.stopped_for_ingress,
+                &ingress_vip.checks,
+            ),
         ] {
+            nodes.retain(|(node, _)| !stopped.contains(node));
             lab.agent.call(command::HoldVip { vip: vip.clone(), nodes, checks: checks.clone() }).await?;
         }
         let (pairs, port) = match &self.redirect {

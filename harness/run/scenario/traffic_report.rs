@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::World;
+use super::traffic::Sending;
 use crate::cloud::agent::command::Vantage;
 use crate::cloud::balancer::record::{BackendHealth, Connection, HealthChange, Snapshot};
 use crate::net::addresses::{OUTSIDE_CLIENT, is_acme_server, is_of};
@@ -76,6 +78,13 @@ impl TrafficReport {
 }
 
 impl Path {
+    /// Sends the request once, and looks for it in that balancer's records.
+    pub async fn of_new_request(world: &World, sending: &Sending, balancer: Option<&str>) -> Result<Self> {
+        let wire = world.ground.wire(&sending.client).await?;
+        let exchange = sending.send(&wire).await?;
+        Ok(Self::of(&wire.vantage(), &exchange, &[world.ground.snapshot(balancer).await?]))
+    }
+
     pub fn of(from: &Vantage, exchange: &Exchange, snapshots: &[Snapshot]) -> Self {
         let address = exchange.peer.map(|peer| peer.ip());
         let way = match (

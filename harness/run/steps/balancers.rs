@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::Step;
 use super::proxy_headers::Headers;
-use super::typed::choice;
+use super::typed::{Polarity, choice};
 use super::words::{BalancerWords, Pattern};
-use crate::cloud::balancer::record::{BackendHealth, End, Snapshot};
+use crate::cloud::balancer::record::{BackendHealth, End, MOST_CONNECTIONS, Snapshot};
 use crate::net::pki::mint::{Flaw, KeyType, mint};
 use crate::provider::plan::{Listener, Protocol};
 use crate::run::scenario::settle::{self, has_failed};
@@ -23,13 +23,14 @@ pub fn steps() -> Vec<Step> {
             "Then the load balancer has 2 healthy backends",
         ),
         Step::assertion(
-            "{balancer} finds( the backend {string})( [every backend]) down( on port {int}) with {pattern}",
-            finds_down,
+            "{balancer} finds( the backend {string})( [every backend]) [down|up]( on port {int})( with {pattern})",
+            finds,
         )
         .on_balancer()
         .means(
-            "One backend, or every one, is down behind every port that is probed, or behind that port. The pattern is \
-             in the reason of a last probe.",
+            "Tells whether the balancer holds a backend unhealthy or healthy. A backend is a node, a pod or a machine. \
+             Without a name, the step speaks of every backend. Without a port, it speaks of every port that is probed. \
+             The pattern is looked for in the reason of a last probe.",
             r#"Then the load balancer finds every backend down with "status 404""#,
         ),
         Step::assertion(
@@ -43,16 +44,19 @@ pub fn steps() -> Vec<Step> {
             "Then the load balancer sends PROXY v1 on its connections",
         ),
         Step::assertion(
-            "{balancer} has ended a connection as [denied|idle|no-backend|backend-unreachable|fault]",
+            "{balancer} [has|has not] ended a connection as [denied|idle|no-backend|backend-unreachable|fault]",
             has_ended,
-        )
+        ).cumulative().held()
         .on_balancer()
         .means(
-            "Names the cause from the balancer's side. The connection has ended since the scenario's last change.",
+            "Names the cause from the balancer's side. Only connections that have ended since the scenario's last change \
+             count. The negative needs a balancer that proxies, since a pass-through balancer does not record what it \
+             drops.",
             "Then the load balancer has ended a connection as denied",
         ),
-        Step::assertion("{balancer} does not exist", does_not_exist).on_cluster().means(
-            "The cloud has deleted it, or never made it. The scenario must have had such a Service or frontend.",
+        Step::assertion("{balancer} [exists|does not exist]", exists).on_cluster().means(
+            "The negative means that the cloud has deleted the balancer, or never made it. The scenario must have had \
+             such a Service or frontend.",
             "Then the load balancer does not exist",
         ),
         Step::change("the certificate store holds {string}", store_certificate).means(
@@ -63,6 +67,7 @@ pub fn steps() -> Vec<Step> {
 }
 
 choice!(Header { None = "no PROXY header", V1 = "PROXY v1", V2 = "PROXY v2" });
+choice!(State { Down = "down", Up = "up" });
 choice!(Traffic { Connections = "connections", Probes = "probes" });
 
 async fn has_healthy(world: &mut World, (balancer, count): (BalancerWords, usize)) -> Result<()> {
@@ -75,24 +80,33 @@ async fn has_healthy(world: &mut World, (balancer, count): (BalancerWords, usize
     observe_health(world, &balancer, &format!("has {count} healthy backends"), is_so).await
 }
 
-async fn finds_down(
+async fn finds(
     world: &mut World,
-    (balancer, name, _, port, reason): (BalancerWords, Option<String>, bool, Option<u16>, Pattern),
+    (balancer, name, _, state, port, reason): (
+        BalancerWords,
+        Option<String>,
+        bool,
+        State,
+        Option<u16>,
+        Option<Pattern>,
+    ),
 ) -> Result<()> {
     let is_so = |snapshot: &Snapshot| {
-        let is_down = |backend: &String| {
+        let has_state = |backend: &String| {
             let is_meant = |health: &&BackendHealth| {
                 health.backend == *backend && health.last.is_some() && port.is_none_or(|port| port == health.port)
             };
-            let ports = || snapshot.health.iter().filter(is_meant);
-            ports().all(|health| !health.is_up && has_failed(health))
-                && ports().filter_map(|health| health.last.as_ref()).any(|verdict| reason.is_in(&verdict.reason))
+            let (ports, is_up) = (|| snapshot.health.iter().filter(is_meant), state == State::Up);
+            let mut verdicts = ports().filter_map(|health| health.last.as_ref());
+            ports().all(|health| health.is_up == is_up && has_failed(health) != is_up)
+                && verdicts.any(|verdict| reason.as_ref().is_none_or(|reason| reason.is_in(&verdict.reason)))
         };
         let backends = snapshot.plan.backends.iter().map(|backend| &backend.name);
         let mut meant = backends.filter(|backend| name.as_ref().is_none_or(|name| name == *backend)).peekable();
-        require!(meant.peek().is_some() && meant.all(is_down), "{}", snapshot.describe_health())
+        require!(meant.peek().is_some() && meant.all(has_state), "{}", snapshot.describe_health())
     };
-    let what = format!("finds {} down{} with {reason}", name.as_deref().unwrap_or("every backend"), on(port));
+    let with = reason.as_ref().map(|reason| format!(" with {reason}")).unwrap_or_default();
+    let what = format!("finds {} {state}{}{with}", name.as_deref().unwrap_or("every backend"), on(port));
     observe_health(world, &balancer, &what, is_so).await
 }
 
@@ -110,13 +124,36 @@ async fn sends(world: &mut World, args: (BalancerWords, Header, Traffic, Option<
     observe(world, &balancer, &format!("sends {header} on its {traffic}{}", on(port)), is_so).await
 }
 
-async fn has_ended(world: &mut World, (balancer, end): (BalancerWords, End)) -> Result<()> {
+async fn has_ended(world: &mut World, (balancer, polarity, end): (BalancerWords, Polarity, End)) -> Result<()> {
+    if polarity.is_negative() {
+        settle::for_traffic(world).await?;
+    }
     let is_so = |snapshot: &Snapshot| {
         let fresh = snapshot.connections.iter().filter(|one| last_change::has_ended_since(world, one));
         let ends: BTreeSet<String> = fresh.map(|connection| connection.end.to_string()).collect();
-        require!(ends.contains(&end.to_string()), "only {ends:?} since the last change")
+        if !polarity.is_negative() {
+            return require!(ends.contains(&end.to_string()), "only {ends:?} since the last change");
+        }
+        ensure!(!ends.contains(&end.to_string()), hopeless(format!("{ends:?} since the last change")));
+        ensure_every_end_is_recorded(snapshot).map_err(hopeless)
     };
-    observe(world, &balancer, &format!("has ended a connection as {end}"), is_so).await
+    observe(world, &balancer, &format!("{polarity} ended a connection as {end}"), is_so).await
+}
+
+fn ensure_every_end_is_recorded(snapshot: &Snapshot) -> Result<()> {
+    let proxies = snapshot.plan.listeners.iter().all(|listener| listener.packets().is_none());
+    ensure!(proxies, "this load balancer passes packets through, and keeps no record of those that it drops");
+    require!(snapshot.connections.len() < MOST_CONNECTIONS, "it has had more connections than it keeps records of")
+}
+
+async fn exists(world: &mut World, (balancer, polarity): (BalancerWords, Polarity)) -> Result<()> {
+    if polarity.is_negative() {
+        return does_not_exist(world, balancer).await;
+    }
+    settle::for_controllers(world).await?;
+    let (cluster, name) = (world.ground.cluster()?, world.ground.balancer_name(balancer.name())?);
+    let look = async || require!(!cluster.served(Some(&name)).await?.is_empty(), "the cloud has no such load balancer");
+    eventually(&format!("{balancer} exists"), world.timeout, look).await
 }
 
 async fn does_not_exist(world: &mut World, balancer: BalancerWords) -> Result<()> {

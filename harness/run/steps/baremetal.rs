@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::Step;
-use super::typed::{DocString, choice};
+use super::typed::{DocString, Polarity, choice};
 use super::words::Pattern;
 use crate::cloud::agent::command;
 use crate::lab::topology::Library;
@@ -36,14 +36,15 @@ pub fn steps() -> Vec<Step> {
             "Counts the DNAT rule, and each of the two accepts, in the node's kernel.",
             "Then every API node has the proxy's rules 1 time",
         ),
-        Step::assertion("the [API|ingress] VIP is held by the node {string}", is_held_by)
+        Step::assertion("the [API|ingress] VIP [is|is not] held by the node {string}", is_held_by)
             .on_cluster()
-            .means("Looks at the nodes' addresses.", r#"Then the API VIP is held by the node "control-plane""#),
+            .means("A VIP is a virtual address that keepalived moves between nodes. The step looks at the nodes' addresses. \
+                 `is held by` also means that no other node has the VIP.", r#"Then the API VIP is held by the node "control-plane""#),
         Step::assertion("the [API|ingress] VIP is held by {int} node(s)", is_held_by_so_many).on_cluster().means(
             "More than one is a split brain. It must stay so until keepalived could have noticed the last change.",
             "Then the ingress VIP is held by 2 nodes",
         ),
-        Step::change("keepalived for the API VIP is [stopped|started] on the node {string}", keepalived)
+        Step::change("keepalived for the [API|ingress] VIP is [stopped|started] on the node {string}", keepalived)
             .on_cluster()
             .means(
                 "Stopping it on the holder makes the VIP fail over.",
@@ -114,8 +115,12 @@ async fn count_rules(world: &mut World, times: usize) -> Result<()> {
     eventually(&format!("every API node has the rules {times} times"), world.timeout, look).await
 }
 
-async fn is_held_by(world: &mut World, (vip, node): (Vip, String)) -> Result<()> {
+async fn is_held_by(world: &mut World, (vip, polarity, node): (Vip, Polarity, String)) -> Result<()> {
     world.ground.cluster()?.lab().nodes.container(&node)?;
+    if polarity.is_negative() {
+        return observe_holders(world, vip, &format!("no node, or another than {node}"), |all| !all.contains(&node))
+            .await;
+    }
     observe_holders(world, vip, &format!("{node} alone"), |holders| holders == [node.as_str()]).await
 }
 
@@ -144,12 +149,16 @@ async fn observe_holders(world: &World, vip: Vip, by_whom: &str, is_so: impl Fn(
     eventually(&what, world.timeout, lasts).await
 }
 
-async fn keepalived(world: &mut World, (change, node): (DaemonChange, String)) -> Result<()> {
+async fn keepalived(world: &mut World, (vip, change, node): (Vip, DaemonChange, String)) -> Result<()> {
     let (lab, vips) = (world.ground.cluster()?.lab().clone(), vips_mut(world)?);
-    ensure!(vips.nodes.api_nodes.contains(&node), "the API nodes are {}", vips.nodes.api_nodes.join(", "));
-    vips.retired.retain(|retired| *retired != node);
+    let (nodes, stopped) = match vip {
+        Vip::Api => (&vips.nodes.api_nodes, &mut vips.stopped_for_api),
+        Vip::Ingress => (&vips.nodes.ingress_nodes, &mut vips.stopped_for_ingress),
+    };
+    ensure!(nodes.contains(&node), "the {vip} nodes are {}", nodes.join(", "));
+    stopped.retain(|other| *other != node);
     if change == DaemonChange::Stopped {
-        vips.retired.push(node);
+        stopped.push(node);
     }
     vips.run_daemons(&lab).await
 }

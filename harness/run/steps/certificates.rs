@@ -11,21 +11,19 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use super::Step;
-use super::hold_up::HoldUp;
-use super::issuance::{Obstacles, ensure_no_dead_end};
+use super::issuance::{HoldUpObserver, Obstacles, ensure_no_dead_end};
 use super::revisions::Revisions;
-use super::self_check::FreshFailures;
 use super::typed::choice;
 use super::words::Pattern;
 use crate::lab::watch;
 use crate::net::pki::Chain;
 use crate::net::pki::mint::Identity;
 use crate::objects::reference::{Query, Reference};
-use crate::objects::resources::{AcmeState, Certificate, Known};
+use crate::objects::resources::{Certificate, Known};
 use crate::run::scenario::dead_end::DeadEnd;
 use crate::run::scenario::{ClusterScenario, World, last_change, settle};
 use crate::support::json::items;
-use crate::support::wait::{eventually, eventually_on, gave_up, hopeless, require};
+use crate::support::wait::{QUIET, eventually, eventually_on, gave_up, hopeless, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -37,10 +35,11 @@ pub fn steps() -> Vec<Step> {
              If an object of the scenario has or had that host, the Certificate's name alone is not enough.",
             r#"Then the certificate for "shop" is issued"#,
         ),
-        Step::assertion("the certificate for {name} is not [issued|renewed] for {duration}", is_not_issued).cumulative()
+        Step::assertion("the certificate for {name} is not [issued|renewed]( for {duration})", is_not_issued).cumulative()
             .on_cluster()
             .means(
-                "Watches for that long. A renewal that came before the step counts too, if `is renewed` would count it. \
+                "Watches for that long. Without a duration, an issuance that is under way must first fail, or be held up \
+                 for 10 s. A renewal that came before the step counts too, if `is renewed` would count it. \
                  So does the first issuance of a Certificate that has replaced one that a step saw.",
                 r#"Then the certificate for "shop" is not renewed for 5s"#,
             ),
@@ -208,7 +207,10 @@ async fn reached(
     }
 }
 
-async fn is_not_issued(world: &mut World, (name, milestone, window): (String, Milestone, Duration)) -> Result<()> {
+async fn is_not_issued(
+    world: &mut World,
+    (name, milestone, window): (String, Milestone, Option<Duration>),
+) -> Result<()> {
     let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is not {milestone}"));
     let first = eventually(&what, world.timeout, async || find(cluster, &name).await).await?;
     let (host, revisions) = (cluster.variables.host(&name), world.existing_state::<Revisions>());
@@ -226,13 +228,27 @@ async fn is_not_issued(world: &mut World, (name, milestone, window): (String, Mi
         ensure!(!has_happened || revision > 0, "it is ready, with a Secret that was there before");
         require!(!has_happened, "it has reached revision {revision}")
     };
-    watch::throughout(&cluster.lab().kubernetes, &Query::from(&first.reference()), &what, window, is_so).await
+    // A sound issuance takes longer than the default window.
+    if window.is_none() {
+        settle::for_traffic(world).await?;
+        settle::for_controllers(world).await?;
+        let mut observer = HoldUpObserver::default();
+        let is_at_rest = async || {
+            let certificate = find(cluster, &name).await?;
+            if certificate.is_done() {
+                return Ok(());
+            }
+            observer.look(cluster, Obstacles::of(cluster, &certificate).await?, |_| true).await
+        };
+        eventually(&format!("{what}, and no issuance is making progress"), world.change_timeout, is_at_rest).await?;
+    }
+    let (query, window) = (Query::from(&first.reference()), window.unwrap_or(QUIET));
+    watch::throughout(&cluster.lab().kubernetes, &query, &what, window, is_so).await
 }
 
 async fn is_held_up(world: &mut World, (name, cause): (String, Pattern)) -> Result<()> {
     settle::for_traffic(world).await?;
     let (cluster, what) = (world.ground.cluster()?, format!("the certificate for \"{name}\" is held up by {cause}"));
-    let kubernetes = &cluster.lab().kubernetes;
     let obstacles = async || {
         let certificate = find(cluster, &name).await?;
         let is_issued = certificate.is_ready() && !certificate.is_issuing();
@@ -244,19 +260,10 @@ async fn is_held_up(world: &mut World, (name, cause): (String, Pattern)) -> Resu
     };
     eventually(&what, world.timeout, begins).await?;
 
-    let (mut failures, mut hold_up, mut reasons) = (FreshFailures::default(), HoldUp::default(), HashMap::new());
+    let mut observer = HoldUpObserver::default();
     let lasts = async || {
-        let mut obstacles = obstacles().await?.ok_or_else(|| hopeless("it is issued"))?;
-        let mut has_failed = false;
-        for challenge in obstacles.challenges.iter_mut().filter(|one| one.status.state == AcmeState::Pending) {
-            if failures.has_failed_again(kubernetes, challenge).await? {
-                has_failed = true;
-                reasons.insert(challenge.reference(), challenge.status.reason.clone());
-            }
-            challenge.status.reason = reasons.get(&challenge.reference()).cloned().flatten();
-        }
-        let seen = obstacles.describe(cluster, |seen| cause.is_in(seen)).await?;
-        require!(hold_up.observe(&obstacles.progress, cause.is_in(&seen), has_failed), "{seen}")
+        let obstacles = obstacles().await?.ok_or_else(|| hopeless("it is issued"))?;
+        observer.look(cluster, obstacles, |seen| cause.is_in(seen)).await
     };
     eventually(&what, world.change_timeout, lasts).await
 }

@@ -1,18 +1,20 @@
 //! ACME challenges: where they stand, and which way their requests went.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::issuance::issuer_of;
 use super::self_check::{FreshFailures, Streak};
 use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
 use super::{Step, Subject};
 use crate::cloud::balancer::record::{CHALLENGE_PATH, Connection, Snapshot};
 use crate::net::addresses::{CLIENT_PORTS, is_acme_server, is_outside};
-use crate::objects::resources::{AcmeState, Certificate, Challenge, Known, Order};
+use crate::objects::resources::{AcmeState, Certificate, Challenge, Issuer, Known, Order};
+use crate::run::scenario::traffic_report::{Path, Way};
 use crate::run::scenario::{Client, ClusterScenario, World, last_change, requests, settle};
-use crate::support::wait::{QUIET, eventually, hopeless, require, throughout};
+use crate::support::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     vec![
@@ -35,12 +37,20 @@ pub fn steps() -> Vec<Step> {
                  since the scenario's last change began.",
                 "Then the self check went through the load balancer",
             ),
-        Step::assertion("{balancer} never saw the self check", never_saw).cumulative().on_cluster().means(
-            "Waits until each Certificate is done or has failed a self check. The balancer then has no record \
-             of a challenge request from cert-manager, nor for 3 s more. Records count from the scenario's last \
-             change, or from its newest Order if that is older.",
-            "Then the load balancer never saw the self check",
+        Step::assertion("the self check bypassed {balancer}", bypassed).on_cluster().means(
+            "The self check is cert-manager's own request for a challenge's URL. There has been such a request, and the \
+             balancer never saw it. A pod's request for each of those hosts must bypass the balancer too.",
+            "Then the self check bypassed the load balancer",
         ),
+        Step::assertion("{balancer} never saw [the self check|the ACME server's validation]", never_saw)
+            .cumulative()
+            .on_cluster()
+            .means(
+                "Waits until each Certificate is done or has failed a self check. The balancer then has no record of a \
+                 challenge request from cert-manager, or from the ACME server. Records count from the scenario's last \
+                 change, or from its newest Order if that is older.",
+                "Then the load balancer never saw the self check",
+            ),
     ]
 }
 
@@ -92,13 +102,48 @@ async fn went_through(world: &mut World, (sender, balancer): (Sender, BalancerWo
     eventually(&format!("{sender} went through {balancer}"), world.timeout, look).await
 }
 
-async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
+async fn bypassed(world: &mut World, balancer: BalancerWords) -> Result<()> {
+    let what = format!("the self check bypassed {balancer}");
+    let look = async || hosts_with_a_self_check(world.ground.cluster()?).await;
+    let hosts = eventually(&what, world.timeout, look).await?;
+    never_saw(world, (BalancerWords(balancer.0.clone()), Sender::SelfCheck)).await?;
+    // A self check that got no DNS answer, or another address, has no record either.
+    for host in hosts {
+        let sending = requests::sending(world, Client::Pod, &format!("http://{host}/")).await?;
+        let path = Path::of_new_request(world, &sending, balancer.name()).await?;
+        at_once(&what, require!(matches!(path.way, Way::Bypassed { .. }), "{path}"))?;
+    }
+    Ok(())
+}
+
+/// Those of the pending HTTP-01 Challenges, and those that a valid Order had to prove to an issuer without DNS-01.
+async fn hosts_with_a_self_check(cluster: &ClusterScenario) -> Result<BTreeSet<String>> {
+    let is_checked = |one: &&Challenge| one.status.state == AcmeState::Pending && one.spec.solver.http01.is_some();
+    let mut hosts: BTreeSet<String> = current(cluster).await?.iter().filter(is_checked).map(Challenge::host).collect();
+    let orders = cluster.list::<Order>().await?;
+    let valid = || orders.iter().filter(|order| order.status.state == AcmeState::Valid);
+    let was_proven =
+        |host: &&String| valid().flat_map(|order| &order.status.authorizations).any(|one| one.proves(host));
+    for certificate in cluster.list::<Certificate>().await? {
+        let Some(at) = issuer_of(&certificate) else { continue };
+        let issuer: Option<Issuer> =
+            cluster.lab().kubernetes.find(&at).await?.map(serde_json::from_value).transpose()?;
+        let acme = issuer.and_then(|issuer| issuer.spec.acme);
+        if acme.is_some_and(|acme| acme.solvers.iter().all(|solver| solver.dns01.is_none())) {
+            hosts.extend(certificate.spec.dns_names.iter().filter(was_proven).cloned());
+        }
+    }
+    ensure!(!hosts.is_empty(), "cert-manager has made no HTTP-01 self check");
+    Ok(hosts)
+}
+
+async fn never_saw(world: &mut World, (balancer, sender): (BalancerWords, Sender)) -> Result<()> {
     settle::for_traffic(world).await?;
-    let (cluster, what) = (world.ground.cluster()?, format!("{balancer} never saw the self check"));
+    let (cluster, what) = (world.ground.cluster()?, format!("{balancer} never saw {sender}"));
     let (mut failures, mut checked) = (FreshFailures::default(), HashSet::new());
     let mut unseen = async || {
         let snapshot = reading_requests(world, &balancer).await?;
-        ensure_unseen(&snapshot, world.change_began_ms).map_err(hopeless)?;
+        ensure_unseen(&snapshot, sender, world.change_began_ms).map_err(hopeless)?;
         let mut challenges = current(cluster).await?;
         challenges.retain(|challenge| challenge.status.state == AcmeState::Pending);
         for challenge in &challenges {
@@ -120,8 +165,8 @@ async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
         let orders = cluster.list::<Order>().await?;
         let newest = orders.iter().filter_map(|order| order.metadata.creation_timestamp.as_ref()).max();
         let since_ms = world.change_began_ms.min(newest.map_or(0, |time| time.0.as_millisecond() as u64));
-        ensure_unseen(&snapshot, if challenges.is_empty() { since_ms } else { world.change_began_ms })?;
-        ensure_all_were_read(&snapshot, since_ms)
+        ensure_unseen(&snapshot, sender, if challenges.is_empty() { since_ms } else { world.change_began_ms })?;
+        ensure_all_were_read(&snapshot, sender, since_ms)
     };
     // A Certificate that appears during the window is waited for in turn.
     let look = async || {
@@ -131,17 +176,17 @@ async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
     eventually(&what, world.timeout, look).await
 }
 
-fn ensure_unseen(snapshot: &Snapshot, since_ms: u64) -> Result<()> {
-    let is_it = |request: &&Connection| Sender::SelfCheck.sent(request) && request.at_ms >= Some(since_ms);
+fn ensure_unseen(snapshot: &Snapshot, sender: Sender, since_ms: u64) -> Result<()> {
+    let is_it = |request: &&Connection| sender.sent(request) && request.at_ms >= Some(since_ms);
     let seen = snapshot.challenges.iter().filter(is_it).count();
     ensure!(seen == 0, "it has {seen} records of it");
     require!(!snapshot.challenges_were_cut, "it has had more challenge requests than it keeps")
 }
 
-/// The self check begins on port 80, and follows a redirect to port 443.
-fn ensure_all_were_read(snapshot: &Snapshot, since_ms: u64) -> Result<()> {
+/// A challenge request begins on port 80, and follows a redirect to port 443.
+fn ensure_all_were_read(snapshot: &Snapshot, sender: Sender, since_ms: u64) -> Result<()> {
     let is_unread = |one: &&Connection| {
-        let may_be_it = [80, 443].contains(&one.port) && one.at_ms >= Some(since_ms) && is_from_a_program_inside(one);
+        let may_be_it = [80, 443].contains(&one.port) && one.at_ms >= Some(since_ms) && sender.may_have_opened(one);
         may_be_it && one.request_line.is_empty()
     };
     match snapshot.connections.iter().find(is_unread) {
@@ -178,14 +223,14 @@ async fn reading_requests(world: &World, balancer: &BalancerWords) -> Result<Sna
 impl Sender {
     fn sent(self, request: &Connection) -> bool {
         let is_cert_manager = request.user_agent.as_ref().is_some_and(|agent| agent.starts_with("cert-manager"));
+        self.may_have_opened(request) && (self == Self::AcmeServer || is_cert_manager)
+    }
+
+    fn may_have_opened(self, connection: &Connection) -> bool {
         match self {
-            Self::SelfCheck => is_cert_manager && is_from_a_program_inside(request),
-            Self::AcmeServer => is_acme_server(request.client.ip()),
+            // A step's request from a pod has the self check's address, and may have any header, but not its port.
+            Self::SelfCheck => !is_outside(connection.client.ip()) && !CLIENT_PORTS.contains(&connection.client.port()),
+            Self::AcmeServer => is_acme_server(connection.client.ip()),
         }
     }
-}
-
-/// A step's request from a pod has the self check's address, and may have any header, but not its port.
-fn is_from_a_program_inside(connection: &Connection) -> bool {
-    !is_outside(connection.client.ip()) && !CLIENT_PORTS.contains(&connection.client.port())
 }

@@ -1,11 +1,13 @@
 //! What stands between a Certificate and its issuance: its own issuer, request, Order, Challenges and solver pods.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::hold_up::Progress;
+use super::hold_up::{HoldUp, Progress};
+use super::self_check::FreshFailures;
 use crate::check::{Hop, HostPath};
 use crate::lab::kubernetes::Kubernetes;
 use crate::objects::pod_state;
@@ -15,13 +17,43 @@ use crate::objects::resources::{
 };
 use crate::run::scenario::dead_end::DeadEnd;
 use crate::run::scenario::{ClusterScenario, diagnosis};
-use crate::support::wait::{hopeless, is_hopeless};
+use crate::support::wait::{hopeless, is_hopeless, require};
 
 pub(super) struct Obstacles {
     pub progress: Progress,
     lines: Vec<String>,
     pub challenges: Vec<Challenge>,
     solvers: Vec<Pod>,
+}
+
+/// Follows an issuance from look to look.
+#[derive(Default)]
+pub(super) struct HoldUpObserver {
+    failures: FreshFailures,
+    hold_up: HoldUp,
+    /// The reason of each pending Challenge's last failure. The Challenge's own is cleared after each look.
+    reasons: HashMap<Reference, Option<String>>,
+}
+
+impl HoldUpObserver {
+    /// Succeeds once the looks so far show that such a cause holds the issuance up.
+    pub async fn look(
+        &mut self,
+        cluster: &ClusterScenario,
+        mut obstacles: Obstacles,
+        has_cause: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        let mut has_failed = false;
+        for challenge in obstacles.challenges.iter_mut().filter(|one| one.status.state == AcmeState::Pending) {
+            if self.failures.has_failed_again(&cluster.lab().kubernetes, challenge).await? {
+                has_failed = true;
+                self.reasons.insert(challenge.reference(), challenge.status.reason.clone());
+            }
+            challenge.status.reason = self.reasons.get(&challenge.reference()).cloned().flatten();
+        }
+        let seen = obstacles.describe(cluster, &has_cause).await?;
+        require!(self.hold_up.observe(&obstacles.progress, has_cause(&seen), has_failed), "{seen}")
+    }
 }
 
 impl Obstacles {

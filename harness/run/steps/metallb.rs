@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::Step;
-use super::typed::choice;
+use super::typed::{Polarity, choice};
 use super::words::BalancerWords;
 use crate::cloud::agent::command::Announcement;
 use crate::run::scenario::{ServiceController, World, metallb, settle};
@@ -18,9 +18,12 @@ pub fn steps() -> Vec<Step> {
                  its route. The Service must have an address, even for 0.",
                 "Then the load balancer is announced over BGP by 2 nodes",
             ),
-        Step::assertion("{balancer} is announced [in layer 2|over BGP] by the node {string}", is_announced_by)
+        Step::assertion("{balancer} [is|is not] announced [in layer 2|over BGP] by the node {string}", is_announced_by)
             .on_cluster()
-            .means("And by no other.", r#"Then the load balancer is announced in layer 2 by the node "worker""#),
+            .means(
+                "`is announced by` also means that no other node announces the Service.",
+                r#"Then the load balancer is announced in layer 2 by the node "worker""#,
+            ),
         Step::change("a node that announces {balancer} is [cut off|stopped]", fail_announcer)
             .on_cluster()
             .disruptive()
@@ -40,8 +43,15 @@ async fn is_announced_by_so_many(
     observe(world, &balancer, mode, &format!("{count} nodes"), |nodes| nodes.len() == count).await
 }
 
-async fn is_announced_by(world: &mut World, (balancer, mode, node): (BalancerWords, Mode, String)) -> Result<()> {
+async fn is_announced_by(
+    world: &mut World,
+    (balancer, polarity, mode, node): (BalancerWords, Polarity, Mode, String),
+) -> Result<()> {
     world.ground.cluster()?.lab().nodes.container(&node)?;
+    if polarity.is_negative() {
+        let by_whom = format!("no node, or others than {node}");
+        return observe(world, &balancer, mode, &by_whom, |nodes| !nodes.contains(&node)).await;
+    }
     observe(world, &balancer, mode, &format!("{node} alone"), |nodes| nodes == [node.as_str()]).await
 }
 

@@ -27,14 +27,14 @@ pub fn steps() -> Vec<Step> {
                 "Given a Vault issuer \"vault\" with the settings:\n  | maxTtl | 45s |",
             ),
         Step::assertion(
-            "Vault has signed exactly {int} certificate(s), and no more for {duration}",
+            "Vault has signed exactly {int} certificate(s), and no more( for {duration})",
             certificates_signed,
         )
         .about(Subject::Vault)
         .on_cluster()
         .means("Counts in Vault's audit log.", "Then Vault has signed exactly 1 certificate, and no more for 10s"),
         Step::assertion(
-            "Vault has signed exactly {int} distinct request(s), and no more for {duration}",
+            "Vault has signed exactly {int} distinct request(s), and no more( for {duration})",
             requests_signed,
         )
         .about(Subject::Vault)
@@ -44,7 +44,7 @@ pub fn steps() -> Vec<Step> {
              retry, when it looks again before its cache has the answer.",
             "Then Vault has signed exactly 2 distinct requests, and no more for 5s",
         ),
-        Step::assertion("Vault has seen at most {int} logins", logins)
+        Step::assertion("Vault has seen at most {int} login(s)", logins)
             .about(Subject::Vault)
             .on_cluster()
             .means("And at least one. It must stay so for 3 s.", "Then Vault has seen at most 6 logins"),
@@ -103,22 +103,27 @@ async fn switch(world: &mut World, change: VaultChange) -> Result<()> {
     }
 }
 
-async fn certificates_signed(world: &mut World, (wanted, window): (usize, Duration)) -> Result<()> {
+async fn certificates_signed(world: &mut World, (wanted, window): (usize, Option<Duration>)) -> Result<()> {
     signs_exactly(world, wanted, window, <[Audited]>::len).await
 }
 
-async fn requests_signed(world: &mut World, (wanted, window): (usize, Duration)) -> Result<()> {
+async fn requests_signed(world: &mut World, (wanted, window): (usize, Option<Duration>)) -> Result<()> {
     let distinct = |signings: &[Audited]| signings.iter().map(|signing| &signing.csr).collect::<HashSet<_>>().len();
     signs_exactly(world, wanted, window, distinct).await
 }
 
-async fn signs_exactly(world: &World, wanted: usize, window: Duration, count: fn(&[Audited]) -> usize) -> Result<()> {
+async fn signs_exactly(
+    world: &World,
+    wanted: usize,
+    window: Option<Duration>,
+    count: fn(&[Audited]) -> usize,
+) -> Result<()> {
     let what = format!("Vault has signed exactly {wanted}");
     let signed = async || anyhow::Ok(count(&successes(world, SIGNING_PATH).await?));
     let has_enough = async || signed().await.and_then(|signed| require!(signed >= wanted, "{signed}"));
     eventually(&what, world.timeout, has_enough).await?;
     let has_no_more = async || signed().await.and_then(|signed| require!(signed == wanted, "it has signed {signed}"));
-    throughout(&what, window, has_no_more).await
+    throughout(&what, window.unwrap_or(QUIET), has_no_more).await
 }
 
 async fn logins(world: &mut World, most: usize) -> Result<()> {
