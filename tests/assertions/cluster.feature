@@ -210,7 +210,7 @@ Feature: Every assertion that needs a cluster can fail
     Then the step 'the gRPC health is NOT_SERVING' fails with "grpc-status 5" after a wait of 3s
     When an outside client checks the gRPC health of "https://shop/"
     Then the step 'the gRPC health is SERVING' fails with "HTTP status 200 with no grpc-status" after a wait of 3s
-    And the step 'an outside client opens a WebSocket to "http://shop/"' fails with "not accepted, and got status 200"
+    And the step 'an outside client opens a WebSocket to "http://shop/"' fails with "not accepted, and got status 200" after a wait of 3s
     When an outside client opens a WebSocket to "http://chat/"
     Then the step 'the WebSocket answers "ping" with "pong"' fails with 'with "ping"'
 
@@ -226,7 +226,7 @@ Feature: Every assertion that needs a cluster can fail
     And the step 'a pod requests "http://shop/" over IPv6' fails with "this client has no IPv6"
     And the step 'in public DNS the AAAA record of "shop" leads to the load balancer "api"' fails with "has no IPv6 address"
     And the step 'in public DNS the name "shop" leads to the address "192.0.2.1"' fails with "not an address of the lab"
-    And the step 'the load balancer is announced over BGP by 0 nodes' fails with "not metallb"
+    And the step 'the load balancer is announced over BGP by 0 nodes' fails with "not metallb" after a wait of 1s
     When an outside client gets "shop" over HTTPS
     And the only trusted root is Vault's
     Then the step 'the response came over HTTP/3' fails with "it came over HTTP/1.1" after a wait of 3s

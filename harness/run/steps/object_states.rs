@@ -16,7 +16,7 @@ use crate::lab::watch;
 use crate::objects::reference::{Reference, Search};
 use crate::run::scenario::{World, adapt, last_change, settle, unwritten};
 use crate::support::json::text;
-use crate::support::wait::{QUIET, at_once, eventually, hopeless, require};
+use crate::support::wait::{QUIET, at_once, eventually, hopeless, is_hopeless, require};
 use crate::support::{REDACTED, Secrets};
 
 pub fn steps() -> Vec<Step> {
@@ -321,8 +321,11 @@ fn all(is_so: impl Fn(&Value) -> Result<()>) -> impl Fn(&[Value]) -> Result<()> 
 /// What was seen instead, for each object that is not so. There must be an object.
 fn exceptions(objects: &[Value], is_so: impl Fn(&Value) -> Result<()>) -> Result<Vec<String>> {
     ensure!(!objects.is_empty(), "there is none");
-    let instead = |object: &Value| Some(format!("{}: {}", text(&object["metadata"]["name"]), is_so(object).err()?));
-    Ok(objects.iter().filter_map(instead).collect())
+    let instead = |object: &Value| match is_so(object).err()? {
+        seen if is_hopeless(&seen) => Some(Err(seen)),
+        seen => Some(Ok(format!("{}: {seen}", text(&object["metadata"]["name"])))),
+    };
+    objects.iter().filter_map(instead).collect()
 }
 
 fn current_values(object: &Value, path: &FieldPath) -> Result<Vec<String>> {
