@@ -301,7 +301,6 @@ fn the_feature_that_a_finding_names_shows_that_finding() {
 #[test]
 fn the_manual_explains_each_finding() {
     for code in <Code as strum::VariantArray>::VARIANTS {
-        let pages = [include_str!("../../docs/check.md"), include_str!("../../docs/explain.md")];
-        assert!(pages.iter().any(|page| page.contains(&format!("`{code}`"))), "{code}");
+        assert!(include_str!("../../docs/findings.md").contains(&format!("\n### `{code}`")), "{code}");
     }
 }

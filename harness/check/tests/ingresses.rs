@@ -108,7 +108,7 @@ fn each_ingress_is_named_and_held_to_the_balancers_header() {
 #[test]
 fn the_manual_has_a_row_for_each_ingress() {
     for (name, _) in INSTALLS {
-        assert!(include_str!("../../../docs/check.md").contains(&format!("\n| {name} |")), "{name}");
+        assert!(include_str!("../../../docs/ingresses.md").contains(&format!("\n| {name} |")), "{name}");
     }
 }
 
