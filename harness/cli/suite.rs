@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use super::commands::Cli;
 use super::exit::{Exit, complain};
@@ -58,6 +58,12 @@ impl Suite {
             Err(help) => help.exit(),
         };
         self.block_on(async |vocabulary| cli.command.run(vocabulary).await)
+    }
+
+    /// The parser of that command line, with which `tests/manual` judges a command without running it.
+    #[doc(hidden)]
+    pub fn parser() -> clap::Command {
+        Cli::command()
     }
 
     /// A test target with `harness = false`, in which every scenario under `features` is a test.
