@@ -69,45 +69,7 @@ runs:
         SHARD: ${{ inputs.shard }}
         KUBERNETES: ${{ inputs.kubernetes }}
         CERT_MANAGER: ${{ inputs.cert-manager }}
-      run: |
-        rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-        arguments=()
-        split() { read -rd "" -a words <<<"${1//$'\r'/ }" || true; }
-        all_exist() { for path; do [ -e "$path" ] || return 1; done; }
-        # A value of several words stays one argument, which lblab refuses.
-        add_flag() { split "$2"; [ ${#words[@]} = 0 ] || arguments+=("$1" "${words[*]}"); }
-
-        # A line is one path if that path exists, or else several. Where both readings fit, both count.
-        while read -r line; do
-          split "$line"
-          if [ ${#words[@]} -gt 1 ] && [ -e "$line" ]; then
-            arguments+=("$line")
-            all_exist "${words[@]}" || continue
-          fi
-          arguments+=("${words[@]}")
-        done <<<"${PATHS//$'\r'/$'\n'}"
-
-        if [ "${COMMAND,,}" = check ]; then
-          [ ${#arguments[@]} -gt 0 ] || arguments=(.)
-          split "$OPTIONS"
-          arguments=(check "${arguments[@]}" "${words[@]}" --format github)
-          add_flag --from "$FROM"
-        else
-          [ "$(sysctl -n fs.inotify.max_user_instances)" -ge 1024 ] || sudo sysctl fs.inotify.max_user_instances=1024
-          if [ "${COMMAND,,}" = rehearse ]; then
-            split "$REHEARSE_OPTIONS"
-            arguments=(rehearse "${arguments[@]}" "${words[@]}" --out lblab-out)
-            add_flag --from "${FROM:-${BASE:-}}"
-          else
-            [ ${#arguments[@]} -gt 0 ] || arguments=(features)
-            arguments=(run "${arguments[@]}" --out lblab-out)
-            add_flag --shard "$SHARD"
-          fi
-          add_flag --kubernetes "$KUBERNETES"
-          add_flag --cert-manager "$CERT_MANAGER"
-        fi
-        add_flag --provider "$PROVIDER"
-        "$GITHUB_ACTION_PATH/ci/lab" "${arguments[@]}"
+      run: '"$GITHUB_ACTION_PATH/ci/action"'
     - if: always() && inputs.command != 'check'
       shell: bash
       run: if [ -f lblab-out/summary.md ]; then cat lblab-out/summary.md >>"$GITHUB_STEP_SUMMARY"; fi

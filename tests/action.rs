@@ -11,7 +11,7 @@ use serde_json::Value;
 fn arguments(inputs: &[(&str, &str)]) -> String {
     let action: Value = serde_saphyr::from_str(&std::fs::read_to_string(in_checkout("action.yml")).unwrap()).unwrap();
     let mut steps = action["runs"]["steps"].as_array().unwrap().iter();
-    let step = steps.find(|step| step["run"].as_str().is_some_and(|script| script.contains("ci/lab"))).unwrap();
+    let step = steps.find(|step| step["run"].as_str().is_some_and(|script| script.contains("ci/action"))).unwrap();
 
     let folder = Folder::new();
     for (name, script) in [("ci/lab", r#"printf '%s|' "$@"; exit 7"#), ("bin/rustup", ""), ("bin/sysctl", "echo 1024")]
@@ -20,6 +20,7 @@ fn arguments(inputs: &[(&str, &str)]) -> String {
         std::fs::set_permissions(folder.path(name), PermissionsExt::from_mode(0o755)).unwrap();
     }
     ["a", "b", "a b", "my features"].iter().for_each(|name| std::fs::create_dir(folder.path(name)).unwrap());
+    std::fs::copy(in_checkout("ci/action"), folder.path("ci/action")).unwrap();
     folder.write("step.sh", step["run"].as_str().unwrap());
 
     let mut bash = folder.command("bash", "--noprofile --norc -eo pipefail step.sh");
