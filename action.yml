@@ -37,14 +37,22 @@ inputs:
   artifact:
     description: The name under which the reports are uploaded. It must differ between the jobs of a run
     default: lblab-report
+  archive:
+    description: The address of a release's archive. Without it, the action compiles lblab
+    default: ""
+  archive-sha256:
+    description: The archive's SHA-256 checksum. An archive is refused without it
+    default: ""
 
 runs:
   using: composite
   steps:
     - id: build
+      if: inputs.archive == ''
       shell: bash
       run: echo "key=$(cd "$GITHUB_ACTION_PATH" && sha256sum Cargo.lock | cut -c1-16)" >>"$GITHUB_OUTPUT"
-    - uses: actions/cache@v5
+    - if: inputs.archive == ''
+      uses: actions/cache@v5
       with:
         path: |
           ~/.cargo/registry
@@ -59,6 +67,8 @@ runs:
       env:
         CARGO_TARGET_DIR: ${{ runner.temp }}/lblab-target
         RUSTUP_TOOLCHAIN: 1.95.0
+        LBLAB_ARCHIVE: ${{ inputs.archive }}
+        LBLAB_ARCHIVE_SHA256: ${{ inputs.archive-sha256 }}
         COMMAND: ${{ inputs.command }}
         PATHS: ${{ inputs.paths }}
         PROVIDER: ${{ inputs.provider }}

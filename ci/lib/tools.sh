@@ -147,19 +147,45 @@ install_kind_and_helm() {
 
 install_build_tools() {
   has cargo || die "Rust is needed: https://rustup.rs"
-  from_apt cc:gcc /usr/include/stdio.h:libc6-dev curl:curl
+  from_apt cc:gcc /usr/include/stdio.h:libc6-dev
+}
+
+# install_archive ADDRESS CHECKSUM: unpacks an archive that ci/archive has made, and sets `programs` to its folder.
+# The checksum may be a whole line of sha256sum, or start with `sha256:` as on a release's page.
+install_archive() {
+  local checksum=${2%%[[:space:]]*}
+  checksum=${checksum,,}
+  checksum=${checksum#sha256:}
+  [ -n "$1" ] || { say "a checksum was given without the address of an archive"; exit 2; }
+  [[ $checksum =~ ^[0-9a-f]{64}$ ]] || { say "the archive $1 needs its SHA-256 checksum, as 64 hex digits"; exit 2; }
+  programs=$cache/archives/$checksum
+  cached "$programs" 1 "getting lblab from $1" unpack_archive "$1" "$checksum"
+}
+
+# unpack_archive ADDRESS CHECKSUM FOLDER
+unpack_archive() {
+  local actual
+  http_get --globoff --output "$3.part" --url "$1" || die "$1 cannot be downloaded"
+  actual=$(sha256sum <"$3.part")
+  if [ "${actual%% *}" != "$2" ]; then
+    rm "$3.part"
+    die "$1 has the SHA-256 ${actual%% *}, and not $2, so it was not unpacked"
+  fi
+  mkdir "$3"
+  tar --extract --no-same-owner --file "$3.part" --directory "$3" --strip-components 1
+  rm "$3.part"
+  # Otherwise another lblab on the PATH would run in its place.
+  "$3/lblab" --version || die "$1 holds no lblab that runs on this machine"
 }
 
 install_tools() {
   export PATH=$PATH:/usr/sbin
-  install_build_tools
   unpacked_from_apt haproxy
   unpacked_from_apt nginx
   install_kind_and_helm
 }
 
 install_check_tools() {
-  install_build_tools
   install_program helm "kubernetes-helm=$HELM"
   has kustomize || install_program kubectl "kubernetes-client=$KUBECTL"
 }
