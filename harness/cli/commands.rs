@@ -102,7 +102,7 @@ impl Command {
             Self::Steps(command) => command.run(&vocabulary),
             Self::Schema => authoring::schema().map(say).map(|()| Exit::Passed),
             Self::Topologies { name } => authoring::topologies(name.as_deref()),
-            Self::Init(command) => command.run(),
+            Self::Init(command) => command.run(&vocabulary),
             Self::Up(command) => command.run().await,
             Self::Request(command) => command.run().await,
             Self::Balancers(command) => command.run().await,

@@ -10,8 +10,10 @@ use minijinja::value::Serde;
 use serde_json::json;
 
 use super::authoring::schema;
+use super::editor;
 use super::exit::Exit;
 use super::renders::ExitOnSignal;
+use super::repository_files::{RepositoryFile, SuitePlace};
 use super::survey::Survey;
 use crate::cloud::stand_in::image::Replacements;
 use crate::lab::topology::{Chart, Repository, Topology, Variables};
@@ -19,6 +21,7 @@ use crate::objects::names::is_label;
 use crate::objects::{Inventory, Manifest, Set, Subject};
 use crate::provider::Provider;
 use crate::run::rehearsal::node_subnet_for;
+use crate::run::steps::Vocabulary;
 use crate::source::{Access, RenderContext, chart_name, inventory_of};
 use crate::support::Problem;
 use crate::support::output::say;
@@ -55,51 +58,64 @@ pub struct Init {
 
 type Files = Vec<(String, String)>;
 
+/// What differs between the kinds of suite.
+struct Scaffold {
+    /// Of its feature and its topology.
+    name: String,
+    files: Files,
+}
+
 impl Init {
-    /// Writes nothing if any of its files is there already.
-    pub fn run(self) -> Result<Exit> {
+    /// Writes nothing if any file of the suite is there already. The workflow and the editor's files belong to the
+    /// whole repository, so one that exists is kept.
+    pub fn run(self, vocabulary: &Vocabulary) -> Result<Exit> {
         let signals = ExitOnSignal::listen()?;
-        let mut files = match (&self.chart, &self.cluster) {
+        let Scaffold { name, mut files } = match (&self.chart, &self.cluster) {
             (Some(chart), _) => signals.unless_signalled(self.for_chart(chart))?,
             (_, Some(cluster)) => signals.unless_signalled(self.for_cluster(cluster))?,
-            (None, None) => vec![
-                ("features/shop.feature".to_owned(), include_str!("scaffold/shop.feature").to_owned()),
-                ("scenarios/shop.yaml".to_owned(), include_str!("scaffold/shop.yaml").to_owned()),
-            ],
+            (None, None) => Scaffold {
+                name: "shop".to_owned(),
+                files: vec![
+                    ("features/shop.feature".to_owned(), include_str!("scaffold/shop.feature").to_owned()),
+                    ("scenarios/shop.yaml".to_owned(), include_str!("scaffold/shop.yaml").to_owned()),
+                ],
+            },
         };
         files.extend([
             ("README.md".to_owned(), include_str!("scaffold/README.md").to_owned()),
             ("topology.schema.json".to_owned(), schema()?),
-            (".github/workflows/lblab.yml".to_owned(), include_str!("scaffold/workflow.yml").to_owned()),
+            ("features/lblab.ts".to_owned(), editor::typescript(vocabulary) + "\n"),
         ]);
-        files.iter().try_for_each(|(name, _)| self.ensure_it_is_free(name))?;
-        for (name, contents) in files {
-            let path = self.folder.join(name);
-            let written = std::fs::create_dir_all(path.parent().unwrap_or(&self.folder));
-            written
-                .and_then(|()| std::fs::File::create_new(&path)?.write_all(contents.as_bytes()))
-                .map_err(|error| unwritable(&path, &error))?;
-            say(format!("wrote {}", path.display()));
+        if let Some((path, cause)) = files.iter().find_map(|(name, _)| obstacle(&self.folder, name)) {
+            let problem = Problem::new(path.display(), format!("{cause}, so nothing was written"));
+            bail!(problem.hint("name a new folder".to_owned()));
         }
+        files.iter().try_for_each(|(name, contents)| write(&self.folder.join(name), contents))?;
+        self.write_repository_files(&format!("scenarios/{name}.yaml"))?;
         say(format!("next: lblab run {}", self.folder.display()));
         Ok(Exit::Passed)
     }
 
-    /// A link below the folder could lead anywhere, also one that leads to nothing yet.
-    fn ensure_it_is_free(&self, name: &str) -> Result<(), Problem> {
-        let refuse = |path: &Path, cause: &str| {
-            Err(Problem::new(path.display(), format!("{cause}, so nothing was written"))
-                .hint("name a new folder".to_owned()))
-        };
-        let parts = Path::new(name).ancestors().filter(|part| *part != Path::new(""));
-        match parts.map(|part| self.folder.join(part)).find(|path| path.is_symlink()) {
-            Some(link) => refuse(&link, "is a link"),
-            None if self.folder.join(name).exists() => refuse(&self.folder.join(name), "exists already"),
-            None => Ok(()),
+    fn write_repository_files(&self, topology: &str) -> Result<()> {
+        let place = SuitePlace::of(&self.folder)?;
+        let top = relative(&place.top, Path::new("."))?;
+        // `init` itself has downloaded whatever a chart needs.
+        for RepositoryFile { name, contents, advice } in place.files(topology, self.fetch || self.chart.is_some()) {
+            let path = top.join(&name);
+            match obstacle(&top, &name) {
+                None => write(&path, &contents)?,
+                Some(_) if std::fs::read_to_string(&path).is_ok_and(|there| there == contents) => {}
+                Some((taken, cause)) => say(format!("kept {}, which {cause}; {advice}", taken.display())),
+            }
         }
+        let inputs = self.chart.iter().map(PathBuf::from).chain(self.cluster.clone()).chain(self.values_files.clone());
+        for input in inputs.filter(|input| input.canonicalize().is_ok_and(|path| !path.starts_with(&place.top))) {
+            say(format!("the workflow will not find {}, which is not in the suite's Git repository", input.display()));
+        }
+        Ok(())
     }
 
-    fn for_chart(&self, source: &str) -> Result<Files> {
+    fn for_chart(&self, source: &str) -> Result<Scaffold> {
         which::which("helm").context("helm is not on the PATH; `lblab doctor` says how to get it")?;
         let bad_input = |cause: anyhow::Error| Problem::from_error(source, cause);
         let provider = self.provider.context("--chart needs --provider")?;
@@ -138,10 +154,10 @@ impl Init {
         if !survey.missing_issuers.is_empty() {
             templates.push((format!("scenarios/{release}-issuers.yaml"), include_str!("scaffold/issuers.yaml.jinja")));
         }
-        fill(templates, &facts)
+        Ok(Scaffold { name: release.clone(), files: fill(templates, &facts)? })
     }
 
-    fn for_cluster(&self, path: &Path) -> Result<Files> {
+    fn for_cluster(&self, path: &Path) -> Result<Scaffold> {
         let repository = Repository { path: path.to_owned(), fetch: self.fetch, ..Repository::default() };
         let mut topology = Topology { provider: self.provider, repository: Some(repository), ..Topology::default() };
         let bad_input = |cause: anyhow::Error| Problem::from_error(path.display(), cause);
@@ -167,7 +183,7 @@ impl Init {
             (format!("features/{name}.feature"), include_str!("scaffold/chart.feature.jinja")),
             (format!("scenarios/{name}.yaml"), include_str!("scaffold/cluster.yaml.jinja")),
         ];
-        fill(templates, &facts)
+        Ok(Scaffold { name, files: fill(templates, &facts)? })
     }
 
     fn render(&self, source: &str) -> Result<(Chart, Inventory)> {
@@ -195,6 +211,22 @@ impl Init {
         }
         Ok((chart, inventory))
     }
+}
+
+/// What keeps a file from being written, and why. A link could lead anywhere, also one that leads to nothing yet.
+fn obstacle(folder: &Path, name: &str) -> Option<(PathBuf, &'static str)> {
+    let parts = Path::new(name).ancestors().filter(|part| *part != Path::new(""));
+    let link = parts.map(|part| folder.join(part)).find(|path| path.is_symlink());
+    let file = Some(folder.join(name)).filter(|path| path.exists());
+    link.map(|link| (link, "is a link")).or(file.map(|file| (file, "exists already")))
+}
+
+fn write(path: &Path, contents: &str) -> Result<(), Problem> {
+    std::fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| std::fs::File::create_new(path)?.write_all(contents.as_bytes()))
+        .map_err(|error| unwritable(path, &error))?;
+    say(format!("wrote {}", path.display()));
+    Ok(())
 }
 
 fn fill(templates: Vec<(String, &str)>, facts: &serde_json::Value) -> Result<Files> {

@@ -51,7 +51,7 @@ mod values_schema;
 mod walk;
 mod written;
 
-pub use access::Access;
+pub use access::{Access, repository_of};
 pub use chart::{Rendering, chart_name, stays_installed};
 pub use chart_copy::{Chart, ChartCopy, lacks_dependencies};
 pub use comments::add_waiver;
