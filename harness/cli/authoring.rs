@@ -24,6 +24,8 @@ enum Listing {
     Text,
     Json,
     Markdown,
+    /// For Cucumber's language server. Save it as features/lblab.ts
+    Typescript,
 }
 
 pub fn lint(paths: &[PathBuf], vocabulary: &Vocabulary) -> Result<Exit> {
@@ -69,6 +71,7 @@ impl Steps {
         say(match self.format {
             Listing::Json => serde_json::to_string_pretty(&vocabulary.steps.iter().map(as_json).collect::<Value>())?,
             Listing::Markdown => markdown(vocabulary),
+            Listing::Typescript => super::editor::typescript(vocabulary),
             Listing::Text => text(vocabulary),
         });
         Ok(Exit::Passed)
