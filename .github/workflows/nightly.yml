@@ -15,7 +15,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        name: [upstream, versions, lifecycle, controllers, metallb, networks, charts, rehearsals, ingresses, faults, optimised]
+        name: [upstream, versions, lifecycle, controllers, metallb, networks, charts, rehearsals, ingresses, faults,
+          optimised, archive, editors, dependencies]
     steps:
       - uses: actions/checkout@v6
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal

@@ -6,7 +6,8 @@ here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=ci/images/common.sh
 . "$here/../images/common.sh"
 
-names=(upstream versions lifecycle controllers metallb networks charts rehearsals ingresses faults optimised)
+names=(upstream versions lifecycle controllers metallb networks charts rehearsals ingresses faults optimised
+  archive editors dependencies)
 [ $# -gt 0 ] || set -- "${names[@]}"
 for name in "$@"; do
   [[ $name != *' '* && " ${names[*]} " = *" $name "* ]] || { say "the nightly tests are: ${names[*]}"; exit 2; }
