@@ -22,7 +22,8 @@ impl Runner {
             write_script(&machine, name, "");
         }
         write_script(&machine, "bin/sysctl", "echo 1024");
-        let base = "bash cat chmod curl cut dirname env flock git gzip id mkdir mktemp mv rm setsid sha256sum sleep tail tar uname";
+        let base = "bash cat chmod curl cut dirname env flock git gzip id mkdir mktemp mv rm \
+            setsid sha256sum sleep tail tar uname";
         for program in base.split(' ') {
             symlink(which::which(program).unwrap(), machine.path(&format!("bin/{program}"))).unwrap();
         }

@@ -33,7 +33,9 @@ before(async () => {
       ? [{ features: settings["cucumber.features"], glue: settings["cucumber.glue"] }]
       : null,
   );
-  connection.onNotification("textDocument/publishDiagnostics", ({ uri, diagnostics }) => waiting.get(uri)?.(diagnostics));
+  connection.onNotification("textDocument/publishDiagnostics", ({ uri, diagnostics }) =>
+    waiting.get(uri)?.(diagnostics),
+  );
   const indexed = new Promise((resolve, reject) => {
     connection.onClose(() => reject(new Error("the server has ended")));
     connection.onNotification("window/logMessage", ({ type, message }) => {
@@ -112,7 +114,7 @@ test("each example is flagged once it is misspelt", async () => {
 test("completion offers our steps by their words", async () => {
   for (const [typed, label] of [
     ["force renewal", "I force a renewal of the certificate for {name}"],
-    ["check reports no", "lblab check reports no error"],
+    ["outside client gets HTTPS", "an outside client gets {name} over HTTPS"],
     ["a pod requ", "a pod requests {url}"],
     ["requests redirects", "{client} requests {url} following redirects"],
     ["response status within", "the response status is {int} within {duration}"],

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes a release's archive, serves it on loopback, and runs the action's script with it, as a runner with no Rust would.
+# Makes a release's archive, serves it on loopback, and runs the action's script with it and with no Rust.
 # Usage: archive.sh OUT. LBLAB_ARCHIVE_PROFILE names another Cargo profile than release.
 set -euo pipefail
 out=$1

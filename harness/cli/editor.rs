@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::run::steps::{PLACEHOLDERS, Part, Vocabulary};
 
-/// The server completes a Cucumber expression. An expression cannot have an optional part with a value, nor parts in any
-/// order. So a step gets one expression for its shortest form, and one for each optional part. A step with several
+/// The server completes a Cucumber expression. An expression cannot have an optional part with a value, nor parts in
+/// any order. So a step gets one expression for its shortest form, and one for each optional part. A step with several
 /// optional parts also gets a regular expression, which recognises them together.
 pub fn typescript(vocabulary: &Vocabulary) -> String {
     let mut text = HEADER.to_owned();
