@@ -26,6 +26,7 @@ pub fn in_tree(tree: &Value, secrets: &mut Secrets) {
             list.iter().for_each(|item| in_tree(item, secrets));
         }
         Value::Object(_) if tree["kind"] == "Secret" => secrets.add_fields(tree),
+        Value::Object(_) if is_middleware(tree) => in_middleware(tree, secrets),
         // An operation of a JSON patch.
         Value::Object(fields) if fields.contains_key("op") && tree["path"].is_string() => {
             in_setting(text(&tree["path"]), &tree["value"], secrets);
@@ -94,6 +95,18 @@ pub fn in_text(text: &str, secrets: &mut Secrets) {
     }
 }
 
+/// In Traefik's Middleware, the field `secret` of `basicAuth` and `digestAuth` is the name of a Secret.
+fn in_middleware(middleware: &Value, secrets: &mut Secrets) {
+    let mut spec = middleware["spec"].clone();
+    for scheme in ["basicAuth", "digestAuth"] {
+        if let Some(settings) = spec.get_mut(scheme).and_then(Value::as_object_mut) {
+            settings.remove("secret");
+        }
+    }
+    in_tree(&middleware["metadata"], secrets);
+    in_tree(&spec, secrets);
+}
+
 /// An argument often names the file or the variable that has the secret.
 fn in_argument(name: &str, value: &str, secrets: &mut Secrets) {
     // As in Go's errors: `getting secret: secret "shop" not found`.
@@ -160,6 +173,10 @@ fn in_variable(name: &str, key: &str, value: &Value, secrets: &mut Secrets) {
     }
 }
 
+fn is_middleware(tree: &Value) -> bool {
+    tree["kind"] == "Middleware" && text(&tree["apiVersion"]).starts_with("traefik.")
+}
+
 fn is_environment(key: &str) -> bool {
     ["env", "envs", "envVars", "environment", "extraEnv", "extraEnvs", "extraEnvVars"].contains(&key)
 }
@@ -223,6 +240,15 @@ mod tests {
             "message": "getting secret: secret shop-tls not found",
         });
         assert_eq!(found_in(&tree).redact(&tree.to_string()), tree.to_string());
+    }
+
+    #[test]
+    fn the_secret_that_a_middleware_names_keeps_its_name() {
+        let spec = json!({"basicAuth": {"secret": "users"}, "plugin": {"jwt": {"secret": "hunter2"}}});
+        let middleware = json!({"apiVersion": "traefik.io/v1alpha1", "kind": "Middleware", "spec": spec});
+        assert_eq!(found_in(&middleware).redact("Secret users, hunter2"), "Secret users, [redacted]");
+        // In a chart's values, the same field may hold a password.
+        assert_eq!(found_in(&spec).redact("Secret users"), "Secret [redacted]");
     }
 
     #[test]
