@@ -122,7 +122,7 @@ fn a_green_report_says_what_was_not_real() {
     let console = folder.lblab("run --name passes --out out").exits(0).out;
     let files = ["summary.md", "report.html", "junit.xml", "cucumber.json", "results.json"];
     for report in files.map(|name| folder.read(&format!("out/{name}"))).into_iter().chain([console]) {
-        for note in ["http-sticky-sessions is not simulated", "uses-proxyprotocoll is no annotation"] {
+        for note in ["http-sticky-sessions is not simulated", "uses-proxyprotocoll; did you mean"] {
             assert!(report.contains(note), "{note} is not in {report}");
         }
     }

@@ -51,8 +51,8 @@ impl Builder<'_, '_> {
         if provider == Provider::Azure && self.may_be_managed_istio() {
             for finding in raised.iter_mut().map(|one| &mut one.finding).filter(|one| one.code == Code::ProbeWillFail) {
                 finding.severity = Severity::Warning;
-                finding.cause +=
-                    ". That holds for an Istio of your own, and AKS's add-on gives the Service a probe that passes";
+                finding.cause += ". This applies if you installed Istio yourself. The Istio add-on of AKS gives the \
+                                  Service a probe that passes";
             }
         }
         Ok((raised, balancer))

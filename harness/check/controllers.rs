@@ -31,7 +31,7 @@ impl Controllers {
                 Some(found(index)).filter(|own| !own.is_empty()).or(index.apart().map(found)).unwrap_or_default();
             found.dedup();
             if found.len() > 1 {
-                found = vec![Err(Unknown(format!("the input has several of {name}, with different settings")))];
+                found = vec![Err(Unknown(format!("the input has {name} several times, with different settings")))];
             }
             known.extend(found.pop().map(|settings| (provider, settings)));
         }
@@ -104,7 +104,9 @@ fn environment(container: &Container<'_, '_>, provider: Provider, given: &Enviro
     if matches!(provider, Provider::Hetzner | Provider::Digitalocean) {
         for (name, value) in container.environment().map_err(|Unknown(why)| why)? {
             if Environment::reader_of(&name) == Some(provider) && given.get(&name).is_none() {
-                environment.set(&name, &value).map_err(|why| format!("{why}; --controller-env can say what it is"))?;
+                environment
+                    .set(&name, &value)
+                    .map_err(|why| format!("{why}; pass the variable's value with --controller-env"))?;
             }
         }
     }

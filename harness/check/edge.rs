@@ -66,7 +66,7 @@ pub fn mark(report: &mut Report, unread: usize, inventory: &Inventory) {
         unserved.filter(|object| needs_an_ingress(object)).min_by_key(|object| object.issuer().is_none())
     {
         let reason = format!("this {} needs an ingress, and none was seen behind a LoadBalancer Service", first.kind());
-        let advice = "name the ingress's manifests or its chart too, or waive that gap";
+        let advice = "also pass the ingress's manifests or its chart, or waive this gap";
         report
             .skipped
             .iter_mut()

@@ -58,7 +58,7 @@ impl<'a> ExposedServices<'a> {
                 }
             }
         }
-        let reason = "Cilium may make a Service for it alone, which lblab does not work out";
+        let reason = "Cilium may make a separate Service for it, and lblab cannot predict that Service";
         gaps.extend(dedicated(index).map(|ingress| Gap::object(Subject::Ingress, ingress, reason).in_edge(true)));
         Self { services, gaps }
     }

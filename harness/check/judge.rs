@@ -220,9 +220,12 @@ fn assumptions(inventory: &Inventory, report: &Report, options: &Options) -> Vec
         (has_hosts && !has(|object| object.kind() == "Node"), "the nodes are ready"),
         (is_open(Hop::Service), "the backends that were not seen exist"),
         (is_open(Hop::Secret), "the TLS Secrets that no Certificate makes are valid"),
-        (has_hosts && options.node_subnets.is_empty(), "the ranges that the ingress trusts hold the nodes"),
+        (has_hosts && options.node_subnets.is_empty(), "the nodes are within the ranges that the ingress trusts"),
         (uses_certificates && !mentions_cert_manager, "cert-manager is installed"),
-        (has(|object| is_entry_point(object)), "the cluster follows this checkout, whatever branch or tag it names"),
+        (
+            has(|object| is_entry_point(object)),
+            "the cluster deploys the files of this checkout, whichever branch or tag its source names",
+        ),
     ];
     let own = assumptions.into_iter().filter(|(applies, _)| *applies).map(|(_, assumption)| assumption.to_owned());
     own.chain(inventory.assumed.iter().cloned()).collect()

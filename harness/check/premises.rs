@@ -25,7 +25,7 @@ pub fn new_or_older(mut new: Vec<PortFinding>, older: Option<Vec<PortFinding>>, 
         }
     }
     let only_older = older.into_iter().flatten().filter(|one| !of_new.is_empty() && is_alone(one, &of_new));
-    new.extend(only_older.map(|one| softened(one, "That holds for an older balancer, of the type REGIONAL")));
+    new.extend(only_older.map(|one| softened(one, "This applies to an older balancer, of the type REGIONAL")));
     new
 }
 
@@ -33,8 +33,8 @@ pub fn new_or_older(mut new: Vec<PortFinding>, older: Option<Vec<PortFinding>>, 
 pub fn either(first: (&str, Vec<PortFinding>), second: (&str, Vec<PortFinding>)) -> Vec<PortFinding> {
     let (of_first, of_second) = (errors(&first.1), errors(&second.1));
     let soften = |mut raised: PortFinding, with: &str, without: &str| {
-        raised.finding.fix += ". --aws-controller says which the cluster has";
-        softened(raised, &format!("That holds if {with} takes the Service, and not if {without} does"))
+        raised.finding.fix += ". Pass --aws-controller to say which controller the cluster has";
+        softened(raised, &format!("This applies if {with} manages the Service, and not if {without} does"))
     };
     let own =
         first.1.into_iter().map(|one| if is_alone(&one, &of_second) { soften(one, first.0, second.0) } else { one });

@@ -110,7 +110,7 @@ pub fn judge<'a>(
 }
 
 fn not_the_clouds(class: &str) -> Unknown {
-    Unknown(format!("its loadBalancerClass {class} gives it to another controller than the cloud's"))
+    Unknown(format!("its loadBalancerClass {class} assigns it to a controller other than the cloud's"))
 }
 
 fn for_the_cloud(service: &objects::Service) -> Result<Service, Unknown> {
@@ -129,7 +129,7 @@ fn for_the_cloud(service: &objects::Service) -> Result<Service, Unknown> {
     // Its class has decided who serves it.
     let mut served = service.to_api();
     served.spec.iter_mut().for_each(|spec| drop(spec.load_balancer_class.take_if(|class| class != AWS_CLASS)));
-    Service::of(&served).ok_or(Unknown("no cloud controller takes it".to_owned()))
+    Service::of(&served).ok_or(Unknown("no cloud controller manages it".to_owned()))
 }
 
 /// A provider that refuses or misreads a variable says nothing about the value that it stands for.
@@ -174,7 +174,11 @@ fn describe_header(expects: &Expects, is_judged: bool) -> String {
         Some(Trusted::Only(ranges)) if ranges.is_empty() => "nobody".to_owned(),
         Some(Trusted::Only(ranges)) => {
             let list = ranges.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-            if is_judged { list } else { format!("{list} (--node-subnet holds that against the nodes)") }
+            if is_judged {
+                list
+            } else {
+                format!("{list} (pass --node-subnet to check that the nodes are within these ranges)")
+            }
         }
     };
     match expects {

@@ -36,7 +36,7 @@ pub fn forgive(report: &mut Report, inventory: &Inventory) {
     if let Some(release) = inventory.objects().find(|object| has_edge && !is_left_out && edge::is_entry_point(object)) {
         let gap =
             Gap::object(Subject::Release, release, "it deploys a part of the edge, and is in no cluster's folder");
-        let advice = format!("name {} beside the folder of its cluster, or waive that gap", gap.file);
+        let advice = format!("pass {} together with the folder of its cluster, or waive this gap", gap.file);
         report.skipped.push(gap.in_edge(true).with_advice(advice));
     }
 }

@@ -19,10 +19,10 @@ pub fn validate(object: &Manifest) -> Result<(), Problem> {
         if code != GAP && !Code::VARIANTS.contains(&code) {
             let meant = nearest(code, Code::VARIANTS.iter().copied().chain([GAP]))
                 .map(|meant| format!("did you mean {PREFIX}{meant}?"));
-            return Err(problem(format!("{key} waives `{code}`, which is no finding")).hint(meant));
+            return Err(problem(format!("{key} waives `{code}`, which is no finding's code")).hint(meant));
         }
         if !value.as_str().is_some_and(waiver::is_reason) {
-            let hint = "its value says why this finding is accepted".to_owned();
+            let hint = "give the annotation a value that says why this finding is accepted".to_owned();
             return Err(problem(format!("{key} gives no reason")).hint(hint));
         }
     }

@@ -80,7 +80,7 @@ fn unserved_kind(manifest: &Manifest, api_version: Option<&str>) -> Option<Defec
         .iter()
         .filter(|(name, own, ..)| group_of(own) == group && is_like(name))
         .min_by_key(|(name, ..)| distance(name))?;
-    Some(Defect::invalid(&["kind"], format!("is {kind}, which its group does not have; did you mean {meant}?")))
+    Some(Defect::invalid(&["kind"], format!("is {kind}, which its API group does not have; did you mean {meant}?")))
 }
 
 fn group_of(api_version: &str) -> &str {

@@ -55,7 +55,7 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>, _: &mut Effects) -> Result<Pr
     let plan = input.plan(input.service.ports.iter().map(listener).collect::<Result<_, Finding>>()?)?;
     if !plan.access.allow.is_empty() {
         let cause = "loadBalancerSourceRanges is set, and Brightbox's controller never reads it";
-        read.add(Finding::warning(Code::IgnoredValue, cause, "filter at the ingress"));
+        read.add(Finding::warning(Code::IgnoredValue, cause, "filter clients by their address at the ingress"));
     }
     Ok(Provisioned::new(Plan { access: Access::default(), ..plan }, Status::OwnHostname))
 }

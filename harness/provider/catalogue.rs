@@ -87,9 +87,9 @@ impl Provider {
     pub fn caveat_on(self, version: Version) -> Option<String> {
         match self.newest_controller() {
             None => Some(format!("the controller's version has no effect on {self}")),
-            Some(newest) if version > newest => {
-                Some(format!("lblab knows the controller of {self} up to {newest}, and takes {version} for that"))
-            }
+            Some(newest) if version > newest => Some(format!(
+                "lblab knows the controller of {self} up to {newest}, and simulates that version instead of {version}"
+            )),
             Some(_) => None,
         }
     }

@@ -113,7 +113,8 @@ impl<'a> Input<'a> {
                 let cause = format!(
                     "{RANGES_ANNOTATION} has `{range}`, which is no CIDR range, and Kubernetes refuses the Service"
                 );
-                Finding::error(Code::RejectedValue, cause, "write it as 192.0.2.0/24").about(RANGES_ANNOTATION)
+                Finding::error(Code::RejectedValue, cause, "write the range in the form 192.0.2.0/24")
+                    .about(RANGES_ANNOTATION)
             })
         };
         list.into_iter().flat_map(|list| list.split(',')).map(parse).collect()
@@ -123,7 +124,7 @@ impl<'a> Input<'a> {
         let parse = |range: &String| {
             range.trim().parse().map_err(|_| {
                 let cause = format!("loadBalancerSourceRanges has `{range}`, which is no CIDR range");
-                Finding::error(Code::RejectedValue, cause, "write it as 192.0.2.0/24")
+                Finding::error(Code::RejectedValue, cause, "write the range in the form 192.0.2.0/24")
             })
         };
         self.service.source_ranges.iter().map(parse).collect()

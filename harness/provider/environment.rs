@@ -59,7 +59,7 @@ impl Environment {
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         if Self::reader_of(name).is_none() {
             let hint = nearest(name, VARIABLES).map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
-            return Err(format!("{name} is no variable that lblab knows a controller to read{hint}"));
+            return Err(format!("lblab knows no controller that reads the variable {name}{hint}"));
         }
         let (is_fit, expected) = match name {
             NETWORK | LOCATION | NETWORK_ZONE | TYPE => (true, ""),

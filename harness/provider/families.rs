@@ -33,7 +33,7 @@ pub(super) fn findings(plan: &Plan, service: &Service, serves_ipv6: bool) -> Vec
     } else if service.families == Families::V6 && proxies {
         let cause =
             "the Service has only IPv6, and the balancer reaches the nodes over IPv4, where its nodePorts are closed";
-        findings.push(Finding::error(Code::LockedOut, cause, "give the Service both families"));
+        findings.push(Finding::error(Code::LockedOut, cause, "give the Service both IP families"));
     }
     findings
 }
@@ -56,7 +56,11 @@ fn one_sided_ranges(plan: &Plan, service: &Service) -> Option<Finding> {
     let family = left_out(&plan.access.allow)?;
     let cause =
         format!("{}, and no source range is {family}, so every {family} client is locked out", has_both(service)?);
-    Some(Finding::warning(Code::LockedOut, cause, format!("add an {family} range, or give the Service one family")))
+    Some(Finding::warning(
+        Code::LockedOut,
+        cause,
+        format!("add an {family} range, or give the Service only one IP family"),
+    ))
 }
 
 #[cfg(test)]

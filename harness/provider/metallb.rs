@@ -25,7 +25,7 @@ pub(super) static CLOUD: Cloud = Cloud {
     },
     build,
     newest: None,
-    proxy_switch: "put a proxy in front, since a balancer that passes packets on sends no header",
+    proxy_switch: "put a proxy in front, since a pass-through balancer sends no PROXY header",
     hairpin_cure: "",
     http_probe: plain_proxy::http_probe,
 };
@@ -39,8 +39,8 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>, _: &mut Effects) -> Result<Pr
     let plan = input.plan(input.service.ports.iter().map(listener).collect())?;
     if let Some((both, family)) = families::has_both(input.service).zip(families::left_out(&plan.access.allow)) {
         let cause = format!(
-            "{both}, and no source range is {family}. Only kube-proxy enforces them, each family by itself, so every \
-             {family} client gets in"
+            "{both}, and no source range is {family}. Only kube-proxy enforces the ranges, and it treats each IP \
+             family separately, so every {family} client gets in"
         );
         read.add(Finding::warning(Code::IgnoredValue, cause, format!("add an {family} range")));
     }

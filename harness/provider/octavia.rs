@@ -28,8 +28,8 @@ pub static CLOUD: Cloud = Cloud {
     build,
     newest: Some(Version(1, 36, 0)),
     proxy_switch: "set loadbalancer.openstack.org/proxy-protocol: \"true\"",
-    hairpin_cure: "set loadbalancer.openstack.org/hostname to a DNS name that points at the balancer; with PROXY, \
-        controller v1.30.0 and later need none",
+    hairpin_cure: "set loadbalancer.openstack.org/hostname to a DNS name that points at the balancer. With PROXY, \
+                   controller v1.30.0 and later need no hostname",
     http_probe: plain_proxy::http_probe,
 };
 
@@ -37,7 +37,11 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>, _: &mut Effects) -> Result<Pr
     let preamble = preamble(input, read);
     let is_http = read.text("x-forwarded-for") == Some("true");
     if is_http && preamble.is_sent() {
-        return Err(read.refusal("x-forwarded-for", "is set together with proxy-protocol", "keep one of the two"));
+        return Err(read.refusal(
+            "x-forwarded-for",
+            "is set together with proxy-protocol",
+            "keep only one of the two settings",
+        ));
     }
     if read.text("x-forwarded-for").is_some_and(|value| !["true", "false"].contains(&value)) {
         read.misleads("x-forwarded-for", "which the provider silently reads as false", "use \"true\" or \"false\"");

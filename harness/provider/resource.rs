@@ -48,8 +48,9 @@ impl Invalid {
         range: RangeInclusive<T>,
     ) -> Result<(), Self> {
         let bounds = format!("from {} to {}", range.start(), range.end());
-        let invalid =
-            || Self::new(field, format!("{field} is {value}, and must be {bounds}"), format!("keep it {bounds}"));
+        let invalid = || {
+            Self::new(field, format!("{field} is {value}, and must be {bounds}"), format!("keep the value {bounds}"))
+        };
         if range.contains(&value) { Ok(()) } else { Err(invalid()) }
     }
 
@@ -64,6 +65,10 @@ impl Invalid {
     }
 
     pub fn no_certificate(field: &'static str, name: &str) -> Self {
-        Self::new(field, format!("there is no certificate `{name}` in the store"), "name one that the account has")
+        Self::new(
+            field,
+            format!("there is no certificate `{name}` in the store"),
+            "name a certificate that the cloud account has",
+        )
     }
 }

@@ -32,8 +32,8 @@ pub static CLOUD: Cloud = Cloud {
     build,
     newest: Some(Version(0, 36, 2)),
     proxy_switch: "set service.beta.kubernetes.io/scw-loadbalancer-proxy-protocol-v2: \"true\"",
-    hairpin_cure: "set service.beta.kubernetes.io/scw-loadbalancer-use-hostname: \"true\", or with controller v0.33.0 \
-        and later turn PROXY on for every port, once each of them takes the header",
+    hairpin_cure: "set service.beta.kubernetes.io/scw-loadbalancer-use-hostname: \"true\". Or, with controller \
+                   v0.33.0 and later, turn PROXY on for every port, once the ingress accepts the header on each port",
     http_probe: plain_proxy::http_probe,
 };
 
@@ -48,7 +48,11 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>, _: &mut Effects) -> Result<Pr
     let (listeners, dropped): (Vec<_>, Vec<_>) = listeners.into_iter().partition(|one| one.protocol == Protocol::Tcp);
     for Listener { port, protocol, .. } in dropped {
         let cause = format!("port {port} is {protocol}, and Scaleway has no {protocol}: the controller drops it");
-        read.add(Finding::warning(Code::PortDropped, cause, "take it off the Service, or serve it from the nodes"));
+        read.add(Finding::warning(
+            Code::PortDropped,
+            cause,
+            "take the port off the Service, or serve the port directly from the nodes",
+        ));
     }
     if read.text("use-hostname").is_some_and(|value| go_bool(value).is_none()) {
         read.misleads("use-hostname", "which the provider silently reads as false", "use \"true\" or \"false\"");
@@ -56,7 +60,11 @@ fn build(input: &Input<'_>, read: &mut Reader<'_>, _: &mut Effects) -> Result<Pr
     let status = if read.text("use-hostname").and_then(go_bool) == Some(true) {
         Status::OwnHostname
     } else if input.is_before(SETS_IP_MODE) {
-        read.misleads("ip-mode", &format!("but the controller reads it only from {SETS_IP_MODE}"), "upgrade it");
+        read.misleads(
+            "ip-mode",
+            &format!("but the controller reads it only from version {SETS_IP_MODE} on"),
+            "upgrade it",
+        );
         Status::one_address(None)
     } else {
         let is_proxy = read.one_of("ip-mode", &["VIP", "Proxy"])?.map_or(all_use_proxy, |mode| mode == "Proxy");
@@ -82,9 +90,11 @@ fn preamble(port: u16, read: &Reader<'_>) -> Result<Preamble, Finding> {
     let has =
         |name: &str| Ok::<_, Finding>(read.parsed(name, "true, false, * or a list of ports", covers)? == Some(true));
     match (has("proxy-protocol-v1")?, has("proxy-protocol-v2")?) {
-        (true, true) => {
-            Err(read.refusal("proxy-protocol-v1", format!("has port {port}, which has version 2 too"), "keep one"))
-        }
+        (true, true) => Err(read.refusal(
+            "proxy-protocol-v1",
+            format!("has port {port}, which is also listed for PROXY version 2"),
+            "keep one",
+        )),
         (true, _) => Ok(Preamble::V1),
         (_, true) => Ok(Preamble::PLAIN_V2),
         _ => {

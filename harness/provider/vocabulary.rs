@@ -44,7 +44,7 @@ impl Vocabulary {
         let finding = match common.or(close).or_else(|| self.owns(key).then(similar)?) {
             Some(meant) => Finding::warning(
                 Code::MisspeltAnnotation,
-                format!("{key} is no annotation that lblab knows the provider to read"),
+                format!("as far as lblab knows, the provider does not read the annotation {key}"),
                 format!("did you mean {}?", meant.replace("{N}", &port.unwrap_or(80).to_string())),
             ),
             None if self.owns(key) => not_simulated(key),

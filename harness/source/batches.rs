@@ -40,7 +40,8 @@ impl Batch<'_> {
     fn assumptions(&self) -> impl Iterator<Item = String> {
         let folders = Vec::from_iter(BTreeSet::from_iter(self.units.iter().map(|unit| shown(unit.folder()))));
         let joined = format!("{} are all applied to this cluster", some_of(&folders));
-        let apart = "these entry points have a cluster of their own, since others beside them define the same object or are named after another environment";
+        let apart = "lblab treats these folders as a separate cluster, because folders beside them define the same \
+                     object or are named after another environment";
         let is_joined = folders.len() > 1 && self.rivals == Rivals::Possible;
         is_joined.then_some(joined).into_iter().chain(self.is_separated.then(|| apart.to_owned()))
     }

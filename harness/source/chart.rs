@@ -140,7 +140,8 @@ impl Rendering {
         }
         let is_self_contained = values_schema::is_self_contained(&copy.path);
         if !is_self_contained {
-            let reason = "a values schema of this chart refers to other files, so its values were not held against it";
+            let reason = "a values schema of this chart refers to other files, so the values were not validated \
+                          against that schema";
             context.gaps.push(Gap::file(Subject::File, self.chart.name(), reason));
         }
         is_self_contained

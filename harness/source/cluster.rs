@@ -115,7 +115,9 @@ fn joined<'d>(deliveries: impl Iterator<Item = &'d Delivery>, gaps: &mut Vec<Gap
         gaps.extend(clues.map(|clues| {
             let reason =
                 format!("{} deploys this {} too, with other contents", earlier.place_of(&[]).file, object.kind());
-            Gap::object(Subject::Object, object, reason).with_clues(clues).with_advice("deploy it from one place")
+            Gap::object(Subject::Object, object, reason)
+                .with_clues(clues)
+                .with_advice("deploy the object from only one place")
         }));
         members.push(object.clone());
     }

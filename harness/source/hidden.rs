@@ -25,7 +25,7 @@ pub fn gaps(hidden: &[PathBuf], is_used: &dyn Fn(&Path) -> bool, access: &Access
                 first,
                 format!("it has a part of the edge, the {} {}", first.kind(), first.name()),
             );
-            let advice = format!("name {} on the command line too, or waive that gap", top.display());
+            let advice = format!("name {} on the command line too, or waive this gap", top.display());
             Some(Gap { name: top.display().to_string(), ..gap }.with_clues(Clues::objects([first])).with_advice(advice))
         })
     };

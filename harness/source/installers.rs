@@ -86,8 +86,11 @@ pub fn note_values_of_root(chart: &Unit, gaps: &mut [Gap]) {
     };
     for gap in gaps.iter_mut().filter(is_its_values) {
         let advice = format!("run `lblab check {} --values {}`", shown(&chart.identity), gap.file);
-        let unused =
-            Gap::file(Subject::Installation, &gap.file, "its chart deploys a cluster, and was rendered without it");
+        let unused = Gap::file(
+            Subject::Installation,
+            &gap.file,
+            "its chart deploys a cluster, and was rendered without this values file",
+        );
         *gap = unused.with_clues(Clues { has_edge: true, ..Clues::default() }).with_advice(advice);
     }
 }

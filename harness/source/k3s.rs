@@ -57,8 +57,8 @@ pub fn ensure_has_chart(
     }
     context.clues.sources.push(config.name().to_owned());
     values_of(config, context)?;
-    let cause = "its chart comes with the cluster; to check it, name a HelmChart of the same name with that chart's \
-        address and the cluster's own values";
+    let cause = "its chart comes with the cluster. To check the chart, pass a HelmChart of the same name, with the \
+                 chart's address and the cluster's own values";
     Err(RenderError::MissingInput(cause.to_owned()))
 }
 

@@ -43,7 +43,10 @@ pub fn read(paths: &[PathBuf], values: &[PathBuf], mut context: RenderContext) -
     others.extend(reader.rest(&mut rest, Unit::is_chart, &deployed)?);
     loose.extend(hidden::gaps(&found.hidden, &|path| deployed.has(path) || reader.reach.has(path), &context.access));
     if let Some(file) = values.first().filter(|_| !reader.has_charts) {
-        let hint = "--values is for a chart that is named, or that no release in the input installs".to_owned();
+        let hint =
+            "--values applies to a chart that you name on the command line, or to a chart that no release in the \
+             input installs"
+                .to_owned();
         return Err(
             Problem::new(file.display(), "is given with --values, and there is no chart to render with it").hint(hint)
         );

@@ -48,7 +48,10 @@ impl Remote {
     pub(super) fn download(&self) -> Result<Arc<[u8]>> {
         // A plugin of Helm's, such as helm-git, would follow `git+file://` to any folder of this machine.
         let scheme = self.repository.split_once("://").map(|(scheme, _)| scheme.to_lowercase());
-        ensure!(scheme.is_some_and(|scheme| !scheme.contains("file")), "that is no address of a remote repository");
+        ensure!(
+            scheme.is_some_and(|scheme| !scheme.contains("file")),
+            "that is not the address of a remote repository"
+        );
         let scratch = Scratch::new()?;
         let (version, folder) = (self.version.as_deref(), scratch.path().join("pulled"));
         std::fs::create_dir(&folder)?;

@@ -93,7 +93,7 @@ fn a_cluster_that_cannot_be_read_exits_3() {
     ApiServer::start(cluster(), |_| Reply::Text("<html>Log in</html>"))
         .explain("")
         .exits(3)
-        .says("no list of an API server's");
+        .says("not a Kubernetes list");
     let server =
         ApiServer::start(cluster(), |target| if target == "/apis" { Reply::AsUsual } else { Reply::Status(403) });
     server.explain("").exits(3).says("nothing could be listed");
@@ -155,7 +155,7 @@ fn a_host_is_named_as_people_write_it() {
     let path = server.explain("https://Shop.example.test/cart").exits(0).says("shop.example.test: sound");
     assert!(path.out.lines().count() <= 16, "{}", path.out);
     server.explain("shpo.example.test").exits(4).says("did you mean shop.example.test?");
-    server.explain("--namespace edge").exits(4).says("in the namespace edge names a host");
+    server.explain("--namespace edge").exits(4).says("in the namespace edge that names a host");
     assert_eq!(server.explain("--format json").exits(0).json()["hosts"][0]["hops"][13]["hop"], "challenge");
 }
 

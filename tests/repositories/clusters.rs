@@ -52,7 +52,7 @@ fn an_issuer_does_not_serve_another_cluster() {
     );
     folder.lblab("check clusters/prod --deny warnings,unchecked").exits(0);
     folder.write("apps/shop.yaml", route("public").replace("cluster-issuer", "issuer"));
-    folder.lblab("check clusters/prod").exits(1).says("the ClusterIssuer public exists: name that kind");
+    folder.lblab("check clusters/prod").exits(1).says("the ClusterIssuer public exists: refer to that kind");
 }
 
 fn a_bootstrapped_folder_is_one_cluster() {
@@ -206,7 +206,7 @@ fn environments_are_told_apart() {
         .write("roots/a.yaml", app("north", "north") + &app("south", "south"))
         .lblab("check .")
         .exits(4)
-        .says("judged apart");
+        .says("checked separately");
 }
 
 fn an_overlay_does_not_borrow() {

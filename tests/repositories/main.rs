@@ -281,7 +281,10 @@ fn what_is_judged_apart() {
     folder
         .write("policy.yaml", policy)
         .write("issuer.yaml", "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: acme}}");
-    let ran = folder.lblab("check .").exits(0).says("the ClientTrafficPolicy header may apply, and is judged apart");
+    let ran = folder
+        .lblab("check .")
+        .exits(0)
+        .says("the ClientTrafficPolicy header may apply, but is in a part of the input that is checked separately");
     assert!(!ran.out.contains("missing-issuer"));
     let class = "{controllerName: gateway.envoyproxy.io/gatewayclass-controller, parametersRef: {kind: EnvoyProxy}}";
     folder.write(

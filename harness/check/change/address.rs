@@ -38,7 +38,8 @@ pub fn of_settings(change: Transition<'_>) -> Vec<Located> {
         (old != new).then(|| format!("the change takes {name} from {} to {}", described(old), described(new)))
     };
     let moves = |edit: String| {
-        let cause = format!("{edit}. The balancer may then get another address, while DNS leads to the old one");
+        let cause =
+            format!("{edit}. The balancer may then get another address, while DNS still leads to the old address");
         Finding::warning(Code::AddressChanges, cause, MOVE_DNS)
     };
     let mut findings = Vec::new();
@@ -53,9 +54,11 @@ pub fn of_settings(change: Transition<'_>) -> Vec<Located> {
         findings.extend(edits(keys.move_the_address).map(|(edit, key)| locate(moves(edit), &key)));
         for (edit, key) in edits(keys.at_creation).filter(|(_, key)| new.annotation(key).is_some()) {
             let cause = format!(
-                "{edit}. A live balancer keeps the value that it was made with, and a new balancer gets a new address"
+                "{edit}. An existing balancer keeps the value that it was made with, and a new balancer gets a new \
+                 address"
             );
-            let fix = format!("if the live balancer has this value, waive this finding. Otherwise {MOVE_DNS}");
+            let fix =
+                format!("if the existing balancer already has this value, waive this finding. Otherwise {MOVE_DNS}");
             findings.push(locate(Finding::warning(Code::NeedsNewBalancer, cause, fix), &key));
         }
     }
@@ -96,8 +99,8 @@ struct Keys {
 }
 
 const DELETES: &str = "so the cloud deletes its balancer. Requests fail while DNS leads to that address";
-const MOVE_DNS: &str =
-    "add a second Service beside the old one, move DNS to its balancer, and remove the old Service after the TTL";
+const MOVE_DNS: &str = "add a second Service beside the old Service, and move DNS to the new balancer. Remove the old \
+                        Service once the DNS record's TTL has passed";
 
 /// Hetzner renames and resizes a live balancer, and DigitalOcean does too. So their names and sizes are not listed.
 const KEYS: [Keys; 10] = {

@@ -186,5 +186,5 @@ fn earlier_gap(gap: Gap, origin: &Origin) -> Gap {
     if gap.remedy == Some(Remedy::Fetch) {
         return gap;
     }
-    gap.with_advice("ship what closes this gap as a change of its own, and compare with that revision")
+    gap.with_advice("close this gap in a separate commit first, and then compare with that commit")
 }

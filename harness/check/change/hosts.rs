@@ -29,7 +29,7 @@ pub fn removed(before: &SetState, after: &SetState) -> Vec<Located> {
         let route = after.route_of(host).filter(|_| !after.secured_hosts.contains(host))?;
         let cause = format!("{host} was served over TLS, and after the change no route of it asks for TLS");
         Some(Located::about(
-            Finding::warning(Code::HostRemoved, cause, "keep its TLS, since clients remember HTTPS"),
+            Finding::warning(Code::HostRemoved, cause, "keep TLS for the host, since clients remember to use HTTPS"),
             route,
         ))
     };
@@ -52,7 +52,7 @@ pub fn removed_backends(before: &SetState, after: &SetState) -> Vec<Located> {
                 || items(value).chain([value]).any(|one| one["name"] == name && !one["port"].is_null() && is_near)
         };
         let cause = format!("the change removes the {}, which this {} still names", service.title(), user.kind());
-        let finding = Finding::error(Code::MissingBackend, cause, "keep the Service, or name one that exists");
+        let finding = Finding::error(Code::MissingBackend, cause, "keep the Service, or name a Service that exists");
         has_entry(&user.object["spec"], &names_it).then(|| Located::about(finding, user))
     };
     users.flat_map(|user| gone.clone().filter_map(move |(_, service)| finding(user, service))).collect()
@@ -68,7 +68,8 @@ pub fn moved(before: &SetState, after: &SetState) -> Vec<Located> {
              DNS leads to that balancer",
             new.first()?
         );
-        let fix = "serve the host through both balancers, move DNS, and take it off the old balancer after the TTL";
+        let fix = "serve the host through both balancers, and move DNS. Take the host off the old balancer once the \
+                   DNS record's TTL has passed";
         Some(Located::about(Finding::warning(Code::AddressChanges, cause, fix), after.route_of(host)?))
     };
     after.hosts.keys().filter_map(finding).collect()

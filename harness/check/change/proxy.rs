@@ -33,9 +33,9 @@ fn stays_on(change: Transition<'_>, old: &PortState, port: &PortState) -> Option
     let receiver = port.receiver.as_ref();
     let effect = match receiver {
         Some(receiver) if !receiver.takes_header => {
-            format!("{} no longer reads it, so requests fail", receiver.program)
+            format!("{} no longer reads the header, so requests fail", receiver.program)
         }
-        _ => "Requests will fail once the ingress stops reading it".to_owned(),
+        _ => "Requests will fail once the ingress stops reading the header".to_owned(),
     };
     let order = match old.receiver.as_ref() {
         Some(receiver) if !receiver.takes_plain => format!("keep the annotation. To turn PROXY off, {}", off(receiver)),
@@ -53,8 +53,8 @@ fn switch(old: &PortState, port: &PortState) -> Option<Finding> {
             "the change turns PROXY {} at the balancer, and lblab cannot tell whether the ingress is ready for that",
             on_or_off(sends)
         );
-        let fix =
-            "see that the running ingress takes connections with and without the header, or use a second balancer";
+        let fix = "make sure that the running ingress accepts connections with and without the header, or use a \
+                   second balancer";
         return (sent != sends).then(|| Finding::warning(Code::ProxyWrongOrder, cause, fix));
     };
     // A port that failed before has no request to lose.
@@ -87,8 +87,8 @@ fn on(running: &Receiver) -> String {
     match &running.allowing_both {
         _ if running.takes_header => balancer_first(running, "on"),
         Some(allow) => format!(
-            "change {program} first and alone: {allow}, and do the same for its other ports. Turn PROXY on at the \
-             balancer in a second change, after that has rolled out"
+            "first change only {program}: {allow}, and do the same for its other ports. Once that change has rolled \
+             out, turn PROXY on at the balancer in a second change"
         ),
         None => no_safe_order(program),
     }
@@ -99,8 +99,8 @@ fn off(running: &Receiver) -> String {
     match &running.allowing_both {
         _ if running.takes_plain => balancer_first(running, "off"),
         Some(allow) => format!(
-            "change {program} first and alone: {allow}, and do the same for its other ports. Turn PROXY off at the \
-             balancer in a second change, after that has rolled out. Turn it off at {program} in a third"
+            "first change only {program}: {allow}, and do the same for its other ports. Once that change has rolled \
+             out, turn PROXY off at the balancer in a second change. Turn PROXY off at {program} in a third change"
         ),
         None => no_safe_order(program),
     }
@@ -108,8 +108,8 @@ fn off(running: &Receiver) -> String {
 
 fn balancer_first(running: &Receiver, direction: &str) -> String {
     format!(
-        "turn PROXY {direction} at the balancer first and alone, since {0} now takes connections with and without the \
-         header. Change {0} in a second change, after the balancer has switched",
+        "first turn PROXY {direction} only at the balancer, since {0} now accepts connections with and without the \
+         header. Once the balancer has switched, change {0} in a second change",
         running.program
     )
 }

@@ -26,7 +26,7 @@ pub struct Challenges<'r, 'a, 'f> {
 }
 
 pub fn rate_limit(reason: &str) -> Option<Finding> {
-    let fix = "wait until the time that the CA names, and test with its staging server meanwhile";
+    let fix = "wait until the time that the CA names. Until then, test with the CA's staging server";
     reason
         .contains("rateLimited")
         .then(|| Finding::error(Code::RateLimited, "the CA refuses, since a rate limit is reached", fix))
@@ -72,8 +72,9 @@ impl<'a> Challenges<'_, 'a, '_> {
         Some(if let Some(finding) = rate_limit(reason) {
             locate(finding)
         } else if let Some(quota) = reason.split_once(" quota: ").and_then(|(_, rest)| rest.split([',', ':']).next()) {
-            let cause = format!("the ResourceQuota {quota} refuses what cert-manager makes to prove {name}");
-            let fix = "raise the quota, or fit the solver's podTemplate and serviceType to it";
+            let cause =
+                format!("the ResourceQuota {quota} refuses the solver that cert-manager makes to validate {name}");
+            let fix = "raise the quota, or fit the solver's podTemplate and serviceType to the quota";
             Located {
                 object: format!("ResourceQuota {}", qualified(object.namespace(), quota)),
                 ..locate(Finding::error(Code::SolverNotStarted, cause, fix))
@@ -87,23 +88,25 @@ impl<'a> Challenges<'_, 'a, '_> {
             ))
             .symptom_of(&[Hop::Solver])
         } else if has(&["is forbidden", "denied the request", "is invalid:", "failed calling webhook"]) {
-            let cause = format!("the API server refuses what cert-manager makes to prove {name}");
+            let cause = format!("the API server refuses the solver that cert-manager makes to validate {name}");
             locate(Finding::error(
                 Code::SolverNotStarted,
                 cause,
-                "change the policy that the reason names, or the solver's templates",
+                "change the policy that the evidence names, or change the solver's templates",
             ))
             .symptom_of(&[Hop::Solver])
         } else if has(&[&format!("lookup {name}")]) && has(&["no such host"])
             || has(&["NXDOMAIN looking up A", "no valid A records"])
         {
-            let cause = format!("{name} has no address in DNS, which holds up every name of its certificate");
+            let cause =
+                format!("{name} has no address in DNS, so its certificate cannot be issued for any of its names");
             let finding =
                 Finding::error(Code::DnsMissing, cause, "add the DNS record, or take the name out of the certificate");
             locate(finding).symptom_of(&[Hop::Address, Hop::Balancer])
         } else if [AcmeState::Invalid, AcmeState::Errored, AcmeState::Expired].contains(&status.state) {
-            let fix = "correct what the CA says. It asks from outside and prefers IPv6, unlike the self check";
-            locate(Finding::error(Code::ChallengeFailed, format!("the CA has refused the proof of {name}"), fix))
+            let fix = "correct what the CA reports in the evidence. The CA connects from outside the cluster and \
+                       prefers IPv6, unlike cert-manager's self check";
+            locate(Finding::error(Code::ChallengeFailed, format!("the CA has refused the challenge for {name}"), fix))
                 .symptom_of(Hop::TO_SOLVER)
         } else if has(&["HTTP-01 challenge propagation"]) {
             let finding = locate(self_check(challenge, name, reason).sure_if(!is_fresh)).symptom_of(Hop::TO_SOLVER);
@@ -112,16 +115,16 @@ impl<'a> Challenges<'_, 'a, '_> {
         } else if has(&["DNS-01 challenge propagation"]) || reason.is_empty() {
             let finding = Finding::error(
                 Code::SelfCheckFailed,
-                format!("cert-manager does not yet find its proof of {name}"),
-                "see that the solver writes to the zone that cert-manager's name servers read",
+                format!("cert-manager does not yet find the DNS-01 record for {name}"),
+                "make sure that the solver writes to the zone that cert-manager's name servers read",
             );
             locate(finding.sure_if(!reason.is_empty() && !observed.is_younger_than(TIME_TO_PROPAGATE, object)))
                 .symptom_of(&[Hop::Issuer, Hop::Solver])
         } else {
             let finding = Finding::error(
                 Code::ChallengeFailed,
-                format!("cert-manager cannot present its proof of {name}"),
-                "correct what the reason says",
+                format!("cert-manager cannot present the challenge for {name}"),
+                "correct the cause that the evidence shows",
             );
             locate(finding.sure_if(!is_fresh)).symptom_of(&[Hop::Issuer, Hop::Solver])
         })
@@ -131,7 +134,8 @@ impl<'a> Challenges<'_, 'a, '_> {
         let troubled =
             |pod: &'a Object| Some((pod, pods::trouble(pod, self.context))).filter(|(_, lines)| !lines.is_empty());
         let (pod, evidence) = self.context.observed.owned_by(challenge, "Pod").find_map(troubled)?;
-        let fix = "remove what keeps the pod from running; the solver's podTemplate can give it tolerations and a node selector";
+        let fix = "fix what keeps the pod from running. The solver's podTemplate can set tolerations and a node \
+                   selector";
         Some(
             Located::about(Finding::error(Code::SolverNotStarted, "the solver's pod does not start", fix), pod)
                 .shown_by(evidence),
@@ -167,17 +171,21 @@ fn self_check(challenge: &Challenge, name: &str, reason: &str) -> Finding {
     let (what, fix) = if challenge.got_another_answer() {
         (
             "gets an answer that is not the solver's",
-            "see that the cluster's DNS leads the name to the ingress that takes the solver's class",
+            "make sure that the cluster's DNS leads the name to the ingress that serves the solver's class",
         )
     } else if reason.contains(&format!("lookup {name}")) {
         (
             "gets no answer from DNS",
-            "see that cert-manager can reach the cluster's DNS, and that this resolves public names",
+            "make sure that cert-manager can reach the cluster's DNS, and that the cluster's DNS resolves public \
+             names",
         )
     } else if reason.contains("EOF") || reason.contains("connection reset") {
-        ("is cut off without an answer", "see whether the ingress demands a PROXY header that requests from pods lack")
+        (
+            "is cut off without an answer",
+            "check whether the ingress demands a PROXY header, which requests from pods lack",
+        )
     } else {
-        ("gets no answer", "see that pods can reach the name on port 80")
+        ("gets no answer", "make sure that pods can reach the name on port 80")
     };
     Finding::error(Code::SelfCheckFailed, format!("cert-manager's own request for the challenge of {name} {what}"), fix)
 }

@@ -73,7 +73,8 @@ fn status<'a>(service: &'a Service, context: &CheckContext<'a, '_>, trace: &mut 
     let mut warnings = context.observed.warnings(service, "EnsuredLoadBalancer");
     let finding = if addresses.is_empty() {
         warnings.push(format!("the status of the {} is empty", service.title()));
-        let fix = "correct what the events say; without any, start the cloud's controller or a program such as MetalLB";
+        let fix = "correct what the Service's events report. If there are no events, start the cloud's controller or \
+                   a program such as MetalLB";
         let finding =
             Finding::error(Code::AddressPending, format!("the Service {} has no address", service.name()), fix);
         finding.sure_if(warnings.len() > 1 || !context.observed.is_younger_than(TIME_TO_PROVISION, service))
@@ -82,10 +83,10 @@ fn status<'a>(service: &'a Service, context: &CheckContext<'a, '_>, trace: &mut 
         warnings.retain(|warning| warning.contains("SyncLoadBalancerFailed") || warning.contains("FailedDeployModel"));
         warnings.first()?;
         let cause = format!(
-            "the cloud's controller fails to apply the Service {}, so the balancer is as it was before",
+            "the cloud's controller fails to apply the Service {}, so the balancer keeps its earlier settings",
             service.name()
         );
-        Finding::error(Code::SyncFailed, cause, "correct what the event says")
+        Finding::error(Code::SyncFailed, cause, "correct what the event in the evidence reports")
     };
     Some(Located::about(finding, service).shown_by(warnings).symptom_of(&[Hop::Balancer, Hop::Address]))
 }
@@ -112,24 +113,28 @@ fn no_target<'a>(
     };
     let needs_id = provider == Provider::Hetzner;
     let filters: [NodeFilter<'_>; 5] = [
-        (&is_ready, "is ready", "bring a node back"),
+        (&is_ready, "is ready", "make at least one node ready"),
         (
             &|node| node.label(EXCLUDED).is_none(),
-            "is left that lacks the label that excludes it from load balancers",
-            "remove that label from a node",
+            "is left without the label that excludes a node from load balancers",
+            "remove the label node.kubernetes.io/exclude-from-external-load-balancers from a node",
         ),
         (
             &|node| {
                 !needs_id || node.text("/spec/providerID").is_some_and(|id| !id.is_empty() && !id.starts_with("k3s://"))
             },
-            "has a providerID of the cloud's",
+            "has a providerID from the cloud",
             "start the kubelets with --cloud-provider=external",
         ),
-        (&is_chosen, "has the labels that the Service's annotation selects", "correct that selector"),
+        (
+            &is_chosen,
+            "has the labels that the Service's annotation selects",
+            "correct the node selector in the Service's annotation",
+        ),
         (
             &|node| !balanced.is_local() || serves(node, front, running, context),
             "that the balancer sends to has a pod of the ingress, as traffic policy Local needs",
-            "run the ingress on such a node, or use traffic policy Cluster",
+            "run the ingress on a node that the balancer sends to, or set externalTrafficPolicy: Cluster",
         ),
     ];
     let (_, lack, fix) = filters.into_iter().find(|(passes, ..)| {
@@ -168,7 +173,8 @@ fn private_address<'a>(front: &BalancedService<'a>, context: &CheckContext<'a, '
         return None;
     }
     let cause = format!(
-        "the status of the Service {} lists the balancer's private address too, and external-dns publishes it, so some clients cannot connect",
+        "the status of the Service {} also lists the balancer's private address. external-dns publishes that address, \
+         so some clients cannot connect",
         service.name()
     );
     let fix =

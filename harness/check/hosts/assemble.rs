@@ -219,7 +219,7 @@ fn cannot_renew(path: &HostPath) -> Option<Located> {
             "the certificate of {} works today, and cannot be renewed.{left} The {} hop has the error {}",
             path.host, hop.hop, error.code
         ),
-        "fix that error",
+        "fix that error before the certificate expires",
     );
     Some(Located {
         code,

@@ -99,7 +99,7 @@ impl<'a> Lookup<'_, 'a> {
         let mut neighbours = context.index.in_namespace(self.namespace, "Service").take(50);
         let alike = neighbours.find(|one| is_misspelling(name, one.name()));
         let named = format!("the Service {}", qualified(self.namespace, name));
-        let fix = alike.map_or("deploy the Service, or name one that exists".to_owned(), |one| {
+        let fix = alike.map_or("deploy the Service, or name a Service that exists".to_owned(), |one| {
             format!("did you mean {}?", one.name())
         });
         let finding = match context.operator_for(name, self.namespace).filter(|_| is_repository && alike.is_none()) {
@@ -109,7 +109,7 @@ impl<'a> Lookup<'_, 'a> {
                 fix,
             ),
             None if alike.is_none() && !context.has_all("Service", self.namespace) => {
-                let reason = format!("{why}, and a part of the cluster that was not read may have it");
+                let reason = format!("{why}, and may be in a part of the cluster that was not read");
                 raised.gaps.push(Gap::object(Subject::Reference, self.route, reason).in_edge(true));
                 return None;
             }
@@ -135,7 +135,10 @@ impl<'a> Lookup<'_, 'a> {
                 .as_ref()
                 .map(written)
                 .filter(|port| !is_variable(port) && service.unfilled().is_none());
-            trace.doubt(Hop::Service, format!("which port of the Service {} is meant cannot be told", service.name()));
+            trace.doubt(
+                Hop::Service,
+                format!("lblab cannot tell which port of the Service {} is meant", service.name()),
+            );
             let describe = |port: &ServicePort| {
                 port.name.iter().fold(port.port.to_string(), |number, name| format!("{name} ({number})"))
             };
@@ -143,7 +146,7 @@ impl<'a> Lookup<'_, 'a> {
                 let cause = format!("the Service {} has no port {wanted}, so requests for it fail", service.name());
                 let known: Vec<String> = ports().map(describe).collect();
                 let fix = if known.is_empty() {
-                    "give it a TCP port".to_owned()
+                    "give the Service a TCP port".to_owned()
                 } else {
                     format!("name one of {}", known.join(", "))
                 };
@@ -194,7 +197,8 @@ fn undeclared(service: &Service, target: &IntOrString, workload: &Workload) -> O
 fn unnamed_in_slices<'a>(service: &'a Service, port: &ServicePort, context: &CheckContext<'a, '_>) -> Option<Located> {
     let (names, own) = (context.observed.endpoint_ports(service), port.name.as_deref().unwrap_or_default());
     let cause = format!("no EndpointSlice of the Service {} has a port with the name \"{own}\"", service.name());
-    let finding = Finding::error(Code::MissingPort, cause, "give the port the same name in both");
+    let finding =
+        Finding::error(Code::MissingPort, cause, "give the port the same name in the Service and in the EndpointSlice");
     (!names.is_empty() && !names.contains(&own))
         .then(|| Located::new(finding, service, &["spec", "ports"]).at(Hop::Pods))
 }

@@ -83,7 +83,7 @@ pub fn of_ingress<'a, 'f>(
     }
     let entry = |doubt: String| Entry { doubt: Some(doubt), tls: vec![route.tls.clone()], ..Entry::default() };
     if let Some(way) = Way::all(fronts).find(|way| way.front.balanced.port(80).is_some() && takes(*way).is_none()) {
-        let why = format!("which classes the Service {} serves is unknown", way.front.service.name());
+        let why = format!("lblab cannot tell which ingress classes the Service {} serves", way.front.service.name());
         if way.ingress().is_some() || Way::all(fronts).all(|way| way.ingress().is_none()) {
             return Entry { ways: vec![way], ..entry(why) };
         }
@@ -123,7 +123,7 @@ pub fn of_ingress_route<'a, 'f>(
     if !ways.is_empty() {
         return on_entry_points(route, ways, &options_of(route), &["spec", "entryPoints"], raised);
     }
-    let reason = "no Traefik that was judged takes it";
+    let reason = "no Traefik that lblab checked serves the route";
     match traefiks.clone().find_map(|way| Some((way, filter(way)?))) {
         Some((way, filter)) if context.has_all("Deployment", None) => {
             let mismatch = RouteMismatch(format!("Traefik {filter}"), "change that setting of Traefik".to_owned());
@@ -185,11 +185,11 @@ fn on_entry_points<'a, 'f>(
     } else if matches!(route.tls, Tls::Secret(_) | Tls::Default) {
         let why_not = |way: &Way<'a, 'f>| match is_on(way, 443)? {
             (false, name, _) => Some((
-                format!("it is not on the entry point {name}, where port 443 leads"),
-                format!("add {name} to its entry points"),
+                format!("the route is not on the entry point {name}, where port 443 leads"),
+                format!("add {name} to the route's entry points"),
             )),
             (_, name, false) if !options.is_tls && !way.front.balanced.ends_tls() => Some((
-                format!("neither it nor the entry point {name} turns TLS on"),
+                format!("neither the route nor the entry point {name} turns TLS on"),
                 format!(
                     "set entryPoints.{name}.http.tls=true, or the annotation traefik.ingress.kubernetes.io/router.tls: \"true\""
                 ),

@@ -14,7 +14,11 @@ pub fn unissuable<'a>(supply: &Supply<'a>, issuer: &Issuer) -> Option<Located> {
     let (ca, name) =
         public_ca(issuer).zip(supply.names.iter().find(|name| is_private_name(name) && !is_placeholder(name)))?;
     let cause = format!("{name} is no public name, so the CA at {ca} refuses the whole certificate");
-    let finding = Finding::error(Code::IssuanceFailed, cause, "take the name out, or use a CA of your own for it");
+    let finding = Finding::error(
+        Code::IssuanceFailed,
+        cause,
+        "take the name out of the certificate, or use a private CA for that name",
+    );
     Some(Located::new(finding, supply.object(), &["spec", "dnsNames"]).at(Hop::Issuer))
 }
 
@@ -28,8 +32,9 @@ pub fn refused_by_clients<'a>(
     let (issuer, object) = (issuer_of(supply.request, context)?, supply.object());
     let has_usage = |usage: &str| strings(&object.object["spec"]["usages"]).any(|own| own == usage);
     let finding = if has_usage("client auth") && !has_usage("server auth") && issuer.spec.acme.is_none() {
-        let cause = format!("the {} is only for clients, so no client takes it from a server", object.title());
-        Finding::error(Code::WrongCertificate, cause, "add server auth to its usages")
+        let cause =
+            format!("the {} is only for client authentication, so no client accepts it from a server", object.title());
+        Finding::error(Code::WrongCertificate, cause, "add `server auth` to the Certificate's usages")
     } else {
         let signer = match &issuer.spec.acme {
             Some(acme) => acme.server.contains("acme-staging").then_some("a staging CA")?,

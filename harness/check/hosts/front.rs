@@ -76,7 +76,8 @@ pub fn without_https(ways: &[Way<'_, '_>], trace: &mut Trace) -> Option<Located>
         (&*first.front.service, ways.iter().all(is_plain) && first.front.service.unfilled().is_none());
     let lack = format!("the Service {} has no port 443", service.name());
     trace.doubt(Hop::Balancer, &lack);
-    let finding = Finding::error(Code::PortNotServed, format!("{lack}, so nothing answers HTTPS"), "add that port");
+    let finding =
+        Finding::error(Code::PortNotServed, format!("{lack}, so nothing answers HTTPS"), "add port 443 to the Service");
     has_no_tls.then(|| Located::new(finding, service, &["spec", "ports"]).at(Hop::Balancer))
 }
 
@@ -98,7 +99,10 @@ fn controller_down<'a>(way: Way<'a, '_>, context: &CheckContext<'a, '_>) -> Opti
         context.observed.snapshot.as_ref().map(|_| context.index.workloads().filter(is_it).collect())?;
     let first = controllers.first().filter(|_| controllers.iter().all(|one| pods::has_none_ready(one, context)))?;
     let cause = format!("the {} has no ready pod, so no new route or certificate reaches its proxies", first.title());
-    Some(Located::about(Finding::warning(Code::NoPods, cause, "bring its pods back"), first).at(Hop::Ingress))
+    Some(
+        Located::about(Finding::warning(Code::NoPods, cause, "get the controller's pods running again"), first)
+            .at(Hop::Ingress),
+    )
 }
 
 fn cannot_start<'a>(workload: &'a Workload, context: &CheckContext<'a, '_>) -> Vec<Located> {

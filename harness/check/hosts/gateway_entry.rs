@@ -41,8 +41,10 @@ pub fn of_route<'a, 'f>(
             Err(Miss::Unknown(why)) => entry.doubt = Some(why),
             Err(Miss::Absent) => {
                 absent += 1;
-                entry.doubt =
-                    Some(format!("its Gateway {} is not in what was judged with it", shortened(&parent.name)));
+                entry.doubt = Some(format!(
+                    "its Gateway {} is not among the objects that were checked with the route",
+                    shortened(&parent.name)
+                ));
             }
         }
     }
@@ -51,7 +53,7 @@ pub fn of_route<'a, 'f>(
     }
     if entry.tls.is_empty() && entry.doubt.is_none() {
         raised.findings.extend(refusals);
-        entry.doubt = Some("no listener takes it".to_owned());
+        entry.doubt = Some("no listener accepts the route".to_owned());
     }
     entry
 }
@@ -84,11 +86,16 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
             Miss::Wrong(self.unserved(why, fix).related_to([&**holder]).related_to(way.objects()).into())
         };
         if let Some(filter) = ingress.gateway_routes.leaves_out(self.route.namespace(), None) {
-            return Err(wrong(format!("{} {filter}", ingress.program), "widen that filter"));
+            return Err(wrong(
+                format!("{} {filter}", ingress.program),
+                "change the controller's filter so that it includes the route",
+            ));
         }
         if let Some(closer) = self.closer_listener(holder, &listeners).filter(|_| ingress.program != Program::Traefik) {
-            let why =
-                format!("the listener {} fits {} more closely, and so takes its requests", closer.name, self.host);
+            let why = format!(
+                "the listener {} matches {} more closely, and so gets the requests for that host",
+                closer.name, self.host
+            );
             let mut finding = self.unserved(why, "attach the route to that listener").related_to([&**holder]);
             // Gateway API lets a controller choose whether it keeps listeners apart.
             finding.severity = Severity::Warning;
@@ -103,7 +110,7 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
                 holder.name(),
                 ingress.program
             );
-            Err(wrong(why, "give the listener the port of an entry point, and not that of the Service"))
+            Err(wrong(why, "give the listener the port of an entry point, instead of the port of the Service"))
         })
     }
 
@@ -122,7 +129,10 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
             return holder.unfilled().map_or(Ok(holder), |reason| Err(Miss::Unknown(reason)));
         }
         if context.index.apart().is_some_and(|apart| parent_of(self.route, parent, apart).is_some()) {
-            return Err(Miss::Unknown(format!("its Gateway {} is judged apart", parent.name)));
+            return Err(Miss::Unknown(format!(
+                "its Gateway {} is in a part of the input that is checked separately",
+                parent.name
+            )));
         }
         let namespace = parent.namespace.as_deref().or(self.route.namespace());
         match absence("Gateway", namespace, &parent.name, context) {
@@ -201,8 +211,10 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
         match Way::all(self.fronts).find(is_traefik).filter(|_| is_sure) {
             Some(way) => {
                 let why = format!("no Traefik has the provider kubernetesGateway for the Gateway {}", gateway.name());
-                let finding =
-                    self.unserved(why, "turn that provider on, and let it watch the Gateway's namespace and class");
+                let finding = self.unserved(
+                    why,
+                    "turn on providers.kubernetesGateway, and let it watch the Gateway's namespace and class",
+                );
                 Miss::Wrong(finding.related_to(way.behind.workload.map(|it| &**it)).into())
             }
             None => Miss::Unknown(format!("no Service that was judged serves the Gateway {}", gateway.name())),

@@ -25,11 +25,15 @@ pub fn judge(route: &HostRoute<'_>, tls: &[Tls<'_>], is_alone: bool, trace: &mut
         return None;
     }
     if route.backends.is_empty() && rules().all(|rule| items(&rule["filters"]).all(only_edits)) {
-        return locate(Code::MissingBackend, "has no backend with a weight, so each request fails", "give it one");
+        return locate(
+            Code::MissingBackend,
+            "has no backend with a weight, so each request fails",
+            "give the route a backend with a weight above 0",
+        );
     }
     let is_on_https = tls.iter().any(|tls| !matches!(tls, Tls::Off));
     if is_on_https && rules().all(redirects_to_itself) {
-        let fix = "attach it only to the HTTP listener, and add a route with a backend for HTTPS";
+        let fix = "attach this route only to the HTTP listener, and add a route with a backend for HTTPS";
         return locate(Code::RouteNotServed, "redirects HTTPS to HTTPS, without end", fix);
     }
     None

@@ -94,7 +94,8 @@ impl Reader<'_, '_> {
         let reason = condition.reason.as_deref().unwrap_or("no reason given");
         let cause =
             format!("its controller does not serve the {} {} as it is written: {reason}", object.kind(), object.name());
-        let finding = Located::about(Finding::error(code, cause, "correct what the condition names"), object);
+        let finding =
+            Located::about(Finding::error(code, cause, "correct what the condition in the evidence reports"), object);
         let explains: &[Hop] = match code {
             Code::MissingBackend => &[Hop::Service, Hop::Pods],
             Code::MissingCertificate => &[Hop::Secret, Hop::Certificate],

@@ -79,11 +79,11 @@ fn conditions<'a>(
     trace.observe(Hop::Certificate, object.title() + &validity);
     let ready = conditions.current("Ready", state.metadata.generation);
     let (cause, hop) = match (is_valid, issuing) {
-        (true, None) => due.map(|_| ("is due for renewal, and cert-manager has not begun it", Hop::Order))?,
+        (true, None) => due.map(|_| ("is due for renewal, and cert-manager has not begun the renewal", Hop::Order))?,
         (true, Some(_)) => ("is being renewed, and the renewal has not ended", Hop::Order),
         (false, _) if is_expired => ("has expired", Hop::Certificate),
         (false, _) if ready.is_none() && issuing.is_none() => {
-            ("has not been taken up by cert-manager", Hop::Certificate)
+            ("has not been processed by cert-manager", Hop::Certificate)
         }
         (false, _) => ("is not ready", Hop::Certificate),
     };
@@ -101,7 +101,7 @@ fn conditions<'a>(
         .or(shown);
     let warning = observed.warnings(object, "Issuing").into_iter().next();
     let fix = if warning.is_some() {
-        "correct what the event says"
+        "correct what the event in the evidence reports"
     } else {
         "read cert-manager's log, which says what it waits for"
     };
@@ -115,8 +115,11 @@ fn unmade<'a>(supply: &Supply<'a>, context: &CheckContext<'a, '_>) -> Option<Loc
     observed.snapshot.as_ref().filter(|snapshot| snapshot.has_all("Certificate", object.namespace()))?;
     let cause =
         format!("cert-manager has made no Certificate {} from the annotation of the {}", supply.secret, object.title());
-    let finding =
-        Finding::error(Code::NotIssued, cause, "correct what the events say; without any, see that cert-manager runs");
+    let finding = Finding::error(
+        Code::NotIssued,
+        cause,
+        "correct what the events report. If there are no events, make sure that cert-manager runs",
+    );
     let finding = Located::about(finding.sure_if(!observed.is_younger_than(TIME_TO_ISSUE, object)), object);
     Some(finding.shown_by(observed.warnings(object, "CreateCertificate")).symptom_of(&[Hop::Issuer, Hop::Certificate]))
 }
@@ -134,7 +137,11 @@ fn of_request<'a>(object: &'a Object, has_order: bool, context: &CheckContext<'a
         true => (Code::IssuanceFailed, "has failed"),
         false => (Code::NotIssued, "waits for its issuer"),
     };
-    let finding = Finding::error(code, format!("the {} {verb}", object.title()), "correct what its condition says");
+    let finding = Finding::error(
+        code,
+        format!("the {} {verb}", object.title()),
+        "correct what the condition in the evidence reports",
+    );
     let is_sure = code == Code::IssuanceFailed || !context.observed.is_younger_than(acme::TIME_TO_ANSWER, object);
     let finding = Located::about(finding.sure_if(is_sure), object).at(Hop::Order).symptom_of(&[Hop::Issuer]);
     Some(finding.shown_by([format!("the {} has {condition}", object.title())]))
@@ -148,13 +155,14 @@ fn of_order<'a>(object: &'a Object, context: &CheckContext<'a, '_>) -> Option<Lo
     let finding = match acme::rate_limit(reason) {
         Some(finding) => finding,
         None if has_failed => {
-            let fix = "correct what its reason says. cert-manager tries again after an hour or more, and `cmctl renew` does so at once";
+            let fix = "correct the cause that the evidence shows. cert-manager tries again after an hour or more. To \
+                       try again at once, run `cmctl renew`";
             Finding::error(Code::IssuanceFailed, format!("the {} has failed", object.title()), fix)
         }
         None => Finding::error(
             Code::NotIssued,
             format!("the {} cannot go on", object.title()),
-            "correct what the event says",
+            "correct what the event in the evidence reports",
         ),
     };
     let explained_by: &[Hop] = if finding.code == Code::RateLimited {

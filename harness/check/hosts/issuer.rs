@@ -21,7 +21,8 @@ pub fn judge_all(context: &CheckContext<'_, '_>, raised: &mut Raised) {
     raised.findings.extend(context.cert_manager_pods.and_then(|workload| is_down(workload, context)));
     for webhook in stopped_webhooks(context).filter(|one| is_cert_managers_own(one)) {
         let cause = "cert-manager's webhook has no ready pod, so the API server refuses each new CertificateRequest";
-        let finding = Located::about(Finding::error(Code::NoPods, cause, "bring its pods back"), webhook);
+        let finding =
+            Located::about(Finding::error(Code::NoPods, cause, "get the webhook's pods running again"), webhook);
         raised.findings.add(finding.shown_by([format!("the {} has no ready replica", webhook.title())]));
     }
 }
@@ -78,7 +79,7 @@ pub fn judge<'a>(
     match context.observed.condition(issuer, &issuer.object["status"]["conditions"], "Ready") {
         Some(_) => trace.observe(Hop::Issuer, detail),
         None if context.observed.is_running(issuer) => {
-            trace.doubt(Hop::Issuer, format!("cert-manager has not taken up the {detail}"))
+            trace.doubt(Hop::Issuer, format!("cert-manager has not processed the {detail}"))
         }
         None => trace.note(Hop::Issuer, detail),
     }
@@ -116,11 +117,14 @@ pub fn prove<'a, 'f>(
             let pointer = format!("/spec/acme/solvers/{}/dns01/webhook", proof.solver);
             let has_webhook = issuer.is_some_and(|issuer| issuer.object.pointer(&pointer).is_some());
             for webhook in stopped_webhooks(context).filter(|one| has_webhook && !is_cert_managers_own(one)) {
-                trace.doubt(Hop::Solver, format!("the {}, which may serve it, has no ready pod", webhook.title()));
+                trace.doubt(
+                    Hop::Solver,
+                    format!("the {}, which may serve this solver, has no ready pod", webhook.title()),
+                );
             }
         }
         Some(Err(Unknown(why))) => trace.doubt(Hop::Solver, why),
-        Some(Ok(None)) => trace.doubt(Hop::Solver, "no Service that was judged leads to it"),
+        Some(Ok(None)) => trace.doubt(Hop::Solver, "no Service that lblab checked leads to the solver"),
         Some(Ok(Some(way))) => {
             trace.note(Hop::Solver, format!("HTTP-01, through the {}", way.front.service.title()));
             trace
@@ -160,7 +164,8 @@ fn unwatched<'a>(supply: &Supply<'a>, context: &CheckContext<'a, '_>) -> Option<
         "cert-manager has the flag --namespace, and {why}, so it issues nothing for the {}",
         supply.object().title()
     );
-    let finding = Finding::error(Code::NotIssued, cause, "remove that flag").sure_if(controllers.count() < 2);
+    let finding = Finding::error(Code::NotIssued, cause, "remove the flag --namespace from cert-manager")
+        .sure_if(controllers.count() < 2);
     Some(Located::about(finding, supply.object()).at(Hop::Issuer).related_to(context.cert_manager_pods.map(|it| &**it)))
 }
 
@@ -170,8 +175,10 @@ fn not_ready(issuer: &Issuer, context: &CheckContext<'_, '_>) -> Option<Located>
         .condition(issuer, &issuer.object["status"]["conditions"], "Ready")
         .filter(|it| it.status != "True")?;
     let cause = format!("the {} is not ready, so it issues nothing", issuer.title());
-    let finding =
-        Located::about(Finding::error(Code::IssuerNotReady, cause, "correct what its condition says"), issuer);
+    let finding = Located::about(
+        Finding::error(Code::IssuerNotReady, cause, "correct what the issuer's condition reports"),
+        issuer,
+    );
     Some(finding.shown_by([format!("the {} has {ready}", issuer.title())]).symptom_of(&[Hop::Issuer]))
 }
 
@@ -184,7 +191,7 @@ fn is_down<'a>(workload: &'a Workload, context: &CheckContext<'a, '_>) -> Option
     let finding = Finding::error(
         Code::NoPods,
         "no controller of cert-manager is ready, so nothing is issued or renewed",
-        "bring its pods back",
+        "get cert-manager's pods running again",
     );
     is_down.then(|| Located::about(finding, workload).shown_by(evidence))
 }

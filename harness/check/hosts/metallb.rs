@@ -37,7 +37,7 @@ pub fn judge<'a>(
         |gap: &Gap| gap.subject.hides_objects() && gap.name.contains("metallb") && !gap.clues.is_chart("metallb");
     let is_sure = !context.gaps.iter().any(may_add);
     let Some(pool) = pools.first() else {
-        let cause = named.map_or("no pool of MetalLB's assigns addresses by itself".to_owned(), |name| {
+        let cause = named.map_or("no MetalLB pool assigns addresses automatically".to_owned(), |name| {
             format!("MetalLB has no pool {name}")
         });
         let finding = Finding::error(
@@ -82,8 +82,9 @@ fn without_a_node<'a>(
     context: &CheckContext<'a, '_>,
 ) -> Option<(&'static str, &'static str)> {
     const APART: (&str, &str) = (
-        "under traffic policy Local only a node with a pod of the ingress may, and the advertisement selects none of those",
-        "run the ingress on a node that announces, or use traffic policy Cluster",
+        "with externalTrafficPolicy: Local, only a node with a pod of the ingress may announce it, and the \
+         advertisement selects no such node",
+        "run the ingress on a node that the advertisement selects, or set externalTrafficPolicy: Cluster",
     );
     let selectors = || advertisements.iter().map(|one| &one.object["spec"]["nodeSelectors"]);
     let mut nodes = context.observed.nodes.clone();
@@ -100,7 +101,7 @@ fn without_a_node<'a>(
             && selectors().any(|list| list[0].is_null() || items(list).any(|one| may_select(one, &node.labels())))
     });
     if nodes.is_empty() {
-        return Some(("the advertisement selects no node that is ready", "correct its nodeSelectors"));
+        return Some(("the advertisement selects no node that is ready", "correct the advertisement's nodeSelectors"));
     }
     nodes.retain(|node| node.label(EXCLUDED).is_none() || ignores_exclusion(context));
     if nodes.is_empty() {

@@ -21,14 +21,20 @@ pub fn judge(
         && context.has_all("Ingress", ingress.namespace())
         && of_host.iter().all(|route| is_canary(route.object))
     {
-        return surely("it is a canary, and its host has no main Ingress", "add one, or remove the annotation canary");
+        return surely(
+            "the Ingress is a canary, and its host has no main Ingress",
+            "add a main Ingress for the host, or remove the canary annotation",
+        );
     }
     if !observed.is_running(ingress) {
         return Ok(());
     }
     // The API server writes the default class only into a new object.
     if Class::of(ingress) == Class::Unset && !checks.takes_unset {
-        return surely("it has no class, and ingress-nginx ignores such an Ingress", "set its ingressClassName");
+        return surely(
+            "the Ingress has no class, and ingress-nginx ignores such an Ingress",
+            "set the Ingress's ingressClassName",
+        );
     }
     let is_due = checks.writes_status && !observed.is_younger_than(TIME_TO_WRITE_STATUS, ingress);
     match ingress.at(&["status", "loadBalancer", "ingress"]) {

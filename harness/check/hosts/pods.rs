@@ -42,7 +42,7 @@ pub fn judge<'a>(
         ready @ (None | Some(0)) if is_scaled_down => {
             let cause = format!("the {} has 0 replicas, so the Service {} has no pods", first.title(), service.name());
             // An autoscaler may raise the number that a manifest has.
-            let finding = Finding::error(Code::NoPods, cause, "scale it up").sure_if(ready.is_some());
+            let finding = Finding::error(Code::NoPods, cause, "scale the workload up").sure_if(ready.is_some());
             raise(Located::new(finding, first, &["spec", "replicas"]));
         }
         None => trace.note(hop, first.title()),
@@ -122,7 +122,7 @@ fn selects_nothing<'a>(service: &'a Service, is_seen: bool, context: &CheckConte
         [] => format!("the Service {} has no selector and no endpoint", service.name()),
         _ => format!("no pod has the labels {}, which the Service {} selects", labels.join(","), service.name()),
     };
-    let fix = alike.map_or("correct its selector, or deploy the pods".to_owned(), |one| {
+    let fix = alike.map_or("correct the Service's selector, or deploy the pods".to_owned(), |one| {
         format!("select the labels of the {}", one.title())
     });
     let is_sure = is_seen
@@ -138,6 +138,6 @@ fn selects_nothing<'a>(service: &'a Service, is_seen: bool, context: &CheckConte
     )
 }
 
-const MEND: &str = "remove what keeps the pods from becoming ready; the evidence shows it";
+const MEND: &str = "fix what keeps the pods from becoming ready. The evidence shows the cause";
 /// In seconds.
 const TIME_TO_START: i64 = 120;

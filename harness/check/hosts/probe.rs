@@ -84,7 +84,11 @@ fn elsewhere(host: &str, address: IpAddr, ways: &[Way<'_, '_>]) -> Option<Findin
     let parsed: Vec<IpAddr> = own.iter().map(|one| one.parse().ok()).collect::<Option<_>>()?;
     let cause = format!("DNS leads {host} to {address}, and its balancer has {}", some_of(&own));
     (!parsed.is_empty() && !parsed.contains(&address)).then(|| {
-        Finding::warning(Code::DnsElsewhere, cause, "point the record at the balancer, unless a proxy stands in front")
+        Finding::warning(
+            Code::DnsElsewhere,
+            cause,
+            "point the DNS record at the balancer, unless a proxy stands in front of the balancer",
+        )
     })
 }
 

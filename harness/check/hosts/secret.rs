@@ -53,7 +53,7 @@ impl<'a> SecretRules<'_, 'a> {
                 trace.note(Hop::Secret, "none, since no route asks for TLS")
             }
             Some((_, Tls::Off)) => self.by_default(trace, &mut served),
-            None => trace.doubt(Hop::Secret, "no listener takes its route"),
+            None => trace.doubt(Hop::Secret, "no listener accepts the host's route"),
         }
         served
     }
@@ -92,19 +92,19 @@ impl<'a> SecretRules<'_, 'a> {
         match (covering, other) {
             (Some(at), _) => {
                 cause += &format!(
-                    ". The {} asks for the same Secret, and only one of the two gets it",
+                    ". The {} asks for the same Secret, and only one of the two certificates can be stored there",
                     supplies.all[*at].object().title()
                 )
             }
             (None, Some(other)) => {
-                cause += &format!(", unless the ingress serves the one of the {}", other.object().title())
+                cause += &format!(", unless the ingress serves the certificate of the {}", other.object().title())
             }
             (None, None) => {}
         }
         let finding = Finding::error(
             Code::HostNotCovered,
             cause,
-            format!("add {} to its names, or use a Secret of its own", self.host),
+            format!("add {} to the certificate's names, or give the host its own Secret", self.host),
         );
         let finding = Located::new(
             finding.sure_if(covering.is_none() && other.is_none()),
@@ -136,7 +136,8 @@ impl<'a> SecretRules<'_, 'a> {
                 && context.has_all("Certificate", secret.namespace)
                 && context.index.issuers().next().is_some();
             let cause = format!(
-                "no Certificate makes the Secret {name}; unless someone makes it by hand, {} has no certificate",
+                "no Certificate makes the Secret {name}; unless someone makes the Secret by hand, {} has no \
+                 certificate",
                 self.host
             );
             let fix = "add a Certificate for that Secret, or the annotation cert-manager.io/cluster-issuer";
@@ -156,7 +157,12 @@ impl<'a> SecretRules<'_, 'a> {
                 certificate.title(),
                 supply.secret
             );
-            Finding::error(Code::MissingCertificate, cause, "give both the same name").sure_if(is_sure)
+            Finding::error(
+                Code::MissingCertificate,
+                cause,
+                "use the same Secret name in the route and in the Certificate",
+            )
+            .sure_if(is_sure)
         } else if COPIERS.iter().any(|word| mentions(&certificate.object, word)) {
             return;
         } else {
@@ -200,12 +206,13 @@ impl<'a> SecretRules<'_, 'a> {
                 .tls_hosts()
                 .find(|name| is_misspelling(name, self.host) && ingress.rule_hosts().all(|own| own != *name));
             let cause = format!(
-                "the Ingress {} has TLS, and not for its host {}, which gets the ingress's default certificate",
+                "the Ingress {} has TLS, but not for its host {}. That host gets the ingress's default certificate",
                 route.name(),
                 self.host
             );
-            let fix = alike
-                .map_or("add the host to its tls".to_owned(), |name| format!("its tls has {name}: make the two agree"));
+            let fix = alike.map_or("add the host to the Ingress's spec.tls".to_owned(), |name| {
+                format!("spec.tls has {name}: spell the host the same in spec.tls and in spec.rules")
+            });
             served.findings.push(Located::new(
                 Finding::error(Code::HostNotCovered, cause, fix).sure_if(alike.is_some()),
                 route,
@@ -225,7 +232,8 @@ impl<'a> SecretRules<'_, 'a> {
             }
             None => trace.doubt(
                 Hop::Secret,
-                "no route names a Secret for it, and the ingress's default certificate is not known to cover it",
+                "no route names a Secret for the host, and lblab cannot tell whether the ingress's default \
+                 certificate covers the host",
             ),
         }
     }

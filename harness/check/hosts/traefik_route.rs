@@ -47,7 +47,7 @@ impl<'a> TraefikRoute<'_, 'a> {
             return Ok(());
         }
         let why = format!("Traefik {version} does not read the API group {}", object.group());
-        Err(Dropped::Surely(RouteMismatch(why, format!("give it the apiVersion {wanted}/v1alpha1"))))
+        Err(Dropped::Surely(RouteMismatch(why, format!("give the route the apiVersion {wanted}/v1alpha1"))))
     }
 
     fn own_kind(&self) -> Result<(), Dropped> {
@@ -56,7 +56,7 @@ impl<'a> TraefikRoute<'_, 'a> {
         let is_v2 = rule["syntax"].as_str().map_or(self.checks.has_v2_rules, |syntax| syntax == "v2");
         let is_v3 = !is_v2 && self.checks.version.is_some_and(|version| version >= Version(3, 0, 0));
         if let Some(why) = flaw(text(&rule["match"]), is_v3) {
-            let fix = "correct its match, in the syntax of this version of Traefik".to_owned();
+            let fix = "write the route's `match` in the syntax of this version of Traefik".to_owned();
             return Err(Dropped::Surely(RouteMismatch(format!("its rule {why}"), fix)));
         }
         let middlewares = items(&rule["middlewares"]).map(|one| ("Middleware", one));
@@ -70,7 +70,7 @@ impl<'a> TraefikRoute<'_, 'a> {
                 _ if name.contains('@') => self.by_id(kind, name)?,
                 _ if !is_near && !self.checks.crosses_namespaces => {
                     let why = format!("it names the {kind} {}, in another namespace", qualified(namespace, name));
-                    let fix = "set providers.kubernetesCRD.allowCrossNamespace, or move the two together";
+                    let fix = "set providers.kubernetesCRD.allowCrossNamespace, or put both objects in one namespace";
                     return Err(Dropped::Surely(RouteMismatch(why, fix.to_owned())));
                 }
                 "Service" => {}
@@ -111,8 +111,10 @@ impl<'a> TraefikRoute<'_, 'a> {
         if is_there {
             Ok(())
         } else if self.context.has_all(kind, namespace) && !is_placeholder(named) {
-            let fix =
-                format!("deploy the {kind}, or correct its name. An annotation writes NAMESPACE-NAME@kubernetescrd");
+            let fix = format!(
+                "deploy the {kind}, or correct its name. In an annotation, write the name as \
+                 NAMESPACE-NAME@kubernetescrd"
+            );
             Err(Dropped::Surely(RouteMismatch(format!("the {kind} {} does not exist", shortened(named)), fix)))
         } else {
             Err(Dropped::Perhaps(format!("the {kind} {} was not seen", shortened(named))))

@@ -87,7 +87,7 @@ impl<'a, 'i> Container<'a, 'i> {
     }
 
     pub fn port(&self, flag: &str, default: u16) -> Result<u16, Unknown> {
-        let unreadable = |value: &str| Unknown(format!("its flag {flag} is `{value}`, which is no port"));
+        let unreadable = |value: &str| Unknown(format!("its flag {flag} is `{value}`, which is not a port"));
         self.flag(flag).map_or(Ok(default), |value| value.parse().map_err(|_| unreadable(value)))
     }
 

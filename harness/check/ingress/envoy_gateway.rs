@@ -66,7 +66,10 @@ fn ingress<'a>(gateways: Vec<&'a Gateway>, index: &Index<'a>) -> Result<Ingress<
         let own = policy(gateway, listener, index);
         if let Some(stray) = index.apart().filter(|_| own.is_none()).and_then(|apart| policy(gateway, listener, apart))
         {
-            return Err(Unknown(format!("the ClientTrafficPolicy {} may apply, and is judged apart", stray.name())));
+            return Err(Unknown(format!(
+                "the ClientTrafficPolicy {} may apply, but is in a part of the input that is checked separately",
+                stray.name()
+            )));
         }
         socket.switch.on =
             format!("set proxyProtocol: {{}} in a ClientTrafficPolicy for the Gateway {}", gateway.name());

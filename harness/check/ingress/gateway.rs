@@ -85,7 +85,7 @@ impl<'a> GeneratedService<'a> {
             json_patch::merge(&mut self.service, &patch);
         }
         let is_whole = self.service["metadata"].is_object() && self.service["spec"].is_object();
-        if is_whole { Ok(()) } else { Err(unfit("it leaves no metadata or no spec".to_owned())) }
+        if is_whole { Ok(()) } else { Err(unfit("the patch leaves no metadata or no spec".to_owned())) }
     }
 }
 

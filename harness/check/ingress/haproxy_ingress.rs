@@ -15,7 +15,7 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
     let keys = container.keys_from("configmap")?;
     refuse_proxy_in_snippets(keys)?;
     let port = |key: &str, default: u16| match keys.text(key) {
-        Some(value) => value.parse().map_err(|_| Unknown(format!("{key} is `{value}`, which is no port"))),
+        Some(value) => value.parse().map_err(|_| Unknown(format!("{key} is `{value}`, which is not a port"))),
         None => Ok(default),
     };
     let filter = keys.first_set(&["allowlist-source-range", "whitelist-source-range"]);

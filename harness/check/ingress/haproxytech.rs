@@ -76,7 +76,9 @@ pub fn refuse_proxy_in_snippets(keys: Keys<'_>) -> Result<(), Unknown> {
         words.any(|word| matches!(word, "accept-proxy" | "expect-proxy"))
     };
     match keys.entries().find(|(_, snippet)| snippet.lines().any(turns_on)) {
-        Some((key, _)) => Err(Unknown(format!("{} turns PROXY on in HAProxy's own words", keys.describe(&key)))),
+        Some((key, _)) => {
+            Err(Unknown(format!("{} turns PROXY on through raw HAProxy configuration", keys.describe(&key))))
+        }
         None => Ok(()),
     }
 }

@@ -117,7 +117,8 @@ fn configure<'a>(mut ingress: Ingress<'a>, pod: &Pod<'_>, index: &Index<'a>) -> 
             || !proxy_filters(pod, apart).is_empty())
     {
         return Err(Unknown(
-            "an EnvoyFilter or a mesh configuration that is judged apart may turn PROXY on".to_owned(),
+            "an EnvoyFilter or a mesh configuration in a separately checked part of the input may turn PROXY on"
+                .to_owned(),
         ));
     }
     for socket in &mut ingress.sockets {
@@ -131,8 +132,8 @@ fn configure<'a>(mut ingress: Ingress<'a>, pod: &Pod<'_>, index: &Index<'a>) -> 
             filter => Expects::header_if(filter.is_some() || topology["proxyProtocol"].is_object(), Trusted::All),
         };
         socket.switch = Switch::new(
-            "set gatewayTopology.proxyProtocol: {} in the pod's annotation proxy.istio.io/config, or check istiod's \
-             ConfigMap with it if the mesh has that already",
+            "set gatewayTopology.proxyProtocol: {} in the pod's annotation proxy.istio.io/config. If the mesh has \
+             that setting already, pass istiod's ConfigMap to lblab too",
             "remove gatewayTopology.proxyProtocol, or the EnvoyFilter that reads the header",
         );
         let counts_proxies = topology["numTrustedProxies"].as_u64().is_some_and(|count| count > 0);

@@ -52,8 +52,8 @@ fn ingress<'a>(gateway: &'a Gateway, rewrite: &Value, proxy: Option<&Manifest>) 
     // https://github.com/nginx/nginx-gateway-fabric/issues/5698
     if let Some(listener) = gateway.listeners().find(passes_through).filter(|_| reads_header) {
         let cause = format!(
-            "{place} turns PROXY on for the whole Gateway, and nginx then demands it on the inner hop of the \
-             passthrough listener {} too, where none is sent",
+            "{place} turns PROXY on for the whole Gateway. nginx then also demands the header on its internal \
+             connection for the passthrough listener {}, where no header is sent",
             listener.name
         );
         let fix = "give that listener a Gateway of its own, without PROXY";

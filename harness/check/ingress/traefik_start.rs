@@ -30,7 +30,7 @@ fn misspelt(argument: &str) -> Option<Finding> {
     for part in name.split('.').map(|part| part.split('[').next().unwrap_or(part)) {
         let Some(below) = section.0.get(part).or(section.0.get("<name>")) else {
             let meant = section.0.keys().find(|own| is_misspelling(part, own))?;
-            let cause = format!("Traefik has no flag --{}, so it stops at its start", shortened(flag));
+            let cause = format!("Traefik has no flag --{}, so it fails to start", shortened(flag));
             return Some(Finding::error(Code::IngressWillNotStart, cause, format!("write {meant} for {part}")));
         };
         section = below;
@@ -42,7 +42,7 @@ fn bad_port(argument: &str) -> Option<Finding> {
     let (flag, address) = argument.split_once('=')?;
     let is_address = flag.to_lowercase().starts_with("--entrypoints.") && flag.to_lowercase().ends_with(".address");
     let port: u64 = address.rsplit_once(':').filter(|_| is_address)?.1.split('/').next()?.parse().ok()?;
-    let cause = format!("{} has the port {port}, which does not exist, so Traefik stops at its start", shortened(flag));
+    let cause = format!("{} has the port {port}, which does not exist, so Traefik fails to start", shortened(flag));
     (port > u16::MAX.into()).then(|| Finding::error(Code::IngressWillNotStart, cause, "use a port up to 65535"))
 }
 

@@ -56,8 +56,11 @@ fn turning_proxy_on(way: &ListenerPath<'_, '_>, program: Program, socket: &Socke
         return switch.to_owned();
     };
     match allowing_both(program, unready) {
-        Some(allow) => format!("first {allow}. Once every port allows the header, {switch} in a change of its own"),
-        None => format!("turn PROXY on at both ends of a new balancer. On this one {}", no_safe_order(program)),
+        Some(allow) => format!("first {allow}. Once every port allows the header, {switch} in a separate change"),
+        None => format!(
+            "create a new balancer, with PROXY on at the balancer and at its ingress. On the existing balancer, {}",
+            no_safe_order(program)
+        ),
     }
 }
 

@@ -89,7 +89,7 @@ impl<'a, 's> CheckContext<'a, 's> {
     /// What may make an object of this name while the cluster runs: an operator, or what installed the cluster.
     pub fn operator_for(&self, name: &str, namespace: Option<&'a str>) -> Option<String> {
         if ["argocd", "flux-system", "kube-system"].contains(&namespace.unwrap_or_default()) {
-            return Some("what has set the cluster up".to_owned());
+            return Some("the cluster's installer".to_owned());
         }
         let is_custom =
             |one: &&Object| one.group().contains('.') && !INERT_GROUPS.iter().any(|end| one.group().ends_with(end));

@@ -33,12 +33,16 @@ fn finding(object: &Manifest, defect: &Defect) -> Option<Finding> {
     Some(match &defect.kind {
         DefectKind::Misspelt { meant } => Finding::error(Code::MisspeltKey, no_field, format!("did you mean {meant}?")),
         DefectKind::Misplaced { under: Some(key) } => {
-            Finding::error(Code::MisspeltKey, no_field, format!("move it under {key}"))
+            Finding::error(Code::MisspeltKey, no_field, format!("move the field under {key}"))
         }
-        DefectKind::Misplaced { under: None } => Finding::error(Code::MisspeltKey, no_field, "move it one level up"),
-        DefectKind::UnknownKey => {
-            Finding::warning(Code::UnknownKey, no_field, "remove it, or waive this if it is newer than lblab")
+        DefectKind::Misplaced { under: None } => {
+            Finding::error(Code::MisspeltKey, no_field, "move the field one level up")
         }
+        DefectKind::UnknownKey => Finding::warning(
+            Code::UnknownKey,
+            no_field,
+            "remove the field. If the field is newer than lblab, waive this finding",
+        ),
         DefectKind::Unquoted { value } => {
             let is_in_a_map = ["annotations", "labels", "data"].iter().any(|map| defect.keys().contains(map));
             let key = if is_in_a_map { shortened(defect.path.last()?) } else { field };
@@ -47,8 +51,8 @@ fn finding(object: &Manifest, defect: &Defect) -> Option<Finding> {
         }
         DefectKind::Repeated if defect.path == ["metadata"] => {
             let cause =
-                format!("one document has two objects, and only the later, the {kind} {}, is applied", object.name());
-            Finding::error(Code::RepeatedKey, cause, "put a line with --- between them")
+                format!("one YAML document has two objects. Only the second, the {kind} {}, is applied", object.name());
+            Finding::error(Code::RepeatedKey, cause, "put a line with --- between the two objects")
         }
         // The finding on `metadata` speaks for the other keys of the second object.
         DefectKind::Repeated
@@ -61,7 +65,7 @@ fn finding(object: &Manifest, defect: &Defect) -> Option<Finding> {
                 "the {kind} {} has {field} twice. kubectl takes the later value, and kustomize refuses the object",
                 object.name()
             );
-            Finding::warning(Code::RepeatedKey, cause, "join the two")
+            Finding::warning(Code::RepeatedKey, cause, "merge the two values under one key")
         }
         // The inventory has a gap for each of these.
         DefectKind::Unfilled { .. } => return None,

@@ -24,7 +24,7 @@ pub fn follow_challenge<'a, 'f>(
 ) -> Result<Followed<'a, 'f>, Unknown> {
     let cert_manager = context.cert_manager.as_ref();
     if cert_manager.and_then(|it| it.has_gateway_api()) == Some(false) {
-        let why = "it needs an HTTPRoute, and Gateway API is off in cert-manager".to_owned();
+        let why = "the solver needs an HTTPRoute, and Gateway API is off in cert-manager".to_owned();
         let fix = "set config.enableGatewayAPI: true in cert-manager's values, which is the flag --enable-gateway-api";
         return Ok(Followed::missed(None, solver.unserved(true, RouteMismatch(why, fix.to_owned())), None));
     }
@@ -40,12 +40,15 @@ pub fn follow_challenge<'a, 'f>(
         return parents.swap_remove(at);
     }
     let parents = parents.into_iter().collect::<Result<Vec<_>, _>>()?;
-    let mut first = parents.into_iter().next().ok_or(Unknown("it names no Gateway".to_owned()))?;
+    let mut first = parents.into_iter().next().ok_or(Unknown("the solver names no Gateway".to_owned()))?;
     if let Some(parent) = perhaps.filter(|parent| serves(&attach(solver, parent, fronts, context))) {
         for finding in &mut first.findings {
             finding.severity = Severity::Warning;
-            finding.cause +=
-                &format!(". From 1.20 on, cert-manager adds the Gateway {} as a parent, which serves it", parent.name);
+            finding.cause += &format!(
+                ". From version 1.20 on, cert-manager adds the Gateway {} as a parent, and that Gateway serves the \
+                 solver",
+                parent.name
+            );
         }
     }
     Ok(first)
@@ -79,7 +82,9 @@ fn attach<'a, 'f>(
     }
     let Some(gateway) = context.index.object("Gateway", namespace, name).and_then(Object::gateway) else {
         let Absence::Finding(finding) = absence("Gateway", namespace, name, context) else {
-            return Err(Unknown(format!("the Gateway {name} was not judged with it")));
+            return Err(Unknown(format!(
+                "the Gateway {name} is not among the objects that were checked with the solver"
+            )));
         };
         return Ok(Followed::missed(None, solver.locate(finding), None));
     };
@@ -102,7 +107,10 @@ fn attach<'a, 'f>(
                 if let Some((program, filter)) = filter {
                     return unserved(
                         true,
-                        RouteMismatch(format!("{program} {filter}"), "widen that filter".to_owned()),
+                        RouteMismatch(
+                            format!("{program} {filter}"),
+                            "change the controller's filter so that it includes the solver's route".to_owned(),
+                        ),
                     );
                 }
                 let chosen = || gateway.listeners().filter(is_chosen);
@@ -137,10 +145,10 @@ fn attach<'a, 'f>(
         ),
         // A redirect on port 80 may lead there, once the listener has a certificate.
         (None, Some(listener)) if listener.protocol == "HTTPS" && plain.is_some() => {
-            (false, format!("it names an HTTPS listener of the Gateway {name}"))
+            (false, format!("the solver names an HTTPS listener of the Gateway {name}"))
         }
         (None, Some(_)) => {
-            (true, format!("no HTTP listener of the Gateway {name} that it may use is behind that port"))
+            (true, format!("no HTTP listener of the Gateway {name} that the solver may use is behind that port"))
         }
     };
     unserved(is_sure, RouteMismatch(why, fix))

@@ -51,7 +51,7 @@ pub fn untrusted(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let (program, fix) =
         (ingress.program, format!("set {} to the ranges of the balancer, the nodes and the pods", socket.switch.trust));
     if ranges.is_empty() {
-        let cause = format!("{program} reads the header and believes it from nobody, so the client's address is lost");
+        let cause = format!("{program} reads the PROXY header but trusts no sender, so the client's address is lost");
         return Some(Finding::warning(Code::ProxyUntrusted, cause, fix));
     }
     let is_loopback = |range: &IpNet| range.network().is_loopback() && range.broadcast().is_loopback();
@@ -75,11 +75,11 @@ pub fn untrusted(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     };
     let listed = ranges.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     let (sender, fix) = match way.balanced.is_local() {
-        true => ("it arrives from the balancer", fix),
-        false if ranges.iter().all(is_loopback) => ("it arrives from a node", fix),
-        false => ("under traffic policy Cluster it arrives from a node", format!("{fix}, or {SET_LOCAL}")),
+        true => ("the header arrives from the balancer", fix),
+        false if ranges.iter().all(is_loopback) => ("the header arrives from a node", fix),
+        false => ("under traffic policy Cluster the header arrives from a node", format!("{fix}, or {SET_LOCAL}")),
     };
-    let cause = format!("{program} believes the header only from {listed}, but {sender}, so {effect}");
+    let cause = format!("{program} trusts the PROXY header only from {listed}, but {sender}, so {effect}");
     Some(Finding { severity, ..Finding::error(Code::ProxyUntrusted, cause, fix) })
 }
 
@@ -91,14 +91,15 @@ pub fn hairpin(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     {
         return None;
     }
-    let bypass =
-        "kube-proxy takes in-cluster traffic for the balancer's address straight to the pods, without the PROXY header";
+    let bypass = "kube-proxy sends in-cluster traffic for the balancer's address straight to the pods, without the \
+                  PROXY header";
     // The request comes from a pod or a node, and only a running cluster shows the addresses of both.
     let has_cluster = |ranges: &[IpNet]| {
         let known = &way.context.node_ranges;
         !known.iter().all(is_one_host) && coverage(ranges, known) == Some(Coverage::Whole)
     };
-    let dropped = (Severity::Error, "the ingress drops it, so cert-manager's HTTP-01 self check never passes");
+    let dropped =
+        (Severity::Error, "the ingress drops that traffic, so cert-manager's HTTP-01 self check never passes");
     let (severity, effect) = match way.receiver().map(|(_, socket)| &socket.expects) {
         Some(Expects::NoHeader | Expects::Either(_)) => return None,
         Some(_) if way.context.self_check_is_safe => {

@@ -30,9 +30,10 @@ pub fn follow_challenge<'a, 'f>(
                 Some((ingress, true)) if ingress.leaves_out(class, namespace, &labels, context.index).is_none() => {
                     follow(way.front, way.behind, &route)
                 }
-                None if balanced.port(80).is_some() => {
-                    Err(Unknown(format!("which classes the Service {} serves is unknown", balanced.service.name)))
-                }
+                None if balanced.port(80).is_some() => Err(Unknown(format!(
+                    "lblab cannot tell which ingress classes the Service {} serves",
+                    balanced.service.name
+                ))),
                 _ => continue,
             };
         match followed {
@@ -66,7 +67,9 @@ fn route_of<'a>(solver: &Solver<'a>, context: &CheckContext<'a, '_>) -> Result<(
     let (spec, template) = (&solver.http01.ingress, &solver.http01.ingress.ingress_template.metadata);
     let edited = |name: &str| {
         let ingress = context.index.object("Ingress", solver.namespace(), name).and_then(Object::ingress);
-        ingress.ok_or(Unknown(format!("the Ingress {name}, which it edits, was not judged with it")))
+        ingress.ok_or(Unknown(format!(
+            "the solver edits the Ingress {name}, which is not among the objects that were checked with the solver"
+        )))
     };
     let of_ingress = |ingress: &'a IngressObject| (Class::of(ingress), &ingress.metadata);
     let Some(object) =
@@ -122,8 +125,8 @@ fn dotted_path(solver: &Solver<'_>, ingress: &Ingress<'_>, context: &CheckContex
     let version = ingress.refuses_dotted_paths.as_ref()?;
     let is_exact = context.cert_manager.as_ref().and_then(|it| it.has_exact_paths());
     let why = format!(
-        "cert-manager gives its path the type Exact from 1.18 on, and the webhook of ingress-nginx {version} refuses that for a \
-         path with a dot"
+        "from version 1.18 on, cert-manager gives the solver's path the type Exact. The webhook of ingress-nginx \
+         {version} refuses that type for a path with a dot"
     );
     let fix = "upgrade ingress-nginx to 1.12.6 or 1.13.2, or set strict-validate-path-type: \"false\" in its ConfigMap";
     (is_exact != Some(false)).then(|| solver.unserved(is_exact.is_some(), RouteMismatch(why, fix.to_owned())))

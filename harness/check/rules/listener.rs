@@ -23,25 +23,29 @@ pub fn refuses(
     let refusal = |why: String, fix: &str| Ok(Some(RouteMismatch(why, fix.to_owned())));
     let protocols: &[&str] = if kind == "TLSRoute" { &["TLS"] } else { &["HTTP", "HTTPS"] };
     if !protocols.contains(&listener.protocol.as_str()) && !is_placeholder(&listener.protocol) {
-        let fix = format!("give it the protocol {}", protocols.join(" or "));
+        let fix = format!("give the listener the protocol {}", protocols.join(" or "));
         return refusal(format!("{name} has the protocol {}, which takes no {kind}", listener.protocol), &fix);
     }
     if !allowed.kinds.is_empty() && allowed.kinds.iter().all(|one| one.kind != kind) {
-        return refusal(format!("{name} takes no {kind}"), &format!("add {kind} to its allowedRoutes.kinds"));
+        return refusal(
+            format!("{name} takes no {kind}"),
+            &format!("add {kind} to the listener's allowedRoutes.kinds"),
+        );
     }
     if let Some((pattern, host)) =
         listener.hostname.as_deref().zip(host).filter(|(pattern, host)| !may_meet(pattern, host))
     {
         return refusal(
             format!("{name} is for {pattern}, and not for {host}"),
-            "correct or remove its hostname, or add a listener",
+            "correct or remove the listener's hostname, or add a listener",
         );
     }
     let is_allowed = match (allowed.namespaces.from.as_deref(), namespace) {
         (Some("All"), _) => true,
         (_, None) if host.is_none() => {
             return Err(Unknown(format!(
-                "{name} takes routes from some namespaces only, and nothing beside it asks for a certificate"
+                "{name} takes routes from some namespaces only. No object in the input asks for a certificate, so the \
+                 namespace of the solver's route is unknown"
             )));
         }
         (Some("Selector"), Some(namespace)) => {
@@ -57,7 +61,7 @@ pub fn refuses(
         return Ok(None);
     }
     let why = format!("{name} takes no routes from the namespace {}", namespace.unwrap_or_default());
-    refusal(why, "let its allowedRoutes.namespaces take that namespace")
+    refusal(why, "add that namespace to the listener's allowedRoutes.namespaces")
 }
 
 pub fn describe_listeners(gateway: &Gateway) -> String {

@@ -96,7 +96,7 @@ impl<'a> Flow<'_, 'a> {
             || context.index.namesakes("NetworkPolicy").next().is_some();
         let (is_sure, verdict) = match is_admitted {
             None => (false, "the input does not show whether a policy admits"),
-            _ if has_others => (false, "unless a policy of the network plugin's own kind does, none admits"),
+            _ if has_others => (false, "unless one of the network plugin's own policies does, no policy admits"),
             _ if !has_all => (false, "no policy in the input admits"),
             _ => (true, "no policy admits"),
         };

@@ -91,7 +91,7 @@ fn unknown_ingress(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     Some(Finding::warning(
         Code::UnknownIngress,
         cause,
-        "check the ingress's workload and settings with the Service, or run a scenario",
+        "pass the ingress's workload and settings to lblab together with the Service, or run a scenario",
     ))
 }
 
@@ -116,7 +116,8 @@ fn tls(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         }
         _ if listener.mode.certificate().is_some() && way.balanced.provisioned.status.is_captured() => {
             let cause = format!(
-                "TLS on port {number} ends at the balancer, which in-cluster clients bypass: they meet plain HTTP"
+                "TLS on port {number} ends at the balancer. In-cluster clients bypass the balancer, so they meet \
+                 plain HTTP"
             );
             Some(Finding::warning(Code::TlsBypassed, cause, way.balanced.provider.hairpin_cure()))
         }
@@ -127,7 +128,9 @@ fn tls(way: &ListenerPath<'_, '_>) -> Option<Finding> {
 fn tls_on_port_80(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let cause = "the balancer expects TLS on port 80, so plain HTTP and HTTP-01 challenges fail there";
     let fix = match way.balanced.provider {
-        Provider::Hetzner => "the protocol holds for every port: use tcp and end TLS at the ingress, or drop port 80",
+        Provider::Hetzner => {
+            "Hetzner uses one protocol for every port. Use tcp and end TLS at the ingress, or drop port 80"
+        }
         _ => "make port 80 a plain port",
     };
     (way.listener.port == 80 && way.listener.mode.certificate().is_some())
@@ -143,16 +146,16 @@ fn pinned_certificate(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         .certificate()
         .filter(|id| way.balanced.service.annotations.get(KEY).is_some_and(|own| own == id))?;
     let cause = format!(
-        "the certificate is pinned by its id {id}. A renewed one has a new id, and applying this manifest again then \
-         names a certificate that is gone"
+        "the certificate is pinned by its id {id}. A renewed certificate has a new id. If you apply this manifest \
+         after a renewal, it names a certificate that is gone"
     );
     let fix = "use service.beta.kubernetes.io/do-loadbalancer-certificate-name, which a Let's Encrypt renewal keeps";
     Some(Finding::warning(Code::PinnedCertificate, cause, fix).about(KEY))
 }
 
 fn delivery(way: &ListenerPath<'_, '_>) -> Option<Finding> {
-    let cause =
-        "the balancer forwards packets addressed to itself, and with no address in the status no node accepts them";
+    let cause = "the balancer forwards packets that keep the balancer's address. The Service's status has no address, \
+                 so no node accepts those packets";
     (matches!(way.listener.target, Target::Floating(_)) && !way.balanced.provisioned.status.is_captured())
         .then(|| Finding::error(Code::HostnameOnPassThrough, cause, "remove the hostname annotation"))
 }
@@ -165,13 +168,13 @@ fn rollout(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     let stops =
         if delay.is_zero() { "at once".to_owned() } else { format!("after {}", humantime::format_duration(delay)) };
     let cause = format!(
-        "under traffic policy Local only the probe notices that a pod is gone, which takes up to {}, and {} stops \
-         {stops}, so connections fail in every rollout",
+        "under traffic policy Local, the balancer needs up to {} to notice by its probe that a pod is gone. But {} \
+         stops {stops}, so connections fail in every rollout",
         humantime::format_duration(notices),
         ingress.program
     );
     let fix = format!(
-        "give its container a preStop sleep that outlasts the probe, such as {} seconds",
+        "give the ingress's container a preStop sleep that is longer than the probe needs, such as {} seconds",
         notices.as_secs() + 10
     );
     (delay < notices).then(|| Finding::warning(Code::StopsBeforeProbe, cause, fix))

@@ -29,7 +29,7 @@ pub fn follow(
     if matches!(socket.speaks, Speaks::Tls(_)) {
         return miss(
             format!("port 80 leads to a port where {} speaks TLS", ingress.program),
-            "point its targetPort at the plain HTTP port",
+            "point the targetPort of port 80 at the plain HTTP port",
         );
     }
     let (is_default, redirect, keeps_challenges) = match &socket.routing {
@@ -53,16 +53,19 @@ pub fn follow(
         }
         _ if is_here => Ok(None),
         _ if route.is_tls => miss(
-            "its annotation router.tls makes it a route for HTTPS alone".to_owned(),
+            "the annotation router.tls makes the solver's route serve only HTTPS".to_owned(),
             "remove that annotation from the solver's ingressTemplate",
         ),
         _ if route.entry_points.is_empty() => miss(
-            format!("it names no entry point, and {name} is not a default one"),
+            format!("the solver's route names no entry point, and {name} is not a default entry point"),
             &format!("set entryPoints.{name}.asDefault"),
         ),
         _ => miss(
-            format!("it asks for the entry point {}, and port 80 leads to {name}", route.entry_points.join(", ")),
-            &format!("add {name} to its annotation router.entrypoints"),
+            format!(
+                "the solver's route asks for the entry point {}, and port 80 leads to {name}",
+                route.entry_points.join(", ")
+            ),
+            &format!("add {name} to the solver's annotation router.entrypoints"),
         ),
     }
 }
@@ -76,14 +79,19 @@ fn follow_redirect(
 ) -> Result<Option<RouteMismatch>, Unknown> {
     let listener = front.balanced.used_listeners().find(|listener| listener.port == to && to == 443);
     let Some((listener, port)) = listener.zip(front.balanced.port(to)) else {
-        let why = format!("it is redirected to port {to}, and an ACME server follows only to port 443 of the balancer");
+        let why = format!(
+            "the challenge request is redirected to port {to}, and an ACME server follows a redirect only to port 443 \
+             of the balancer"
+        );
         return Ok(Some(RouteMismatch(why, "redirect to :443, and give the Service that port".to_owned())));
     };
     let (_, socket) = behind.socket(port)?;
     let Routing::EntryPoint { is_default, .. } = socket.routing else { return Ok(None) };
     let has_tls = matches!(socket.speaks, Speaks::Tls(_)) || route.is_tls || listener.mode.certificate().is_some();
-    let why =
-        format!("the redirect to HTTPS comes first, and the entry point {} has no route with TLS for it", socket.name);
+    let why = format!(
+        "the redirect to HTTPS comes first, and the entry point {} has no route with TLS for the solver",
+        socket.name
+    );
     let fix = format!("give the redirect the priority 1, or serve the solver on {} too", socket.name);
     Ok((!(has_tls && route.is_on(&socket.name, is_default))).then_some(RouteMismatch(why, fix)))
 }

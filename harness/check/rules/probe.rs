@@ -14,14 +14,14 @@ pub fn judge(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         let (is_outage, effect) =
             match (way.balanced.provisioned.plan.fails_open, way.balanced.is_local() && is_to_nodes) {
                 (false, _) => (true, "no node gets traffic"),
-                (true, true) => (true, "all nodes get traffic, and those without a pod drop it"),
-                (true, false) => (false, "all targets get traffic, and a dead one is no longer taken out"),
+                (true, true) => (true, "all nodes get traffic, and nodes without a pod drop it"),
+                (true, false) => (false, "all targets get traffic, and a dead target is no longer taken out"),
             };
         Some(Finding::error(code, format!("the probe ({probe}) {why}, so {effect}"), fix).sure_if(is_outage))
     };
     let unjudged = |code: Code, Unknown(why): Unknown| {
         let cause = format!("what the probe ({probe}) gets was not judged: {why}");
-        Some(Finding::warning(code, cause, "try it with `lblab probe`, or in a scenario"))
+        Some(Finding::warning(code, cause, "try the probe with `lblab probe`, or in a scenario"))
     };
     let port = match probed_port::of(probe.target, way)? {
         Probed::KubeProxy if probe.preamble.is_sent() && probe.http.is_some() => {
@@ -32,7 +32,7 @@ pub fn judge(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         Probed::KubeProxy => return None,
         Probed::Pods(port) => port,
         Probed::Nothing(number) => {
-            let why = format!("takes {number} for a port of the node, where the pods do not listen");
+            let why = format!("goes to port {number} of the node, where the pods do not listen");
             let fix = "name a nodePort, or give the pods that hostPort";
             // Something else on the nodes may answer there.
             return fails(Code::ProbeWillFail, why, fix.to_owned()).map(|finding| finding.sure_if(false));
@@ -66,8 +66,10 @@ pub fn judge(way: &ListenerPath<'_, '_>) -> Option<Finding> {
         Answer::Unknown(unknown) => return unjudged(Code::ProbeNotJudged, unknown),
         Answer::Status(status) | Answer::WrongScheme { status: Some(status), .. } if http.passes(status) => {
             if http.tls.is_some() && matches!(&socket.speaks, Speaks::Tls(tls) if tls.lacks_certificate) {
-                let why = format!("meets plain HTTP until {program} has a certificate, and the input gives it none");
-                let fix = "give it a default certificate, or make the probe tcp";
+                let why = format!(
+                    "meets plain HTTP until {program} has a certificate, and the input has no certificate for it"
+                );
+                let fix = "give the ingress a default certificate, or make the probe tcp";
                 return fails(Code::ProbeWillFail, why, fix.to_owned())
                     .map(|finding| finding.sure_if(way.context.is_whole));
             }
@@ -87,8 +89,12 @@ pub fn judge(way: &ListenerPath<'_, '_>) -> Option<Finding> {
 
 fn header_trouble(way: &ListenerPath<'_, '_>, probe: &Probe, socket: &Socket) -> Option<(&'static str, String)> {
     let why = match probe.preamble.is_sent() {
-        true if socket.expects == Expects::NoHeader => "carries a PROXY header to a port where none is read by",
-        false if demands_it(way, &socket.expects) => "carries no PROXY header to a port where one is demanded by",
+        true if socket.expects == Expects::NoHeader => {
+            "carries a PROXY header to a port where no header is expected by"
+        }
+        false if demands_it(way, &socket.expects) => {
+            "carries no PROXY header to a port where the header is demanded by"
+        }
         _ => return None,
     };
     Some((why, "point the probe at another port, or make it tcp".to_owned()))

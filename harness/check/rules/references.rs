@@ -88,7 +88,7 @@ pub fn absence(kind: &str, namespace: Option<&str>, name: &str, context: &CheckC
     }
     let (code, effect) = match kind {
         "Gateway" => (Code::SolverNotServed, "nothing serves the solver's route"),
-        _ if is_class => (Code::MissingClass, "no controller serves what asks for it"),
+        _ if is_class => (Code::MissingClass, "no controller serves the objects that ask for this class"),
         _ => (Code::MissingIssuer, "the certificate is never issued"),
     };
     let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
@@ -111,7 +111,7 @@ pub fn absence(kind: &str, namespace: Option<&str>, name: &str, context: &CheckC
     let companions = index.apart().filter(|_| context.has_balancer).unwrap_or(everything);
     let has_others = index.has(kind) || companions.has(kind);
     let apart =
-        |other: &Manifest| Absence::Unknown(format!("{named} is only in {}, which is judged apart", file(other)));
+        |other: &Manifest| Absence::Unknown(format!("{named} is only in {}, which is checked separately", file(other)));
     match (companions.find(kind, namespace, name), everything.find(kind, namespace, name)) {
         (Some(_), _) if !index.has(kind) => return Absence::Nothing,
         (Some(other), _) => return apart(other),
@@ -126,9 +126,10 @@ pub fn absence(kind: &str, namespace: Option<&str>, name: &str, context: &CheckC
         Some(other) => {
             Absence::Unknown(format!("{named} is only in {}, which nothing deploys to this cluster", file(other)))
         }
-        None if has_others => {
-            finding(Severity::Error, format!("{named} is not in the input, which has others of that kind, so {effect}"))
-        }
+        None if has_others => finding(
+            Severity::Error,
+            format!("{named} is not in the input, although other objects of that kind are, so {effect}"),
+        ),
         None if context.is_whole && has_twin(kind, name, context) => {
             finding(Severity::Error, format!("{named} is not in the cluster, so {effect}"))
         }
@@ -164,18 +165,18 @@ fn twin(kind: &str) -> &'static str {
 
 fn advice(kind: &str, name: &str, context: &CheckContext<'_, '_>) -> String {
     if has_twin(kind, name, context) {
-        return format!("the {} {name} exists: name that kind", twin(kind));
+        return format!("the {} {name} exists: refer to that kind instead", twin(kind));
     }
     if let Some(namespace) = context.index.find(kind, None, name).and_then(Manifest::namespace) {
-        return format!("the one of that name is in the namespace {namespace}");
+        return format!("an object of that kind and name exists, but in the namespace {namespace}");
     }
     let place = if context.observed.snapshot.is_some() { "" } else { " to the input" };
     // A sample keeps the time for a large input from growing with its square.
     let others: Vec<&str> = context.index.all(kind).take(20).map(Manifest::name).collect();
     match nearest(name, others.iter().copied()).or(others.first().copied().filter(|_| others.len() == 1)) {
         Some(meant) => format!("did you mean {meant}? If not, add the {kind}{place}"),
-        None if others.is_empty() => format!("add the {kind}{place}, or name one that exists"),
-        None => format!("add the {kind}{place}, or name one that exists, such as {}", others[0]),
+        None if others.is_empty() => format!("add the {kind}{place}, or name an existing {kind}"),
+        None => format!("add the {kind}{place}, or name an existing {kind}, such as {}", others[0]),
     }
 }
 

@@ -17,8 +17,9 @@ pub fn allowing_both(program: Program, socket: &Socket) -> Option<String> {
 /// For an ingress that either demands the header or does not read it.
 pub fn no_safe_order(program: Program) -> String {
     format!(
-        "no order is safe, since {program} either demands the header or does not read it. Install a second ingress \
-         behind a second balancer, move DNS to that balancer, and remove the old pair last"
+        "no order is safe, since {program} cannot accept connections both with and without the header. Install a \
+         second ingress behind a second balancer, and move DNS to that balancer. Remove the old ingress and balancer \
+         last"
     )
 }
 

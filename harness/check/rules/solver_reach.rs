@@ -26,7 +26,7 @@ pub fn misspelt_server(issuer: &Issuer) -> Option<Located> {
     let (what, meant) = match (url.scheme(), url.host_str()?) {
         ("https" | "http", host) if PUBLIC_CAS.contains(&host) => return None,
         ("https" | "http", host) => (
-            format!("is at {host}, which is no CA's"),
+            format!("is at {host}, which is not the host of a CA"),
             PUBLIC_CAS.into_iter().find(|known| is_misspelling(host, known))?,
         ),
         (scheme, _) => (format!("has the scheme {scheme}"), "https"),
@@ -74,8 +74,8 @@ fn closed_to_the_ca(solver: &Solver<'_>, way: Way<'_, '_>) -> Option<Located> {
         return None;
     };
     let cause = format!(
-        "the balancer of the Service {} {why}, and a public CA such as {ca} validates HTTP-01 from addresses that it does not publish. \
-         So {} fails, unless a public proxy leads there",
+        "the balancer of the Service {} {why}. A public CA such as {ca} validates HTTP-01 from addresses that it does \
+         not publish. So {} fails, unless a public proxy leads to the balancer",
         service.name,
         solver.describe()
     );

@@ -105,7 +105,7 @@ fn without_solver(issuer: &Issuer, request: Request<'_>, host: &str) -> Result<L
         () if issuer.solvers().is_empty() => "give the issuer a solver",
         () if is_wildcard => "a wildcard needs a DNS-01 solver",
         () if has_variable || is_variable(&host) => {
-            let reason = format!("which solver of {named} takes {host} depends on a variable");
+            let reason = format!("a variable decides which solver of {named} takes {host}");
             return Err(Gap::object(Subject::Reference, request.object, reason).in_edge(true).into());
         }
         () => "correct the name, or widen the selector of a solver",

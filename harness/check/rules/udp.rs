@@ -21,7 +21,9 @@ fn probe(balanced: &Balancer, listener: &Listener) -> Option<Finding> {
 }
 
 fn not_judged(balanced: &Balancer, Listener { port, protocol, .. }: &Listener) -> Option<Finding> {
-    let cause = format!("port {port} is {protocol}, which the provider forwards; what answers there was not judged");
+    let cause = format!(
+        "port {port} is {protocol}. The provider forwards the port, but lblab did not check what answers there"
+    );
     let is_all = balanced.used_listeners().next().is_none();
-    is_all.then(|| Finding::warning(Code::UnknownIngress, cause, "send it a datagram in a scenario"))
+    is_all.then(|| Finding::warning(Code::UnknownIngress, cause, "send a datagram to the port in a scenario"))
 }

@@ -41,7 +41,7 @@ pub fn untaken<'a>(
         || class.name().is_some_and(is_placeholder)
         || index.workloads().any(is_elsewhere)
     {
-        return Err(Unknown(format!("no ingress behind a Service that was judged with it serves {wanted}")));
+        return Err(Unknown(format!("no ingress that lblab checked serves {wanted}")));
     }
     let may_take_it = |gap: &Gap| {
         (gap.subject.hides_objects() && gap.clues.show_the_edge())
@@ -55,8 +55,10 @@ pub fn untaken<'a>(
         Some((format!("{} {}", ingress.program, ingress.leaves_out(class, namespace, labels, index)?), workload))
     };
     let (why, fix, filtering) = match Way::all(fronts).find_map(filter) {
-        Some((filter, workload)) => (format!(": {filter}"), "widen that filter of the ingress", workload),
-        None => (String::new(), "set its ingressClassName to a class that the ingress takes", None),
+        Some((filter, workload)) => {
+            (format!(": {filter}"), "change the ingress controller's filter so that it includes this object", workload)
+        }
+        None => (String::new(), "set ingressClassName to a class that the ingress controller serves", None),
     };
     Ok(Untaken {
         mismatch: RouteMismatch(format!("no ingress takes {}{why}", class.describe(namespace)), fix.to_owned()),

@@ -102,10 +102,10 @@ fn traefik_takes_proxy_first_and_gives_it_up_last() {
     assert_eq!(sorted(&compare(&ready, &on)), "fixed client-address-lost");
     assert_eq!(sorted(&compare(&on, &ready)), "new client-address-lost");
     assert_eq!(sorted(&compare(&ready, &off)), "fixed client-address-lost");
-    warns(&off, &on, "proxy-at-both-ends", "change Traefik first");
-    warns(&on, &off, "proxy-at-both-ends", "off at the balancer first");
-    warns(&off, &with_traefik(true, false), "proxy-wrong-order", "change Traefik first");
-    warns(&on, &with_traefik(true, false), "proxy-wrong-order", "off at the balancer first");
+    warns(&off, &on, "proxy-at-both-ends", "first change only Traefik");
+    warns(&on, &off, "proxy-at-both-ends", "first turn PROXY off only at the balancer");
+    warns(&off, &with_traefik(true, false), "proxy-wrong-order", "first change only Traefik");
+    warns(&on, &with_traefik(true, false), "proxy-wrong-order", "first turn PROXY off only at the balancer");
     is_safe(&with_traefik(true, false), &on);
 }
 
@@ -155,7 +155,7 @@ fn the_balancers_history_counts() {
             json!({"service.beta.kubernetes.io/do-loadbalancer-enable-proxy-protocol": is_on.to_string()});
         [service(annotations, &WEB), with_traefik(is_on, is_on).remove(1)]
     };
-    warns(&untyped(true), &untyped(false), "proxy-at-both-ends", "off at the balancer first");
+    warns(&untyped(true), &untyped(false), "proxy-at-both-ends", "first turn PROXY off only at the balancer");
 }
 
 #[test]

@@ -56,7 +56,9 @@ fn settings_that_cannot_be_read_leave_the_service_unchecked() {
     let unreadable = and(&objects, controller(HETZNER, json!({PROXY: "${PROXY}"})));
     check(&stream(&unreadable), "").exits(4).says("the settings of cloud cannot be read");
     check(&stream(&unreadable), &format!("--controller-env {PROXY}=true")).exits(0);
-    check(&stream(&objects), "--controller-env HCLOUD_ENDPOINT=http://127.0.0.1:1").exits(2).says("is no variable");
+    check(&stream(&objects), "--controller-env HCLOUD_ENDPOINT=http://127.0.0.1:1")
+        .exits(2)
+        .says("knows no controller that reads the variable");
     check(&stream(&objects), "--controller-env DEFAULT_LB_TYPE=regional").exits(2).says("takes only REGIONAL or");
 }
 
@@ -95,7 +97,7 @@ fn on_aws_an_error_is_hard_where_both_controllers_have_it_or_the_controller_is_k
     assert_eq!(verdict(&behind_nginx(json!({}), true), "--provider aws"), "error proxy-not-sent");
 
     objects[0]["spec"]["loadBalancerClass"] = "service.k8s.aws/nlb".into();
-    check(&stream(&objects), "--provider hetzner").exits(4).says("gives it to another controller");
+    check(&stream(&objects), "--provider hetzner").exits(4).says("assigns it to a controller other than");
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn a_gateways_probe_gets_what_its_policy_and_routes_give() {
     // Istio gives each port an appProtocol, which Azure turns into a probe of the root path.
     let (istio, istiod) = (gateway("istio", json!({})), object("Deployment", "istiod", json!({})));
     assert_eq!(verdict(&[istio.clone(), istiod], "--provider azure"), "error probe-will-fail");
-    check(&stream(&[istio]), "--provider azure").exits(0).says("AKS's add-on gives the Service a probe that passes");
+    check(&stream(&[istio]), "--provider azure").exits(0).says("add-on of AKS gives the Service a probe that passes");
 }
 
 #[test]

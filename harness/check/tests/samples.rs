@@ -114,7 +114,7 @@ fn each_service_case_has_its_right_result() {
 fn the_cases_that_are_about_words_have_them() {
     for (name, options, words) in [
         ("azure-shared-probe-mode", "--provider azure --shared-health-probe", "errors: 0, warnings: 0"),
-        ("digitalocean-existing-balancer", "", "That holds for a new balancer"),
+        ("digitalocean-existing-balancer", "", "This applies to a new balancer"),
         (
             "digitalocean-existing-balancer",
             "",
@@ -123,8 +123,8 @@ fn the_cases_that_are_about_words_have_them() {
         ("digitalocean-https-ports-hint", "", "do-loadbalancer-tls-ports?"),
         ("digitalocean-type-advice", "", "must be made anew, with a new address"),
         ("scaleway-probe-header", "", "probe: TCP on the nodePort of 80, no PROXY header"),
-        ("aws-legacy-nlb", "", "if the built-in controller takes the Service, and not if the AWS Load Balancer"),
-        ("azure-unmasked-range", "", "write it as 203.0.113.0/24"),
+        ("aws-legacy-nlb", "", "if the built-in controller manages the Service, and not if the AWS Load Balancer"),
+        ("azure-unmasked-range", "", "write the range as 203.0.113.0/24"),
     ] {
         check(&text(&format!("services/{name}.yaml")), options).says(words);
     }

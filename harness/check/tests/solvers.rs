@@ -79,7 +79,9 @@ fn a_solver_needs_a_class_that_is_served_and_port_80() {
 #[test]
 fn a_solver_that_cannot_be_followed_is_named() {
     let objects = [service(hetzner(false), &SAME), deployment("other", ""), ingress_solver(json!({"class": "other"}))];
-    check(&stream(&objects), "").exits(4).says(":6: solver 1 of the ClusterIssuer acme not checked: which classes");
+    check(&stream(&objects), "")
+        .exits(4)
+        .says(":6: solver 1 of the ClusterIssuer acme not checked: lblab cannot tell which ingress classes");
 }
 
 #[test]

@@ -42,12 +42,20 @@ impl Reports {
             () if self.count(Severity::Error) > 0 => "fix the errors",
             () if self.edge_gaps().any(needs_fetch) => "pass --fetch, which downloads the remote charts and bases",
             () if self.edge_gaps().next().is_some() => advice.as_deref().unwrap_or(
-                "close each gap in the edge, or accept it with `waive.lblab.test/unchecked: REASON` as an annotation or a comment",
+                "supply each part of the edge that was not checked. To accept such a gap instead, add \
+                 `waive.lblab.test/unchecked: REASON` as an annotation or a comment",
             ),
             () if !self.has_judged() => "name the files that have a LoadBalancer Service, or pass --provider",
-            () if self.gaps().any(needs_fetch) => "pass --fetch to check the remote parts too, since they may have routes",
-            () if self.count_unchecked() > 0 => "see whether what was not checked has routes; --deny unchecked fails for it",
-            () if self.count(Severity::Warning) > 0 => "read the warnings; none of them fails the check without --deny",
+            () if self.gaps().any(needs_fetch) => {
+                "pass --fetch to check the remote parts too, since they may have routes"
+            }
+            () if self.count_unchecked() > 0 => {
+                "check by hand whether the parts that were not checked have routes. To fail on such parts, pass \
+                 --deny unchecked"
+            }
+            () if self.count(Severity::Warning) > 0 => {
+                "read the warnings. They fail the check only with --deny warnings"
+            }
             () => if_clean,
         };
         step.to_owned()

@@ -73,7 +73,7 @@ impl Report {
             }
             None if self.count(Severity::Error) > 0 => "fix the errors".to_owned(),
             None if self.edge_gaps().next().is_some() || self.hosts.is_empty() => {
-                "see what was not read or judged".to_owned()
+                "look in this output for what lblab could not find, read or judge".to_owned()
             }
             None => "nothing; no hop is broken".to_owned(),
         }

@@ -30,9 +30,9 @@ fn line(gap: &Gap, others: &[&Gap]) -> String {
     match (&gap.waiver, &gap.remedy) {
         (Some(reason), _) => line += &format!("\n  waived: {reason}"),
         (None, Some(Remedy::Advice(advice))) if gap.is_in_edge => {
-            line += &format!("\n  in the edge; to check it, {advice}")
+            line += &format!("\n  in the edge, so it may affect traffic or certificates; to check it, {advice}")
         }
-        (None, _) if gap.is_in_edge => line += "\n  in the edge",
+        (None, _) if gap.is_in_edge => line += "\n  in the edge, so it may affect traffic or certificates",
         (None, _) => {}
     }
     line

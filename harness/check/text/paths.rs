@@ -18,7 +18,7 @@ impl HostPath {
             (Some((hop, error)), _) => format!("{host}: {state}: {} at the {} hop", error.code, hop.hop),
             (None, Some(hop)) => format!("{host}: {state} at the {} hop: {}", hop.hop, hop.detail),
             (None, None) if self.findings().any(|(_, finding)| finding.severity == Severity::Error) => {
-                format!("{host}: {state} but for a waived error{left}")
+                format!("{host}: {state} except for a waived error{left}")
             }
             (None, None) => format!("{host}: {state}{left}"),
         }
@@ -67,7 +67,9 @@ impl HopVerdict {
                     "object: {}",
                     [object].into_iter().chain(&finding.related).cloned().collect::<Vec<_>>().join(", with the ")
                 ));
-                evidence.extend(evidence.is_empty().then(|| "none; this is predicted from the specs".to_owned()));
+                evidence.extend(
+                    evidence.is_empty().then(|| "none; lblab predicts this from the objects' specs".to_owned()),
+                );
             }
             lines.extend(evidence.iter().map(|line| format!("evidence: {line}")));
             lines.extend(finding.breaks().then(|| format!("fix: {fix}")));

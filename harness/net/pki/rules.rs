@@ -95,19 +95,24 @@ pub(crate) fn unchecked_signatures(chain: &Chain, profile: Profile) -> Vec<Strin
 impl Rule {
     fn fix(self) -> &'static str {
         match self {
-            Self::SkidEqualsAkid => "reissue it with a SKID derived from its own public key, or with none",
-            Self::WeakSignature => "reissue it signed with SHA-256 or stronger",
-            Self::MissingAkid => "reissue it with its issuer's SKID as its AKID",
-            Self::WrongAkid => "send the CA certificate that signed it, or reissue it from the current CA",
-            Self::CaWithoutSkid | Self::IntermediateSkidEqualsAkid => {
-                "reissue it with a SKID derived from its own public key"
+            Self::SkidEqualsAkid => {
+                "reissue the certificate with a SKID derived from its own public key, or with no SKID"
             }
-            Self::WrongOrder => "put the leaf first, and each issuer right after what it signed",
-            Self::Gap => "add the missing issuer after it, or remove the unrelated certificates",
-            Self::IssuerNotCa => "issue it from a certificate whose basic constraints say CA:TRUE",
-            Self::BadSignature => "send the issuer whose key signed it, or reissue it",
+            Self::WeakSignature => "reissue the certificate, signed with SHA-256 or stronger",
+            Self::MissingAkid => "reissue the certificate with its issuer's SKID as its AKID",
+            Self::WrongAkid => {
+                "send the CA certificate that signed this certificate, or reissue this certificate from the current \
+                 CA"
+            }
+            Self::CaWithoutSkid | Self::IntermediateSkidEqualsAkid => {
+                "reissue the certificate with a SKID derived from its own public key"
+            }
+            Self::WrongOrder => "put the leaf first, and each issuer right after the certificate that it signed",
+            Self::Gap => "add the missing issuer after this certificate, or remove the unrelated certificates",
+            Self::IssuerNotCa => "issue the certificate from a CA whose basic constraints say CA:TRUE",
+            Self::BadSignature => "send the issuer whose key signed this certificate, or reissue this certificate",
             Self::Expired => "renew it",
-            Self::NotYetValid => "check the clock of its issuer, and of this machine",
+            Self::NotYetValid => "check the clock of the certificate's issuer, and the clock of this machine",
         }
     }
 }

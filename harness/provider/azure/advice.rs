@@ -34,7 +34,11 @@ pub fn give(balancer: &LoadBalancer, input: &Input<'_>, read: &mut Reader<'_>) {
             format!("{} is set, so only a security rule of your own lets clients in", read.key(NO_SECURITY_RULE));
         read.note(
             NO_SECURITY_RULE,
-            Finding::warning(Code::LockedOut, cause, "see that the group has one; a lab's has none"),
+            Finding::warning(
+                Code::LockedOut,
+                cause,
+                "make sure that the network security group has such a rule. The group in a lab has no such rule",
+            ),
         );
     }
     read.misleads("azure-shared-securityrule", "but the controller no longer reads it", "remove it");
@@ -65,7 +69,7 @@ fn on_probes(balancer: &LoadBalancer, input: &Input<'_>, read: &mut Reader<'_>) 
             read.misleads(
                 key,
                 &format!("but the Service has no port {number}"),
-                "name its port, and not the targetPort",
+                "name the Service's port, and not the targetPort",
             );
         }
     }
@@ -93,7 +97,7 @@ fn on_unused(name: impl Fn(&str) -> String, probes: &[&Probe], input: &Input<'_>
     }
     if probes.iter().all(is_fixed) {
         let (why, fix) = match is_local {
-            true => ("traffic policy Local", "remove it, or give the port a health-probe_port"),
+            true => ("traffic policy Local", "remove the annotation, or give the port a health-probe_port"),
             false => ("the shared probe mode", "remove it"),
         };
         for (name, same) in [(protocol, "http"), (path, "/healthz")] {

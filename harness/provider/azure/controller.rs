@@ -87,7 +87,7 @@ pub(super) fn wants_private_link(read: &Reader<'_>) -> bool {
 
 fn private_link(balancer: &LoadBalancer, read: &Reader<'_>) -> Result<PrivateLink, Finding> {
     if balancer.families == Families::V6 {
-        return Err(read.refusal(PRIVATE_LINK, "needs an IPv4 frontend", "give the Service that family"));
+        return Err(read.refusal(PRIVATE_LINK, "needs an IPv4 frontend", "give the Service the IP family IPv4"));
     }
     if matches!(balancer.frontend, Frontend::Public { .. }) && !is_on(read, NO_FLOATING_IP) {
         let fix = format!("set {}: \"true\"", read.key(INTERNAL));

@@ -40,7 +40,8 @@ pub(super) static CLOUD: Cloud = Cloud {
     },
     build: controller::sync,
     newest: Some(Version(1, 37, 6)),
-    proxy_switch: "reach it through Private Link with service.beta.kubernetes.io/azure-pls-proxy-protocol: \"true\"",
+    proxy_switch: "reach the Service through Private Link with service.beta.kubernetes.io/azure-pls-proxy-protocol: \
+                   \"true\"",
     hairpin_cure: "",
     http_probe: cloud::http_probe,
 };

@@ -101,7 +101,7 @@ impl Rule {
             return Err(Invalid::new(
                 "probe.port",
                 format!("no HTTP probe may go to port {}", probe.port),
-                "make it tcp",
+                "make the probe tcp",
             ));
         }
         Ok(())

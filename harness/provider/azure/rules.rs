@@ -147,7 +147,7 @@ fn pace(port: u16, read: &Reader<'_>) -> Result<(u32, u32), Finding> {
         return Err(read.refusal(
             if interval.is_some() { &of_interval } else { &of_count },
             cause,
-            "lower one of the two",
+            "lower the interval or the number of probes",
         ));
     }
     Ok((interval.unwrap_or(5), count.unwrap_or(2)))

@@ -26,7 +26,11 @@ pub fn rules(input: &Input<'_>, read: &mut Reader<'_>, effects: &mut Effects) ->
     let (of_field, of_annotations) = (valid(true), valid(false));
     let twice = items.iter().filter(|item| item.range.is_some()).find_map(|item| item.annotation);
     if let Some(name) = twice.filter(|_| !of_field.is_empty()) {
-        return Err(read.refusal(name, "is set together with loadBalancerSourceRanges", "keep one of the two"));
+        return Err(read.refusal(
+            name,
+            "is set together with loadBalancerSourceRanges",
+            "keep only one of the two settings",
+        ));
     }
     let tags = read.text("azure-allowed-service-tags").into_iter().flat_map(|list| list.split(','));
     let mut allowed: Vec<String> = tags.map(|tag| tag.trim().to_owned()).collect();
@@ -46,7 +50,7 @@ pub fn rules(input: &Input<'_>, read: &mut Reader<'_>, effects: &mut Effects) ->
             read.add(Finding::error(
                 Code::LockedOut,
                 format!("{cause}, so nobody gets in"),
-                "add a range of its own family",
+                "add a range of the Service's own IP family",
             ));
         }
     }
@@ -92,7 +96,7 @@ fn report_dropped(item: &Item<'_>, admits_someone: bool, read: &mut Reader<'_>, 
         .warnings
         .push((reason, format!("Found invalid {place} [{text}], ignoring and adding a default DenyAll rule")));
     let meant = text.parse::<IpNet>().map(|range| range.trunc()).or(text.parse::<std::net::IpAddr>().map(IpNet::from));
-    let fix = meant.map_or("use CIDR ranges between commas".to_owned(), |range| format!("write it as {range}"));
+    let fix = meant.map_or("use CIDR ranges between commas".to_owned(), |range| format!("write the range as {range}"));
     let (code, severity, effect) = match text {
         _ if is_placeholder(text) => (Code::RejectedValue, Severity::Error, "it is no range"),
         _ if is_on(read, NO_SECURITY_RULE) => return,
@@ -101,7 +105,8 @@ fn report_dropped(item: &Item<'_>, admits_someone: bool, read: &mut Reader<'_>, 
         _ => (Code::LockedOut, Severity::Error, "those clients are locked out"),
     };
     let cause = format!(
-        "{place} has `{text}`, which the controller drops as invalid. It then denies all that is not listed, so {effect}"
+        "{place} has `{text}`, which the controller drops as invalid. The controller then denies every address that \
+         is not listed, so {effect}"
     );
     read.add(Finding { code, severity, cause, fix, annotation: item.annotation.map(|name| read.key(name)) });
 }

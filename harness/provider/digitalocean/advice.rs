@@ -22,7 +22,7 @@ pub fn give(balancer: &LoadBalancer, plan: &Plan, input: &Input<'_>, read: &mut 
         read.misleads("algorithm", "but it is deprecated and has no effect", "remove it");
     }
     if !input.service.source_ranges.is_empty() && !input.is_before(HAS_OVERRIDE) {
-        read.misleads("allow-rules", "but loadBalancerSourceRanges replaces it", "keep one of the two");
+        read.misleads("allow-rules", "but loadBalancerSourceRanges replaces it", "keep only one of the two settings");
     }
 }
 
@@ -35,7 +35,8 @@ pub fn proxy_unsupported(read: &Reader<'_>) -> Finding {
 pub fn if_new(balancer: &LoadBalancer, input: &Input<'_>, read: &Reader<'_>) -> Option<IfNew> {
     let is_open = read.given("type").is_none() && read.text(ID_ANNOTATION).is_none() && input.previous.is_none();
     (is_open && balancer.kind == Kind::RegionalNetwork).then(|| IfNew {
-        caveat: "That holds for a new balancer; one made before controller v0.1.61 stays REGIONAL".to_owned(),
+        caveat: "This applies to a new balancer. A balancer that was made before controller v0.1.61 stays REGIONAL"
+            .to_owned(),
         fix: use_regional(read),
     })
 }
@@ -56,7 +57,7 @@ fn on_proxy(balancer: &LoadBalancer, plan: &Plan, read: &mut Reader<'_>) {
         read.misleads("redirect-http-to-https", "but port 80 is no HTTP port", fix);
     }
     if !balancer.forwarding_rules.iter().any(|rule| rule.entry_protocol == Protocol::Http3) {
-        read.misleads("http3-port", "but the Service has no such port", "name one of its ports");
+        read.misleads("http3-port", "but the Service has no such port", "name one of the Service's ports");
     }
 }
 
@@ -107,11 +108,16 @@ fn on_age(input: &Input<'_>, read: &mut Reader<'_>) {
     ];
     for (name, since) in younger {
         if input.is_before(since) && read.text(name) != Some("REGIONAL") {
-            read.misleads(name, &format!("but the controller reads it only from {since}"), "upgrade the controller");
+            read.misleads(
+                name,
+                &format!("but the controller reads it only from version {since} on"),
+                "upgrade the controller",
+            );
         }
     }
     if input.is_before(HAS_OVERRIDE) && !input.service.source_ranges.is_empty() {
-        let cause = format!("loadBalancerSourceRanges is set, and the controller reads it only from {HAS_OVERRIDE}");
+        let cause =
+            format!("loadBalancerSourceRanges is set, and the controller reads it only from version {HAS_OVERRIDE} on");
         read.add(Finding::warning(Code::IgnoredValue, cause, format!("use {}", read.key("allow-rules"))));
     }
 }

@@ -23,9 +23,12 @@ pub fn sync(input: &Input<'_>, read: &mut Reader<'_>, effects: &mut Effects) -> 
         effects.is_left_alone = true;
         let cause =
             format!("{DISOWN_ANNOTATION} is set, so the controller leaves the balancer and the status as they are");
-        return Err(
-            Finding::warning(Code::IgnoredValue, cause, "remove it to have edits applied").about(DISOWN_ANNOTATION)
-        );
+        return Err(Finding::warning(
+            Code::IgnoredValue,
+            cause,
+            "remove the annotation, so that the controller applies your edits",
+        )
+        .about(DISOWN_ANNOTATION));
     }
     let mut wanted = request(input, kind(input, read)?, read, effects)?;
     if let Some(live) = live {

@@ -124,7 +124,7 @@ impl LoadBalancer {
                 return Err(Invalid::new(
                     "type",
                     "a balancer's type cannot be changed",
-                    "make it anew, with a new address",
+                    "create a new balancer, which gets a new address",
                 ));
             }
             (self.network, self.network_stack) = (live.network, live.network_stack);

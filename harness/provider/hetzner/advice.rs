@@ -16,18 +16,21 @@ pub fn give(balancer: &LoadBalancer, plan: &Plan, input: &Input<'_>, read: &mut 
         }
     }
     if read.given("location").is_some() && read.given("network-zone").is_some() {
-        read.misleads("network-zone", "but the location wins", "keep one of the two");
+        read.misleads("network-zone", "but the location wins", "keep only one of the two settings");
     }
     if read.text("hostname") == Some("") {
         read.misleads("hostname", "which leaves the status with neither an address nor a name", "remove it");
     }
     if input.is_before(HAS_IDLE_TIMEOUT) {
-        let effect = format!("but the controller reads it only from {HAS_IDLE_TIMEOUT}");
+        let effect = format!("but the controller reads it only from version {HAS_IDLE_TIMEOUT} on");
         read.misleads("http-timeout-idle", &effect, "upgrade the controller");
     }
     if !input.service.source_ranges.is_empty() {
         let cause = "loadBalancerSourceRanges is set, and Hetzner's balancer has no source filter";
-        read.note("uses-proxyprotocol", Finding::warning(Code::IgnoredValue, cause, "filter at the ingress"));
+        read.note(
+            "uses-proxyprotocol",
+            Finding::warning(Code::IgnoredValue, cause, "filter clients by their address at the ingress"),
+        );
     }
 }
 
@@ -38,7 +41,11 @@ fn on_other_protocols(input: &Input<'_>, read: &mut Reader<'_>) {
         let cause =
             format!("port {} is {1}, and Hetzner has no {1}: the controller {fate}", port.number, port.protocol);
         let has_twin = input.service.tcp_ports().any(|other| other.number == port.number);
-        let finding = Finding::warning(Code::PortDropped, cause, "take it off the Service, or serve it from the nodes");
+        let finding = Finding::warning(
+            Code::PortDropped,
+            cause,
+            "take the port off the Service, or serve the port directly from the nodes",
+        );
         read.add(if has_twin { finding } else { Finding { severity: Severity::Error, ..finding } });
     }
 }
@@ -49,12 +56,16 @@ fn on_tls(balancer: &LoadBalancer, plan: &Plan, read: &mut Reader<'_>) {
     }
     if balancer.services.iter().any(|service| service.protocol != Protocol::Https) {
         let name = if listeners::is_managed(read) { "certificate-type" } else { "http-certificates" };
-        let fix = format!("set {}: https, or remove it", read.key("protocol"));
+        let fix = format!("set {}: https, or remove this annotation", read.key("protocol"));
         read.misleads(name, "but the protocol is not https, so the certificate is not served", fix);
     }
     let redirects = plan.listeners.iter().any(|listener| listener.mode == Mode::RedirectToHttps);
     if read.text("http-redirect-http").and_then(go_bool) == Some(true) && !redirects {
         let effect = "but it needs the protocol https, with port 80 left free";
-        read.misleads("http-redirect-http", effect, "change those, or remove it");
+        read.misleads(
+            "http-redirect-http",
+            effect,
+            "use the protocol https and leave port 80 free, or remove this annotation",
+        );
     }
 }

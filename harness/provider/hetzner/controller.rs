@@ -38,7 +38,7 @@ fn create(defaults: &Defaults<'_>, read: &mut Reader<'_>) -> Result<LoadBalancer
         Some(place) => place,
         None if defaults.place.is_none() && read.text("location").and(read.text("network-zone")).is_none() => {
             let cause = format!("{cause}, so it stays pending unless the controller has a default");
-            let fix = format!("{fix}, or check the controller's Deployment with it");
+            let fix = format!("{fix}. If the controller has a default, pass the controller's Deployment to lblab too");
             read.add(Finding::warning(Code::MissingLocation, cause, fix));
             "the controller's default"
         }
@@ -122,9 +122,8 @@ fn change_targets(
     let use_private_ip = match read.go_bool("use-private-ip")?.or(defaults.use_private_ip) {
         Some(true) if !defaults.has_network => {
             let cause = "private addresses are asked for, and the controller has no HCLOUD_NETWORK";
-            return Err(
-                Finding::error(Code::RejectedValue, cause, "give it the network").about(read.key("use-private-ip"))
-            );
+            return Err(Finding::error(Code::RejectedValue, cause, "set HCLOUD_NETWORK on the controller")
+                .about(read.key("use-private-ip")));
         }
         None if !balancer.is_public => {
             let effect = "which the provider refuses unless the controller uses private addresses by default";

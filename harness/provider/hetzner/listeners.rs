@@ -90,7 +90,7 @@ fn certificates<'a>(
         [only] => return Ok(Some(vec![&only.first_domain])),
         _ => {
             let cause = "has changed, and the controller cannot choose between the two certificates";
-            return Err(read.refusal("http-managed-certificate-name", cause, "delete the old one"));
+            return Err(read.refusal("http-managed-certificate-name", cause, "delete the old certificate"));
         }
     }
     let names: Option<Vec<&str>> = read.text("http-certificates").map(|list| list.split(',').collect());

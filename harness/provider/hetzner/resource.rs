@@ -116,7 +116,11 @@ impl LoadBalancer {
             return Err(Invalid::new("load_balancer_type", "there is no such type", "use lb11, lb21 or lb31"));
         };
         if self.services.len() > *services {
-            return Err(Invalid::new("invalid_load_balancer_type", "it has too many ports for that", "keep its type"));
+            return Err(Invalid::new(
+                "invalid_load_balancer_type",
+                "it has too many ports for that",
+                "keep the balancer's current type",
+            ));
         }
         self.kind = kind.to_owned();
         Ok(())
@@ -137,7 +141,7 @@ impl LoadBalancer {
             return Err(Invalid::new(
                 "targets_without_use_private_ip",
                 cause,
-                "apply use-private-ip first, on its own",
+                "first apply use-private-ip in a separate change",
             ));
         }
         self.is_public = is_public;
@@ -167,7 +171,11 @@ impl LoadBalancer {
         }
         if TYPES.iter().any(|(kind, most, _)| *kind == self.kind && self.services.len() >= *most) {
             let cause = format!("the type {} has room for {} ports", self.kind, self.services.len());
-            return Err(Invalid::new("resource_limit_exceeded", cause, "set the annotation type to a larger one"));
+            return Err(Invalid::new(
+                "resource_limit_exceeded",
+                cause,
+                "set the annotation load-balancer.hetzner.cloud/type to a larger type",
+            ));
         }
         self.services.push(service);
         self.services.sort_by_key(|service| service.listen_port);
@@ -195,7 +203,7 @@ impl Service {
             return Err(Invalid::no_certificate("http.certificates", name));
         }
         if service.protocol == Protocol::Https && service.http.certificates.is_empty() {
-            return Err(Invalid::new("protocol", "it has no certificate", "name one in http-certificates"));
+            return Err(Invalid::new("protocol", "it has no certificate", "name a certificate in http-certificates"));
         }
         service.health_check.validate().map(|()| service)
     }
@@ -219,7 +227,7 @@ impl HealthCheck {
             return Err(Invalid::new("health_check.http.domain", "it has a space, % or \\", "use a host name"));
         }
         if self.http.path.contains(' ') {
-            return Err(Invalid::new("health_check.http.path", "it has a space", "write that as %20"));
+            return Err(Invalid::new("health_check.http.path", "it has a space", "write the space as %20"));
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ pub enum Failure {
     Forbidden,
     #[error("the API server does not have it")]
     NotFound,
-    #[error("the API server has not answered within {} s, or only that it is too busy", TIMEOUT.as_secs())]
+    #[error("the API server has not answered within {} s, or has only answered that it is too busy", TIMEOUT.as_secs())]
     Silence,
     #[error("{0}")]
     Other(String),
@@ -78,7 +78,9 @@ impl Requests {
 
     pub async fn get(&self, path: &str) -> Result<String, Failure> {
         if self.timeouts.load(Relaxed) >= MOST_TIMEOUTS {
-            return Err(Failure::Other("lblab has not asked, since the API server has stopped answering".to_owned()));
+            return Err(Failure::Other(
+                "lblab did not ask for it, since the API server has stopped answering".to_owned(),
+            ));
         }
         let request = http::Request::get(path).body(Vec::new()).map_err(|error| Failure::Other(error.to_string()))?;
         match tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await {
@@ -120,7 +122,7 @@ impl Requests {
 /// A proxy in front of the API server may answer with a page of its own.
 fn parse(body: &str, key: &str) -> Result<Value, Failure> {
     let list = serde_json::from_str::<Value>(body).ok().filter(|list| list.get(key).is_some());
-    list.ok_or(Failure::Other("the answer is no list of an API server's".to_owned()))
+    list.ok_or(Failure::Other("the answer is not a Kubernetes list".to_owned()))
 }
 
 const MOST_TIMEOUTS: usize = 3;

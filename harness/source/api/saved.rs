@@ -53,7 +53,11 @@ pub fn load(path: &Path, is_program: IsProgram) -> Result<(Vec<Value>, Option<Ga
     let kept = objects.filter(|object| object["kind"] != "Secret").filter_map(|object| trimmed(object, is_program));
     Ok((
         kept.collect(),
-        Some(Gap { name: "of any object".to_owned(), ..gap }.in_edge(true).with_advice("read the cluster itself")),
+        Some(
+            Gap { name: "of any object".to_owned(), ..gap }
+                .in_edge(true)
+                .with_advice("run `lblab explain` on the cluster itself"),
+        ),
     ))
 }
 

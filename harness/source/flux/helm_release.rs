@@ -77,8 +77,8 @@ pub fn render(
     fields::note_others(release, &["spec"], &FIELDS, &objects, context);
     if let Some(path) = referred.contested {
         let reason = format!(
-            "both a targetPath and other values set {path}. Flux's manual lets the targetPath win, and its code does \
-             not always; keep one of the two"
+            "both a targetPath and other values set {path}. Flux's manual says that the targetPath wins, but Flux \
+             does not always follow that. Set the value in only one place"
         );
         fields::note_doubt(release, &["spec", "valuesFrom"], &reason, &objects, context);
     }
