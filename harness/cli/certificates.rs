@@ -20,15 +20,15 @@ use crate::support::{Problem, read_limited};
 
 #[derive(clap::Args)]
 pub struct Probe {
-    /// https://HOST:PORT/PATH, http://… or tcp://HOST:PORT
+    /// What to probe: https://HOST:PORT/PATH, http://… or tcp://HOST:PORT
     url: Uri,
-    /// A provider, or strict for Azure's probe with the strict certificate rules
+    /// The provider whose probe to send. `strict` is Azure's probe with stricter rules for certificates
     #[arg(long = "as", value_name = "PROVIDER", default_value = "azure")]
     prober: String,
     /// Send a PROXY header of this version first
     #[arg(long, value_parser = ["v1", "v2"])]
     proxy: Option<String>,
-    /// Default: the provider's
+    /// How long to wait for an answer. Default: the provider's timeout
     #[arg(long, value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -37,9 +37,10 @@ pub struct Probe {
 
 #[derive(clap::Args)]
 pub struct Inspect {
-    /// PEM or DER, the leaf first; - for standard input
+    /// A PEM or DER file with the leaf certificate first. Pass - for standard input
     #[arg(value_name = "CHAIN")]
     path: PathBuf,
+    /// The rules to check the chain against
     #[arg(long = "as", value_enum, default_value_t = Profile::Azure)]
     profile: Profile,
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -88,7 +89,10 @@ impl Probe {
             provider.http_probe(self.url.path_and_query().map_or("/", |path| path.as_str()), scheme == Some("https"))
         });
         let mut probe = probe.ok_or_else(|| {
-            Problem::new("--as", format!("`{}` is neither strict nor a provider that has probes", self.prober))
+            Problem::new(
+                "--as",
+                format!("`{}` is neither `strict` nor a provider that sends health probes", self.prober),
+            )
         })?;
         probe.http = probe.http.filter(|_| scheme != Some("tcp"));
         if let Some(tls) = probe.http.as_mut().and_then(|http| http.tls.as_mut()).filter(|_| is_strict) {
@@ -139,7 +143,7 @@ impl Inspect {
 /// The signatures that an accepted chain may have wrong, as a line.
 fn beyond_the_rules(chain: &Chain, profile: Profile) -> &'static str {
     match profile {
-        Profile::Azure => "note: Azure's probe verifies no signature, and --as strict does\n",
+        Profile::Azure => "note: Azure's probe verifies no signature. To verify signatures, pass --as strict\n",
         Profile::Strict if chain.certificates().last().is_some_and(|last| last.is_self_signed()) => "",
         Profile::Strict => {
             "note: the last certificate's issuer is not in the file, so that signature is not verified\n"

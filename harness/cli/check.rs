@@ -19,24 +19,26 @@ use crate::support::Problem;
 
 #[derive(clap::Args)]
 pub struct Check {
-    /// A repository or the folder of a cluster; or YAML or JSON files, charts, kustomizations, topologies, or - for
-    /// standard input
+    /// What to check: a repository, the folder of a cluster, YAML or JSON files, charts, kustomizations or topologies.
+    /// Pass - for standard input
     #[arg(required = true, value_name = "FILE")]
     paths: Vec<PathBuf>,
-    /// Compare with this Git revision. Only new findings fail, and a change that loses requests gets a warning
+    /// Compare with this Git revision. Only new findings then fail the check. A change that would lose requests while
+    /// it rolls out gets a warning
     #[arg(long, value_name = "REV")]
     from: Option<String>,
     #[command(flatten)]
     cloud: CloudFlags,
-    /// A values file for the charts. A later one wins
+    /// A values file for the charts. May be repeated, and a later file overrides an earlier file
     #[arg(long, value_name = "FILE")]
     values: Vec<PathBuf>,
-    /// Download remote charts, dependencies and bases. Without it, they are named as not checked
+    /// Download remote charts, dependencies and bases. Without this flag, the report lists them as not checked
     #[arg(long)]
     fetch: bool,
     #[command(flatten)]
     report: ReportFlags,
-    /// List each gap, each file that holds no manifest, the listeners of each Service and the path of each host
+    /// List everything that was not checked, each file that holds no manifest, the listeners of each Service, and
+    /// every hop of each host
     #[arg(long)]
     verbose: bool,
 }
@@ -131,7 +133,7 @@ impl Check {
         // An empty pipe, from a `helm template` that failed, must not look like a pass.
         let lack = (!reports.has_judged()).then(|| match reports.count_unchecked() {
             0 => format!("there is no LoadBalancer Service among the {objects} objects read"),
-            _ => "no LoadBalancer Service was judged; the report names what was not checked, and why".to_owned(),
+            _ => "no LoadBalancer Service was judged. The report says what was not checked, and why".to_owned(),
         });
         self.report.exit(reports, lack, complaints)
     }

@@ -13,7 +13,10 @@ use super::{
 use crate::run::steps::Vocabulary;
 use crate::support::output::say;
 
-/// Cucumber scenarios for cloud load balancers in front of real kind clusters with cert-manager
+/// Test Kubernetes ingresses and certificates behind a simulated cloud load balancer
+///
+/// A lab is a local kind cluster with real cert-manager, behind a simulated cloud load balancer. lblab runs Cucumber
+/// scenarios in labs. It also checks manifests and explains a running cluster, and needs no lab for either.
 #[derive(Parser)]
 #[command(name = "lblab", version, after_help = EXIT_CODES)]
 pub struct Cli {
@@ -23,17 +26,17 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run features
+    /// Run the scenarios of Cucumber feature files
     Run(run::Run),
-    /// Say what a cloud would build from manifests, and what would break. Needs no Docker
+    /// Check manifests: show the load balancers that a cloud would build, and what would break. Needs no Docker
     Check(check::Check),
-    /// Follow each host of a running cluster from DNS to its certificate, and name the hop that is broken. It only reads
+    /// Find out why a host or its certificate is broken in a running cluster. Only reads the cluster
     Explain(explain::Explain),
-    /// Take a cluster from a Git revision to the working tree in a lab, and say which requests the change loses
+    /// Try a change in a lab: deploy a Git revision, apply the working tree, and report the requests that fail
     Rehearse(rehearse::Rehearse),
-    /// Send one health probe as a provider does
+    /// Send one health probe to a URL, as a cloud provider's load balancer does
     Probe(certificates::Probe),
-    /// Judge a certificate chain in a file
+    /// Check a certificate chain in a file
     Inspect(certificates::Inspect),
 
     /// Find mistakes in features and what they name, without a lab
@@ -43,16 +46,19 @@ pub enum Command {
     },
     /// List every step, with its meaning and an example
     Steps(authoring::Steps),
-    /// Print the JSON Schema of topology files
+    /// Print the JSON Schema of topology files, which describe what a scenario deploys
     Schema,
-    /// List the built-in topologies, or print one
-    Topologies { name: Option<String> },
+    /// List the built-in topologies, or print a topology
+    Topologies {
+        /// The topology to print. Default: list all
+        name: Option<String>,
+    },
     /// Start a suite in a folder: an example, or one for your chart or cluster
     Init(init::Init),
 
-    /// Start a lab and leave it running, for kubectl, helm and later runs
+    /// Start a lab (a kind cluster with a simulated cloud) and leave it running, for kubectl, helm and later runs
     Up(labs::Up),
-    /// Send a request in a running lab
+    /// Send an HTTP request in a running lab
     Request(labs::Request),
     /// Show a running lab's load balancers
     Balancers(labs::Balancers),
@@ -62,7 +68,7 @@ pub enum Command {
     Load(labs::Load),
     /// Remove labs
     Down {
-        /// Default: every lab that no run is using
+        /// The labs to remove. Default: every lab that no run is using
         names: Vec<String>,
     },
 
@@ -70,7 +76,7 @@ pub enum Command {
     Doctor(doctor::Doctor),
     /// Pull or build the lab's images
     Images(labs::Images),
-    /// Print a GitHub Actions matrix as JSON
+    /// Split scenarios into jobs, and print the jobs as a GitHub Actions matrix
     Matrix(matrix::Matrix),
     /// Merge the reports of several runs
     Merge(merge::Merge),
@@ -126,5 +132,11 @@ impl Command {
     }
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 passed; 1 a scenario, probe or check failed; 2 bad input or usage; \
-    3 the lab could not be set up, the cluster read, or output written; 4 nothing was selected; 130 and 143 after SIGINT and SIGTERM.";
+const EXIT_CODES: &str = "Exit codes:
+  0    passed
+  1    a scenario, probe or check failed
+  2    bad input or usage
+  3    the lab could not be set up, the cluster could not be read, or output could not be written
+  4    nothing was selected, or a part that matters was not checked
+  130  stopped by SIGINT
+  143  stopped by SIGTERM";

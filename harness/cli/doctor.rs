@@ -39,7 +39,8 @@ impl Doctor {
             "Docker engine",
             true,
             answers,
-            "start one, or choose it with `docker context use` or DOCKER_HOST; in a checkout, ci/lab starts a private one",
+            "start Docker, or choose an engine with `docker context use` or DOCKER_HOST. In lblab's source folder, \
+             ci/lab starts a private engine",
         );
         for (program, flag, is_needed, remedy) in PROGRAMS {
             report(program, is_needed, version(program, flag).await, remedy);
@@ -60,9 +61,14 @@ impl Doctor {
             let is_needed = room.is_err();
             let found = room.and_then(|room| {
                 ensure!(room.scenarios.get() >= default_jobs(), "{}", room.shortage);
-                Ok("inotify instances and open files suffice".to_owned())
+                Ok("the limits on inotify instances and open files are high enough".to_owned())
             });
-            report("limits", is_needed, found, "until then, fewer scenarios run at a time, or none");
+            report(
+                "limits",
+                is_needed,
+                found,
+                "until you raise the limit, lblab runs fewer scenarios at a time, or none",
+            );
         }
         Ok(if is_ready { Exit::Passed } else { Exit::NoLab })
     }
@@ -85,7 +91,7 @@ async fn agent(engine: Option<&Docker>) -> Result<String> {
         None => "unknown".to_owned(),
     };
     AgentProgram::read()?.ensure_it_can_run(&architecture)?;
-    Ok("the program can run in a container of Debian 13".to_owned())
+    Ok("lblab's agent, which simulates the cloud, can run in a container of Debian 13".to_owned())
 }
 
 async fn version(program: &str, flag: &str) -> Result<String> {
@@ -96,10 +102,10 @@ async fn version(program: &str, flag: &str) -> Result<String> {
 
 const PROGRAMS: [(&str, &str, bool, &str); 5] = [
     ("docker", "--version", true, "https://docs.docker.com/engine/install/"),
-    ("kind", "version", true, "go install sigs.k8s.io/kind@v0.31.0, or conda-forge's kubernetes-kind"),
+    ("kind", "version", true, "run `go install sigs.k8s.io/kind@v0.31.0`, or install conda-forge's kubernetes-kind"),
     ("helm", "version --short", true, "https://helm.sh/docs/intro/install/, or conda-forge's kubernetes-helm"),
-    ("haproxy", "-v", false, "some scenarios on loopback run it: apt-get install haproxy"),
-    ("nginx", "-v", false, "some scenarios on loopback run it: apt-get install nginx"),
+    ("haproxy", "-v", false, "only some scenarios that run without a cluster need HAProxy: apt-get install haproxy"),
+    ("nginx", "-v", false, "only some scenarios that run without a cluster need nginx: apt-get install nginx"),
 ];
 const BUILDERS: [(&str, &str, &str); 3] = [
     ("micromamba", "--version", "https://mamba.readthedocs.io"),

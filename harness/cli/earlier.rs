@@ -49,7 +49,8 @@ impl EarlierPaths {
                     found.push(earlier);
                 } else {
                     notes.push(format!(
-                        "{} does not exist at {name}, so its findings are new, and no transition to it was judged",
+                        "{} does not exist at {name}. All its findings count as new, and the change itself was not \
+                         checked",
                         path.display()
                     ));
                 }

@@ -17,22 +17,24 @@ use crate::support::nearest;
 
 #[derive(clap::Args)]
 pub struct Explain {
-    /// Show the whole path of these hosts. Default: list all hosts, the broken ones first
+    /// Show every hop of these hosts, from DNS to the certificate. Default: list all hosts, with broken hosts first
     #[arg(value_name = "HOST", value_parser = host)]
     hosts: Vec<String>,
-    /// The kubeconfig's context. Default: the current one
+    /// The kubeconfig context to use. Default: the current context
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// Only the hosts of this namespace. What the account may not list everywhere is listed there
+    /// Explain only the hosts of this namespace. If your account may not list a kind in all namespaces, lblab lists
+    /// that kind in this namespace
     #[arg(long, short, value_name = "NAME", value_parser = namespace)]
     namespace: Option<String>,
-    /// Also write what was read, redacted, to this file
+    /// Also save the objects that were read to this file, with secret values removed
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// Explain a file that --save has written, in place of a cluster; - for standard input
+    /// Read a file that --save has written, instead of a cluster. Pass - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "context")]
     file: Option<PathBuf>,
-    /// Ask DNS for each host, and send it one request. With LBLAB_LAB set, that lab's outside client does
+    /// Look up each host in DNS, and send one request to the host. If LBLAB_LAB names a lab, that lab's outside client
+    /// sends the requests
     #[arg(long)]
     probe: bool,
     #[command(flatten)]
@@ -90,11 +92,11 @@ impl Explain {
             return report
                 .hosts
                 .is_empty()
-                .then(|| format!("no route and no Certificate that was read{place} names a host"));
+                .then(|| format!("lblab found no route and no Certificate{place} that names a host"));
         };
         let meant = nearest(host, known.iter().map(String::as_str)).filter(|meant| meant != host);
         let hint = meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
-        Some(format!("no route and no Certificate that was read{place} names {host}{hint}"))
+        Some(format!("lblab found no route and no Certificate{place} that names {host}{hint}"))
     }
 }
 
@@ -107,5 +109,5 @@ fn host(text: &str) -> Result<String, String> {
 }
 
 fn namespace(text: &str) -> Result<String, String> {
-    if is_label(text) { Ok(text.to_owned()) } else { Err("no namespace can have this name".to_owned()) }
+    if is_label(text) { Ok(text.to_owned()) } else { Err("this is not a valid name for a namespace".to_owned()) }
 }

@@ -27,7 +27,7 @@ pub async fn send(paths: &[HostPath]) -> Result<Vec<Value>> {
         paths.iter().filter(|path| path.has(Hop::Route) || path.needs_self_check).filter(is_a_name).collect();
     ensure!(
         public.len() <= MOST_HOSTS,
-        "--probe asks at most {MOST_HOSTS} hosts, and there are {}; name some, or a namespace",
+        "--probe asks at most {MOST_HOSTS} hosts, and there are {}. Name some hosts, or pass --namespace",
         public.len()
     );
     let lab = match std::env::var("LBLAB_LAB").ok().filter(|name| !name.is_empty()) {

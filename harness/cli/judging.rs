@@ -13,30 +13,31 @@ use crate::support::output::{Annotation, annotate, say};
 
 #[derive(clap::Args)]
 pub struct CloudFlags {
-    /// Default: the one that a cluster's controller, its Services or its Nodes name. Of several clusters, it is for
-    /// those that name none
+    /// The cloud provider. Default: detected from the cluster's cloud controller, Services or Nodes. If the input has
+    /// several clusters, this flag applies only to clusters whose provider is not detected
     #[arg(long)]
     provider: Option<Provider>,
-    /// The cloud controller's version. Default: that of its workload in the input, or else the newest that lblab knows
+    /// The cloud controller's version. Default: the version of the controller's workload in the input, or else the
+    /// newest version that lblab knows
     #[arg(long, value_name = "VERSION")]
     controller: Option<Version>,
-    /// DigitalOcean, Hetzner: a variable that gives the controller another default. May be repeated
+    /// DigitalOcean, Hetzner: an environment variable of the cloud controller that changes a default. May be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     controller_env: Vec<Environment>,
-    /// Azure: the controller is in the shared health probe mode
+    /// Azure: assume that the cloud controller runs in the shared health probe mode
     #[arg(long)]
     shared_health_probe: bool,
-    /// AWS: the controller that takes a Service which names neither. Default: judge both
+    /// AWS: the controller that manages a Service if the Service names no controller. Default: check with both
     #[arg(long, value_name = "WHICH")]
     aws_controller: Option<AwsController>,
-    /// The range from which the nodes pass traffic on, so that trusted ranges can be judged. May be repeated
+    /// The nodes' address range. lblab checks that the ingress trusts PROXY headers from this range. May be repeated
     #[arg(long, value_name = "CIDR", value_delimiter = ',')]
     node_subnet: Vec<IpNet>,
 }
 
 #[derive(clap::Args)]
 pub struct ReportFlags {
-    /// Exit 1 for these too
+    /// Also fail with exit code 1 for these, and not only for errors
     #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
     deny: Vec<Denied>,
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -45,8 +46,9 @@ pub struct ReportFlags {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Denied {
+    /// Any warning
     Warnings,
-    /// Anything that is named as not checked, but for files that are no manifests
+    /// Anything that the report lists as not checked, except files that are not manifests
     Unchecked,
 }
 
@@ -56,7 +58,7 @@ enum Format {
     Json,
     /// SARIF 2.1.0, for code scanning
     Sarif,
-    /// Commands that make GitHub Actions mark the lines
+    /// Annotations, which GitHub Actions shows at the lines of the findings
     Github,
 }
 
@@ -109,7 +111,11 @@ impl ReportFlags {
             return Exit::Passed;
         }
         if !matches!(self.format, Format::Text | Format::Github) {
-            complaints.push("a part of the edge was not checked; the report names it, and why".to_owned());
+            complaints.push(
+                "a part of the edge was not checked. The edge is everything that your hosts' traffic and certificates \
+                 depend on. The report names the part, and says why"
+                    .to_owned(),
+            );
         }
         Exit::NothingSelected
     }

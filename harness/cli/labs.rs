@@ -28,10 +28,10 @@ use crate::support::{Problem, Text, yaml};
 
 #[derive(clap::Args)]
 pub struct Up {
-    /// The cloud of namespaces that have no lblab.test/provider label
+    /// The cloud provider to simulate. A namespace can choose another provider with the label lblab.test/provider
     #[arg(long)]
     provider: Option<Provider>,
-    /// Take the nodes, versions and values from this topology's `cluster`
+    /// Take the nodes, versions and chart values from the `cluster` section of this topology file
     #[arg(long, value_name = "FILE")]
     topology: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -42,21 +42,22 @@ pub struct Up {
 
 #[derive(clap::Args)]
 pub struct Which {
-    /// Needed only when several labs are up
+    /// The lab to use. Needed only when several labs are up
     #[arg(long, env = "LBLAB_LAB", value_name = "NAME")]
     lab: Option<String>,
 }
 
 #[derive(clap::Args)]
 pub struct Request {
+    /// The URL to request, with http:// or https://
     url: http::Uri,
-    /// outside, pod, or a node's name
+    /// Where the request comes from: `outside` the cluster, a `pod`, or the name of a node
     #[arg(long, default_value = "outside")]
     from: String,
-    /// NAME: VALUE
+    /// A request header, as NAME: VALUE. May be repeated
     #[arg(long = "header", short = 'H')]
     headers: Vec<String>,
-    /// Use the name's AAAA record
+    /// Connect over IPv6, to the host's AAAA record
     #[arg(long, short = '6')]
     ipv6: bool,
     #[command(flatten)]
@@ -75,7 +76,7 @@ pub struct Balancers {
 pub struct Dns {
     /// A host name, or *.DOMAIN
     host: String,
-    /// [NAMESPACE/]SERVICE
+    /// The Service whose load balancer the name leads to, as [NAMESPACE/]SERVICE
     service: String,
     #[command(flatten)]
     which: Which,
@@ -83,7 +84,7 @@ pub struct Dns {
 
 #[derive(clap::Args)]
 pub struct Load {
-    /// Default: those that the lab's pods have asked for
+    /// The images to load. Default: the images that the lab's pods have asked for
     #[arg(value_name = "IMAGE")]
     images: Vec<String>,
     #[command(flatten)]
@@ -92,10 +93,10 @@ pub struct Load {
 
 #[derive(clap::Args)]
 pub struct Images {
-    /// Default: all
+    /// The components whose images are wanted. Default: all
     #[arg(value_enum)]
     components: Vec<Component>,
-    /// Only print their names
+    /// Only print the images' names
     #[arg(long)]
     list: bool,
     #[command(flatten)]
@@ -154,7 +155,7 @@ pub async fn down(names: &[String]) -> Result<Exit> {
         say(format!("removed {}", folder.name));
     }
     let left: Vec<&String> = busy.iter().filter(|name| is_meant(name)).collect();
-    left.iter().for_each(|name| complain(&format!("left {name}: a run is using it")));
+    left.iter().for_each(|name| complain(&format!("left the lab {name} in place: a run is using it")));
     Ok(Exit::passed_if(names.is_empty() || left.is_empty()))
 }
 
@@ -171,7 +172,7 @@ impl Which {
         if let Some(other) = folders.first() {
             return Err(Problem::new(
                 "--lab",
-                format!("several labs are up, such as {} and {}, so name one", folder.name, other.name),
+                format!("several labs are up, such as {} and {}. Choose a lab with --lab", folder.name, other.name),
             )
             .into());
         }
@@ -258,7 +259,10 @@ impl Dns {
             .agent
             .call(command::SetRecord { scope: scope.to_owned(), key: RecordKey::everywhere(&self.host), target })
             .await?;
-        say(format!("{} leads to the load balancer of {scope}/{name}, whenever it has one", self.host));
+        say(format!(
+            "{} leads to the load balancer of {scope}/{name}, as soon as that Service has a load balancer",
+            self.host
+        ));
         Ok(Exit::Passed)
     }
 }

@@ -17,12 +17,12 @@ use crate::support::output::say;
 
 #[derive(clap::Args)]
 pub struct Matrix {
-    /// Feature files or folders, as for run
+    /// Feature files or folders, as for `lblab run`
     paths: Vec<PathBuf>,
-    /// Kubernetes versions, between commas. Default: lblab's
+    /// Kubernetes versions, separated by commas. Default: the version that `lblab run` uses
     #[arg(long, value_delimiter = ',', value_name = "VERSIONS")]
     kubernetes: Vec<Version>,
-    /// cert-manager versions, between commas. Default: lblab's
+    /// cert-manager versions, separated by commas. Default: the version that `lblab run` uses
     #[arg(long, value_delimiter = ',', value_name = "VERSIONS")]
     cert_manager: Vec<Version>,
     /// Split each provider's scenarios over up to this many jobs

@@ -16,12 +16,13 @@ pub struct Merge {
     /// The --out folders of the runs
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
+    /// The folder for the merged reports
     #[arg(long, value_name = "DIR", default_value = "lblab-out")]
     out: PathBuf,
-    /// What `lblab matrix` printed, or - for standard input. Each of its jobs must be among the runs
+    /// A file with the output of `lblab matrix`, or - for standard input. Every job of the matrix must have a run
     #[arg(long, value_name = "FILE")]
     matrix: Option<PathBuf>,
-    /// Merge a part of a suite on purpose. Missing shards and providers are named, and are no error
+    /// Allow runs that cover only a part of a suite. Missing shards and providers are listed, and are not an error
     #[arg(long, conflicts_with = "matrix")]
     partial: bool,
 }
@@ -77,7 +78,7 @@ impl Merge {
             return Ok(());
         }
         if let (Some(last), None) = (missing.last_mut(), &self.matrix) {
-            last.hint = Some("to merge a part of a suite on purpose, pass --partial".to_owned());
+            last.hint = Some("to merge only a part of a suite, pass --partial".to_owned());
         }
         Err(Problems(missing).into())
     }

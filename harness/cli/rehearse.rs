@@ -31,22 +31,22 @@ pub struct Rehearse {
     /// The Git revision that is deployed today, such as HEAD or origin/main
     #[arg(long, value_name = "REV")]
     from: String,
-    /// Print the rehearsal as a feature instead of running it
+    /// Print the rehearsal as a Cucumber feature instead of running it
     #[arg(long)]
     print: bool,
     /// Download remote charts, dependencies and bases
     #[arg(long)]
     fetch: bool,
-    /// Default: the one that the cluster's controller or its Services name
+    /// The cloud provider. Default: detected from the cluster's cloud controller or Services
     #[arg(long)]
     provider: Option<Provider>,
-    /// The nodes' range, and after a comma the pods'. Default: one that the ingress trusts
+    /// The nodes' address range, and optionally the pods' range after a comma. Default: a range that the ingress trusts
     #[arg(long, value_name = "CIDR", value_delimiter = ',')]
     node_subnet: Vec<Ipv4Net>,
-    /// Run one image in the place of another, such as traefik='${lab.image.traefik}'
+    /// Run the image TO instead of the image FROM, such as traefik='${lab.image.traefik}'
     #[arg(long = "replace-image", value_name = "FROM=TO", value_parser = replacement)]
     replacements: Vec<(String, String)>,
-    /// Nodes besides the control plane. Default: 3, or what the topology says
+    /// The number of worker nodes. Default: the topology's number, or else 3
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=8))]
     workers: Option<u8>,
     #[command(flatten)]
@@ -81,7 +81,10 @@ impl Rehearse {
         let gaps: Vec<String> = rehearsals.iter().flat_map(gaps_of).collect();
         if !gaps.is_empty() {
             gaps.iter().for_each(|gap| complain(gap));
-            complain("nothing was rehearsed, since a lab would lack a part of the edge or of the change");
+            complain(
+                "nothing was rehearsed, because the lab would lack a part of the edge or of the change. The lines \
+                 above name each part",
+            );
             return Ok(ControlFlow::Break(Exit::NothingSelected));
         }
         let with_difference = |one: Rehearsal| Difference::of(&one).map(|difference| (one, difference));
@@ -107,7 +110,10 @@ impl Rehearse {
 
     fn plan(&self) -> Result<Vec<Rehearsal>> {
         if self.node_subnet.len() > 2 {
-            bail!(Problem::new("--node-subnet", "a lab has one range for its nodes, and one for its pods"));
+            bail!(Problem::new(
+                "--node-subnet",
+                "give at most two ranges: the first for the nodes, and the second for the pods"
+            ));
         }
         let settings = Settings {
             provider: self.provider,
@@ -141,7 +147,8 @@ impl Rehearse {
             let place = if result.status == Status::Failed { &mut result.diagnosis } else { &mut result.notes };
             place.extend(rehearsal.warnings.clone());
             if rehearsal::has_lost_requests(result) && difference.has_two_sides && !interrupt.token.is_cancelled() {
-                say("The change touches both the balancer and the ingress, so each side is now tried first.");
+                say("The change touches both the load balancer and the ingress. lblab now tries both orders: the \
+                     ingress first, and the load balancer first.");
                 let cases = load(&rehearsal::feature_of_orders(rehearsal, difference)?, &vocabulary)?;
                 let (mut tried, lab_error) = self.runner.play(cases, vocabulary.clone(), &interrupt).await?;
                 lab_error.iter().for_each(|error| complain(error));
@@ -182,10 +189,9 @@ fn introduction((rehearsal, Difference { in_edge, outside, blind_spots, .. }): &
         true => vec![format!("{name}: no edge differs from {revision}, so there is nothing to rehearse")],
         false => vec![format!("{name}: the edge differs from {revision} in {}", list(in_edge))],
     };
-    lines.extend(
-        (!outside.is_empty())
-            .then(|| format!("  these differ too, and no lab runs them as they are: {}", list(outside))),
-    );
+    lines.extend((!outside.is_empty()).then(|| {
+        format!("  these objects differ too, but the lab does not run them as they are written: {}", list(outside))
+    }));
     lines.extend(rehearsal.assumed.iter().filter(|_| !in_edge.is_empty()).map(|line| format!("  assumed: {line}")));
     lines.extend(blind_spots.iter().map(|spot| format!("  not rehearsed: {spot}")));
     lines.extend(rehearsal.warnings.iter().map(|warning| format!("  {}", warning.replace('\n', "\n  "))));
@@ -196,7 +202,7 @@ fn load(feature: &str, vocabulary: &Vocabulary) -> Result<Vec<Case>> {
     suite::load_text(Text::new(FILE, feature), vocabulary)
 }
 
-const BLIND: &str = "A part of the change was not rehearsed. Review it by hand, and then give its object the annotation \
-    waive.lblab.test/unchecked with your reason.";
+const BLIND: &str = "A part of the change was not rehearsed. Review that part by hand. To accept it, give its object \
+                     the annotation waive.lblab.test/unchecked, with your reason as the value.";
 /// The name of the generated feature in reports. Its lines are those that `--print` shows.
 const FILE: &str = "(rehearsal)";

@@ -18,16 +18,17 @@ use crate::support::output::{annotate, say};
 
 #[derive(clap::Args)]
 pub struct Runner {
-    /// How many scenarios run side by side. Default: four a core, and 24 at most
+    /// How many scenarios run at the same time. Default: four per CPU core, and at most 24
     #[arg(long, short, env = "LBLAB_JOBS", value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// How long a step waits, for an assertion or a rollout. Default: 3m, and 20s on loopback
+    /// How long a step waits for an assertion or a rollout. Default: 3m, or 20s in a scenario without a cluster
     #[arg(long, env = "LBLAB_WAIT", value_name = "DURATION", value_parser = humantime::parse_duration)]
     wait: Option<std::time::Duration>,
-    /// Above this CPU pressure, in percent, a timeout or a lost request gives no verdict. With 100, each is a failure
+    /// The limit on this machine's CPU pressure, in percent. Above the limit, a scenario with a timeout or a lost
+    /// request counts as not run, instead of as failed. With 100, such a scenario always fails
     #[arg(long, env = "LBLAB_MAX_CPU_PRESSURE", value_name = "PERCENT", default_value_t = 90, value_parser = clap::value_parser!(u8).range(0..=100))]
     max_cpu_pressure: u8,
-    /// When to leave the lab and the scenario's objects in place
+    /// When to keep the lab and the scenario's objects after the run, so that you can inspect them
     #[arg(long, value_enum, default_value_t = Keep::Never)]
     keep: Keep,
     /// The folder for reports and evidence

@@ -158,19 +158,25 @@ impl Survey {
             (None, None) => "ingress class: none found, so set ingress.class in the topology".to_owned(),
         });
         lines.push(match &self.hosts[..] {
-            [] => "hosts: none with a certificate, so lblab's echo application is put behind it".to_owned(),
+            [] => "hosts: none with a certificate, so the suite puts lblab's echo application behind the ingress"
+                .to_owned(),
             hosts => format!("hosts: {}", hosts.join(", ")),
         });
         lines.extend(self.unrouted_hosts.iter().map(|host| {
-            format!("no route of the chart names {host}; the suite fails until a chart or a manifest brings one")
+            format!("no route of the chart names {host}. The suite fails until a chart or a manifest adds such a route")
         }));
-        let uncertified = |host| format!("no certificate of the chart covers {host}; the suite fails until one does");
+        let uncertified = |host| {
+            format!("no certificate of the chart covers {host}. The suite fails until you add such a certificate")
+        };
         lines.extend(self.uncertified_hosts.iter().map(uncertified));
         lines.extend(
             self.untested_hosts.iter().map(|host| format!("not tested: {host}; add a request for it to the suite")),
         );
         if self.echo.is_none() {
-            lines.push("not tested: the client's address, since no listener takes a route of lblab's".to_owned());
+            lines.push(
+                "not tested: the client's address, since no listener of the Gateway accepts lblab's test route"
+                    .to_owned(),
+            );
         } else if !self.may_want_client_address {
             lines.push("not tested: the client's address, which this chart neither keeps nor reads".to_owned());
         }
@@ -187,7 +193,10 @@ impl Survey {
             );
         }
         let lacks = |issuer: &Named| {
-            format!("the chart lacks the {} {}, so the suite has one; put yours there", issuer.kind, issuer.name)
+            format!(
+                "the chart lacks the {} {}, so the suite has a stand-in. Replace the stand-in with your own",
+                issuer.kind, issuer.name
+            )
         };
         lines.extend(self.missing_issuers.iter().map(lacks));
         lines
@@ -233,8 +242,8 @@ fn balanced_services<'a>(index: &Index<'a>) -> Result<Vec<ExposedService<'a>>> {
     if services.is_empty() {
         let gaps: String = gaps.iter().map(|gap| format!("\n{gap}")).collect();
         bail!(
-            "with these values it has no Service of the type LoadBalancer; if another chart brings the ingress, start \
-             from that one, and add this one under `charts`{gaps}"
+            "with these values the chart has no Service of the type LoadBalancer. If another chart installs the \
+             ingress, start from that chart, and add this chart under `charts`{gaps}"
         );
     }
     Ok(services)

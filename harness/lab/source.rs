@@ -12,16 +12,16 @@ use crate::support::embedded::{HAPROXYTECH_RECIPE, RECIPES, cache};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 pub struct Source {
-    /// Where images come from
+    /// Where the lab's container images come from
     #[arg(long = "images", env = "LBLAB_IMAGES", value_enum, default_value_t = Origin::Upstream)]
     pub origin: Origin,
     /// Pull upstream images and the chart from MIRROR/REGISTRY/NAME instead of REGISTRY/NAME
     #[arg(long, env = "LBLAB_MIRROR")]
     pub mirror: Option<String>,
-    /// The Kubernetes version, for topologies that name none
+    /// The Kubernetes version, for topologies that name no version
     #[arg(long, env = "LBLAB_KUBERNETES", value_name = "VERSION")]
     pub kubernetes: Option<Version>,
-    /// cert-manager's version, for topologies that name none
+    /// cert-manager's version, for topologies that name no version
     #[arg(long, env = "LBLAB_CERT_MANAGER", value_name = "VERSION")]
     pub cert_manager: Option<Version>,
     /// Install cert-manager from this chart folder or archive
@@ -38,7 +38,7 @@ pub struct Source {
 pub enum Origin {
     /// The official images, and cert-manager's official chart
     Upstream,
-    /// Built here from Debian, conda-forge and Go modules
+    /// Images that are built on this machine from Debian, conda-forge and Go modules
     Packages,
 }
 

@@ -35,7 +35,11 @@ fn a_change_outside_the_edge() {
         "  values:\n",
         "  # A comment.\n  values:\n",
     );
-    fleet.rehearse("").exits(0).says("no edge differs").says("no lab runs them as they are: Deployment shop/shop");
+    fleet
+        .rehearse("")
+        .exits(0)
+        .says("no edge differs")
+        .says("does not run them as they are written: Deployment shop/shop");
     for (file, old, new, part) in [
         (SHOP, "replicas: 2", "replicas: 0", "Deployment shop/shop"),
         (SHOP, "containerPort: 8080", "containerPort: 8081", "Deployment shop/shop"),
@@ -128,7 +132,12 @@ fn what_a_lab_would_guess() {
         "port: 8080}, period",
         "port: web}, period",
     );
-    fleet.commit().edit(SHOP, "targetPort: 8080", "targetPort: 9090").rehearse("").exits(4).says("which declares none");
+    fleet
+        .commit()
+        .edit(SHOP, "targetPort: 8080", "targetPort: 9090")
+        .rehearse("")
+        .exits(4)
+        .says("which declares no ports");
 
     let (fleet, issuer) = (Fleet::new(), "infrastructure/configs/base/cluster-issuer.yaml");
     let solver = "dns01:\n          cloudflare: {apiTokenSecretRef: {name: dns, key: token}}";
@@ -157,7 +166,7 @@ fn blind_spots() {
             "clusters/prod/apps.yaml",
             "name: apps,",
             "name: shops,",
-            "Kustomization flux-system/apps: it no longer deploys",
+            "Kustomization flux-system/apps: this object no longer deploys",
         ),
         (
             "clusters/prod/sync.yaml",
@@ -171,7 +180,7 @@ fn blind_spots() {
             cert_manager,
             "HelmRelease\nmetadata: {name: cert-manager",
             "HelmRelease\nmetadata: {name: certs",
-            "renames it",
+            "renames this release",
         ),
     ] {
         fleet.edit(file, old, new).rehearse("").exits(4).says(said);
@@ -271,7 +280,7 @@ fn init_names_the_cluster() {
     fleet.edit("suite/scenarios/prod.yaml", "keep: []", "keep: [shop/shpo]");
     fleet.0.lblab("lint suite").exits(2).says("did you mean shop/shop?");
     fleet.edit("suite/scenarios/prod.yaml", "shpo", "shop").edit(TRAEFIK, "./charts/traefik", "./charts/absent");
-    fleet.0.lblab("lint suite").exits(2).says("a lab cannot stand for this cluster");
+    fleet.0.lblab("lint suite").exits(2).says("a lab cannot reproduce this cluster");
     fleet.0.lblab("init other --cluster clusters").exits(2).says("is not one cluster");
 }
 

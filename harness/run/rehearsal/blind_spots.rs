@@ -64,11 +64,16 @@ impl Change<'_> {
             {
                 found.push((
                     left.title(),
-                    "it no longer deploys a part of the edge, and may delete that before another takes over".to_owned(),
+                    "this object no longer deploys a part of the edge, and may delete that part before another object \
+                     takes it over"
+                        .to_owned(),
                 ));
             }
             if old.title() != new.title() {
-                found.push((old.title(), "the change renames it, which uninstalls cert-manager first".to_owned()));
+                found.push((
+                    old.title(),
+                    "the change renames this release, which uninstalls cert-manager first".to_owned(),
+                ));
             }
         }
         let deployers: Vec<&Object> = deployers.iter().filter_map(|name| self.find(name)).collect();
@@ -78,16 +83,21 @@ impl Change<'_> {
         for old in self.old.values().copied().filter(is_their_source).chain(deployers.iter().copied()) {
             let Some(new) = self.new.get(&old.title()) else { continue };
             for ((field, was), (_, now)) in unfollowed_fields(old).into_iter().zip(unfollowed_fields(new)) {
-                found.extend(
-                    (was != now).then(|| (old.title(), format!("the change sets its {field}, which no lab follows"))),
-                );
+                found.extend((was != now).then(|| {
+                    (old.title(), format!("the change sets its {field}, and a lab does not apply that field"))
+                }));
             }
         }
         let edges = self.before.topology.edge.as_ref().zip(self.after.topology.edge.as_ref());
         for path in edges.iter().flat_map(|(old, new)| new.unfollowed_values_since(old)) {
             let release = self.new.values().find(|one| is_for_deployment(one) && is_cert_manager(one));
             let title = release.map_or("cert-manager".to_owned(), |release| release.title());
-            found.push((title, format!("the change sets cert-manager's value {path}, which the lab's goes without")));
+            found.push((
+                title,
+                format!(
+                    "the change sets cert-manager's value {path}, and the lab's cert-manager runs without that value"
+                ),
+            ));
         }
         found
     }
@@ -109,19 +119,19 @@ impl Change<'_> {
             let new = self.new.get(title);
             let what = match old.kind() {
                 "APIService" if new.is_none() && is_solver(text(&old.object["spec"]["group"])) => {
-                    "the change removes it, and an issuer's DNS-01 solver still needs it"
+                    "the change removes this object, and an issuer's DNS-01 solver still needs it"
                 }
                 "Secret"
                     if has_variable
                         && mentions(&old.object, "ENC[")
                         && new.is_none_or(|new| new.object != old.object) =>
                 {
-                    "it is encrypted and has changed, and the edge has a variable that it may fill in"
+                    "this object is encrypted and has changed. It may fill in a variable that the edge uses"
                 }
                 "Deployment" | "HelmRelease"
                     if old.name().contains("external-dns") && new.is_none_or(|new| records(new) != records(old)) =>
                 {
-                    "the change sets it up otherwise, and the lab has a DNS of its own"
+                    "the change alters the settings of external-dns, and a lab uses its own DNS instead"
                 }
                 _ => return None,
             };

@@ -76,7 +76,7 @@ impl Rehearsal {
         if let Some((subnet, range)) = nodes {
             settings.node_subnet = Some(subnet);
             assumed.push(format!(
-                "the nodes are in {range}, which the ingress trusts. --node-subnet gives the real range"
+                "the nodes are in {range}, which the ingress trusts. Pass the nodes' real range with --node-subnet"
             ));
         }
         settings.has_client_machine = before.fronts.iter().chain(&after.fronts).any(|front| front.is_internal);

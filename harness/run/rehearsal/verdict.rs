@@ -40,13 +40,19 @@ pub fn name_the_order(tried: &[ScenarioResult]) -> String {
              That order lost no request.",
             other(*first)
         ),
-        ([_, _, ..], _) => "Ship the two sides one after the other. Neither order lost a request.".to_owned(),
+        ([_, _, ..], _) => {
+            "Ship the change to the ingress and the change to the balancer one after the other. Neither order lost a \
+             request."
+                .to_owned()
+        }
         ([], Some(untried)) => {
             format!("No safe order was found. The order with the {untried} first could not be tried.")
         }
-        ([], None) => "No order is safe: neither the ingress first nor the balancer first got through without a loss. \
-            Mend the cause, or bring up a second ingress with the new settings and move DNS to its balancer."
-            .to_owned(),
+        ([], None) => {
+            "No order is safe: requests were lost with the ingress first, and also with the balancer first. Fix the \
+             cause. Or start a second ingress with the new settings, and move DNS to its balancer."
+                .to_owned()
+        }
     }
 }
 

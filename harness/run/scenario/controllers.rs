@@ -12,10 +12,11 @@ use crate::provider::settings::{Settings, Version};
 /// What a run says about real controllers.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct RealControllers {
-    /// Let each provider's own controller serve the Services, as `cloud.realController` does
+    /// Run each provider's real cloud controller instead of lblab's simulation, as `cloud.realController` does
     #[arg(long = "real-controllers", env = "LBLAB_REAL_CONTROLLERS", value_parser = clap::builder::FalseyValueParser::new())]
     pub are_forced: bool,
-    /// A real controller that you have, for topologies that name its version, or none. May be repeated
+    /// The path of a real cloud controller's program. @VERSION says which version the program is, and defaults to the
+    /// newest version that lblab knows. May be repeated
     #[arg(
         long = "controller-program",
         env = "LBLAB_CONTROLLER_PROGRAMS",
@@ -49,7 +50,7 @@ impl Controllers {
         settings: &Settings,
     ) -> Result<Version> {
         let newest = provider.newest_controller().filter(|_| provider.has_real_controller());
-        let version = settings.controller.unwrap_or(newest.context("its API is not simulated")?);
+        let version = settings.controller.unwrap_or(newest.context("lblab does not simulate this provider's API")?);
         let executable = Executable::obtain(provider, version, &self.options.programs, &lab.recipe.source).await?;
         for namespace in ledger.entries().namespaces() {
             if self.of(&namespace).is_none() {
