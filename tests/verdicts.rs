@@ -168,7 +168,7 @@ fn causes_are_named() {
         .says("error[missing-port]: the Service cart has no port web")
         .says("error[proxy-hairpin]");
     assert!(!ran.out.contains("error[missing-certificate]"), "{}", ran.out);
-    assert_eq!(ran.out.matches("so the wait ended early").count(), 11, "{}", ran.out);
+    assert_eq!(ran.out.matches("Stopped waiting, because this cannot recover").count(), 11, "{}", ran.out);
     let files = walkdir::WalkDir::new(folder.path("lblab-out")).into_iter().map(Result::unwrap);
     let objects: String = files
         .filter(|file| file.file_name() == "objects.yaml")
@@ -288,10 +288,12 @@ fn without_a_working_controller() {
     if std::env::var("LBLAB_IMAGES").is_ok_and(|source| source == "packages") {
         run(&folder, "--controller-program hetzner@v1.20.0=controller")
             .exits(3)
-            .says("name a program that you have with --controller-program hetzner@v1.35.0=PATH");
+            .says("Name your own copy with --controller-program hetzner@v1.35.0=PATH");
     }
     folder.write("scenarios/real.yaml", "provider: aws");
-    run(&folder, "--real-controllers").exits(3).says("the real controller of aws cannot run: its API is not simulated");
+    run(&folder, "--real-controllers")
+        .exits(3)
+        .says("the real controller of aws cannot run: lblab does not simulate this provider's API");
 }
 
 fn shared_objects() -> String {

@@ -87,7 +87,7 @@ impl Demands {
 
     fn ensure_met(&self, architecture: &str) -> Result<()> {
         let is_foreign = matches!((self.machine, architecture), (EM_X86_64, "arm64") | (EM_AARCH64, "amd64"));
-        ensure!(!is_foreign, "it is for another processor than the engine's {architecture}");
+        ensure!(!is_foreign, "it is built for another processor than the Docker engine's {architecture}");
         if let Some(loader) = &self.loader {
             ensure!(LOADERS.contains(&loader.as_str()), "it needs the loader {loader}");
         }

@@ -116,7 +116,7 @@ impl Docker {
 
     /// Such as `amd64`.
     pub async fn architecture(&self) -> Result<String> {
-        self.client.version().await?.arch.context("the engine does not name its architecture")
+        self.client.version().await?.arch.context("the Docker engine does not name its architecture")
     }
 
     /// Of any kind cluster, ours or not.

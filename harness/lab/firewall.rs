@@ -19,7 +19,7 @@ pub async fn add(docker: &Docker, image: &str, network_id: &str, allowed: &[IpNe
     // Rules for a bridge of another name would load, and match nothing.
     let script = r#"ip link show "$1" >/dev/null && printf %s "$2" | nft -f -"#;
     let loaded = shell(docker, image, &FLAGS, script, vec![bridge(network_id), rules(network_id, allowed)]).await;
-    loaded.map(drop).context("the lab's network cannot be closed to the world")
+    loaded.map(drop).context("the lab's network cannot be cut off from the internet")
 }
 
 /// It does no harm if the rules were never added.

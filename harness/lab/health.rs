@@ -73,7 +73,7 @@ impl Lab {
     /// `None` while a scenario keeps the API server away.
     async fn sound_pods(&self) -> Result<Option<Vec<Pod>>> {
         let wait = async {
-            match eventually("its parts are ready", LONGEST_UNREADY, async || self.look().await).await {
+            match eventually("the lab's components are ready", LONGEST_UNREADY, async || self.look().await).await {
                 Ok(verdict) => verdict,
                 Err(unready) => Err(anyhow!("{unready:#}{}", self.last_lines_of_the_unready().await)),
             }

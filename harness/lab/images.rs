@@ -151,7 +151,11 @@ pub(super) async fn pull_if_absent(image: &str) -> Result<()> {
         Ok(())
     };
     let pulled = ON_HOST.get_or(image, pull).await;
-    pulled.with_context(|| format!("{image} cannot be pulled (without a registry, see --mirror and --images packages)"))
+    pulled.with_context(|| {
+        format!(
+            "{image} cannot be pulled (if this machine cannot reach the registry, pass --mirror or --images packages)"
+        )
+    })
 }
 
 async fn build_tools(source: &Source, image: &str) -> Result<()> {

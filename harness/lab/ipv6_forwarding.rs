@@ -57,7 +57,12 @@ pub(super) async fn restore(docker: &Docker) -> Result<()> {
             while [ $# -gt 0 ]; do echo "$2" >"$1/forwarding" || [ ! -e "$1" ] || exit; shift 2; done"#;
         let args = writes.into_iter().flat_map(|(interface, value)| [interface.to_owned(), value.to_owned()]);
         shell(docker, &saved.image, &["--network=host", "--privileged"], script, args.collect()).await.with_context(
-            || format!("IPv6 forwarding cannot be put back; {} has the earlier settings", path().display()),
+            || {
+                format!(
+                    "the IPv6 forwarding settings cannot be restored; {} has the earlier settings",
+                    path().display()
+                )
+            },
         )?;
     }
     Ok(fs::remove_file(path())?)
@@ -68,7 +73,10 @@ impl Forwarding {
         let script = r#"echo "$(cat "/proc/sys/$1") $(readlink /proc/self/ns/net)"
             cd /proc/sys/net/ipv6/conf && grep -sH . */forwarding; true"#;
         let listing = shell(docker, image, &["--network=host"], script, vec![BOOT_ID.to_owned()]).await;
-        Ok(Self::parse(image, &listing.context("the engine's IPv6 forwarding cannot be read")?))
+        Ok(Self::parse(
+            image,
+            &listing.context("the IPv6 forwarding settings of the Docker engine's machine cannot be read")?,
+        ))
     }
 
     fn parse(image: &str, listing: &str) -> Self {

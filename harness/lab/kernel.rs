@@ -31,7 +31,7 @@ impl Kernel {
         let paths = [BOOT_ID, INOTIFY_INSTANCES].into_iter().chain(CHANGED_BY_NODES).map(str::to_owned).collect();
         let listing = shell(docker, image, &["--network=none"], script, paths)
             .await
-            .context("the engine's limits cannot be read")?;
+            .context("the limits of the Docker engine's machine cannot be read")?;
         let settings = listing.lines().filter_map(|line| line.split_once(':'));
         let settings = settings.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         Ok(Self { image: image.to_owned(), settings })
@@ -81,7 +81,7 @@ impl Kernel {
         let noted = [BOOT_ID].into_iter().chain(CHANGED_BY_NODES).filter_map(|path| settings.get_key_value(path));
         let pairs = noted.flat_map(|(path, value)| [path.clone(), value.clone()]).collect();
         shell(docker, &image, &["--network=none", "--privileged"], script, pairs).await.with_context(|| {
-            format!("the kernel's settings cannot be put back; {} has the earlier ones", note().display())
+            format!("the kernel's settings cannot be restored; {} has the earlier settings", note().display())
         })?;
         Ok(fs::remove_file(note())?)
     }
@@ -107,7 +107,7 @@ pub(super) async fn shell(
 /// It does not block, since two labs of one process take turns too.
 pub(super) async fn lock_settings() -> Result<File> {
     let turn = File::create(note().with_extension("lock"))?;
-    eventually("no other lab is at the kernel's settings", Duration::from_mins(3), async || Ok(turn.try_lock()?))
+    eventually("no other lab is changing the kernel's settings", Duration::from_mins(3), async || Ok(turn.try_lock()?))
         .await?;
     Ok(turn)
 }

@@ -33,8 +33,8 @@ impl Limits {
         let shortage = if by_inotify <= by_files {
             let enough = (labs * per_lab + 24 * per_scenario).next_power_of_two().max(1024);
             format!(
-                "the engine's machine allows {} inotify instances; run there: \
-                 sudo sysctl fs.inotify.max_user_instances={enough}",
+                "the Docker engine's machine allows only {} inotify instances. On that machine, run: sudo sysctl \
+                 fs.inotify.max_user_instances={enough}",
                 self.inotify_instances
             )
         } else {

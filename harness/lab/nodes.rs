@@ -69,7 +69,7 @@ impl Nodes {
             let address = host.address_in(*family).with_context(|| format!("{node} has no {family} address"))?;
             ensure!(
                 addresses(&object).contains(&address),
-                "{node} has the address {address}, which the cluster does not know it by"
+                "{node} has the address {address}, but the cluster knows the node by another address"
             );
         }
         Ok(host)

@@ -47,7 +47,8 @@ async fn try_in(lab: &Lab, namespace: &str) -> Result<bool> {
         "spec": {"terminationGracePeriodSeconds": 0, "containers": [{"name": "server", "image": image, "command": command}]},
     });
     // It is refused until the namespace has its service account.
-    eventually("the trial's pod is made", TIMEOUT, async || kubernetes.apply(&server).await).await?;
+    eventually("the pod that tests NetworkPolicy is created", TIMEOUT, async || kubernetes.apply(&server).await)
+        .await?;
     let connects = async || {
         let pod = kubernetes.get(&Reference::to(&server)).await?;
         let address = text(&pod["status"]["podIP"]).parse().context("the pod has no address")?;
@@ -58,7 +59,7 @@ async fn try_in(lab: &Lab, namespace: &str) -> Result<bool> {
         ensure!(connects().await?, "it does not answer");
         Ok(())
     };
-    eventually("the trial's pod answers", TIMEOUT, answers).await?;
+    eventually("the pod that tests NetworkPolicy answers", TIMEOUT, answers).await?;
 
     let policy = json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": {"podSelector": {}}});
     kubernetes.apply(&policy).await?;
@@ -71,7 +72,7 @@ async fn try_in(lab: &Lab, namespace: &str) -> Result<bool> {
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
     kubernetes.delete(&Reference::to(&policy)).await?;
-    eventually("the trial's pod answers again", TIMEOUT, answers).await.map(|()| true)
+    eventually("the pod that tests NetworkPolicy answers again", TIMEOUT, answers).await.map(|()| true)
 }
 
 const BLOCKED_IN_A_ROW: u8 = 3;

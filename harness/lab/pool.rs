@@ -85,7 +85,7 @@ impl Labs {
     pub async fn sweep(&self, docker: &Docker) -> Result<Vec<Folder>> {
         let ((free, busy), mut warm) = (state::survey(docker).await?, Vec::new());
         for name in busy.iter().filter(|name| Folder::visit(name).is_kept()) {
-            (self.tell)(&format!("not using the lab {name}: another run has it"));
+            (self.tell)(&format!("not using the lab {name}: another run is using it"));
         }
         for folder in free {
             if folder.is_kept() && docker.running(&format!("{}-agent", folder.name)).await.is_ok() {

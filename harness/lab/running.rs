@@ -146,7 +146,10 @@ impl Lab {
         let around = self.kubernetes.get(&Reference::cluster_wide("Namespace", namespace)).await?;
         let [service, around] = [service, around].map(|object| text(&object["metadata"]["resourceVersion"]).to_owned());
         let seen = self.agent.call(command::Reconciled { scope: namespace.to_owned(), name: name.to_owned() }).await?;
-        require!(seen == Some(ResourceVersions { service, namespace: around }), "it has seen an older version, or none")
+        require!(
+            seen == Some(ResourceVersions { service, namespace: around }),
+            "the agent has seen an older version of the object, or none"
+        )
     }
 
     /// Returns when the lab's own pods on the node run again. It can be called again after it was interrupted.

@@ -22,7 +22,7 @@ impl Product {
         let names: Vec<String> = packaged.iter().map(Version::to_string).collect();
         ensure!(
             packaged.contains(&wanted),
-            "packages give only {self} {}; {wanted} needs --images upstream",
+            "with --images packages, the packages give only {self} {}; {wanted} needs --images upstream",
             names.join(", ")
         );
         Ok(())
@@ -34,7 +34,7 @@ impl Product {
         let (oldest, newest) = (minor(packaged.first()?), minor(packaged.last()?));
         (!(oldest..=newest).contains(&minor(&wanted))).then(|| {
             let range = format!("{}.{} to {}.{}", oldest.0, oldest.1, newest.0, newest.1);
-            format!("{self} {wanted} is outside the supported {range}, so a failure may be lblab's own")
+            format!("{self} {wanted} is outside the supported {range}, so a failure may be caused by lblab itself")
         })
     }
 

@@ -44,7 +44,7 @@ fn item(list: &mut Value, index: usize) -> Result<&mut Value> {
     if list.is_null() {
         *list = Value::Array(Vec::new());
     }
-    let Value::Array(items) = list else { bail!("[{index}] follows something that is no list") };
+    let Value::Array(items) = list else { bail!("[{index}] follows something that is not a list") };
     ensure!(index <= items.len(), "there is no item {index}: the list has {}, counted from 0", items.len());
     if index == items.len() {
         items.push(Value::Null);

@@ -95,7 +95,7 @@ pub fn may_end_early(timeout: Duration) -> bool {
 
 /// For a look whose cause has persisted.
 pub fn dead_end(cause: impl fmt::Display) -> anyhow::Error {
-    hopeless(format!("{cause:#}\nthis will not pass by itself, so {ENDED_EARLY} (one of over 3m never does)"))
+    hopeless(format!("{cause:#}\n{ENDED_EARLY}. To wait anyway, pass --wait with more than 3m."))
 }
 
 /// Like `ensure!`, but a value: `Ok` if the condition holds, and otherwise an error with this message.
@@ -232,7 +232,7 @@ fn unmet(what: &str, seen: &anyhow::Error, ending: Ending) -> anyhow::Error {
     Unmet { expected: what.to_owned(), seen, ending }.into()
 }
 
-const ENDED_EARLY: &str = "the wait ended early";
+const ENDED_EARLY: &str = "Stopped waiting, because this cannot recover by itself";
 /// As lblab, Helm, kubectl and the API server say it.
 const TIMEOUT_WORDS: [&str; 5] = ["gave up after", "timeout", "timed out", "deadline exceeded", "did not end within"];
 const SLOWEST_POLL: Duration = Duration::from_secs(1);

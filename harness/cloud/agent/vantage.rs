@@ -88,7 +88,9 @@ impl Place {
     fn ensure_it_has(&self, family: Family) -> Result<(), Failure> {
         match self.families.has(family) {
             true => Ok(()),
-            false => Err(Failure::not_sent(format!("this client has no {family}; see cluster.ipFamily"))),
+            false => {
+                Err(Failure::not_sent(format!("this client has no {family}; set cluster.ipFamily in the topology")))
+            }
         }
     }
 }

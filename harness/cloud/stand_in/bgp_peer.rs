@@ -29,14 +29,14 @@ pub fn point_at_router(object: &mut Value, router: Ipv4Addr, secrets: &Secrets) 
     let port = if spec.get("myASN") == spec.get("peerASN") { INTERNAL_BGP_PORT } else { BGP_PORT };
     let written = spec.insert("peerPort".to_owned(), port.into());
     if let Some(written) = written.filter(|written| *written != BGP_PORT && *written != INTERNAL_BGP_PORT) {
-        changes.push(format!("calls the router's port instead of {written}"));
+        changes.push(format!("connects to the port of the lab's router instead of {written}"));
     }
     // The API server fills in an empty reference.
     let is_set = |value: &Value| value.as_object().is_none_or(|fields| !fields.is_empty());
     for field in ["password", "passwordSecret", "sourceAddress"] {
         if spec.get(field).is_some_and(is_set) && !(field == "passwordSecret" && lacks_secret) {
             spec.remove(field);
-            changes.push(format!("lost its {field}, which was not tried"));
+            changes.push(format!("ran without its {field}, so that field was not tested"));
         }
     }
     changes

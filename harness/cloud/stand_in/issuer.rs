@@ -60,7 +60,7 @@ pub fn point_at_pebble(object: &mut Value, family: Family, secrets: &Secrets) ->
         };
         if is_valid {
             acme.remove(field);
-            notes.push(format!("lost its {field}, which was not tried"));
+            notes.push(format!("ran without its {field}, so that field was not tested"));
         }
     }
     notes

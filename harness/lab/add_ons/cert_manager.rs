@@ -80,7 +80,7 @@ impl CertManager {
         let gone = async || {
             require!(
                 !self.kubernetes.list_of::<Pod>(NAMESPACE).await?.iter().any(was_uninstalled),
-                "its pods are still there"
+                "cert-manager's pods are still there"
             )
         };
         eventually("cert-manager is gone", timeout, gone).await?;
@@ -102,7 +102,7 @@ impl CertManager {
             let node = pod.spec?.node_name?.strip_prefix(&self.containers.name_of(""))?.to_owned();
             Some(Vantage::Pod { node, address: pod.status?.pod_ip?.parse().ok()? })
         });
-        vantage.context("cert-manager has no running pod to send from")
+        vantage.context("cert-manager has no running pod to send the request from")
     }
 
     async fn run_helm(&self, command: &[&str], recipe: &Recipe) -> Result<()> {

@@ -44,7 +44,7 @@ impl KubeProxy {
             let first: &Vec<Times> = first.get_or_insert_with(|| times.clone());
             require!(
                 times.iter().zip(first).all(|(now, first)| now.synced >= first.queued),
-                "it has changes left to make"
+                "kube-proxy has changes left to make"
             )
         };
         eventually(&format!("kube-proxy on {node} has caught up"), timeout, look).await

@@ -67,7 +67,9 @@ impl CloudController {
                 lab.containers.start(Component::Tools, Container { entrypoint: Some(PROGRAM), ..container }).await?
             }
         };
-        let has_started = async || require!(self.ensure_sound(lab).await?.has_started, "it has not asked for them");
+        let has_started = async || {
+            require!(self.ensure_sound(lab).await?.has_started, "the controller has not asked for the Services")
+        };
         eventually("the cloud controller follows the Services", timeout, has_started).await
     }
 
@@ -106,7 +108,7 @@ impl CloudController {
         let log = docker::logs(&self.container, "200").await?;
         let since_last = log.rsplit("Finished syncing service").next().unwrap_or_default();
         let start = format!("Ensuring load balancer for service {}/{service}\n", self.namespace);
-        ensure!(!since_last.contains(&start), "it is still at work");
+        ensure!(!since_last.contains(&start), "the controller is still working on the Service");
         Ok(())
     }
 

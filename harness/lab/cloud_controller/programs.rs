@@ -41,8 +41,8 @@ impl Executable {
                 Ok(Self::File(cache().join(format!("packages/azure-{}/cloud-controller-manager", version.number()))))
             }
             (Origin::Packages, _) => bail!(
-                "no package has it; name a program that you have with --controller-program {provider}@{version}=PATH, \
-                 or use --images upstream"
+                "--images packages does not have this controller. Name your own copy with --controller-program \
+                 {provider}@{version}=PATH, or use --images upstream"
             ),
         }
     }

@@ -21,7 +21,7 @@ impl Topology {
     /// A lab that lacked a part of the edge could pass what the real cluster does not.
     pub fn ensure_edge_is_whole(&self) -> Result<()> {
         let gaps: String = self.gaps().iter().map(|gap| format!("\n  {gap}")).collect();
-        ensure!(gaps.is_empty(), "a lab cannot stand for this cluster:{gaps}");
+        ensure!(gaps.is_empty(), "a lab cannot reproduce this cluster:{gaps}");
         Ok(())
     }
 

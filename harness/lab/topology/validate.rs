@@ -12,7 +12,11 @@ impl Topology {
     pub fn validate(&self) -> Result<(), String> {
         let expanded = self.expanded(&Variables::sample())?;
         if self.cluster.expanded().is_none() {
-            return Err("values: a lab serves many scenarios, so only podSubnet, outsideClient, publicDns and acmeServer have a value here".to_owned());
+            return Err(
+                "values: a lab serves many scenarios, so the only lab variables with a value here are podSubnet, \
+                 outsideClient, publicDns and acmeServer"
+                    .to_owned(),
+            );
         }
         expanded.validate_values()
     }
@@ -20,10 +24,10 @@ impl Topology {
     fn validate_values(&self) -> Result<(), String> {
         self.cluster.validate()?;
         if self.baremetal.is_some() != (self.provider == Some(Provider::Baremetal)) {
-            return Err("baremetal: this key and the provider baremetal go together".to_owned());
+            return Err("baremetal: this key and the provider baremetal go together. Set both, or neither".to_owned());
         }
         if !self.frontends.is_empty() && self.provider.is_none_or(|provider| !provider.is_simulated()) {
-            return Err("frontends: need a provider that has balancers".to_owned());
+            return Err("frontends: this key needs a provider that has load balancers".to_owned());
         }
         if self.cluster.metallb.is_some() && self.provider != Some(Provider::Metallb) {
             return Err("metallb: this key needs the provider metallb".to_owned());
@@ -33,7 +37,10 @@ impl Topology {
             baremetal.ingress_vip.validate(&baremetal.ingress_nodes)?;
         }
         if self.cloud.real_controller && self.provider.is_some_and(|provider| !provider.has_real_controller()) {
-            return Err("cloud.realController: only digitalocean, hetzner and azure have an API for one".to_owned());
+            return Err(
+                "cloud.realController: lblab can run the real controller only for digitalocean, hetzner and azure"
+                    .to_owned(),
+            );
         }
         let services = self.ingresses().map(|ingress| match ingress.name.strip_suffix('*') {
             Some(start) if ingress.kind == IngressKind::Own => start.trim_end_matches('-'),
@@ -47,7 +54,7 @@ impl Topology {
         let balancers: Vec<&String> =
             self.ingresses().map(|ingress| &ingress.name).chain(self.frontends.keys()).collect();
         if let Some(name) = balancers.iter().find(|name| balancers.iter().filter(|other| other == name).count() > 1) {
-            return Err(format!("{name}: two ingresses or frontends have this name, so one would replace the other"));
+            return Err(format!("{name}: two ingresses or frontends have this name. Give each a different name"));
         }
         if let Some(chart) =
             self.charts.iter().find(|chart| self.charts.iter().filter(|one| one.release == chart.release).count() > 1)
@@ -94,16 +101,26 @@ impl Topology {
                     && self.cluster.ip_family != Some(IpFamily::Dual),
                 "ipFamilyPolicy: RequireDualStack needs the cluster's ipFamily to be dual",
             ),
-            (ingress.replicas > self.cluster.workers, "replicas: each needs a worker of its own"),
-            (self.baremetal.is_some() && kind != IngressKind::Traefik, "kind: on baremetal the ingress is traefik"),
-            (kind == IngressKind::Direct && ingress.gateway.is_some(), "gateway: the kind direct follows no routes"),
+            (
+                ingress.replicas > self.cluster.workers,
+                "replicas: each needs a worker of its own. Raise cluster.workers, or lower replicas",
+            ),
+            (
+                self.baremetal.is_some() && kind != IngressKind::Traefik,
+                "kind: on baremetal the ingress must be of the kind traefik",
+            ),
+            (
+                kind == IngressKind::Direct && ingress.gateway.is_some(),
+                "gateway: an ingress of the kind direct follows no routes, so it cannot have a Gateway",
+            ),
             (
                 kind == IngressKind::Direct && ingress.namespace.is_some(),
-                "namespace: the kind direct is where the echo application is",
+                "namespace: an ingress of the kind direct is always in the echo application's namespace",
             ),
             (
                 kind != IngressKind::Own && ingress.gateway.as_ref().is_some_and(|its| its.namespace.is_some()),
-                "gateway: lblab's Gateway is where its ingress is, so set the ingress's namespace",
+                "gateway: lblab puts its Gateway in the ingress's namespace, so set the namespace on the ingress \
+                 instead",
             ),
         ];
         mistakes.into_iter().find(|(is_made, _)| *is_made).map_or(Ok(()), |(_, cause)| Err(cause.to_owned()))
@@ -116,10 +133,11 @@ impl Cluster {
             return Err("workers: must be from 1 to 8".to_owned());
         }
         if self.acme_lifetime_seconds.is_some_and(|seconds| seconds < 30) {
-            return Err("acmeLifetimeSeconds: under 30, a certificate would expire before it is renewed".to_owned());
+            return Err("acmeLifetimeSeconds: must be at least 30, or a certificate would expire before it is renewed"
+                .to_owned());
         }
         if self.pod_subnet.is_some() && self.ip_family == Some(IpFamily::Ipv6) {
-            return Err("podSubnet: it is an IPv4 range, and the cluster's pods have only IPv6".to_owned());
+            return Err("podSubnet: this is an IPv4 range, and the cluster's pods have only IPv6".to_owned());
         }
         self.allowed_egress.iter().try_for_each(|range| self.validate_egress(*range))?;
         let bits_for_nodes = (self.workers + 1).next_power_of_two().ilog2() as u8;
@@ -136,9 +154,9 @@ impl Cluster {
                 range.trunc()
             ))
         } else if is_inside(range.network()) && is_inside(range.broadcast()) {
-            Err(format!("allowedEgress: {range} never leaves the lab, which has those addresses itself"))
+            Err(format!("allowedEgress: {range} never leaves the lab, because the lab uses those addresses itself"))
         } else if range.addr().is_ipv6() && !self.families().has(Family::V6) {
-            Err(format!("allowedEgress: {range} is IPv6, and the nodes have none; set ipFamily"))
+            Err(format!("allowedEgress: {range} is IPv6, and the nodes have no IPv6 address; set cluster.ipFamily"))
         } else {
             Ok(())
         }
@@ -151,13 +169,13 @@ impl Vip {
             return Err(format!("priorities: {node} cannot hold this VIP; its nodes are {}", nodes.join(", ")));
         }
         if self.priorities.values().any(|priority| !(1..=254).contains(priority)) {
-            return Err("priorities: each must be from 1 to 254".to_owned());
+            return Err("priorities: each priority must be from 1 to 254".to_owned());
         }
         if self.checks.iter().any(|check| !(-253..=253).contains(&check.weight)) {
             return Err("weight: must be from -253 to 253".to_owned());
         }
         match self.checks.iter().any(|check| check.script.trim().is_empty()) {
-            true => Err("script: an empty one would always pass".to_owned()),
+            true => Err("script: an empty script would always pass".to_owned()),
             false => Ok(()),
         }
     }
@@ -199,7 +217,7 @@ mod tests {
             ("192.0.2.7/24", "did you mean 192.0.2.7/32 or 192.0.2.0/24?"),
             ("127.0.0.1/32", "never leaves the lab"),
             ("10.244.3.0/24", "never leaves the lab"),
-            ("2001:db8:ffff::/48", "set ipFamily"),
+            ("2001:db8:ffff::/48", "set cluster.ipFamily"),
         ] {
             assert!(verdict(range).unwrap_err().contains(cause), "{range}");
         }

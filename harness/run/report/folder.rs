@@ -85,7 +85,10 @@ pub fn read(folder: &Path) -> Result<Results, Problem> {
     match serde_json::from_str::<Header>(&text.body).map_err(unreadable)?.version {
         Some(version) if version > VERSION => Err(Problem::new(
             &text.name,
-            format!("this is version {version} of the format, and this lblab reads up to {VERSION}"),
+            format!(
+                "this file has version {version} of the format, and this lblab reads up to version {VERSION}. Upgrade \
+                 lblab"
+            ),
         )),
         _ => serde_json::from_str(&text.body).map_err(unreadable),
     }

@@ -64,7 +64,7 @@ pub fn ensure_is_plain_folder(path: &Path) -> Result<(), Problem> {
     // With a slash at its end, a link would be followed.
     match path.components().as_path().symlink_metadata() {
         Ok(entry) if entry.is_symlink() => Err(in_the_way(path, LINK)),
-        Ok(entry) if !entry.is_dir() => Err(in_the_way(path, "this is no folder, and lblab will not replace it")),
+        Ok(entry) if !entry.is_dir() => Err(in_the_way(path, "this is not a folder, and lblab will not replace it")),
         _ => Ok(()),
     }
 }

@@ -71,7 +71,8 @@ fn rule(code: &str) -> Value {
         "id": code,
         "shortDescription": {"text": name},
         "fullDescription": {"text": format!("lblab check: {name}")},
-        "help": {"text": format!("The alert gives the cause. docs/check.md of lblab explains {code}, and how to waive it.")},
+        "help": {"text": format!("The alert gives the cause. docs/findings.md of lblab explains {code}, and how to \
+                                  waive it.")},
     })
 }
 

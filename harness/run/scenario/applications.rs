@@ -19,7 +19,7 @@ struct Served(BTreeMap<String, Application>);
 pub async fn serve(world: &mut World, application: Application, hosts: Vec<String>) -> Result<()> {
     let ingress = world.ground.topology()?.ingress.clone().context("the topology has no ingress")?;
     let has_routes = ingress.kind != IngressKind::Direct || application == Application::Echo;
-    ensure!(has_routes, "an ingress of the kind direct leads to the echo application alone");
+    ensure!(has_routes, "an ingress of the kind direct leads only to the echo application");
     start(world, application).await?;
     world.state::<Served>().0.extend(hosts.iter().map(|host| (host.clone(), application)));
     let name = format!("plain-{}", hosts[0].replace('*', "wildcard"));

@@ -57,7 +57,7 @@ impl Baseline {
         let Differences { new, altered } =
             Self::of(serde_json::from_slice(&std::fs::read(path(lab))?)?).differences(lab).await?;
         match new.into_iter().chain(altered.iter().map(Reference::to)).next() {
-            Some(at) => bail!("a run was cut short, and {at} is not as it was before; `lblab down` removes the lab"),
+            Some(at) => bail!("an earlier run was cut short, and left {at} changed. Remove the lab with `lblab down`"),
             None => Self::end(lab),
         }
     }

@@ -36,8 +36,8 @@ pub struct ObjectChange {
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Impossible {
     #[error(
-        "`cluster` cannot change once a step has used it: its nodes, cert-manager and MetalLB are set up before the \
-             scenario begins (the step `cert-manager is upgraded to …` changes its version)"
+        "`cluster` cannot change once a step has used it. Its nodes, cert-manager and MetalLB are set up before the \
+         scenario begins. To change cert-manager's version, use the step `cert-manager is upgraded to …`"
     )]
     Cluster,
     #[error("`baremetal` cannot change once the topology is deployed: its nodes hold the VIPs already")]

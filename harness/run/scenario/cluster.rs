@@ -288,8 +288,9 @@ impl ClusterScenario {
         self.tenant.note_stand_ins().await?;
         let is_used = |image: &String| self.tenant.notes.lines().any(|line| line.starts_with(&replacement_note(image)));
         let unused = self.tenant.account.replacements.iter().filter(|(key, image)| key != image && !is_used(image));
-        let notes: Vec<String> =
-            unused.map(|(key, _)| format!("`replaceImages` has {key}, which no pod was found to ask for")).collect();
+        let notes: Vec<String> = unused
+            .map(|(key, _)| format!("`replaceImages` has {key}, but lblab found no pod that asks for that image"))
+            .collect();
         self.tenant.notes.extend(notes);
         Ok(())
     }

@@ -64,7 +64,8 @@ impl ClusterScenario {
             if is_built_in && !is_in_the_labs && Box::pin(policy_trial::is_enforced(self.lab())).await? {
                 enforced.push(policy.clone());
             } else {
-                let judge = if is_built_in { "lblab check judges it" } else { "nothing has judged it" };
+                let judge =
+                    if is_built_in { "lblab check judges the policy instead" } else { "nothing has judged the policy" };
                 self.tenant
                     .notes
                     .insert(format!("left out, since this lab cannot enforce it: {}; {judge}", policy.title()));
@@ -95,7 +96,8 @@ impl ClusterScenario {
             self.tenant.use_namespace(&namespace).await?;
             ensure!(
                 self.tenant.namespaces().contains(&namespace),
-                "the namespace {namespace} is the lab's, so an ingress there would get no load balancer; name another"
+                "the namespace {namespace} is the lab's own, so an ingress there would get no load balancer. Name \
+                 another namespace"
             );
         }
         for name in changes.frontends.removed {
@@ -199,7 +201,9 @@ impl ClusterScenario {
         let settings = desired.topology.cloud_settings();
         self.tenant.notes.add_unsimulated(provider, &settings, &frontend.as_service(&name));
         if let ServiceController::Real(_) = self.tenant.service_controller() {
-            self.tenant.notes.insert(format!("the frontend {name} is no Service, so lblab's controller built it"));
+            self.tenant
+                .notes
+                .insert(format!("the frontend {name} is not a Service, so lblab's simulated controller built it"));
         }
         self.lab().agent.call(command::SetFrontend { scope, name, provider, settings, frontend, backends }).await
     }

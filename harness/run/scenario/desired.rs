@@ -154,7 +154,7 @@ pub fn ensure_services_can_come(topology: &Topology, applied: &[Manifest], varia
         ensure!(others.is_empty() || ingress.name.ends_with('*'), "{lack}; they have {}", others.join(", "));
         ensure!(
             ingress.service.annotations.is_empty(),
-            "{lack} to annotate; one that a controller makes gets its annotations from that controller"
+            "{lack} to annotate. If a controller makes the Service, set the annotations through that controller"
         );
     }
     Ok(())

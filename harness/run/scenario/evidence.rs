@@ -125,7 +125,10 @@ pub fn describe_event(event: &Event) -> String {
 fn unrouted_host(world: &World, report: &Report, host: &str) -> Option<String> {
     world.traffic.last_exchange().filter(|one| one.result.as_ref().is_ok_and(|it| it.status == 404))?;
     (!report.hosts.iter().any(|path| path.host == host && path.has(Hop::Route))).then(|| {
-        format!("no Ingress or route of the scenario names {host}; `the echo application is served as` makes one")
+        format!(
+            "no Ingress or route of the scenario names {host}. The step `the echo application is served as` makes \
+             such a route"
+        )
     })
 }
 

@@ -129,7 +129,10 @@ impl Ground {
     /// The same, with the namespace that it is in.
     pub async fn balancer(&self, name: Option<&str>) -> Result<(String, Snapshot)> {
         if self.cluster().is_ok_and(|cluster| cluster.tenant.service_controller() == ServiceController::MetalLb) {
-            return Err(hopeless("MetalLB has no probes and keeps no records; ask which node announces the address"));
+            return Err(hopeless(
+                "MetalLB has no probes and keeps no records of connections. Use a step that asks which node announces \
+                 the address",
+            ));
         }
         let name = self.balancer_name(name)?;
         let mut found = self.balancers(Some(&name)).await?;
@@ -240,12 +243,12 @@ fn ensure_client_fits(loopback: &Loopback, client: &Client) -> Result<()> {
         (Client::Outside, false) => Ok(()),
         (Client::Machine(name), true) if is_known(name) => Ok(()),
         (_, true) => Err(hopeless(
-            "the load balancer is private, so on loopback only a machine of the topology can be its client",
+            "the load balancer is private. On loopback, only a machine of the topology can send requests to it",
         )),
         (_, false) => Err(hopeless("on loopback there is only an outside client")),
     }
 }
 
-const NO_CLUSTER: &str =
-    "this needs a cluster, and the scenario has none; a step of your own says so with `on_cluster`";
-const NO_LOOPBACK: &str = "this needs backends on loopback, and the scenario runs in a cluster";
+const NO_CLUSTER: &str = "this step needs a cluster, and the scenario has none. Declare a custom step that needs a \
+                          cluster with `on_cluster`";
+const NO_LOOPBACK: &str = "this step needs backends on loopback, and the scenario runs in a cluster";

@@ -93,8 +93,8 @@ impl Loopback {
         );
         anyhow::ensure!(provider != Provider::Metallb, "MetalLB needs a cluster, and this scenario runs on loopback");
         let manifest = desired.service(&ingress.name).context("there is no ingress Service")?;
-        let service =
-            Service::of(&serde_json::from_value(manifest.object.clone())?).context("it is no LoadBalancer")?;
+        let service = Service::of(&serde_json::from_value(manifest.object.clone())?)
+            .context("the ingress Service is not of the type LoadBalancer")?;
         self.notes.add_unsimulated(provider, cloud, &service);
         let as_node = |backend: &Backend| Node::unlabelled(&backend.name, self.address, Some(backend.address.port()));
         let nodes: Vec<Node> = self.backends.iter().map(as_node).collect();

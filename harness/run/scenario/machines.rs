@@ -27,7 +27,7 @@ impl Machines {
     pub fn container(&self, name: &str) -> Result<&str> {
         let known = || self.containers.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
         self.containers.get(name).map(String::as_str).ok_or_else(|| match self.containers.is_empty() {
-            true => hopeless(format!("there is no machine \"{name}\", nor any other")),
+            true => hopeless(format!("there is no machine \"{name}\": the topology has no machines")),
             false => hopeless(format!("there is no machine \"{name}\"; the machines are {}", known())),
         })
     }

@@ -61,7 +61,7 @@ pub(super) async fn wait_for_announcements(cluster: &ClusterScenario, timeout: D
         }
         Ok(())
     };
-    eventually("MetalLB has had its time", timeout + TIME_TO_ANNOUNCE, look).await
+    eventually("MetalLB has had time to announce the addresses", timeout + TIME_TO_ANNOUNCE, look).await
 }
 
 /// Of the Services there. Without MetalLB, none.
@@ -81,7 +81,7 @@ pub(super) async fn until_withdrawn(lab: &Lab, addresses: &[IpAddr], timeout: Du
             let services = lab.kubernetes.list_as::<core::Service>(None).await?;
             let is_taken = services.iter().any(|one| !one.is_terminating() && status_addresses(one).contains(&address));
             let found = lab.agent.call(command::Announcers { address }).await?;
-            require!(is_taken || !found.is_some_and(|one| one.is_made()), "it is still announced")
+            require!(is_taken || !found.is_some_and(|one| one.is_made()), "the address is still announced")
         };
         eventually(&format!("MetalLB has withdrawn {address}"), timeout, is_withdrawn).await?;
     }
@@ -100,8 +100,8 @@ pub(super) fn set_pools(variables: &mut Variables, network: NodeNetwork) {
 
 fn unrouted(service: &Service, address: IpAddr) -> String {
     format!(
-        "\"{}\" has {address}, to which the lab sends nothing; a pool must lie high on the nodes' subnet, in 203.0.113.0/24, \
-         or in a private IPv4 range that pods and Services do not use",
+        "\"{}\" has {address}, to which the lab sends nothing. Put the address pool at the high end of the nodes' \
+         subnet, in 203.0.113.0/24, or in a private IPv4 range that pods and Services do not use",
         service.name
     )
 }

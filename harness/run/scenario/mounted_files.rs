@@ -68,7 +68,7 @@ pub(super) async fn until_current(
                 let patch = json!({"metadata": {"annotations": {"lblab.test/files-changed": now_ms().to_string()}}});
                 unless_gone(lab.kubernetes.patch(&pod.reference(), patch).await)?;
             }
-            require!(false, "it has the old files")
+            require!(false, "the pod still has the old files")
         };
         eventually(&format!("the pod {} sees its volume {} as it is now", pod.name(), volume.name), timeout, look)
             .await?;

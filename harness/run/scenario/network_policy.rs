@@ -36,13 +36,16 @@ async fn ensure_is_enforced(tenant: &mut Tenant, at: &Reference) -> Result<()> {
         match Box::pin(policy_trial::is_enforced(&tenant.lab)).await {
             Ok(true) => return Ok(()),
             Ok(false) => format!(
-                "this lab's nodes would ignore the {at}: in a trial, a policy blocked nothing. That needs --images \
-                 upstream, and a kernel with nftables' queue"
+                "this lab's nodes would ignore the {at}: a test policy blocked nothing. To enforce policies, a lab \
+                 needs --images upstream, and a kernel with nftables' queue"
             ),
-            Err(cause) => format!("the trial of whether the nodes enforce the {at} has failed: {cause:#}"),
+            Err(cause) => format!("lblab could not test whether the nodes enforce the {at}: {cause:#}"),
         }
     } else {
-        format!("lblab has no trial for the {at} of {api_version}, so it cannot tell whether the lab enforces it")
+        format!(
+            "lblab cannot tell whether the lab enforces the {at} of {api_version}, because lblab has no test for that \
+             kind"
+        )
     };
     Err(tenant.notes.cannot_run(reason))
 }

@@ -283,7 +283,10 @@ pub(super) async fn prepare(tenant: &mut Tenant, at: &Reference, adapted: &Adapt
         return Ok(());
     }
     if !tenant.owns(at) {
-        ensure!(lab.kubernetes.find(at).await?.is_none(), "{at} belongs to the lab; a @serial scenario can patch it");
+        ensure!(
+            lab.kubernetes.find(at).await?.is_none(),
+            "{at} belongs to the lab. To change it, patch it in a scenario that is tagged @serial"
+        );
     }
     if !tenant.ledger.entries().objects.iter().any(|known| known.is_same(at)) {
         tenant.ledger.write(|entries| entries.objects.push(at.clone()))?;

@@ -230,7 +230,7 @@ impl Suspect<'_> {
                 },
                 match pod.grace_period_ms > sleep * 1000 {
                     true => format!("a preStop sleep of {sleep} s"),
-                    false => format!("a preStop sleep of {sleep} s, and terminationGracePeriodSeconds above that"),
+                    false => format!("a preStop sleep of {sleep} s, and a longer terminationGracePeriodSeconds"),
                 },
             ),
             Setting::TerminationGracePeriodSeconds => (
@@ -239,13 +239,13 @@ impl Suspect<'_> {
                     seconds(pod.grace_period_ms)
                 ),
                 match delay < real.notice_ms() {
-                    true => format!("a preStop sleep of {sleep} s, and terminationGracePeriodSeconds above that"),
+                    true => format!("a preStop sleep of {sleep} s, and a longer terminationGracePeriodSeconds"),
                     false => format!("terminationGracePeriodSeconds above {}", delay.div_ceil(1000)),
                 },
             ),
             Setting::Replicas => (
                 "no other pod of its workload was ready".to_owned(),
-                "more replicas, and a maxUnavailable or a PodDisruptionBudget that keeps one ready".to_owned(),
+                "more replicas, and a maxUnavailable or a PodDisruptionBudget that keeps a pod ready".to_owned(),
             ),
             Setting::ReadinessProbe => (
                 "it has no readinessProbe, so it got traffic before it could answer".to_owned(),
@@ -265,7 +265,7 @@ impl Suspect<'_> {
             Setting::MinReadySeconds => (
                 format!(
                     "its minReadySeconds is {}, so the next pod stopped within the {} that the load balancer needs to \
-                     find a new pod up",
+                     mark a new pod healthy",
                     pod.min_ready_ms.unwrap_or_default() / 1000,
                     seconds(real.welcome_ms())
                 ),
@@ -427,7 +427,7 @@ mod tests {
     fn the_fix_is_for_the_providers_own_timers() {
         let sender = Sender::Balancer { fall_ms: 3000, rise_ms: 5000, speed: 10 };
         let found = causes(&[(20, 23, NoConnection)], &[ServingPod { sender, ..stopping() }]);
-        assert!(found[0].fix.ends_with("sleep of 40 s, and terminationGracePeriodSeconds above that"), "{found:?}");
+        assert!(found[0].fix.ends_with("sleep of 40 s, and a longer terminationGracePeriodSeconds"), "{found:?}");
     }
 
     #[test]

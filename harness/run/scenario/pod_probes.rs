@@ -68,7 +68,7 @@ pub(super) async fn until_settled(lab: &Lab, ready: &[&Pod], now: i64, timeout: 
         }
         match awaited.first() {
             Some(Awaited { pod, id, .. }) => {
-                bail!("the {} probe of {} has no new pass", id.kind.to_lowercase(), pod.name())
+                bail!("the {} probe of {} has not passed since the change", id.kind.to_lowercase(), pod.name())
             }
             None => Ok(()),
         }

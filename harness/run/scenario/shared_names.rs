@@ -50,7 +50,7 @@ impl SharedNames {
                 cleanup::remove(lab, entries, Removal::Everything).await?;
                 earlier.close()?;
                 notes.insert(format!(
-                    "removed the kept namespace {}, whose scenario held shared names",
+                    "removed the kept namespace {}, because its scenario used names that the whole lab shares",
                     entries.namespace
                 ));
             }

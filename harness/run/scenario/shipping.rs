@@ -37,7 +37,8 @@ pub(super) async fn follow_cert_manager(cluster: &mut ClusterScenario, wanted: C
         return Ok(());
     }
     if now.version != wanted.version && cert_manager::is_pinned(&recipe) {
-        let reason = "--cert-manager-chart or an image in the values fixes cert-manager's version";
+        let reason = "cert-manager's version cannot change, because --cert-manager-chart or an image in the values \
+                      pins the version";
         return Err(tenant.notes.cannot_run(reason.to_owned()));
     }
     let before = crate::lab::chart_values::ignored_by_cert_manager(&lab.recipe)?;
@@ -71,7 +72,12 @@ pub(super) async fn move_hosts(world: &mut World) -> Result<()> {
     }
     settle::for_traffic(world).await?;
     let cluster = world.ground.cluster_mut()?;
-    let note = |host| format!("the change moved {host} to another balancer, and DNS followed once it had acted");
+    let note = |host| {
+        format!(
+            "the change moved {host} to another balancer. The lab moved the DNS record once the change had taken \
+             effect"
+        )
+    };
     cluster.tenant.notes.extend(moves.keys().map(note));
     cluster.names.leads.extend(moves);
     cluster.update_names().await

@@ -121,13 +121,18 @@ impl Tenant {
 
     /// Call it before a change of the lab itself.
     pub fn will_undo(&mut self, undo: Undo) -> Result<()> {
-        ensure!(self.is_alone, "this changes the whole lab, so tag the scenario @serial");
+        ensure!(self.is_alone, "this step changes the whole lab, so tag the scenario @serial");
         self.ledger.add_undo(undo).map(|()| self.announce_disturbances())
     }
 
     pub async fn undo_now(&mut self, is_meant: impl Fn(&Undo) -> bool) -> Result<()> {
-        let undo =
-            self.ledger.entries().undos.iter().find(|undo| is_meant(undo)).context("no earlier step did that")?;
+        let undo = self
+            .ledger
+            .entries()
+            .undos
+            .iter()
+            .find(|undo| is_meant(undo))
+            .context("there is nothing to undo, because no earlier step did that")?;
         undo.perform(&self.lab, self.timeout).await?;
         self.ledger.write(|entries| entries.undos.retain(|undo| !is_meant(undo))).map(|()| self.announce_disturbances())
     }

@@ -85,7 +85,10 @@ impl Trust {
             self.origins.get(&chain.leaf().der).filter(|_| self.only_root.is_none())
         {
             let is_of_hosts_issuer = roots == Roots::All && self.from_staging.contains(secret);
-            ensure!(is_of_hosts_issuer, "it is from Let's Encrypt's staging directory, whose roots no client has");
+            ensure!(
+                is_of_hosts_issuer,
+                "the certificate is from Let's Encrypt's staging directory, whose roots no client trusts"
+            );
         }
         trust::verify(&chain, host, &self.roots_for(host, roots), at)
     }

@@ -81,7 +81,7 @@ impl Undo {
                 let is_open = async || {
                     let node = lab.kubernetes.get(&at).await?;
                     let is_cordon = |taint: &Value| taint["key"] == "node.kubernetes.io/unschedulable";
-                    require!(!items(&node["spec"]["taints"]).any(is_cordon), "it is still tainted")
+                    require!(!items(&node["spec"]["taints"]).any(is_cordon), "the node is still tainted")
                 };
                 eventually(&format!("{node} takes pods again"), timeout, is_open).await
             }

@@ -35,8 +35,9 @@ pub(super) fn read(text: &str, first_line: usize) -> Result<Vec<Event>, Refusal>
     parser.set_input(text.as_bytes().chain(ending));
     parser.set_encoding(Encoding::Utf8);
     // libyaml-safer 0.3 panics at a tag that a comma follows, as in `[!a, b]`.
-    catch_unwind(AssertUnwindSafe(|| reader.read(&mut parser)))
-        .unwrap_or_else(|_| Err(Refusal::new(reader.line, "a tag here or just below has no space before its comma")))
+    catch_unwind(AssertUnwindSafe(|| reader.read(&mut parser))).unwrap_or_else(|_| {
+        Err(Refusal::new(reader.line, "a YAML tag on this line or just below needs a space before its comma"))
+    })
 }
 
 struct Reader<'a> {
@@ -67,7 +68,7 @@ impl Reader<'_> {
                 EventData::Scalar { anchor, tag, value, style, .. } => {
                     let is_plain = style == ScalarStyle::Plain;
                     if is_plain && in_brackets > 0 && value.contains('?') {
-                        return Err(Refusal::new(line, "between brackets, kubectl takes a `?` only in quotes"));
+                        return Err(Refusal::new(line, "between brackets, kubectl accepts a `?` only in quotes"));
                     }
                     if style == ScalarStyle::DoubleQuoted && value.contains('/') {
                         self.refuse_escaped_slash(event.start_mark, event.end_mark)?;
@@ -104,7 +105,7 @@ impl Reader<'_> {
             self.text.get(offset..).unwrap_or_default().split_inclusive(['\n', '\u{85}', '\u{2028}', '\u{2029}'])
         {
             if line.starts_with('%') {
-                return Err(Refusal::new(self.line_at(offset), "kubectl takes no directive, such as `%YAML`"));
+                return Err(Refusal::new(self.line_at(offset), "kubectl accepts no directive, such as `%YAML`"));
             }
             let content = line.trim_start_matches(['\u{feff}', '.']).trim_start();
             if !content.is_empty() && !content.starts_with('#') {
@@ -119,7 +120,7 @@ impl Reader<'_> {
     fn refuse_escaped_slash(&mut self, start: Mark, end: Mark) -> Result<(), Refusal> {
         let written = self.text.get(start.index as usize..end.index as usize).unwrap_or_default();
         match written.split("\\\\").any(|part| part.contains("\\/")) {
-            true => Err(Refusal::new(self.line, "kubectl takes the escape `\\/` only in a file of JSON")),
+            true => Err(Refusal::new(self.line, "kubectl accepts the escape `\\/` only in a JSON file")),
             false => Ok(()),
         }
     }
@@ -162,4 +163,5 @@ impl Reader<'_> {
 }
 
 const UNKNOWN_ANCHOR: &str = "this alias names no anchor of its document; quote a value that starts with `*`";
-const IGNORED_TEXT: &str = "the document has ended, and kubectl would ignore the text from here on; mend the indentation, or put `---` before it";
+const IGNORED_TEXT: &str = "the document has ended, and kubectl would ignore the text from here on. Correct the \
+                            indentation, or put `---` before this line";

@@ -66,7 +66,9 @@ impl Scalar {
             ("float", Some(Typed::Integer(value))) => Ok(Typed::Float(value as f64)),
             ("timestamp", _) if TIMESTAMP.is_match(&self.text) => Ok(as_text()),
             ("null" | "bool" | "int" | "float" | "timestamp", _) => Err("this value does not fit its tag"),
-            ("binary", _) => binary(&self.text).map(Typed::Text).ok_or("this value is tagged binary, and is no base64"),
+            ("binary", _) => {
+                binary(&self.text).map(Typed::Text).ok_or("this value is tagged binary, and is not base64")
+            }
             _ => Ok(as_text()),
         }
     }

@@ -18,7 +18,7 @@ pub fn of(inventory: &Inventory, report: &Report, notes: &mut Vec<String>) -> Op
     let found = report.cert_manager.as_ref()?;
     let version = found.version.as_ref().and_then(|version| version.parse().ok());
     if let Some(written) = found.version.as_ref().filter(|_| version.is_none()) {
-        notes.push(format!("cert-manager ran in the lab's version, since {written} is not one version"));
+        notes.push(format!("cert-manager ran in the lab's version, since {written} is not one exact version"));
     }
     let mut values = chart_values(inventory).unwrap_or_else(|| {
         let flags = found.flags.iter().filter(|flag| !flag.starts_with("--dns01-recursive")).cloned();

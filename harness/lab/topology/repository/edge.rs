@@ -121,12 +121,12 @@ impl Edge {
     pub fn gaps_since(&self, earlier: &Self, repository: &Repository) -> Vec<String> {
         let mut gaps = Vec::new();
         if earlier.cert_manager.is_some() && self.cert_manager.is_none() {
-            gaps.push("the change removes cert-manager, and a lab always has it".to_owned());
+            gaps.push("the change removes cert-manager, and a lab cannot run without cert-manager".to_owned());
         }
         for (title, ports) in &self.guessed_ports {
             if earlier.guessed_ports.get(title).is_some_and(|before| !ports.is_subset(before)) {
                 gaps.push(format!(
-                    "the change leads a Service to another port of the {title}, which declares none. Declare the \
+                    "the change leads a Service to another port of the {title}, which declares no ports. Declare the \
                      ports on which it listens"
                 ));
             }
@@ -141,8 +141,8 @@ impl Edge {
                     .any(|(its, old)| its == name && !old.is_promised && secret.keys.is_subset(&old.keys));
             if let Some(user) = secret.users.iter().find(|user| !is_known && had.contains(*user)) {
                 gaps.push(format!(
-                    "after the change, the {user} needs the Secret {name} or a new key of it, and nothing in Git makes that. If the cluster \
-                     has it, list it under repository.secrets in a topology"
+                    "after the change, the {user} needs the Secret {name} or a new key in that Secret, and nothing in \
+                     Git provides it. If the cluster has the Secret, list it under repository.secrets in a topology"
                 ));
             }
         }
@@ -154,7 +154,7 @@ impl Edge {
         let changed = self.policies.iter().chain(&earlier.policies).filter(|one| !has(self, one) || !has(earlier, one));
         let foreign = changed.filter(|policy| policy.group() != "networking.k8s.io").map(Manifest::title);
         gaps.extend(BTreeSet::from_iter(foreign).iter().map(|title| {
-            format!("the change touches the {title}, and neither a lab nor lblab check follows that kind")
+            format!("the change touches the {title}, and neither a lab nor lblab check understands that kind")
         }));
         gaps
     }
@@ -178,7 +178,9 @@ impl Edge {
         if self.gaps.is_empty() && self.sites.fronts.is_empty() {
             self.gaps.push(format!("{path}: no LoadBalancer Service leads to an ingress"));
         } else if self.gaps.is_empty() && self.provider.is_none() {
-            self.gaps.push(format!("{path}: nothing names the cluster's provider, so name it yourself"));
+            self.gaps.push(format!(
+                "{path}: nothing names the cluster's provider. Pass --provider, or set `provider` in the topology"
+            ));
         }
         let mut names = BTreeSet::new();
         for name in self.releases.iter().map(|release| release.rendered.name()).filter(|name| !names.insert(*name)) {
@@ -202,7 +204,12 @@ impl Edge {
         ];
         let lists = lists.into_iter().filter(|(_, list): &(_, Vec<String>)| !list.is_empty());
         self.notes.extend(lists.map(|(what, list)| format!("{what}: {}", list.join("; "))));
-        let guess = |title| format!("the {title} declares no port, so its stand-in listened where its Services lead");
+        let guess = |title| {
+            format!(
+                "the {title} declares no port, so the echo application that replaced it listened on the target ports \
+                 of its Services"
+            )
+        };
         self.notes.extend(self.guessed_ports.keys().map(guess));
     }
 }

@@ -79,7 +79,7 @@ impl Repository {
                 .as_ref()
                 .map_or("is not one cluster".to_owned(), |name| format!("does not deploy to {name}"));
             let cause = format!("{wanted}; its clusters are: {}", names.join(", "));
-            return problem(cause, "name the folder of one, or set repository.destination");
+            return problem(cause, "name the folder of one cluster, or set repository.destination");
         };
         if cluster.sets.len() > 1 {
             let sets: Vec<&str> = cluster.sets.iter().filter_map(|set| set.name.as_deref()).collect();
