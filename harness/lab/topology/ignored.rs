@@ -49,6 +49,7 @@ impl fmt::Display for Ignored {
 }
 
 const OWN: &[&str] = &[
+    "/redirectToHttps",
     "/traefikArgs",
     "/gateway/routesFrom",
     "/replicas",
@@ -61,6 +62,7 @@ const OWN: &[&str] = &[
     "/service/https",
 ];
 const DIRECT: &[&str] = &[
+    "/redirectToHttps",
     "/traefikArgs",
     "/replicas",
     "/shutdownDelaySeconds",

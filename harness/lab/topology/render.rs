@@ -74,7 +74,10 @@ fn controller(ingress: &Ingress, topology: &Topology) -> Vec<Value> {
             ingress.config.use_proxy_protocol.iter().map(|value| (PROXY_KEY.to_owned(), Value::from(value.as_str())));
         objects.push(config_map(name, Value::Object(switch.collect())));
         objects.push(config_map(&format!("{name}-defaults"), json!({PROXY_KEY: "false"})));
-        let config = with_ipv6_lines(include_str!("nginx.conf"), topology.has_ipv6_clients(ingress));
+        let mut config = with_ipv6_lines(include_str!("nginx.conf"), topology.has_ipv6_clients(ingress));
+        if ingress.redirect_to_https {
+            config = config.replace("#redirect ", "");
+        }
         files["nginx-true.conf"] = config.replace("@PROXY@", " proxy_protocol").into();
         files["nginx-false.conf"] = config.replace("@PROXY@", "").into();
         containers.insert(0, nginx(name));

@@ -83,6 +83,10 @@ pub struct Ingress {
     pub gateway: Option<Gateway>,
     /// Traefik: it serves HTTP/3 too, and its Service has the port 443/UDP.
     pub http3: bool,
+    /// It redirects HTTP to HTTPS. nginx answers 308 for each host that has a route, and spares ACME challenges, as
+    /// ingress-nginx does with `force-ssl-redirect`. Traefik redirects its whole entry point `web`: a GET with 301, and
+    /// other methods with 308.
+    pub redirect_to_https: bool,
     /// More flags for Traefik, whose entry points are `web` and `websecure`.
     pub traefik_args: Vec<String>,
     /// Replicas run on different nodes.
@@ -343,6 +347,7 @@ impl Default for Ingress {
             class: DEFAULT_CLASS.to_owned(),
             gateway: None,
             http3: false,
+            redirect_to_https: false,
             traefik_args: Vec::new(),
             replicas: 1,
             config: NginxConfig::default(),

@@ -41,6 +41,7 @@ pub(super) fn container(ingress: &Ingress, vips: Option<Families>) -> Value {
     for (suffix, host) in hosts {
         args.push(format!("--entryPoints.websecure{suffix}.http.tls=true"));
         args.extend(ingress.http3.then(|| format!("--entryPoints.websecure{suffix}.http3=true")));
+        args.extend(redirect_settings(ingress).iter().map(|setting| format!("--entryPoints.web{suffix}.{setting}")));
         for (entry_point, port) in [("web", web_port(ingress)), ("websecure", websecure_port(ingress))] {
             args.push(format!("--entryPoints.{entry_point}{suffix}.address={host}:{port}"));
             if !ingress.trusted_ips.is_empty() {
@@ -82,6 +83,19 @@ pub(super) fn web_port(ingress: &Ingress) -> u16 {
 
 pub(super) fn websecure_port(ingress: &Ingress) -> u16 {
     if ingress.kind == IngressKind::Nginx { 8443 } else { 443 }
+}
+
+/// The settings of the entry point `web` that redirect HTTP to HTTPS.
+fn redirect_settings(ingress: &Ingress) -> &'static [&'static str] {
+    const WHOLE_ENTRY_POINT: &str = "http.redirections.entryPoint.to=:443";
+    match ingress.kind {
+        _ if !ingress.redirect_to_https => &[],
+        // A middleware acts only where a route matches. Other hosts get 404, as they do from ingress-nginx.
+        IngressKind::Nginx => &["http.middlewares=to-https@file"],
+        // A Gateway has no HTTPS listener for a host before its first certificate, so the solver must stay on port 80.
+        _ if ingress.gateway.is_some() => &[WHOLE_ENTRY_POINT, "allowACMEByPass=true"],
+        _ => &[WHOLE_ENTRY_POINT],
+    }
 }
 
 /// It reads one kind of route, so that a solver which uses another is not served.

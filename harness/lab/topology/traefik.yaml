@@ -2,6 +2,9 @@
 http:
   routers:
     health: {rule: "Path(`/healthz`)", priority: 1, service: ping@internal}
+  middlewares:
+    # Used by the kind nginx with `redirectToHttps`.
+    to-https: {redirectScheme: {scheme: https, permanent: true}}
 tls:
   stores:
     default:
