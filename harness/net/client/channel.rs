@@ -11,6 +11,7 @@ use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::exchange::{LARGEST_BODY, has_body};
 use super::quic::Http3;
 use super::websocket::WebSocket;
 use super::write_first::WriteFirst;
@@ -82,7 +83,7 @@ impl Channel {
                 sender.send_request(built).await?
             }
         };
-        let (response, body, trailers) = read(answer).await?;
+        let (response, body, trailers) = read(&request.method, answer).await?;
         match request.protocol {
             Protocol::GrpcHealth { .. } => grpc::read_answer(response, &body, &trailers),
             _ => Ok(response),
@@ -129,7 +130,14 @@ fn build(request: &Request, url: &Uri) -> http::Result<http::Request<Full<Bytes>
             .header("sec-websocket-version", "13")
             .header("sec-websocket-key", generate_key())
             .body(Full::default()),
-        _ => builder.body(Full::from(request.body.clone())),
+        _ => {
+            let mut built = builder.body(Full::from(request.body.clone()))?;
+            // hyper announces no length for an empty body. A browser does, and some servers answer 411 without it.
+            if request.body.is_empty() && ["POST", "PUT", "PATCH"].contains(&request.method.as_str()) {
+                built.headers_mut().entry("content-length").or_insert(0.into());
+            }
+            Ok(built)
+        }
     }
 }
 
@@ -150,7 +158,7 @@ async fn upgrade(
     sender.ready().await?;
     let mut answer = sender.send_request(request).await?;
     let (is_switched, upgraded) = (answer.status() == StatusCode::SWITCHING_PROTOCOLS, hyper::upgrade::on(&mut answer));
-    let (response, ..) = read(answer).await?;
+    let (response, ..) = read("GET", answer).await?;
     if !is_switched || response.header("sec-websocket-accept") != Some(&proof) {
         let detail = format!("the upgrade was not accepted, and got status {}", response.status);
         return Err(Failure::new(FailureKind::NoWebSocket, detail));
@@ -159,22 +167,41 @@ async fn upgrade(
 }
 
 /// With its body as it came, and its trailers.
-async fn read(answer: http::Response<Incoming>) -> Result<(Response, Bytes, HeaderMap), Failure> {
+async fn read(method: &str, answer: http::Response<Incoming>) -> Result<(Response, Bytes, HeaderMap), Failure> {
     let (head, body) = answer.into_parts();
     let whole =
         Limited::new(body, LARGEST_BODY).collect().await.map_err(|error| match error.downcast::<hyper::Error>() {
             Ok(error) => Failure::from(*error),
-            Err(error) => Failure::new(FailureKind::Other, error),
+            Err(_) => Failure::body_too_large(),
         })?;
     let trailers = whole.trailers().cloned().unwrap_or_default();
     let body = whole.to_bytes();
-    Ok((response_of(&head, &body), body, trailers))
+    Ok((response_of(method, &head, &body)?, body, trailers))
 }
 
-pub(super) fn response_of(head: &http::response::Parts, body: &[u8]) -> Response {
+/// An HTTP/2 or HTTP/3 stream can end without an error before the whole body has come. That is a failure here.
+pub(super) fn response_of(method: &str, head: &http::response::Parts, body: &[u8]) -> Result<Response, Failure> {
+    let announced = head.headers.get("content-length").and_then(|value| value.to_str().ok()?.parse::<usize>().ok());
+    if let Some(length) = announced.filter(|length| body.len() < *length && has_body(method, head.status.as_u16())) {
+        return Err(Failure::new(
+            FailureKind::Closed,
+            format!("the body ended after {} of {length} bytes", body.len()),
+        ));
+    }
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let headers = head.headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect();
-    Response { status: head.status.as_u16(), headers, body: text(body) }
+    Ok(Response { status: head.status.as_u16(), headers, body: text(body) })
 }
 
-pub(super) const LARGEST_BODY: usize = 16 << 20;
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_that_is_shorter_than_announced_is_no_answer() {
+        let (head, ()) = http::Response::builder().header("content-length", 5).body(()).unwrap().into_parts();
+        assert_eq!(response_of("GET", &head, b"whole").unwrap().body, "whole");
+        assert_eq!(response_of("GET", &head, b"cut").unwrap_err().kind, FailureKind::Closed);
+        assert!(response_of("HEAD", &head, b"").is_ok());
+    }
+}

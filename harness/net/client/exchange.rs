@@ -10,7 +10,7 @@ use url::Url;
 use crate::net::addresses::Family;
 use crate::support::cut;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub method: String,
     pub url: String,
@@ -53,7 +53,13 @@ pub enum Protocol {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Exchange {
+    /// The method of the first request.
+    #[serde(default = "get")]
+    pub method: String,
     pub url: String,
+    /// Whether a redirect has turned the request into a GET without a body.
+    #[serde(default)]
+    pub became_get: bool,
     /// Where the last URL led, and the socket that went there.
     pub peer: Option<SocketAddr>,
     pub local: Option<SocketAddr>,
@@ -127,7 +133,7 @@ pub enum FailureKind {
 impl Request {
     pub fn get(url: impl Into<String>, timeout: Duration) -> Self {
         Self {
-            method: "GET".to_owned(),
+            method: get(),
             url: url.into(),
             headers: Vec::new(),
             body: String::new(),
@@ -136,6 +142,21 @@ impl Request {
             protocol: Protocol::Http1,
             family: None,
         }
+    }
+
+    /// The GET that a browser sends after a redirect with this status. `None` if the browser repeats the request as it
+    /// is. Source: the Fetch Standard, "HTTP-redirect fetch".
+    pub(super) fn as_get_after(&self, status: u16) -> Option<Self> {
+        let becomes_get = match status {
+            301 | 302 => self.method == "POST",
+            303 => !["GET", "HEAD"].contains(&self.method.as_str()),
+            _ => false,
+        };
+        becomes_get.then(|| {
+            let mut headers = self.headers.clone();
+            headers.retain(|(name, _)| !BODY_HEADERS.iter().any(|known| name.eq_ignore_ascii_case(known)));
+            Self { method: get(), headers, body: String::new(), ..self.clone() }
+        })
     }
 }
 
@@ -150,11 +171,13 @@ impl Protocol {
 }
 
 impl Exchange {
-    pub(super) fn begin(url: &str) -> Self {
+    pub(super) fn begin(request: &Request) -> Self {
         let result = Err(Failure::new(FailureKind::Timeout, "no answer to the DNS query"));
-        let (url, now) = (url.to_owned(), now_ms());
+        let now = now_ms();
         Self {
-            url,
+            method: request.method.clone(),
+            url: request.url.clone(),
+            became_get: false,
             peer: None,
             local: None,
             redirects: Vec::new(),
@@ -189,6 +212,23 @@ impl Exchange {
 
     pub fn has_timed_out(&self) -> bool {
         self.result.as_ref().is_err_and(|failure| failure.kind == FailureKind::Timeout)
+    }
+
+    /// The response's body, if lblab has read all of it as text. Only such a body shows that something is absent.
+    pub fn whole_body(&self) -> Result<&str, String> {
+        let response = self.result.as_ref().map_err(Failure::to_string)?;
+        let encoding = response.header("content-encoding").filter(|name| !name.eq_ignore_ascii_case("identity"));
+        let has_marked_end = self.version != Some(HttpVersion::One)
+            || !has_body(&self.method, response.status)
+            || ["content-length", "transfer-encoding"].iter().any(|name| response.header(name).is_some());
+        let doubt = match encoding {
+            _ if self.method == "HEAD" => "the answer to a HEAD request leaves the body out".to_owned(),
+            _ if response.status == 206 => "that is only a part of the body".to_owned(),
+            Some(encoding) => format!("the body is encoded with {encoding}, which lblab does not decode"),
+            None if !has_marked_end => "the body ended with its connection, so it may have been cut short".to_owned(),
+            None => return Ok(&response.body),
+        };
+        Err(format!("{}, and {doubt}", response.summary()))
     }
 
     /// A line of the echo application's answer.
@@ -230,6 +270,15 @@ impl Failure {
 
     pub fn not_sent(why: impl ToString) -> Self {
         Self { was_not_sent: true, ..Self::new(FailureKind::Other, why) }
+    }
+
+    pub(super) fn body_too_large() -> Self {
+        Self::new(FailureKind::Other, BODY_TOO_LARGE)
+    }
+
+    /// Whether a limit of lblab's is the cause, so that a real client might have got an answer.
+    pub fn is_lblabs_limit(&self) -> bool {
+        self.was_not_sent || self.detail == BODY_TOO_LARGE
     }
 }
 
@@ -280,9 +329,67 @@ pub fn now_ms() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
 }
 
+/// Whether HTTP lets the response to this method, with this status, have a body (RFC 9110 §6.4.1).
+pub(super) fn has_body(method: &str, status: u16) -> bool {
+    method != "HEAD" && !matches!(status, 100..200 | 204 | 304)
+}
+
+fn get() -> String {
+    "GET".to_owned()
+}
+
+pub(super) const LARGEST_BODY: usize = 16 << 20;
+const BODY_TOO_LARGE: &str = "the body is larger than the 16 MiB that lblab reads";
+const BODY_HEADERS: [&str; 5] =
+    ["content-encoding", "content-language", "content-length", "content-location", "content-type"];
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn request(method: &str) -> Request {
+        let headers = [("Content-Type", "application/json"), ("Accept", "*/*")];
+        Request {
+            method: method.to_owned(),
+            headers: headers.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
+            body: "{}".to_owned(),
+            ..Request::get("http://shop.test/", Duration::ZERO)
+        }
+    }
+
+    #[test]
+    fn a_redirect_changes_the_method_as_a_browser_does() {
+        for (method, wanted) in [("POST", &[301, 302, 303][..]), ("PUT", &[303]), ("GET", &[]), ("HEAD", &[])] {
+            let mut statuses = vec![301, 302, 303, 307, 308];
+            statuses.retain(|status| request(method).as_get_after(*status).is_some());
+            assert_eq!(statuses, wanted, "{method}");
+        }
+        let next = request("POST").as_get_after(302).unwrap();
+        assert_eq!((&*next.method, &*next.body, next.headers.len(), &*next.headers[0].0), ("GET", "", 1, "Accept"));
+    }
+
+    #[test]
+    fn only_a_body_that_was_read_to_its_end_is_whole() {
+        let length = ("content-length", "2");
+        for (method, status, headers, is_whole) in [
+            ("GET", 200, &[length][..], true),
+            ("GET", 200, &[("transfer-encoding", "chunked")], true),
+            ("DELETE", 204, &[], true),
+            ("GET", 200, &[], false),
+            ("HEAD", 200, &[length], false),
+            ("GET", 206, &[length], false),
+            ("GET", 200, &[length, ("content-encoding", "gzip")], false),
+        ] {
+            let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+            let exchange = Exchange {
+                version: Some(HttpVersion::One),
+                result: Ok(Response { status, headers, body: String::new() }),
+                ..Exchange::begin(&request(method))
+            };
+            assert_eq!(exchange.whole_body().is_ok(), is_whole, "{exchange:?}");
+        }
+        assert!(Exchange::begin(&request("GET")).whole_body().is_err());
+    }
 
     #[test]
     fn a_location_is_resolved_as_a_browser_does() {

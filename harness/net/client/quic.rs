@@ -10,7 +10,8 @@ use quinn::{ConnectionError, Endpoint, EndpointConfig, TokioRuntime};
 use rustls::pki_types::CertificateDer;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::channel::{LARGEST_BODY, response_of};
+use super::channel::response_of;
+use super::exchange::LARGEST_BODY;
 use super::{Failure, FailureKind, Response};
 use crate::net::pki::{Chain, tls};
 
@@ -46,6 +47,7 @@ impl Http3 {
         let Ok(body) = body.collect().await.map(|whole| whole.to_bytes());
         // Without it a proxy takes the body's length for unknown, and sends an empty one in chunks.
         head.headers.entry("content-length").or_insert(body.len().into());
+        let method = head.method.clone();
         let mut stream = self.sender.send_request(http::Request::from_parts(head, ())).await.map_err(closed)?;
         if !body.is_empty() {
             stream.send_data(body).await.map_err(closed)?;
@@ -56,10 +58,10 @@ impl Http3 {
         while let Some(chunk) = stream.recv_data().await.map_err(closed)? {
             body.put(chunk);
             if body.len() > LARGEST_BODY {
-                return Err(Failure::new(FailureKind::Other, "length limit exceeded"));
+                return Err(Failure::body_too_large());
             }
         }
-        Ok(response_of(&head, &body))
+        response_of(method.as_str(), &head, &body)
     }
 
     pub fn has_ended(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Connections and requests, over whatever sockets a vantage point gives.
 
+use std::borrow::Cow;
 use std::io;
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
@@ -47,7 +48,7 @@ impl Session {
         request: &Request,
         keepalive: Option<Duration>,
     ) -> (Exchange, Option<Self>) {
-        let mut exchange = Exchange::begin(&request.url);
+        let mut exchange = Exchange::begin(request);
         let session = match tokio::time::timeout(
             request.timeout,
             Self::follow(dialer, request, keepalive, &mut exchange),
@@ -86,13 +87,13 @@ impl Session {
         keepalive: Option<Duration>,
         exchange: &mut Exchange,
     ) -> Result<Self, Failure> {
-        let mut url = parse(&request.url)?;
+        let (mut url, mut request) = (parse(&request.url)?, Cow::Borrowed(request));
         loop {
-            let mut channel = connect(dialer, &url, request, keepalive, exchange).await?;
+            let mut channel = connect(dialer, &url, &request, keepalive, exchange).await?;
             exchange.version = channel.version();
             let silence = if exchange.version.is_some() { "connected, and no answer" } else { "no datagram came back" };
             exchange.result = Err(Failure::new(FailureKind::Timeout, silence));
-            let response = channel.send(request, &url).await?;
+            let response = channel.send(&request, &url).await?;
             let location = response.redirect().filter(|_| request.follow_redirects);
             let Some(location) = location else {
                 exchange.result = Ok(response);
@@ -103,6 +104,9 @@ impl Session {
             }
             let next = resolve(exchange.last_url(), location)?;
             url = parse(&next)?;
+            if let Some(get) = request.as_get_after(response.status) {
+                (request, exchange.became_get) = (Cow::Owned(get), true);
+            }
             exchange.redirects.push(next);
             exchange.redirecting_chains.push(exchange.chain_pem.take());
             exchange.result = Err(Failure::new(FailureKind::Timeout, "no answer to the DNS query"));
