@@ -159,7 +159,8 @@ async fn converse(mut stream: TcpStream, name: &str, expects_proxy: bool, state:
             .iter()
             .map(|(name, value)| format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes())))
             .collect();
-        std::future::ready(plain(StatusCode::OK, format!("{facts}path: {}\n{headers}", request.uri())))
+        let (method, path) = (request.method(), request.uri());
+        std::future::ready(plain(StatusCode::OK, format!("{facts}method: {method}\npath: {path}\n{headers}")))
     };
     answer_requests(&mut stream, None, answer).await;
     // A prober does not wait for this.
