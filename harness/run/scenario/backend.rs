@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 use http::StatusCode;
+use http::request::Parts;
+use http_body_util::{BodyExt, Collected};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -153,14 +155,15 @@ async fn converse(mut stream: TcpStream, name: &str, expects_proxy: bool, state:
         Some(acceptor) => Either::Right(acceptor.accept(stream).await?),
         None => Either::Left(stream),
     };
-    let answer = |request: http::Request<hyper::body::Incoming>| {
-        let headers: String = request
-            .headers()
-            .iter()
-            .map(|(name, value)| format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes())))
-            .collect();
-        let (method, path) = (request.method(), request.uri());
-        std::future::ready(plain(StatusCode::OK, format!("{facts}method: {method}\npath: {path}\n{headers}")))
+    let answer = async |request: http::Request<hyper::body::Incoming>| {
+        let (Parts { method, uri, headers, .. }, body) = request.into_parts();
+        let line = |name: &str, value: &[u8]| format!("{name}: {}\n", String::from_utf8_lossy(value));
+        let headers: String = headers.iter().map(|(name, value)| line(name.as_str(), value.as_bytes())).collect();
+        let Ok(body) = body.collect().await.map(Collected::to_bytes) else {
+            return plain(StatusCode::BAD_REQUEST, "the request's body was cut short\n");
+        };
+        let body = if body.is_empty() { String::new() } else { line("body", &body) };
+        plain(StatusCode::OK, format!("{facts}method: {method}\npath: {uri}\n{headers}{body}"))
     };
     answer_requests(&mut stream, None, answer).await;
     // A prober does not wait for this.
