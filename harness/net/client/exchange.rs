@@ -214,6 +214,11 @@ impl Exchange {
         self.result.as_ref().is_err_and(|failure| failure.kind == FailureKind::Timeout)
     }
 
+    /// Whether the client or a proxy has given up waiting.
+    pub fn was_late(&self) -> bool {
+        self.has_timed_out() || self.result.as_ref().is_ok_and(|response| response.status == 504)
+    }
+
     /// The response's body, if lblab has read all of it as text. Only such a body shows that something is absent.
     pub fn whole_body(&self) -> Result<&str, String> {
         let response = self.result.as_ref().map_err(Failure::to_string)?;

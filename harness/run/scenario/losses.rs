@@ -79,7 +79,7 @@ impl Losses {
         let step_at = |at_ms| world.history.step_at(at_ms, world.change_began_ms);
         let figures = |stream: &Stream| {
             let all = stream.since(0);
-            StreamLosses::of(stream.name(), &all, all.len() - stream.counted().len(), step_at)
+            StreamLosses::of(stream.name(), &all, stream.counted_from(), step_at)
         };
         let mut losses = Self { streams: streams.iter().map(figures).collect(), ..Self::default() };
         if let Some(first) = lost_in(streams).iter().min_by_key(|one| one.exchange.started_ms) {
@@ -240,7 +240,8 @@ fn symptom_of(outcome: &Outcome) -> Symptom {
     }
 }
 
-fn longest_gap(all: &[Outcome], counted_from: usize) -> Option<Gap> {
+/// Among the gaps that reach beyond the place `counted_from`.
+pub fn longest_gap(all: &[Outcome], counted_from: usize) -> Option<Gap> {
     let (mut gaps, mut place) = (Vec::new(), 0);
     for run in all.chunk_by(|one, next| one.is_success == next.is_success) {
         let (before, after) = (all[..place].last(), all.get(place + run.len()));
@@ -283,29 +284,31 @@ fn fate_of(failed: &Exchange, snapshots: &[Snapshot]) -> Option<String> {
 pub const EXPECTED: &str = "no steady request fails";
 const MOST_KINDS: usize = 6;
 
+/// One request each 100 ms. A dot is a success, and a digit the last one of a status 50x.
+#[cfg(test)]
+pub fn outcomes_of(marks: &str) -> Vec<Outcome> {
+    let outcome = |(place, mark): (usize, char)| {
+        let status = mark.to_digit(10).map_or(200, |digit| 500 + digit);
+        let exchange = serde_json::json!({
+            "url": "http://shop/", "redirects": [], "started_ms": place * 100, "ended_ms": place * 100 + 5,
+            "result": {"Ok": {"status": status, "headers": [], "body": ""}},
+        });
+        let answer = if mark == '.' { Answer::Success } else { Answer::Failure };
+        Outcome { exchange: serde_json::from_value(exchange).unwrap(), answer, is_success: mark == '.' }
+    };
+    marks.chars().enumerate().map(outcome).collect()
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
-    /// One request each 100 ms. A dot is a success, and a digit the last one of a status 50x.
     fn stream(marks: &str, counted_from: usize) -> StreamLosses {
-        let outcome = |(place, mark): (usize, char)| {
-            let status = mark.to_digit(10).map_or(200, |digit| 500 + digit);
-            let exchange = json!({
-                "url": "http://shop/", "redirects": [], "started_ms": place * 100, "ended_ms": place * 100 + 5,
-                "result": {"Ok": {"status": status, "headers": [], "body": ""}},
-            });
-            let answer = if mark == '.' { Answer::Success } else { Answer::Failure };
-            Outcome { exchange: serde_json::from_value(exchange).unwrap(), answer, is_success: mark == '.' }
-        };
         let step_at = |at_ms| match at_ms {
             ..500 => Some(During { index: 1, line: "When a", after: None }),
             _ => Some(During { index: 2, line: "Then b", after: Some("When a") }),
         };
-        let all: Vec<Outcome> = marks.chars().enumerate().map(outcome).collect();
-        StreamLosses::of("pod → http://shop/".to_owned(), &all, counted_from, step_at)
+        StreamLosses::of("pod → http://shop/".to_owned(), &outcomes_of(marks), counted_from, step_at)
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::ground::Ground;
 use super::trust::{Issuance, Roots, Trust};
 use super::wire::Client;
 use super::world::World;
-use crate::net::client::Exchange;
+use crate::net::client::{Exchange, Failure};
 use crate::objects::Manifest;
 use crate::objects::names::host_fits;
 use crate::support::json::mentions;
@@ -21,8 +21,8 @@ pub struct RealClient {
     pub trust: Trust,
     /// The scenario's host names. One that starts with `*.` stands for all below it.
     hosts: Vec<String>,
-    /// What each URL gave each client before the change.
-    usual: HashMap<(Client, String), Answer>,
+    /// What each URL gave each client before the change, for each method.
+    usual: HashMap<((Client, String), String), Answer>,
     /// The URLs whose usual answer came with a publicly trusted certificate. Their clients learn no private root.
     public_sites: HashSet<(Client, String)>,
 }
@@ -85,7 +85,7 @@ impl RealClient {
     pub fn judge(&self, client: &Client, exchange: Exchange, roots: Roots) -> Outcome {
         let is_public = roots == Roots::All && self.public_sites.contains(&site(client, &exchange.url));
         let answer = self.answer(&exchange, if is_public { Roots::Public } else { roots });
-        let is_usual = || self.usual(client, &exchange.url) == Some(&answer);
+        let is_usual = || self.usual(client, &exchange.method, &exchange.url) == Some(&answer);
         Outcome { is_success: answer == Answer::Success || is_usual(), exchange, answer }
     }
 
@@ -94,8 +94,8 @@ impl RealClient {
         self.public_sites.clear();
     }
 
-    pub fn usual(&self, client: &Client, url: &str) -> Option<&Answer> {
-        self.usual.get(&site(client, url))
+    pub fn usual(&self, client: &Client, method: &str, url: &str) -> Option<&Answer> {
+        self.usual.get(&(site(client, url), method.to_owned()))
     }
 
     /// Its answer must be one that [`Answer::may_be_usual`].
@@ -105,13 +105,13 @@ impl RealClient {
         if has_tls && !matches!(self.answer(exchange, Roots::Public), Answer::RefusedCertificate(_)) {
             self.public_sites.insert(site.clone());
         }
-        self.usual.entry(site).or_insert(answer.clone());
+        self.usual.entry((site, exchange.method.clone())).or_insert(answer.clone());
     }
 
     /// After a success, no denial is taken for the usual answer.
     pub fn note_success(&mut self, client: &Client, exchange: &Exchange) {
         if self.answer(exchange, Roots::Unverified) == Answer::Success {
-            self.usual.entry(site(client, &exchange.url)).or_insert(Answer::Success);
+            self.usual.entry((site(client, &exchange.url), exchange.method.clone())).or_insert(Answer::Success);
         }
     }
 
@@ -166,6 +166,13 @@ impl Outcome {
     pub fn is_lost(&self) -> bool {
         self.answer == Answer::Failure
             && self.exchange.result.as_ref().map_or(true, |it| (502..=504).contains(&it.status))
+    }
+
+    /// Whether the request has succeeded. It is an error if a limit of lblab's own has kept it from seeing that.
+    pub fn verdict(&self) -> anyhow::Result<bool> {
+        let has_met_limit = self.exchange.result.as_ref().is_err_and(Failure::is_lblabs_limit);
+        anyhow::ensure!(self.answer != Answer::Failure || !has_met_limit, "{self}, where a real client might succeed");
+        Ok(self.is_success)
     }
 
     /// In a few words, without the body.
@@ -259,6 +266,8 @@ mod tests {
             client.set_usual(&Client::Outside, &client.judge(&Client::Outside, usual.clone(), Roots::All));
             for (other, answer) in answers.iter().enumerate() {
                 assert_eq!(client.judge(&Client::Outside, answer.clone(), Roots::All).is_success, other == index);
+                let post = Exchange { method: "POST".to_owned(), ..answer.clone() };
+                assert!(!client.judge(&Client::Outside, post, Roots::All).is_success);
                 assert!(!client.judge(&Client::Pod, answer.clone(), Roots::All).is_success);
             }
         }

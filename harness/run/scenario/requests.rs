@@ -22,18 +22,19 @@ use crate::support::wait::{QUIET, Timer, eventually, hopeless, is_hopeless, requ
 /// How many answers in a row must agree. A balancer that loses half its flows gets so far once in a billion tries.
 pub const IN_A_ROW: usize = 30;
 
-/// A URL whose host has no dot names one of the scenario's own hosts.
+/// A GET of a step's URL, once the last change has acted.
 pub async fn sending(world: &mut World, client: Client, url: &str) -> Result<Sending> {
-    let (scheme, rest) = url.split_once("://").context("a URL starts with http:// or https://")?;
-    let end_of_host = match rest.starts_with('[') {
-        true => rest.find(']').map(|bracket| bracket + 1),
-        false => rest.find([':', '/', '?']),
-    };
-    let (name, rest) = rest.split_at(end_of_host.unwrap_or(rest.len()));
-    let host = world.ground.claim_host(name).await?;
+    world.ground.claim_host(split_at_host(url)?[1]).await?;
     settle::for_ingress(world).await?;
     settle::for_traffic(world).await?;
-    Ok(world.traffic.sending(client, Request::get(format!("{scheme}://{host}{rest}"), Duration::from_secs(3))))
+    let request = Request::get(full_url(world, url)?, Duration::from_secs(3));
+    Ok(world.traffic.sending(client, request))
+}
+
+/// In a step's URL, a host without a dot is one of the scenario's own hosts.
+pub fn full_url(world: &World, url: &str) -> Result<String> {
+    let [scheme, name, rest] = split_at_host(url)?;
+    Ok(format!("{scheme}://{}{rest}", world.ground.variables().host(name)))
 }
 
 /// Sends it once, and makes it the request that later steps speak of.
@@ -49,6 +50,11 @@ pub fn set_request(world: &mut World, sending: Sending) {
     world.traffic.expectations.clear();
 }
 
+/// The request that steps speak of.
+pub fn current(world: &World) -> Result<&Sending> {
+    world.traffic.current.as_ref().context(NO_REQUEST)
+}
+
 /// Sends the request until its answers steadily meet this expectation and all the earlier ones.
 pub async fn expect(
     world: &mut World,
@@ -56,12 +62,14 @@ pub async fn expect(
     what: String,
     meets: impl Fn(&Exchange) -> Result<()> + 'static,
 ) -> Result<Exchange> {
-    world.traffic.expectations.push(Expectation { what, needs, meets: Box::new(meets) });
-    let met = expect_of_rounds(world, None, async |_, _| Ok(())).await;
-    if met.is_err() {
-        world.traffic.expectations.pop();
-    }
-    met
+    add_expectation(world, Expectation { what, is_negative: false, needs, meets: Box::new(meets) }).await
+}
+
+/// The same, in the place of what earlier steps have said of the same thing. So a step can be repeated, and a statement
+/// can follow its own negative.
+pub async fn expect_anew(world: &mut World, expectation: Expectation) -> Result<Exchange> {
+    let earlier: Vec<_> = world.traffic.expectations.extract_if(.., |one| one.what == expectation.what).collect();
+    add_expectation(world, expectation).await.inspect_err(|_| world.traffic.expectations.extend(earlier))
 }
 
 /// The same, where each answer must be one that a real client calls a success. From here on the request follows
@@ -78,7 +86,7 @@ pub async fn expect_success(
         let outcome = real_client.borrow().judge(&client, exchange.clone(), roots);
         require!(outcome.is_success, "{outcome}")
     };
-    expect(world, Needs::Success, what, meets).await
+    expect_anew(world, Expectation { what, is_negative: false, needs: Needs::Success, meets: Box::new(meets) }).await
 }
 
 /// Has the current request follow redirects from now on, and answers with who sends it.
@@ -109,28 +117,41 @@ pub fn note_refused_certificate(world: &World, answer: &Answer) {
     }
 }
 
+/// A step may pass on the answer to the GET, although the application never got the request that was meant.
+pub fn note_dropped_method(world: &World, Exchange { method, url, became_get, .. }: &Exchange) {
+    let note = || format!("a redirect turned the {method} to {url} into a GET without a body, as it does in a browser");
+    world.traffic.notes.borrow_mut().extend(became_get.then(note));
+}
+
 /// The same as [`expect`], for a question that only the lab can answer. It is asked of each round of answers, and is not kept.
 pub async fn expect_of_rounds(
     world: &World,
     what: Option<&str>,
     also: impl AsyncFn(&Vantage, &[Exchange]) -> Result<()>,
 ) -> Result<Exchange> {
-    let (traffic, sending) = (&world.traffic, world.traffic.current.as_ref().context(NO_REQUEST)?);
+    let (traffic, sending) = (&world.traffic, current(world)?);
     settle::for_traffic(world).await?;
     let wire = world.ground.wire(&sending.client).await?;
     let needs = |needs: Needs| traffic.expectations.iter().any(|expectation| expectation.needs == needs);
     let (mut needed, mut dead_end) = (IN_A_ROW, DeadEnd::within(world.timeout));
     let host = sending.request.url.parse::<http::Uri>().ok().and_then(|url| Some(url.host()?.to_lowercase()));
     let awaited = world.ground.cluster().ok().zip(host).filter(|_| needs(Needs::Success) || needs(Needs::Backend));
+    let has_negative = traffic.expectations.iter().any(|expectation| expectation.is_negative);
+    let mut refused = Vec::new();
     let streak = async || {
         let (outage, mut met, mut size) = (Timer::started(QUIET), 0, ROUND);
         loop {
             let mut round = try_join_all((0..size).map(|_| sending.send(&wire))).await?;
-            if met == 0 && needs(Needs::Success) && real_client::needs_refresh(&round) {
+            // A root that lblab has yet to read would make a sound certificate look refused.
+            if (needs(Needs::Verdict) || (met == 0 && needs(Needs::Success))) && real_client::needs_refresh(&round) {
                 real_client::refresh(world).await;
             }
-            let verdicts: Vec<Result<()>> =
-                round.iter().map(|exchange| meets(&traffic.expectations, exchange)).collect();
+            let verdict_on = |exchange: &Exchange| {
+                meets(&traffic.expectations, exchange)?;
+                if has_negative { ensure_not_late_from_starvation(world, exchange) } else { Ok(()) }
+            };
+            let verdicts: Vec<Result<()>> = round.iter().map(verdict_on).collect();
+            refused = round.iter().zip(&verdicts).filter(|(_, it)| it.is_err()).map(|(one, _)| one.clone()).collect();
             let agreeing = met + verdicts.iter().filter(|verdict| verdict.is_ok()).count();
             let verdict = match verdicts.into_iter().collect() {
                 Ok(()) => also(&wire.vantage(), &round).await,
@@ -167,9 +188,21 @@ pub async fn expect_of_rounds(
             size = if outage.has_elapsed() && is_outage { needed.saturating_sub(met).clamp(1, 50) } else { ROUND };
         }
     };
-    let wanted: Vec<&str> = traffic.expectations.iter().map(|one| one.what.as_str()).chain(what).collect();
-    let what = format!("{} from the {}: {}", sending.request.url, wire.vantage(), wanted.join(", and "));
-    let exchange = eventually(&what, world.timeout, streak).await?;
+    let wanted: Vec<String> =
+        traffic.expectations.iter().map(ToString::to_string).chain(what.map(str::to_owned)).collect();
+    let what = format!("{} from the {}: {}", sending.target(), wire.vantage(), wanted.join(", and "));
+    let outcome = eventually(&what, world.timeout, streak).await;
+    // A step that must stay true has no wait, which could run out and so be put down to starvation.
+    if outcome.is_err() && world.timeout.is_zero() {
+        let client = traffic.real_client.borrow();
+        let judged: Vec<Outcome> =
+            refused.into_iter().map(|one| client.judge(&sending.client, one, Roots::All)).collect();
+        if judged.iter().all(Outcome::is_lost) {
+            world.ensure_not_lost_to_starvation(&judged)?;
+        }
+    }
+    let exchange = outcome?;
+    note_dropped_method(world, &exchange);
     if (needs(Needs::Answer) || needs(Needs::Backend)) && !needs(Needs::Success) {
         note_refused_certificate(world, &judge(world, &sending.client, exchange.clone()).await.answer);
     }
@@ -182,6 +215,10 @@ pub async fn send_sample(world: &mut World, sending: Sending, count: usize, at_a
     let wire = world.ground.wire(&sending.client).await?;
     let sample: Vec<Exchange> =
         futures::stream::iter(0..count).map(|_| sending.send(&wire)).buffered(at_a_time).try_collect().await?;
+    if let Some(first) = sample.first() {
+        ensure_udp_is_simulated(world, &sending.request, first).await?;
+        note_dropped_method(world, first);
+    }
     if real_client::needs_refresh(&sample) {
         real_client::refresh(world).await;
     }
@@ -204,6 +241,9 @@ pub async fn judged_round(world: &World, sending: &Sending) -> Result<Vec<Outcom
 
 pub async fn start_steady(world: &mut World, sending: Sending) -> Result<()> {
     let wire = world.ground.wire(&sending.client).await?;
+    if sending.request.protocol.uses_udp() {
+        ensure_udp_is_simulated(world, &sending.request, &sending.send(&wire).await?).await?;
+    }
     world.traffic.streams.push(Stream::start(sending, wire));
     Ok(())
 }
@@ -240,6 +280,39 @@ pub async fn send_message(world: &mut World, text: String) -> Result<Exchange> {
 
 pub async fn held_has_ended(world: &World) -> Result<bool> {
     world.traffic.held.as_ref().ok_or_else(|| crate::support::wait::hopeless(NOT_HELD))?.2.has_ended().await
+}
+
+/// Whether the open connection is a flow of datagrams, which has no end that a client could see.
+pub fn held_is_a_flow(world: &World) -> bool {
+    world.traffic.held.as_ref().is_some_and(|(sending, ..)| sending.request.protocol == Protocol::Datagram)
+}
+
+/// The scheme, the host, and what follows the host.
+fn split_at_host(url: &str) -> Result<[&str; 3]> {
+    let (scheme, rest) = url.split_once("://").context("a URL starts with http:// or https://")?;
+    let end_of_host = match rest.starts_with('[') {
+        true => rest.find(']').map(|bracket| bracket + 1),
+        false => rest.find([':', '/', '?']),
+    };
+    let (host, rest) = rest.split_at(end_of_host.unwrap_or(rest.len()));
+    Ok([scheme, host, rest])
+}
+
+async fn add_expectation(world: &mut World, expectation: Expectation) -> Result<Exchange> {
+    world.traffic.expectations.push(expectation);
+    let met = expect_of_rounds(world, None, async |_, _| Ok(())).await;
+    if met.is_err() {
+        world.traffic.expectations.pop();
+    }
+    met
+}
+
+/// Starvation makes timeouts, in the client and in a proxy. Such a timeout does not show a negative.
+fn ensure_not_late_from_starvation(world: &World, exchange: &Exchange) -> Result<()> {
+    match world.starvation_behind(exchange).filter(|_| exchange.was_late()) {
+        Some(starvation) => bail!("{exchange}, while {starvation}"),
+        None => Ok(()),
+    }
 }
 
 async fn judge(world: &World, client: &Client, exchange: Exchange) -> Outcome {

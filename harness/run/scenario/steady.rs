@@ -15,7 +15,7 @@ use super::traffic::Sending;
 use super::trust::Roots;
 use super::wire::{Client, Wire};
 use super::world::World;
-use crate::net::client::Exchange;
+use crate::net::client::{Exchange, Protocol};
 use crate::support::wait::{eventually, hopeless};
 
 pub struct Stream {
@@ -68,7 +68,7 @@ pub async fn places_once_settled(world: &World) -> Result<Vec<usize>> {
 }
 
 /// Waits until each stream has the outcomes of twenty requests from its place on, whatever they are.
-pub(super) async fn until_enough_follow(world: &World, places: &[usize], what: &str) -> Result<()> {
+pub async fn until_enough_follow(world: &World, places: &[usize], what: &str) -> Result<()> {
     let look = async || {
         for (stream, place) in running(world).await?.iter().zip(places) {
             let count = stream.since(*place).len();
@@ -92,8 +92,8 @@ impl Stream {
                 counter.fetch_add(1, Ordering::Relaxed);
                 request.send(&wire)
             });
-            // More than begin within one timeout.
-            let mut exchanges = requests.buffered(100);
+            // More than begin within the longest time limit.
+            let mut exchanges = requests.buffered(400);
             while let Some(Ok(exchange)) = exchanges.next().await {
                 received.lock().unwrap().push(exchange);
             }
@@ -111,7 +111,14 @@ impl Stream {
             Client::Machine(name) => format!("machine {name}"),
         };
         let family = self.sending.request.family.map(|family| format!(" over {family}")).unwrap_or_default();
-        format!("{client} → {}{family}", self.sending.request.url)
+        let protocol = match self.sending.request.protocol {
+            Protocol::Http2 => " over HTTP/2",
+            Protocol::Http3 => " over HTTP/3",
+            Protocol::Http3OrTcp => " over HTTP/3 or else TCP",
+            Protocol::WebSocket { .. } => " over a WebSocket",
+            _ => "",
+        };
+        format!("{client} → {}{protocol}{family}", self.sending.target())
     }
 
     /// The place among the outcomes of the next request to begin.
@@ -125,6 +132,11 @@ impl Stream {
 
     pub fn counted(&self) -> Ref<'_, [Outcome]> {
         self.since(self.counted_from.get())
+    }
+
+    /// The place among the outcomes of the first one that counts.
+    pub fn counted_from(&self) -> usize {
+        self.counted_from.get()
     }
 
     /// The outcomes so far count no more.

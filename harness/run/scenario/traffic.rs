@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::fmt;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -31,7 +32,9 @@ pub struct Traffic {
 }
 
 pub struct Expectation {
+    /// The statement, without the `not` of a negative.
     pub what: String,
+    pub is_negative: bool,
     pub needs: Needs,
     /// An error says what was seen instead.
     pub meets: Box<Check>,
@@ -47,6 +50,8 @@ pub enum Needs {
     Backend,
     /// It asks what a real client would make of the answer.
     Success,
+    /// It asks what a real client would make of the answer too, but a broken hop does not end the wait.
+    Verdict,
     Failure,
     /// It is about the connection or the handshake, whatever came after.
     Connection,
@@ -74,6 +79,12 @@ impl Traffic {
     }
 }
 
+impl fmt::Display for Expectation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.is_negative { "not " } else { "" }, self.what)
+    }
+}
+
 impl Sending {
     pub fn over(mut self, family: Option<Family>) -> Self {
         self.request.family = family;
@@ -89,6 +100,12 @@ impl Sending {
     pub fn following_redirects(mut self) -> Self {
         self.request.follow_redirects = true;
         self
+    }
+
+    /// The URL, after the method unless that is GET.
+    pub fn target(&self) -> String {
+        let Request { method, url, .. } = &self.request;
+        if method == "GET" { url.clone() } else { format!("{method} {url}") }
     }
 
     pub(super) async fn send(&self, wire: &Wire) -> Result<Exchange> {

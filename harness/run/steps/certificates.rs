@@ -95,15 +95,19 @@ pub(super) async fn identity(world: &World, name: &str) -> Result<Identity> {
     let (cluster, mut dead_end) = (world.ground.cluster()?, DeadEnd::within(world.timeout));
     let look = async || {
         let certificate = find(cluster, name).await?;
-        let conditions = &certificate.status.conditions;
-        let ready = conditions.current("Ready", certificate.metadata.generation);
-        if !ready.is_some_and(|ready| ready.status == "True" || ready.reason.as_deref() == Some("Expired")) {
+        if !has_its_secret(&certificate) {
             ensure_no_dead_end(&mut dead_end, cluster, &certificate).await?;
-            bail!("{conditions}");
+            bail!("{}", certificate.status.conditions);
         }
         secret_of(cluster, &certificate).await
     };
     eventually(&format!("the certificate for \"{name}\" has been issued"), world.timeout, look).await
+}
+
+/// Whether its Secret holds what its spec asks for. That certificate may have expired since.
+pub(super) fn has_its_secret(certificate: &Certificate) -> bool {
+    let ready = certificate.status.conditions.current("Ready", certificate.metadata.generation);
+    ready.is_some_and(|ready| ready.status == "True" || ready.reason.as_deref() == Some("Expired"))
 }
 
 /// The `ca.crt` of its Secret.
@@ -116,7 +120,7 @@ pub(super) async fn ca_of(world: &World, name: &str) -> Result<Vec<u8>> {
     Ok(secret.data.unwrap_or_default().remove("ca.crt").context("its Secret has no ca.crt")?.0)
 }
 
-async fn find(cluster: &ClusterScenario, name: &str) -> Result<Certificate> {
+pub(super) async fn find(cluster: &ClusterScenario, name: &str) -> Result<Certificate> {
     let host = cluster.variables.host(name);
     choose(cluster.list().await?, name, &host, cluster.has_named(&host))
 }
@@ -144,7 +148,7 @@ fn choose(mut certificates: Vec<Certificate>, name: &str, host: &str, is_known: 
     certificates.pop().with_context(|| format!("there is no Certificate for \"{name}\""))
 }
 
-async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Result<Identity> {
+pub(super) async fn secret_of(cluster: &ClusterScenario, certificate: &Certificate) -> Result<Identity> {
     let at = Reference::new("Secret", certificate.namespace(), &certificate.spec.secret_name);
     let mut data = cluster.lab().kubernetes.get_as::<Secret>(&at).await?.data.unwrap_or_default();
     let mut field =

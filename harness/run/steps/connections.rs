@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::requests::fails_with;
+use super::claim::Seen;
+use super::requests::look_for_failure;
+use super::typed::Polarity;
 use super::{Step, Subject};
 use crate::net::addresses::Family;
 use crate::net::client::FailureKind;
-use crate::run::scenario::{Client, World, requests};
-use crate::support::wait::{at_once, eventually, require, throughout};
+use crate::run::scenario::{Client, World, requests, settle};
+use crate::support::wait::{at_once, eventually, hopeless, require, throughout};
 
 pub fn steps() -> Vec<Step> {
+    let of_connection = |step: Step| step.about(Subject::OpenConnection).on_balancer();
     vec![
         Step::preparation(
             "{client} keeps a connection to {url} open( over [IPv4|IPv6])( with TCP keepalives every {duration})",
@@ -20,32 +23,37 @@ pub fn steps() -> Vec<Step> {
         .starting(Subject::OpenConnection)
         .on_balancer()
         .means(
-            "Sends one request, which must succeed, and then nothing.",
+            "Sends one request, which must succeed. The client then keeps the connection open and sends nothing more.",
             r#"Given an outside client keeps a connection to "http://shop/" open"#,
         ),
-        Step::assertion("the open connection hears nothing for {duration}", hears_nothing)
-            .about(Subject::OpenConnection)
+        of_connection(Step::assertion("the open connection hears nothing for {duration}", hears_nothing))
             .cumulative()
-            .on_balancer()
             .means(
-                "It idles for that long, and is neither closed nor reset.",
+                "The connection stays idle for that long, and is neither closed nor reset.",
                 "When the open connection hears nothing for 8s",
             ),
-        Step::assertion("the open connection is ended by the other side", is_ended)
-            .about(Subject::OpenConnection)
-            .on_balancer()
+        of_connection(Step::assertion("the open connection [is|is not] ended by the other side", is_ended))
+            .cumulative()
+            .held()
             .means(
-                "Waits for a close or a reset, without sending anything.",
+                "Waits until the connection is closed or reset. The client sends nothing. `is not` first waits until \
+                 the last change has acted. It also passes if a balancer has dropped the connection in silence, which \
+                 only a request on the connection can show.",
                 "Then the open connection is ended by the other side",
             ),
-        Step::assertion("a request on the open connection succeeds", succeeds)
-            .about(Subject::OpenConnection)
-            .on_balancer()
-            .means("Sends the first request again, once.", "Then a request on the open connection succeeds"),
-        Step::assertion("a request on the open connection fails with {failure}", fails)
-            .about(Subject::OpenConnection)
-            .on_balancer()
-            .means("The same, expecting that failure.", "Then a request on the open connection fails with a timeout"),
+        of_connection(Step::assertion("a request on the open connection [succeeds|does not succeed]", succeeds))
+            .held()
+            .means(
+                "Sends the connection's first request again. `succeeds` sends it once.",
+                "Then a request on the open connection succeeds",
+            ),
+        of_connection(Step::assertion("a request on the open connection [fails|does not fail] with {failure}", fails))
+            .held()
+            .means(
+                "Sends the connection's first request again. `fails` sends it once. `does not fail` needs an answer, \
+                 with any status.",
+                "Then a request on the open connection fails with a timeout",
+            ),
     ]
 }
 
@@ -62,21 +70,35 @@ async fn hears_nothing(world: &mut World, window: Duration) -> Result<()> {
     throughout("the open connection hears nothing", window, quiet).await
 }
 
-async fn is_ended(world: &mut World, (): ()) -> Result<()> {
+async fn is_ended(world: &mut World, polarity: Polarity) -> Result<()> {
+    if polarity.is_negative() {
+        ensure!(
+            !requests::held_is_a_flow(world),
+            hopeless("a client cannot see the end of a UDP flow; send a request on it")
+        );
+        settle::for_certificates(world).await?;
+        let is_open = require!(!requests::held_has_ended(world).await?, "it was closed or reset");
+        return at_once("the open connection is neither closed nor reset", is_open);
+    }
     let ended = async || require!(requests::held_has_ended(world).await?, "it is still open");
     eventually("the open connection is closed or reset", world.timeout, ended).await
 }
 
-async fn succeeds(world: &mut World, (): ()) -> Result<()> {
+async fn succeeds(world: &mut World, polarity: Polarity) -> Result<()> {
     let outcome = requests::reuse(world).await?;
-    world.ensure_not_lost_to_starvation([&outcome])?;
-    at_once("a request on the open connection succeeds", require!(outcome.is_success, "{outcome}"))
+    if !polarity.is_negative() || outcome.exchange.was_late() {
+        world.ensure_not_lost_to_starvation([&outcome])?;
+    }
+    let verdict =
+        outcome.verdict().and_then(|is_success| Seen::new(is_success, &outcome).ensure_agrees_with(&polarity));
+    at_once(&format!("a request on the open connection {polarity}"), verdict)
 }
 
-async fn fails(world: &mut World, kind: FailureKind) -> Result<()> {
+async fn fails(world: &mut World, (polarity, kind): (Polarity, FailureKind)) -> Result<()> {
     let outcome = requests::reuse(world).await?;
     if outcome.exchange.has_timed_out() {
         world.ensure_not_lost_to_starvation([&outcome])?;
     }
-    at_once(&format!("{kind}"), require!(fails_with(&outcome.exchange, kind), "{outcome}"))
+    let verdict = look_for_failure(&outcome, kind).and_then(|seen| seen.ensure_agrees_with(&polarity));
+    at_once(&format!("a request on the open connection {polarity} with {kind}"), verdict)
 }

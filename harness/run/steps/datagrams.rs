@@ -13,8 +13,8 @@ pub fn steps() -> Vec<Step> {
         Step::request("{client} sends the datagram {string} to {name} on port {int}( over [IPv4|IPv6])", send).starting(Subject::Request)
             .on_cluster()
             .means(
-                "It is the request that later steps speak of, each time from a new port. The datagram that comes back \
-                 is the response's body, and silence is a timeout.",
+                "Sends the text in one UDP datagram, as the request that the next steps speak of. Each sending uses a \
+                 new port. The datagram that comes back is the response's body. If none comes back, that is a timeout.",
                 r#"When an outside client sends the datagram "hello" to "game" on port 5000"#,
             ),
         Step::preparation(
@@ -23,8 +23,8 @@ pub fn steps() -> Vec<Step> {
         ).starting(Subject::OpenConnection)
         .on_cluster()
         .means(
-            "It must be answered. The flow is then the open connection, and a request on it is that datagram from \
-             the same port.",
+            "Sends the datagram, which must be answered. The client keeps its port, and that flow is the open \
+             connection. A request on the open connection sends the same datagram from the same port.",
             r#"Given an outside client keeps a flow open with the datagram "hello" to "game" on port 5000"#,
         ),
         Step::request(
@@ -33,8 +33,8 @@ pub fn steps() -> Vec<Step> {
         ).starting(Subject::Request)
         .on_cluster()
         .means(
-            "Sends a DNS query over UDP, as the request that later steps speak of. The response's body has the lines \
-             `code: No Error` and `records: 1`, and then one such as `A: 203.0.113.1` for each record.",
+            "Sends a DNS query over UDP, as the request that the next steps speak of. The response's body has the lines \
+             `code: No Error` and `records: 1`, and then a line such as `A: 203.0.113.1` for each record.",
             r#"When an outside client asks "${lab.publicDns}" for the AAAA records of "shop""#,
         ),
     ]

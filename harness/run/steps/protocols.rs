@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::typed::choice;
+use super::claim::{self, Seen, answered};
+use super::typed::{Polarity, choice};
 use super::words::Pattern;
 use super::{Step, Subject};
 use crate::net::client::{Exchange, Protocol};
@@ -19,15 +20,16 @@ pub fn steps() -> Vec<Step> {
             .starting(Subject::Request)
             .on_balancer()
             .means(
-                "Calls `grpc.health.v1.Health/Check`. It is the request that later steps speak of, and it fails with \
-                 `a gRPC error` unless the call ends with status 0.",
+                "Calls `grpc.health.v1.Health/Check`. The call is the request that the next steps speak of. It fails \
+                 with `a gRPC error` unless it ends with the gRPC status 0.",
                 r#"When an outside client checks the gRPC health of "https://api/""#,
             ),
-        Step::assertion("the gRPC health is [SERVING|NOT_SERVING]", has_health)
+        Step::assertion("the gRPC health [is|is not] [SERVING|NOT_SERVING]", has_health).held()
             .about(Subject::Request)
             .on_balancer()
             .means(
-                "lblab's gRPC application is serving as a whole, and its service `down` is not.",
+                "lblab's gRPC application answers SERVING as a whole, and NOT_SERVING for its service `down`. `is not` \
+                 needs a call that is answered with another health.",
                 "Then the gRPC health is SERVING",
             ),
         Step::preparation("{client} opens a WebSocket to {url}( with a ping every {duration})", open)
@@ -35,15 +37,17 @@ pub fn steps() -> Vec<Step> {
             .starting(Subject::Request)
             .on_balancer()
             .means(
-                "Waits until upgrades succeed, and keeps one as the open connection. A request on it is a ping.",
+                "Waits until WebSockets to the URL open, and keeps one as the open connection. A request on that \
+                 connection is a ping.",
                 r#"Given an outside client opens a WebSocket to "https://chat/""#,
             ),
-        Step::assertion("the WebSocket answers {string} with {pattern}", answers)
+        Step::assertion("the WebSocket [answers|does not answer] {string} with {pattern}", answers).held()
             .about(Subject::OpenConnection)
             .on_balancer()
-            .linted(|_, (text, _): (String, Pattern)| require!(!text.is_empty(), "the message is empty"))
+            .linted(|_, (_, text, _): (Polarity, String, Pattern)| require!(!text.is_empty(), "the message is empty"))
             .means(
-                "Sends the text once, and looks at the next message. lblab's WebSocket application echoes.",
+                "Sends the text, and looks for the pattern in the next message. `answers` sends the text once. `does \
+                 not answer` needs a message without the pattern. lblab's WebSocket application sends each message back.",
                 r#"Then the WebSocket answers "hello" with "hello""#,
             ),
     ]
@@ -57,15 +61,13 @@ async fn check_health(world: &mut World, (client, url, service): (Client, String
     requests::send(world, sending).await
 }
 
-async fn has_health(world: &mut World, wanted: Health) -> Result<()> {
+async fn has_health(world: &mut World, (polarity, wanted): (Polarity, Health)) -> Result<()> {
     let protocol = world.traffic.current.as_ref().map(|sending| &sending.request.protocol);
     if !matches!(protocol, Some(Protocol::GrpcHealth { .. })) {
         return Err(hopeless("the last request was no gRPC health check"));
     }
-    let meets = move |exchange: &Exchange| {
-        require!(exchange.result.as_ref().is_ok_and(|response| response.body == wanted.to_string()), "{exchange}")
-    };
-    requests::expect(world, Needs::Answer, format!("the health {wanted}"), meets).await.map(drop)
+    let look = move |exchange: &Exchange| Ok(Seen::new(answered(exchange)?.body == wanted.to_string(), exchange));
+    claim::expect(world, polarity, Needs::Answer, format!("the health {wanted}"), look).await
 }
 
 async fn open(world: &mut World, (client, url, ping_period): (Client, String, Option<Duration>)) -> Result<()> {
@@ -78,8 +80,9 @@ async fn open(world: &mut World, (client, url, ping_period): (Client, String, Op
     requests::hold(world, sending, None).await
 }
 
-async fn answers(world: &mut World, (text, wanted): (String, Pattern)) -> Result<()> {
+async fn answers(world: &mut World, (polarity, text, wanted): (Polarity, String, Pattern)) -> Result<()> {
     let exchange = requests::send_message(world, text).await?;
-    let is_so = exchange.result.as_ref().is_ok_and(|response| wanted.is_in(&response.body));
-    at_once(&format!("a message with {wanted}"), require!(is_so, "{exchange}"))
+    let seen = answered(&exchange).map(|message| Seen::new(wanted.is_in(&message.body), &exchange));
+    let what = format!("a message {} {wanted}", if polarity.is_negative() { "without" } else { "with" });
+    at_once(&what, seen.and_then(|seen| seen.ensure_agrees_with(&polarity)))
 }

@@ -4,85 +4,110 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::claim::{self, Seen, answered, http_response};
 use super::client_address::{Owners, UNSAID, is_seen_as_itself, seen_address};
-use super::typed::{Table, choice};
+use super::request_parts::{RequestParts, with_request_parts};
+use super::typed::{Polarity, Word, choice};
 use super::words::{BalancerWords, HostNames, Pattern};
 use super::{Step, Subject};
 use crate::cloud::agent::command::Vantage;
 use crate::lab::topology::routes::Application;
-use crate::net::addresses::Family;
-use crate::net::client::{Exchange, FailureKind, HttpVersion, Protocol, Response};
+use crate::net::client::{Exchange, FailureKind, HttpVersion};
+use crate::run::scenario::real_client::{Answer, Outcome};
 use crate::run::scenario::traffic::Needs;
 use crate::run::scenario::traffic_report::{Path, Way, record_of};
+use crate::run::scenario::trust::Roots;
 use crate::run::scenario::{Client, World, applications, requests};
 use crate::support::wait::{Persistence, dead_end, may_end_early, require};
 
 pub fn steps() -> Vec<Step> {
+    let of_request = |step: Step| step.about(Subject::Request).on_balancer();
     vec![
         Step::change("the [echo|WebSocket|gRPC] application is served as {names}", serve).on_cluster().means(
-            "Makes an Ingress without a certificate, or a route of the Gateway, to one of lblab's applications. It \
-             works behind your own ingress too, if that serves the scenario's namespace.",
+            "Leads these hosts to one of lblab's applications, with an Ingress that has no certificate or with a route \
+             of the Gateway. The step also works with your own ingress, if that ingress serves the scenario's namespace.",
             r#"Given the echo application is served as "shop""#,
         ),
-        Step::request(
-            "{client} requests {url}( over [HTTP/2|HTTP/3|HTTP/3 or else TCP|a WebSocket])( over [IPv4|IPv6])( [following redirects])( with the headers:)",
-            request,
-        ).starting(Subject::Request)
-        .on_balancer()
-        .means(
-            "Sends a GET, once the balancers have started. The steps that follow send it again, on new \
-             connections, until 30 answers in a row meet all of them so far. A WebSocket that opens and answers a \
-             ping has the status 101. With `or else TCP` it waits 3 s for QUIC, and then falls back as a browser \
-             does. Unless it names a family, it uses IPv4 where the name and the client have that.",
-            r#"When a pod requests "http://shop/""#,
-        ),
-        Step::assertion("the response status is {int}", has_status).about(Subject::Request)
-            .on_balancer()
-            .means("Redirects are followed only if the request says so. The certificate need not verify, and the report says \
-             when it does not.", "Then the response status is 200"),
-        Step::assertion("the response came over [HTTP/1.1|HTTP/2|HTTP/3]", came_over).about(Subject::Request)
-            .on_balancer()
-            .means("Tells whether a request has fallen back.", "Then the response came over HTTP/2"),
-        Step::assertion("the response body has {pattern}", has_body).about(Subject::Request).on_balancer().means(
-            "The echo application answers with a line for each fact that it saw.",
-            r#"Then the response body has "x-forwarded-proto: https""#,
-        ),
-        Step::assertion("the response header {string} has {pattern}", has_header).about(Subject::Request)
-            .on_balancer()
-            .means("The header's name may be in any case.", r#"Then the response header "Location" has "https://""#),
-        Step::assertion("the request is redirected {int} time(s)", is_redirected).about(Subject::Request)
-            .on_balancer()
-            .means("Counts the hops of a request that follows redirects.", "Then the request is redirected 1 time"),
-        Step::assertion("the request fails with {failure}", fails).about(Subject::Request).on_balancer().means(
-            "A request times out after 3 s. A closed connection is an end or a reset before the answer.",
-            "Then the request fails with a timeout",
-        ),
-        Step::assertion("the request takes at least {duration}", takes).about(Subject::Request).on_balancer().means(
-            "There is no step for the opposite, which would fail on a busy machine.",
-            "Then the request takes at least 300ms",
-        ),
-        Step::assertion("the client is seen with [its own|a node's|the balancer's] address", seen_with).about(Subject::Request)
+        Step::request(with_request_parts!("{client} requests {url}( [following redirects])"), request)
+            .starting(Subject::Request)
             .on_balancer()
             .means(
-                "Reads from the answer whom the application took for the client. Your own must have a line or a JSON \
-                 field named client, X-Real-Ip, X-Forwarded-For or RemoteAddr.",
-                "Then the client is seen with its own address",
+                "Sends the request that the next steps speak of. Each of those steps sends the request again, on new \
+                 connections, until 30 answers in a row meet all the steps so far. So a POST reaches the application \
+                 many times; to send it only once, use `sends 1 request to`. The method is GET, or POST if there is \
+                 a body. A redirect changes the method as it does in a browser. The time limit covers the whole \
+                 request with its redirects, and is 3 s by default. A request that takes longer fails with a timeout. \
+                 A WebSocket that opens and answers a ping has the status 101. With `or else TCP`, the client tries \
+                 QUIC for 3 s or half of the time limit, and then falls back to TCP. The client uses IPv4 by default, \
+                 if both the host and the client have an IPv4 address.",
+                r#"When a pod requests "http://shop/orders" with the method POST with the body "{}""#,
             ),
-        Step::assertion("the request [went through|bypassed] {balancer}", went).about(Subject::Request).on_balancer().means(
-            "Looks for the connection in the balancer's records. A request that the balancer dropped or answered by \
-             itself did neither.",
+        of_request(Step::assertion("the response status [is|is not] {int}", has_status)).held().means(
+            "The request follows redirects only if its step says so. Any certificate is accepted, and the report says \
+             if a real client would have refused the certificate. `is not` needs a response with another status.",
+            "Then the response status is 200",
+        ),
+        of_request(Step::assertion("the response [came|did not come] over [HTTP/1.1|HTTP/2|HTTP/3]", came_over))
+            .held()
+            .means(
+                "Tells whether a request `over HTTP/3 or else TCP` has fallen back to TCP.",
+                "Then the response came over HTTP/2",
+            ),
+        of_request(Step::assertion("the response body [has|does not have] {pattern}", has_body)).held().means(
+            "The echo application answers with a line for each fact that it saw, such as `method: POST` and `body: {}`. `does not \
+             have` needs a whole body that is not compressed. An error page is a body too, so assert the status first.",
+            r#"Then the response body has "x-forwarded-proto: https""#,
+        ),
+        of_request(Step::assertion("the response header {string} [has|does not have] {pattern}", has_header))
+            .held()
+            .means(
+                "Upper and lower case are the same in the header's name. `does not have` also passes if the response \
+                 lacks the header, and with the pattern `\"\"` only then.",
+                r#"Then the response header "Location" has "https://""#,
+            ),
+        of_request(Step::assertion("the request [fails|does not fail] with {failure}", fails)).held().means(
+            "A request times out after 3 s, unless it has a time limit. A closed connection is one that ends or is \
+             reset before the whole answer has come. `does not fail` needs an answer, with any status.",
+            "Then the request fails with a timeout",
+        ),
+        of_request(Step::assertion("the request takes at least {duration}", takes)).means(
+            "Measures the time until the whole answer has come. To say that a request is fast, send it `with a time \
+             limit of 500ms`, and assert that it succeeds.",
+            "Then the request takes at least 300ms",
+        ),
+        of_request(Step::assertion(
+            "the client [is|is not] seen with [its own|a node's|the balancer's] address",
+            is_seen_with,
+        ))
+        .held()
+        .means(
+            "Reads from the response body which address the application took for the client's. Your own application \
+             must answer with a line or a JSON field named client, X-Real-Ip, X-Forwarded-For or RemoteAddr.",
+            "Then the client is seen with its own address",
+        ),
+        of_request(Step::assertion("the request [went through|bypassed] {balancer}", went)).means(
+            "Looks for the request's connection in the balancer's records. If the balancer dropped the request or \
+             answered it by itself, the request neither went through nor bypassed the balancer.",
             "Then the request bypassed the load balancer",
         ),
     ]
 }
 
 choice!(Served { Echo = "echo", WebSocket = "WebSocket", Grpc = "gRPC" });
-choice!(Over { Http2 = "HTTP/2", Http3 = "HTTP/3", Http3OrTcp = "HTTP/3 or else TCP", WebSocket = "a WebSocket" });
 choice!(pub(super) Whose { Own = "its own", Node = "a node's", Balancer = "the balancer's" });
 choice!(Route { Through = "went through", Bypassed = "bypassed" });
 
 pub(super) fn fails_with(exchange: &Exchange, kind: FailureKind) -> bool {
     exchange.result.as_ref().is_err_and(|failure| failure.kind == kind)
+}
+
+/// Only an answer shows that a request is free of a failure, since one failure hides all that would have come later.
+pub(super) fn look_for_failure(outcome: &Outcome, kind: FailureKind) -> Result<Seen> {
+    let is_so = fails_with(&outcome.exchange, kind);
+    // A real client would have ended the handshake, and lblab's client went on.
+    let is_refused = kind == FailureKind::Tls && matches!(outcome.answer, Answer::RefusedCertificate(_));
+    ensure!(is_so || (outcome.exchange.result.is_ok() && !is_refused), "{outcome}");
+    Ok(Seen::new(is_so, outcome))
 }
 
 async fn serve(world: &mut World, (served, HostNames(names)): (Served, HostNames)) -> Result<()> {
@@ -95,68 +120,62 @@ async fn serve(world: &mut World, (served, HostNames(names)): (Served, HostNames
     applications::serve(world, application, hosts).await
 }
 
-async fn request(
-    world: &mut World,
-    (client, url, over, family, follows, Table(headers)): (Client, String, Option<Over>, Option<Family>, bool, Table),
-) -> Result<()> {
-    let mut sending = requests::sending(world, client, &url).await?.over(family);
-    sending.request.protocol = match over {
-        None => Protocol::Http1,
-        Some(Over::Http2) => Protocol::Http2,
-        Some(Over::Http3) => Protocol::Http3,
-        Some(Over::Http3OrTcp) => Protocol::Http3OrTcp,
-        Some(Over::WebSocket) => Protocol::WebSocket { ping_period: None },
-    };
-    if over == Some(Over::Http3OrTcp) {
-        sending.request.timeout *= 2;
-    }
+async fn request(world: &mut World, (client, url, follows, parts): (Client, String, bool, RequestParts)) -> Result<()> {
+    let mut sending = parts.applied_to(requests::sending(world, client, &url).await?);
     sending.request.follow_redirects = follows;
-    sending.request.headers = headers;
     requests::send(world, sending).await
 }
 
-async fn has_status(world: &mut World, status: u16) -> Result<()> {
-    let needs = if (200..300).contains(&status) { Needs::Backend } else { Needs::Answer };
-    expect_response(world, needs, format!("status {status}"), move |response| response.status == status).await
+async fn has_status(world: &mut World, (polarity, status): (Polarity, u16)) -> Result<()> {
+    let is_negative = polarity.is_negative();
+    let needs = if (200..300).contains(&status) && !is_negative { Needs::Backend } else { Needs::Answer };
+    let look = move |exchange: &Exchange| {
+        let response = if is_negative { http_response(exchange)? } else { answered(exchange)? };
+        Ok(Seen::new(response.status == status, exchange))
+    };
+    claim::expect(world, polarity, needs, format!("status {status}"), look).await
 }
 
-async fn came_over(world: &mut World, wanted: HttpVersion) -> Result<()> {
-    let meets = move |exchange: &Exchange| {
+async fn came_over(world: &mut World, (polarity, wanted): (Polarity, HttpVersion)) -> Result<()> {
+    let look = move |exchange: &Exchange| {
         answered(exchange)?;
         let version = exchange.version.context("the answer was no HTTP")?;
-        require!(version == wanted, "it came over {version}")
+        Ok(Seen::new(version == wanted, format!("it came over {version}")))
     };
-    expect(world, Needs::Answer, format!("an answer over {wanted}"), meets).await
+    claim::expect(world, polarity, Needs::Answer, format!("an answer over {wanted}"), look).await
 }
 
-async fn has_body(world: &mut World, wanted: Pattern) -> Result<()> {
-    expect_response(world, Needs::Answer, format!("a body with {wanted}"), move |response| wanted.is_in(&response.body))
-        .await
+async fn has_body(world: &mut World, (polarity, wanted): (Polarity, Pattern)) -> Result<()> {
+    let (what, is_negative) = (format!("a body with {wanted}"), polarity.is_negative());
+    let look = move |exchange: &Exchange| {
+        let body =
+            if is_negative { exchange.whole_body().map_err(anyhow::Error::msg)? } else { &answered(exchange)?.body };
+        Ok(Seen::new(wanted.is_in(body), exchange))
+    };
+    claim::expect(world, polarity, Needs::Answer, what, look).await
 }
 
-async fn has_header(world: &mut World, (name, wanted): (String, Pattern)) -> Result<()> {
+async fn has_header(world: &mut World, (name, polarity, wanted): (String, Polarity, Pattern)) -> Result<()> {
     let what = format!("the header {name} with {wanted}");
-    let meets = move |exchange: &Exchange| {
-        let headers = answered(exchange)?.headers.iter().filter(|(key, _)| key.eq_ignore_ascii_case(&name));
+    let look = move |exchange: &Exchange| {
+        let headers = http_response(exchange)?.headers.iter().filter(|(key, _)| key.eq_ignore_ascii_case(&name));
         let values: Vec<&str> = headers.map(|(_, value)| value.as_str()).collect();
         let shown = if values.is_empty() { "(absent)".to_owned() } else { values.join(", ") };
-        require!(values.iter().any(|value| wanted.is_in(value)), "{name}: {shown}, and {exchange}")
+        Ok(Seen::new(values.iter().any(|value| wanted.is_in(value)), format!("{name}: {shown}, and {exchange}")))
     };
-    expect(world, Needs::Answer, what, meets).await
+    claim::expect(world, polarity, Needs::Answer, what, look).await
 }
 
-async fn is_redirected(world: &mut World, hops: usize) -> Result<()> {
-    let meets = move |exchange: &Exchange| {
-        let next = exchange.result.as_ref().ok().and_then(Response::redirect);
-        ensure!(next.is_none(), "a redirect to {}, which the request does not follow", next.unwrap_or_default());
-        require!(exchange.redirects.len() == hops, "redirects to {:?}", exchange.redirects)
+async fn fails(world: &mut World, (polarity, kind): (Polarity, FailureKind)) -> Result<()> {
+    if !polarity.is_negative() {
+        let look = move |exchange: &Exchange| Ok(Seen::new(fails_with(exchange, kind), exchange));
+        return claim::expect(world, polarity, Needs::Failure, kind.to_string(), look).await;
+    }
+    let (client, real_client) = (requests::current(world)?.client.clone(), world.traffic.real_client.clone());
+    let look = move |exchange: &Exchange| {
+        look_for_failure(&real_client.borrow().judge(&client, exchange.clone(), Roots::All), kind)
     };
-    expect(world, Needs::Answer, format!("{hops} redirects"), meets).await
-}
-
-async fn fails(world: &mut World, kind: FailureKind) -> Result<()> {
-    expect(world, Needs::Failure, kind.to_string(), move |exchange| require!(fails_with(exchange, kind), "{exchange}"))
-        .await
+    claim::expect(world, polarity, Needs::Verdict, kind.to_string(), look).await
 }
 
 async fn takes(world: &mut World, least: Duration) -> Result<()> {
@@ -164,29 +183,32 @@ async fn takes(world: &mut World, least: Duration) -> Result<()> {
         let took = exchange.ended_ms.saturating_sub(exchange.started_ms);
         require!(u128::from(took) >= least.as_millis(), "{took} ms")
     };
-    expect(world, Needs::Answer, format!("{} ms or more", least.as_millis()), meets).await
+    requests::expect(world, Needs::Answer, format!("{} ms or more", least.as_millis()), meets).await.map(drop)
 }
 
 pub(super) async fn seen_with(world: &mut World, whose: Whose) -> Result<()> {
+    is_seen_with(world, (Polarity::parse("is")?, whose)).await
+}
+
+async fn is_seen_with(world: &mut World, (polarity, whose): (Polarity, Whose)) -> Result<()> {
     let (owners, wrong) = (Owners::on(&world.ground).await?, Persistence::default());
     let has_changed_files = world.ground.cluster().is_ok_and(|cluster| cluster.objects.has_changed_files);
-    let may_end_early = may_end_early(world.timeout) && !has_changed_files;
-    let meets = move |exchange: &Exchange| {
-        let is_so = match (whose, seen_address(exchange).zip(is_seen_as_itself(exchange))) {
-            (_, None) => false,
-            (Whose::Own, Some((_, is_itself))) => is_itself,
-            (Whose::Balancer, Some((seen, is_itself))) => owners.balancer.contains(&seen) && !is_itself,
-            (Whose::Node, Some((seen, _))) => owners.node_with(seen).is_some(),
-        };
+    let (may_end_early, is_negative) = (may_end_early(world.timeout) && !has_changed_files, polarity.is_negative());
+    let look = move |exchange: &Exchange| {
+        let is_so = seen_address(exchange).zip(is_seen_as_itself(exchange)).map(|(seen, is_itself)| match whose {
+            Whose::Own => is_itself,
+            Whose::Balancer => owners.balancer.contains(&seen) && !is_itself,
+            Whose::Node => owners.node_with(seen).is_some(),
+        });
         let cause = match owners.describe_seen(exchange) {
-            _ if is_so => return Ok(()),
+            Some(seen) if is_so == Some(!is_negative) => return Ok(Seen::new(!is_negative, seen)),
             Some(seen) => anyhow!("{exchange}\nthe client is seen as {seen}"),
             None if exchange.is_success() => anyhow!("{exchange}\n{UNSAID}"),
             None => bail!("{exchange}"),
         };
         Err(if may_end_early && wrong.has_persisted() { dead_end(cause) } else { cause })
     };
-    expect(world, Needs::Answer, format!("the client is seen with {whose} address"), meets).await
+    claim::expect(world, polarity, Needs::Answer, format!("the client seen with {whose} address"), look).await
 }
 
 async fn went(world: &mut World, (route, balancer): (Route, BalancerWords)) -> Result<()> {
@@ -207,26 +229,4 @@ async fn went(world: &mut World, (route, balancer): (Route, BalancerWords)) -> R
         Ok(())
     };
     requests::expect_of_rounds(world, Some(&format!("it {route} {balancer}")), is_so).await.map(drop)
-}
-
-async fn expect_response(
-    world: &mut World,
-    needs: Needs,
-    what: String,
-    meets: impl Fn(&Response) -> bool + 'static,
-) -> Result<()> {
-    expect(world, needs, what, move |exchange| require!(meets(answered(exchange)?), "{exchange}")).await
-}
-
-async fn expect(
-    world: &mut World,
-    needs: Needs,
-    what: String,
-    meets: impl Fn(&Exchange) -> Result<()> + 'static,
-) -> Result<()> {
-    requests::expect(world, needs, what, meets).await.map(drop)
-}
-
-fn answered(exchange: &Exchange) -> Result<&Response> {
-    exchange.result.as_ref().map_err(|failure| anyhow!("{failure}"))
 }

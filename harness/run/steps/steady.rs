@@ -1,53 +1,84 @@
 //! Steady traffic during other steps. Each step speaks of all the streams that the scenario has started.
 
-use anyhow::{Result, bail, ensure};
+use std::time::Duration;
 
-use super::load::tally;
-use super::words::{BalancerWords, Pattern};
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::load::{ensure_few_fail, tally};
+use super::request_parts::{RequestParts, with_request_parts};
+use super::typed::Polarity;
+use super::words::{BalancerWords, Pattern, Percent};
 use super::{Step, Subject};
 use crate::cloud::balancer::record::BackendHealth;
-use crate::net::addresses::Family;
-use crate::run::scenario::losses::{self, Losses};
+use crate::net::client::Request;
+use crate::run::scenario::losses::{self, Gap, Losses};
 use crate::run::scenario::real_client::Outcome;
-use crate::run::scenario::steady::{IN_A_ROW, Stream, places_once_settled, running, started};
+use crate::run::scenario::steady::{IN_A_ROW, Stream, places_once_settled, running, started, until_enough_follow};
 use crate::run::scenario::{Client, World, requests, settle};
 use crate::support::wait::{at_once, eventually, require};
 
 pub fn steps() -> Vec<Step> {
+    let of_streams = |step: Step| step.about(Subject::SteadyTraffic).on_balancer();
     vec![
-        Step::preparation("{client} starts steady traffic to {url}( over [IPv4|IPv6])", start).starting(Subject::SteadyTraffic).on_balancer().means(
-            "Opens ten connections a second until the scenario ends, for ten minutes at most. Counting starts after \
-             twenty successes in a row, whose answer is then the usual one. A second stream runs beside the first.",
-            r#"Given an outside client starts steady traffic to "http://shop/""#,
-        ),
-        Step::assertion("some steady requests fail with {pattern}", some_fail).about(Subject::SteadyTraffic).on_balancer().means(
-            "Waits for such a failure since counting started. Its text is a `{failure}`, `status 400`, `a refused \
-             certificate` or `a redirect to the other host`.",
-            r#"Then some steady requests fail with "status 400""#,
-        ),
-        Step::assertion("a steady request failed while {balancer} held every backend healthy", failed_unnoticed).about(Subject::SteadyTraffic)
+        Step::preparation(with_request_parts!("{client} starts steady traffic to {url}"), start)
+            .starting(Subject::SteadyTraffic)
             .on_balancer()
             .means(
-                "Sets the failures' times beside the balancer's record of health: it had not noticed yet.",
-                "Then a steady request failed while the load balancer held every backend healthy",
+                "Starts a stream of ten requests a second, each on a new connection. The stream runs until the \
+                 scenario ends, for ten minutes at most. The requests follow redirects, and their time limit is 8 s \
+                 by default. The other parts mean the same as for a single request. Counting starts after twenty \
+                 equal answers in a row that can be the usual answer. Repeat the step to run several streams.",
+                r#"Given an outside client starts steady traffic to "http://shop/""#,
             ),
-        Step::assertion("the steady traffic recovers", recovers).about(Subject::SteadyTraffic).on_balancer().means(
-            "Waits until the last change has acted, then for twenty new successes in a row in each stream, and starts \
-             counting anew.",
+        of_streams(Step::assertion("some steady requests fail with {pattern}", some_fail)).means(
+            "Waits until a request has failed in this way since counting started. The text of a failure is a \
+             `{failure}`, a status such as `status 400`, `a refused certificate` or `a redirect to the other host`.",
+            r#"Then some steady requests fail with "status 400""#,
+        ),
+        of_streams(Step::assertion(
+            "a steady request failed while {balancer} held every backend healthy",
+            failed_unnoticed,
+        ))
+        .means(
+            "Compares the times of the failed requests with the balancer's record of its backends' health. The step \
+             passes if a request failed before the balancer had noticed a fault.",
+            "Then a steady request failed while the load balancer held every backend healthy",
+        ),
+        of_streams(Step::assertion("the steady traffic [recovers|does not recover]", recovers)).held().means(
+            "Waits until the last change has acted, and then for twenty new successes in a row in each stream. \
+             Counting then starts anew. `does not recover` needs each stream to go on losing requests: at least one \
+             of every twenty.",
             "Then the steady traffic recovers",
         ),
-        Step::assertion("no steady request has failed", none_has_failed).about(Subject::SteadyTraffic).cumulative().on_balancer().means(
-            "Waits until the last change has acted, and then for twenty more requests of each stream. It checks all \
-             since counting started.",
+        of_streams(Step::assertion("no steady request has failed", none_has_failed)).cumulative().means(
+            "Waits until the last change has acted, and then for twenty more requests of each stream. Every request \
+             since counting started must have succeeded.",
             "Then no steady request has failed",
         ),
+        of_streams(Step::assertion("at most {percent} of the steady requests fail", few_fail)).means(
+            "Waits until the last change has acted, and then for 20 to 100 more requests of each stream: more for a \
+             smaller share. Each stream must keep to the share since counting started. It must also keep to the share \
+             in those last requests alone, so an outage that is still going on fails the step.",
+            "Then at most 5% of the steady requests fail",
+        ),
+        of_streams(Step::assertion("the steady traffic has no gap longer than {duration}", has_no_long_gap))
+            .cumulative()
+            .means(
+                "A gap runs from the last success before some failed requests to the first success after them. The \
+                 step waits until the last change has acted, for twenty more requests of each stream, and for the \
+                 end of any gap. It judges each stream since counting started. A slow request that succeeds makes no \
+                 gap, so give the stream a time limit if slow requests should count.",
+                "Then the steady traffic has no gap longer than 5s",
+            ),
     ]
 }
 
-async fn start(world: &mut World, (client, url, family): (Client, String, Option<Family>)) -> Result<()> {
-    let sending = requests::sending(world, client.clone(), &url).await?.over(family).patient().following_redirects();
+async fn start(world: &mut World, (client, url, parts): (Client, String, RequestParts)) -> Result<()> {
+    let sending =
+        parts.applied_to(requests::sending(world, client.clone(), &url).await?.patient().following_redirects());
     settle::for_certificates(world).await?;
-    let has_usual = world.traffic.real_client.borrow().usual(&client, &sending.request.url).is_some();
+    let Request { method, url, .. } = &sending.request;
+    let has_usual = world.traffic.real_client.borrow().usual(&client, method, url).is_some();
     world.history.watch_pods(&world.ground).await;
     requests::start_steady(world, sending).await?;
     let world = &*world;
@@ -63,6 +94,7 @@ async fn start(world: &mut World, (client, url, family): (Client, String, Option
     };
     let (stream, usual) = eventually("twenty steady requests in a row succeed", world.timeout, look).await?;
     requests::take_as_usual(world, &client, &usual);
+    requests::note_dropped_method(world, &usual.exchange);
     stream.count_anew();
     Ok(())
 }
@@ -93,7 +125,10 @@ async fn failed_unnoticed(world: &mut World, balancer: BalancerWords) -> Result<
     at_once("a failure while every backend was up", require!(is_so, "none among {}", describe(streams)))
 }
 
-async fn recovers(world: &mut World, (): ()) -> Result<()> {
+async fn recovers(world: &mut World, polarity: Polarity) -> Result<()> {
+    if polarity.is_negative() {
+        return does_not_recover(world).await;
+    }
     until_recovered(world).await?;
     world.traffic.streams.iter().for_each(Stream::count_anew);
     Ok(())
@@ -111,17 +146,146 @@ pub(super) async fn until_recovered(world: &World) -> Result<()> {
     eventually("twenty steady requests in a row succeed", world.timeout, look).await
 }
 
+async fn does_not_recover(world: &World) -> Result<()> {
+    const WHAT: &str = "each stream goes on losing requests";
+    let places = places_once_settled(world).await?;
+    until_enough_follow(world, &places, WHAT).await?;
+    for (stream, place) in world.traffic.streams.iter().zip(places) {
+        let outcomes = stream.since(place);
+        let is_failure = |outcome: &Outcome| outcome.verdict().is_ok_and(|is_success| !is_success);
+        let goes_on = outcomes.windows(IN_A_ROW).all(|twenty| twenty.iter().any(is_failure));
+        at_once(WHAT, require!(goes_on, "{}: {}", stream.name(), tally(&outcomes)))?;
+        // Starvation makes timeouts, so those must not show an outage.
+        if outcomes.iter().all(|outcome| outcome.is_success || outcome.exchange.was_late()) {
+            world.ensure_not_lost_to_starvation(outcomes.iter())?;
+        }
+    }
+    Ok(())
+}
+
 async fn none_has_failed(world: &mut World, (): ()) -> Result<()> {
     let losses = Losses::once_settled(world).await?;
     at_once(losses::EXPECTED, require!(losses.is_empty(), "{losses}"))
+}
+
+async fn few_fail(world: &mut World, limit: Percent) -> Result<()> {
+    let places = places_once_settled(world).await?;
+    let look = |stream: &Stream, place: usize| share_verdict(&stream.since(0), stream.counted_from(), place, limit);
+    let what = format!("at most {}% of the steady requests fail", limit.0);
+    judge_each_stream(world, &places, &what, world.change_timeout, look).await
+}
+
+async fn has_no_long_gap(world: &mut World, limit: Duration) -> Result<()> {
+    let places = places_once_settled(world).await?;
+    let look = |stream: &Stream, place: usize| gap_verdict(&stream.since(0), stream.counted_from(), place, limit);
+    let what = format!("the steady traffic has no gap longer than {}", humantime::format_duration(limit));
+    judge_each_stream(world, &places, &what, world.change_timeout + limit, look).await
+}
+
+/// `look` gives `None` while a stream needs more requests. The first verdict on a stream stands, since later successes
+/// would thin its failures out.
+async fn judge_each_stream(
+    world: &World,
+    places: &[usize],
+    what: &str,
+    timeout: Duration,
+    look: impl Fn(&Stream, usize) -> Option<Result<()>>,
+) -> Result<()> {
+    let mut undecided: Vec<usize> = (0..places.len()).collect();
+    let first_broken = async || {
+        let streams = started(world).await?;
+        for index in undecided.clone() {
+            match look(&streams[index], places[index]) {
+                Some(Err(seen)) => return Ok(Some((&streams[index], seen))),
+                Some(Ok(())) => undecided.retain(|other| *other != index),
+                None => {}
+            }
+        }
+        let Some(&waiting) = undecided.first() else { return Ok(None) };
+        running(world).await?;
+        bail!(
+            "{} needs more requests than {}",
+            streams[waiting].name(),
+            tally(&streams[waiting].since(places[waiting]))
+        )
+    };
+    let Some((stream, seen)) = eventually(what, timeout, first_broken).await? else { return Ok(()) };
+    at_once(what, world.ensure_not_lost_to_starvation(stream.counted().iter()))?;
+    at_once(what, Err(anyhow!("{}: {seen}\n{}", stream.name(), Losses::of(world).await)))
+}
+
+/// `all` has a stream's outcomes. The last change had acted when the request at the place `settled` began.
+fn share_verdict(all: &[Outcome], counted_from: usize, settled: usize, limit: Percent) -> Option<Result<()>> {
+    // Enough for the share to allow three failures, within bounds that keep the step short.
+    let needed = (300.0 / limit.0).ceil().clamp(IN_A_ROW as f64, 100.0) as usize;
+    let recent = all.get(settled..).filter(|recent| recent.len() >= needed)?;
+    // An outage may begin with the last requests, so the verdict runs on to the next success.
+    let end = recent.iter().skip(needed - 1).position(|outcome| outcome.is_success).map(|more| needed + more);
+    let length = end.unwrap_or(recent.len());
+    let verdict = ensure_few_fail(&all[counted_from..settled + length], limit).and_then(|()| {
+        ensure_few_fail(&recent[..length], limit).map_err(|seen| anyhow!("it is still losing requests: lately {seen}"))
+    });
+    (verdict.is_err() || end.is_some()).then_some(verdict)
+}
+
+/// The arguments are as for [`share_verdict`].
+fn gap_verdict(all: &[Outcome], counted_from: usize, settled: usize, limit: Duration) -> Option<Result<()>> {
+    let too_long = losses::longest_gap(all, counted_from).filter(|gap| Duration::from_millis(gap.duration_ms) > limit);
+    if let Some(Gap { duration_ms, has_ended }) = too_long {
+        let ending = if has_ended { "" } else { " so far" };
+        return Some(Err(anyhow!("a gap of {}{ending}", losses::seconds(duration_ms))));
+    }
+    (all.len() >= settled + IN_A_ROW && all.last()?.is_success).then_some(Ok(()))
 }
 
 fn describe(streams: &[Stream]) -> String {
     match streams {
         [only] => tally(&only.counted()),
         _ => {
-            let named = |stream: &Stream| format!("{}: {}", stream.sending.request.url, tally(&stream.counted()));
+            let named = |stream: &Stream| format!("{}: {}", stream.sending.target(), tally(&stream.counted()));
             streams.iter().map(named).collect::<Vec<_>>().join("; ")
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs of successes and of failures in turn, which start with successes.
+    fn stream(runs: &[usize]) -> Vec<Outcome> {
+        let marks = runs.iter().zip([".", "2"].iter().cycle()).map(|(length, mark)| mark.repeat(*length));
+        losses::outcomes_of(&marks.collect::<String>())
+    }
+
+    #[test]
+    fn an_outage_that_goes_on_is_not_thinned_out_by_earlier_or_later_successes() {
+        for (runs, settled, passes) in [
+            (&[95, 5, 60][..], 100, Some(true)),
+            (&[95, 5, 59], 100, None),
+            (&[90, 10, 600], 100, Some(false)),
+            (&[5000, 60], 5000, Some(false)),
+            (&[5058, 2], 5000, None),
+            (&[5058, 2, 1], 5000, Some(true)),
+            (&[5058, 9], 5000, Some(false)),
+        ] {
+            let verdict = share_verdict(&stream(runs), 0, settled, Percent(5.0));
+            assert_eq!(verdict.map(|it| it.is_ok()), passes, "{runs:?}");
+        }
+    }
+
+    #[test]
+    fn a_gap_passes_only_once_it_has_ended() {
+        for (runs, counted_from, passes) in [
+            (&[10, 9, 11][..], 0, Some(true)),
+            (&[10, 10, 11], 0, Some(false)),
+            (&[10, 10, 11], 20, Some(true)),
+            (&[29], 0, None),
+            (&[40, 5], 0, None),
+            (&[40, 11], 0, Some(false)),
+        ] {
+            let verdict = gap_verdict(&stream(runs), counted_from, 10, Duration::from_secs(1));
+            assert_eq!(verdict.map(|it| it.is_ok()), passes, "{runs:?}");
         }
     }
 }

@@ -5,8 +5,9 @@ use std::cell::RefCell;
 use anyhow::{Context, Result, bail, ensure};
 use time::OffsetDateTime;
 
+use super::claim::{self, Seen};
 use super::requests::{Whose, seen_with};
-use super::typed::choice;
+use super::typed::{Polarity, Word, choice};
 use super::{Step, Subject, certificates};
 use crate::cloud::agent::command::Vantage;
 use crate::net::addresses::Family;
@@ -20,42 +21,74 @@ use crate::support::wait::{at_once, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::assertion("the request succeeds", succeeds).about(Subject::Request).on_balancer().means(
-            "From here on the request follows redirects. Each certificate on the way verifies, and the last status is \
-             from 200 to 299, or the answer is the usual one.",
-            "Then the request succeeds",
-        ),
-        Step::preparation("{client} notes the usual answer of {url}", note_usual).starting(Subject::Request).on_balancer().means(
-            "Use it before a change. It waits for a success, a 401, a 403 or a redirect to a host that is not the \
-             scenario's. From then on that answer counts as a success, for this client and this URL.",
-            r#"Given an outside client notes the usual answer of "https://shop/""#,
-        ),
+        Step::assertion("the request [succeeds|does not succeed]", succeeds)
+            .about(Subject::Request)
+            .held()
+            .on_balancer()
+            .means(
+                "Judges the request as a real client would. From this step on, the request follows redirects. It \
+                 succeeds if each certificate on the way verifies, and the last status is from 200 to 299 or the \
+                 answer is the usual answer. `does not succeed` needs every request to fail, in any way. A mistyped \
+                 host fails too, so also assert the status or the kind of failure.",
+                "Then the request succeeds",
+            ),
+        Step::preparation("{client} notes the usual answer of {url}", note_usual)
+            .starting(Subject::Request)
+            .on_balancer()
+            .means(
+                "Use this step before a change. It waits for a success, a 401, a 403 or a redirect to a host that is \
+                 not the scenario's. From then on, that answer counts as a success when this client sends a GET to \
+                 this URL.",
+                r#"Given an outside client notes the usual answer of "https://shop/""#,
+            ),
         Step::preparation("clients do not verify certificates", stop_verifying).means(
-            "From here on a request can succeed with any certificate. The report says so.",
+            "From this step on, a request can succeed with any certificate. The report says so.",
             "Given clients do not verify certificates",
         ),
-        Step::assertion("the served certificate is the [one issued for|stored] {string}", served).about(Subject::Request).on_balancer().means(
-            "The chain is the one in that Certificate's Secret, or in the balancer's store, and passes the strict \
-             profile.",
-            r#"Then the served certificate is the one issued for "shop""#,
-        ),
+        Step::assertion("the served certificate [is|is not] the [one issued for|stored] {string}", served)
+            .about(Subject::Request)
+            .held()
+            .on_balancer()
+            .means(
+                "Compares the chain that the request gets with the chain in that Certificate's Secret, or in the \
+                 balancer's certificate store. The chain must also pass the strict profile. After `is renewed`, the \
+                 step shows that the new certificate is served. `is not` needs a server that sends another certificate.",
+                r#"Then the served certificate is the one issued for "shop""#,
+            ),
         Step::assertion(
             "{client} gets {name} over HTTPS( over [IPv4|IPv6])( and is seen with [its own|a node's|the balancer's] address)",
             gets,
-        ).starting(Subject::Request)
+        )
+        .starting(Subject::Request)
         .on_cluster()
         .means(
-            "A request for `/` succeeds, with the certificate that was issued for that name.",
+            "Requests `https://NAME/`. The request must succeed, with the certificate that was issued for that name.",
             r#"Then an outside client gets "shop" over HTTPS and is seen with its own address"#,
         ),
+        Step::assertion("{client} does not get {name} over HTTPS( over [IPv4|IPv6])", does_not_get)
+            .starting(Subject::Request)
+            .held()
+            .on_cluster()
+            .means(
+                "Requests `https://NAME/`, and judges the answers as `the request does not succeed` does.",
+                r#"Then a pod does not get "shop" over HTTPS"#,
+            ),
     ]
 }
 
 choice!(Origin { Issued = "one issued for", Stored = "stored" });
 
-async fn succeeds(world: &mut World, (): ()) -> Result<()> {
+async fn succeeds(world: &mut World, polarity: Polarity) -> Result<()> {
     settle::for_certificates(world).await?;
-    requests::expect_success(world, Roots::All, "a success".to_owned(), |_| Ok(())).await.map(drop)
+    if !polarity.is_negative() {
+        return requests::expect_success(world, Roots::All, SUCCESS.to_owned(), |_| Ok(())).await.map(drop);
+    }
+    let (client, real_client) = (requests::follow_redirects(world)?, world.traffic.real_client.clone());
+    let look = move |exchange: &Exchange| {
+        let outcome = real_client.borrow().judge(&client, exchange.clone(), Roots::All);
+        Ok(Seen::new(outcome.verdict()?, outcome))
+    };
+    claim::expect(world, polarity, Needs::Verdict, SUCCESS.to_owned(), look).await
 }
 
 async fn note_usual(world: &mut World, (client, url): (Client, String)) -> Result<()> {
@@ -70,7 +103,8 @@ async fn note_usual(world: &mut World, (client, url): (Client, String)) -> Resul
             let outcome = world.traffic.real_client.borrow().judge(&client, exchange.clone(), Roots::All);
             let before = last.replace(Some(outcome.answer.clone()));
             ensure!(outcome.answer.may_be_usual(), "{outcome}");
-            let has_usual = world.traffic.real_client.borrow().usual(&client, &exchange.url).is_some();
+            let has_usual =
+                world.traffic.real_client.borrow().usual(&client, &exchange.method, &exchange.url).is_some();
             ensure!(outcome.is_success || !has_usual, "{outcome}, and an earlier step got another answer");
             ensure!(before.is_none_or(|before| before == outcome.answer), "{outcome}, after another answer");
         }
@@ -89,10 +123,26 @@ async fn stop_verifying(world: &mut World, (): ()) -> Result<()> {
     Ok(())
 }
 
-async fn served(world: &mut World, (origin, name): (Origin, String)) -> Result<()> {
-    let pem = sound_chain(world, origin, &name).await?;
-    let meets = move |exchange: &Exchange| ensure_served(&pem, exchange.chain_pem.as_deref(), exchange);
-    requests::expect(world, Needs::Connection, format!("the certificate \"{name}\""), meets).await.map(drop)
+async fn served(world: &mut World, (polarity, origin, name): (Polarity, Origin, String)) -> Result<()> {
+    let what = match origin {
+        Origin::Issued => format!("the certificate issued for \"{name}\""),
+        Origin::Stored => format!("the stored certificate \"{name}\""),
+    };
+    if !polarity.is_negative() {
+        let pem = sound_chain(world, origin, &name).await?;
+        let look = move |exchange: &Exchange| {
+            ensure_served(&pem, exchange.chain_pem.as_deref(), exchange).map(|()| Seen::new(true, exchange))
+        };
+        return claim::expect(world, polarity, Needs::Connection, what, look).await;
+    }
+    // While a renewal is under way, the Secret and the ingress differ for a moment.
+    settle::for_certificates(world).await?;
+    let known = chain_of(world, origin, &name).await?;
+    let look = move |exchange: &Exchange| {
+        let served = Chain::parse(served_pem(exchange.chain_pem.as_deref(), exchange)?.as_bytes())?;
+        Ok(Seen::new(served.leaf().der == known.leaf().der, describe(&served)))
+    };
+    claim::expect(world, polarity, Needs::Connection, what, look).await
 }
 
 async fn gets(
@@ -102,7 +152,7 @@ async fn gets(
     let sending = requests::sending(world, client, &format!("https://{name}/")).await?.over(family);
     requests::set_request(world, sending);
     // In this order, a failure names the first thing that is wrong.
-    requests::expect_success(world, Roots::Unverified, "a success".to_owned(), |_| Ok(())).await?;
+    requests::expect_success(world, Roots::Unverified, SUCCESS.to_owned(), |_| Ok(())).await?;
     let pem = sound_chain(world, Origin::Issued, &name).await?;
     let is_served =
         move |exchange: &Exchange| ensure_served(&pem, exchange.hops().next().and_then(|hop| hop.1), exchange);
@@ -113,21 +163,34 @@ async fn gets(
     }
 }
 
+async fn does_not_get(world: &mut World, (client, name, family): (Client, String, Option<Family>)) -> Result<()> {
+    let new = requests::sending(world, client, &format!("https://{name}/")).await?.over(family).following_redirects();
+    // The step is repeated while it must stay true, and the report should show one request.
+    let same = world.traffic.current.take().filter(|old| (&old.client, &old.request) == (&new.client, &new.request));
+    requests::set_request(world, same.unwrap_or(new));
+    succeeds(world, Polarity::parse("does not succeed")?).await
+}
+
 /// The chain that should be served, in PEM.
 async fn sound_chain(world: &mut World, origin: Origin, name: &str) -> Result<String> {
-    let (identity, host) = match origin {
+    let chain = chain_of(world, origin, name).await?;
+    let host = (origin == Origin::Issued).then(|| world.ground.variables().host(name));
+    at_once(&format!("the certificate \"{name}\""), ensure_sound(&chain, host.as_deref()))?;
+    Ok(chain.to_pem())
+}
+
+async fn chain_of(world: &mut World, origin: Origin, name: &str) -> Result<Chain> {
+    let identity = match origin {
         Origin::Stored => {
-            (world.ground.stored_certificates().get(name).context("the store holds no such certificate")?.clone(), None)
+            world.ground.stored_certificates().get(name).context("the store holds no such certificate")?.clone()
         }
         Origin::Issued => {
             let identity = certificates::identity(world, name).await?;
             certificates::note_served(world, name).await?;
-            (identity, Some(world.ground.variables().host(name)))
+            identity
         }
     };
-    let chain = Chain::parse(identity.chain_pem.as_bytes())?;
-    at_once(&format!("the certificate \"{name}\""), ensure_sound(&chain, host.as_deref()))?;
-    Ok(chain.to_pem())
+    Ok(Chain::parse(identity.chain_pem.as_bytes())?)
 }
 
 fn ensure_sound(chain: &Chain, host: Option<&str>) -> Result<()> {
@@ -137,11 +200,17 @@ fn ensure_sound(chain: &Chain, host: Option<&str>) -> Result<()> {
     require!(host.is_none_or(|host| chain.leaf().covers(host)), "the certificate is for {:?}", chain.leaf().dns_names)
 }
 
-fn ensure_served(wanted_pem: &str, served_pem: Option<&str>, exchange: &Exchange) -> Result<()> {
-    let served = served_pem.with_context(|| format!("no certificate, and {exchange}"))?;
-    if served == wanted_pem {
-        return Ok(());
-    }
-    let served = Chain::parse(served.as_bytes())?;
-    bail!("a certificate for {} {:?}", served.leaf().subject, served.leaf().dns_names)
+fn ensure_served(wanted_pem: &str, pem: Option<&str>, exchange: &Exchange) -> Result<()> {
+    let served = served_pem(pem, exchange)?;
+    require!(served == wanted_pem, "{}", describe(&Chain::parse(served.as_bytes())?))
 }
+
+pub(super) fn served_pem<'a>(pem: Option<&'a str>, exchange: &Exchange) -> Result<&'a str> {
+    pem.with_context(|| format!("no certificate, and {exchange}"))
+}
+
+fn describe(chain: &Chain) -> String {
+    format!("a certificate for {} {:?}", chain.leaf().subject, chain.leaf().dns_names)
+}
+
+const SUCCESS: &str = "a success";

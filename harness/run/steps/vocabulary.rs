@@ -10,7 +10,8 @@ use super::grammar::{ParsedLine, Values};
 use super::{
     Args, Role, Step, answers, balancers, baremetal, cert_manager, certbot, certificates, chains, challenges,
     connections, datagrams, dns, events, faults, findings, issuers, load, logs, loopback, meta, metallb, never,
-    object_states, objects, protocols, releases, requests, shipping, steady, success, timing, topology, trust, vault,
+    object_states, objects, protocols, redirects, releases, requests, shipping, steady, success, timing, topology,
+    trust, validity, vault,
 };
 use crate::run::Attachment;
 use crate::run::quoted::QUOTED;
@@ -26,10 +27,13 @@ impl Vocabulary {
     pub fn with(own: Vec<Step>) -> Self {
         let topics = [
             ("Topologies", topology::steps()),
-            ("Certificates", chained([issuers::requests(), certificates::steps(), cert_manager::steps()])),
+            (
+                "Certificates",
+                chained([issuers::requests(), certificates::steps(), validity::of_secrets(), cert_manager::steps()]),
+            ),
             ("Issuers", issuers::steps()),
             ("ACME challenges", chained([challenges::steps(), certbot::steps()])),
-            ("Requests", chained([requests::steps(), success::steps()])),
+            ("Requests", chained([requests::steps(), redirects::steps(), success::steps(), validity::of_requests()])),
             ("Many requests", chained([load::steps(), steady::steps()])),
             ("Open connections", connections::steps()),
             ("gRPC and WebSockets", protocols::steps()),
