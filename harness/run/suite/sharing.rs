@@ -87,7 +87,7 @@ fn is_renewal(step: &Step) -> bool {
 
 /// The starts of the phrases whose steps judge only a Certificate as it is now, or requests of their own scenario.
 /// The timeout that a step sets ends with its scenario.
-const OBSERVATIONS: [&str; 14] = [
+const OBSERVATIONS: [&str; 17] = [
     "the certificate for {name} is [issued|renewed]",
     "{client} gets {name} over HTTPS",
     "{client} notes the usual answer of",
@@ -95,13 +95,16 @@ const OBSERVATIONS: [&str; 14] = [
     "{client} starts steady traffic to",
     "every wait gives up after",
     "no steady request has failed",
-    "the client is seen with",
+    "the client [is|is not] seen with",
+    "the request [is|is not] redirected",
     "the request is redirected",
-    "the request succeeds",
-    "the response body has",
+    "the request [succeeds|",
+    "the response body",
     "the response header",
-    "the response status is",
-    "the served certificate is",
+    "the response status",
+    "the served certificate [is|is not] the",
+    "the served certificate [is|is not] valid",
+    "the served certificate [covers|",
 ];
 const RENEWAL: &str = "I force a renewal of";
 
