@@ -10,7 +10,8 @@ use crate::run::scenario::{Client, World, requests};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::request("{client} sends the datagram {string} to {name} on port {int}( over [IPv4|IPv6])", send).starting(Subject::Request)
+        Step::request("{client} sends the datagram {string} to {name} on port {int}( over [IPv4|IPv6])", send)
+            .starting(Subject::Request)
             .on_cluster()
             .means(
                 "Sends the text in one UDP datagram, as the request that the next steps speak of. Each sending uses a \
@@ -20,7 +21,8 @@ pub fn steps() -> Vec<Step> {
         Step::preparation(
             "{client} keeps a flow open with the datagram {string} to {name} on port {int}( over [IPv4|IPv6])",
             keep_flow,
-        ).starting(Subject::OpenConnection)
+        )
+        .starting(Subject::OpenConnection)
         .on_cluster()
         .means(
             "Sends the datagram, which must be answered. The client keeps its port, and that flow is the open \
@@ -30,11 +32,12 @@ pub fn steps() -> Vec<Step> {
         Step::request(
             "{client} asks {name}( on port {int})( over [IPv4|IPv6]) for the [A|AAAA|CNAME|NS|SOA|TXT] records of {name}",
             ask,
-        ).starting(Subject::Request)
+        )
+        .starting(Subject::Request)
         .on_cluster()
         .means(
-            "Sends a DNS query over UDP, as the request that the next steps speak of. The response's body has the lines \
-             `code: No Error` and `records: 1`, and then a line such as `A: 203.0.113.1` for each record.",
+            "Sends a DNS query over UDP, as the request that the next steps speak of. The response's body has the \
+             lines `code: No Error` and `records: 1`, and then a line such as `A: 203.0.113.1` for each record.",
             r#"When an outside client asks "${lab.publicDns}" for the AAAA records of "shop""#,
         ),
     ]

@@ -47,7 +47,8 @@ pub fn steps() -> Vec<Step> {
             "Then at most 5% of the requests fail",
         ),
         of_sample(Step::assertion("[all|some|none] of the requests are answered with {pattern}", are_answered)).means(
-            "Counts the response bodies of the sample that have the pattern. `none` needs a whole body for each request.",
+            "Counts the response bodies of the sample that have the pattern. `none` needs a whole body for each \
+             request.",
             r#"Then some of the requests are answered with "backend: a""#,
         ),
     ]

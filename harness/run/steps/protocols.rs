@@ -24,7 +24,8 @@ pub fn steps() -> Vec<Step> {
                  with `a gRPC error` unless it ends with the gRPC status 0.",
                 r#"When an outside client checks the gRPC health of "https://api/""#,
             ),
-        Step::assertion("the gRPC health [is|is not] [SERVING|NOT_SERVING]", has_health).held()
+        Step::assertion("the gRPC health [is|is not] [SERVING|NOT_SERVING]", has_health)
+            .held()
             .about(Subject::Request)
             .on_balancer()
             .means(
@@ -41,13 +42,15 @@ pub fn steps() -> Vec<Step> {
                  connection is a ping.",
                 r#"Given an outside client opens a WebSocket to "https://chat/""#,
             ),
-        Step::assertion("the WebSocket [answers|does not answer] {string} with {pattern}", answers).held()
+        Step::assertion("the WebSocket [answers|does not answer] {string} with {pattern}", answers)
+            .held()
             .about(Subject::OpenConnection)
             .on_balancer()
             .linted(|_, (_, text, _): (Polarity, String, Pattern)| require!(!text.is_empty(), "the message is empty"))
             .means(
                 "Sends the text, and looks for the pattern in the next message. `answers` sends the text once. `does \
-                 not answer` needs a message without the pattern. lblab's WebSocket application sends each message back.",
+                 not answer` needs a message without the pattern. lblab's WebSocket application sends each message \
+                 back.",
                 r#"Then the WebSocket answers "hello" with "hello""#,
             ),
     ]

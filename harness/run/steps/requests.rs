@@ -25,7 +25,8 @@ pub fn steps() -> Vec<Step> {
     vec![
         Step::change("the [echo|WebSocket|gRPC] application is served as {names}", serve).on_cluster().means(
             "Leads these hosts to one of lblab's applications, with an Ingress that has no certificate or with a route \
-             of the Gateway. The step also works with your own ingress, if that ingress serves the scenario's namespace.",
+             of the Gateway. The step also works with your own ingress, if that ingress serves the scenario's \
+             namespace.",
             r#"Given the echo application is served as "shop""#,
         ),
         Step::request(with_request_parts!("{client} requests {url}( [following redirects])"), request)
@@ -54,8 +55,9 @@ pub fn steps() -> Vec<Step> {
                 "Then the response came over HTTP/2",
             ),
         of_request(Step::assertion("the response body [has|does not have] {pattern}", has_body)).held().means(
-            "The echo application answers with a line for each fact that it saw, such as `method: POST` and `body: {}`. `does not \
-             have` needs a whole body that is not compressed. An error page is a body too, so assert the status first.",
+            "The echo application answers with a line for each fact that it saw, such as `method: POST` and \
+             `body: {}`. `does not have` needs a whole body that is not compressed. An error page is a body too, so \
+             assert the status first.",
             r#"Then the response body has "x-forwarded-proto: https""#,
         ),
         of_request(Step::assertion("the response header {string} [has|does not have] {pattern}", has_header))

@@ -52,7 +52,8 @@ pub fn steps() -> Vec<Step> {
             .means(
                 "Compares the chain that the request gets with the chain in that Certificate's Secret, or in the \
                  balancer's certificate store. The chain must also pass the strict profile. After `is renewed`, the \
-                 step shows that the new certificate is served. `is not` needs a server that sends another certificate.",
+                 step shows that the new certificate is served. `is not` needs a server that sends another \
+                 certificate.",
                 r#"Then the served certificate is the one issued for "shop""#,
             ),
         Step::assertion(
