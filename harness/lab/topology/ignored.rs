@@ -21,12 +21,14 @@ impl Topology {
         let mut ignored = Vec::new();
         for (place, ingress) in self.ingress.iter().map(|one| ("/ingress".to_owned(), one)).chain(others) {
             let (fields, reason) = match ingress.kind {
-                IngressKind::Own => {
-                    (OWN, "an ingress of the kind own is as its manifests have it; patch it, or set its chart's values")
-                }
+                IngressKind::Own => (
+                    OWN,
+                    "an ingress of the kind own runs as its manifests define it. Patch the manifests, or set the \
+                     chart's values",
+                ),
                 IngressKind::Direct => (DIRECT, "an ingress of the kind direct has no pods of its own"),
                 _ if self.baremetal.is_some() => {
-                    (BAREMETAL, "on baremetal the ingress has no Service, and a pod on each ingress node")
+                    (BAREMETAL, "on baremetal the ingress has no Service, and runs one pod on each ingress node")
                 }
                 _ => continue,
             };

@@ -134,7 +134,8 @@ pub fn shared_class_caveat(topology: &Topology) -> Option<String> {
     let has_other = topology.ingresses().any(|one| one.kind == IngressKind::Own);
     (has_other && topology.ingresses().any(is_exposed)).then(|| {
         format!(
-            "any Traefik serves the class {DEFAULT_CLASS}; to test a handover, give the nginx ingress the class nginx"
+            "every Traefik serves the class {DEFAULT_CLASS}. To test a move between ingresses, give the nginx ingress \
+             the class nginx"
         )
     })
 }

@@ -105,7 +105,8 @@ pub fn take_as_usual(world: &World, client: &Client, outcome: &Outcome) {
     let url = &outcome.exchange.url;
     world.traffic.real_client.borrow_mut().set_usual(client, outcome);
     if outcome.answer != Answer::Success {
-        let note = format!("{url} gave {} before the change, so that counts as a success", outcome.summary());
+        let note =
+            format!("{url} gave {} before the change, so the same answer counts as a success", outcome.summary());
         world.traffic.notes.borrow_mut().insert(note);
     }
 }

@@ -86,7 +86,7 @@ pub async fn for_ingress(world: &World) -> Result<()> {
     let what = format!("a controller has made the ingress's Service \"{}\"", ingress.name);
     let is_served = async || match cluster.tenant.service_controller() {
         ServiceController::MetalLb => {
-            require!(!cluster.served(Some(&ingress.name)).await?.is_empty(), "none of that name has an address")
+            require!(!cluster.served(Some(&ingress.name)).await?.is_empty(), "no Service of that name has an address")
         }
         ServiceController::Simulated(_) | ServiceController::Real(_) | ServiceController::Nobody => {
             world.ground.snapshot(None).await.map(drop)

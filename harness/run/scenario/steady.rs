@@ -72,7 +72,11 @@ pub async fn until_enough_follow(world: &World, places: &[usize], what: &str) ->
     let look = async || {
         for (stream, place) in running(world).await?.iter().zip(places) {
             let count = stream.since(*place).len();
-            ensure!(count >= IN_A_ROW, "{}: only {count} requests have ended since the change acted", stream.name());
+            ensure!(
+                count >= IN_A_ROW,
+                "{}: only {count} requests have ended since the change took effect",
+                stream.name()
+            );
         }
         Ok(())
     };
