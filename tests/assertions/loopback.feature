@@ -20,10 +20,12 @@ Feature: Every assertion that needs no cluster can fail
     Then the step 'the client is seen with its own address' fails with "client-port" after a wait of 3s
     And the step "the client is seen with a node's address" fails with "client: 127.0.0.1" after a wait of 3s
     And the step 'the request bypassed the load balancer' fails with 'balancer "ingress" → a' after a wait of 3s
+    And the step 'the load balancer never saw the request' fails with 'balancer "ingress" → a' after a wait of 1s
     And the step 'the served certificate is the stored "other"' fails with "no certificate" after a wait of 3s
     And the step 'I take the chain that was served' fails with "last seen: status 200" after a wait of 3s
     When an outside client requests "http://a/"
     Then the step 'the request went through the load balancer' fails with "DNS 127.0.0.1 → status 200" after a wait of 3s
+    And the load balancer never saw the request
     And the step "the client is seen with the balancer's address" fails with "client-port" after a wait of 3s
 
   Scenario: Samples and connections

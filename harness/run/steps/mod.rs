@@ -41,6 +41,8 @@ mod releases;
 mod request_parts;
 mod requests;
 mod revisions;
+#[cfg(test)]
+mod rules;
 mod self_check;
 mod shipping;
 mod status;

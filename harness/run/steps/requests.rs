@@ -11,6 +11,7 @@ use super::typed::{Polarity, Word, choice};
 use super::words::{BalancerWords, HostNames, Pattern};
 use super::{Step, Subject};
 use crate::cloud::agent::command::Vantage;
+use crate::cloud::balancer::record::Connection;
 use crate::lab::topology::routes::Application;
 use crate::net::client::{Exchange, FailureKind, HttpVersion};
 use crate::run::scenario::real_client::{Answer, Outcome};
@@ -91,6 +92,11 @@ pub fn steps() -> Vec<Step> {
             "Looks for the request's connection in the balancer's records. If the balancer dropped the request or \
              answered it by itself, the request neither went through nor bypassed the balancer.",
             "Then the request bypassed the load balancer",
+        ),
+        of_request(Step::assertion("{balancer} never saw the request", never_saw)).held().means(
+            "The request bypassed the balancer, or it went to another address and the balancer got no connection \
+             meanwhile.",
+            "Then the load balancer never saw the request",
         ),
     ]
 }
@@ -231,4 +237,23 @@ async fn went(world: &mut World, (route, balancer): (Route, BalancerWords)) -> R
         Ok(())
     };
     requests::expect_of_rounds(world, Some(&format!("it {route} {balancer}")), is_so).await.map(drop)
+}
+
+async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
+    let is_so = async |from: &Vantage, round: &[Exchange]| {
+        let snapshots = [world.ground.snapshot(balancer.name()).await?];
+        for exchange in round {
+            let path = Path::of(from, exchange, &snapshots);
+            // A proxy or a redirect may have led the request to the balancer on another connection.
+            let is_new = |one: &Connection| one.at_ms.is_none_or(|at_ms| at_ms >= exchange.started_ms);
+            let is_unseen = match path.way {
+                Way::Bypassed { .. } if exchange.redirects.is_empty() => true,
+                Way::Bypassed { .. } | Way::Direct => !snapshots[0].connections.iter().any(is_new),
+                Way::Through { .. } | Way::Dropped { .. } => false,
+            };
+            ensure!(is_unseen, "{path}");
+        }
+        Ok(())
+    };
+    requests::expect_of_rounds(world, Some(&format!("{balancer} never saw it")), is_so).await.map(drop)
 }
