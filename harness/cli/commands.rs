@@ -41,7 +41,7 @@ pub enum Command {
 
     /// Find mistakes in features and what they name, without a lab
     Lint {
-        /// Feature files or folders. Default: ./features, or else builtin:
+        /// Feature files or folders. FILE:LINE is the scenario at that line. Default: ./features, or else builtin:
         paths: Vec<PathBuf>,
     },
     /// List every step, with its meaning and an example

@@ -4,12 +4,14 @@ use cucumber::feature::Ext;
 use gherkin::{Feature, GherkinEnv};
 
 use super::case::Line;
+use super::places::Headings;
 use super::written_secrets;
 use crate::run::Attachment;
 use crate::run::steps::Vocabulary;
 use crate::support::{Problem, Secrets, Text};
 
-pub fn parse(text: &Text, vocabulary: &Vocabulary) -> Result<Feature, Vec<Problem>> {
+/// The feature has a scenario for each row of an outline.
+pub fn parse(text: &Text, vocabulary: &Vocabulary) -> Result<(Feature, Headings), Vec<Problem>> {
     let mut problems = uneven_tables(text);
     let feature = match Feature::parse(&text.body, GherkinEnv::default()) {
         Ok(feature) => feature,
@@ -42,8 +44,15 @@ pub fn parse(text: &Text, vocabulary: &Vocabulary) -> Result<Feature, Vec<Proble
     if problems.is_empty() && scenarios().next().is_none() {
         problems.push(text.problem(feature.position.line, "this feature has no scenario"));
     }
+    let headings = Headings::of(&feature, text);
     match feature.expand_examples() {
-        Ok(feature) if problems.is_empty() => return Ok(feature),
+        Ok(mut feature) if problems.is_empty() => {
+            let in_rules = feature.rules.iter_mut().flat_map(|rule| &mut rule.scenarios);
+            for scenario in feature.scenarios.iter_mut().chain(in_rules) {
+                scenario.position.line = headings.line_of(scenario);
+            }
+            return Ok((feature, headings));
+        }
         Ok(_) => {}
         Err(error) => {
             problems.push(text.problem(error.pos.line, format!("the examples have no column <{}>", error.name)))

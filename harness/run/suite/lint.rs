@@ -1,5 +1,6 @@
 //! Turns feature files into cases, and finds every mistake that can be found without a lab.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -7,6 +8,7 @@ use gherkin::{Feature, Rule, Scenario, StepType};
 
 use super::case::{Case, Line};
 use super::dry_run::DryRun;
+use super::places::Place;
 use super::schedule::Isolation;
 use super::sharing::{self, Sharing};
 use super::{gherkin_file, selection};
@@ -17,20 +19,15 @@ use crate::support::embedded::CATALOGUE;
 use crate::support::{Problem, Problems, Text, files_under};
 
 /// With no path: `features` if there is one here, and otherwise the built-in catalogue, which is also `builtin:`.
+/// Of a `FILE:LINE`, only the scenarios at that line are read.
 pub fn load(paths: &[PathBuf], vocabulary: &Vocabulary) -> Result<Vec<Case>> {
     let built_in = CATALOGUE.unpack()?;
     let default = [PathBuf::from(if Path::new("features").is_dir() { "features" } else { BUILT_IN })];
-    let (mut cases, mut problems, mut seen) = (Vec::new(), Vec::new(), std::collections::HashSet::new());
-    for path in if paths.is_empty() { &default } else { paths } {
-        let path = path
-            .to_str()
-            .and_then(|path| path.strip_prefix(BUILT_IN))
-            .map_or(path.clone(), |rest| built_in.join("features").join(rest));
-        for file in files_under(&path, &["feature"])?.into_iter().filter(|file| seen.insert(file.clone())) {
-            match read_file(&file, &built_in, vocabulary) {
-                Ok(found) => cases.extend(found),
-                Err(found) => problems.extend(found),
-            }
+    let (mut cases, mut problems) = (Vec::new(), Vec::new());
+    for file in files_at(if paths.is_empty() { &default } else { paths }, &built_in)? {
+        match read_file(&file, &built_in, vocabulary) {
+            Ok(found) => cases.extend(found),
+            Err(found) => problems.extend(found),
         }
     }
     // A mistake in a background, an outline or a topology is met once for each scenario that has it.
@@ -42,20 +39,51 @@ pub fn load(paths: &[PathBuf], vocabulary: &Vocabulary) -> Result<Vec<Case>> {
 /// For a feature that has no file. It counts as one in the working directory.
 pub fn load_text(text: Text, vocabulary: &Vocabulary) -> Result<Vec<Case>> {
     let library = Library::for_feature(Path::new(&text.name), &CATALOGUE.unpack()?);
-    Ok(read_text(&text, library, vocabulary).map_err(Problems)?)
+    Ok(read_text(&text, &[], library, vocabulary).map_err(Problems)?)
 }
 
-fn read_file(file: &Path, built_in: &Path, vocabulary: &Vocabulary) -> Result<Vec<Case>, Vec<Problem>> {
-    let mut text = Text::read(file, 1).map_err(|problem| vec![problem])?;
-    if let Ok(rest) = file.strip_prefix(built_in.join("features")) {
+/// Each file once, with all the lines that were asked of it.
+fn files_at(paths: &[PathBuf], built_in: &Path) -> Result<Vec<Place>, Problem> {
+    let on_disk = |path: &Path| match path.to_str().and_then(|path| path.strip_prefix(BUILT_IN)) {
+        Some(rest) => built_in.join("features").join(rest),
+        None => path.to_owned(),
+    };
+    let (mut files, mut indices) = (Vec::<Place>::new(), HashMap::new());
+    for written in paths {
+        let Place { path, lines } = Place::parse(written, |path| on_disk(path).exists());
+        if on_disk(&path).is_dir() && !lines.is_empty() {
+            return Err(Problem::new(path.display(), "this is a folder, and only a file has lines"));
+        }
+        for path in files_under(&on_disk(&path), &["feature"])? {
+            let index = *indices.entry(path.clone()).or_insert(files.len());
+            match files.get_mut(index) {
+                None => files.push(Place { path, lines: lines.clone() }),
+                Some(file) if file.lines.is_empty() || lines.is_empty() => file.lines.clear(),
+                Some(file) => file.lines.extend(&lines),
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn read_file(file: &Place, built_in: &Path, vocabulary: &Vocabulary) -> Result<Vec<Case>, Vec<Problem>> {
+    let mut text = Text::read(&file.path, 1).map_err(|problem| vec![problem])?;
+    if let Ok(rest) = file.path.strip_prefix(built_in.join("features")) {
         text.name = format!("{BUILT_IN}{}", rest.display());
     }
-    read_text(&text, Library::for_feature(file, built_in), vocabulary)
+    read_text(&text, &file.lines, Library::for_feature(&file.path, built_in), vocabulary)
 }
 
-fn read_text(text: &Text, library: Library, vocabulary: &Vocabulary) -> Result<Vec<Case>, Vec<Problem>> {
-    let feature = gherkin_file::parse(text, vocabulary)?;
+fn read_text(
+    text: &Text,
+    lines: &[usize],
+    library: Library,
+    vocabulary: &Vocabulary,
+) -> Result<Vec<Case>, Vec<Problem>> {
+    let (feature, headings) = gherkin_file::parse(text, vocabulary)?;
     let mut reader = Reader { text, feature: &feature, library, vocabulary, problems: Vec::new() };
+    let select = |line: &usize| headings.selected_by(*line, text).map_err(|problem| reader.problems.push(problem)).ok();
+    let selected: Vec<_> = lines.iter().filter_map(select).collect();
     let in_rules =
         feature.rules.iter().flat_map(|rule| rule.scenarios.iter().map(move |scenario| (Some(rule), scenario)));
     let cases = feature
@@ -63,6 +91,9 @@ fn read_text(text: &Text, library: Library, vocabulary: &Vocabulary) -> Result<V
         .iter()
         .map(|scenario| (None, scenario))
         .chain(in_rules)
+        .filter(|(_, scenario)| {
+            lines.is_empty() || selected.iter().any(|range| range.contains(&scenario.position.line))
+        })
         .map(|(rule, scenario)| reader.case(rule, scenario))
         .collect();
     if reader.problems.is_empty() { Ok(cases) } else { Err(reader.problems) }

@@ -5,6 +5,7 @@ mod dry_run;
 mod gate;
 mod gherkin_file;
 mod lint;
+mod places;
 mod play;
 mod runner;
 mod schedule;
