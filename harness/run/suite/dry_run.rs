@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::prerequisites::{Prerequisites, UsedStep};
 use super::written_secrets;
 use crate::lab::topology::{Ignored, Library, Topology, Variables};
 use crate::objects::Manifest;
@@ -27,6 +28,9 @@ pub struct DryRun<'a> {
     pub echo: Echo,
     /// Settings that steps have made and that nothing reads, with the steps' lines.
     pub void_edits: Vec<(usize, Ignored)>,
+    /// What steps need and nothing has made: the step's line, what is wrong, and a hint.
+    pub missing: Vec<(usize, String, String)>,
+    prerequisites: Prerequisites,
     vocabulary: &'a Vocabulary,
     library: &'a Library,
     /// After a topology that could not be read, edits of it are passed over: they would all fail for that one reason.
@@ -45,6 +49,8 @@ impl<'a> DryRun<'a> {
             unchecked: Vec::new(),
             echo,
             void_edits,
+            missing: Vec::new(),
+            prerequisites: Prerequisites::new(),
             vocabulary,
             library,
             has_topology: true,
@@ -52,8 +58,13 @@ impl<'a> DryRun<'a> {
     }
 
     pub fn step(&mut self, line_number: usize, line: &str, attachment: &Attachment) -> Result<()> {
+        // A step with a mistake may have been meant to make anything.
+        self.take(line_number, line, attachment).inspect_err(|_| self.prerequisites.stop_judging())
+    }
+
+    fn take(&mut self, line_number: usize, line: &str, attachment: &Attachment) -> Result<()> {
         written_secrets::add_from_step(&mut self.secrets, line, attachment);
-        let (step, args) = self.read(line, attachment)?;
+        let (step, args) = self.read(Some(line_number), line, attachment)?;
         match step.role {
             Role::Assertion | Role::Own => {
                 self.asserts = true;
@@ -64,6 +75,7 @@ impl<'a> DryRun<'a> {
         }
         if step.is_edit() && self.has_topology {
             self.edit(line_number, step, &args).inspect_err(|_| self.has_topology = false)?;
+            self.prerequisites.provided.add_topology(&self.topology);
         }
         let words = [line].into_iter().chain(attachment.rows().iter().flatten().map(String::as_str));
         let mut needs = words.map(Echo::for_words).chain([Echo::for_topology(&self.topology)]);
@@ -74,11 +86,11 @@ impl<'a> DryRun<'a> {
         Ok(())
     }
 
-    /// Checks the step's arguments, and notes what it needs.
-    fn read(&mut self, line: &str, attachment: &Attachment) -> Result<(&'a Step, Args)> {
-        let (step, values) = self.vocabulary.find(line)?;
+    /// Checks the step's arguments, and notes what it needs. A step that another one wraps has no line number.
+    fn read(&mut self, line_number: Option<usize>, line: &str, attachment: &Attachment) -> Result<(&'a Step, Args)> {
+        let (step, parsed) = self.vocabulary.parse(line)?;
         step.check_attachment(line, attachment)?;
-        let args = Args { values, attachment: attachment.clone() };
+        let args = Args { values: parsed.values, attachment: attachment.clone() };
         let expanded = args.expanded(&Variables::sample())?;
         (step.lint)(&expanded, self.library)?;
         (step.conceal)(&mut self.secrets, &expanded);
@@ -86,7 +98,13 @@ impl<'a> DryRun<'a> {
             self.secrets.add_from(&manifest.object);
         }
         if let Some(inner) = step.wrapped_line(&args) {
-            self.read(inner, attachment)?;
+            self.read(None, inner, attachment)?;
+        }
+        let used =
+            UsedStep { step, args: expanded, is_negative: parsed.is_negative, is_meant_to_fail: line_number.is_none() };
+        for missing in self.prerequisites.take(&used, &self.topology, self.library) {
+            let (cause, hint) = missing.describe(&self.prerequisites.provided, &self.topology, self.vocabulary);
+            self.missing.extend(line_number.map(|number| (number, cause, hint)));
         }
         self.programs
             .extend(step.programs.iter().filter(|program| line.contains(**program)).map(|name| name.to_lowercase()));

@@ -133,6 +133,10 @@ impl Reader<'_> {
             }
         }
         self.problems.extend(dry_run.void_edits.iter().map(|(line, setting)| self.text.problem(*line, setting)));
+        for (line, cause, hint) in &dry_run.missing {
+            self.problems
+                .push(self.text.problem(*line, dry_run.secrets.redact(cause)).hint(dry_run.secrets.redact(hint)));
+        }
         let is_unchecked =
             |line: &&Line| line.step.ty == StepType::Then && dry_run.unchecked.contains(&line.step.position.line);
         if let Some(Line { step, .. }) = lines.iter().find(is_unchecked).filter(|_| is_sound && dry_run.asserts) {
