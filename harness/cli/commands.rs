@@ -44,7 +44,7 @@ pub enum Command {
         /// Feature files or folders. FILE:LINE is the scenario at that line. Default: ./features, or else builtin:
         paths: Vec<PathBuf>,
     },
-    /// List every step, with its meaning and an example
+    /// List every step with its meaning and an example, or search the steps for words
     Steps(authoring::Steps),
     /// Print the JSON Schema of topology files, which describe what a scenario deploys
     Schema,

@@ -5,18 +5,18 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use crate::run::steps::{PLACEHOLDERS, Part, Vocabulary};
+use crate::run::steps::{PLACEHOLDERS, Part, Step};
 
 /// The server completes a Cucumber expression. An expression cannot have an optional part with a value, nor parts in
 /// any order. So a step gets one expression for its shortest form, and one for each optional part. A step with several
 /// optional parts also gets a regular expression, which recognises them together.
-pub fn typescript(vocabulary: &Vocabulary) -> String {
+pub fn typescript<'a>(steps: impl IntoIterator<Item = &'a Step>) -> String {
     let mut text = HEADER.to_owned();
     for placeholder in PLACEHOLDERS.iter().filter(|one| !CUCUMBERS_OWN_TYPES.contains(&one.name)) {
         text += &parameter_type(placeholder.name, &placeholder.regex());
     }
     let (mut recognisers, mut names) = (String::new(), BTreeSet::new());
-    for step in &vocabulary.steps {
+    for step in steps {
         let parts = &step.grammar().parts;
         let forms = forms_of(parts);
         let _ = writeln!(text, "\n// {}", format!("{}\n{}", step.phrase, step.meaning).trim().replace('\n', "\n// "));
@@ -165,6 +165,7 @@ mod tests {
 
     use super::*;
     use crate::run::steps::Step;
+    use crate::run::steps::Vocabulary;
 
     fn expressions(phrase: &'static str) -> Vec<String> {
         let step = Step::new(phrase, async |_, _| Ok(()));

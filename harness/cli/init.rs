@@ -84,7 +84,7 @@ impl Init {
         files.extend([
             ("README.md".to_owned(), include_str!("scaffold/README.md").to_owned()),
             ("topology.schema.json".to_owned(), schema()?),
-            ("features/lblab.ts".to_owned(), editor::typescript(vocabulary) + "\n"),
+            ("features/lblab.ts".to_owned(), editor::typescript(&vocabulary.steps) + "\n"),
         ]);
         if let Some((path, cause)) = files.iter().find_map(|(name, _)| obstacle(&self.folder, name)) {
             let problem = Problem::new(path.display(), format!("{cause}, so nothing was written"));

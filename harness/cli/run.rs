@@ -15,7 +15,8 @@ use crate::support::output::say;
 
 #[derive(clap::Parser)]
 pub struct Run {
-    /// Feature files or folders. FILE:LINE is the scenario at that line, and builtin:azure is a folder of the built-in catalogue. Default: ./features, or else builtin:
+    /// Feature files or folders. FILE:LINE is the scenario at that line, and builtin:azure is a folder of the built-in
+    /// catalogue. Default: ./features, or else builtin:
     paths: Vec<PathBuf>,
     #[command(flatten)]
     selection: Selection,

@@ -7,11 +7,16 @@ pub fn is_built_in(kind: &str) -> bool {
     all().any(|known| known == kind)
 }
 
+/// The kind that `deployment` or `Deployment` names.
+pub fn in_any_case(word: &str) -> Option<&'static str> {
+    all().find(|known| known.eq_ignore_ascii_case(word))
+}
+
 /// Also for a kind that is written in other letters' case, or in the plural.
 pub fn meant_by(written: &str) -> Option<&'static str> {
     let lowered: Vec<String> = all().map(str::to_lowercase).collect();
     let meant = nearest(&written.to_lowercase(), lowered.iter().map(String::as_str))?;
-    all().find(|known| known.eq_ignore_ascii_case(meant))
+    in_any_case(meant)
 }
 
 fn all() -> impl Iterator<Item = &'static str> {
@@ -22,10 +27,10 @@ fn all() -> impl Iterator<Item = &'static str> {
 const KUBERNETES: &str = "APIService CSIDriver CSINode CSIStorageCapacity CertificateSigningRequest ClusterCIDR \
     ClusterRole ClusterRoleBinding ClusterTrustBundle ComponentStatus CompositePodGroup ConfigMap ControllerRevision \
     CronJob CustomResourceDefinition DaemonSet Deployment DeviceClass DeviceTaintRule EndpointSlice Endpoints Event \
-    Eviction EvictionRequest FlowSchema HorizontalPodAutoscaler IPAddress Ingress IngressClass Job Lease LeaseCandidate \
-    LimitRange MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace \
-    NetworkPolicy Node PersistentVolume PersistentVolumeClaim Pod PodCertificateRequest PodDisruptionBudget PodGroup \
-    PodSchedulingContext PodSecurityPolicy PodTemplate PriorityClass PriorityLevelConfiguration ReplicaSet \
+    Eviction EvictionRequest FlowSchema HorizontalPodAutoscaler IPAddress Ingress IngressClass Job Lease \
+    LeaseCandidate LimitRange MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration \
+    Namespace NetworkPolicy Node PersistentVolume PersistentVolumeClaim Pod PodCertificateRequest PodDisruptionBudget \
+    PodGroup PodSchedulingContext PodSecurityPolicy PodTemplate PriorityClass PriorityLevelConfiguration ReplicaSet \
     ReplicationController ResourceClaim ResourceClaimTemplate ResourceClass ResourcePoolStatusRequest ResourceQuota \
     ResourceSlice Role RoleBinding RuntimeClass Secret Service ServiceAccount ServiceCIDR StatefulSet StorageClass \
     StorageVersion StorageVersionMigration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding \

@@ -45,6 +45,7 @@ mod requests;
 mod revisions;
 #[cfg(test)]
 mod rules;
+pub(crate) mod search;
 mod self_check;
 mod shipping;
 mod status;

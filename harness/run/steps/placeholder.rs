@@ -158,8 +158,13 @@ impl Placeholder {
         self.regex.replace("KIND", KIND).replace("STRING", STRING)
     }
 
+    /// Whether a line writes it in quotes, which are no part of its value.
+    pub fn is_quoted(&self) -> bool {
+        self.regex == "STRING"
+    }
+
     pub fn value(&self, matched: &str) -> String {
-        if self.regex == "STRING" { unquote(matched) } else { matched.to_owned() }
+        if self.is_quoted() { unquote(matched) } else { matched.to_owned() }
     }
 }
 

@@ -1,12 +1,13 @@
 //! All the steps: finding the one that a line means, and running it.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 use futures::future::LocalBoxFuture;
 
 use super::grammar::{ParsedLine, Values};
+use super::search::{self, Index};
 use super::{
     Args, Role, Step, answers, balancers, baremetal, cert_manager, certbot, certificates, chains, challenges,
     connections, datagrams, dns, events, faults, findings, issuers, load, logs, loopback, meta, metallb, never,
@@ -14,13 +15,13 @@ use super::{
     trust, validity, vault,
 };
 use crate::run::Attachment;
-use crate::run::quoted::QUOTED;
 use crate::run::scenario::{StepRunner, World};
 
 pub struct Vocabulary {
     pub steps: Vec<Step>,
     /// Features repeat their lines, so each is matched once.
     known: RefCell<HashMap<String, (usize, ParsedLine)>>,
+    index: OnceCell<Index>,
 }
 
 impl Vocabulary {
@@ -58,10 +59,10 @@ impl Vocabulary {
         ];
         let built_in =
             topics.into_iter().flat_map(|(topic, steps)| steps.into_iter().map(move |step| step.under(topic)));
-        Self { steps: built_in.chain(own).collect(), known: RefCell::default() }
+        Self { steps: built_in.chain(own).collect(), known: RefCell::default(), index: OnceCell::new() }
     }
 
-    /// The step, and the values in the line. An error holds the nearest step, or what is wrong with a value.
+    /// The step, and the values in the line. An error says that there is no such step, or what is wrong with a value.
     pub fn find(&self, line: &str) -> Result<(&Step, Values)> {
         self.parse(line).map(|(step, parsed)| (step, parsed.values))
     }
@@ -81,7 +82,7 @@ impl Vocabulary {
             matches.retain(|(_, step)| step.role == Role::Own);
         }
         let (index, step) = match matches[..] {
-            [] => bail!("no step reads `{line}`\n  hint: the nearest is `{}`", self.nearest(line)),
+            [] => bail!("no step reads `{line}`"),
             [only] => only,
             [(_, one), (_, other), ..] => bail!("two steps read this line: `{}` and `{}`", one.phrase, other.phrase),
         };
@@ -91,22 +92,8 @@ impl Vocabulary {
         Ok((step, parsed))
     }
 
-    fn nearest(&self, line: &str) -> &'static str {
-        let shape = |text: &str| QUOTED.replace_all(text, "\"\"").into_owned();
-        let line = shape(line);
-        let likeness = |step: &Step| {
-            let example =
-                step.example.lines().next().and_then(|example| example.split_once(' ')).map_or("", |(_, words)| words);
-            [example, step.phrase]
-                .map(|known| strsim::sorensen_dice(&line, &shape(known)))
-                .into_iter()
-                .fold(0.0, f64::max)
-        };
-        self.steps
-            .iter()
-            .map(|step| (likeness(step), step.phrase))
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map_or("", |(_, phrase)| phrase)
+    pub fn index(&self) -> &Index {
+        self.index.get_or_init(|| Index::new(&self.steps))
     }
 }
 
@@ -118,7 +105,8 @@ impl StepRunner for Vocabulary {
         attachment: Attachment,
     ) -> LocalBoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let (step, parsed) = self.parse(line)?;
+            // Lint has not seen the lines that a user's own step runs.
+            let (step, parsed) = self.parse(line).map_err(|error| search::with_hint(self, line, None, error))?;
             step.check_attachment(line, &attachment)?;
             timing::run(step, world, parsed, attachment).await
         })

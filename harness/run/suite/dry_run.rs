@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::case::Line;
 use super::prerequisites::{Prerequisites, UsedStep};
 use super::written_secrets;
 use crate::lab::topology::{Ignored, Library, Topology, Variables};
@@ -14,7 +15,7 @@ use crate::run::scenario::changes::{Changes, ensure_same_cluster};
 use crate::run::scenario::desired::ensure_services_can_come;
 use crate::run::scenario::echo::Echo;
 use crate::run::scenario::sources::preview;
-use crate::run::steps::{Args, Needs, Role, Step, Vocabulary};
+use crate::run::steps::{Args, Needs, Role, Step, Vocabulary, search};
 use crate::support::{Secrets, nearest};
 
 pub struct DryRun<'a> {
@@ -57,14 +58,15 @@ impl<'a> DryRun<'a> {
         }
     }
 
-    pub fn step(&mut self, line_number: usize, line: &str, attachment: &Attachment) -> Result<()> {
+    pub fn step(&mut self, written: &Line) -> Result<()> {
         // A step with a mistake may have been meant to make anything.
-        self.take(line_number, line, attachment).inspect_err(|_| self.prerequisites.stop_judging())
+        self.take(written).inspect_err(|_| self.prerequisites.stop_judging())
     }
 
-    fn take(&mut self, line_number: usize, line: &str, attachment: &Attachment) -> Result<()> {
+    fn take(&mut self, Line { step: written, attachment }: &Line) -> Result<()> {
+        let (line_number, line) = (written.position.line, written.value.as_str());
         written_secrets::add_from_step(&mut self.secrets, line, attachment);
-        let (step, args) = self.read(Some(line_number), line, attachment)?;
+        let (step, args) = self.read(Some(written), line, attachment)?;
         match step.role {
             Role::Assertion | Role::Own => {
                 self.asserts = true;
@@ -86,9 +88,17 @@ impl<'a> DryRun<'a> {
         Ok(())
     }
 
-    /// Checks the step's arguments, and notes what it needs. A step that another one wraps has no line number.
-    fn read(&mut self, line_number: Option<usize>, line: &str, attachment: &Attachment) -> Result<(&'a Step, Args)> {
-        let (step, parsed) = self.vocabulary.parse(line)?;
+    /// Checks the step's arguments, and notes what it needs. A step that another one wraps is not `written` itself.
+    fn read(
+        &mut self,
+        written: Option<&gherkin::Step>,
+        line: &str,
+        attachment: &Attachment,
+    ) -> Result<(&'a Step, Args)> {
+        let (step, parsed) = self
+            .vocabulary
+            .parse(line)
+            .map_err(|error| search::with_hint(self.vocabulary, line, written.map(|it| it.ty), error))?;
         step.check_attachment(line, attachment)?;
         let args = Args { values: parsed.values, attachment: attachment.clone() };
         let expanded = args.expanded(&Variables::sample())?;
@@ -101,10 +111,10 @@ impl<'a> DryRun<'a> {
             self.read(None, inner, attachment)?;
         }
         let used =
-            UsedStep { step, args: expanded, is_negative: parsed.is_negative, is_meant_to_fail: line_number.is_none() };
+            UsedStep { step, args: expanded, is_negative: parsed.is_negative, is_meant_to_fail: written.is_none() };
         for missing in self.prerequisites.take(&used, &self.topology, self.library) {
             let (cause, hint) = missing.describe(&self.prerequisites.provided, &self.topology, self.vocabulary);
-            self.missing.extend(line_number.map(|number| (number, cause, hint)));
+            self.missing.extend(written.map(|written| (written.position.line, cause, hint)));
         }
         self.programs
             .extend(step.programs.iter().filter(|program| line.contains(**program)).map(|name| name.to_lowercase()));

@@ -123,8 +123,8 @@ impl Reader<'_> {
 
         let mut dry_run = DryRun::new(self.vocabulary, &self.library);
         let mut is_sound = true;
-        for Line { step, attachment } in &lines {
-            if let Err(error) = dry_run.step(step.position.line, &step.value, attachment) {
+        for line @ Line { step, .. } in &lines {
+            if let Err(error) = dry_run.step(line) {
                 is_sound = false;
                 // A mistake inside a topology or a manifest has a place of its own.
                 let at_step = |error: anyhow::Error| self.text.problem(step.position.line, format!("{error:#}"));

@@ -36,7 +36,9 @@ impl Missing {
                     provided.names(*noun)
                 };
                 let (cause, remedy) = describe_named(*noun, name);
-                (cause + &alternatives(*noun, name, &others), remedy)
+                let alternatives = alternatives(*noun, name, &others);
+                let remedy = if alternatives.ends_with('?') { format!("if not, {remedy}") } else { remedy };
+                (cause + &alternatives, remedy)
             }
         }
     }
@@ -85,8 +87,8 @@ fn describe_named(noun: Noun, name: &str) -> (String, String) {
         ),
         Noun::Kind => (
             format!("nothing before this step defines the kind {name}"),
-            "to use a custom kind, first apply its CustomResourceDefinition or install its chart. If your lab has the \
-             kind already, write the kind with its API group"
+            "apply the kind's CustomResourceDefinition or install its chart first. If your lab has the kind already, \
+             write the kind with its API group"
                 .to_owned(),
         ),
         Noun::Certificate => (
