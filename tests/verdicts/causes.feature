@@ -46,7 +46,9 @@ Feature: Each of these fails early, and names its cause
   Scenario: The issuer does not exist
     Given the "hetzner/plain" topology
     And a self-signed issuer "self"
-    When I request a certificate for "shop" from the "letsencrypt" issuer
+    # With this setting lint cannot be sure which issuer is meant, and leaves the verdict to the lab.
+    When I request a certificate for "shop" from the "letsencrypt" issuer with the settings:
+      | issuerRef.kind | Issuer |
     Then the certificate for "shop" is issued
 
   Scenario: A quota refuses the solver's pod
@@ -79,5 +81,6 @@ Feature: Each of these fails early, and names its cause
 
   Scenario: A pod's request takes the hairpin
     Given the "digitalocean/proxy-protocol" topology
+    And the echo application is served as "shop"
     When a pod requests "http://shop/"
     Then the response status is 200

@@ -5,5 +5,5 @@ Feature: sample-before-the-change
     And a backend "a" on loopback
     And an outside client sends 5 requests to "http://shop/"
     When the load balancer fails its probes of "a"
-    # fails with: no step has sent a sample since the last change
-    Then all of the requests succeed
+    # Lint refuses this step on its own. The run must refuse it too.
+    Then the step 'all of the requests succeed' fails with 'no step has sent a sample since the last change'
