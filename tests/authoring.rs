@@ -59,7 +59,7 @@ fn mistakes_are_named_with_their_line() {
         (
             with("the response body has", "the responce body has"),
             15,
-            "the nearest is `the response body has {pattern}`",
+            "did you mean this?\n    Then the response body has \"x-note: a | b\"",
         ),
         (with("\"http://shop/\"", "\"shop\""), 13, "is no good {url}"),
         (with("\"x-note: a | b\"", "/(/"), 15, "is no good {pattern}"),
@@ -277,13 +277,18 @@ fn every_example_in_the_step_reference_passes_lint_as_its_own_step() {
         folder.run("git", line).exits(0);
     }
     let chain = std::fs::read_to_string(in_checkout("harness/net/pki/sha1-chain.pem")).unwrap();
-    folder
+    let ran = folder
         .write("scenarios/chains/shop.pem", &chain)
         .write("scenarios/roots/company.pem", &chain[chain.rfind("-----BEGIN CERTIFICATE").unwrap()..])
         .write("a.feature", feature)
         .lblab("lint a.feature")
-        .exits(0)
-        .says(&format!("no mistakes in {} scenarios", steps.len()));
+        .exits(2);
+    // An example stands alone here, so it may lack the steps that lead up to it.
+    let lacks =
+        Regex::new(r"^a\.feature:\d+: (no earlier step has|nothing before this step|the topology has no machine)")
+            .unwrap();
+    let mistakes: Vec<&str> = ran.err.lines().filter(|line| !line.starts_with(' ') && !lacks.is_match(line)).collect();
+    assert!(mistakes.is_empty(), "{mistakes:#?}");
 }
 
 #[test]

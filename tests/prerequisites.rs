@@ -144,6 +144,11 @@ fn what_may_pass_in_a_lab_is_not_refused() {
         format!("a Widget does not exist; {SHOP_IS_ISSUED}; {SHOP_ANSWERS}; the \"x\" load balancer is healed");
     let annotated = apply(&ingress("cert-manager.io/issuer: a", "host: 'shop.${lab.domain}'"));
     let from_ca = r#"I request a certificate for "shop" from the "ca" issuer"#;
+    let not_issued = r#"the certificate for "shop" is not issued"#;
+    let from_file = settings("manifests[0] | certificate.yaml");
+    let wildcard = r#"I request a certificate for "*.a.test" over DNS-01"#;
+    let renamed = format!("{SHOP_CERTIFICATE} with the settings:\n| dnsNames | [b.test] |");
+    let steady = r#"a pod starts steady traffic to "http://a/""#;
     let scenarios = [
         // A chart, an operator or a patch may provide anything.
         format!(r#"the "own/shop" topology; {anything}"#),
@@ -154,19 +159,19 @@ fn what_may_pass_in_a_lab_is_not_refused() {
         "{T}; a Widget.example.test does not exist; an HTTPRoute does not exist; an Order never appears".to_owned(),
         // Certificates
         format!(r#"{{T}}; {annotated}; {SHOP_IS_ISSUED}; the certificate for "shop-tls" is issued; {SHOP_ANSWERS}"#),
-        format!(r#"{{T}}; {}; {SHOP_IS_ISSUED}; the certificate for "web" is issued"#, settings("manifests[0] | certificate.yaml")),
+        format!(r#"{{T}}; {from_file}; {SHOP_IS_ISSUED}; the certificate for "web" is issued"#),
         format!("{{T}}; {}; {SHOP_IS_ISSUED}", apply(&certificate("a", "*.${lab.domain}"))),
-        r#"{T}; I request a certificate for "*.a.test" over DNS-01; the Challenge for "a.test" is stuck with "a""#.to_owned(),
+        format!(r#"{{T}}; {wildcard}; the Challenge for "a.test" is stuck with "a""#),
         format!(r#"{{T}}; {SHOP_CERTIFICATE}; the certificate for "SHOP.${{lab.domain}}" is issued; {SHOP_ANSWERS}"#),
-        format!("{{T}}; {SHOP_CERTIFICATE} with the settings:\n| dnsNames | [b.test] |; the certificate for \"b.test\" is issued"),
-        format!(r#"{{T}}; {from_ca}; the certificate for "shop" is not issued; a self-signed issuer "ca"; {SHOP_IS_ISSUED}"#),
+        format!(r#"{{T}}; {renamed}; the certificate for "b.test" is issued"#),
+        format!(r#"{{T}}; {from_ca}; {not_issued}; a self-signed issuer "ca"; {SHOP_IS_ISSUED}"#),
         format!("{{T}}; {from_ca} with the settings:\n| issuerRef.kind | ClusterIssuer |; {SHOP_IS_ISSUED}"),
         r#"a self-signed issuer "a"; a CA issuer "root" signed by "a"; the chain issued for "root""#.to_owned(),
         // Hosts
         r#"an outside client requests "http://shop/"; the request fails with no DNS answer"#.to_owned(),
         r#"{T}; a pod requests "http://shop/"; the response status is 404; the response status is not 200"#.to_owned(),
         r#"{T}; a pod sends 5 requests to "http://shop/"; none of the requests succeed"#.to_owned(),
-        r#"{T}; a pod requests "http://shop/"; the echo application is served as "shop"; the request succeeds"#.to_owned(),
+        r#"{T}; a pod requests "http://a/"; the echo application is served as "a"; the request succeeds"#.to_owned(),
         r#"{T}; a pod requests "http://shop/healthz"; the request succeeds"#.to_owned(),
         r#"{T}; a pod requests "http://shop.example.com/"; the request succeeds"#.to_owned(),
         "{T}; a pod requests \"http://shop/\" with the headers:\n| Host | a |; the request succeeds".to_owned(),
@@ -178,8 +183,9 @@ fn what_may_pass_in_a_lab_is_not_refused() {
         format!(r#"{{T}}; in public DNS the name "shop" leads to the address "192.0.2.1"; {SHOP_ANSWERS}"#),
         // Nodes, and steps that are meant to fail
         format!(r#"{{T}}; {}; the node "worker3" is stopped"#, settings("cluster.workers | 3")),
-        r#"{T}; the step 'the node "a" is stopped' fails with "no node"; the step 'the request succeeds' fails with "a""#.to_owned(),
-        r#"{T}; the step 'a pod starts steady traffic to "http://a/"' fails with "404"; some steady requests fail with "4""#.to_owned(),
+        r#"{T}; the step 'the node "a" is stopped' fails with "no node""#.to_owned(),
+        r#"{T}; the step 'the request succeeds' fails with "no step""#.to_owned(),
+        format!(r#"{{T}}; the step '{steady}' fails with "404"; some steady requests fail with "404""#),
     ];
     lint(&scenarios.map(|text| steps(&text))).exits(0);
 }
