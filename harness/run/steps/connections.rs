@@ -11,7 +11,7 @@ use super::{Step, Subject};
 use crate::net::addresses::Family;
 use crate::net::client::FailureKind;
 use crate::run::scenario::{Client, World, requests, settle};
-use crate::support::wait::{at_once, eventually, hopeless, require, throughout};
+use crate::support::wait::{QUIET, at_once, eventually, hopeless, require, throughout};
 
 pub fn steps() -> Vec<Step> {
     let of_connection = |step: Step| step.about(Subject::OpenConnection).on_balancer();
@@ -26,10 +26,10 @@ pub fn steps() -> Vec<Step> {
             "Sends one request, which must succeed. The client then keeps the connection open and sends nothing more.",
             r#"Given an outside client keeps a connection to "http://shop/" open"#,
         ),
-        of_connection(Step::assertion("the open connection hears nothing for {duration}", hears_nothing))
+        of_connection(Step::assertion("the open connection hears nothing( for {duration})", hears_nothing))
             .cumulative()
             .means(
-                "The connection stays idle for that long, and is neither closed nor reset.",
+                "The connection stays idle for 3 s or the duration, and is neither closed nor reset.",
                 "When the open connection hears nothing for 8s",
             ),
         of_connection(Step::assertion("the open connection [is|is not] ended by the other side", is_ended))
@@ -65,9 +65,9 @@ async fn open(
     requests::hold(world, sending, keepalive).await
 }
 
-async fn hears_nothing(world: &mut World, window: Duration) -> Result<()> {
+async fn hears_nothing(world: &mut World, window: Option<Duration>) -> Result<()> {
     let quiet = async || require!(!requests::held_has_ended(world).await?, "it was closed or reset");
-    throughout("the open connection hears nothing", window, quiet).await
+    throughout("the open connection hears nothing", window.unwrap_or(QUIET), quiet).await
 }
 
 async fn is_ended(world: &mut World, polarity: Polarity) -> Result<()> {

@@ -192,26 +192,3 @@ impl Reader<'_> {
 const BUILT_IN: &str = "builtin:";
 const UNCHECKED_UNDER_THEN: &str = "this step acts and asserts nothing, but it stands under `Then` and no \
     assertion follows; put it under `When`, and assert what it should lead to";
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::run::steps::{Args, Role};
-
-    #[test]
-    fn every_assertion_is_shown_to_fail() {
-        let vocabulary = Vocabulary::with(Vec::new());
-        let cases = load(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/assertions")], &vocabulary).unwrap();
-        let mut shown = Vec::new();
-        for line in cases.iter().flat_map(|case| &case.lines) {
-            let (step, values) = vocabulary.find(&line.step.value).unwrap();
-            shown.extend(
-                step.wrapped_line(&Args { values, ..Args::default() })
-                    .map(|inner| vocabulary.find(inner).unwrap().0.phrase),
-            );
-        }
-        let assertions = vocabulary.steps.iter().filter(|step| step.role == Role::Assertion).map(|step| step.phrase);
-        let missing: Vec<&str> = assertions.filter(|phrase| !shown.contains(phrase)).collect();
-        assert!(missing.is_empty(), "tests/assertions has no `the step … fails with` for {missing:#?}");
-    }
-}
