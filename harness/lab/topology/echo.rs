@@ -22,7 +22,11 @@ pub fn echo_workload(image: &str, families: Families) -> [Value; 2] {
         "ports": [{"name": "http", "containerPort": 80}],
         "volumeMounts": [{"name": "files", "mountPath": "/etc/lblab"}],
     });
-    let pod = json!({"containers": [container], "automountServiceAccountToken": false});
+    // A scenario that scales it wants it to outlive a node.
+    let apart = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": ECHO}}});
+    let preferred = json!([{"weight": 100, "podAffinityTerm": apart}]);
+    let affinity = json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}});
+    let pod = json!({"containers": [container], "automountServiceAccountToken": false, "affinity": affinity});
     let mut workload = deployment(ECHO, pod);
     workload["spec"]["template"]["metadata"]["labels"][STAYS_LABEL] = "true".into();
     let config = with_ipv6_lines(include_str!("echo.conf"), families.has(Family::V6));

@@ -66,7 +66,8 @@ pub fn steps() -> Vec<Step> {
         Step::change("I scale {object} to {int}", scale)
             .on_cluster()
             .on_objects()
-            .means("Sets the replicas, and waits for them.", r#"When I scale the Deployment "ingress" to 0"#),
+            .means("Sets a workload's replicas, and waits for them. The echo application has one pod. To give it a pod on each \
+             worker node, scale the Deployment \"echo\" to 2.", r#"When I scale the Deployment "ingress" to 0"#),
     ]
 }
 
