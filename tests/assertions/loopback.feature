@@ -35,6 +35,7 @@ Feature: Every assertion that needs no cluster can fail
     Then the step 'some of the requests succeed' fails with "3 of 3"
     And the step 'all of the requests fail with a timeout' fails with "0 of 3"
     And the step 'none of the requests are answered with "backend"' fails with "3 of 3"
+    And the step 'all of the requests are answered with "absent"' fails with "0 of 3"
 
     When an outside client keeps a connection to "http://shop/" open
     Then the step 'the open connection is ended by the other side' fails with "it is still open" after a wait of 3s
@@ -87,6 +88,12 @@ Feature: Every assertion that needs no cluster can fail
     And the step 'lblab check reports the error "proxy-hairpin" with "do-loadbalancer-hostname"' fails with "error[proxy-hairpin]"
     And the step 'lblab check does not report "client-address-lost" for "typo"' fails with "has the host typo."
     But lblab check reports the error "proxy-hairpin" with "kube-proxy"
+
+  Scenario: A backend's log
+    Given the "hetzner/proxy-protocol" topology
+    And a backend "a" on loopback that expects PROXY
+    And the backend "a" logs "v2"
+    Then the step 'the backend "a" does not log "v2"' fails with "header: v2"
 
   Scenario: Chains and platforms
     Given a chain with the flaw "expired"
