@@ -102,6 +102,8 @@ impl Labs {
     pub async fn warm(&self, cluster: &Cluster, repair: impl AsyncFn(&Lab) -> Result<()>) -> Result<Option<Lab>> {
         self.source.ensure_it_has(cluster)?;
         let docker = Docker::connect().await?;
+        // The other labs may be those of other people.
+        let named = std::env::var("LBLAB_LAB").ok().filter(|name| !name.is_empty());
         for folder in self.sweep(&docker).await? {
             let name = folder.name.clone();
             let same_images = |other: &Source| {
@@ -109,6 +111,7 @@ impl Labs {
                     == self.source
             };
             let resumed = match folder.kept() {
+                _ if named.as_ref().is_some_and(|named| *named != name) => Err(anyhow!("LBLAB_LAB names another lab")),
                 Some(kept) if kept.recipe.cluster != *cluster => Err(anyhow!("it has other versions, nodes or values")),
                 Some(kept) if !same_images(&kept.recipe.source) => Err(anyhow!("its images come from elsewhere")),
                 Some(kept) if kept.agent_digest == AgentProgram::read()?.digest() => {

@@ -112,6 +112,9 @@ impl<'a> Challenges<'_, 'a, '_> {
             let finding = locate(self_check(challenge, name, reason).sure_if(!is_fresh)).symptom_of(Hop::TO_SOLVER);
             finding
                 .shown_by(self.refused_headers(name).into_iter().filter(|_| has(&["EOF", "connection reset"])).take(1))
+        } else if reason.is_empty() && challenge.spec.solver.http01.is_some() {
+            let cause = format!("cert-manager has not yet finished a self check for {name}");
+            locate(Finding::warning(Code::SelfCheckFailed, cause, "look again in a minute")).symptom_of(Hop::TO_SOLVER)
         } else if has(&["DNS-01 challenge propagation"]) || reason.is_empty() {
             let finding = Finding::error(
                 Code::SelfCheckFailed,
