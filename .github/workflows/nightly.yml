@@ -16,7 +16,7 @@ jobs:
       fail-fast: false
       matrix:
         name: [upstream, versions, lifecycle, controllers, metallb, networks, charts, rehearsals, ingresses, faults,
-          optimised, archive, editors, dependencies]
+          optimised, archive, editors, tutorial, dependencies]
     steps:
       - uses: actions/checkout@v6
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal

@@ -7,7 +7,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 . "$here/../images/common.sh"
 
 names=(upstream versions lifecycle controllers metallb networks charts rehearsals ingresses faults optimised
-  archive editors dependencies)
+  archive editors tutorial dependencies)
 [ $# -gt 0 ] || set -- "${names[@]}"
 for name in "$@"; do
   [[ $name != *' '* && " ${names[*]} " = *" $name "* ]] || { say "the nightly tests are: ${names[*]}"; exit 2; }
