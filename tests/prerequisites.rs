@@ -81,6 +81,14 @@ fn what_nothing_has_made_is_refused_once_at_its_step() {
             &format!("{{T}}; {sample}; the load balancer is healed; all of the requests succeed"),
             "since the scenario's last change",
         ),
+        (
+            &format!(r#"{{T}}; a pod requests "http://shop/cart"; {sample}; the response status is 404"#),
+            "would judge an earlier request",
+        ),
+        (
+            &format!(r#"{{T}}; {sample}; a pod requests "http://shop/cart"; all of the requests succeed"#),
+            "and not the last request",
+        ),
         ("{T}; a request on the open connection succeeds", "opened a connection"),
         ("{T}; each noted URL is answered as before", "noted how"),
         ("the strict profile accepts the chain", "certificate chain"),
@@ -198,4 +206,22 @@ fn a_step_with_a_mistake_causes_no_further_errors() {
         .exits(2)
         .err;
     assert_eq!(said.matches("a.feature:").count(), 2, "{said}");
+}
+
+#[test]
+fn a_negative_that_could_not_fail_is_refused() {
+    let request = r#"{T}; a pod requests "http://shop/""#;
+    for (line, words) in [
+        ("the response status is not 5000", "from 100 to 599"),
+        (r#"the response header "Server:" does not have "nginx""#, "no header can have the name"),
+        (r#"lblab check does not report "challenge-failed""#, "manifests alone never show"),
+        (r#"the Service "ingress" does not have the condition "Ready=false""#, "True, False or Unknown"),
+        (r#"the load balancer finds every backend the backend "worker" up"#, "not both"),
+        ("the response status is 404 for 5s", "only the negative"),
+    ] {
+        lint(&[steps(&format!("{request}; {line}"))]).exits(2).says(words);
+    }
+    let on_loopback = format!(r#"{{T}}; {}; a backend "a" on loopback"#, settings("ingress.redirectToHttps | true"));
+    lint(&[steps(&on_loopback)]).exits(2).says("no ingress runs on loopback");
+    lint(&[steps(r#"{T}; the "echo" load balancer does not exist"#)]).exits(0);
 }

@@ -153,6 +153,8 @@ impl Reader<'_> {
             },
             (on_loopback && in_lab)
                 .then(|| "this scenario has backends on loopback, and steps that need a cluster".to_owned()),
+            (on_loopback && topology.ingress.as_ref().is_some_and(|ingress| ingress.redirect_to_https))
+                .then(|| "no ingress runs on loopback, so `ingress.redirectToHttps` would have no effect".to_owned()),
             topology.ensure_edge_is_whole().err().filter(|_| is_sound).map(|gaps| gaps.to_string()),
             tags.iter().find_map(|tag| selection::version_needed(tag)?.err()),
         ];

@@ -11,6 +11,8 @@ pub enum Missing {
     Subject(Subject),
     /// A sample was sent, but before the last change.
     FreshSample,
+    /// A request was followed by a sample of another request, or the other way round.
+    Superseded(Subject),
     Named(Noun, String),
 }
 
@@ -18,6 +20,10 @@ impl Missing {
     /// What is wrong, and what to do about it.
     pub fn describe(&self, provided: &Provided, topology: &Topology, vocabulary: &Vocabulary) -> (String, String) {
         match self {
+            Self::Subject(Subject::Request) => (
+                format!("no earlier step has {}", deed(Subject::Request)),
+                add("When an outside client requests \"https://shop/\""),
+            ),
             Self::Subject(subject) => {
                 let starter = vocabulary.steps.iter().find(|step| step.starts.contains(subject));
                 (format!("no earlier step has {}", deed(*subject)), add(starter.map_or("", |step| step.example)))
@@ -25,6 +31,17 @@ impl Missing {
             Self::FreshSample => (
                 "no earlier step has sent many requests since the scenario's last change".to_owned(),
                 "a change discards the requests that were sent before it, so send them again after the change"
+                    .to_owned(),
+            ),
+            Self::Superseded(Subject::Sample) => (
+                "this step would judge the many requests of an earlier step, and not the last request".to_owned(),
+                "move this step up, to stand before the last request".to_owned(),
+            ),
+            Self::Superseded(_) => (
+                "this step would judge an earlier request, and not those that `sends … requests to` has sent"
+                    .to_owned(),
+                "move this step up. To judge the requests that were sent last, write a step such as:\n    Then all of \
+                 the requests succeed"
                     .to_owned(),
             ),
             Self::Named(noun, name) => {

@@ -1,6 +1,6 @@
 //! Finds the steps that must fail in a lab, because they speak of something that nothing before them has made.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::missing::Missing;
 use super::provided::{OF_PROGRAMS, Provided};
@@ -15,6 +15,10 @@ pub struct Prerequisites {
     started: HashMap<Subject, Option<String>>,
     /// A change has discarded the last sample.
     is_sample_stale: bool,
+    /// What the last request and the last sample have asked for.
+    asked: HashMap<Subject, BTreeSet<String>>,
+    /// The one of those two that the other has followed, with a different request.
+    superseded: Option<Subject>,
     /// For each host of a step's certificate, the issuer that it surely waits for.
     issuers: HashMap<String, String>,
     is_on_loopback: bool,
@@ -42,6 +46,8 @@ impl Prerequisites {
             provided: Provided::new(),
             started: HashMap::new(),
             is_sample_stale: false,
+            asked: HashMap::new(),
+            superseded: None,
             issuers: HashMap::new(),
             is_on_loopback: false,
             has_stand_in: false,
@@ -79,7 +85,12 @@ impl Prerequisites {
             let is_stale = *subject == Subject::Sample && self.is_sample_stale;
             missing.push(if is_stale { Missing::FreshSample } else { Missing::Subject(*subject) });
         }
+        missing.extend(self.superseded.filter(|it| used.step.about.contains(it)).map(Missing::Superseded));
         let mut needs = mentions.needs.clone();
+        // A Service of any type may be said to have no load balancer.
+        if used.is_negative && mentions.shape.ends_with("does not exist") {
+            needs.retain(|(noun, name)| *noun != Noun::Balancer || name.is_empty());
+        }
         if self.is_on_loopback && !self.has_stand_in && used.step.needs == Needs::Balancer {
             needs.push((Noun::Ingress, String::new()));
         }
@@ -161,7 +172,23 @@ impl Prerequisites {
         for subject in &used.step.starts {
             self.started.insert(*subject, host.clone().filter(|_| !used.is_meant_to_fail));
         }
+        self.note_what_is_asked(used);
         self.has_stand_in |= mentions.shape.starts_with("HAProxy stands in");
+    }
+
+    /// After a request and a sample of another request, a reader takes a step for being about the later of the two.
+    fn note_what_is_asked(&mut self, used: &UsedStep) {
+        let [subject, other] = match used.step.starts[..] {
+            [Subject::Sample] => [Subject::Sample, Subject::Request],
+            [.., Subject::Request] => [Subject::Request, Subject::Sample],
+            _ => return,
+        };
+        let is_of_the_request =
+            |value: &&String| value.parse::<u16>().is_err() && !WAYS_TO_SEND.contains(&value.as_str());
+        let asked: BTreeSet<String> = used.args.values.iter().flatten().filter(is_of_the_request).cloned().collect();
+        let differs = self.asked.get(&other).is_some_and(|earlier| *earlier != asked);
+        self.superseded = (differs && used.step.role == Role::Request).then_some(other);
+        self.asked.insert(subject, asked);
     }
 
     fn note_names(&mut self, used: &UsedStep, mentions: &Mentions) {
@@ -214,3 +241,4 @@ fn own_host(url: &str, args: &Args) -> Option<String> {
 
 /// The words of the steps that pass only once their certificate has been issued.
 const ISSUED: [&str; 4] = ["{name} is issued", "{name} is renewed", " issued for ", "{client} gets "];
+const WAYS_TO_SEND: [&str; 2] = ["following redirects", "one at a time"];
