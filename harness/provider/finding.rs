@@ -136,6 +136,39 @@ impl Finding {
 }
 
 impl Code {
+    /// Whether the manifests of one state can show it. The others need a running cluster, or two revisions.
+    pub fn shows_in_manifests(self) -> bool {
+        use Code::{
+            AddressChanges, AddressPending, CannotRenew, ChallengeFailed, DnsElsewhere, DnsMissing, HostRemoved,
+            IssuerNotReady, LocalBeforeProbe, NeedsNewBalancer, PodsNotReady, ProxyAtBothEnds, ProxyStaysOn,
+            ProxyWrongOrder, RateLimited, RequestFailed, SelfCheckFailed, SolverNotStarted, SyncFailed,
+        };
+        let of_a_running_cluster = [
+            AddressPending,
+            CannotRenew,
+            ChallengeFailed,
+            DnsElsewhere,
+            DnsMissing,
+            IssuerNotReady,
+            PodsNotReady,
+            RateLimited,
+            RequestFailed,
+            SelfCheckFailed,
+            SolverNotStarted,
+            SyncFailed,
+        ];
+        let of_a_change = [
+            AddressChanges,
+            HostRemoved,
+            LocalBeforeProbe,
+            NeedsNewBalancer,
+            ProxyAtBothEnds,
+            ProxyStaysOn,
+            ProxyWrongOrder,
+        ];
+        !of_a_running_cluster.contains(&self) && !of_a_change.contains(&self)
+    }
+
     /// The built-in feature that shows the outage which this finding predicts.
     pub fn proof(self) -> Option<&'static str> {
         Some(match self {

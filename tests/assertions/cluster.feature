@@ -170,6 +170,16 @@ Feature: Every assertion that needs a cluster can fail
     When I request a certificate for "shop" over HTTP-01
     Then the step 'the certificate for "shop" is not issued' fails with "revision 1"
 
+  Scenario: On what is denied just before an issuance ends
+    Given the "hetzner/proxy-protocol" topology
+    When I request a certificate for "shop" over HTTP-01
+    Then the step 'the Certificate "shop" does not have the condition "Ready"' fails with "Ready=True" after a wait of 1s
+    And the step 'the Certificate "shop" does not have "shop" at ".spec.dnsNames"' fails with "[*]"
+    When a pod requests "http://shop/"
+    Then the step 'the request is not redirected to "https://shpo/"' fails with "no object of the scenario has the host"
+    When a pod requests "http://typo.example.com/"
+    Then the step 'the load balancer never saw the request' fails with "no DNS answer" after a wait of 1s
+
   Scenario: On the ingress VIP
     Given the "baremetal/vips" topology
     And the topology has the settings:

@@ -70,6 +70,7 @@ Feature: The negatives and the limits of the steps on requests can fail
       Then the request is redirected to "https://shop/cart"
       And the response body has /method: POST\n(.*\n)*body: \{\}$/
       But the step 'the request is not redirected to "https://shop/cart"' fails with "a redirect to" after a wait of 1s
+      And the step 'the response status is not 307' fails with "has followed a redirect"
 
     Scenario: The served certificate
       Given the certificate store holds "other"

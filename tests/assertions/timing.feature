@@ -43,3 +43,25 @@ Feature: The table holds any assertion to its `within`, and any negative to its 
     Then the load balancer finds the backend "a" down
     And the step 'the load balancer finds the backend "a" up within 1s' fails with "made to fail"
     And the step 'the load balancer finds the backend "typo" down within 1s' fails with "a is down"
+
+  Scenario: A negative does not wait for its duration to begin
+    When an outside client requests "http://shop/"
+    Then the step 'the request does not succeed for 1s' fails with "status 200"
+    And the step 'the request does not succeed within 1 minute' fails with "status 200"
+    And the step 'the response status is not 200 for 1s' fails with "status 200"
+
+  Scenario: Recovery does not erase the outage from shares and gaps
+    Given an outside client starts steady traffic to "http://shop/"
+    When the load balancer resets connections
+    Then the steady traffic does not recover for 1ms
+    When the load balancer is healed
+    Then the steady traffic recovers
+    And no steady request has failed
+    But the step 'the steady traffic has no gap longer than 1s' fails with "a gap of"
+    And the step 'at most 1% of the steady requests fail' fails with "closed connection"
+
+  Scenario: Answers that come late leave a gap
+    Given an outside client starts steady traffic to "http://shop/"
+    When the load balancer delays connections by 2s
+    Then no steady request has failed
+    But the step 'the steady traffic has no gap longer than 1s' fails with "in which no answer came"

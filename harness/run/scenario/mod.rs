@@ -39,7 +39,7 @@ pub mod sources;
 mod tenant;
 pub mod undo;
 pub mod unwritten;
-mod workloads;
+pub mod workloads;
 
 // Loopback, and what serves both.
 pub mod backend;

@@ -155,12 +155,13 @@ pub async fn for_certificates(world: &World) -> Result<()> {
         Ok(revisions_of(&certificates))
     };
     let revisions = eventually("the renewals have ended", world.change_timeout + TIME_TO_RENEW, look).await?;
-    if *world.settled_revisions.borrow() != revisions {
-        // The ingress has yet to load the new ones.
-        world.caught_up.set(world.caught_up.get().with_new_certificates());
-        for_traffic(world).await?;
-    }
-    Ok(())
+    if *world.settled_revisions.borrow() == revisions { Ok(()) } else { for_loaded_certificates(world).await }
+}
+
+/// The ingress has had its time to load the certificates that were just issued.
+pub async fn for_loaded_certificates(world: &World) -> Result<()> {
+    world.caught_up.set(world.caught_up.get().with_new_certificates());
+    for_traffic(world).await
 }
 
 /// Whether the backend's last probe failed.

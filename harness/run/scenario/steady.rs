@@ -26,6 +26,8 @@ pub struct Stream {
     counted_from: Cell<usize>,
     /// The place from which they first counted.
     first_counted: OnceCell<usize>,
+    /// The change from which the stream has last recovered, by its time, and where counting had started before.
+    recovery: Cell<Option<(u64, usize)>>,
     unjudged: Arc<Mutex<Vec<Exchange>>>,
     begun: Arc<AtomicUsize>,
     task: AbortOnDropHandle<()>,
@@ -103,7 +105,16 @@ impl Stream {
             }
         });
         let (outcomes, counted_from, task) = (RefCell::default(), Cell::new(0), AbortOnDropHandle::new(task));
-        Self { sending, outcomes, counted_from, first_counted: OnceCell::new(), unjudged, begun, task }
+        Self {
+            sending,
+            outcomes,
+            counted_from,
+            first_counted: OnceCell::new(),
+            recovery: Cell::new(None),
+            unjudged,
+            begun,
+            task,
+        }
     }
 
     /// Its client and its URL, such as `pod → http://shop/`.
@@ -143,8 +154,21 @@ impl Stream {
         self.counted_from.get()
     }
 
+    /// The same, but the outage of the last change counts even if the stream has recovered from it.
+    pub fn outage_counted_from(&self, change_ms: u64) -> usize {
+        self.recovery.get().filter(|(its, _)| *its == change_ms).map_or(self.counted_from.get(), |(_, place)| place)
+    }
+
+    /// The stream has recovered from the change that began at this time.
+    pub fn count_anew_after(&self, change_ms: u64) {
+        let before = self.outage_counted_from(change_ms);
+        self.count_anew();
+        self.recovery.set(Some((change_ms, before)));
+    }
+
     /// The outcomes so far count no more.
     pub fn count_anew(&self) {
+        self.recovery.set(None);
         self.counted_from.set(self.outcomes.borrow().len());
         self.first_counted.get_or_init(|| self.counted_from.get());
     }

@@ -75,7 +75,7 @@ fn items_mut(list: &mut Value) -> impl Iterator<Item = &mut Value> {
 }
 
 /// Whether no step has stopped the control plane's node, or cut it off.
-pub(super) fn has_api_server(cluster: &ClusterScenario) -> bool {
+pub fn has_api_server(cluster: &ClusterScenario) -> bool {
     is_reachable(cluster, "control-plane")
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::Step;
 use super::proxy_headers::Headers;
+use super::timing::Negation;
 use super::typed::{Polarity, choice};
 use super::words::{BalancerWords, Pattern};
 use crate::cloud::balancer::record::{BackendHealth, End, MOST_CONNECTIONS, Snapshot};
@@ -25,7 +26,7 @@ pub fn steps() -> Vec<Step> {
         Step::assertion(
             "{balancer} finds( the backend {string})( [every backend]) [down|up]( on port {int})( with {pattern})",
             finds,
-        )
+        ).linted(|_, (_, name, every, ..): FindsArgs| require!(name.is_none() || !every, "name one backend or say `every backend`, and not both"))
         .on_balancer()
         .means(
             "Tells whether the balancer holds a backend unhealthy or healthy. A backend is a node, a pod or a machine. \
@@ -36,7 +37,7 @@ pub fn steps() -> Vec<Step> {
         Step::assertion(
             "{balancer} sends [no PROXY header|PROXY v1|PROXY v2] on its [connections|probes]( on port {int})",
             sends,
-        )
+        ).negating(Negation::Presence)
         .on_balancer()
         .means(
             "Some have reached a backend since the scenario's last change, and all of those had that header. Every \
@@ -46,7 +47,7 @@ pub fn steps() -> Vec<Step> {
         Step::assertion(
             "{balancer} [has|has not] ended a connection as [denied|idle|no-backend|backend-unreachable|fault]",
             has_ended,
-        ).cumulative().held()
+        ).negating(Negation::Event).held()
         .on_balancer()
         .means(
             "Names the cause from the balancer's side. Only connections that have ended since the scenario's last change \
@@ -54,7 +55,7 @@ pub fn steps() -> Vec<Step> {
              drops.",
             "Then the load balancer has ended a connection as denied",
         ),
-        Step::assertion("{balancer} [exists|does not exist]", exists).on_cluster().means(
+        Step::assertion("{balancer} [exists|does not exist]", exists).negating(Negation::Presence).on_cluster().means(
             "The negative means that the cloud has deleted the balancer, or never made it. The scenario must have had \
              such a Service or frontend.",
             "Then the load balancer does not exist",
@@ -80,17 +81,9 @@ async fn has_healthy(world: &mut World, (balancer, count): (BalancerWords, usize
     observe_health(world, &balancer, &format!("has {count} healthy backends"), is_so).await
 }
 
-async fn finds(
-    world: &mut World,
-    (balancer, name, _, state, port, reason): (
-        BalancerWords,
-        Option<String>,
-        bool,
-        State,
-        Option<u16>,
-        Option<Pattern>,
-    ),
-) -> Result<()> {
+type FindsArgs = (BalancerWords, Option<String>, bool, State, Option<u16>, Option<Pattern>);
+
+async fn finds(world: &mut World, (balancer, name, _, state, port, reason): FindsArgs) -> Result<()> {
     let is_so = |snapshot: &Snapshot| {
         let has_state = |backend: &String| {
             let is_meant = |health: &&BackendHealth| {

@@ -11,8 +11,9 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use super::Step;
-use super::issuance::{HoldUpObserver, Obstacles, ensure_no_dead_end};
+use super::issuance::{self, HoldUpObserver, Obstacles, ensure_no_dead_end};
 use super::revisions::Revisions;
+use super::timing::Negation;
 use super::typed::choice;
 use super::words::Pattern;
 use crate::lab::watch;
@@ -35,7 +36,7 @@ pub fn steps() -> Vec<Step> {
              If an object of the scenario has or had that host, the Certificate's name alone is not enough.",
             r#"Then the certificate for "shop" is issued"#,
         ),
-        Step::assertion("the certificate for {name} is not [issued|renewed]( for {duration})", is_not_issued).cumulative()
+        Step::assertion("the certificate for {name} is not [issued|renewed]( for {duration})", is_not_issued).negating(Negation::Event)
             .on_cluster()
             .means(
                 "Watches for that long. Without a duration, an issuance that is under way must first fail, or be held up \
@@ -219,6 +220,11 @@ async fn is_not_issued(
     let first = eventually(&what, world.timeout, async || find(cluster, &name).await).await?;
     let (host, revisions) = (cluster.variables.host(&name), world.existing_state::<Revisions>());
     let is_replacement = revisions.is_some_and(|seen| seen.is_replacement(&first, &host, world.change_began_ms));
+    // A sound issuance takes longer than the default window.
+    if window.is_none() {
+        issuance::wait_until_at_rest(world).await?;
+    }
+    let cluster = world.ground.cluster()?;
     let is_so = |objects: &[Value]| {
         let certificate = Certificate::deserialize(objects.first().context("the Certificate has gone")?)?;
         let revision = certificate.status.revision;
@@ -232,20 +238,6 @@ async fn is_not_issued(
         ensure!(!has_happened || revision > 0, "it is ready, with a Secret that was there before");
         require!(!has_happened, "it has reached revision {revision}")
     };
-    // A sound issuance takes longer than the default window.
-    if window.is_none() {
-        settle::for_traffic(world).await?;
-        settle::for_controllers(world).await?;
-        let mut observer = HoldUpObserver::default();
-        let is_at_rest = async || {
-            let certificate = find(cluster, &name).await?;
-            if certificate.is_done() {
-                return Ok(());
-            }
-            observer.look(cluster, Obstacles::of(cluster, &certificate).await?, |_| true).await
-        };
-        eventually(&format!("{what}, and no issuance is making progress"), world.change_timeout, is_at_rest).await?;
-    }
     let (query, window) = (Query::from(&first.reference()), window.unwrap_or(QUIET));
     watch::throughout(&cluster.lab().kubernetes, &query, &what, window, is_so).await
 }

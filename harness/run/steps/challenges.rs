@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::issuance::issuer_of;
 use super::self_check::{FreshFailures, Streak};
+use super::timing::Negation;
 use super::typed::choice;
 use super::words::{BalancerWords, Pattern};
 use super::{Step, Subject};
@@ -43,7 +44,7 @@ pub fn steps() -> Vec<Step> {
             "Then the self check bypassed the load balancer",
         ),
         Step::assertion("{balancer} never saw [the self check|the ACME server's validation]", never_saw)
-            .cumulative()
+            .negating(Negation::Event)
             .on_cluster()
             .means(
                 "Waits until each Certificate is done or has failed a self check. The balancer then has no record of a \

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::claim::Seen;
 use super::requests::look_for_failure;
+use super::timing::Negation;
 use super::typed::Polarity;
 use super::{Step, Subject};
 use crate::net::addresses::Family;
@@ -27,13 +28,13 @@ pub fn steps() -> Vec<Step> {
             r#"Given an outside client keeps a connection to "http://shop/" open"#,
         ),
         of_connection(Step::assertion("the open connection hears nothing( for {duration})", hears_nothing))
-            .cumulative()
+            .negating(Negation::Event)
             .means(
                 "The connection stays idle for 3 s or the duration, and is neither closed nor reset.",
                 "When the open connection hears nothing for 8s",
             ),
         of_connection(Step::assertion("the open connection [is|is not] ended by the other side", is_ended))
-            .cumulative()
+            .negating(Negation::Event)
             .held()
             .means(
                 "Waits until the connection is closed or reset. The client sends nothing. `is not` first waits until \
@@ -41,19 +42,25 @@ pub fn steps() -> Vec<Step> {
                  only a request on the connection can show.",
                 "Then the open connection is ended by the other side",
             ),
-        of_connection(Step::assertion("a request on the open connection [succeeds|does not succeed]", succeeds))
-            .held()
-            .means(
-                "Sends the connection's first request again. `succeeds` sends it once.",
-                "Then a request on the open connection succeeds",
-            ),
-        of_connection(Step::assertion("a request on the open connection [fails|does not fail] with {failure}", fails))
-            .held()
-            .means(
-                "Sends the connection's first request again. `fails` sends it once. `does not fail` needs an answer, \
+        of_connection(
+            Step::assertion("a request on the open connection [succeeds|does not succeed]", succeeds)
+                .negating(Negation::Action),
+        )
+        .held()
+        .means(
+            "Sends the connection's first request again. `succeeds` sends it once.",
+            "Then a request on the open connection succeeds",
+        ),
+        of_connection(
+            Step::assertion("a request on the open connection [fails|does not fail] with {failure}", fails)
+                .negating(Negation::Action),
+        )
+        .held()
+        .means(
+            "Sends the connection's first request again. `fails` sends it once. `does not fail` needs an answer, \
                  with any status.",
-                "Then a request on the open connection fails with a timeout",
-            ),
+            "Then a request on the open connection fails with a timeout",
+        ),
     ]
 }
 

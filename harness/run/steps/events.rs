@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Step;
 use super::subjects::{self, Reach};
+use super::timing::Negation;
 use super::typed::Polarity;
 use super::words::{ObjectWords, Pattern};
 use crate::objects::reference::Search;
@@ -17,7 +18,7 @@ pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("{object} [has|does not have] an event with {pattern}", has_event)
             .on_cluster()
-            .cumulative()
+            .negating(Negation::Event)
             .held()
             .means(
                 "An event reads `Warning Reason: message`. Events count from the start of the scenario. Those of an \

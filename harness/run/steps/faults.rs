@@ -40,8 +40,9 @@ pub fn steps() -> Vec<Step> {
             .on_cluster()
             .disruptive()
             .means(
-                "A node that is cut off drops every packet. Stopping one pulls its plug; starting one waits for its \
-             system pods.",
+                "A node that is cut off drops every packet. Stopping a node pulls its plug. Kubernetes goes on sending \
+             requests to the pods of such a node until it marks the node NotReady, which takes about 50 s. Starting a \
+             node waits for its system pods.",
                 r#"When the node "worker" is cut off"#,
             ),
         Step::change("the nodes {string} and {string} are [parted|rejoined]", partition)

@@ -1,12 +1,14 @@
 //! Steps that hold `lblab check` and `lblab explain` against the scenario.
 
 use anyhow::{Result, ensure};
+use strum::VariantArray;
 
 use super::Step;
+use super::timing::Negation;
 use super::typed::choice;
 use super::words::Pattern;
 use crate::check::{Located, Report};
-use crate::provider::Severity;
+use crate::provider::{Code, Severity};
 use crate::run::scenario::{World, diagnosis, prediction, settle};
 use crate::support::wait::{at_once, eventually_on, require};
 
@@ -26,10 +28,12 @@ pub fn steps() -> Vec<Step> {
             "Every LoadBalancer Service must have been checked. Findings of the other level are allowed.",
             "Then lblab check reports no error",
         ),
-        Step::assertion("lblab check does not report {finding}( for {name})", check_does_not_report).means(
-            "The finding is neither an error nor a warning. Every LoadBalancer Service must have been checked.",
-            r#"Then lblab check does not report "proxy-hairpin""#,
-        ),
+        Step::assertion("lblab check does not report {finding}( for {name})", check_does_not_report)
+            .linted(|_, (code, _): (String, Option<String>)| ensure_check_can_report(&code))
+            .means(
+                "The finding is neither an error nor a warning. Every LoadBalancer Service must have been checked.",
+                r#"Then lblab check does not report "proxy-hairpin""#,
+            ),
         Step::assertion(
             "lblab explain reports the [error|warning] {finding}( for {name})( with {pattern})",
             explain_reports,
@@ -40,11 +44,14 @@ pub fn steps() -> Vec<Step> {
              must lie on that host's path. The pattern is looked for in the finding's cause, object and evidence.",
             r#"Then lblab explain reports the error "proxy-hairpin" for "shop" with "self check""#,
         ),
-        Step::assertion("lblab explain reports no [error|warning]", explain_reports_none).on_cluster().means(
-            "Waits until no finding has that level, and no issuance is under way. Findings of the other level and \
+        Step::assertion("lblab explain reports no [error|warning]", explain_reports_none)
+            .negating(Negation::Presence)
+            .on_cluster()
+            .means(
+                "Waits until no finding has that level, and no issuance is under way. Findings of the other level and \
              unknown hops are allowed.",
-            "Then lblab explain reports no error",
-        ),
+                "Then lblab explain reports no error",
+            ),
         Step::assertion("lblab explain does not report {finding}( for {name})", explain_does_not_report)
             .on_cluster()
             .means(
@@ -78,6 +85,14 @@ async fn check_reports_none(world: &mut World, level: Level) -> Result<()> {
 
 async fn check_does_not_report(world: &mut World, (code, name): (String, Option<String>)) -> Result<()> {
     check_lacks(world, &code, host_of(world, name), |finding| finding.code.to_string() == code).await
+}
+
+fn ensure_check_can_report(code: &str) -> Result<()> {
+    require!(
+        Code::VARIANTS.iter().any(|known| known.to_string() == code && known.shows_in_manifests()),
+        "manifests alone never show {code}, so this step could not fail; use `lblab explain does not report` for a \
+         running cluster, or `lblab check accepts the change` for a change"
+    )
 }
 
 async fn check_lacks(

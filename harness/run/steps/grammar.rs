@@ -22,8 +22,8 @@ pub const RULES: [&str; 7] = [
      counts from the start of the step.",
     "An assertion has its negative wherever that makes sense, such as `is not` or `does not have`. What lblab could not \
      see never makes a negative true.",
-    "A negative may end with `for {duration}`, and must then stay true that long. With `within`, a negative must also \
-     stay true until that time is over.",
+    "A negative may end with `for {duration}`, and must then be true all that time. With `within`, a negative must stay \
+     true until that time is over.",
     "What can be said of one of a family can be said of the others: errors and warnings, both VIPs, a request and the \
      self check.",
 ];

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Step;
 use super::subjects::query;
+use super::timing::Negation;
 use super::typed::choice;
 use super::words::{ObjectWords, Pattern};
 use crate::lab::add_ons::cert_manager;
@@ -22,7 +23,7 @@ pub fn steps() -> Vec<Step> {
             "[the ingress|cert-manager|the API server] [logs|does not log] {pattern}( for {duration})",
             of_program,
         )
-        .cumulative()
+        .negating(Negation::Event)
         .on_cluster()
         .linted(|_, (_, verb, wanted, window): (Program, Verb, Pattern, Option<Duration>)| {
             Claim::new(verb, wanted, window)
@@ -34,7 +35,7 @@ pub fn steps() -> Vec<Step> {
             r#"Then the ingress logs "broken header""#,
         ),
         Step::assertion("{object} [logs|does not log] {pattern}( for {duration})", of_object)
-            .cumulative()
+            .negating(Negation::Event)
             .on_cluster()
             .linted(|_, (_, verb, wanted, window): (ObjectWords, Verb, Pattern, Option<Duration>)| {
                 Claim::new(verb, wanted, window)
@@ -45,7 +46,7 @@ pub fn steps() -> Vec<Step> {
                 r#"Then the Deployment "echo" does not log "error" for 2s"#,
             ),
         Step::assertion("the [machine|backend] {label} [logs|does not log] {pattern}( for {duration})", of_host)
-            .cumulative()
+            .negating(Negation::Event)
             .on_balancer()
             .linted(|_, (_, _, verb, wanted, window): (Host, String, Verb, Pattern, Option<Duration>)| {
                 Claim::new(verb, wanted, window)

@@ -10,6 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Step;
 use super::subjects::{self, Reach};
+use super::timing::Negation;
 use super::typed::choice;
 use super::words::ObjectWords;
 use crate::lab::watch::Watch;
@@ -21,7 +22,7 @@ use crate::support::wait::{QUIET, throughout};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("{object} [has never existed|never appears]( for {duration})", never)
-            .cumulative()
+            .negating(Negation::Event)
             .on_cluster()
             .prepared(watch)
             .means(

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::field_path::FieldPath;
 use super::objects::read_inline;
 use super::subjects::{self, Reach};
+use super::timing::Negation;
 use super::typed::{DocString, Polarity};
 use super::words::{ObjectWords, Pattern};
 use super::{Step, certificates, status};
@@ -42,13 +43,13 @@ pub fn steps() -> Vec<Step> {
                  exist.",
                 r#"Then the Service "ingress" has "Proxy" at ".status.loadBalancer.ingress[0].ipMode""#,
             ),
-        Step::assertion("{object} has nothing at {path}( for {duration})", has_nothing).on_cluster().means(
+        Step::assertion("{object} has nothing at {path}( for {duration})", has_nothing).negating(Negation::Presence).on_cluster().means(
             "The object exists, and the field does not, for 3 s or the duration. With `a Kind`, there is one, and none \
              in the scenario's namespaces has the field. Without a duration, the 3 s may lie before the step, if a \
              named object has not been written since the last change.",
             r#"Then the Service "ingress" has nothing at ".status.loadBalancer.ingress[0].ip""#,
         ),
-        Step::assertion("{object} [exists|does not exist]( for {duration})", exists).on_cluster().means(
+        Step::assertion("{object} [exists|does not exist]( for {duration})", exists).negating(Negation::Presence).on_cluster().means(
             "An object that is being deleted satisfies neither form. The negative waits until the object is gone. \
              With `a Kind`, the negative means that no object of that kind exists. It looks in every API group, and in \
              all of the scenario's namespaces. If the step names a namespace, that namespace must exist.",
@@ -134,6 +135,10 @@ async fn has_value(world: &mut World, (object, polarity, wanted, path, window): 
     if polarity.is_negative() {
         let is_so = |object: &Value| {
             let values = current_values(object, &path)?;
+            let is_compound =
+                |value: &String| serde_json::from_str(value).is_ok_and(|it: Value| it.is_array() || it.is_object());
+            let is_vacuous = matches!(wanted, Pattern::Text(_)) && !is_among(&values) && values.iter().any(is_compound);
+            ensure!(!is_vacuous, hopeless(NOT_A_SINGLE_VALUE));
             require!(!is_among(&values), "{}", shown(object, &path, &values))
         };
         return observe_of_each(world, &object, &what, Some(&path), window, is_so).await;
@@ -352,3 +357,6 @@ fn is_secret(kind: &str, path: &FieldPath) -> bool {
     let public: [&[&str]; 4] = [&["type"], &["metadata", "name"], &["metadata", "namespace"], &["metadata", "labels"]];
     kind == "Secret" && !public.into_iter().any(|keys| path.is_within(keys))
 }
+
+const NOT_A_SINGLE_VALUE: &str = "the path leads to a list or a map, and a string must be the whole value; end the path \
+    with [*] to compare each member, or use a /regular expression/";

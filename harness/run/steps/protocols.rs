@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::claim::{self, Seen, answered};
+use super::timing::Negation;
 use super::typed::{Polarity, choice};
 use super::words::Pattern;
 use super::{Step, Subject};
@@ -43,6 +44,7 @@ pub fn steps() -> Vec<Step> {
                 r#"Given an outside client opens a WebSocket to "https://chat/""#,
             ),
         Step::assertion("the WebSocket [answers|does not answer] {string} with {pattern}", answers)
+            .negating(Negation::Action)
             .held()
             .about(Subject::OpenConnection)
             .on_balancer()

@@ -21,7 +21,7 @@ pub fn steps() -> Vec<Step> {
             .means(
                 "Compares the whole URL, with its query. If the request does not follow redirects, the URL is the one \
                  in the response's `Location` header. If the request follows redirects, the last redirect must lead \
-                 to the URL, and `is not` means that no redirect leads there.",
+                 to the URL, and `is not` means that no redirect leads there, with or without a query.",
                 r#"Then the request is redirected to "https://shop/cart""#,
             ),
         Step::assertion("the request is redirected {int} time(s)", is_redirected_times)
@@ -39,6 +39,10 @@ async fn is_redirected(world: &mut World, (polarity, url): (Polarity, Option<Str
     let wanted = url.map(|url| anyhow::Ok(Url::parse(&requests::full_url(world, &url)?)?)).transpose()?;
     let what = wanted.as_ref().map_or("a redirect".to_owned(), |url| format!("a redirect to {url}"));
     let is_negative = polarity.is_negative();
+    if let Some((cluster, host)) = world.ground.cluster().ok().zip(wanted.as_ref().and_then(Url::host_str)) {
+        let is_misspelt = is_negative && cluster.variables.owns_host(host) && !cluster.has_named(host);
+        ensure!(!is_misspelt, "no object of the scenario has the host {host}, so no redirect could lead there");
+    }
     let look = move |exchange: &Exchange| look_at(exchange, wanted.as_ref(), is_negative);
     // A redirect has been seen even if the host that it leads to is outside the lab.
     claim::expect(world, polarity, Needs::Connection, what, look).await
@@ -68,7 +72,11 @@ fn look_at(exchange: &Exchange, wanted: Option<&Url>, is_negative: bool) -> Resu
         }
     }
     let is_wanted = |target: &String| wanted.is_none_or(|wanted| target == wanted.as_str());
-    Ok(Seen::new(if is_negative { targets.iter().any(is_wanted) } else { is_wanted(last) }, way))
+    // A login page is still that page with a query that says where to return.
+    let is_unwanted = |target: &String| {
+        is_wanted(target) || target.split_once('?').is_some_and(|(page, _)| is_wanted(&page.to_owned()))
+    };
+    Ok(Seen::new(if is_negative { targets.iter().any(is_unwanted) } else { is_wanted(last) }, way))
 }
 
 fn ensure_no_fragment(url: Option<&str>) -> Result<()> {
@@ -109,7 +117,7 @@ mod tests {
             (&[][..], answer(308, "https://Shop.test:443/cart"), Some(cart), [true, false]),
             (&[], answer(302, "../cart"), Some("http://shop.test:80/cart"), [true, false]),
             (&[], answer(302, "/cart"), Some(cart), [false, true]),
-            (&[], answer(308, "https://shop.test/cart?a"), Some(cart), [false, true]),
+            (&[], answer(308, "https://shop.test/cart?a"), Some(cart), [false, false]),
             (&[], answer(302, "mailto:a@shop.test"), None, [true, false]),
             (&[], answer(201, cart), None, [false, true]),
             (&[], failure("Timeout"), None, [false, false]),

@@ -7,11 +7,13 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::claim::{self, Seen, answered, http_response};
 use super::client_address::{Owners, UNSAID, is_seen_as_itself, seen_address};
 use super::request_parts::{RequestParts, with_request_parts};
+use super::timing::Negation;
 use super::typed::{Polarity, Word, choice};
 use super::words::{BalancerWords, HostNames, Pattern};
 use super::{Step, Subject};
 use crate::cloud::agent::command::Vantage;
 use crate::cloud::balancer::record::Connection;
+use crate::lab::topology::Library;
 use crate::lab::topology::routes::Application;
 use crate::net::client::{Exchange, FailureKind, HttpVersion};
 use crate::run::scenario::real_client::{Answer, Outcome};
@@ -19,7 +21,7 @@ use crate::run::scenario::traffic::Needs;
 use crate::run::scenario::traffic_report::{Path, Way, record_of};
 use crate::run::scenario::trust::Roots;
 use crate::run::scenario::{Client, World, applications, requests};
-use crate::support::wait::{Persistence, dead_end, may_end_early, require};
+use crate::support::wait::{Persistence, dead_end, hopeless, may_end_early, require};
 
 pub fn steps() -> Vec<Step> {
     let of_request = |step: Step| step.about(Subject::Request).on_balancer();
@@ -44,7 +46,7 @@ pub fn steps() -> Vec<Step> {
                  if both the host and the client have an IPv4 address.",
                 r#"When a pod requests "http://shop/orders" with the method POST with the body "{}""#,
             ),
-        of_request(Step::assertion("the response status [is|is not] {int}", has_status)).held().means(
+        of_request(Step::assertion("the response status [is|is not] {int}", has_status).linted(ensure_status_can_be)).held().means(
             "The request follows redirects only if its step says so. Any certificate is accepted, and the report says \
              if a real client would have refused the certificate. `is not` needs a response with another status.",
             "Then the response status is 200",
@@ -61,14 +63,14 @@ pub fn steps() -> Vec<Step> {
              assert the status first.",
             r#"Then the response body has "x-forwarded-proto: https""#,
         ),
-        of_request(Step::assertion("the response header {string} [has|does not have] {pattern}", has_header))
+        of_request(Step::assertion("the response header {string} [has|does not have] {pattern}", has_header).linted(ensure_header_can_be))
             .held()
             .means(
                 "Upper and lower case are the same in the header's name. `does not have` also passes if the response \
                  lacks the header, and with the pattern `\"\"` only then.",
                 r#"Then the response header "Location" has "https://""#,
             ),
-        of_request(Step::assertion("the request [fails|does not fail] with {failure}", fails)).held().means(
+        of_request(Step::assertion("the request [fails|does not fail] with {failure}", fails).negating(Negation::Action)).held().means(
             "A request times out after 3 s, unless it has a time limit. A closed connection is one that ends or is \
              reset before the whole answer has come. `does not fail` needs an answer, with any status.",
             "Then the request fails with a timeout",
@@ -93,7 +95,7 @@ pub fn steps() -> Vec<Step> {
              answered it by itself, the request neither went through nor bypassed the balancer.",
             "Then the request bypassed the load balancer",
         ),
-        of_request(Step::assertion("{balancer} never saw the request", never_saw)).held().means(
+        of_request(Step::assertion("{balancer} never saw the request", never_saw).negating(Negation::Action)).held().means(
             "The request bypassed the balancer, or it went to another address and the balancer got no connection \
              meanwhile.",
             "Then the load balancer never saw the request",
@@ -134,10 +136,29 @@ async fn request(world: &mut World, (client, url, follows, parts): (Client, Stri
     requests::send(world, sending).await
 }
 
+/// The negative of something impossible would always pass.
+fn ensure_status_can_be(_: &Library, (polarity, status): (Polarity, u16)) -> Result<()> {
+    require!(!polarity.is_negative() || (100..600).contains(&status), "an HTTP status is from 100 to 599")
+}
+
+fn ensure_header_can_be(_: &Library, (name, polarity, _): (String, Polarity, Pattern)) -> Result<()> {
+    let is_name = name.parse::<http::HeaderName>().is_ok();
+    require!(!polarity.is_negative() || is_name, "no header can have the name \"{name}\"; leave out colons and spaces")
+}
+
+/// The response of a request that follows redirects is the last one, so it cannot show that there was no redirect.
+fn ensure_none_was_followed(exchange: &Exchange) -> Result<()> {
+    let Some(target) = exchange.redirects.first() else { return Ok(()) };
+    bail!(hopeless(format!("the request has followed a redirect to {target}; use `the request is not redirected`")))
+}
+
 async fn has_status(world: &mut World, (polarity, status): (Polarity, u16)) -> Result<()> {
     let is_negative = polarity.is_negative();
     let needs = if (200..300).contains(&status) && !is_negative { Needs::Backend } else { Needs::Answer };
     let look = move |exchange: &Exchange| {
+        if is_negative && (300..400).contains(&status) {
+            ensure_none_was_followed(exchange)?;
+        }
         let response = if is_negative { http_response(exchange)? } else { answered(exchange)? };
         Ok(Seen::new(response.status == status, exchange))
     };
@@ -165,7 +186,11 @@ async fn has_body(world: &mut World, (polarity, wanted): (Polarity, Pattern)) ->
 
 async fn has_header(world: &mut World, (name, polarity, wanted): (String, Polarity, Pattern)) -> Result<()> {
     let what = format!("the header {name} with {wanted}");
+    let denies_a_redirect = polarity.is_negative() && name.eq_ignore_ascii_case("location");
     let look = move |exchange: &Exchange| {
+        if denies_a_redirect {
+            ensure_none_was_followed(exchange)?;
+        }
         let headers = http_response(exchange)?.headers.iter().filter(|(key, _)| key.eq_ignore_ascii_case(&name));
         let values: Vec<&str> = headers.map(|(_, value)| value.as_str()).collect();
         let shown = if values.is_empty() { "(absent)".to_owned() } else { values.join(", ") };
@@ -251,7 +276,8 @@ async fn never_saw(world: &mut World, balancer: BalancerWords) -> Result<()> {
                 Way::Bypassed { .. } | Way::Direct => !snapshots[0].connections.iter().any(is_new),
                 Way::Through { .. } | Way::Dropped { .. } => false,
             };
-            ensure!(is_unseen, "{path}");
+            // With no address, no request was sent.
+            ensure!(is_unseen && path.address.is_some(), "{path}");
         }
         Ok(())
     };

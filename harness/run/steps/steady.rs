@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::load::{ensure_few_fail, tally};
 use super::request_parts::{RequestParts, with_request_parts};
+use super::timing::Negation;
 use super::typed::Polarity;
 use super::words::{BalancerWords, Pattern, Percent};
 use super::{Step, Subject};
@@ -44,13 +45,14 @@ pub fn steps() -> Vec<Step> {
              passes if a request failed before the balancer had noticed a fault.",
             "Then a steady request failed while the load balancer held every backend healthy",
         ),
-        of_streams(Step::assertion("the steady traffic [recovers|does not recover]", recovers)).held().means(
+        of_streams(Step::assertion("the steady traffic [recovers|does not recover]", recovers).negating(Negation::Action)).held().means(
             "Waits until the last change has acted, and then for twenty new successes in a row in each stream. \
-             Counting then starts anew. `does not recover` needs each stream to go on losing requests: at least one \
+             Counting then starts anew. For shares and gaps it starts anew only with the next change, so those steps \
+             still see the outage. `does not recover` needs each stream to go on losing requests: at least one \
              of every twenty.",
             "Then the steady traffic recovers",
         ),
-        of_streams(Step::assertion("no steady request has failed", none_has_failed)).cumulative().means(
+        of_streams(Step::assertion("no steady request has failed", none_has_failed)).negating(Negation::Event).means(
             "Waits until the last change has acted, and then for twenty more requests of each stream. Every request \
              since counting started must have succeeded.",
             "Then no steady request has failed",
@@ -62,12 +64,12 @@ pub fn steps() -> Vec<Step> {
             "Then at most 5% of the steady requests fail",
         ),
         of_streams(Step::assertion("the steady traffic has no gap longer than {duration}", has_no_long_gap))
-            .cumulative()
+            .negating(Negation::Event)
             .means(
                 "A gap runs from the last success before some failed requests to the first success after them. The \
                  step waits until the last change has acted, for twenty more requests of each stream, and for the \
-                 end of any gap. It judges each stream since counting started. A slow request that succeeds makes no \
-                 gap, so give the stream a time limit if slow requests should count.",
+                 end of any gap. It judges each stream since counting started. A time in which no answer came is a gap too, \
+                 even if the answers came later.",
                 "Then the steady traffic has no gap longer than 5s",
             ),
     ]
@@ -130,7 +132,7 @@ async fn recovers(world: &mut World, polarity: Polarity) -> Result<()> {
         return does_not_recover(world).await;
     }
     until_recovered(world).await?;
-    world.traffic.streams.iter().for_each(Stream::count_anew);
+    world.traffic.streams.iter().for_each(|stream| stream.count_anew_after(world.change_began_ms));
     Ok(())
 }
 
@@ -170,14 +172,18 @@ async fn none_has_failed(world: &mut World, (): ()) -> Result<()> {
 
 async fn few_fail(world: &mut World, limit: Percent) -> Result<()> {
     let places = places_once_settled(world).await?;
-    let look = |stream: &Stream, place: usize| share_verdict(&stream.since(0), stream.counted_from(), place, limit);
+    let look = |stream: &Stream, place: usize| {
+        share_verdict(&stream.since(0), stream.outage_counted_from(world.change_began_ms), place, limit)
+    };
     let what = format!("at most {}% of the steady requests fail", limit.0);
     judge_each_stream(world, &places, &what, world.change_timeout, look).await
 }
 
 async fn has_no_long_gap(world: &mut World, limit: Duration) -> Result<()> {
     let places = places_once_settled(world).await?;
-    let look = |stream: &Stream, place: usize| gap_verdict(&stream.since(0), stream.counted_from(), place, limit);
+    let look = |stream: &Stream, place: usize| {
+        gap_verdict(&stream.since(0), stream.outage_counted_from(world.change_began_ms), place, limit)
+    };
     let what = format!("the steady traffic has no gap longer than {}", humantime::format_duration(limit));
     judge_each_stream(world, &places, &what, world.change_timeout + limit, look).await
 }
@@ -204,9 +210,9 @@ async fn judge_each_stream(
         let Some(&waiting) = undecided.first() else { return Ok(None) };
         running(world).await?;
         bail!(
-            "{} needs more requests than {}",
+            "{}: too few requests have ended since the change took effect ({})",
             streams[waiting].name(),
-            tally(&streams[waiting].since(places[waiting]))
+            streams[waiting].since(places[waiting]).len()
         )
     };
     let Some((stream, seen)) = eventually(what, timeout, first_broken).await? else { return Ok(()) };
@@ -234,6 +240,13 @@ fn gap_verdict(all: &[Outcome], counted_from: usize, settled: usize, limit: Dura
     if let Some(Gap { duration_ms, has_ended }) = too_long {
         let ending = if has_ended { "" } else { " so far" };
         return Some(Err(anyhow!("a gap of {}{ending}", losses::seconds(duration_ms))));
+    }
+    let answered = all[counted_from.saturating_sub(1)..].iter().filter(|outcome| outcome.is_success);
+    let mut ends: Vec<u64> = answered.map(|outcome| outcome.exchange.ended_ms).collect();
+    ends.sort_unstable();
+    let silence = ends.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
+    if Duration::from_millis(silence) > limit {
+        return Some(Err(anyhow!("a gap of {} in which no answer came", losses::seconds(silence))));
     }
     (all.len() >= settled + IN_A_ROW && all.last()?.is_success).then_some(Ok(()))
 }

@@ -9,6 +9,7 @@ use futures::future::LocalBoxFuture;
 use super::Args;
 use super::grammar::Grammar;
 use super::phrase;
+use super::timing::Negation;
 use super::typed::Arg;
 use crate::lab::topology::{Library, Topology};
 use crate::run::Attachment;
@@ -27,8 +28,7 @@ pub struct Step {
     pub(crate) starts: Vec<Subject>,
     /// What an earlier step must have made for this one.
     pub(crate) about: Vec<Subject>,
-    /// Its negative says that something has not happened so far. Waiting cannot make such a negative true.
-    pub(super) is_cumulative: bool,
+    pub(super) negation: Negation,
     /// Its function takes one look, so the table holds its negative for the default window.
     pub(super) is_held: bool,
     body: Body,
@@ -190,8 +190,8 @@ impl Step {
         self
     }
 
-    pub(super) fn cumulative(self) -> Self {
-        Self { is_cumulative: true, ..self }
+    pub(super) fn negating(self, negation: Negation) -> Self {
+        Self { negation, ..self }
     }
 
     pub(super) fn held(self) -> Self {
@@ -356,7 +356,7 @@ impl Step {
             grammar: OnceCell::new(),
             starts: Vec::new(),
             about: Vec::new(),
-            is_cumulative: false,
+            negation: Negation::State,
             is_held: false,
         }
     }

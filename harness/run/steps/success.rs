@@ -7,6 +7,7 @@ use time::OffsetDateTime;
 
 use super::claim::{self, Seen};
 use super::requests::{Whose, seen_with};
+use super::timing::Negation;
 use super::typed::{Polarity, Word, choice};
 use super::{Step, Subject, certificates};
 use crate::cloud::agent::command::Vantage;
@@ -21,7 +22,7 @@ use crate::support::wait::{at_once, require};
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::assertion("the request [succeeds|does not succeed]", succeeds)
+        Step::assertion("the request [succeeds|does not succeed]", succeeds).negating(Negation::Action)
             .about(Subject::Request)
             .held()
             .on_balancer()
@@ -66,7 +67,7 @@ pub fn steps() -> Vec<Step> {
             "Requests `https://NAME/`. The request must succeed, with the certificate that was issued for that name.",
             r#"Then an outside client gets "shop" over HTTPS and is seen with its own address"#,
         ),
-        Step::assertion("{client} does not get {name} over HTTPS( over [IPv4|IPv6])", does_not_get)
+        Step::assertion("{client} does not get {name} over HTTPS( over [IPv4|IPv6])", does_not_get).negating(Negation::Action)
             .starting(Subject::Request)
             .held()
             .on_cluster()

@@ -7,10 +7,23 @@ use humantime::format_duration;
 use tokio::time::Instant;
 
 use super::grammar::ParsedLine;
-use super::{Args, Step, Subject, certbot};
+use super::{Args, Needs, Role, Step, Subject, certbot, issuance};
 use crate::run::Attachment;
-use crate::run::scenario::World;
+use crate::run::scenario::{World, settle};
 use crate::support::wait::{QUIET, broke, gave_up, throughout};
+
+/// What a step's negative denies. That decides what its `for` and its `within` mean.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Negation {
+    /// `is not`. With `within` it may become true until the deadline. With `for` alone it must be true from the start.
+    State,
+    /// `does not succeed`. "Not within 30s" denies it for all those 30 s.
+    Action,
+    /// `does not log`. Its function judges all that has happened so far, so waiting cannot make it true.
+    Event,
+    /// `does not exist`. Things take time to go, so the step waits for that even with `for`.
+    Presence,
+}
 
 /// Refuses a `for` that would promise more than the step can watch.
 pub fn ensure_it_fits(step: &Step, line: &ParsedLine) -> Result<()> {
@@ -24,27 +37,29 @@ pub fn ensure_it_fits(step: &Step, line: &ParsedLine) -> Result<()> {
 pub async fn run(step: &Step, world: &mut World, line: ParsedLine, attachment: Attachment) -> Result<()> {
     let ParsedLine { values, is_negative, window, within } = line;
     let assertion = Assertion { step, args: Args { values, attachment }, is_negative };
-    let window = window.or((is_negative && step.is_held && within.is_none()).then_some(QUIET));
-    let watches_itself = step.grammar().own_window().is_some();
-    if within.is_none() && (window.is_none() || watches_itself) {
+    let negation = (is_negative && step.role == Role::Assertion && !judges_a_result(step)).then_some(step.negation);
+    if negation.is_none() && within.is_none() {
         return step.run(world, assertion.args).await;
     }
     step.provide_needs(world).await?;
-    let started = Instant::now();
-    // "Does not log within 10s" speaks of all those ten seconds, and there is nothing to wait for.
-    let is_cumulative = is_negative && step.is_cumulative;
-    if is_cumulative && watches_itself {
-        return assertion.run(world, world.timeout, window.max(within)).await;
-    }
-    match within.filter(|_| !is_cumulative) {
-        Some(limit) => assertion.reach_within(world, limit).await?,
-        None => assertion.run(world, world.timeout, None).await?,
-    }
-    let must_stay = is_negative && !judges_a_result(step);
-    let rest = within.filter(|_| must_stay).map(|limit| limit.saturating_sub(started.elapsed()));
-    match window.or((must_stay && !is_cumulative).then_some(QUIET)).max(rest) {
-        Some(window) => assertion.hold(world, window).await,
-        None => Ok(()),
+    match (negation, within, window.max(within)) {
+        (Some(negation), _, None) => assertion.with_no_duration(world, negation).await,
+        (Some(Negation::Event), _, Some(window)) | (Some(Negation::Presence), None, Some(window)) => {
+            assertion.wait_and_hold(world, window).await
+        }
+        (Some(Negation::Action), _, Some(window)) | (Some(Negation::State), None, Some(window)) => {
+            assertion.hold_from_the_start(world, window).await
+        }
+        (_, Some(limit), _) => {
+            let started = Instant::now();
+            assertion.reach_within(world, limit).await?;
+            let rest = negation.map(|_| limit.saturating_sub(started.elapsed()).max(window.unwrap_or(QUIET)));
+            match rest.or(window) {
+                Some(window) => assertion.hold(world, window).await,
+                None => Ok(()),
+            }
+        }
+        (None, None, _) => unreachable!("a statement with no deadline has run already"),
     }
 }
 
@@ -55,6 +70,32 @@ struct Assertion<'a> {
 }
 
 impl Assertion<'_> {
+    async fn with_no_duration(&self, world: &mut World, negation: Negation) -> Result<()> {
+        // The default window is shorter than an issuance, so much would be denied just before it happens.
+        if self.step.needs != Needs::Nothing && (negation == Negation::State || self.step.is_held) {
+            issuance::wait_until_at_rest(world).await?;
+        }
+        self.run(world, world.timeout, None).await?;
+        if self.step.is_held { self.hold(world, QUIET).await } else { Ok(()) }
+    }
+
+    async fn wait_and_hold(&self, world: &mut World, window: Duration) -> Result<()> {
+        self.run(world, world.timeout, Some(window)).await?;
+        if self.step.grammar().own_window().is_some() { Ok(()) } else { self.hold(world, window).await }
+    }
+
+    async fn hold_from_the_start(&self, world: &mut World, window: Duration) -> Result<()> {
+        if self.step.needs != Needs::Nothing && world.ground.cluster().is_ok() {
+            settle::for_controllers(world).await?;
+        }
+        // The first look may itself wait for the last change, and the window begins after that.
+        if self.step.grammar().own_window().is_none() {
+            let (started, first) = (Instant::now(), self.run(world, Duration::ZERO, None).await);
+            first.map_err(|seen| broke(STAYS, &seen, window, started))?;
+        }
+        self.hold(world, window).await
+    }
+
     /// All of the step's time counts, since an answer that came late shows nothing about the time before.
     async fn reach_within(&self, world: &mut World, limit: Duration) -> Result<()> {
         let started = Instant::now();
@@ -73,13 +114,12 @@ impl Assertion<'_> {
 
     /// With no time to wait, each look must find the assertion true.
     async fn hold(&self, world: &mut World, window: Duration) -> Result<()> {
-        const WHAT: &str = "it stays true";
         if self.step.grammar().own_window().is_some() {
             let started = Instant::now();
             let watched = self.run(world, Duration::ZERO, Some(window)).await;
-            return watched.map_err(|seen| broke(WHAT, &seen, window, started));
+            return watched.map_err(|seen| broke(STAYS, &seen, window, started));
         }
-        throughout(WHAT, window, async || self.run(world, Duration::ZERO, None).await).await
+        throughout(STAYS, window, async || self.run(world, Duration::ZERO, None).await).await
     }
 
     /// `window` goes to a step whose function takes one.
@@ -111,3 +151,5 @@ fn time_of_result(step: &Step, world: &World) -> Duration {
         _ => Duration::ZERO,
     }
 }
+
+const STAYS: &str = "it stays true";

@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, json};
 
 use super::issuers::{issuer, secret};
+use super::timing::Negation;
 use super::typed::{Table, choice};
 use super::{Step, Subject};
 use crate::lab::add_ons::vault::{Audited, SIGNING_PATH, Settings, Vault};
@@ -30,6 +31,7 @@ pub fn steps() -> Vec<Step> {
             "Vault has signed exactly {int} certificate(s), and no more( for {duration})",
             certificates_signed,
         )
+        .negating(Negation::Presence)
         .about(Subject::Vault)
         .on_cluster()
         .means("Counts in Vault's audit log.", "Then Vault has signed exactly 1 certificate, and no more for 10s"),
@@ -37,6 +39,7 @@ pub fn steps() -> Vec<Step> {
             "Vault has signed exactly {int} distinct request(s), and no more( for {duration})",
             requests_signed,
         )
+        .negating(Negation::Presence)
         .about(Subject::Vault)
         .on_cluster()
         .means(
