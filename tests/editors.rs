@@ -61,6 +61,15 @@ fn a_users_own_files_are_kept() {
 }
 
 #[test]
+fn a_file_in_the_place_of_a_folder_is_kept() {
+    let folder = in_a_repository();
+    folder.write(".vscode", "mine");
+    let ran = folder.lblab("init 'lb tests'").exits(0);
+    ran.says("kept .vscode, which is no folder").says("next: lblab run 'lb tests'");
+    assert_eq!(folder.read(".vscode"), "mine");
+}
+
+#[test]
 fn nothing_is_written_through_a_link_at_the_top() {
     let (folder, elsewhere) = (in_a_repository(), Folder::new());
     for name in [".vscode", ".github"] {

@@ -92,7 +92,7 @@ impl Init {
         }
         files.iter().try_for_each(|(name, contents)| write(&self.folder.join(name), contents))?;
         self.write_repository_files(&format!("scenarios/{name}.yaml"))?;
-        say(format!("next: lblab run {}", self.folder.display()));
+        say(format!("next: lblab run {}", shlex::try_quote(&self.folder.to_string_lossy())?));
         Ok(Exit::Passed)
     }
 
@@ -216,9 +216,11 @@ impl Init {
 /// What keeps a file from being written, and why. A link could lead anywhere, also one that leads to nothing yet.
 fn obstacle(folder: &Path, name: &str) -> Option<(PathBuf, &'static str)> {
     let parts = Path::new(name).ancestors().filter(|part| *part != Path::new(""));
-    let link = parts.map(|part| folder.join(part)).find(|path| path.is_symlink());
+    let paths: Vec<PathBuf> = parts.map(|part| folder.join(part)).collect();
+    let link = paths.iter().find(|path| path.is_symlink()).map(|link| (link.clone(), "is a link"));
+    let above = paths.iter().skip(1).find(|path| path.is_file()).map(|file| (file.clone(), "is no folder"));
     let file = Some(folder.join(name)).filter(|path| path.exists());
-    link.map(|link| (link, "is a link")).or(file.map(|file| (file, "exists already")))
+    link.or(above).or(file.map(|file| (file, "exists already")))
 }
 
 fn write(path: &Path, contents: &str) -> Result<(), Problem> {
