@@ -41,7 +41,10 @@ fn rates(file: &str) -> Rates {
     for (at, (line, label)) in rows.iter().enumerate() {
         let hint = hints.get(&at).unwrap_or_else(|| panic!("a step reads `{line}` now, so take it out of {file}"));
         // The advice on waiting is a heading.
-        let rank = hint.iter().position(|part| label.is_match(part)).map(|place| place.saturating_sub(1));
+        let rank = hint
+            .iter()
+            .position(|part| label.is_match(part.split("\n  #").next().unwrap()))
+            .map(|place| place.saturating_sub(1));
         rates.first += usize::from(rank == Some(0));
         rates.shown += usize::from(rank.is_some());
     }
@@ -74,7 +77,8 @@ fn each_undefined_line_of_the_first_draft_has_a_label_and_no_other_line_is_refus
 
 #[test]
 fn every_suggestion_can_be_pasted() {
-    let rows: Vec<_> = ["first-draft.txt", "tuning.txt", "held-out.txt"].into_iter().flat_map(labelled).collect();
+    let rows: Vec<_> =
+        ["first-draft.txt", "tuning.txt", "held-out.txt", "senses.txt"].into_iter().flat_map(labelled).collect();
     let hints = hints(&rows.iter().map(|(line, _)| line.as_str()).collect::<Vec<_>>());
     let suggestions: Vec<&String> = hints.values().flat_map(|hint| &hint[1..]).collect();
     assert!(suggestions.len() >= rows.len());
@@ -121,7 +125,7 @@ fn a_hint_does_not_pretend() {
     ]);
     assert!(matches!(&hints[&0][..], [only] if only.starts_with("no step comes close. `lblab steps WORD`")));
     // No step is its negative, and the opposite of a line is no correction of it.
-    assert!(hints[&1][0].starts_with("the closest steps"), "{:?}", hints[&1]);
+    assert!(hints[&1].iter().all(|part| !part.contains("has 2 healthy")), "{:?}", hints[&1]);
     assert!(!hints[&2][0].starts_with("did you mean"));
 }
 
@@ -139,6 +143,16 @@ fn a_word_that_negates_gets_the_negative() {
 }
 
 #[test]
+fn a_hint_keeps_the_sense_of_its_line_or_says_where_it_differs() {
+    let rows = labelled("senses.txt");
+    let hints = hints(&rows.iter().map(|(line, _)| line.as_str()).collect::<Vec<_>>());
+    let said = |at: usize| hints[&at].join(" | ").replace("\n ", "");
+    let wrong = rows.iter().enumerate().filter(|(at, (_, label))| !label.is_match(&said(*at)));
+    let wrong: Vec<String> = wrong.map(|(at, (line, _))| format!("{line} => {}", said(at))).collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
 fn steps_searches_in_every_format() {
     let folder = Folder::new();
     let first = |words: &str| folder.lblab(&format!("steps {words} --format json")).exits(0).json()[0].clone();
@@ -147,6 +161,8 @@ fn steps_searches_in_every_format() {
         ("drian", "is drained"),
         ("latency load balancer", "delays connections"),
         ("ingress replicas", "| ingress.replicas |"),
+        ("redirectToHttps", "| ingress.redirectToHttps | true |"),
+        ("ingress.redirectToHttps", "| ingress.redirectToHttps | true |"),
         ("redirect to HTTPS", "| ingress.redirectToHttps | true |"),
     ] {
         let found = first(words);
@@ -155,6 +171,8 @@ fn steps_searches_in_every_format() {
     let text = folder.lblab("steps vault").exits(0).says("a Vault issuer {label}").says("{label}  A string").out;
     assert!(!text.contains("the node {string}") && !text.contains("{url}"), "{text}");
     folder.lblab("steps vault --format markdown").exits(0).says("```gherkin\nWhen Vault is stopped\n```");
+    assert!(folder.lblab("steps within").exits(0).out.starts_with("Any assertion may end with `within {duration}`"));
+    assert!(first("nodeSubnet")["example"].as_str().unwrap().ends_with("| cluster.nodeSubnet | 10.50.0.0/24 |"));
     folder.lblab("steps sleep").says("each assertion waits by itself");
     for format in ["text", "json", "markdown"] {
         let ran = folder.lblab(&format!("steps giraffe --format {format}")).exits(4);

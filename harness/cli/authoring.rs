@@ -81,6 +81,9 @@ impl Steps {
             ));
             return Ok(Exit::NothingSelected);
         }
+        for rule in RULES.iter().filter(|rule| self.words.iter().any(|word| rule.contains(&format!("`{word} {{")))) {
+            if self.format == Listing::Text { say(*rule) } else { complain(rule) }
+        }
         say(match self.format {
             Listing::Json => serde_json::to_string_pretty(&entries.iter().map(Entry::json).collect::<Value>())?,
             Listing::Markdown if is_search => entries.iter().map(Entry::markdown).collect::<String>().trim().to_owned(),

@@ -6,7 +6,8 @@ use gherkin::StepType;
 use super::index::Found;
 use super::query::Query;
 use super::rewrite::rewrite;
-use crate::run::steps::{Role, Step, Vocabulary};
+use super::suggestion::{Suggestion, TO_ADAPT, is_line_of};
+use crate::run::steps::{Role, Vocabulary};
 
 pub const WAITING: &str = "no step only waits, because each assertion waits by itself until it is true. To set a \
     deadline, end the assertion with `within 10s`. To watch for a time, end a negative with `for 10s`";
@@ -30,14 +31,24 @@ fn hint(vocabulary: &Vocabulary, line: &str, keyword: Option<StepType>) -> Strin
     if let Some(corrected) = corrected(vocabulary, &query, &found, keyword) {
         return corrected;
     }
+    if let Some(limited) = time_limit(vocabulary, &query) {
+        return limited;
+    }
     let fits = if query.is_on_topic(vocabulary.index()) { FITS } else { 2.0 * FITS };
-    let least = found.first().map_or(0.0, |best| CLOSE * best.score).max(fits);
-    let close = found.iter().take_while(|one| one.score >= least).take(3).enumerate();
-    let examples: String = close.map(|(rank, one)| indented(&example(vocabulary, &query, one, rank == 0))).collect();
+    let best = found.first().map_or(0.0, |best| best.score);
+    let near = found.iter().take_while(|one| one.score >= fits.max(NEAR * best));
+    let agreeing: Vec<(f64, String)> =
+        near.filter_map(|one| Some((one.score, example(vocabulary, &query, one, one.score >= SAME * best)?))).collect();
+    let close = agreeing.iter().take_while(|(score, _)| *score >= CLOSE * agreeing[0].0).take(3);
+    let examples: String = close.map(|(_, example)| indented(example)).collect();
     let waits_for_something = query.meaningful().skip(1).any(|word| word.sureness("{duration}") <= 0.0);
     match (query.is_about_waiting(), examples.is_empty()) {
         (true, false) if waits_for_something => format!("{WAITING}. The closest assertions are:{examples}"),
         (true, _) => WAITING.to_owned(),
+        (false, true) if best >= fits => format!(
+            "no step says this. The closest step says the opposite or another thing: `{}`. `lblab steps WORD` finds more",
+            found[0].step.phrase
+        ),
         (false, true) => {
             "no step comes close. `lblab steps WORD` searches the steps, and `lblab steps` lists all".to_owned()
         }
@@ -57,7 +68,7 @@ fn candidates<'a>(vocabulary: &'a Vocabulary, query: &Query, keyword: Option<Ste
         one.score *= fitness(one, keyword);
     }
     found.sort_by(|one, other| other.score.total_cmp(&one.score));
-    found.truncate(6);
+    found.truncate(8);
     found
 }
 
@@ -78,35 +89,39 @@ fn fitness(found: &Found, keyword: Option<StepType>) -> f64 {
 
 /// The line as a step would say it, if that needs only a small change that keeps its meaning.
 fn corrected(vocabulary: &Vocabulary, query: &Query, found: &[Found], keyword: Option<StepType>) -> Option<String> {
-    let least = CLOSE * found.first()?.score;
+    let least = CLOSE * found.first().filter(|_| !query.is_converted)?.score;
     let is_fit = |one: &&Found| one.setting.is_none() && one.score >= least && fitness(one, keyword) >= 0.8;
     let rewritten = |one: &Found<'_>| rewrite(one.step, query, vocabulary.index(), true);
     let drafts = found.iter().filter(is_fit).filter_map(|one| Some((one.step, rewritten(one)?)));
-    let sure = drafts.filter(|(step, draft)| {
-        !draft.is_guess && draft.cost <= SMALL_CHANGE && is_line_of(vocabulary, step, &draft.line)
+    let small = drafts.filter(|(_, draft)| !draft.is_guess && draft.cost <= SMALL_CHANGE);
+    let sure = small.filter_map(|(step, draft)| {
+        let suggestion = Suggestion::agreeing(vocabulary, step, &draft.line, query)?;
+        suggestion.is_just(&draft.line).then_some((draft.cost, suggestion))
     });
-    let (step, draft) = sure.min_by(|(_, one), (_, other)| one.cost.total_cmp(&other.cost))?;
-    Some(format!("did you mean this?{}", indented(&as_step(step, &draft.line))))
+    let (_, suggestion) = sure.min_by(|(one, _), (other, _)| one.total_cmp(other))?;
+    Some(format!("did you mean this?{}", indented(&suggestion.to_string())))
 }
 
-fn example(vocabulary: &Vocabulary, query: &Query, found: &Found, is_best: bool) -> String {
+/// For a line that says how fast a request is.
+fn time_limit(vocabulary: &Vocabulary, query: &Query) -> Option<String> {
+    let line = format!("an outside client requests \"http://shop/\" with a time limit of {}", query.time_limit()?);
+    let request = Suggestion::agreeing(vocabulary, vocabulary.parse(&line).ok()?.0, &line, query)?;
+    let steps = indented(&format!("{request}\nThen the request succeeds"));
+    Some(format!(
+        "no assertion says that a request is fast. Give the request a time limit, and assert its success:{steps}"
+    ))
+}
+
+/// `None` if the step can only say the opposite of the query.
+fn example(vocabulary: &Vocabulary, query: &Query, found: &Found, is_best: bool) -> Option<String> {
     if let Some(setting) = found.setting {
-        return setting.example(query);
+        let remark = setting.value_in(query).map_or_else(|| format!("{TO_ADAPT}the value"), |_| String::new());
+        return Some(setting.example(query) + &remark);
     }
-    let draft = rewrite(found.step, query, vocabulary.index(), is_best);
-    let draft = draft.filter(|draft| is_line_of(vocabulary, found.step, &draft.line));
-    draft.map_or(found.step.example.to_owned(), |draft| as_step(found.step, &draft.line))
-}
-
-fn is_line_of(vocabulary: &Vocabulary, step: &Step, line: &str) -> bool {
-    step.matches(line) && vocabulary.parse(line).is_ok_and(|(reader, _)| reader.phrase == step.phrase)
-}
-
-/// With the keyword of the step's example, and that example's table or doc string if the line takes one.
-fn as_step(step: &Step, line: &str) -> String {
-    let (first, attachment) = step.example.split_at(step.example.find('\n').unwrap_or(step.example.len()));
-    let keyword = first.split(' ').next().unwrap_or_default();
-    format!("{keyword} {line}{}", if line.ends_with(':') { attachment } else { "" })
+    let draft = rewrite(found.step, query, vocabulary.index(), is_best).map(|draft| draft.line);
+    let (_, usual) = found.step.example.lines().next()?.split_once(' ')?;
+    let line = draft.as_deref().filter(|line| is_line_of(vocabulary, found.step, line)).unwrap_or(usual);
+    Suggestion::agreeing(vocabulary, found.step, line, query).map(|suggestion| suggestion.to_string())
 }
 
 fn indented(example: &str) -> String {
@@ -116,6 +131,10 @@ fn indented(example: &str) -> String {
 /// A step is shown if its score is at least `FITS`, and at least this share of the best score.
 const CLOSE: f64 = 0.65;
 const FITS: f64 = 0.15;
+/// Where the best steps say the opposite, a step that is shown still has this share of their score.
+const NEAR: f64 = 0.45;
+/// A step with this share of the best score gets the line's texts even where their places are a guess.
+const SAME: f64 = 0.999;
 /// The cost of about two other words for the same things.
 const SMALL_CHANGE: f64 = 0.9;
 

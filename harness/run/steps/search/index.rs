@@ -69,11 +69,16 @@ impl Index {
     }
 
     /// What `lblab steps WORD…` lists: all that has about as much of the query as the best entry has.
+    /// A setting that the query names comes first.
     pub fn search<'a>(&'a self, steps: &'a [Step], query: &Query) -> Vec<Found<'a>> {
         let mut found = self.ranked(steps, query);
         let best = found.iter().map(|one| one.recall).fold(0.0, f64::max);
-        found.retain(|one| one.recall >= 0.6 * best);
-        found
+        found.retain(|one| one.recall >= 0.6 * best && !one.setting.is_some_and(|setting| setting.is_named(query)));
+        let named = self.entries.iter().filter_map(|entry| {
+            let setting = entry.setting.as_ref().filter(|setting| setting.is_named(query))?;
+            Some(Found { step: &steps[entry.step], setting: Some(setting), score: 1.0, recall: 1.0 })
+        });
+        named.chain(found).collect()
     }
 
     /// The best comes first. An entry that has nothing of the query is left out.
@@ -153,8 +158,7 @@ impl Entry {
         let (requires, says) =
             (|term: &str| self.terms.get(term) >= Some(&1.0), |term: &str| query.sureness(term) > 0.0);
         let lacks_number = ["{int}", "{percent}", "{version}"].iter().any(|number| requires(number) && !says(number));
-        let is_opposite = requires("least") && says("most") && !says("least");
-        let doubts = [(self.setting.is_some(), 0.9), (lacks_number, 0.8), (is_opposite, 0.4)];
+        let doubts = [(self.setting.is_some(), 0.9), (lacks_number, 0.8)];
         doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, factor)| factor).product()
     }
 

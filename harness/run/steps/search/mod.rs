@@ -2,9 +2,12 @@
 
 mod hint;
 mod index;
+mod quantity;
 mod query;
 mod rewrite;
+mod sense;
 mod settings;
+mod suggestion;
 mod thesaurus;
 mod tokens;
 

@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 use super::index::Index;
+use super::quantity::converted;
+use super::sense::Sense;
 use super::thesaurus::THESAURUS;
 use super::tokens::{self, Token, is_filler, stems};
 use crate::run::steps::kinds;
@@ -10,6 +12,9 @@ use crate::run::steps::kinds;
 pub struct Query {
     pub(super) words: Vec<QueryWord>,
     pub(super) ends_with_colon: bool,
+    pub(super) sense: Sense,
+    /// A number of the line has been converted, so the words are not quite the user's.
+    pub(super) is_converted: bool,
 }
 
 pub(super) struct QueryWord {
@@ -28,7 +33,14 @@ struct Synonyms {
 
 impl Query {
     pub fn new(line: &str, index: &Index) -> Self {
-        let tokens = tokens::split(line);
+        let mut tokens = tokens::split(line);
+        // `not all succeed` says that some do not.
+        let is_partial =
+            |pair: &[Token]| matches!((pair[0].word(), pair[1].word()), (Some("not"), Some("all" | "every")));
+        if let Some(at) = tokens.windows(2).position(is_partial) {
+            tokens[at + 1] = Token::Word("some".to_owned());
+        }
+        let (is_converted, tokens) = converted(&tokens).map_or((false, tokens), |converted| (true, converted));
         let mut words: Vec<QueryWord> = (0..tokens.len()).map(|at| QueryWord::of(&tokens, at, index)).collect();
         let stem_of = |token: &Token| token.word().map(|word| stems(word).collect::<Vec<_>>()).unwrap_or_default();
         let all: Vec<(usize, String)> = tokens
@@ -52,7 +64,7 @@ impl Query {
                 words[first].terms.extend(ours.iter().map(|term| (term.clone(), OF_SYNONYM)));
             }
         }
-        Self { words, ends_with_colon: line.ends_with(':') }
+        Self { words, ends_with_colon: line.ends_with(':'), sense: Sense::of(&tokens), is_converted }
     }
 
     /// Whether it asks for a step that only waits.
@@ -61,6 +73,15 @@ impl Query {
             .next()
             .and_then(|first| first.token.word())
             .is_some_and(|word| stems(word).any(|stem| ["wait", "sleep", "paus"].contains(&stem.as_str())))
+    }
+
+    /// The duration, if it says that a request takes at most some time.
+    pub(super) fn time_limit(&self) -> Option<String> {
+        let is_limit = self.sense.is_upper_bound == Some(!self.sense.is_negated) && self.sureness("take") > 0.0;
+        let at = self.words.iter().position(|word| is_limit && word.sureness("{duration}") > 0.0)?;
+        let number = self.words[at].token.bare();
+        let with_unit = || Some(format!("{number} {}", self.words.get(at + 1)?.token.bare()));
+        if is_duration(number) { Some(number.to_owned()) } else { with_unit() }
     }
 
     /// Whether some step or setting knows at least half of its words. Values do not count.

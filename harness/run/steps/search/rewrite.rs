@@ -6,8 +6,9 @@
 use strum::VariantNames;
 
 use super::index::Index;
+use super::quantity::Bound;
 use super::query::{METHODS, NOT, Query, QueryWord, is_duration};
-use super::tokens::{Token, is_filler, stems};
+use super::tokens::{Token, is_among, is_filler, split, stems};
 use crate::lab::topology::Variables;
 use crate::net::client::FailureKind;
 use crate::run::steps::phrase::{Part, negates};
@@ -31,7 +32,7 @@ pub fn rewrite(step: &Step, query: &Query, index: &Index, may_guess: bool) -> Op
     let (_, example) = step.example.lines().next()?.split_once(' ')?;
     let values = step.grammar().parse(example).map(|parsed| parsed.values).unwrap_or_default();
     let pieces = pieces_of(&step.grammar().parts, &mut values.into_iter(), query);
-    let writer = Writer { query, index, may_guess };
+    let writer = Writer { query, index, may_guess, counts_days: step.phrase.contains("{int} day") };
     let mut drafts = vec![Vec::new(); query.words.len() + 1];
     drafts[0].push(Draft::default());
     let draft = writer.skipping(writer.through(&pieces, drafts)).pop()?.into_iter().next()?;
@@ -67,6 +68,8 @@ struct Writer<'a> {
     query: &'a Query,
     index: &'a Index,
     may_guess: bool,
+    /// The step's whole number is a number of days.
+    counts_days: bool,
 }
 
 /// `example` has the values of the step's example.
@@ -140,6 +143,9 @@ fn of_value(placeholder: &'static Placeholder, example: Option<String>) -> Piece
         _ => vec![vec![Piece::Value(placeholder)]],
     };
     let written = |value: String| if placeholder.is_quoted() { Token::Text(value).quoted() } else { value };
+    // One name is enough to show where names go.
+    let first = |names: String| names.split(',').next().unwrap_or_default().to_owned();
+    let example = if placeholder.name == "names" { example.map(first) } else { example };
     ways.extend(example.map(|value| default(&written(value), VALUE)));
     Piece::Either(ways)
 }
@@ -210,7 +216,8 @@ impl Writer<'_> {
             Piece::Value(placeholder) => self.values(placeholder, at, draft),
             Piece::BareValue(placeholder) => {
                 let follows = draft.is_in_step && at > 0 && !draft.is_free(at - 1) && draft.is_free(at);
-                let value = self.value_at(placeholder, at, false).filter(|_| follows);
+                let value =
+                    self.value_at(placeholder, at, false).filter(|_| follows && self.fits(placeholder, at, draft));
                 value.map(|(count, text)| (count, draft.with(&text, 0.0).taking(at, count))).into_iter().collect()
             }
             Piece::Either(_) => Vec::new(),
@@ -245,19 +252,21 @@ impl Writer<'_> {
         let mut ways = Vec::new();
         if let Some((count, text)) = self.value_at(placeholder, at, draft.is_in_step)
             && draft.is_free(at)
+            && self.fits(placeholder, at, draft)
             && (is_sure || self.may_guess)
         {
             let has_quotes = self.query.words[at].token.word().is_none() || !is_text;
-            ways.push((
-                count,
-                draft.with(&text, if has_quotes && is_sure { 0.0 } else { 2.0 * FILLER }).taking(at, count),
-            ));
+            let longer = draft.with(&text, if has_quotes && is_sure { 0.0 } else { 2.0 * FILLER }).taking(at, count);
+            // In `the body has content`, the last word need not be the text to look for.
+            let is_guess = longer.is_guess || (!has_quotes && placeholder.name == "pattern");
+            ways.push((count, Draft { is_guess, ..longer }));
         }
         // The line's only value of this kind, wherever it stands.
         let free = (0..self.query.words.len()).filter(|at| draft.is_free(*at));
         let all: Vec<_> = free.filter_map(|at| Some((at, self.value_at(placeholder, at, false)?))).collect();
         if let [(from, (count, text))] = &all[..]
             && (!is_text || self.may_guess)
+            && self.fits(placeholder, *from, draft)
         {
             let longer = if is_text { draft.guessing(text, VALUE - 2.0 * FILLER) } else { draft.with(text, MOVE) };
             ways.push((0, self.moving(longer, *from, *count)));
@@ -265,12 +274,29 @@ impl Writer<'_> {
         ways
     }
 
+    /// Whether a number of the line would keep its unit and its bound if it came next in the draft.
+    fn fits(&self, placeholder: &Placeholder, at: usize, draft: &Draft) -> bool {
+        if !matches!(placeholder.name, "int" | "percent" | "duration") {
+            return true;
+        }
+        let words = &self.query.words;
+        let unit = words.get(at + 1).filter(|_| words[at].sureness("{duration}") > 0.0).map(|unit| unit.token.bare());
+        let has_its_unit = match unit {
+            _ if placeholder.name != "int" => true,
+            Some(unit) => self.counts_days && is_among(unit, "day days"),
+            None => !self.counts_days && (!draft.line.ends_with("port ") || self.query.sureness("port") > 0.0),
+        };
+        let before: Vec<Token> = words[at.saturating_sub(3)..at].iter().map(|word| word.token.clone()).collect();
+        has_its_unit && Bound::after(&before).is_none_or(|bound| bound.fits(Bound::after(&split(&draft.line))))
+    }
+
     /// The value as the step would write it, and how many of the line's words it is.
     fn value_at(&self, placeholder: &Placeholder, at: usize, may_lack_quotes: bool) -> Option<(usize, String)> {
         let token = |offset: usize| self.query.words.get(at + offset).map(|word| &word.token);
         let (word, text) = (self.query.words.get(at)?, token(0)?.bare());
-        let is_name =
-            !word.is_filler && !stems(text).any(|stem| self.index.is_in_a_phrase(&stem) && token(1).is_some());
+        let is_name = !word.is_filler
+            && !is_among(text, "something anything nothing any some empty")
+            && !stems(text).any(|stem| self.index.is_in_a_phrase(&stem) && token(1).is_some());
         let with_unit = token(1).map(|unit| format!("{text} {}", unit.bare())).filter(|both| is_duration(both));
         let (count, value) = match (placeholder.name, &word.token) {
             ("duration", _) if is_duration(text) => (1, text.to_owned()),

@@ -35,6 +35,20 @@ impl Token {
         plain.filter(|plain| unquote(plain) == text && !text.ends_with('\\')).unwrap_or_else(|| quote(text))
     }
 
+    /// Also with a unit, as in `5%` and `10s`.
+    pub fn is_number(&self) -> bool {
+        self.word().is_some_and(|word| word.starts_with(|first: char| first.is_ascii_digit()))
+    }
+
+    pub fn is_value(&self) -> bool {
+        self.word().is_none() || self.is_number() || self.is_url()
+    }
+
+    /// As it would stand in a line.
+    pub fn written(&self) -> String {
+        if let Self::Text(_) = self { self.quoted() } else { self.bare().to_owned() }
+    }
+
     pub fn is_url(&self) -> bool {
         ["http://", "https://"]
             .iter()
@@ -68,7 +82,11 @@ pub fn stems(text: &str) -> impl Iterator<Item = String> {
 
 /// A word that a line may add or leave out and still mean the same.
 pub fn is_filler(word: &str) -> bool {
-    FILLERS.split(' ').any(|filler| word.eq_ignore_ascii_case(filler))
+    is_among(word, FILLERS)
+}
+
+pub fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|one| word.eq_ignore_ascii_case(one))
 }
 
 fn of_word(word: &str) -> Vec<Token> {
