@@ -46,7 +46,8 @@ fn hint(vocabulary: &Vocabulary, line: &str, keyword: Option<StepType>) -> Strin
         (true, false) if waits_for_something => format!("{WAITING}. The closest assertions are:{examples}"),
         (true, _) => WAITING.to_owned(),
         (false, true) if best >= fits => format!(
-            "no step says this. The closest step says the opposite or another thing: `{}`. `lblab steps WORD` finds more",
+            "no step says this. The closest step says the opposite or another thing: `{}`. \
+             `lblab steps WORD` finds more",
             found[0].step.phrase
         ),
         (false, true) => {

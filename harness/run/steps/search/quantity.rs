@@ -1,7 +1,8 @@
 //! The numbers of a line: what the words before a number make of it, and numbers that the steps count in another way.
 
+use super::query::is_duration;
 use super::sense::Sense;
-use super::tokens::{Token, split};
+use super::tokens::{MOST_TOKENS, Token, split};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Bound {
@@ -18,6 +19,7 @@ impl Bound {
         let last = &tokens[tokens.len().saturating_sub(3)..];
         let words: Vec<String> = last.iter().map(|token| token.word().unwrap_or_default().to_lowercase()).collect();
         Some(match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            [.., "other" | "different", "than"] => return None,
             ["no" | "not", "less" | "fewer" | "shorter", "than"] => Self::AtLeast,
             ["no" | "not", _, "than"]
             | [.., "less" | "fewer" | "shorter" | "faster" | "lower", "than"]
@@ -75,6 +77,11 @@ fn as_failures(tokens: &[Token], at: usize) -> Option<Vec<Token>> {
     let decimals = written.split_once('.').map_or(0, |(_, decimals)| decimals.len().min(6));
     let is_steady = tokens.iter().any(|token| matches!(token.word(), Some("steady" | "traffic")));
     let requests = if is_steady { "steady requests" } else { "requests" };
+    let failures = split(&format!("at most {:.decimals$}% of the {requests} fail", 100.0 - share));
+    // The line's other values stay, each with the word before it.
+    let others = (1..tokens.len()).filter(|other| *other != at && tokens[*other].is_value());
+    let unit = |value: usize| tokens.get(value + 1).is_some_and(|unit| is_duration(&format!("1 {}", unit.bare())));
+    let rest = others.flat_map(|value| tokens[value - 1..=value + usize::from(unit(value))].to_vec());
     (is_lowest && Sense::of(tokens).speaks_of_success())
-        .then(|| split(&format!("at most {:.decimals$}% of the {requests} fail", 100.0 - share)))
+        .then(|| failures.into_iter().chain(rest).take(MOST_TOKENS).collect())
 }

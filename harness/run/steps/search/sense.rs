@@ -34,9 +34,15 @@ impl Sense {
                 | (_, "no", "dns" | "http/2" | "websocket")
                 | ("hears", "nothing", _)
                 | ("gives" | "give" | "set" | "look" | "looks", "up", _)
+                | ("a", "few", _)
                 | (_, "up", "to")
                 | (_, "open", "connection") => {}
                 ("time" | "times" | "timed", "out", _) | ("held", "up", _) => said.push("fail".to_owned()),
+                (_, "different" | "differs" | "other", "from" | "than")
+                | (_, "another" | "different", "address")
+                | (_, "fail" | "fails" | "failed", "to")
+                | (_, "few", "of") => is_negated = !is_negated,
+                (_, "stop" | "stops" | "stopped", next) if next.ends_with("ing") => is_negated = !is_negated,
                 (_, word, _) => {
                     let rest = without_negating_prefix(word);
                     is_negated ^= rest.is_some() || negates(word) || is_among(word, NEGATIONS);
@@ -98,9 +104,9 @@ const NEGATIONS: &str = "without nobody neither lack lacks lacking free absent m
 const OPPOSITES: [(&str, &str); 3] = [
     (
         "succeed success successful ok work pass reachable accessible available accept allow verify valid trusted \
-         healthy up ready issued renewed recover restored started healed open alive",
+         healthy up ready issued renewed recover restored started healed open alive own preserved",
         "fail failure error problem timeout refuse reject deny down broken expire degraded stuck pending stopped \
-         offline downtime outage gap closed ended",
+         offline downtime outage gap closed ended lost",
     ),
     ("through saw see", "bypass"),
     ("exist present appear", "delete remove"),

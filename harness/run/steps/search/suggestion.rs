@@ -4,6 +4,7 @@ use std::fmt;
 
 use strum::VariantNames;
 
+use super::quantity::Bound;
 use super::query::{Query, is_duration};
 use super::sense::Sense;
 use super::tokens::{Token, is_among, is_filler, split, stems};
@@ -34,10 +35,13 @@ impl<'a> Suggestion<'a> {
         let mut examples: Vec<String> =
             beyond(&ours, &theirs).filter(|value| line.contains(value.bare())).map(Token::written).collect();
         examples.extend(added_kind(step, &line, query).into_iter().chain(added_failure(&line, query)));
-        let has = |word: &str| line.split(' ').any(|ours| ours == word);
-        let qualifiers = written.iter().filter_map(Token::word).filter(|word| is_among(word, QUALIFIERS) && !has(word));
-        let lacking = beyond(&theirs, &ours).map(Token::written);
-        let left_out = lacking.chain(qualifiers.map(str::to_owned)).collect();
+        let mut left_out: Vec<String> = beyond(&theirs, &ours).map(Token::written).collect();
+        left_out.extend(lacking_qualifiers(&written, &line));
+        // The example's number can be the user's by chance.
+        let is_exact = |at: usize| ours[at].is_number() && Bound::after(&ours[..at]).is_none();
+        if left_out.is_empty() && query.sense.is_upper_bound.is_some() && (0..ours.len()).any(is_exact) {
+            left_out.push("bound on the number".to_owned());
+        }
         Some(Self { step, line, examples, left_out })
     }
 
@@ -111,6 +115,18 @@ fn beyond<'a>(values: &'a [Token], others: &'a [Token]) -> impl Iterator<Item = 
     })
 }
 
+/// Words that change what a line says, such as `only`, and the `by` of `scale it by 2`.
+fn lacking_qualifiers(written: &[Token], line: &str) -> impl Iterator<Item = String> {
+    let qualifies = |at: usize, word: &str| match word {
+        "by" | "from" => written.get(at + 1).is_some_and(Token::is_number),
+        "most" => !written.get(at + 1).is_some_and(Token::is_number),
+        _ => is_among(word, QUALIFIERS),
+    };
+    let words =
+        written.iter().enumerate().filter_map(move |(at, token)| token.word().filter(|word| qualifies(at, word)));
+    words.filter(|word| !line.split(' ').any(|ours| ours == *word)).map(str::to_owned)
+}
+
 /// The kind of the step's object, if the user did not name it.
 fn added_kind(step: &Step, line: &str, query: &Query) -> Option<String> {
     let kind = line.split(' ').find(|word| kinds::in_any_case(word) == Some(word))?;
@@ -126,4 +142,4 @@ fn added_failure(line: &str, query: &Query) -> Option<String> {
 }
 
 pub const TO_ADAPT: &str = "\n  # only an example, to adapt: ";
-const QUALIFIERS: &str = "only or always except unless until before";
+const QUALIFIERS: &str = "only or always except unless until before few half";

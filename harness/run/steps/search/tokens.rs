@@ -104,7 +104,7 @@ fn of_word(word: &str) -> Vec<Token> {
 }
 
 /// No step is half as long, and the time for a hint must not grow with a line's length.
-const MOST_TOKENS: usize = 48;
+pub const MOST_TOKENS: usize = 48;
 const NUMBERS: [&str; 11] = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
 const FILLERS: &str = "a an the i we you it its my our this that there is are was were be been being am has have had \
     do does did should must shall will would can ca wo to of for in on at by with from as and or so then now still \
