@@ -64,7 +64,12 @@ impl Query {
                 words[first].terms.extend(ours.iter().map(|term| (term.clone(), OF_SYNONYM)));
             }
         }
-        Self { words, ends_with_colon: line.ends_with(':'), sense: Sense::of(&tokens), is_converted }
+        let sense = Sense::of(&tokens);
+        // What does not fail succeeds.
+        if let Some(word) = words.iter_mut().find(|word| sense.is_negated && word.sureness("fail") > 0.0) {
+            word.terms.push(("succeed".to_owned(), OF_SYNONYM));
+        }
+        Self { words, ends_with_colon: line.ends_with(':'), sense, is_converted }
     }
 
     /// Whether it asks for a step that only waits.

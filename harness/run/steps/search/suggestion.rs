@@ -29,6 +29,10 @@ impl<'a> Suggestion<'a> {
         let mut lines = [line.to_owned()].into_iter().chain(with_other_choices(step, line));
         let agrees = |line: &String| query.sense.agrees_with(&Sense::of_line(line));
         let line = lines.find(|line| agrees(line) && is_line_of(vocabulary, step, line))?;
+        // `does not fail with a timeout` is true of a request that fails in any other way.
+        if added_failure(&line, query).is_some() && Sense::of_line(&line).is_negated {
+            return None;
+        }
         let written: Vec<Token> = query.words.iter().map(|word| word.token.clone()).collect();
         let (theirs, ours) = (values(&written), values(&split(&line)));
         // The `one` of `the one issued for` is no number.
