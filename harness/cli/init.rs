@@ -92,6 +92,9 @@ impl Init {
         }
         files.iter().try_for_each(|(name, contents)| write(&self.folder.join(name), contents))?;
         self.write_repository_files(&format!("scenarios/{name}.yaml"))?;
+        if self.chart.is_none() && self.cluster.is_none() {
+            say("The suite and its workflow test only an example. To test your own system, use --cluster or --chart.");
+        }
         say(format!("next: lblab run {}", shlex::try_quote(&self.folder.to_string_lossy())?));
         Ok(Exit::Passed)
     }
