@@ -21,6 +21,8 @@ pub struct Manifest {
     pub release: Option<usize>,
     /// The releases that lead to it, the outermost first. Each part of the path is a kind and a name.
     pub deployed_by: Option<Arc<Path>>,
+    /// The last of those releases.
+    pub deployer: Option<Arc<Manifest>>,
     lines: Arc<Lines>,
     /// For an object that a program made.
     origin: Option<Arc<Origin>>,
@@ -62,7 +64,16 @@ impl Manifest {
     /// An object that lblab made, and so has no lines.
     pub fn rendered(file: &str, object: Value) -> Self {
         let lines = Arc::new(Lines { line: 1, ..Lines::default() });
-        Self { object, file: file.into(), release: None, deployed_by: None, lines, origin: None, edited: None }
+        Self {
+            object,
+            file: file.into(),
+            release: None,
+            deployed_by: None,
+            deployer: None,
+            lines,
+            origin: None,
+            edited: None,
+        }
     }
 
     /// The same object with other contents. Fields that no edit names keep their places.
@@ -73,6 +84,7 @@ impl Manifest {
             file,
             release: self.release,
             deployed_by: self.deployed_by.clone(),
+            deployer: self.deployer.clone(),
             lines,
             origin: None,
             edited: Some(Arc::new((self, edits))),
@@ -120,6 +132,11 @@ impl Manifest {
     /// Its kind, namespace and name, as a report gives them.
     pub fn title(&self) -> String {
         shortened(&format!("{} {}", self.kind(), qualified(self.scope(), self.name())))
+    }
+
+    /// The releases that lead to it, the innermost first.
+    pub fn deployers(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(self.deployer.as_deref(), |release| release.deployer.as_deref())
     }
 
     /// Whether it comes from an API server, so that its status says what happens.
@@ -231,6 +248,7 @@ impl Manifest {
                 file: file.clone(),
                 release: None,
                 deployed_by: None,
+                deployer: None,
                 lines: Arc::new(lines),
                 origin: None,
                 edited: None,

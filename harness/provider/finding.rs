@@ -110,6 +110,7 @@ pub enum Code {
     AddressChanges,
     NeedsNewBalancer,
     HostRemoved,
+    CascadingDelete,
 }
 
 impl Finding {

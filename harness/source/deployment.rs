@@ -120,10 +120,12 @@ impl Deployment<'_> {
             let chain =
                 position.chain.join(format!("{} {}", release.object.kind(), release.object.name().replace('/', " ")));
             notes.add(more);
+            let deployer = Some(release.object.clone());
             above.push(release);
             let deployed_by = Some(Arc::from(chain.as_path()));
             let mark = |mut object: Manifest| {
                 object.deployed_by.clone_from(&deployed_by);
+                object.deployer.clone_from(&deployer);
                 Arc::new(object)
             };
             let objects = objects.into_iter().map(mark).collect();

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use crate::common::{Folder, findings};
 use crate::support::{WEB, hetzner, service, stream, traefik, with};
 
-fn edge(sends: bool, reads: bool) -> String {
+pub fn edge(sends: bool, reads: bool) -> String {
     let flags = "--entryPoints.web.proxyProtocol.insecure --entryPoints.websecure.proxyProtocol.insecure";
     stream(&[service(hetzner(sends), &WEB), traefik(if reads { flags } else { "" })])
 }
 
-fn committed(files: &[(&str, &str)]) -> Folder {
+pub fn committed(files: &[(&str, &str)]) -> Folder {
     let folder = Folder::new();
     files.iter().for_each(|(name, text)| _ = folder.write(name, text));
     for line in ["init --quiet", "add --all", "-c user.name=a -c user.email=a@example.test commit --quiet -m first"] {

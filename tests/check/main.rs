@@ -5,6 +5,7 @@ mod builders;
 mod common;
 mod folders;
 mod from;
+mod releases;
 mod reporting;
 mod support;
 

@@ -3,9 +3,10 @@
 use crate::common::{Folder, Ran};
 use crate::fleet::{Fleet, INGRESS, SHOP, TRAEFIK};
 
-pub const TESTS: [(&str, fn()); 12] = [
+pub const TESTS: [(&str, fn()); 13] = [
     ("a_change_that_no_request_shows_cannot_pass", blind_spots),
     ("check_sees_what_a_change_takes_away", what_is_taken_away),
+    ("a_pruned_namespace_fails_the_rehearsal", a_pruned_namespace),
     ("a_change_outside_the_edge_needs_no_lab", a_change_outside_the_edge),
     ("only_the_clusters_that_differ_are_rehearsed", only_the_clusters_that_differ),
     ("the_printed_feature_passes_lint_and_git_is_untouched", the_printed_feature),
@@ -232,12 +233,25 @@ fn what_is_taken_away() {
 }
 
 /// These steps need no lab.
+const ACCEPTED: &str = "Feature: A\nScenario: A\nGiven this topology:\n\
+    \"\"\"\nrepository: {path: clusters/prod}\n\"\"\"\n\
+    And the topology is taken from the revision \"HEAD\"\nWhen the working tree is shipped\n\
+    Then lblab check accepts the change\n";
+
+fn a_pruned_namespace() {
+    for (file, name) in [(SHOP, "shop"), ("infrastructure/controllers/base/cert-manager.yaml", "cert-manager")] {
+        let fleet = Fleet::new();
+        fleet.edit(file, &format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: {name}}}\n"), "");
+        fleet.0.write("a.feature", ACCEPTED).lblab("run a.feature").exits(1).says("cascading-delete");
+        without_docker(&fleet.0, "rehearse clusters/prod --from HEAD")
+            .exits(3)
+            .says(&format!("the edge differs from HEAD in Namespace {name}"));
+    }
+}
+
 fn check_judges_the_rest() {
     let fleet = Fleet::new();
-    let feature = "Feature: A\nScenario: A\nGiven this topology:\n\"\"\"\nrepository: {path: clusters/prod}\n\"\"\"\n\
-        And the topology is taken from the revision \"HEAD\"\nWhen the working tree is shipped\n\
-        Then lblab check accepts the change\n";
-    fleet.0.write("a.feature", feature);
+    fleet.0.write("a.feature", ACCEPTED);
     fleet.apply("proxy-traefik-first").0.lblab("run a.feature").exits(0);
     fleet.add(SHOP, POLICY).0.lblab("run a.feature").exits(1).says("blocked-by-policy");
     fleet.commit().0.lblab("run a.feature").exits(0);

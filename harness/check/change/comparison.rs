@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::baseline::Verdicts;
 use super::transition::Transition;
-use super::{address, hosts, pairs, policy, proxy, rollout};
+use super::{address, hosts, pairs, policy, proxy, pruning, rollout};
 use crate::check::judge::check_states;
 use crate::check::located::{Baseline, Located};
 use crate::check::options::Options;
@@ -163,6 +163,7 @@ fn of_cluster(before: &[SetState], after: &mut ClusterState) -> Vec<Located> {
             let services = old.services().into_iter();
             findings.extend(services.filter_map(|(title, service)| address::of_service(title, service, old, new)));
             findings.extend(hosts::removed(old, new).into_iter().chain(hosts::removed_backends(old, new)));
+            findings.extend(pruning::findings(old, new, &report.skipped));
         }
     }
     let mut seen = HashSet::new();

@@ -7,6 +7,7 @@ mod hosts;
 mod pairs;
 mod policy;
 mod proxy;
+mod pruning;
 mod rollout;
 mod transition;
 

@@ -33,9 +33,11 @@ pub struct Difference {
 type Parts = BTreeMap<String, Value>;
 
 impl Difference {
-    pub fn of(Rehearsal { before, after, .. }: &Rehearsal) -> Result<Self> {
+    pub fn of(Rehearsal { before, after, misdeployed, .. }: &Rehearsal) -> Result<Self> {
         let (old, new) = (deployed(&before.topology)?, deployed(&after.topology)?);
-        let in_edge = differing(&old, &new);
+        let mut in_edge = differing(&old, &new);
+        // The rehearsal must then run, so that its step with `lblab check` fails.
+        in_edge.extend(misdeployed.iter().cloned());
         let whole = |state: &State| {
             by_title(state.inventory.objects().map(|object| &**object).filter(|one| !is_for_deployment(one)))
         };

@@ -33,6 +33,8 @@ pub struct Rehearsal {
     pub assumed: Vec<String>,
     /// What `lblab check --from` warns of, a message each.
     pub warnings: Vec<String>,
+    /// The titles of the objects with a new error that only Flux or Argo CD would bring about, and a lab would not.
+    misdeployed: Vec<String>,
 }
 
 /// The subject at the revision, or in the working tree.
@@ -107,7 +109,9 @@ impl Rehearsal {
         before.sites.all.retain(|site| !brought.iter().any(|one| retires(site, one)));
         let warnings = brought.iter().filter(|one| one.waiver.is_none() && one.severity == Severity::Warning);
         let warnings = warnings.map(|one| format!("lblab check warns: {}", one.without_place())).collect();
-        Ok(Self { subject, revision: revision.to_owned(), before, after, assumed: Vec::new(), warnings })
+        let misdeployed = brought.iter().filter(|one| one.breaks() && one.code == Code::CascadingDelete);
+        let misdeployed = misdeployed.map(|one| one.object.clone()).collect();
+        Ok(Self { subject, revision: revision.to_owned(), before, after, assumed: Vec::new(), warnings, misdeployed })
     }
 }
 
