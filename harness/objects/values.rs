@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::support::json::{is_variable, text};
+use crate::support::json::{is_placeholder, is_variable, text};
 use crate::support::shortened;
 
 /// Each key of a struct that is refused, with the cause.
@@ -24,12 +24,51 @@ pub fn refusals(type_name: &str, written: &Map<String, Value>) -> Vec<(&'static 
             refusals.push((key, format!("is \"{}\", and must be one of {}", shortened(value), allowed.join(", "))));
         }
     }
+    refusals.extend(of_ingress(type_name, written));
     refusals
 }
 
-const REQUIRED: [(&str, &str); 4] = [
+/// What the API server demands of an Ingress, where one field depends on another.
+fn of_ingress(type_name: &str, written: &Map<String, Value>) -> Option<(&'static str, String)> {
+    let field = |key: &str| written.get(key).unwrap_or(&Value::Null);
+    // Go cannot tell these values from an absent field.
+    let is_set = |key: &str| !(field(key).is_null() || *field(key) == "" || *field(key) == 0);
+    let one_of = |one: &'static str, other: &str| match (is_set(one), is_set(other)) {
+        (false, false) => Some((one, format!("is missing, and so is {other}"))),
+        (true, true) => Some((one, format!("cannot be set together with {other}"))),
+        _ => None,
+    };
+    match type_name {
+        "networking.IngressBackend" => one_of("service", "resource"),
+        "networking.ServiceBackendPort" => one_of("number", "name"),
+        "networking.HTTPIngressPath" => {
+            let path = text(field("path"));
+            let needs_slash = !path.is_empty() || ["Exact", "Prefix"].contains(&text(field("pathType")));
+            (needs_slash && !path.starts_with('/') && !is_placeholder(path))
+                .then(|| ("path", "must start with /".to_owned()))
+        }
+        _ => None,
+    }
+}
+
+const REQUIRED: [(&str, &str); 19] = [
     ("core.ServicePort", "port"),
+    ("core.ContainerPort", "containerPort"),
+    ("networking.HTTPIngressRuleValue", "paths"),
+    ("networking.HTTPIngressPath", "pathType"),
+    ("networking.HTTPIngressPath", "backend"),
+    ("networking.IngressServiceBackend", "name"),
+    ("networking.IngressServiceBackend", "port"),
+    ("gateway.GatewayClassSpec", "controllerName"),
+    ("gateway.Listener", "name"),
     ("gateway.Listener", "port"),
+    ("gateway.Listener", "protocol"),
+    ("gateway.ListenerEntry", "name"),
+    ("gateway.ListenerEntry", "protocol"),
+    ("gateway.ParentReference", "name"),
+    ("gateway.HTTPBackendRef", "name"),
+    ("gateway.GRPCBackendRef", "name"),
+    ("certmanager.CertificateSpec", "secretName"),
     ("certmanager.CertificateSpec", "issuerRef"),
     ("certmanager.IssuerReference", "name"),
 ];

@@ -272,7 +272,8 @@ fn what_is_judged_apart() {
     let folder = Folder::new();
     let gateway = format!(
         "{{kind: Gateway, apiVersion: gateway.networking.k8s.io/v1, metadata: {{name: public, annotations: {{cert-manager.io/cluster-issuer: acme}}}}, \
-         spec: {{gatewayClassName: eg, infrastructure: {{annotations: {{{PROXY}: 'true'}}}}, listeners: [{{port: 80, protocol: HTTP}}]}}}}"
+         spec: {{gatewayClassName: eg, infrastructure: {{annotations: {{{PROXY}: 'true'}}}}, \
+         listeners: [{{name: http, port: 80, protocol: HTTP}}]}}}}"
     );
     let policy =
         "{kind: ClientTrafficPolicy, metadata: {name: header}, spec: {targetRef: {name: public}, proxyProtocol: {}}}";

@@ -91,7 +91,7 @@ fn a_hook_counts_only_if_it_stays() {
     let folder = with_chart();
     let others = "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: other}}\n---\n\
         {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: shop}, \
-        spec: {issuerRef: {kind: ClusterIssuer, name: public}}}";
+        spec: {secretName: shop, issuerRef: {kind: ClusterIssuer, name: public}}}";
     folder.write("charts/edge/templates/others.yaml", others);
     for (annotations, code) in [
         ("helm.sh/hook: post-install", 0),

@@ -22,16 +22,16 @@ fn a_misspelt_key_is_an_error_in_each_kind_that_is_parsed() {
     for (kind, spec, meant) in [
         ("Service", json!({"externalTraficPolicy": "Local"}), "externalTrafficPolicy"),
         ("Deployment", pod(json!({"arg": []})), "args"),
-        ("DaemonSet", pod(json!({"ports": [{"hostport": 80}]})), "hostPort"),
+        ("DaemonSet", pod(json!({"ports": [{"containerPort": 80, "hostport": 80}]})), "hostPort"),
         ("StatefulSet", json!({"replica": 1}), "replicas"),
         ("Rollout", with(pod(json!({"imag": "a"})), json!({"analysis": {}})), "image"),
         ("Pod", json!({"hostNetwrok": true}), "hostNetwork"),
         ("Ingress", json!({"ingressClass": "a"}), "ingressClassName"),
         ("IngressClass", json!({"controler": "a"}), "controller"),
-        ("Gateway", json!({"listeners": [{"port": 80, "hostName": "a"}]}), "hostname"),
+        ("Gateway", json!({"listeners": [{"name": "a", "protocol": "HTTP", "port": 80, "hostName": "a"}]}), "hostname"),
         ("HTTPRoute", json!({"rules": [{"filters": [{"requestRedirct": {}}]}]}), "requestRedirect"),
         ("TLSRoute", json!({"parentRef": []}), "parentRefs"),
-        ("Certificate", json!({"issuerRef": {"name": "${A}"}, "dnsName": []}), "dnsNames"),
+        ("Certificate", json!({"secretName": "a", "issuerRef": {"name": "${A}"}, "dnsName": []}), "dnsNames"),
         ("Issuer", json!({"acme": {"solver": []}}), "solvers"),
         ("ClusterIssuer", solver(json!({"dns01": {"cloudflare": {"apiTokenSecretRf": {}}}})), "apiTokenSecretRef"),
     ] {
@@ -53,10 +53,10 @@ fn an_object_that_does_not_parse_is_an_error_and_is_not_checked_even_if_that_is_
     for (kind, spec) in [
         ("Deployment", pod(json!({"args": "--a"}))),
         ("Ingress", json!({"rules": {"host": "a"}})),
-        ("Gateway", json!({"listeners": [{"port": "80"}]})),
-        ("Gateway", json!({"listeners": [{"port": 80_000}]})),
+        ("Gateway", json!({"listeners": [{"name": "a", "protocol": "HTTP", "port": "80"}]})),
+        ("Gateway", json!({"listeners": [{"name": "a", "protocol": "HTTP", "port": 80_000}]})),
         ("HTTPRoute", json!({"hostnames": "a"})),
-        ("Certificate", json!({"issuerRef": "acme"})),
+        ("Certificate", json!({"secretName": "a", "issuerRef": "acme"})),
         ("Issuer", json!({"acme": {"solvers": {"http01": {}}}})),
     ] {
         let broken = other(kind, spec);
@@ -128,7 +128,10 @@ fn a_value_that_kubernetes_refuses_is_an_error_and_the_object_is_still_judged() 
         (json!({"kind": "Issuer"}), "error invalid-object"),
         (json!({"name": "a", "kind": "OriginIssuer", "group": "example.test"}), ""),
     ] {
-        assert_eq!(verdict(&beside_a_sound_edge(other("Certificate", json!({"issuerRef": reference}))), ""), expected);
+        assert_eq!(
+            verdict(&beside_a_sound_edge(other("Certificate", json!({"secretName": "a", "issuerRef": reference}))), ""),
+            expected
+        );
     }
 }
 
@@ -144,5 +147,32 @@ fn a_repeated_key_is_named_where_it_loses_a_value() {
         ("  labels: {<<: {a: b}, a: c}", ""),
     ] {
         assert_eq!(verdict_on(&format!("{sound}---\n{head}{more}"), ""), expected, "{more}");
+    }
+}
+
+#[test]
+fn a_required_field_that_is_missing_is_an_error() {
+    let ingress = |patch: Value| {
+        let backend = json!({"service": {"name": "edge", "port": {"number": 80}}});
+        let path = with(json!({"path": "/", "pathType": "Prefix", "backend": backend}), patch);
+        other("Ingress", json!({"rules": [{"http": {"paths": [path]}}]}))
+    };
+    let port = |port: Value| ingress(json!({"backend": {"service": {"port": port}}}));
+    for (object, cause) in [
+        (ingress(json!({"pathType": null})), "paths[0].pathType is missing"),
+        (ingress(json!({"path": "shop"})), "paths[0].path must start with /"),
+        (ingress(json!({"path": null})), "paths[0].path must start with /"),
+        (ingress(json!({"backend": null})), "paths[0].backend is missing"),
+        (ingress(json!({"backend": {"service": null}})), "backend.service is missing, and so is resource"),
+        (port(Value::Null), "service.port is missing"),
+        (port(json!({"name": "http"})), "port.number cannot be set together with name"),
+        (other("Gateway", json!({"listeners": [{"name": "a", "port": 80}]})), "listeners[0].protocol is missing"),
+        (other("HTTPRoute", json!({"parentRefs": [{"namespace": "a"}]})), "parentRefs[0].name is missing"),
+        (other("Certificate", json!({"issuerRef": {"name": "a"}})), "spec.secretName is missing"),
+    ] {
+        check(&stream(&beside_a_sound_edge(object)), "").exits(1).says("error[invalid-object]").says(cause);
+    }
+    for patch in [json!({}), json!({"path": "${PATH}"}), json!({"path": null, "pathType": "ImplementationSpecific"})] {
+        assert!(!verdict(&beside_a_sound_edge(ingress(patch)), "").contains("invalid-object"));
     }
 }

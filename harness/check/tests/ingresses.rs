@@ -240,8 +240,9 @@ fn only_a_route_of_its_own_class_and_path_may_answer_a_probe() {
         ("nginx", "/shop", "error probe-will-fail"),
         ("other", "/", "error probe-will-fail"),
     ] {
-        let route =
-            object("Ingress", "any", json!({"rules": [{"http": {"paths": [{"path": path, "pathType": "Prefix"}]}}]}));
+        let backend = json!({"service": {"name": "a", "port": {"number": 80}}});
+        let paths = json!([{"path": path, "pathType": "Prefix", "backend": backend}]);
+        let route = object("Ingress", "any", json!({"rules": [{"http": {"paths": paths}}]}));
         let route = annotated(route, json!({"kubernetes.io/ingress.class": class}));
         assert_eq!(
             verdict(&[service(azure("http", "/"), &SAME[..1]), nginx(""), config_map("edge", json!({})), route], ""),

@@ -73,7 +73,8 @@ fn the_same_manifests_on_another_cloud_have_other_troubles() {
     let plain = edited(&edited(NGINX, "Local", "Cluster"), "use-proxy-protocol: \"true\"", "a: b");
     let foreign = ["warning foreign-annotation 17", "warning foreign-annotation 16"];
     assert_eq!(findings(&plain, "--provider azure"), [&["error probe-will-fail 23"][..], &foreign].concat());
-    let catch_all = "---\n{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a}, spec: {defaultBackend: {service: {name: a}}}}\n";
+    let catch_all = "---\n{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a}, \
+        spec: {defaultBackend: {service: {name: a, port: {number: 80}}}}}\n";
     let unjudged = [&foreign[..], &["warning probe-not-judged 23"]].concat();
     assert_eq!(findings(&format!("{plain}{catch_all}"), "--provider azure"), unjudged);
 }

@@ -19,7 +19,7 @@ fn class(name: &str, controller: &str) -> Value {
 }
 
 fn certificate(namespace: &str, issuer: Value) -> Value {
-    let spec = json!({"dnsNames": ["shop.example.test"], "issuerRef": issuer});
+    let spec = json!({"dnsNames": ["shop.example.test"], "secretName": "shop", "issuerRef": issuer});
     with(object("Certificate", "shop", spec), json!({"metadata": {"namespace": namespace}}))
 }
 
