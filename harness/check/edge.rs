@@ -45,7 +45,8 @@ pub fn mark(report: &mut Report, unread: usize, inventory: &Inventory) {
     // To waive a gap of these kinds says nothing about the cluster's ingress.
     let is_aside = |gap: &Gap| {
         gap.waiver.is_some()
-            && [Subject::Hidden, Subject::Object, Subject::Reference, Subject::Field].contains(&gap.subject)
+            && [Subject::Hidden, Subject::Object, Subject::Reference, Subject::Dependency, Subject::Field]
+                .contains(&gap.subject)
     };
     let is_explained =
         report.skipped.iter().any(|gap| gap.is_in_edge && gap.subject != Subject::Solver && !is_aside(gap));

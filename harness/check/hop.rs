@@ -77,7 +77,7 @@ impl Hop {
             IssuanceFailed | RateLimited => Self::Order,
             SelfCheckFailed | ChallengeFailed => Self::Challenge,
             UnquotedValue | MissingClass | MisspeltKey | UnknownKey | RepeatedKey | InvalidObject | BlockedByPolicy
-            | NoPods | PodsNotReady | MissingGrant | CascadingDelete => return None,
+            | NoPods | PodsNotReady | MissingGrant | CascadingDelete | MissingDependency => return None,
         })
     }
 }

@@ -9,12 +9,12 @@ use super::located::Located;
 use super::observed::Observed;
 use super::options::Options;
 use super::report::{Checked, Report};
-use super::rules::{BalancedService, CheckContext, Elsewhere, defects, references, weigh_unread};
+use super::rules::{BalancedService, CheckContext, Elsewhere, defects, flux_references, references, weigh_unread};
 use super::service::{self, Judged};
 use super::state::{ClusterState, SetState};
 use super::tidy::tidy;
 use super::{edge, undeployed, waiver};
-use crate::objects::edge::is_entry_point;
+use crate::objects::edge::{is_entry_point, is_for_deployment};
 use crate::objects::snapshot::Snapshot;
 use crate::objects::{Gap, Index, Inventory, Object, Service, Set, Standing};
 use crate::support::Problem;
@@ -50,9 +50,9 @@ fn check_each(inventories: &[Inventory], options: &Options, keep: Keep) -> Resul
     let standings: Vec<Standing> = inventories.iter().map(undeployed::standing).collect();
     let definitions = |counts: fn(&Inventory) -> bool| {
         let objects = inventories.iter().filter(|one| counts(one)).flat_map(Inventory::objects);
-        Index::of(
-            objects.filter(|object| ["Issuer", "Class", "Gateway"].iter().any(|end| object.kind().ends_with(end))),
-        )
+        Index::of(objects.filter(|object| {
+            is_for_deployment(object) || ["Issuer", "Class", "Gateway"].iter().any(|end| object.kind().ends_with(end))
+        }))
     };
     let elsewhere = Elsewhere {
         unclaimed: definitions(|one| one.standing == Standing::Unclaimed),
@@ -141,6 +141,8 @@ fn check_set(
     references(context, report);
     let mut raised = Raised::default();
     let traces = hosts::walk(&fronts, context, &mut raised);
+    let on_paths = traces.values().flat_map(|trace| &trace.anchors).map(|(anchor, _)| anchor).collect();
+    flux_references(&on_paths, context, report);
     raised.on_a_path.into_iter().for_each(|at| report.skipped[at].is_in_edge = true);
     report.skipped.extend(raised.gaps.into_iter().chain(snapshot.into_iter().flat_map(Snapshot::gaps)));
     for (service, finding) in raised.findings.into_all() {

@@ -25,7 +25,9 @@ pub fn forgive(report: &mut Report, inventory: &Inventory) {
         // It breaks nothing until someone lists it again.
         findings.iter_mut().filter(|_| is_left_out).for_each(|finding| finding.severity = Severity::Warning);
     }
-    report.skipped.retain(|gap| ![Subject::Edge, Subject::Solver, Subject::Reference].contains(&gap.subject));
+    report.skipped.retain(|gap| {
+        ![Subject::Edge, Subject::Solver, Subject::Reference, Subject::Dependency].contains(&gap.subject)
+    });
     for gap in &mut report.skipped {
         let may_be_installed = [Subject::Installation, Subject::Hidden].contains(&gap.subject);
         let is_remote_ingress = is_unread_ingress(gap) && gap.remedy == Some(Remedy::Fetch);
@@ -46,13 +48,14 @@ fn is_unread_ingress(gap: &Gap) -> bool {
 }
 
 /// Other objects of the cluster that gets the part may undo these.
-const LACKS: [Code; 13] = {
+const LACKS: [Code; 14] = {
     use Code::*;
     [
         BlockedByPolicy,
         MissingBackend,
         MissingCertificate,
         MissingClass,
+        MissingDependency,
         MissingGrant,
         MissingIssuer,
         MissingLocation,

@@ -60,6 +60,10 @@ pub enum Subject {
     /// An issuer or a class that an object names, and that the cluster may or may not have.
     #[strum(serialize = "a reference of")]
     Reference,
+    /// A release or a source that a Flux release waits for, and that the cluster may or may not have.
+    #[serde(rename = "reference")]
+    #[strum(serialize = "a reference of")]
+    Dependency,
     Release,
     Chart,
     Kustomization,

@@ -111,6 +111,7 @@ pub enum Code {
     NeedsNewBalancer,
     HostRemoved,
     CascadingDelete,
+    MissingDependency,
 }
 
 impl Finding {

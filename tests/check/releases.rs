@@ -1,4 +1,4 @@
-//! What Flux and Argo CD do with a change, beyond applying its objects.
+//! What Flux and Argo CD do beyond applying a cluster's objects.
 
 use serde_json::{Value, json};
 
@@ -89,4 +89,29 @@ fn a_release_that_is_removed_deletes_its_namespace_unless_it_orphans_it() {
         folder.write("clusters/a/sync.yaml", stream(&[stays]));
         assert_eq!(severities(&folder, "--from HEAD", "cascading-delete"), expected);
     }
+}
+
+#[test]
+fn a_release_that_waits_for_nothing_is_never_applied() {
+    let waiting = |name: &str, other: &str| kustomization(name, json!({"dependsOn": [{"name": other}]}));
+    let plain = |name: &str| kustomization(name, json!({}));
+    let bootstrap = kustomization("flux-system", json!({"path": "clusters/a"}));
+    let misplaced = with(plain("edge"), json!({"metadata": {"namespace": "edge"}}));
+    for (releases, expected) in [
+        (vec![waiting("edge", "base"), plain("base")], ""),
+        (vec![waiting("edge", "flux-system"), plain("base")], ""),
+        (vec![waiting("edge", "absent"), plain("base")], "error"),
+        (vec![waiting("edge", "base"), waiting("base", "absent")], "error"),
+        (vec![plain("edge"), waiting("base", "absent")], ""),
+        (vec![misplaced, plain("base")], "error"),
+    ] {
+        let folder = cluster(&[&releases[..], std::slice::from_ref(&bootstrap)].concat(), &namespace("edge"));
+        assert_eq!(severities(&folder, "", "missing-dependency"), expected, "{releases:?}");
+    }
+    let folder = cluster(&[bootstrap, waiting("edge", "absent"), plain("base"), plain("unread")], &namespace("edge"));
+    folder.lblab("check .").exits(4).says("warning[missing-dependency]");
+    let folder = cluster(&[waiting("edge", "bass"), plain("base")], &namespace("edge"));
+    folder.lblab("check .").exits(4).says("flux-system/bass is not in the input").says("correct the name to base");
+    folder.write("clusters/a/sync.yaml", stream(&[waiting("edge", "flux-system"), plain("base")]));
+    folder.lblab("check .").exits(0);
 }

@@ -10,7 +10,7 @@ use crate::check::providers::Providers;
 use crate::objects::cert_manager::{Issuer, Solver};
 use crate::objects::{Gap, Index, Object, Workload};
 
-/// The issuers and classes of the input, whether or not this cluster gets them.
+/// The issuers, the classes and Flux's objects in the input, whether or not this cluster gets them.
 pub struct Elsewhere<'a> {
     /// Those that no cluster deploys, and that someone may apply by hand.
     pub unclaimed: Index<'a>,

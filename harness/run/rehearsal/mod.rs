@@ -109,7 +109,9 @@ impl Rehearsal {
         before.sites.all.retain(|site| !brought.iter().any(|one| retires(site, one)));
         let warnings = brought.iter().filter(|one| one.waiver.is_none() && one.severity == Severity::Warning);
         let warnings = warnings.map(|one| format!("lblab check warns: {}", one.without_place())).collect();
-        let misdeployed = brought.iter().filter(|one| one.breaks() && one.code == Code::CascadingDelete);
+        let misdeployed = brought
+            .iter()
+            .filter(|one| one.breaks() && [Code::CascadingDelete, Code::MissingDependency].contains(&one.code));
         let misdeployed = misdeployed.map(|one| one.object.clone()).collect();
         Ok(Self { subject, revision: revision.to_owned(), before, after, assumed: Vec::new(), warnings, misdeployed })
     }
