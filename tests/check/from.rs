@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::common::{Folder, findings};
-use crate::support::{WEB, hetzner, service, stream, traefik, with};
+use crate::support::{WEB, hetzner, object, service, stream, traefik, with};
 
 pub fn edge(sends: bool, reads: bool) -> String {
     let flags = "--entryPoints.web.proxyProtocol.insecure --entryPoints.websecure.proxyProtocol.insecure";
@@ -116,4 +116,25 @@ fn what_has_no_revision_is_bad_input() {
     folder.lblab("check - --from HEAD").exits(2).says("has no earlier revision");
     let line = format!("check . {} --from HEAD", outside.path("edge.yaml").display());
     folder.lblab(&line).exits(2).says("is outside the repository");
+}
+
+#[test]
+fn the_change_that_corrects_a_class_passes() {
+    let issuer = |class: &str| {
+        let solver = json!({"http01": {"ingress": {"ingressClassName": class}}});
+        object("ClusterIssuer", "acme", json!({"acme": {"solvers": [solver]}}))
+    };
+    let route = |class: &str| {
+        let tls = json!([{"hosts": ["shop.example.test"], "secretName": "shop"}]);
+        let spec = json!({"ingressClassName": class, "rules": [{"host": "shop.example.test"}], "tls": tls});
+        let annotations = json!({"cert-manager.io/cluster-issuer": "acme"});
+        with(object("Ingress", "shop", spec), json!({"metadata": {"annotations": annotations}}))
+    };
+    let class = object("IngressClass", "traefik", json!({"controller": "traefik.io/ingress-controller"}));
+    let state = |solver, own| edge(false, false) + &stream(&[class.clone(), issuer(solver), route(own)]);
+    for earlier in [state("nginx", "traefik"), state("traefik", "nginx")] {
+        let folder = committed(&[("edge.yaml", &earlier)]);
+        folder.lblab("check .").exits(1).says("error[missing-class]");
+        folder.write("edge.yaml", state("traefik", "traefik")).lblab("check . --from HEAD").exits(0).says("fixed: 1");
+    }
 }

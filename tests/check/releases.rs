@@ -113,5 +113,5 @@ fn a_release_that_waits_for_nothing_is_never_applied() {
     let folder = cluster(&[waiting("edge", "bass"), plain("base")], &namespace("edge"));
     folder.lblab("check .").exits(4).says("flux-system/bass is not in the input").says("correct the name to base");
     folder.write("clusters/a/sync.yaml", stream(&[waiting("edge", "flux-system"), plain("base")]));
-    folder.lblab("check .").exits(0);
+    folder.lblab("check . --from HEAD").exits(0);
 }

@@ -15,6 +15,7 @@ use crate::check::report::Report;
 use crate::check::reports::Reports;
 use crate::check::state::{ClusterState, SetState};
 use crate::objects::{Gap, Inventory, Remedy, Standing, Subject};
+use crate::provider::Code;
 use crate::support::Problem;
 
 /// The reports after a change. Each finding has its baseline, and each gap in the earlier edge is among the gaps.
@@ -132,7 +133,8 @@ fn compare(before: ClusterState, mut after: ClusterState, origin: &Origin, shown
         };
         report.skipped.push(gap.in_edge(true).with_advice("pass --provider"));
     }
-    let open = before.report.skipped.into_iter().filter(|gap| gap.is_open_in_edge() || gap.subject == Subject::Damaged);
+    let open = before.report.skipped.iter().filter(|gap| gap.is_open_in_edge() || gap.subject == Subject::Damaged);
+    let open = open.filter(|gap| may_hide_a_transition(gap, &before.report)).cloned();
     let is_listed = |old: &Gap| report.skipped.iter().any(|gap| gap.is_in_edge && is_same(gap, old));
     let closed: Vec<Gap> = open.map(|gap| relocated(gap, shown)).filter(|gap| !is_listed(gap)).collect();
     report.skipped.extend(closed.into_iter().map(|gap| earlier_gap(gap, origin)));
@@ -171,6 +173,15 @@ fn of_cluster(before: &[SetState], after: &mut ClusterState) -> Vec<Located> {
     findings
 }
 
+/// Whether a gap of the earlier revision still matters once the change has closed it.
+///
+/// No transition depends on a solver or on the order of releases. An object whose class did not exist served nothing.
+fn may_hide_a_transition(gap: &Gap, earlier: &Report) -> bool {
+    let had_no_class =
+        |one: &Located| one.code == Code::MissingClass && one.breaks() && gap.object.as_ref() == Some(&one.object);
+    ![Subject::Solver, Subject::Dependency].contains(&gap.subject) && !earlier.findings().any(had_no_class)
+}
+
 /// Whether a gap of the working tree stands for an earlier one. Its waiver then holds for both.
 fn is_same(gap: &Gap, earlier: &Gap) -> bool {
     (gap.subject, &gap.name) == (earlier.subject, &earlier.name) && (!gap.name.is_empty() || gap.file == earlier.file)
@@ -187,5 +198,5 @@ fn earlier_gap(gap: Gap, origin: &Origin) -> Gap {
     if gap.remedy == Some(Remedy::Fetch) {
         return gap;
     }
-    gap.with_advice("close this gap in a separate commit first, and then compare with that commit")
+    gap.with_advice("review this part of the change by hand, since only the earlier revision has the gap")
 }
