@@ -45,6 +45,9 @@ impl<'a> Challenges<'_, 'a, '_> {
             for object in observed.challenges(namespace, name).filter(is_current) {
                 let Some(challenge) = observed.state::<Challenge>(object) else { continue };
                 trace.observe(Hop::Challenge, format!("{name} is {}", challenge.status.state));
+                if challenge.status.state != AcmeState::Valid {
+                    trace.wait_at(Hop::Challenge);
+                }
                 raised.findings.extend(
                     self.cause(object, &challenge, name).map(|it| it.on(Anchor::name(self.supply.request, name))),
                 );

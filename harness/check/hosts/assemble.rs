@@ -194,9 +194,17 @@ fn verdict(hop: Hop, noted: Noted, placed: &[Placed], all: &[Arc<Located>]) -> H
     explained.sort_by_key(|one| all[one.at].symptom_of.len());
     add_evidence(&mut evidence, explained.iter().flat_map(|one| all[one.at].evidence.iter().cloned()));
     let because_of = symptoms.iter().find_map(|one| Some(placed[one.cause?].hop).filter(|cause| *cause != hop));
+    // The finding of a Challenge that waits may lie at another hop, such as DNS.
+    let obstacles =
+        || placed.iter().filter(|one| noted.is_waiting && findings.is_empty() && Hop::TO_SOLVER.contains(&one.hop));
+    let blocked_by =
+        obstacles().filter(|one| all[one.at].breaks()).map(|one| one.cause.map_or(one.hop, |at| placed[at].hop));
+    let because_of = because_of.or(blocked_by.min());
+    let is_unexplained = noted.is_waiting && findings.is_empty() && obstacles().all(|one| all[one.at].waiver.is_none());
     let is_in_doubt = |finding: &&Arc<Located>| finding.waiver.is_none() && !is_advice(finding.code);
     let doubt =
         noted.doubt.or(findings.iter().find(is_in_doubt).map(|finding| format!("see the warning {}", finding.code)));
+    let doubt = doubt.or(is_unexplained.then(|| "the CA has not validated the name yet".to_owned()));
     let details = some_of(&noted.details);
     let (state, detail) = match doubt {
         _ if because_of.is_some() || findings.iter().any(|finding| finding.breaks()) => (HopState::Broken, details),
@@ -204,8 +212,10 @@ fn verdict(hop: Hop, noted: Noted, placed: &[Placed], all: &[Arc<Located>]) -> H
         Some(why) => (HopState::Unknown, format!("{details}; {why}")),
         None => (HopState::Sound, details),
     };
-    let has_evidence =
-        !symptoms.is_empty() || !evidence.is_empty() || findings.iter().any(|finding| !finding.evidence.is_empty());
+    let has_evidence = noted.is_waiting
+        || !symptoms.is_empty()
+        || !evidence.is_empty()
+        || findings.iter().any(|finding| !finding.evidence.is_empty());
     let is_observed = if state == HopState::Broken { has_evidence } else { noted.is_observed };
     HopVerdict { hop, state, is_observed, detail: shorten_quotes(&detail), because_of, findings, evidence }
 }

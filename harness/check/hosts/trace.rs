@@ -25,6 +25,8 @@ pub struct Noted {
     pub details: Vec<String>,
     pub doubt: Option<String>,
     pub is_observed: bool,
+    /// Its work is not done, whichever hop is at fault.
+    pub is_waiting: bool,
 }
 
 /// Where the findings of an anchor go.
@@ -60,6 +62,10 @@ impl Trace {
         self.hops.entry(hop).or_default().is_observed = true;
     }
 
+    pub fn wait_at(&mut self, hop: Hop) {
+        self.hops.entry(hop).or_default().is_waiting = true;
+    }
+
     /// Says why the hop cannot be called sound.
     pub fn doubt(&mut self, hop: Hop, why: impl Into<String>) {
         self.hops.entry(hop).or_default().doubt.get_or_insert(why.into());
@@ -79,7 +85,9 @@ impl Trace {
         for (hop, noted) in &other.hops {
             noted.details.iter().for_each(|detail| self.note(*hop, detail));
             noted.doubt.iter().for_each(|why| self.doubt(*hop, why));
-            self.hops.entry(*hop).or_default().is_observed |= noted.is_observed;
+            let own = self.hops.entry(*hop).or_default();
+            own.is_observed |= noted.is_observed;
+            own.is_waiting |= noted.is_waiting;
         }
         self.anchors.extend(other.anchors.iter().cloned());
         self.is_issued = self.is_issued.into_iter().chain(other.is_issued).min();

@@ -225,3 +225,16 @@ fn a_listener_waits_for_its_first_certificate() {
         super::paths::with_a_gateway().edit("Gateway g", unresolved).is("broken, error missing-certificate at secret");
     lacking.edit("Certificate shop", issuing).is("unknown, warning not-issued at certificate");
 }
+
+#[test]
+fn a_challenge_that_another_hop_blocks_is_not_sound() {
+    let no_record = "HTTP-01 challenge propagation: dial tcp: lookup shop.example.test on 10.96.0.10:53: no such host";
+    for (reason, hop) in [(no_record, "DNS"), ("admission webhook policy.test denied the request", "solver")] {
+        let text = challenged("pending", reason).text();
+        let line = text.lines().find(|line| line.contains(" Challenge   ")).expect(&text);
+        assert!(
+            line.trim_start().starts_with("broken") && line.contains(&format!("because of the {hop} hop")),
+            "{text}"
+        );
+    }
+}
