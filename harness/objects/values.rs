@@ -51,7 +51,7 @@ fn of_ingress(type_name: &str, written: &Map<String, Value>) -> Option<(&'static
     }
 }
 
-const REQUIRED: [(&str, &str); 19] = [
+const REQUIRED: [(&str, &str); 20] = [
     ("core.ServicePort", "port"),
     ("core.ContainerPort", "containerPort"),
     ("networking.HTTPIngressRuleValue", "paths"),
@@ -71,6 +71,7 @@ const REQUIRED: [(&str, &str); 19] = [
     ("certmanager.CertificateSpec", "secretName"),
     ("certmanager.CertificateSpec", "issuerRef"),
     ("certmanager.IssuerReference", "name"),
+    ("gateway.GatewaySpec", "gatewayClassName"),
 ];
 
 const PORTS: [(&str, &str); 2] = [("core.ServicePort", "port"), ("core.ContainerPort", "containerPort")];
