@@ -28,7 +28,11 @@ fn a_misspelt_key_is_an_error_in_each_kind_that_is_parsed() {
         ("Pod", json!({"hostNetwrok": true}), "hostNetwork"),
         ("Ingress", json!({"ingressClass": "a"}), "ingressClassName"),
         ("IngressClass", json!({"controler": "a"}), "controller"),
-        ("Gateway", json!({"listeners": [{"name": "a", "protocol": "HTTP", "port": 80, "hostName": "a"}]}), "hostname"),
+        (
+            "Gateway",
+            json!({"gatewayClassName": "a", "listeners": [{"name": "a", "protocol": "HTTP", "port": 80, "hostName": "a"}]}),
+            "hostname",
+        ),
         ("HTTPRoute", json!({"rules": [{"filters": [{"requestRedirct": {}}]}]}), "requestRedirect"),
         ("TLSRoute", json!({"parentRef": []}), "parentRefs"),
         ("Certificate", json!({"secretName": "a", "issuerRef": {"name": "${A}"}, "dnsName": []}), "dnsNames"),
@@ -53,8 +57,8 @@ fn an_object_that_does_not_parse_is_an_error_and_is_not_checked_even_if_that_is_
     for (kind, spec) in [
         ("Deployment", pod(json!({"args": "--a"}))),
         ("Ingress", json!({"rules": {"host": "a"}})),
-        ("Gateway", json!({"listeners": [{"name": "a", "protocol": "HTTP", "port": "80"}]})),
-        ("Gateway", json!({"listeners": [{"name": "a", "protocol": "HTTP", "port": 80_000}]})),
+        ("Gateway", json!({"gatewayClassName": "a", "listeners": [{"name": "a", "protocol": "HTTP", "port": "80"}]})),
+        ("Gateway", json!({"gatewayClassName": "a", "listeners": [{"name": "a", "protocol": "HTTP", "port": 80_000}]})),
         ("HTTPRoute", json!({"hostnames": "a"})),
         ("Certificate", json!({"secretName": "a", "issuerRef": "acme"})),
         ("Issuer", json!({"acme": {"solvers": {"http01": {}}}})),
@@ -166,7 +170,10 @@ fn a_required_field_that_is_missing_is_an_error() {
         (ingress(json!({"backend": {"service": null}})), "backend.service is missing, and so is resource"),
         (port(Value::Null), "service.port is missing"),
         (port(json!({"name": "http"})), "port.number cannot be set together with name"),
-        (other("Gateway", json!({"listeners": [{"name": "a", "port": 80}]})), "listeners[0].protocol is missing"),
+        (
+            other("Gateway", json!({"gatewayClassName": "a", "listeners": [{"name": "a", "port": 80}]})),
+            "listeners[0].protocol is missing",
+        ),
         (other("HTTPRoute", json!({"parentRefs": [{"namespace": "a"}]})), "parentRefs[0].name is missing"),
         (other("Certificate", json!({"issuerRef": {"name": "a"}})), "spec.secretName is missing"),
     ] {

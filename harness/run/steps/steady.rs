@@ -47,8 +47,7 @@ pub fn steps() -> Vec<Step> {
         ),
         of_streams(Step::assertion("the steady traffic [recovers|does not recover]", recovers).negating(Negation::Action)).held().means(
             "Waits until the last change has acted, and then for twenty new successes in a row in each stream. \
-             Counting then starts anew. For shares and gaps it starts anew only with the next change, so those steps \
-             still see the outage. `does not recover` needs each stream to go on losing requests: at least one \
+             Counting then starts anew. `does not recover` needs each stream to go on losing requests: at least one \
              of every twenty.",
             "Then the steady traffic recovers",
         ),
@@ -60,7 +59,8 @@ pub fn steps() -> Vec<Step> {
         of_streams(Step::assertion("at most {percent} of the steady requests fail", few_fail)).means(
             "Waits until the last change has acted, and then for 20 to 100 more requests of each stream: more for a \
              smaller share. Each stream must keep to the share since counting started. It must also keep to the share \
-             in those last requests alone, so an outage that is still going on fails the step.",
+             in those last requests alone, so an outage that is still going on fails the step. The last change's outage \
+             counts even after `the steady traffic recovers`.",
             "Then at most 5% of the steady requests fail",
         ),
         of_streams(Step::assertion("the steady traffic has no gap longer than {duration}", has_no_long_gap))
@@ -69,7 +69,7 @@ pub fn steps() -> Vec<Step> {
                 "A gap runs from the last success before some failed requests to the first success after them. The \
                  step waits until the last change has acted, for twenty more requests of each stream, and for the \
                  end of any gap. It judges each stream since counting started. A time in which no answer came is a gap too, \
-                 even if the answers came later.",
+                 even if the answers came later. The last change's outage counts even after a recovery.",
                 "Then the steady traffic has no gap longer than 5s",
             ),
     ]

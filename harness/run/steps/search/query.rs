@@ -40,6 +40,13 @@ impl Query {
         if let Some(at) = tokens.windows(2).position(is_partial) {
             tokens[at + 1] = Token::Word("some".to_owned());
         }
+        // `fails to be redirected` speaks of no failed request.
+        let is_denial = |pair: &[Token]| {
+            matches!((pair[0].word(), pair[1].word()), (Some("fail" | "fails" | "failed"), Some("to")))
+        };
+        if let Some(at) = tokens.windows(2).position(is_denial) {
+            tokens.splice(at..at + 2, ["does", "not"].map(|word| Token::Word(word.to_owned())));
+        }
         let (is_converted, tokens) = converted(&tokens).map_or((false, tokens), |converted| (true, converted));
         let mut words: Vec<QueryWord> = (0..tokens.len()).map(|at| QueryWord::of(&tokens, at, index)).collect();
         let stem_of = |token: &Token| token.word().map(|word| stems(word).collect::<Vec<_>>()).unwrap_or_default();

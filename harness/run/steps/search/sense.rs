@@ -40,7 +40,6 @@ impl Sense {
                 ("time" | "times" | "timed", "out", _) | ("held", "up", _) => said.push("fail".to_owned()),
                 (_, "different" | "differs" | "other", "from" | "than")
                 | (_, "another" | "different", "address")
-                | (_, "fail" | "fails" | "failed", "to")
                 | (_, "few", "of") => is_negated = !is_negated,
                 (_, "stop" | "stops" | "stopped", next) if next.ends_with("ing") => is_negated = !is_negated,
                 (_, word, _) => {
