@@ -15,7 +15,7 @@ Feature: other-network-policy
         versions:
           - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
       """
-    # has no verdict: no trial for the NetworkPolicy "deny-all" of crd.projectcalico.org/v1
+    # has no verdict: cannot tell whether the lab enforces the NetworkPolicy "deny-all" of crd.projectcalico.org/v1
     When I apply:
       """
       {apiVersion: crd.projectcalico.org/v1, kind: NetworkPolicy, metadata: {name: deny-all}, spec: {selector: all(), types: [Ingress]}}
