@@ -19,8 +19,8 @@ use crate::support::wait::{at_once, eventually, hopeless, lastingly, require};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("{balancer} has {int} healthy backend(s)", has_healthy).on_balancer().means(
-            "A backend is healthy if it is up behind every port. Its probes since the scenario's last change must \
-             agree, and so must those of the others.",
+            "A backend is healthy if it is up behind every port. For each backend, the probes since the \
+                 scenario's last change must agree with its state.",
             "Then the load balancer has 2 healthy backends",
         ),
         Step::assertion(
@@ -40,8 +40,9 @@ pub fn steps() -> Vec<Step> {
         ).negating(Negation::Presence)
         .on_balancer()
         .means(
-            "Some have reached a backend since the scenario's last change, and all of those had that header. Every \
-             port is set to send it too, unless the step names one.",
+            "Some connections or probes have reached a backend since the scenario's last change, and all of \
+                 them had that header. Unless the step names a port, every port must be set to send that header \
+                 too.",
             "Then the load balancer sends PROXY v1 on its connections",
         ),
         Step::assertion(

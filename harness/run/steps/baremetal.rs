@@ -31,9 +31,9 @@ pub fn steps() -> Vec<Step> {
         ),
         Step::change("the HTTP-01 proxy is removed", remove)
             .on_cluster()
-            .means("Stops the unit, and deletes it.", "When the HTTP-01 proxy is removed"),
+            .means("Stops and deletes the proxy's systemd unit on every API node.", "When the HTTP-01 proxy is removed"),
         Step::assertion("every API node has the proxy's rules {int} time(s)", count_rules).on_cluster().means(
-            "Counts the DNAT rule, and each of the two accepts, in the node's kernel.",
+            "Counts the proxy's DNAT rule and its two accept rules in each node's kernel.",
             "Then every API node has the proxy's rules 1 time",
         ),
         Step::assertion("the [API|ingress] VIP [is|is not] held by the node {string}", is_held_by)
@@ -41,24 +41,27 @@ pub fn steps() -> Vec<Step> {
             .means("A VIP is a virtual address that keepalived moves between nodes. The step looks at the nodes' addresses. \
                  `is held by` also means that no other node has the VIP.", r#"Then the API VIP is held by the node "control-plane""#),
         Step::assertion("the [API|ingress] VIP is held by {int} node(s)", is_held_by_so_many).on_cluster().means(
-            "More than one is a split brain. It must stay so until keepalived could have noticed the last change.",
+            "A VIP on more than one node is a split brain. The count must stay until keepalived could have \
+                 noticed the last change.",
             "Then the ingress VIP is held by 2 nodes",
         ),
         Step::change("keepalived for the [API|ingress] VIP is [stopped|started] on the node {string}", keepalived)
             .on_cluster()
             .means(
-                "Stopping it on the holder makes the VIP fail over.",
+                "Stopping keepalived on the node that holds the VIP makes the VIP fail over.",
                 r#"When keepalived for the API VIP is stopped on the node "control-plane""#,
             ),
         Step::preparation("this Infrastructure object:", set_infrastructure)
             .with_doc_string()
             .linted(read_infrastructure)
             .means(
-                "OpenShift's description of the platform. Without this step it is that of the topology.",
+                "The Infrastructure object is OpenShift's description of the platform. Without this step, lblab \
+                 makes one from the topology.",
                 "Given this Infrastructure object:\n  \"\"\"\n  status: {platformStatus: {type: AWS}}\n  \"\"\"",
             ),
         Step::assertion("the HTTP-01 proxy would be [Ready|Degraded]( with {pattern})", would_be).means(
-            "Runs the operator's platform validation, which installing does too.",
+            "Runs the platform validation of the proxy's operator. Installing the proxy runs that validation \
+                 too.",
             r#"Then the HTTP-01 proxy would be Degraded with "only BareMetal""#,
         ),
     ]

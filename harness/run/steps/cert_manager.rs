@@ -21,12 +21,12 @@ use crate::support::wait::{QUIET, at_once, throughout};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::change("cert-manager runs with the flags:", set_flags).needs(Needs::Cluster).disruptive().means(
-            "Restarts the controller with more flags, until the scenario ends. If it then dies, the scenario \
-             fails.",
+            "Restarts cert-manager's controller with more flags, until the scenario ends. If the controller \
+                 then dies, the scenario fails.",
             "Given cert-manager runs with the flags:\n  | --acme-http01-solver-nameservers | ${lab.publicDns}:53 |",
         ),
         Step::change("cert-manager is reinstalled", reinstall).needs(Needs::Cluster).disruptive().means(
-            "Uninstalls and installs it with Helm. Its CRDs, and so its objects, stay.",
+            "Uninstalls and installs cert-manager with Helm. Its CRDs stay, and so do its objects.",
             "When cert-manager is reinstalled",
         ),
         Step::change("cert-manager is [upgraded|downgraded] to {version}", change_version)

@@ -23,7 +23,7 @@ pub fn steps() -> Vec<Step> {
             .about(Subject::Certbot)
             .on_cluster()
             .means(
-                "Checks its exit status and its output.",
+                "Checks certbot's exit status. The pattern is looked for in certbot's output.",
                 r#"Then certbot succeeds with "Successfully received certificate""#,
             ),
     ]

@@ -29,11 +29,12 @@ use crate::support::wait::{QUIET, eventually, eventually_on, gave_up, hopeless, 
 pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("the certificate for {name} is [issued|renewed]", is_issued).on_cluster().means(
-            "Waits until it is ready for its spec as it is now, and its Secret has a certificate for all its \
-             names. Renewed means in a later revision than the last `is issued` or `is renewed` saw, and than any \
-             step saw before the last change. `is issued` leaves a forced renewal for `is renewed` to see. It is the \
-             Certificate that lists the host, or else the one of that name, or else one with a wildcard for the host. \
-             If an object of the scenario has or had that host, the Certificate's name alone is not enough.",
+            "Waits until the Certificate is ready for its present spec, and its Secret has a certificate for \
+                 all its names. `is renewed` needs a later revision than the last `is issued` or `is renewed` saw. \
+                 That revision must also be later than any that a step saw before the last change. `is issued` \
+                 leaves a forced renewal for `is renewed` to see. The step means the Certificate that lists the \
+                 host, or else the Certificate of that name, or else one with a wildcard for the host. If an object \
+                 of the scenario has or had that host, the Certificate's name alone is not enough.",
             r#"Then the certificate for "shop" is issued"#,
         ),
         Step::assertion("the certificate for {name} is not [issued|renewed]( for {duration})", is_not_issued).negating(Negation::Event)
@@ -45,15 +46,15 @@ pub fn steps() -> Vec<Step> {
                 r#"Then the certificate for "shop" is not renewed for 5s"#,
             ),
         Step::assertion("the certificate for {name} is held up by {pattern}", is_held_up).on_cluster().means(
-            "Looks in the Certificate and in its own issuer, request, Order, Challenges and solver pods. The \
-             cause must last for 10 s in which the issuance gets no further, and a pending Challenge must keep \
-             failing, as for `is stuck`.",
+            "Looks for the pattern in the Certificate and in its issuer, CertificateRequest, Order, Challenges \
+                 and solver pods. The cause must last for 10 s in which the issuance gets no further. A pending \
+                 Challenge must keep failing, as for `is stuck`.",
             r#"Then the certificate for "shop" is held up by "ImagePullBackOff""#,
         ),
         Step::change("I force a renewal of the certificate for {name}", renew)
             .on_cluster()
             .only_renewing()
-            .means("Does what `cmctl renew` does.", r#"When I force a renewal of the certificate for "shop""#),
+            .means("Makes cert-manager issue the certificate again, as `cmctl renew` does.", r#"When I force a renewal of the certificate for "shop""#),
     ]
 }
 

@@ -35,16 +35,18 @@ pub fn steps() -> Vec<Step> {
             .starting(Subject::Chain)
             .on_cluster()
             .means(
-                "Reads a Certificate's Secret; or pairs its leaf with the CA as that is now, as a client would.",
+                "Reads the chain from a Certificate's Secret. With `followed by`, the step pairs that leaf with the \
+                 CA's present certificate, as a client would.",
                 r#"Given the chain issued for "shop""#,
             ),
         Step::preparation("I take the chain that was served", take_served)
             .about(Subject::Request)
             .starting(Subject::Chain)
             .on_balancer()
-            .means("Takes it from a handshake of the request.", "When I take the chain that was served"),
+            .means("Takes the chain from a TLS handshake of the request.", "When I take the chain that was served"),
         Step::assertion("the [azure|strict] profile accepts the chain", accepts).about(Subject::Chain).means(
-            "The same rules as `lblab inspect`. A signature that cannot be checked fails the step.",
+            "A profile is a set of rules for a chain. These are the rules of `lblab inspect`. A signature that \
+                 cannot be checked fails the step.",
             "Then the strict profile accepts the chain",
         ),
         Step::assertion("the [azure|strict] profile rejects the chain for {rule}( with {pattern})", rejects)
@@ -56,7 +58,7 @@ pub fn steps() -> Vec<Step> {
         Step::change("the backend {label} serves the chain", serve_from_backend)
             .about(Subject::Chain)
             .needs(Needs::Loopback)
-            .means("From now on it speaks TLS.", r#"And the backend "a" serves the chain"#),
+            .means("From now on, the backend speaks TLS with this chain.", r#"And the backend "a" serves the chain"#),
         Step::change("the machine {label} serves the chain", serve_from_machine)
             .about(Subject::Chain)
             .on_cluster()

@@ -20,15 +20,17 @@ use crate::support::wait::{QUIET, at_once, eventually, hopeless, require, throug
 pub fn steps() -> Vec<Step> {
     vec![
         Step::assertion("the Challenge for {name} is stuck with {pattern}", is_stuck).on_cluster().means(
-            "Waits for that reason, and then sees the self check fail with it at least three more times in a row, \
-             over at least 10 s. To tell a new failure from an old one, it clears the Challenge's reason each time.",
+            "Waits until the Challenge has this reason. The self check must then fail with that reason three \
+                 more times in a row, over at least 10 s. To tell a new failure from an old one, lblab clears the \
+                 Challenge's reason each time.",
             r#"Then the Challenge for "shop" is stuck with "EOF""#,
         ),
         Step::request("{client} requests the challenge URL of {name}", request_url)
             .starting(Subject::Request)
             .on_cluster()
             .means(
-                "Sends the request that the self check sends.",
+                "Sends the request that cert-manager sends as its self check, before it lets the ACME server \
+                 validate a name.",
                 r#"When an outside client requests the challenge URL of "shop""#,
             ),
         Step::assertion("[the self check|the ACME server's validation] went through {balancer}", went_through)

@@ -23,14 +23,17 @@ pub fn steps() -> Vec<Step> {
         )
         .on_cluster()
         .means(
-            "Sets a name's address records in one view, or the one for IPv4 (A) or IPv6 (AAAA). The ACME server and \
-             outside clients use the public view. A Service stands for its cluster IPs. An address must be the lab's, \
-             or lie in `cluster.allowedEgress`.",
+            "Sets a name's address records, or only its record for IPv4 (A) or IPv6 (AAAA). The ACME server and \
+                 outside clients use public DNS, and pods use the cluster's DNS. A Service stands for its cluster \
+                 IPs. An address must be the lab's, or lie in `cluster.allowedEgress`.",
             r#"Given in the cluster's DNS the name "shop" leads to the Service "hairpin-proxy""#,
         ),
         Step::change("in [public DNS|the cluster's DNS] the [A|AAAA] record of {name} is removed", remove)
             .on_cluster()
-            .means("The other one stays.", r#"Given in public DNS the AAAA record of "shop" is removed"#),
+            .means(
+                "Removes the name's record for IPv4 (A) or IPv6 (AAAA). The record for the other family stays.",
+                r#"Given in public DNS the AAAA record of "shop" is removed"#,
+            ),
     ]
 }
 

@@ -20,22 +20,25 @@ use crate::support::wait::require;
 pub fn steps() -> Vec<Step> {
     vec![
         Step::change("{balancer} [resets|black-holes] connections", drop_connections).on_balancer().means(
-            "A proxy does this to new connections, and a pass-through balancer to open ones too.",
+            "A balancer that proxies does this to new connections. A pass-through balancer does it to open \
+                 connections too.",
             "When the load balancer resets connections",
         ),
         Step::change("{balancer} delays connections by {duration}", delay).on_balancer().means(
-            "A proxy waits that long before it connects to a backend.",
+            "A balancer that proxies waits that long before it connects to a backend.",
             "When the load balancer delays connections by 300ms",
         ),
-        Step::change("{balancer} splits the PROXY header over two writes", split_header)
-            .on_balancer()
-            .means("The halves are 200 ms apart.", "When the load balancer splits the PROXY header over two writes"),
-        Step::change("{balancer} fails its probes of {string}", fail_probes)
-            .on_balancer()
-            .means("The backend itself goes on working.", r#"When the load balancer fails its probes of "worker""#),
+        Step::change("{balancer} splits the PROXY header over two writes", split_header).on_balancer().means(
+            "The balancer sends the two halves of the header 200 ms apart.",
+            "When the load balancer splits the PROXY header over two writes",
+        ),
+        Step::change("{balancer} fails its probes of {string}", fail_probes).on_balancer().means(
+            "The balancer's probes of this backend fail, while the backend itself goes on working.",
+            r#"When the load balancer fails its probes of "worker""#,
+        ),
         Step::change("{balancer} is healed", heal)
             .on_balancer()
-            .means("Ends all the faults above.", "When the load balancer is healed"),
+            .means("Ends all the faults that steps have given this balancer.", "When the load balancer is healed"),
         Step::change("the node {string} is [cut off|reconnected|stopped|started|rebooted]", node)
             .on_cluster()
             .disruptive()
@@ -50,7 +53,8 @@ pub fn steps() -> Vec<Step> {
             .disruptive()
             .linted(|_, (one, other, _): (String, String, Partition)| require!(one != other, "name two nodes"))
             .means(
-                "While they are parted, each drops all that comes from the other. Clients and other nodes reach both.",
+                "While the two nodes are parted, each drops all packets from the other. Clients and other nodes \
+                 reach both.",
                 r#"When the nodes "worker" and "worker2" are parted"#,
             ),
         Step::change("the node {string} is [drained|uncordoned]", drain).on_cluster().disruptive().means(
@@ -59,7 +63,8 @@ pub fn steps() -> Vec<Step> {
             r#"When the node "worker" is drained"#,
         ),
         Step::change("Pebble is [stopped|restored]", pebble).on_cluster().disruptive().means(
-            "It is frozen and its port refuses, so that it keeps the accounts which it holds only in memory.",
+            "Pebble is the lab's ACME server. While it is stopped, its port refuses connections. It is only \
+                 frozen, because it holds its accounts in memory.",
             "When Pebble is stopped",
         ),
     ]

@@ -23,16 +23,16 @@ pub fn requests() -> Vec<Step> {
         Step::change("I request a certificate for {names} over [HTTP-01|DNS-01]( with the settings:)", request_over)
             .on_cluster()
             .means(
-                "Makes a Certificate from Pebble, named after the first host, with the Secret `NAME-tls` and a \
-             route to the echo application. Your own ingress gets that route only for hosts that an earlier step has \
-             served. Settings are fields of its spec. DNS-01 starts BIND and updates it \
-             over RFC 2136.",
+                "Makes a Certificate whose issuer is Pebble, the lab's ACME server. The Certificate is named after \
+                 the first host, and its Secret is `NAME-tls`. The hosts get a route to the echo application. Your \
+                 own ingress gets that route only for hosts that an earlier step has served. The settings are \
+                 fields of the Certificate's spec. DNS-01 starts BIND and updates it over RFC 2136.",
                 r#"When I request a certificate for "shop, blog" over HTTP-01"#,
             ),
         Step::change("I request a certificate for {names} from the {string} issuer( with the settings:)", request)
             .on_cluster()
             .means(
-                "The same, from an Issuer that an earlier step made.",
+                "Makes a Certificate and a route for the hosts. An earlier step must have made the Issuer.",
                 "When I request a certificate for \"shop\" from the \"ca\" issuer with the settings:\n  \
              | privateKey.algorithm | Ed25519 |",
             ),
@@ -45,8 +45,8 @@ pub fn steps() -> Vec<Step> {
             .on_cluster()
             .means("Makes an Issuer, and waits until it is ready.", r#"Given a self-signed issuer "self""#),
         Step::change("a CA issuer {label} signed by {label}( with the settings:)", authority).on_cluster().means(
-            "Makes a CA Certificate of that name from the other issuer, and an Issuer on it. Chain them for \
-             intermediates.",
+            "Has the other issuer sign a CA Certificate of this name, and makes an Issuer that signs with that \
+                 CA. Repeat the step for intermediates.",
             r#"Given a CA issuer "root" signed by "self""#,
         ),
         Step::change("{object} moves to a new ACME account", new_account).on_cluster().means(

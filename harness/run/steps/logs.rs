@@ -29,9 +29,10 @@ pub fn steps() -> Vec<Step> {
             Claim::new(verb, wanted, window)
         })
         .means(
-            "Waits for such a line; with `does not log`, there is none since the scenario began, nor for 3 s or \
-                 the duration. cert-manager and the API server log for every scenario, so a line must name this \
-                 one's namespace or objects, unless it is `@serial`. Colour codes are left out.",
+            "`logs` waits for a line with the pattern. `does not log` needs a log with no such line, from the \
+                 start of the scenario until 3 s or the duration after this step. cert-manager and the API server \
+                 log for every scenario. So a line of theirs must name this scenario's namespace or objects, unless \
+                 the scenario is `@serial`. Colour codes are left out.",
             r#"Then the ingress logs "broken header""#,
         ),
         Step::assertion("{object} [logs|does not log] {pattern}( for {duration})", of_object)
@@ -41,8 +42,8 @@ pub fn steps() -> Vec<Step> {
                 Claim::new(verb, wanted, window)
             })
             .means(
-                "The same for a pod, or for the pods of a workload or a Service. Every container and run counts, \
-                 and so do pods that have been replaced.",
+                "Reads the log of a pod, or of the pods of a workload or a Service. Every container and every \
+                 restart counts, and so do pods that have been replaced.",
                 r#"Then the Deployment "echo" does not log "error" for 2s"#,
             ),
         Step::assertion("the [machine|backend] {label} [logs|does not log] {pattern}( for {duration})", of_host)
@@ -52,7 +53,7 @@ pub fn steps() -> Vec<Step> {
                 Claim::new(verb, wanted, window)
             })
             .means(
-                "The same for a machine of the topology, or a backend on loopback.",
+                "Reads the log of a machine of the topology, or of a backend on loopback.",
                 r#"Then the machine "a" logs /TLS handshake error.*EOF/"#,
             ),
     ]

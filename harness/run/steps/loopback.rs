@@ -15,8 +15,9 @@ pub fn steps() -> Vec<Step> {
             .needs(Needs::Loopback)
             .running(&["nginx", "HAProxy"])
             .means(
-                "Starts an echo server that stands where a node would, and takes traffic and probes on one port. \
-             The name in a URL leads straight to it.",
+                "Starts an echo server on this machine, in the place of a node, so the scenario needs no cluster. \
+                 The server takes traffic and probes on one port. A URL with the backend's name leads straight to \
+                 the backend.",
                 r#"Given a backend "a" on loopback running nginx that expects PROXY"#,
             ),
         Step::change("loopback is IPv6", use_ipv6)

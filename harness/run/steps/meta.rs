@@ -14,16 +14,17 @@ use crate::support::wait::{at_once, gave_up, seen_by};
 pub fn steps() -> Vec<Step> {
     vec![
         Step::preparation("every wait gives up after {duration}", set_timeout).means(
-            "For the assertions that follow. The default is `--wait`. It can give rollouts more time too, and \
-             never less.",
+            "Sets how long the following assertions wait. The default is `--wait`. A longer time also applies \
+                 to rollouts, and a shorter time does not.",
             "Given every wait gives up after 30s",
         ),
         Step::assertion("the step {string} fails with {pattern}( after a wait of {duration})(:)", expect_failure)
             .wrapping()
             .means(
-                "Runs a step, and passes only if that fails and has seen this. What it expected does not count. A \
-                 step that waits has failed only when the scenario's whole wait is over, unless the line gives it a \
-                 shorter one. End the line with a colon to give that step its table or doc string.",
+                "Runs another step, and passes only if that step fails. The pattern is looked for in what the step \
+                 saw, and not in what it expected. A step that waits has failed only when its whole wait is over, \
+                 and `after a wait of` shortens that wait. End the line with a colon to give the step its table or \
+                 doc string.",
                 r#"Then the step 'the response status is 500' fails with "status 200" after a wait of 3s"#,
             ),
     ]

@@ -28,7 +28,8 @@ pub fn steps() -> Vec<Step> {
             .on_cluster()
             .disruptive()
             .means(
-                "Of several, the last by name. In layer 2 the speakers choose, so no scenario can name it beforehand.",
+                "If several nodes announce the address, the step takes the last by name. In layer 2, MetalLB's \
+                 speakers choose the node, so a scenario cannot name it beforehand.",
                 "When a node that announces the load balancer is cut off",
             ),
     ]

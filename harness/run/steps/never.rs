@@ -26,10 +26,10 @@ pub fn steps() -> Vec<Step> {
             .on_cluster()
             .prepared(watch)
             .means(
-                "Fails if it existed at any moment, however short, from the start of the scenario until 3 s or the \
-             duration after this step. With `never appears`, that goes on until the lab has settled after the \
-             scenario's last step, and as long again. It looks in all the scenario's namespaces, and in every API \
-             group.",
+                "Fails if the object existed at any moment from the start of the scenario until 3 s or the duration \
+                 after this step. With `never appears`, the watch goes on until the lab has settled after the \
+                 scenario's last step, and then for that time again. The step looks in all the scenario's \
+                 namespaces, and in every API group.",
                 "Then an Order never appears",
             ),
     ]

@@ -44,9 +44,9 @@ pub fn steps() -> Vec<Step> {
                 r#"Then the Service "ingress" has "Proxy" at ".status.loadBalancer.ingress[0].ipMode""#,
             ),
         Step::assertion("{object} has nothing at {path}( for {duration})", has_nothing).negating(Negation::Presence).on_cluster().means(
-            "The object exists, and the field does not, for 3 s or the duration. With `a Kind`, there is one, and none \
-             in the scenario's namespaces has the field. Without a duration, the 3 s may lie before the step, if a \
-             named object has not been written since the last change.",
+            "The object exists, and the field is absent for 3 s or the duration. With `a Kind`, such an object \
+                 must exist, and none in the scenario's namespaces may have the field. Without a duration, the 3 s \
+                 may lie before the step, if a named object has not been written since the last change.",
             r#"Then the Service "ingress" has nothing at ".status.loadBalancer.ingress[0].ip""#,
         ),
         Step::assertion("{object} [exists|does not exist]( for {duration})", exists).negating(Negation::Presence).on_cluster().means(
@@ -69,7 +69,8 @@ pub fn steps() -> Vec<Step> {
             .with_doc_string()
             .linted(|library, (_, written): (Pattern, DocString)| read_inline(library, written))
             .means(
-                "Tries to create each object in a dry run, which admission webhooks see too.",
+                "Tries to create each object in a dry run, so nothing is stored. Admission webhooks see the dry run \
+                 too. The pattern is looked for in each refusal.",
                 "Then the API server refuses this with \"secretName\":\n  \"\"\"\n  \
                  {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a}, spec: {}}\n  \"\"\"",
             ),

@@ -35,7 +35,8 @@ pub fn steps() -> Vec<Step> {
             .on_objects()
             .linted(read_file)
             .means(
-                "The same, from a file or folder in `scenarios`. A folder with a kustomization is built.",
+                "Applies the manifests of a file or a folder in `scenarios`, and waits for their workloads. A \
+                 folder with a kustomization is built first.",
                 r#"When I apply the file "manifests/hairpin-proxy.yaml""#,
             ),
         Step::change("I patch {object} with:", patch)
@@ -45,22 +46,24 @@ pub fn steps() -> Vec<Step> {
             .linted(read_patch)
             .concealing(secrets_in_patch)
             .means(
-                "A strategic merge patch (a merge patch for a custom resource), or a JSON patch if it is a list. \
-                 An object of the lab's own needs `@serial`, and is put back afterwards.",
+                "The doc string is a strategic merge patch, or a merge patch for a custom resource. A list is a \
+                 JSON patch. To patch one of the lab's own objects, tag the scenario `@serial`. That object is put \
+                 back afterwards.",
                 "When I patch the Service \"ingress\" with:\n  \"\"\"\n  \
                  spec: {externalTrafficPolicy: Local}\n  \"\"\"",
             ),
         Step::change("I restore {object}", restore).on_cluster().means(
-            "Undoes the patches of an object of the lab's own now.",
+            "Undoes the scenario's patches of one of the lab's own objects, without waiting for the scenario's \
+                 end.",
             r#"When I restore the MutatingWebhookConfiguration "cert-manager-webhook""#,
         ),
         Step::change("I delete {object}", delete)
             .on_cluster()
             .on_objects()
-            .means("Deletes an object of the scenario's.", r#"When I delete the Service "ingress""#),
+            .means("Deletes an object that belongs to the scenario.", r#"When I delete the Service "ingress""#),
         Step::change("I [restart|roll] {object}", restart).on_cluster().means(
-            "Replaces a workload's pods by its own strategy, and waits until the old ones are gone. It fails if \
-             that strategy would replace none.",
+            "Replaces a workload's pods by the workload's own strategy, and waits until the old pods are gone. \
+                 The step fails if that strategy would replace no pod.",
             r#"When I roll the Deployment "ingress""#,
         ),
         Step::change("I scale {object} to {int}", scale)

@@ -21,8 +21,8 @@ pub fn steps() -> Vec<Step> {
             .with_doc_string()
             .linted(chart)
             .means(
-                "Installs a chart from `scenarios`, or from an oci:// address, and waits for its workloads. For a \
-                 release that exists it is an upgrade, to this chart and these values alone.",
+                "Installs a chart from `scenarios`, or from an oci:// address, and waits for its workloads. If the \
+                 release exists, it is upgraded to this chart with only these values.",
                 "When I install the chart \"charts/shop\" as \"shop\" with the values:\n  \"\"\"\n  \
                  host: shop.example.com\n  \"\"\"",
             ),
@@ -32,8 +32,8 @@ pub fn steps() -> Vec<Step> {
             .with_doc_string()
             .linted(|_, (_, written): (String, DocString)| values(written))
             .means(
-                "Runs `helm upgrade` with these on top of the values that the release was installed with, and waits \
-                 for its workloads. An earlier upgrade's values do not stay.",
+                "Runs `helm upgrade`, and waits for the release's workloads. These values are laid over the values \
+                 that the release was installed with. An earlier upgrade's values do not stay.",
                 "When I upgrade the release \"edge\" with the values:\n  \"\"\"\n  replicas: 2\n  \"\"\"",
             ),
         Step::change("I upgrade the release {string} with the values file {string}", upgrade_with_file)
@@ -41,7 +41,8 @@ pub fn steps() -> Vec<Step> {
             .on_objects()
             .linted(|library, (_, name): (String, String)| values_file(library, &name))
             .means(
-                "The same, from a file in `scenarios`.",
+                "Runs `helm upgrade` with the values of a file in `scenarios`, and waits for the release's \
+                 workloads.",
                 r#"When I upgrade the release "edge" with the values file "charts/edge/values.yaml""#,
             ),
         Step::change("I roll back the release {string}", roll_back).on_cluster().on_objects().means(

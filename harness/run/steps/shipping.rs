@@ -26,8 +26,9 @@ pub fn steps() -> Vec<Step> {
             "When the working tree is shipped",
         ),
         Step::assertion("lblab check accepts the change", is_accepted).means(
-            "The shipped change brings no new error, and no new address for a balancer. Of a repository it checks the \
-             whole cluster, with the policies and the applications that the lab has left out.",
+            "The shipped change brings no new error, and no new address for a balancer. For a repository, the \
+                 step checks the whole cluster, including the policies and the applications that the lab has left \
+                 out.",
             "Then lblab check accepts the change",
         ),
         Step::assertion("lblab check rejects the change( with {pattern})", is_rejected).means(
@@ -36,8 +37,8 @@ pub fn steps() -> Vec<Step> {
             r#"Then lblab check rejects the change with "proxy-hairpin""#,
         ),
         Step::change("the change is rolled back", roll_back).on_cluster().means(
-            "Deploys the revision again. The report says which steady requests that has lost, or why it did not \
-             work. Neither fails the scenario.",
+            "Deploys the revision again. The report says which steady requests the rollback has lost, or why \
+                 the rollback did not work. Neither fails the scenario.",
             "When the change is rolled back",
         ),
     ]

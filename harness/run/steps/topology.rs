@@ -10,12 +10,13 @@ use crate::run::scenario::World;
 pub fn steps() -> Vec<Step> {
     vec![
         Step::edit("the {string} topology", by_name).means(
-            "Uses `scenarios/NAME.yaml` from beside or above the feature, or else the built-in topology of that \
-             name.",
+            "A topology says which cloud to simulate, and what to deploy behind its load balancer. This step \
+                 uses `scenarios/NAME.yaml` from beside or above the feature. If there is no such file, it uses the \
+                 built-in topology of that name.",
             r#"Given the "digitalocean/proxy-protocol" topology"#,
         ),
         Step::edit("the topology in the file {string}", from_file).means(
-            "Uses that file. Its path counts from the working directory.",
+            "Uses the topology in that file. The path counts from the working directory.",
             r#"Given the topology in the file "scenarios/shop.yaml""#,
         ),
         Step::edit("this topology:", inline).with_doc_string().means(
@@ -33,7 +34,7 @@ pub fn steps() -> Vec<Step> {
              lb.example.test |",
         ),
         Step::edit("the ingress Service loses the annotation {string}", remove_annotation).means(
-            "Deletes the key, which is not always the same as setting it to false.",
+            "Deletes the annotation. To some providers, that is not the same as setting it to false.",
             r#"When the ingress Service loses the annotation "load-balancer.hetzner.cloud/hostname""#,
         ),
         Step::edit("the ingress has the configuration:", configure).means(
@@ -46,7 +47,7 @@ pub fn steps() -> Vec<Step> {
              service.beta.kubernetes.io/azure-load-balancer-health-probe-protocol | https |",
         ),
         Step::change("the topology is deployed", deployed).on_cluster().means(
-            "Deploys it now. Any step that needs the topology would do that too.",
+            "Deploys the topology now. Otherwise the first step that needs the topology deploys it.",
             "Given the topology is deployed",
         ),
     ]

@@ -14,28 +14,46 @@ use crate::support::wait::require;
 
 pub fn steps() -> Vec<Step> {
     vec![
-        Step::preparation("the only trusted root is Vault's", trust_vault).about(Subject::Vault).starting(Subject::TrustedRoot)
-            .on_cluster()
-            .means("That of the scenario's Vault issuer.", "Given the only trusted root is Vault's"),
-        Step::preparation("the only trusted root is the ca.crt of the certificate for {name}", trust_secret).starting(Subject::TrustedRoot)
+        Step::preparation("the only trusted root is Vault's", trust_vault)
+            .about(Subject::Vault)
+            .starting(Subject::TrustedRoot)
             .on_cluster()
             .means(
-                "What cert-manager has written beside that certificate, as it is now.",
+                "From now on, clients trust only the root of the scenario's Vault issuer.",
+                "Given the only trusted root is Vault's",
+            ),
+        Step::preparation("the only trusted root is the ca.crt of the certificate for {name}", trust_secret)
+            .starting(Subject::TrustedRoot)
+            .on_cluster()
+            .means(
+                "From now on, clients trust only the `ca.crt` that this certificate's Secret holds at this step.",
                 r#"Given the only trusted root is the ca.crt of the certificate for "shop""#,
             ),
-        Step::preparation("the only trusted root is in the file {string}", trust_file).starting(Subject::TrustedRoot).linted(read_file).means(
-            "Reads PEM or DER from `scenarios`.",
-            r#"Given the only trusted root is in the file "roots/company.pem""#,
-        ),
-        Step::assertion("the served chain verifies against that root", verifies).about(Subject::Request).about(Subject::TrustedRoot).on_balancer().means(
-            "With the certificates of the request's handshake, and no others. The root must be self-signed, as OpenSSL \
-             demands, and within its own dates. The leaf must be for the request's host, and for a server.",
-            "Then the served chain verifies against that root",
-        ),
-        Step::assertion("the served chain fails against that root with {pattern}", fails).about(Subject::Request).about(Subject::TrustedRoot).on_balancer().means(
-            "A chain is served, and this is why it does not verify.",
-            r#"Then the served chain fails against that root with "UnknownIssuer""#,
-        ),
+        Step::preparation("the only trusted root is in the file {string}", trust_file)
+            .starting(Subject::TrustedRoot)
+            .linted(read_file)
+            .means(
+                "Reads PEM or DER from `scenarios`.",
+                r#"Given the only trusted root is in the file "roots/company.pem""#,
+            ),
+        Step::assertion("the served chain verifies against that root", verifies)
+            .about(Subject::Request)
+            .about(Subject::TrustedRoot)
+            .on_balancer()
+            .means(
+                "Verifies the certificates of the request's handshake, and uses no others. The root must be \
+                 self-signed, as OpenSSL demands, and within its own dates. The leaf must be for the request's \
+                 host, and usable by a server.",
+                "Then the served chain verifies against that root",
+            ),
+        Step::assertion("the served chain fails against that root with {pattern}", fails)
+            .about(Subject::Request)
+            .about(Subject::TrustedRoot)
+            .on_balancer()
+            .means(
+                "A chain is served, and it does not verify. The pattern is looked for in the reason.",
+                r#"Then the served chain fails against that root with "UnknownIssuer""#,
+            ),
     ]
 }
 

@@ -34,7 +34,11 @@ pub fn steps() -> Vec<Step> {
         .negating(Negation::Presence)
         .about(Subject::Vault)
         .on_cluster()
-        .means("Counts in Vault's audit log.", "Then Vault has signed exactly 1 certificate, and no more for 10s"),
+        .means(
+            "Waits until Vault's audit log has that many signings. The count must then stay for 3 s or the \
+                 duration.",
+            "Then Vault has signed exactly 1 certificate, and no more for 10s",
+        ),
         Step::assertion(
             "Vault has signed exactly {int} distinct request(s), and no more( for {duration})",
             requests_signed,
@@ -43,14 +47,14 @@ pub fn steps() -> Vec<Step> {
         .about(Subject::Vault)
         .on_cluster()
         .means(
-            "The same, but a signing request that was sent twice counts once. cert-manager may do that after a \
-             retry, when it looks again before its cache has the answer.",
+            "Counts the signings in Vault's audit log, where a request that was sent twice counts once. \
+                 cert-manager may send a request twice after a retry.",
             "Then Vault has signed exactly 2 distinct requests, and no more for 5s",
         ),
-        Step::assertion("Vault has seen at most {int} login(s)", logins)
-            .about(Subject::Vault)
-            .on_cluster()
-            .means("And at least one. It must stay so for 3 s.", "Then Vault has seen at most 6 logins"),
+        Step::assertion("Vault has seen at most {int} login(s)", logins).about(Subject::Vault).on_cluster().means(
+            "Vault must have seen at least one login. The count must stay within the limit for 3 s.",
+            "Then Vault has seen at most 6 logins",
+        ),
         Step::assertion("Vault's last signing used a login made after the first token had expired", fresh_login)
             .about(Subject::Vault)
             .on_cluster()
@@ -58,10 +62,10 @@ pub fn steps() -> Vec<Step> {
                 "Compares the tokens of the first and the last signing.",
                 "Then Vault's last signing used a login made after the first token had expired",
             ),
-        Step::change("Vault is [stopped|restored]", switch)
-            .about(Subject::Vault)
-            .on_cluster()
-            .means("Stops its process; or starts and unseals it, with its data.", "When Vault is stopped"),
+        Step::change("Vault is [stopped|restored]", switch).about(Subject::Vault).on_cluster().means(
+            "Stops Vault's process. Restoring starts and unseals Vault, with its data.",
+            "When Vault is stopped",
+        ),
     ]
 }
 
