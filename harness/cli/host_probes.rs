@@ -13,7 +13,7 @@ use tokio::net::TcpSocket;
 use super::labs::Which;
 use crate::check::{Hop, HostPath};
 use crate::cloud::agent::command::Vantage;
-use crate::lab::Lab;
+use crate::lab::{Lab, Labs};
 use crate::net::client::{Dialer, Exchange, Failure, FailureKind, Request, fetch};
 use crate::net::pki::Chain;
 use crate::objects::names::is_label;
@@ -30,7 +30,7 @@ pub async fn send(paths: &[HostPath]) -> Result<Vec<Value>> {
         "--probe asks at most {MOST_HOSTS} hosts, and there are {}. Name some hosts, or pass --namespace",
         public.len()
     );
-    let lab = match std::env::var("LBLAB_LAB").ok().filter(|name| !name.is_empty()) {
+    let lab = match Labs::named_by_environment() {
         Some(name) => Some(Which::named(name).lab().await.context("LBLAB_LAB is set")?),
         None => None,
     };

@@ -98,12 +98,17 @@ impl Labs {
         Ok(warm)
     }
 
+    /// The lab that `LBLAB_LAB` names, as `lblab up` sets it.
+    pub fn named_by_environment() -> Option<String> {
+        std::env::var("LBLAB_LAB").ok().filter(|name| !name.is_empty())
+    }
+
     /// The cluster has its versions filled in. A warm lab is used only if `repair` can rid it of what earlier runs left.
     pub async fn warm(&self, cluster: &Cluster, repair: impl AsyncFn(&Lab) -> Result<()>) -> Result<Option<Lab>> {
         self.source.ensure_it_has(cluster)?;
         let docker = Docker::connect().await?;
         // The other labs may be those of other people.
-        let named = std::env::var("LBLAB_LAB").ok().filter(|name| !name.is_empty());
+        let named = Self::named_by_environment();
         for folder in self.sweep(&docker).await? {
             let name = folder.name.clone();
             let same_images = |other: &Source| {
