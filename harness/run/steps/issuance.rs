@@ -1,6 +1,5 @@
 //! What stands between a Certificate and its issuance: its own issuer, request, Order, Challenges and solver pods.
 
-use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
@@ -39,36 +38,35 @@ pub(super) struct HoldUpObserver {
 
 /// The Certificates that were found held up, with the time of the change after which that was seen.
 #[derive(Default)]
-struct HeldUp(RefCell<HashSet<(Reference, u64)>>);
+struct HeldUp(HashSet<(Reference, u64)>);
 
 /// Waits until each of the scenario's issuances has ended or is held up, and the ingress has the new certificates.
 pub(super) async fn wait_until_at_rest(world: &mut World) -> Result<()> {
     if !world.ground.cluster().is_ok_and(|cluster| cluster.deployed().is_some() && has_api_server(cluster)) {
         return Ok(());
     }
-    world.state::<HeldUp>();
-    let (world, mut observers) = (&*world, HashMap::<Reference, HoldUpObserver>::new());
-    let (cluster, HeldUp(held_up)) = (world.ground.cluster()?, world.existing_state().expect("it was just made"));
     settle::for_controllers(world).await?;
-    let mut has_seen_an_issuance = false;
+    let mut held_up = world.state::<HeldUp>().0.clone();
+    let (cluster, mut observers) = (world.ground.cluster()?, HashMap::<Reference, HoldUpObserver>::new());
     let look = async || {
         let mut verdict = Ok(());
         for certificate in cluster.list::<Certificate>().await?.iter().filter(|one| !one.is_done()) {
             let key = (certificate.reference(), world.change_began_ms);
-            if held_up.borrow().contains(&key) {
+            if held_up.contains(&key) {
                 continue;
             }
-            has_seen_an_issuance = true;
-            let obstacles = Obstacles::of(cluster, certificate).await?;
-            match observers.entry(key.0.clone()).or_default().look(cluster, obstacles, |_| true).await {
-                Ok(()) => drop(held_up.borrow_mut().insert(key)),
+            let observer = observers.entry(key.0.clone()).or_default();
+            match observer.look(cluster, Obstacles::of(cluster, certificate).await?, |_| true).await {
+                Ok(()) => drop(held_up.insert(key)),
                 under_way => verdict = under_way,
             }
         }
         verdict
     };
-    eventually("each issuance has ended or is held up", world.change_timeout, look).await?;
-    if has_seen_an_issuance { settle::for_loaded_certificates(world).await } else { Ok(()) }
+    let at_rest = eventually("each issuance has ended or is held up", world.change_timeout, look).await;
+    *world.state() = HeldUp(held_up);
+    at_rest?;
+    if observers.is_empty() { Ok(()) } else { settle::for_loaded_certificates(world).await }
 }
 
 impl HoldUpObserver {

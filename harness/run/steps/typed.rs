@@ -161,7 +161,6 @@ macro_rules! tuples {
     )+};
 }
 tuples!((A, B), (A, B, C), (A, B, C, D), (A, B, C, D, E), (A, B, C, D, E, F));
-tuples!((A, B, C, D, E, F, G), (A, B, C, D, E, F, G, H), (A, B, C, D, E, F, G, H, I));
 
 macro_rules! parsed_words {
     ($($type:ty),+) => {$(
