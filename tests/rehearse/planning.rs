@@ -109,6 +109,10 @@ fn each_host_and_path() {
         !before.contains("blog") && after.contains(r#"usual answer of "http://blog.example.test/posts""#),
         "{after}"
     );
+    let must_work = r#"usual answer of "https://shop.example.test/api""#;
+    assert!(!before.contains(must_work), "{before}");
+    let printed = fleet.edit(INGRESS, "path: /api", "path: /v2").rehearse("--print").exits(0);
+    assert!(printed.out.split_once("When the working tree is shipped").unwrap().0.contains(must_work));
 }
 
 fn a_gap_at_either_revision() {

@@ -90,7 +90,12 @@ impl Script<'_> {
             let plain = site.has_tls.then(|| (outside(site), url_with("http", site, &site.paths[0])));
             let paths = site.paths.iter().chain(&site.paths_below).map(|path| (outside(site), url(site, path)));
             let requests = paths.chain(plain).chain([(POD, url(site, &site.paths[0]))]);
-            requests.map(|(client, url)| format!("And {client} notes how {url} is answered")).collect::<Vec<_>>()
+            let notes = requests.map(|(client, url)| format!("And {client} notes how {url} is answered"));
+            // A route that is slow to appear gives a 404 as well, so a path that goes away must first be seen to work.
+            let later = self.rehearsal.after.sites.find(&site.host);
+            let removed = site.paths[1..].iter().filter(|path| later.is_none_or(|it| !it.paths.contains(path)));
+            let waits = removed.map(|path| usual_answer(site, path));
+            waits.chain(notes).collect::<Vec<_>>()
         };
         match &self.rehearsal.before.sites.all[..] {
             [] => vec![r#"And an outside client notes how "https://echo/" is answered"#.to_owned()],
@@ -112,9 +117,7 @@ impl Script<'_> {
         for site in after.all.iter().filter(|site| site.host != ANY_HOST) {
             let earlier = before.find(&site.host).filter(|old| old.has_tls == site.has_tls);
             let paths = site.paths.iter().filter(|path| earlier.is_none_or(|old| !old.paths.contains(path)));
-            steps.extend(
-                paths.map(|path| format!("And {} notes the usual answer of {}", outside(site), url(site, path))),
-            );
+            steps.extend(paths.map(|path| usual_answer(site, path)));
         }
         steps
     }
@@ -153,6 +156,11 @@ impl Script<'_> {
         sites.sort_by_key(|site| std::cmp::Reverse(changed(site)));
         sites
     }
+}
+
+/// The step waits until the path works, and fails otherwise.
+fn usual_answer(site: &Site, path: &str) -> String {
+    format!("And {} notes the usual answer of {}", outside(site), url(site, path))
 }
 
 fn roll(workload: &Reference) -> String {
