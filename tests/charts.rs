@@ -154,7 +154,7 @@ fn init_tests_from_a_machine() {
     let certificate = "{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a}, \
         spec: {secretName: a, dnsNames: [a.example.org], issuerRef: {name: acme} } }";
     let issuer = "{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: acme}, \
-        spec: {acme: {solvers: [{http01: {ingress: {} } }]} } }";
+        spec: {acme: {server: s, privateKeySecretRef: {name: a}, solvers: [{http01: {ingress: {} } }]} } }";
     folder.write("chart/Chart.yaml", "{apiVersion: v2, name: inner, version: 1.0.0}");
     let init_with = |suite: &str, object: &str| {
         folder.write(&format!("chart/templates/{suite}.yaml"), object);

@@ -1,5 +1,7 @@
 //! Objects that no cluster of the input deploys. They are judged for what they have, and not for what they lack.
 
+use std::collections::HashSet;
+
 use super::edge::needs_an_ingress;
 use super::located::Located;
 use super::report::Report;
@@ -20,10 +22,14 @@ pub fn forgive(report: &mut Report, inventory: &Inventory) {
     let is_lack = |finding: &Located| LACKS.contains(&finding.code);
     report.hosts.clear();
     let is_left_out = report.standing == Standing::LeftOut;
+    let patches: HashSet<String> =
+        inventory.objects().filter(|one| may_be_a_patch(one)).map(|one| one.title()).collect();
+    let is_of_patch = |finding: &Located| finding.code == Code::InvalidObject && patches.contains(&finding.object);
     for findings in report.services.iter_mut().map(|service| &mut service.findings).chain([&mut report.findings]) {
         findings.retain(|finding| !is_lack(finding));
-        // It breaks nothing until someone lists it again.
-        findings.iter_mut().filter(|_| is_left_out).for_each(|finding| finding.severity = Severity::Warning);
+        // What is left out breaks nothing until someone lists it again.
+        let harmless = findings.iter_mut().filter(|finding| is_left_out || is_of_patch(finding));
+        harmless.for_each(|finding| finding.severity = Severity::Warning);
     }
     report.skipped.retain(|gap| {
         ![Subject::Edge, Subject::Solver, Subject::Reference, Subject::Dependency].contains(&gap.subject)
@@ -41,6 +47,11 @@ pub fn forgive(report: &mut Report, inventory: &Inventory) {
         let advice = format!("pass {} together with the folder of its cluster, or waive this gap", gap.file);
         report.skipped.push(gap.in_edge(true).with_advice(advice));
     }
+}
+
+/// A patch for a workload has only the fields that it changes, and a selector cannot change.
+fn may_be_a_patch(object: &Object) -> bool {
+    object.workload().is_some() && object.kind() != "Pod" && object.object["spec"]["selector"].is_null()
 }
 
 fn is_unread_ingress(gap: &Gap) -> bool {

@@ -53,10 +53,18 @@ impl Walk {
                 Some(Value::Object(entries.iter().map(entry).collect()))
             }
             (Value::Object(written), _) if let Some(fields) = STRUCTS.get(type_name) => {
+                let earlier = self.defects.len();
+                let conformed = self.fields(written, fields, parent);
                 for (key, cause) in refusals(type_name, written) {
-                    self.below(key, |walk| walk.note(DefectKind::Refused { cause }));
+                    let depth = self.path.len() + 1;
+                    let means_it = |one: &Defect| {
+                        one.path.len() == depth && matches!(&one.kind, DefectKind::Misspelt { meant } if meant == key)
+                    };
+                    if !self.defects[earlier..].iter().any(means_it) {
+                        self.below(key, |walk| walk.note(DefectKind::Refused { cause }));
+                    }
                 }
-                Some(Value::Object(self.fields(written, fields, parent)))
+                Some(Value::Object(conformed))
             }
             (Value::String(text), _) if is_variable(text) => {
                 self.note(DefectKind::Unfilled { variable: shortened(text) });
@@ -179,6 +187,13 @@ mod tests {
         for type_name in STRUCTS.values().flat_map(Fields::values) {
             let inner = type_name.trim_start_matches(['[', ']', '{', '}']);
             assert!(scalars.contains(&inner) || STRUCTS.contains_key(inner), "{type_name}");
+        }
+    }
+
+    #[test]
+    fn every_required_key_is_a_field() {
+        for (type_name, keys) in crate::objects::required::REQUIRED {
+            assert!(keys.split(' ').all(|key| STRUCTS[type_name].contains_key(key)), "{type_name}");
         }
     }
 

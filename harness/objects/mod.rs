@@ -21,6 +21,7 @@ mod origin;
 mod parsed;
 pub mod pod_state;
 pub mod reference;
+mod required;
 pub mod resources;
 pub mod selector;
 mod service;

@@ -53,7 +53,10 @@ pub fn azure(protocol: &str, path: &str) -> Value {
 
 /// Each port with its target.
 pub fn service(annotations: Value, ports: &[(u16, u16)]) -> Value {
-    let ports: Vec<Value> = ports.iter().map(|(port, target)| json!({"port": port, "targetPort": target})).collect();
+    let ports: Vec<Value> = ports
+        .iter()
+        .map(|(port, target)| json!({"name": format!("p{port}"), "port": port, "targetPort": target}))
+        .collect();
     let spec = json!({"type": "LoadBalancer", "selector": {"app": "edge"}, "ports": ports});
     annotated(object("Service", "edge", spec), annotations)
 }
@@ -63,8 +66,26 @@ pub fn deployment(image: &str, args: &str) -> Value {
 }
 
 pub fn running(container: Value) -> Value {
+    let container = with(json!({"name": "edge"}), container);
     let pod = json!({"metadata": {"labels": {"app": "edge"}}, "spec": {"containers": [container]}});
-    object("Deployment", "edge", json!({"template": pod}))
+    object("Deployment", "edge", json!({"selector": {"matchLabels": {"app": "edge"}}, "template": pod}))
+}
+
+/// The workload under another name, with pods that the edge's Service does not select.
+pub fn named(workload: Value, name: &str) -> Value {
+    let labels = json!({"app": name});
+    let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}});
+    with(workload, json!({"metadata": {"name": name}, "spec": spec}))
+}
+
+pub fn ingress(name: &str, spec: Value) -> Value {
+    object("Ingress", name, with(json!({"rules": [{}]}), spec))
+}
+
+pub fn acme_issuer(solvers: Value) -> Value {
+    let server = "https://acme-v02.api.letsencrypt.org/directory";
+    let acme = json!({"server": server, "privateKeySecretRef": {"name": "account"}, "solvers": solvers});
+    object("ClusterIssuer", "acme", json!({"acme": acme}))
 }
 
 pub fn config_map(name: &str, data: Value) -> Value {
@@ -88,9 +109,10 @@ pub fn gateway(class: &str, annotations: Value) -> Value {
     object("Gateway", "public", spec)
 }
 
-/// With the object of this kind and name as its parameters.
+/// With the object `settings` of this kind as its parameters, unless the kind is empty.
 pub fn gateway_class(controller: &str, kind: &str) -> Value {
-    let parameters = json!({"kind": kind, "name": "settings", "namespace": "edge"});
+    let parameters = (!kind.is_empty())
+        .then(|| json!({"group": "example.test", "kind": kind, "name": "settings", "namespace": "edge"}));
     object("GatewayClass", "class", json!({"controllerName": controller, "parametersRef": parameters}))
 }
 

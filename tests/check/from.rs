@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::common::{Folder, findings};
-use crate::support::{WEB, hetzner, object, service, stream, traefik, with};
+use crate::support::{WEB, acme_issuer, hetzner, object, service, stream, traefik, with};
 
 pub fn edge(sends: bool, reads: bool) -> String {
     let flags = "--entryPoints.web.proxyProtocol.insecure --entryPoints.websecure.proxyProtocol.insecure";
@@ -122,7 +122,7 @@ fn what_has_no_revision_is_bad_input() {
 fn the_change_that_corrects_a_class_passes() {
     let issuer = |class: &str| {
         let solver = json!({"http01": {"ingress": {"ingressClassName": class}}});
-        object("ClusterIssuer", "acme", json!({"acme": {"solvers": [solver]}}))
+        acme_issuer(json!([solver]))
     };
     let route = |class: &str| {
         let tls = json!([{"hosts": ["shop.example.test"], "secretName": "shop"}]);

@@ -6,7 +6,8 @@ use crate::common::{Folder, LBLAB, run, serve};
 use crate::layout::*;
 use crate::{PROXY, release, with_chart};
 
-pub const TESTS: [(&str, fn()); 15] = [
+pub const TESTS: [(&str, fn()); 16] = [
+    ("a_patch_is_an_error_only_where_it_is_deployed_as_an_object", a_patch_is_no_object),
     ("one_clusters_releases_stay_together_whatever_their_names", one_clusters_releases_stay_together),
     ("environments_are_told_apart_by_their_names", environments_are_told_apart),
     ("an_overlay_does_not_borrow_from_another_environment", an_overlay_does_not_borrow),
@@ -91,6 +92,13 @@ fn a_base_lacks_nothing() {
     // With an ingress and a route it may be a cluster that a script deploys.
     folder.write("base/edge.yaml", sound()).write("base/kustomization.yaml", "resources: [shop.yaml, edge.yaml]");
     folder.lblab("check .").exits(1).says("== Cluster base").says("error[missing-issuer]");
+}
+
+fn a_patch_is_no_object() {
+    let patch = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: shop}, spec: {replicas: 2}}";
+    let folder = with_prod();
+    folder.write("manual/patch.yaml", patch).lblab("check .").exits(0);
+    folder.write("apps/patch.yaml", patch).lblab("check .").exits(1).says("spec.selector is missing");
 }
 
 fn what_is_named_joins_the_cluster() {

@@ -34,8 +34,10 @@ struct PullRequest(Folder);
 impl PullRequest {
     fn new() -> Self {
         let folder = Folder::new();
-        let service =
-            format!("{{apiVersion: v1, kind: Service, metadata: {{name: {CANARY}}}, spec: {{type: LoadBalancer}}}}");
+        let service = format!(
+            "{{apiVersion: v1, kind: Service, metadata: {{name: {CANARY}}}, \
+            spec: {{type: LoadBalancer, ports: [{{port: 80}}]}}}}"
+        );
         for place in ["outside", "repo/.git"] {
             folder
                 .write(&format!("{place}/private.yaml"), &service)
@@ -235,9 +237,9 @@ fn what_is_inside_or_named_is_still_read() {
     request.check("chart").exits(0).says("Services: 1,");
     request.write("k/kustomization.yaml", "resources: [../../outside/private.yaml]");
     run(&mut request.command("check k ../outside/private.yaml --provider azure"), "")
-        .says("not checked: 2")
+        .says("Services: 2,")
         .says(CANARY)
-        .exits(4);
+        .exits(0);
 }
 
 fn fetch_opens_no_way_to_local_files() {

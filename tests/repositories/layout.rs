@@ -18,7 +18,7 @@ pub fn ingress(proxy: &str) -> String {
         "apiVersion: v1\nkind: Service\nmetadata:\n  name: edge\n  annotations:\n    \
          load-balancer.hetzner.cloud/location: fsn1\n    {PROXY}: {proxy}\n\
          spec: {{type: LoadBalancer, selector: {{app: edge}}, ports: [{{name: http, port: 80}}, {{name: https, port: 443}}]}}\n---\n\
-         {{apiVersion: apps/v1, kind: Deployment, metadata: {{name: edge}}, spec: {{template: \
+         {{apiVersion: apps/v1, kind: Deployment, metadata: {{name: edge}}, spec: {{selector: {{matchLabels: {{app: edge}}}}, template: \
          {{metadata: {{labels: {{app: edge}}}}, spec: {{containers: [{{name: a, image: ingress-nginx/controller}}]}}}}}}}}\n---\n\
          {{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {{name: nginx}}, spec: {{controller: k8s.io/ingress-nginx}}}}\n"
     )
@@ -35,14 +35,16 @@ pub fn broken() -> String {
 pub fn issuer(name: &str) -> String {
     format!(
         "{{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {{name: {name}}}, \
-         spec: {{acme: {{solvers: [{{http01: {{ingress: {{ingressClassName: nginx}}}}}}]}}}}}}\n"
+         spec: {{acme: {{server: 'https://acme-v02.api.letsencrypt.org/directory', privateKeySecretRef: {{name: a}}, \
+         solvers: [{{http01: {{ingress: {{ingressClassName: nginx}}}}}}]}}}}}}\n"
     )
 }
 
 pub fn route(issuer: &str) -> String {
     format!(
         "{{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {{name: shop, annotations: \
-         {{cert-manager.io/cluster-issuer: {issuer}}}}}, spec: {{ingressClassName: nginx, tls: [{{hosts: [shop.example.test], secretName: shop}}]}}}}\n"
+         {{cert-manager.io/cluster-issuer: {issuer}}}}}, spec: {{ingressClassName: nginx, rules: [{{}}], \
+         tls: [{{hosts: [shop.example.test], secretName: shop}}]}}}}\n"
     )
 }
 

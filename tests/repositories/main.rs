@@ -60,9 +60,10 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: {{ .Release.Name }}}
 spec:
+  selector: {matchLabels: {app: {{ .Release.Name }}}}
   template:
     metadata: {labels: {app: {{ .Release.Name }}}}
-    spec: {containers: [{image: ingress-nginx/controller}]}
+    spec: {containers: [{name: a, image: ingress-nginx/controller}]}
 ";
 
 /// A sound chart at `charts/edge`. PROXY at its balancer breaks it.
@@ -279,15 +280,16 @@ fn what_is_judged_apart() {
         "{kind: ClientTrafficPolicy, metadata: {name: header}, spec: {targetRef: {name: public}, proxyProtocol: {}}}";
     folder.write("edge/gateway.yaml", gateway).write("edge/kustomization.yaml", "resources: [gateway.yaml]");
     folder.lblab("check .").exits(1).says("proxy-not-expected").says("missing-issuer");
-    folder
-        .write("policy.yaml", policy)
-        .write("issuer.yaml", "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: acme}}");
+    folder.write("policy.yaml", policy).write(
+        "issuer.yaml",
+        "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: acme}, spec: {selfSigned: {}}}",
+    );
     let ran = folder
         .lblab("check .")
         .exits(0)
         .says("the ClientTrafficPolicy header may apply, but is in a part of the input that is checked separately");
     assert!(!ran.out.contains("missing-issuer"));
-    let class = "{controllerName: gateway.envoyproxy.io/gatewayclass-controller, parametersRef: {kind: EnvoyProxy}}";
+    let class = "{controllerName: gateway.envoyproxy.io/gatewayclass-controller, parametersRef: {group: a, kind: EnvoyProxy, name: a}}";
     folder.write(
         "class.yaml",
         format!(

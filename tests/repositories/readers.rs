@@ -89,9 +89,10 @@ fn a_topology_is_checked() {
 
 fn a_hook_counts_only_if_it_stays() {
     let folder = with_chart();
-    let others = "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: other}}\n---\n\
+    let others = "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: other}, \
+        spec: {selfSigned: {}}}\n---\n\
         {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: shop}, \
-        spec: {secretName: shop, issuerRef: {kind: ClusterIssuer, name: public}}}";
+        spec: {secretName: shop, commonName: shop, issuerRef: {kind: ClusterIssuer, name: public}}}";
     folder.write("charts/edge/templates/others.yaml", others);
     for (annotations, code) in [
         ("helm.sh/hook: post-install", 0),
@@ -100,7 +101,8 @@ fn a_hook_counts_only_if_it_stays() {
         ("helm.sh/hook: post-install, helm.sh/hook-delete-policy: hook-succeeded", 1),
     ] {
         let issuer = format!(
-            "apiVersion: cert-manager.io/v1\nkind: ClusterIssuer\nmetadata: {{name: public, annotations: {{{annotations}}}}}"
+            "apiVersion: cert-manager.io/v1\nkind: ClusterIssuer\nspec: {{selfSigned: {{}}}}\n\
+             metadata: {{name: public, annotations: {{{annotations}}}}}"
         );
         folder.write("charts/edge/templates/issuer.yaml", issuer).lblab("check charts/edge").exits(code);
     }

@@ -37,7 +37,8 @@ pub fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedServ
             && policy(gateway, listener, index).is_some_and(|one| one.object["spec"]["http3"].is_object())
     };
     for listener in gateway.listeners().filter(offers_http3) {
-        let port = json!({"op": "add", "path": "/spec/ports/-", "value": {"port": listener.port, "protocol": "UDP"}});
+        let port = json!({"name": format!("{}-h3", listener.name), "port": listener.port, "protocol": "UDP"});
+        let port = json!({"op": "add", "path": "/spec/ports/-", "value": port});
         made.patch("JSONPatch", &json!([port]))?;
     }
     made.annotate(&settings["annotations"]);

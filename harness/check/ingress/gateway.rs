@@ -50,7 +50,14 @@ impl<'a> GeneratedService<'a> {
         for listener in gateway.listeners() {
             let protocol = if listener.protocol == "UDP" { "UDP" } else { "TCP" };
             if !ports.iter().any(|port| port["port"] == listener.port && port["protocol"] == protocol) {
-                ports.push(json!({"name": listener.name, "port": listener.port, "protocol": protocol}));
+                // Gateways that share a Service may give their listeners the same name.
+                let is_taken = ports.iter().any(|port| port["name"] == listener.name);
+                let name = if is_taken {
+                    format!("{protocol}-{}", listener.port).to_lowercase()
+                } else {
+                    listener.name.clone()
+                };
+                ports.push(json!({"name": name, "port": listener.port, "protocol": protocol}));
             }
         }
     }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::check::located::Located;
 
+use crate::objects::snapshot::CLUSTER;
 use crate::objects::{Defect, DefectKind, Manifest};
 use crate::provider::{Code, Finding};
 use crate::support::shortened;
@@ -70,6 +71,8 @@ fn finding(object: &Manifest, defect: &Defect) -> Option<Finding> {
         // The inventory has a gap for each of these.
         DefectKind::Unfilled { .. } => return None,
         DefectKind::Invalid { .. } if kind == "Service" => return None,
+        // An API server has taken the objects of a cluster, and lblab has since cut fields out of them.
+        DefectKind::Refused { .. } if *object.file == *CLUSTER => return None,
         DefectKind::Invalid { cause } | DefectKind::Refused { cause } => {
             let cause =
                 format!("Kubernetes refuses the {}: {field} {cause}", format!("{kind} {}", object.name()).trim());

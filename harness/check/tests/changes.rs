@@ -246,7 +246,8 @@ fn a_finding_is_new_if_it_hits_more_or_weighs_more() {
     assert_eq!(sorted(&compare(&a, &waived)), "");
 
     let udp = |number: u16| {
-        let ports = json!([{"port": number, "targetPort": 8000}, {"port": 53, "protocol": "UDP"}]);
+        let ports =
+            json!([{"name": "a", "port": number, "targetPort": 8000}, {"name": "b", "port": 53, "protocol": "UDP"}]);
         patched(with_traefik(false, false), json!({"spec": {"ports": ports}}))
     };
     assert_eq!(sorted(&compare(&udp(53), &udp(80))), "new port-dropped");

@@ -2,13 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::support::{SAME, azure, check, config_map, hetzner, nginx, object, service, stream, verdict, with};
+use super::support::*;
 
 fn controller(image: &str, environment: Value) -> Value {
     let variables: Vec<Value> =
         environment.as_object().unwrap().iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
-    let pod = json!({"spec": {"containers": [{"image": image, "env": variables}]}});
-    object("Deployment", "cloud", json!({"template": pod}))
+    named(running(json!({"image": image, "env": variables})), "cloud")
 }
 
 fn behind_nginx(annotations: Value, reads_proxy: bool) -> Vec<Value> {

@@ -52,8 +52,8 @@ fn each_ingress_that_takes_a_route_is_asked() {
         let service = "{apiVersion: v1, kind: Service, metadata: {name: twin, namespace: edge}, spec: \
             {type: LoadBalancer, selector: {app: twin}, ports: [{port: 80}, {port: 443}]}}";
         let pods = format!(
-            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: twin, namespace: edge}}, spec: {{template: \
-             {{metadata: {{labels: {{app: twin}}}}, spec: {{containers: [{{name: c, image: 'traefik:v3.7', args: \
+            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: twin, namespace: edge}}, spec: \
+             {{selector: {{matchLabels: {{app: twin}}}}, template: {{metadata: {{labels: {{app: twin}}}}, spec: {{containers: [{{name: c, image: 'traefik:v3.7', args: \
              ['--entryPoints.web.address=:80', '--entryPoints.websecure.address=:443', --providers.kubernetesCRD, \
              {flags}]}}]}}}}}}}}"
         );

@@ -87,8 +87,8 @@ fn a_service_without_annotations_has_the_provider_of_its_cluster() {
 /// Traefik, its class, an issuer with these solvers, and a route with these annotations for the host.
 fn with_route(solvers: Value, annotations: Value, host: &str) -> Vec<Value> {
     let class = object("IngressClass", "traefik", json!({"controller": "traefik.io/ingress-controller"}));
-    let route = object("Ingress", "shop", json!({"ingressClassName": "traefik", "tls": [{"hosts": [host]}]}));
-    let issuer = object("ClusterIssuer", "acme", json!({"acme": {"solvers": solvers}}));
+    let route = ingress("shop", json!({"ingressClassName": "traefik", "tls": [{"hosts": [host]}]}));
+    let issuer = acme_issuer(solvers);
     vec![service(hetzner(false), &WEB), traefik(""), class, issuer, annotated(route, annotations)]
 }
 
@@ -110,10 +110,7 @@ fn each_name_needs_a_solver() {
 #[test]
 fn a_route_is_judged_by_what_its_annotations_ask_for() {
     let program = json!({"image": "cert-manager-controller:v1", "args": ["--default-issuer-name=acem", "--default-issuer-kind=ClusterIssuer"]});
-    let cert_manager = with(
-        running(program),
-        json!({"metadata": {"name": "other"}, "spec": {"template": {"metadata": {"labels": {"app": "other"}}}}}),
-    );
+    let cert_manager = named(running(program), "other");
     let asking = |key: &str, value: &str| json!({"cert-manager.io/cluster-issuer": "acme", key: value});
     for (annotations, expected) in [
         (asking("acme.cert-manager.io/http01-edit-in-place", "true"), ""),

@@ -40,28 +40,29 @@ fn a_misspelt_key_is_an_error_in_each_kind_that_is_parsed() {
         ("ClusterIssuer", solver(json!({"dns01": {"cloudflare": {"apiTokenSecretRf": {}}}})), "apiTokenSecretRef"),
     ] {
         let ran = check(&stream(&beside_a_sound_edge(other(kind, spec))), "");
-        ran.exits(1).says(":6: error[misspelt-key]").says(&format!("did you mean {meant}?")).says("errors: 1,");
+        let ran = ran.exits(1).says(":6: error[misspelt-key]").says(&format!("did you mean {meant}?"));
+        assert_eq!(ran.out.matches("[misspelt-key]").count(), 1, "{}", ran.out);
     }
 }
 
 #[test]
 fn a_key_like_no_other_is_a_warning_and_a_status_is_not_read() {
-    assert_eq!(verdict(&beside_a_sound_edge(other("Ingress", json!({"qqq": 1}))), ""), "warning unknown-key");
+    assert_eq!(verdict(&beside_a_sound_edge(ingress("other", json!({"qqq": 1}))), ""), "warning unknown-key");
     let live =
-        with(other("Ingress", json!({})), json!({"status": {"qqq": 1}, "metadata": {"creationTimestamp": null}}));
+        with(ingress("other", json!({})), json!({"status": {"qqq": 1}, "metadata": {"creationTimestamp": null}}));
     assert_eq!(verdict(&beside_a_sound_edge(live), ""), "");
 }
 
 #[test]
 fn an_object_that_does_not_parse_is_an_error_and_is_not_checked_even_if_that_is_waived() {
     for (kind, spec) in [
-        ("Deployment", pod(json!({"args": "--a"}))),
+        ("Deployment", named(running(json!({"image": "a", "args": "--a"})), "other")["spec"].take()),
         ("Ingress", json!({"rules": {"host": "a"}})),
         ("Gateway", json!({"gatewayClassName": "a", "listeners": [{"name": "a", "protocol": "HTTP", "port": "80"}]})),
         ("Gateway", json!({"gatewayClassName": "a", "listeners": [{"name": "a", "protocol": "HTTP", "port": 80_000}]})),
         ("HTTPRoute", json!({"hostnames": "a"})),
-        ("Certificate", json!({"secretName": "a", "issuerRef": "acme"})),
-        ("Issuer", json!({"acme": {"solvers": {"http01": {}}}})),
+        ("Certificate", json!({"secretName": "a", "commonName": "a", "issuerRef": "acme"})),
+        ("Issuer", acme_issuer(json!({"http01": {}}))["spec"].take()),
     ] {
         let broken = other(kind, spec);
         assert_eq!(verdict(&beside_a_sound_edge(broken.clone()), ""), "error invalid-object", "{broken}");
@@ -133,7 +134,13 @@ fn a_value_that_kubernetes_refuses_is_an_error_and_the_object_is_still_judged() 
         (json!({"name": "a", "kind": "OriginIssuer", "group": "example.test"}), ""),
     ] {
         assert_eq!(
-            verdict(&beside_a_sound_edge(other("Certificate", json!({"secretName": "a", "issuerRef": reference}))), ""),
+            verdict(
+                &beside_a_sound_edge(other(
+                    "Certificate",
+                    json!({"secretName": "a", "commonName": "a", "issuerRef": reference})
+                )),
+                ""
+            ),
             expected
         );
     }
@@ -142,10 +149,10 @@ fn a_value_that_kubernetes_refuses_is_an_error_and_the_object_is_still_judged() 
 #[test]
 fn a_repeated_key_is_named_where_it_loses_a_value() {
     let sound = stream(&[service(hetzner(false), &WEB), traefik("")]);
-    let head = "apiVersion: v1\nkind: Service\nmetadata:\n  name: a\n";
+    let head = "apiVersion: v1\nkind: Service\nspec: {clusterIP: None}\nmetadata:\n  name: a\n";
     for (more, expected) in [
         ("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: b}", "error repeated-key"),
-        ("spec: {}\napiVersion: v1\nkind: Service\nmetadata: {name: b}\nspec: {clusterIP: None}", "error repeated-key"),
+        ("apiVersion: v1\nkind: Service\nmetadata: {name: b}\nspec: {clusterIP: None}", "error repeated-key"),
         ("  labels: {a: b}\n  labels: {c: d}", "warning repeated-key"),
         ("  labels: {a: b, a: b}", ""),
         ("  labels: {<<: {a: b}, a: c}", ""),
@@ -161,6 +168,8 @@ fn a_required_field_that_is_missing_is_an_error() {
         let path = with(json!({"path": "/", "pathType": "Prefix", "backend": backend}), patch);
         other("Ingress", json!({"rules": [{"http": {"paths": [path]}}]}))
     };
+    let workload = |spec: Value| with(named(deployment("a", ""), "other"), json!({"spec": spec}));
+    let acme = |acme: Value| with(acme_issuer(json!([])), json!({"spec": {"acme": acme}}));
     let port = |port: Value| ingress(json!({"backend": {"service": {"port": port}}}));
     for (object, cause) in [
         (ingress(json!({"pathType": null})), "paths[0].pathType is missing"),
@@ -176,10 +185,33 @@ fn a_required_field_that_is_missing_is_an_error() {
         ),
         (other("HTTPRoute", json!({"parentRefs": [{"namespace": "a"}]})), "parentRefs[0].name is missing"),
         (other("Certificate", json!({"issuerRef": {"name": "a"}})), "spec.secretName is missing"),
+        (other("Certificate", json!({"secretName": "", "issuerRef": {"name": "a"}})), "spec.secretName is missing"),
+        (other("Certificate", json!({"secretName": "a", "issuerRef": {"name": "a"}})), "spec.dnsNames is missing"),
+        (other("Service", json!({"selector": {"app": "a"}})), "spec.ports is missing"),
+        (other("Service", json!({"ports": [{"port": 80}, {"name": "a", "port": 81}]})), "needs a different name"),
+        (other("Ingress", json!({"rules": [{"host": "shop.example.test:443"}]})), "must be a DNS name"),
+        (other("Ingress", json!({"rules": [{"host": "Shop.example.test"}]})), "must be a DNS name"),
+        (other("Ingress", json!({"rules": [{"host": "192.0.2.1"}]})), "must be a DNS name"),
+        (workload(json!({"selector": null})), "spec.selector is missing"),
+        (workload(json!({"selector": {"matchLabels": null}})), "spec.selector is empty"),
+        (workload(json!({"selector": {"matchLabels": {"app": "b"}}})), "does not match the labels of the pod"),
+        (workload(pod(json!({"name": "a"}))), "containers[0].image is missing"),
+        (workload(json!({"template": {"spec": {"containers": []}}})), "spec.containers is missing"),
+        (acme(json!({"server": null})), "acme.server is missing"),
+        (acme(json!({"privateKeySecretRef": null})), "acme.privateKeySecretRef is missing"),
+        (acme(json!({"solvers": [{"selector": {}}]})), "http01 is missing, and so is dns01"),
+        (acme(json!({"solvers": [{"dns01": {"webhook": {"groupName": "a"}}}]})), "webhook.solverName is missing"),
+        (other("Issuer", json!({"selfSigned": {}, "ca": {"secretName": "a"}})), "ca cannot be set together with"),
+        (other("Issuer", json!({"vault": {"server": "a", "auth": {}}})), "vault.path is missing"),
+        (other("Gateway", json!({"gatewayClassName": "a"})), "spec.listeners is missing"),
     ] {
         check(&stream(&beside_a_sound_edge(object)), "").exits(1).says("error[invalid-object]").says(cause);
     }
     for patch in [json!({}), json!({"path": "${PATH}"}), json!({"path": null, "pathType": "ImplementationSpecific"})] {
         assert!(!verdict(&beside_a_sound_edge(ingress(patch)), "").contains("invalid-object"));
     }
+    let misspelt = workload(json!({"selector": null, "selctor": {}}));
+    assert_eq!(verdict(&beside_a_sound_edge(misspelt), ""), "error misspelt-key");
+    let unfilled = workload(json!({"selector": {"matchLabels": {"app": "${APP}"}}}));
+    assert!(!verdict(&beside_a_sound_edge(unfilled), "").contains("invalid-object"));
 }

@@ -54,7 +54,7 @@ fn a_gateways_probe_gets_what_its_policy_and_routes_give() {
         "warning probe-not-judged"
     );
     // Istio gives each port an appProtocol, which Azure turns into a probe of the root path.
-    let (istio, istiod) = (gateway("istio", json!({})), object("Deployment", "istiod", json!({})));
+    let (istio, istiod) = (gateway("istio", json!({})), named(deployment("pilot", ""), "istiod"));
     assert_eq!(verdict(&[istio.clone(), istiod], "--provider azure"), "error probe-will-fail");
     check(&stream(&[istio]), "--provider azure").exits(0).says("add-on of AKS gives the Service a probe that passes");
 }

@@ -30,13 +30,11 @@ const INSTALLS: [(&str, Install); 13] = [
     }),
     ("Contour", |annotations, on| {
         let contour = deployment("projectcontour/contour", &format!("serve --use-proxy-protocol={on}"));
-        let named =
-            json!({"metadata": {"name": "xds"}, "spec": {"template": {"metadata": {"labels": {"app": "xds"}}}}});
         vec![
             service(annotations, &[(80, 8080), (443, 8443)]),
             deployment("projectcontour/contour", "bootstrap /config/envoy.json --xds-address=xds"),
-            object("Service", "xds", json!({"selector": {"app": "xds"}})),
-            with(contour, named),
+            object("Service", "xds", json!({"selector": {"app": "xds"}, "ports": [{"port": 8001}]})),
+            named(contour, "xds"),
         ]
     }),
     ("Contour", |annotations, on| {
@@ -127,7 +125,7 @@ fn an_unknown_ingress_is_a_warning_where_the_verdict_depends_on_it() {
 #[test]
 fn an_ingress_that_gets_its_own_service_from_cilium_is_named() {
     for (mode, is_named) in [("dedicated", true), ("shared", false)] {
-        let route = object("Ingress", "shop", json!({"ingressClassName": "cilium"}));
+        let route = ingress("shop", json!({"ingressClassName": "cilium"}));
         let ran = check(&stream(&[route, config_map("cilium-config", json!({"ingress-default-lb-mode": mode}))]), "");
         assert_eq!(ran.exits(4).out.contains("Ingress edge/shop not checked"), is_named);
     }

@@ -34,7 +34,7 @@ fn a_service_with_only_ipv6_needs_a_balancer_that_passes_packets_through() {
 
 #[test]
 fn a_udp_port_is_judged_for_its_delivery_and_its_probe() {
-    let ports = json!([{"port": 80, "targetPort": 8000}, {"port": 5000, "protocol": "UDP"}]);
+    let ports = json!([{"name": "a", "port": 80, "targetPort": 8000}, {"name": "b", "port": 5000, "protocol": "UDP"}]);
     let mixed = |annotations| [annotated(web(json!({"ports": ports})), annotations), traefik("")];
     assert_eq!(verdict(&mixed(json!({})), "--provider azure"), "");
     assert_eq!(verdict(&mixed(json!({})), "--provider octavia"), "");

@@ -16,7 +16,8 @@ fn cured() -> String {
 
 #[test]
 fn sound_manifests_give_no_finding() {
-    let dns01 = "---\n{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: a}, spec: {acme: {solvers: [{dns01: {}}]}}}\n";
+    let dns01 = "---\n{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: a}, spec: \
+        {acme: {server: s, privateKeySecretRef: {name: a}, solvers: [{dns01: {}}]}}}\n";
     assert_eq!(findings(&cured(), ""), [""; 0]);
     assert_eq!(findings(TRAEFIK, ""), [""; 0]);
     assert_eq!(findings(TRAEFIK, "--controller v1.20.0"), [""; 0]);

@@ -7,7 +7,7 @@ use super::support::*;
 const UNSERVED: &str = "error solver-not-served";
 
 fn issuer(solvers: Value) -> Value {
-    object("ClusterIssuer", "acme", json!({"acme": {"solvers": solvers}}))
+    acme_issuer(json!(solvers))
 }
 
 fn ingress_solver(spec: Value) -> Value {

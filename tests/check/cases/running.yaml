@@ -20,6 +20,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: traefik, namespace: edge, uid: traefik}
 spec:
+  selector: {matchLabels: {app: traefik}}
   template:
     metadata: {labels: {app: traefik}}
     spec:
@@ -41,7 +42,7 @@ metadata:
   uid: traefik-1
   labels: {app: traefik}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: traefik, uid: set}]
-spec: {containers: [{name: traefik}]}
+spec: {containers: [{name: traefik, image: traefik}]}
 status:
   conditions: [{type: Ready, status: "True"}]
   containerStatuses: [{name: traefik, image: traefik, ready: true, restartCount: 0, state: {running: {}}}]
@@ -60,6 +61,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: cert-manager, namespace: cert-manager, uid: cert-manager}
 spec:
+  selector: {matchLabels: {app: cert-manager}}
   template:
     metadata: {labels: {app: cert-manager}}
     spec: {containers: [{name: controller, image: "cert-manager-controller:v1.21.0"}]}
@@ -71,6 +73,7 @@ metadata: {name: acme, uid: issuer}
 spec:
   acme:
     server: https://acme-v02.api.letsencrypt.org/directory
+    privateKeySecretRef: {name: acme-account}
     solvers: [{http01: {ingress: {ingressClassName: traefik}}}]
 status: {conditions: [{type: Ready, status: "True"}]}
 ---
@@ -93,6 +96,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: shop, namespace: shop, uid: shop}
 spec:
+  selector: {matchLabels: {app: shop}}
   template:
     metadata: {labels: {app: shop}}
     spec: {containers: [{name: shop, image: shop, ports: [{name: web, containerPort: 8080}]}]}
