@@ -40,7 +40,7 @@ struct EarlierFlows(Vec<Connection>);
 pub async fn begins(world: &mut World) -> Result<()> {
     let records = world.ground.snapshots().await?.into_iter().flat_map(|snapshot| snapshot.connections);
     world.state::<EarlierFlows>().0 = records.filter(|one| one.at_ms.is_none()).collect();
-    world.change_began_ms = world.ground.now_ms().await?;
+    world.change_began_ms = next_millisecond(&world.ground).await?;
     world.traffic.sample.clear();
     if let Ground::Cluster(cluster) = &mut world.ground {
         // Without the API server, no object counts as written since.
@@ -52,6 +52,17 @@ pub async fn begins(world: &mut World) -> Result<()> {
         cluster.versions = Some(Versions { first_change, last_change: Version(now) });
     }
     Ok(())
+}
+
+/// A record from before the change may have the present millisecond.
+async fn next_millisecond(ground: &Ground) -> Result<u64> {
+    let present = ground.now_ms().await?;
+    loop {
+        let now = ground.now_ms().await?;
+        if now != present {
+            return Ok(now);
+        }
+    }
 }
 
 /// From here on, what was observed before is not fresh.
