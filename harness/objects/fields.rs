@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde_json::{Map, Value, json};
 
 use super::defect::{Defect, DefectKind};
-use super::values::refusals;
+use super::validation::refusals;
 use crate::support::json::is_variable;
 use crate::support::{nearest, shortened};
 
@@ -192,7 +192,7 @@ mod tests {
 
     #[test]
     fn every_required_key_is_a_field() {
-        for (type_name, keys) in crate::objects::required::REQUIRED {
+        for (type_name, keys) in crate::objects::validation::required::REQUIRED {
             assert!(keys.split(' ').all(|key| STRUCTS[type_name].contains_key(key)), "{type_name}");
         }
     }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::go::{go_bool, go_seconds};
 use super::resource::Invalid;
 use super::vocabulary::{Vocabulary, generalise, not_simulated};
 use super::{Code, Finding};
+use crate::support::go::{go_bool, go_seconds};
 use crate::support::json::is_placeholder;
 
 pub struct Reader<'a> {

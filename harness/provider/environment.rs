@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Provider;
-use super::go::{go_bool, go_seconds};
+use crate::support::go::{go_bool, go_seconds};
 use crate::support::nearest;
 
 /// Only the variables below, so that none can point a real controller at another API.

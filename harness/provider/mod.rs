@@ -16,7 +16,6 @@ pub mod digitalocean;
 pub mod environment;
 pub mod families;
 mod finding;
-mod go;
 pub mod hetzner;
 pub mod keepalived;
 mod metallb;
@@ -31,11 +30,11 @@ pub mod settings;
 mod status;
 mod vocabulary;
 
+pub use crate::support::go::go_bool;
 pub use aws::alternatives;
 pub use catalogue::Provider;
 pub use cloud::{Built, Effects, IfNew, Input, Provisioned};
 pub use finding::{Code, Finding, Severity};
-pub use go::go_bool;
 pub use resource::{Invalid, Resource};
 pub use status::{Address, Status};
 

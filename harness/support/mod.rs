@@ -3,6 +3,7 @@
 pub mod descriptors;
 pub mod documents;
 pub mod embedded;
+pub mod go;
 pub mod json;
 pub mod kube_client;
 pub mod output;

@@ -1,8 +1,8 @@
 //! The defaults that the controller's environment gives, as far as its version reads them.
 
 use super::HAS_MORE_DEFAULTS;
-use crate::provider::go::go_seconds;
 use crate::provider::{Input, environment as variable, go_bool};
+use crate::support::go::go_seconds;
 
 pub struct Defaults<'a> {
     /// `None` where the environment is unknown, and then empty for none.

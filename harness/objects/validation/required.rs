@@ -24,7 +24,7 @@ pub fn missing<'a>(type_name: &'a str, written: &'a Map<String, Value>) -> impl 
 
 /// Each struct of `fields.json` with its required keys. For cert-manager and Gateway API, those are the keys that the
 /// CustomResourceDefinitions list as `required` and give no default.
-pub(super) const REQUIRED: &[(&str, &str)] = &[
+pub const REQUIRED: &[(&str, &str)] = &[
     ("acme.ACMEExternalAccountBinding", "keyID keySecretRef"),
     ("acme.ACMEIssuer", "privateKeySecretRef server"),
     ("acme.ACMEIssuerDNS01ProviderAcmeDNS", "accountSecretRef host"),

@@ -1,5 +1,7 @@
 //! The values that an API server refuses, for the fields on which a verdict depends.
 
+pub mod required;
+
 use std::collections::HashSet;
 use std::net::IpAddr;
 
@@ -7,9 +9,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::Labels;
 use super::names::is_label;
 use super::selector::selects;
-use super::{Labels, required};
 use crate::support::json::{is_placeholder, is_variable, items, pairs, text};
 use crate::support::shortened;
 
