@@ -102,6 +102,8 @@ impl Walk {
         let mut conformed = Map::new();
         for (key, value) in written {
             self.below(key, |walk| match fields.get(key.as_str()) {
+                // The API server gives an empty targetPort the number of the port.
+                Some(_) if key == "targetPort" && (*value == "" || *value == 0) => {}
                 Some(type_name) => {
                     conformed.extend(walk.field(value, type_name, Some(fields)).map(|value| (key.clone(), value)))
                 }

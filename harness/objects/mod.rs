@@ -25,7 +25,7 @@ pub mod resources;
 pub mod selector;
 mod service;
 pub mod snapshot;
-mod validation;
+pub mod validation;
 pub mod waiver;
 mod workload;
 pub mod workload_kind;

@@ -1,5 +1,6 @@
 //! Envoy Gateway. Source: its `api/v1alpha1/` and `internal/infrastructure/kubernetes/proxy/`.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -36,8 +37,8 @@ pub fn make<'a>(gateway: &'a Gateway, index: &Index<'a>) -> Result<GeneratedServ
         listener.protocol == "HTTPS"
             && policy(gateway, listener, index).is_some_and(|one| one.object["spec"]["http3"].is_object())
     };
-    for listener in gateway.listeners().filter(offers_http3) {
-        let port = json!({"name": format!("{}-h3", listener.name), "port": listener.port, "protocol": "UDP"});
+    for number in BTreeSet::from_iter(gateway.listeners().filter(offers_http3).map(|listener| listener.port)) {
+        let port = json!({"name": format!("https-{number}-h3"), "port": number, "protocol": "UDP"});
         let port = json!({"op": "add", "path": "/spec/ports/-", "value": port});
         made.patch("JSONPatch", &json!([port]))?;
     }

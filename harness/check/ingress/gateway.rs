@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::model::{Ingress, Numbering, Program, Routing, Socket, Speaks, Switch, Tls, Unknown};
 use crate::objects::gateway::{Gateway, ParametersRef};
+use crate::objects::names::is_label;
 use crate::objects::{Index, Manifest, Object, Origin};
 use crate::support::json::items;
 
@@ -42,7 +43,11 @@ impl<'a> GeneratedService<'a> {
         let parameters = self.parameters.iter().map(|one| Arc::new((*one).clone()));
         let values = parameters.chain([self.gateway.manifest.clone()]).collect();
         let origin = Origin { values, ..Origin::at(self.gateway.place_of(&["metadata", "name"])) };
-        Object::parse(Manifest::rendered(&self.gateway.file, self.service.clone()).made_from(Arc::new(origin)))
+        let mut service = self.service.clone();
+        if service["spec"]["type"] == "ClusterIP" {
+            service["spec"]["externalTrafficPolicy"] = Value::Null;
+        }
+        Object::parse(Manifest::rendered(&self.gateway.file, service).made_from(Arc::new(origin)))
     }
 
     pub(super) fn add_ports(&mut self, gateway: &Gateway) {
@@ -50,9 +55,9 @@ impl<'a> GeneratedService<'a> {
         for listener in gateway.listeners() {
             let protocol = if listener.protocol == "UDP" { "UDP" } else { "TCP" };
             if !ports.iter().any(|port| port["port"] == listener.port && port["protocol"] == protocol) {
-                // Gateways that share a Service may give their listeners the same name.
-                let is_taken = ports.iter().any(|port| port["name"] == listener.name);
-                let name = if is_taken {
+                // Gateways that share a Service may give their listeners the same name, and a port's name has no dot.
+                let is_unfit = !is_label(&listener.name) || ports.iter().any(|port| port["name"] == listener.name);
+                let name = if is_unfit {
                     format!("{protocol}-{}", listener.port).to_lowercase()
                 } else {
                     listener.name.clone()

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::check::located::Located;
 
 use crate::objects::snapshot::CLUSTER;
+use crate::objects::validation::MISSING;
 use crate::objects::{Defect, DefectKind, Manifest};
 use crate::provider::{Code, Finding};
 use crate::support::shortened;
@@ -73,10 +74,23 @@ fn finding(object: &Manifest, defect: &Defect) -> Option<Finding> {
         DefectKind::Invalid { .. } if kind == "Service" => return None,
         // An API server has taken the objects of a cluster, and lblab has since cut fields out of them.
         DefectKind::Refused { .. } if *object.file == *CLUSTER => return None,
+        DefectKind::Refused { cause } if cause.starts_with(MISSING) && may_be_partial(object) => {
+            let cause = format!(
+                "Kubernetes refuses the {kind} {}, unless the cluster already has it: {field} {cause}",
+                object.name()
+            );
+            Finding::warning(Code::InvalidObject, cause, format!("set {field}, or waive this finding"))
+        }
         DefectKind::Invalid { cause } | DefectKind::Refused { cause } => {
             let cause =
                 format!("Kubernetes refuses the {}: {field} {cause}", format!("{kind} {}", object.name()).trim());
             Finding::error(Code::InvalidObject, cause, format!("correct {field}"))
         }
     })
+}
+
+/// With server-side apply, Flux and Argo CD can change some fields of an object that another program has made.
+fn may_be_partial(object: &Manifest) -> bool {
+    object.annotation("kustomize.toolkit.fluxcd.io/ssa").is_some_and(|policy| policy.eq_ignore_ascii_case("merge"))
+        || object.annotation("argocd.argoproj.io/sync-options").is_some_and(|all| all.contains("ServerSideApply=true"))
 }

@@ -188,7 +188,7 @@ fn a_required_field_that_is_missing_is_an_error() {
         (other("Certificate", json!({"secretName": "", "issuerRef": {"name": "a"}})), "spec.secretName is missing"),
         (other("Certificate", json!({"secretName": "a", "issuerRef": {"name": "a"}})), "spec.dnsNames is missing"),
         (other("Service", json!({"selector": {"app": "a"}})), "spec.ports is missing"),
-        (other("Service", json!({"ports": [{"port": 80}, {"name": "a", "port": 81}]})), "needs a different name"),
+        (other("Service", json!({"ports": [{"port": 80}, {"name": "a", "port": 81}]})), "each needs a name"),
         (other("Ingress", json!({"rules": [{"host": "shop.example.test:443"}]})), "must be a DNS name"),
         (other("Ingress", json!({"rules": [{"host": "Shop.example.test"}]})), "must be a DNS name"),
         (other("Ingress", json!({"rules": [{"host": "192.0.2.1"}]})), "must be a DNS name"),

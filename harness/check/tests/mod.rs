@@ -17,4 +17,5 @@ mod ports;
 mod samples;
 mod solvers;
 mod support;
+mod validation;
 mod verdicts;

@@ -1,0 +1,64 @@
+//! The rules for a Service.
+
+use serde_json::json;
+
+use super::MISSING;
+use super::written::{PROTOCOLS, Written, known};
+use crate::objects::names::is_label;
+use crate::support::json::{items, text};
+
+pub fn rules(type_name: &str, written: &Written<'_>) {
+    match type_name {
+        "core.ServiceSpec" => {
+            written.choice("externalTrafficPolicy", &["Cluster", "Local"]);
+            written.choice("sessionAffinity", &["None", "ClientIP"]);
+            written.choice("ipFamilyPolicy", &["SingleStack", "PreferDualStack", "RequireDualStack"]);
+            let is_single = written.field("ipFamilyPolicy") == "SingleStack";
+            let has_two = items(written.field("ipFamilies")).count() > 1;
+            written.refuse_if(is_single && has_two, "ipFamilies", "has two families, and the policy is SingleStack");
+            of_ports(written);
+            written.text_or("type", "ClusterIP").into_iter().for_each(|kind| of_type(kind, written));
+        }
+        "core.ServicePort" => {
+            written.port("port");
+            written.choice("protocol", PROTOCOLS);
+            written.demand("name", "lowercase letters, digits and dashes", is_label);
+        }
+        _ => {}
+    }
+}
+
+fn of_ports(spec: &Written<'_>) {
+    let ports = || items(spec.field("ports"));
+    let lacks_a_name = ports().count() > 1 && ports().any(|port| text(&port["name"]).is_empty());
+    spec.refuse_if(lacks_a_name, "ports", "has several ports, so each needs a name");
+    spec.distinct("ports", "name", |port| known(&port["name"]).filter(|name| !name.is_empty()).map(Into::into));
+    for key in ["port", "nodePort"] {
+        spec.distinct("ports", key, |port| {
+            let number = port[key].as_i64().filter(|number| *number != 0)?;
+            Some(json!([number, port["protocol"].as_str().unwrap_or("TCP")]))
+        });
+    }
+}
+
+fn of_type(kind: &str, spec: &Written<'_>) {
+    let address = spec.text_or("clusterIP", text(&spec.field("clusterIPs")[0]));
+    let may_be_headless = address.is_none_or(|address| address == "None");
+    spec.refuse_if(!spec.is_set("ports") && !may_be_headless && kind != "ExternalName", "ports", MISSING);
+    match kind {
+        "LoadBalancer" | "NodePort" => {
+            spec.refuse_if(address == Some("None"), "clusterIP", &format!("cannot be None for the type {kind}"));
+        }
+        "ClusterIP" => {
+            let has_node_port =
+                items(spec.field("ports")).any(|port| port["nodePort"].as_i64().is_some_and(|it| it > 0));
+            spec.refuse_if(has_node_port, "ports", "cannot have a nodePort for the type ClusterIP");
+            let has_idle_policy = spec.is_set("externalTrafficPolicy") && !spec.is_set("externalIPs");
+            spec.refuse_if(has_idle_policy, "externalTrafficPolicy", "cannot be set for the type ClusterIP");
+        }
+        _ => {}
+    }
+    let may_be_probed = kind == "LoadBalancer" && spec.text_or("externalTrafficPolicy", "Cluster") != Some("Cluster");
+    let cause = "needs the type LoadBalancer and the externalTrafficPolicy Local";
+    spec.refuse_if(spec.is_set("healthCheckNodePort") && !may_be_probed, "healthCheckNodePort", cause);
+}
