@@ -85,6 +85,8 @@ fn of_a_service_and_an_ingress() {
         spec: {tls: [{hosts: ['']}]} | spec: {tls: [{hosts: ['*.example.test']}]} | a DNS name
         metadata: {name: Shop_Ingress} | metadata: {name: shop.example.test} | has the name";
     holds(ingress("a", json!({})), "", lines);
+    let old_style = annotated(ingress("a", json!({})), json!({"kubernetes.io/ingress.class": "a"}));
+    holds(old_style, "/spec", "ingressClassName: b | ingressClassName: a | differs from the annotation");
 }
 
 #[test]
@@ -92,6 +94,7 @@ fn of_a_workload() {
     let workload = named(deployment("a", ""), "a");
     let lines = "
         ports: [{name: traefik-dashboard, containerPort: 1}] | ports: [{name: dashboard, containerPort: 1}] | at most 15
+        ports: [{name: a, containerPort: 1}, {name: a, containerPort: 2}] | ports: [{containerPort: 1}, {containerPort: 2}] | same name
         resources: {limits: {memory: 256MB}} | resources: {limits: {memory: 256M, cpu: 0.5}} | a quantity
         resources: {requests: {cpu: 1}, limits: {cpu: 700m}} | resources: {requests: {cpu: 700m}, limits: {cpu: 0.7}} | than the limit
         readinessProbe: {periodSeconds: 1} | readinessProbe: {tcpSocket: {port: 1}} | httpGet is missing

@@ -14,7 +14,7 @@ pub fn rules(type_name: &str, written: &Written<'_>) {
         LazyLock::new(|| Regex::new("^([0-9]{1,5}(h|m|s|ms)){1,4}$").expect("it is a constant"));
     match type_name {
         "gateway.GatewaySpec" | "gateway.ListenerSetSpec" => {
-            written.distinct("listeners", "name", |listener| known(&listener["name"]).map(Into::into));
+            written.distinct_names("listeners");
             written.distinct("listeners", "port, protocol and hostname", |listener| {
                 Some(json!([listener["port"].as_i64()?, listener["protocol"], listener["hostname"]]))
             });

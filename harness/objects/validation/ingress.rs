@@ -1,10 +1,17 @@
 //! The rules for an Ingress.
 
-use super::written::{DNS_NAME, Written, is_dns_name};
+use super::written::{DNS_NAME, Written, is_dns_name, known};
 use crate::support::json::{is_placeholder, text};
 
 pub fn rules(type_name: &str, written: &Written<'_>) {
     match type_name {
+        // The API server has this rule only for a new object.
+        "networking.Ingress" if written.field("metadata")["uid"].is_null() => {
+            let annotated = known(&written.field("metadata")["annotations"]["kubernetes.io/ingress.class"]);
+            let differs = annotated.zip(known(&written.field("spec")["ingressClassName"])).is_some_and(|(a, b)| a != b);
+            let cause = "has an ingressClassName that differs from the annotation kubernetes.io/ingress.class";
+            written.refuse_if(differs, "spec", cause);
+        }
         "networking.IngressSpec" => written.at_least_one(&["rules", "defaultBackend"]),
         "networking.IngressRule" => written.host("host"),
         "networking.IngressTLS" => {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::MISSING;
-use super::written::{PROTOCOLS, Written, known};
+use super::written::{PROTOCOLS, Written};
 use crate::objects::names::is_label;
 use crate::support::json::{items, text};
 
@@ -32,7 +32,7 @@ fn of_ports(spec: &Written<'_>) {
     let ports = || items(spec.field("ports"));
     let lacks_a_name = ports().count() > 1 && ports().any(|port| text(&port["name"]).is_empty());
     spec.refuse_if(lacks_a_name, "ports", "has several ports, so each needs a name");
-    spec.distinct("ports", "name", |port| known(&port["name"]).filter(|name| !name.is_empty()).map(Into::into));
+    spec.distinct_names("ports");
     for key in ["port", "nodePort"] {
         spec.distinct("ports", key, |port| {
             let number = port[key].as_i64().filter(|number| *number != 0)?;

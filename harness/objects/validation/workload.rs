@@ -48,7 +48,10 @@ pub fn rules(type_name: &str, written: &Written<'_>) {
             let is_refused = *written.field("hostNetwork") == true && ports.any(differs);
             written.refuse_if(is_refused, "hostNetwork", "needs each hostPort to equal its containerPort");
         }
-        "core.Container" => written.choice("imagePullPolicy", &["Always", "IfNotPresent", "Never"]),
+        "core.Container" => {
+            written.choice("imagePullPolicy", &["Always", "IfNotPresent", "Never"]);
+            written.distinct_names("ports");
+        }
         "core.ContainerPort" => {
             written.port("containerPort");
             written.choice("protocol", PROTOCOLS);

@@ -96,6 +96,10 @@ impl<'v> Written<'v> {
         self.at_most_one(keys);
     }
 
+    pub fn distinct_names(&self, key: &'static str) {
+        self.distinct(key, "name", |item| known(&item["name"]).filter(|name| !name.is_empty()).map(Value::from));
+    }
+
     /// No two items of the list have the same `identity`. `what` names the identity.
     pub fn distinct(&self, key: &'static str, what: &str, identity: impl Fn(&Value) -> Option<Value>) {
         let mut seen = HashSet::new();
