@@ -73,6 +73,9 @@ fn of_a_gateway_and_its_route() {
 fn of_a_service_and_an_ingress() {
     let lines = "
         spec: {ports: [{port: 80, nodePort: 30080}]} | spec: {type: NodePort, ports: [{port: 80, nodePort: 30080}]} | a nodePort
+        spec: {type: NodePort, ports: [{port: 80, nodePort: 80}]} | {metadata: {uid: a}, spec: {type: NodePort, ports: [{port: 80, nodePort: 80}]}} | default range
+        spec: {type: NodePort, ports: [{port: 80, nodePort: 32768}]} | spec: {type: NodePort, ports: [{port: 80, nodePort: 32767}]} | node port 32768
+        spec: {type: LoadBalancer, externalTrafficPolicy: Local, healthCheckNodePort: 10254} | spec: {type: LoadBalancer, externalTrafficPolicy: Local, healthCheckNodePort: 30000} | node port 10254
         spec: {type: NodePort, clusterIP: None} | spec: {clusterIP: None, ports: null} | cannot be None
         spec: {externalTrafficPolicy: Local} | spec: {externalTrafficPolicy: Local, type: '${TYPE}'} | for the type ClusterIP
         spec: {healthCheckNodePort: 30000} | spec: {healthCheckNodePort: 0} | needs the type LoadBalancer

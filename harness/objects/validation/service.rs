@@ -1,6 +1,6 @@
 //! The rules for a Service.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::MISSING;
 use super::written::{PROTOCOLS, Written};
@@ -9,6 +9,8 @@ use crate::support::json::{items, text};
 
 pub fn rules(type_name: &str, written: &Written<'_>) {
     match type_name {
+        // A Service with a uid comes from a cluster, whose range has allowed its ports.
+        "core.Service" if written.field("metadata")["uid"].is_null() => of_node_ports(written),
         "core.ServiceSpec" => {
             written.choice("externalTrafficPolicy", &["Cluster", "Local"]);
             written.choice("sessionAffinity", &["None", "ClientIP"]);
@@ -25,6 +27,18 @@ pub fn rules(type_name: &str, written: &Written<'_>) {
             written.demand("name", "lowercase letters, digits and dashes", is_label);
         }
         _ => {}
+    }
+}
+
+fn of_node_ports(service: &Written<'_>) {
+    let spec = service.field("spec");
+    let numbers = items(&spec["ports"]).map(|port| &port["nodePort"]).chain([&spec["healthCheckNodePort"]]);
+    for number in numbers.filter_map(Value::as_i64).filter(|number| !matches!(number, 0 | 30000..=32767)) {
+        let cause = format!(
+            "has the node port {number}, which is outside the default range of 30000 to 32767. \
+             If your API server has another --service-node-port-range, waive this finding"
+        );
+        service.refuse_if(true, "spec", &cause);
     }
 }
 
