@@ -131,7 +131,10 @@ fn parse_known(manifest: &Arc<Manifest>, kind: Kind, type_name: &'static str) ->
     defects.extend(repeated_keys(manifest));
     let missing = |path: &[&str]| Defect::at(path, DefectKind::Refused { cause: "is missing".to_owned() });
     defects.extend(manifest.text("/apiVersion").is_none().then(|| missing(&["apiVersion"])));
-    let is_named = ["name", "generateName"].iter().any(|key| !manifest.object["metadata"][key].is_null());
+    let is_named = ["name", "generateName"]
+        .iter()
+        .map(|key| &manifest.object["metadata"][key])
+        .any(|name| !name.is_null() && name != "");
     defects.extend((!is_named).then(|| missing(&["metadata", "name"])));
     if defects.iter().any(Defect::is_invalid) {
         return (Body::Invalid, defects);

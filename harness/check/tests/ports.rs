@@ -17,7 +17,7 @@ fn cured() -> String {
 #[test]
 fn sound_manifests_give_no_finding() {
     let dns01 = "---\n{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: a}, spec: \
-        {acme: {server: s, privateKeySecretRef: {name: a}, solvers: [{dns01: {}}]}}}\n";
+        {acme: {server: s, privateKeySecretRef: {name: a}, solvers: [{dns01: {route53: {}}}]}}}\n";
     assert_eq!(findings(&cured(), ""), [""; 0]);
     assert_eq!(findings(TRAEFIK, ""), [""; 0]);
     assert_eq!(findings(TRAEFIK, "--controller v1.20.0"), [""; 0]);

@@ -136,7 +136,7 @@ fn traefiks_redirect_outranks_a_solvers_route_on_its_gateway_too() {
 fn a_name_that_another_solver_proves_needs_no_route() {
     let http = json!({"http01": {"gatewayHTTPRoute": {"parentRefs": [{"name": "public", "namespace": "edge"}]}}});
     for (zone, expected) in [("example.test", ""), ("ample.test", UNSERVED)] {
-        let issuer = issuer(json!([http, {"dns01": {}, "selector": {"dnsZones": [zone]}}]));
+        let issuer = issuer(json!([http, {"dns01": {"route53": {}}, "selector": {"dnsZones": [zone]}}]));
         let shop = certificate("shop", json!({"kind": "ClusterIssuer", "name": "acme"}));
         assert_eq!(verdict(&[gateway("class", hetzner(false)), gateway_class(ENVOY, ""), issuer, shop], ""), expected);
     }

@@ -1,6 +1,7 @@
 //! The rules for an Ingress.
 
-use super::written::{DNS_NAME, Written, is_dns_name, known};
+use super::written::{DNS_NAME, LABEL, Written, is_dns_name, known};
+use crate::objects::names::is_label;
 use crate::support::json::{is_placeholder, text};
 
 pub fn rules(type_name: &str, written: &Written<'_>) {
@@ -12,13 +13,29 @@ pub fn rules(type_name: &str, written: &Written<'_>) {
             let cause = "has an ingressClassName that differs from the annotation kubernetes.io/ingress.class";
             written.refuse_if(differs, "spec", cause);
         }
-        "networking.IngressSpec" => written.at_least_one(&["rules", "defaultBackend"]),
+        "networking.IngressSpec" => {
+            written.at_least_one(&["rules", "defaultBackend"]);
+            written.dns_name("ingressClassName");
+        }
+        "networking.IngressClassSpec" => {
+            let is_path =
+                |text: &str| text.split_once('/').is_some_and(|(host, path)| is_dns_name(host) && !path.is_empty());
+            written.demand("controller", "a DNS name and a path, such as traefik.io/ingress-controller", is_path);
+        }
+        "networking.IngressServiceBackend" => written.demand("name", LABEL, is_label),
         "networking.IngressRule" => written.host("host"),
         "networking.IngressTLS" => {
             written.demand("hosts", DNS_NAME, |host| is_dns_name(host.strip_prefix("*.").unwrap_or(host)));
+            written.dns_name("secretName");
         }
         "networking.IngressBackend" => written.exactly_one(&["service", "resource"]),
-        "networking.ServiceBackendPort" => written.exactly_one(&["number", "name"]),
+        "networking.ServiceBackendPort" => {
+            written.exactly_one(&["number", "name"]);
+            written.port_name("name");
+            if written.is_set("number") {
+                written.port("number");
+            }
+        }
         "networking.HTTPIngressPath" => {
             written.choice("pathType", &["Exact", "Prefix", "ImplementationSpecific"]);
             let path = text(written.field("path"));

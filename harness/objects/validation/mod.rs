@@ -1,9 +1,12 @@
 //! The values that an API server or cert-manager's webhook refuses. Each rule is about one struct of `fields.json`.
 
 mod cert_manager;
+mod empty;
 mod gateway;
 mod ingress;
+mod labels;
 mod metadata;
+mod network_policy;
 pub mod required;
 mod service;
 mod workload;
@@ -20,8 +23,16 @@ pub const MISSING: &str = "is missing";
 pub fn refusals(type_name: &str, fields: &Map<String, Value>) -> Vec<(&'static str, String)> {
     let written = Written::new(fields);
     required::missing(type_name, fields).for_each(|key| written.refuse_if(true, key, MISSING));
-    for rules in [metadata::rules, service::rules, workload::rules, ingress::rules, gateway::rules, cert_manager::rules]
-    {
+    for rules in [
+        empty::rules,
+        metadata::rules,
+        service::rules,
+        workload::rules,
+        ingress::rules,
+        network_policy::rules,
+        gateway::rules,
+        cert_manager::rules,
+    ] {
         rules(type_name, &written);
     }
     written.into_refusals()

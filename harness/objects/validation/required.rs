@@ -81,6 +81,7 @@ pub const REQUIRED: &[(&str, &str)] = &[
     ("core.PreferredSchedulingTerm", "preference weight"),
     ("core.SeccompProfile", "type"),
     ("core.SecretKeySelector", "key name"),
+    ("core.SecretVolumeSource", "secretName"),
     ("core.Service", "spec"),
     ("core.ServicePort", "port"),
     ("core.Sysctl", "name value"),

@@ -2,17 +2,29 @@
 
 use serde_json::{Value, json};
 
-use super::MISSING;
-use super::written::{PROTOCOLS, Written};
+use super::written::{LABEL, PROTOCOLS, Written};
+use super::{MISSING, labels};
 use crate::objects::names::is_label;
 use crate::support::json::{items, text};
 
 pub fn rules(type_name: &str, written: &Written<'_>) {
     match type_name {
-        // A Service with a uid comes from a cluster, whose range has allowed its ports.
-        "core.Service" if written.field("metadata")["uid"].is_null() => of_node_ports(written),
+        // A Service with a uid comes from a cluster, which has allowed its name and its ports.
+        "core.Service" if written.field("metadata")["uid"].is_null() => {
+            of_node_ports(written);
+            let starts_with_digit =
+                text(&written.field("metadata")["name"]).starts_with(|sign: char| sign.is_ascii_digit());
+            let cause = "has a name that starts with a digit, which needs Kubernetes 1.36. If your cluster has that version or a later one, waive this finding";
+            written.refuse_if(starts_with_digit, "metadata", cause);
+        }
         "core.ServiceSpec" => {
             written.choice("externalTrafficPolicy", &["Cluster", "Local"]);
+            written.choice("internalTrafficPolicy", &["Cluster", "Local"]);
+            written.choice("ipFamilies", &["IPv4", "IPv6"]);
+            written.address("externalIPs");
+            written.range("loadBalancerSourceRanges");
+            labels::of_map(written, "selector");
+            labels::of_key(written, "loadBalancerClass");
             written.choice("sessionAffinity", &["None", "ClientIP"]);
             written.choice("ipFamilyPolicy", &["SingleStack", "PreferDualStack", "RequireDualStack"]);
             let is_single = written.field("ipFamilyPolicy") == "SingleStack";
@@ -21,10 +33,15 @@ pub fn rules(type_name: &str, written: &Written<'_>) {
             of_ports(written);
             written.text_or("type", "ClusterIP").into_iter().for_each(|kind| of_type(kind, written));
         }
+        "core.ClientIPConfig" => written.between("timeoutSeconds", 1..=86400),
         "core.ServicePort" => {
             written.port("port");
+            if written.is_set("targetPort") {
+                written.port_or_name("targetPort");
+            }
             written.choice("protocol", PROTOCOLS);
-            written.demand("name", "lowercase letters, digits and dashes", is_label);
+            labels::of_key(written, "appProtocol");
+            written.demand("name", LABEL, is_label);
         }
         _ => {}
     }
@@ -71,6 +88,9 @@ fn of_type(kind: &str, spec: &Written<'_>) {
             spec.refuse_if(has_idle_policy, "externalTrafficPolicy", "cannot be set for the type ClusterIP");
         }
         _ => {}
+    }
+    for key in ["loadBalancerSourceRanges", "loadBalancerClass", "allocateLoadBalancerNodePorts"] {
+        spec.refuse_if(spec.is_set(key) && kind != "LoadBalancer", key, "needs the type LoadBalancer");
     }
     let may_be_probed = kind == "LoadBalancer" && spec.text_or("externalTrafficPolicy", "Cluster") != Some("Cluster");
     let cause = "needs the type LoadBalancer and the externalTrafficPolicy Local";

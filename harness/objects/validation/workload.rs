@@ -7,7 +7,8 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::written::{PROTOCOLS, Written, known};
+use super::labels;
+use super::written::{LABEL, PROTOCOLS, Written, known};
 use crate::objects::Labels;
 use crate::objects::names::is_label;
 use crate::objects::selector::selects;
@@ -18,10 +19,17 @@ pub fn rules(type_name: &str, written: &Written<'_>) {
     let is_zero = |amount: &Value| *amount == 0 || *amount == "0%";
     match type_name {
         "apps.DeploymentSpec" | "apps.DaemonSetSpec" | "apps.StatefulSetSpec" => {
+            if type_name == "apps.DeploymentSpec" {
+                of_deadline(written);
+            }
+            written.not_negative("replicas");
+            written.not_negative("minReadySeconds");
+            labels::of_selector(written, "selector");
             of_selector(written);
             of_template(written);
         }
         "apps.DeploymentStrategy" => {
+            written.choice("type", &["RollingUpdate", "Recreate"]);
             let recreates = written.field("type") == "Recreate";
             written.refuse_if(
                 recreates && written.is_set("rollingUpdate"),
@@ -30,6 +38,8 @@ pub fn rules(type_name: &str, written: &Written<'_>) {
             );
         }
         "apps.RollingUpdateDeployment" => {
+            written.not_negative("maxSurge");
+            written.not_negative("maxUnavailable");
             let cannot_roll = is_zero(written.field("maxSurge")) && is_zero(written.field("maxUnavailable"));
             written.refuse_if(cannot_roll, "maxUnavailable", "cannot be 0 while maxSurge is 0");
         }
@@ -41,6 +51,11 @@ pub fn rules(type_name: &str, written: &Written<'_>) {
             written.refuse_if(is_refused, "rollingUpdate", cause);
         }
         "core.PodSpec" => {
+            written.distinct_names("containers");
+            written.distinct_names("volumes");
+            written.dns_name("serviceAccountName");
+            written.choice("dnsPolicy", &["ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"]);
+            labels::of_map(written, "nodeSelector");
             let mut ports = items(written.field("containers")).flat_map(|container| items(&container["ports"]));
             let differs = |port: &Value| {
                 port["hostPort"].as_i64().zip(port["containerPort"].as_i64()).is_some_and(|(a, b)| a != 0 && a != b)
@@ -50,18 +65,44 @@ pub fn rules(type_name: &str, written: &Written<'_>) {
         }
         "core.Container" => {
             written.choice("imagePullPolicy", &["Always", "IfNotPresent", "Never"]);
+            written.demand("name", LABEL, is_label);
             written.distinct_names("ports");
+            for probe in ["livenessProbe", "startupProbe"] {
+                let is_refused = written.field(probe)["successThreshold"].as_i64().is_some_and(|count| count > 1);
+                written.refuse_if(is_refused, probe, "must have a successThreshold of 1");
+            }
+            written.distinct("volumeMounts", "mountPath", |mount| known(&mount["mountPath"]).map(Value::from));
         }
         "core.ContainerPort" => {
             written.port("containerPort");
             written.choice("protocol", PROTOCOLS);
-            let wanted = "at most 15 lowercase letters, digits and dashes";
-            written.demand("name", wanted, |name| name.len() <= 15 && is_label(name));
+            written.between("hostPort", 0..=65535);
+            written.port_name("name");
         }
-        "core.Probe" => written.exactly_one(&["httpGet", "tcpSocket", "exec", "grpc"]),
+        "core.HTTPGetAction" | "core.TCPSocketAction" => {
+            written.port_or_name("port");
+            written.choice("scheme", &["HTTP", "HTTPS"]);
+        }
+        "core.Toleration" => labels::of_toleration(written),
+        "core.Volume" => written.demand("name", LABEL, is_label),
+        "core.Probe" => {
+            written.exactly_one(&["httpGet", "tcpSocket", "exec", "grpc"]);
+            for key in
+                ["initialDelaySeconds", "periodSeconds", "timeoutSeconds", "successThreshold", "failureThreshold"]
+            {
+                written.not_negative(key);
+            }
+        }
         "core.ResourceRequirements" => of_resources(written),
         _ => {}
     }
+}
+
+fn of_deadline(spec: &Written<'_>) {
+    let deadline = spec.field("progressDeadlineSeconds");
+    let deadline = if deadline.is_null() { Some(600) } else { deadline.as_i64() };
+    let is_refused = spec.field("minReadySeconds").as_i64().zip(deadline).is_some_and(|(least, most)| least >= most);
+    spec.refuse_if(is_refused, "minReadySeconds", "must be less than progressDeadlineSeconds, which is 600 by default");
 }
 
 /// A workload must select its own pods.

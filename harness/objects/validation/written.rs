@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 
+use ipnet::IpNet;
 use serde_json::{Map, Value};
 
 use super::MISSING;
@@ -44,6 +46,15 @@ impl<'v> Written<'v> {
         self.refusals.borrow_mut().extend(is_refused.then(|| (key, cause.to_owned())));
     }
 
+    /// Applies `rules` to a struct below the field `key`. What they refuse counts against that field.
+    pub fn within(&self, key: &'static str, inner: &Value, rules: impl FnOnce(&Written<'_>)) {
+        let Some(inner) = inner.as_object().map(Written::new) else { return };
+        rules(&inner);
+        for (inner_key, cause) in inner.into_refusals() {
+            self.refuse_if(true, key, &format!("is refused, because its {inner_key} {cause}"));
+        }
+    }
+
     /// The field is a text, or a list or a map of texts. `wanted` completes "must be".
     pub fn demand(&self, key: &'static str, wanted: &str, is_valid: impl Fn(&str) -> bool) {
         let value = self.field(key);
@@ -65,16 +76,56 @@ impl<'v> Written<'v> {
         }
     }
 
+    pub fn dns_name(&self, key: &'static str) {
+        self.demand(key, DNS_NAME, is_dns_name);
+    }
+
     pub fn host(&self, key: &'static str) {
         let is_host =
             |host: &str| is_dns_name(host.strip_prefix("*.").unwrap_or(host)) && host.parse::<IpAddr>().is_err();
         self.demand(key, DNS_NAME, is_host);
     }
 
-    pub fn port(&self, key: &'static str) {
-        if let Some(number) = self.field(key).as_i64().filter(|number| !(1..=65535).contains(number)) {
-            self.refuse_if(true, key, &format!("is {number}, and must be between 1 and 65535"));
+    pub fn range(&self, key: &'static str) {
+        self.demand(key, "an address range, such as 192.0.2.1/32", |text| text.trim().parse::<IpNet>().is_ok());
+    }
+
+    pub fn address(&self, key: &'static str) {
+        self.demand(key, "an IP address", |text| text.parse::<IpAddr>().is_ok());
+    }
+
+    pub fn between(&self, key: &'static str, range: RangeInclusive<i64>) {
+        if let Some(number) = self.field(key).as_i64().filter(|number| !range.contains(number)) {
+            self.refuse_if(
+                true,
+                key,
+                &format!("is {number}, and must be between {} and {}", range.start(), range.end()),
+            );
         }
+    }
+
+    pub fn not_empty(&self, key: &'static str) {
+        self.refuse_if(*self.field(key) == "", key, "is empty. Give it a value, or leave the field out");
+    }
+
+    pub fn not_negative(&self, key: &'static str) {
+        self.refuse_if(self.field(key).as_i64().is_some_and(|number| number < 0), key, "cannot be negative");
+    }
+
+    pub fn port(&self, key: &'static str) {
+        self.between(key, 1..=65535);
+    }
+
+    /// The name of a container's port. A number in quotes counts as a name.
+    pub fn port_name(&self, key: &'static str) {
+        let has_letter = |name: &str| name.contains(|sign: char| sign.is_ascii_lowercase());
+        let wanted = "a port name of at most 15 lowercase letters, digits and single dashes, with at least one letter";
+        self.demand(key, wanted, |name| name.len() <= 15 && is_label(name) && has_letter(name) && !name.contains("--"));
+    }
+
+    pub fn port_or_name(&self, key: &'static str) {
+        self.port(key);
+        self.port_name(key);
     }
 
     pub fn at_least_one(&self, keys: &[&'static str]) {
@@ -115,8 +166,12 @@ pub fn known(value: &Value) -> Option<&str> {
 }
 
 pub fn is_dns_name(name: &str) -> bool {
-    name.split('.').all(is_label)
+    // Kubernetes limits the length of the whole name, and not of its parts.
+    let is_allowed = |sign: char| sign.is_ascii_lowercase() || sign.is_ascii_digit() || sign == '-';
+    let is_part = |part: &str| !part.is_empty() && part.chars().all(is_allowed) && part.trim_matches('-') == part;
+    name.len() <= 253 && name.split('.').all(is_part)
 }
 
 pub const DNS_NAME: &str = "a DNS name in lowercase";
+pub const LABEL: &str = "at most 63 lowercase letters, digits and dashes";
 pub const PROTOCOLS: &[&str] = &["TCP", "UDP", "SCTP"];
