@@ -22,10 +22,10 @@ other_targets() {
   return $status
 }
 
-# A run takes any warm lab of its cache that fits, and locks the others for a moment. These targets need their warm labs
-# to themselves, so they get a cache of their own. The note of the kernel's settings is about the machine, and stays shared.
-verdicts_and_rehearsals() {
-  local name own=$LBLAB_CACHE/verdicts
+# with_own_cache TARGET: for a target that needs its warm labs to itself. A run takes any warm lab of its cache that
+# fits, and locks the others for a moment. The note of the kernel's settings is about the machine, and stays shared.
+with_own_cache() {
+  local name own=$LBLAB_CACHE/$1
   mkdir -p "$own" "$LBLAB_CACHE/packages"
   for name in packages kernel-settings.json kernel-settings.lock; do
     ln --symbolic --force --no-dereference "../$name" "$own/$name"
@@ -33,8 +33,7 @@ verdicts_and_rehearsals() {
   export LBLAB_CACHE=$own
   # A signal ends the test before it can remove its lab.
   trap 'lblab down' EXIT
-  phase "tests/verdicts" cargo_test --test verdicts
-  phase "tests/rehearse" cargo_test --test rehearse
+  cargo_test --test "$1"
 }
 
 # A warm lab serves only the program that is its agent, so these targets name the same program.
@@ -92,9 +91,10 @@ collect
 # It compares the whole engine before and after, so no other lab may run.
 alone phase "tests/lifecycle" cargo_test --test lifecycle
 
-# Each of these two has one lab at a time, and mostly waits.
-beside verdicts_and_rehearsals
+# Each side has one lab at a time, and mostly waits.
+beside phase "tests/verdicts" with_own_cache verdicts
 alone small_labs
+alone phase "tests/rehearse" with_own_cache rehearse
 collect
 
 # This keeps two labs and the cores busy. More load would fail sound scenarios with timeouts.
