@@ -37,7 +37,7 @@ pub fn removed(before: &SetState, after: &SetState) -> Vec<Located> {
     removed.chain(before.secured_hosts.iter().filter_map(without_tls)).collect()
 }
 
-/// A host's path does not follow these kinds to their Services, so only a comparison shows that one has gone.
+/// A host's path does not follow an address, and loose files may lack a Service. A comparison shows that one has gone.
 pub fn removed_backends(before: &SetState, after: &SetState) -> Vec<Located> {
     let users = after.objects.values().filter(|one| ["TraefikService", "Middleware"].contains(&one.kind()));
     let gone =

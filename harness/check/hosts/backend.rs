@@ -7,6 +7,7 @@ use super::pods;
 use super::routes::{Backend, HostRoute};
 use super::secret::missing_grant;
 use super::trace::{Raised, Trace};
+use super::traefik_references::{Leads, Reference, follow};
 use crate::check::hop::Hop;
 use crate::check::located::{Anchor, Located};
 use crate::check::rules::{CheckContext, Flow, Pods, Way};
@@ -22,14 +23,18 @@ pub fn judge<'a>(
     trace: &mut Trace,
     raised: &mut Raised,
 ) {
-    for backend in &route.backends {
-        let namespace = backend.namespace.or(route.object.namespace());
-        let found = Lookup { route: route.object, backend, namespace, context };
+    let references = follow(route.object, route.backends.clone(), context.index);
+    if route.object.kind() != "IngressRoute" && references.iter().any(|one| one.leads == Leads::Further) {
+        trace.doubt(Hop::Service, "lblab does not check that this kind of route may use the TraefikService");
+    }
+    for Reference { user, named: backend, .. } in references.iter().filter(|one| one.leads != Leads::Further) {
+        let namespace = backend.namespace.or(user.namespace());
+        let found = Lookup { route: user, backend, namespace, context };
         let mut findings = Vec::new();
         match found.service(raised) {
             Ok(service) => {
                 trace.pass(Hop::Service, service);
-                if route.object.route().is_some() {
+                if route.object.route().is_some() && user.kind() != "TraefikService" {
                     let grant =
                         missing_grant(route.object, &backend.path, ("Service", namespace, backend.name), context);
                     findings.extend(grant.map(|finding| finding.at(Hop::Service)));
@@ -52,6 +57,7 @@ pub fn judge<'a>(
 }
 
 struct Lookup<'r, 'a> {
+    /// Or a TraefikService on the way from the route.
     route: &'a Manifest,
     backend: &'r Backend<'a>,
     namespace: Option<&'a str>,
@@ -123,12 +129,7 @@ impl<'a> Lookup<'_, 'a> {
     fn through(&self, service: &'a Service, ways: &[Way<'a, '_>], trace: &mut Trace) -> Vec<Located> {
         let is_tcp = |port: &&ServicePort| !matches!(port.protocol.as_deref(), Some("UDP" | "SCTP"));
         let ports = || service.spec.ports.iter().flatten().filter(is_tcp);
-        let is_it = |port: &&ServicePort| match &self.backend.port {
-            Some(IntOrString::Int(number)) => port.port == *number,
-            Some(IntOrString::String(name)) => port.name.as_ref() == Some(name) || *name == port.port.to_string(),
-            None => false,
-        };
-        let Some(port) = ports().find(is_it) else {
+        let Some(port) = ports().find(|port| self.backend.means(port)) else {
             let wanted = self
                 .backend
                 .port

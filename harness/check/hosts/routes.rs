@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use k8s_openapi::api::core::v1::ServicePort;
 use k8s_openapi::api::networking::v1::{IngressBackend, IngressTLS};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use regex::Regex;
@@ -41,6 +42,29 @@ pub struct Backend<'a> {
     pub port: Option<IntOrString>,
     /// Where the route names it.
     pub path: Vec<String>,
+}
+
+impl<'a> Backend<'a> {
+    /// A reference as Traefik writes it. It is of this kind unless it says otherwise.
+    pub fn written_as(reference: &'a Value, kind: &'a str, path: Vec<String>) -> Self {
+        let name = text(&reference["name"]);
+        let is_of_a_provider = kind == "Service" && name.contains('@');
+        Self {
+            kind: if is_of_a_provider { "TraefikService" } else { reference["kind"].as_str().unwrap_or(kind) },
+            namespace: reference["namespace"].as_str(),
+            name,
+            port: IntOrString::deserialize(&reference["port"]).ok(),
+            path,
+        }
+    }
+
+    pub fn means(&self, port: &ServicePort) -> bool {
+        match &self.port {
+            Some(IntOrString::Int(number)) => port.port == *number,
+            Some(IntOrString::String(name)) => port.name.as_ref() == Some(name) || *name == port.port.to_string(),
+            None => false,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -257,16 +281,8 @@ fn of_other(object: &Object) -> Vec<HostRoute<'_>> {
 
 /// Traefik and Contour write a route's Services alike.
 fn services_of<'a>(route: &'a Value, at: usize) -> Vec<Backend<'a>> {
-    let backend = |(position, service): (usize, &'a Value)| Backend {
-        kind: if text(&service["name"]).contains('@') {
-            "TraefikService"
-        } else {
-            service["kind"].as_str().unwrap_or("Service")
-        },
-        namespace: service["namespace"].as_str(),
-        name: text(&service["name"]),
-        port: IntOrString::deserialize(&service["port"]).ok(),
-        path: path(&[&"spec", &"routes", &at, &"services", &position]),
+    let backend = |(position, service): (usize, &'a Value)| {
+        Backend::written_as(service, "Service", path(&[&"spec", &"routes", &at, &"services", &position]))
     };
     items(&route["services"]).enumerate().map(backend).collect()
 }

@@ -2,13 +2,15 @@
 
 use std::sync::LazyLock;
 
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use regex::Regex;
 
-use super::routes::{Dropped, HostRoute};
+use super::routes::{Backend, Dropped, HostRoute};
+use super::traefik_references::{Leads, Reference, follow, named_by};
 use crate::check::ingress::{RouteOptions, TraefikChecks};
 use crate::check::rules::{CheckContext, RouteMismatch};
 use crate::objects::names::qualified;
-use crate::objects::{Manifest, may_be_one_namespace};
+use crate::objects::{Manifest, Object, may_be_one_namespace};
 use crate::provider::settings::Version;
 use crate::support::json::{is_placeholder, items, text};
 use crate::support::shortened;
@@ -22,16 +24,18 @@ pub struct TraefikRoute<'r, 'a> {
 impl<'a> TraefikRoute<'_, 'a> {
     pub fn judge(&self, options: &RouteOptions) -> Result<(), Dropped> {
         let object = self.route.object;
+        let mut verdicts = Vec::new();
         if object.kind() == "IngressRoute" {
-            self.group()?;
-            self.own_kind()?;
+            verdicts.extend([self.group(), self.own_kind()]);
         }
         for (kind, key) in [("Middleware", "middlewares"), ("TLSOption", "tls.options")] {
             let list = object.annotation(&format!("traefik.ingress.kubernetes.io/router.{key}")).unwrap_or_default();
-            list.split(',').map(str::trim).filter(|id| !id.is_empty()).try_for_each(|id| self.by_id(kind, id))?;
+            let ids = list.split(',').map(str::trim).filter(|id| !id.is_empty());
+            verdicts.extend(ids.map(|id| self.with_references(kind, id)));
         }
-        let mut shared = self.checks.middlewares.iter().filter(|(entry_point, _)| options.is_on(entry_point, true));
-        shared.try_for_each(|(_, id)| self.by_id("Middleware", id))
+        let shared = self.checks.middlewares.iter().filter(|(entry_point, _)| options.is_on(entry_point, true));
+        verdicts.extend(shared.map(|(_, id)| self.with_references("Middleware", id)));
+        worst(verdicts)
     }
 
     /// While someone migrates, a route may be there in both groups.
@@ -60,24 +64,53 @@ impl<'a> TraefikRoute<'_, 'a> {
             return Err(Dropped::Surely(RouteMismatch(format!("its rule {why}"), fix)));
         }
         let middlewares = items(&rule["middlewares"]).map(|one| ("Middleware", one));
-        let services = items(&rule["services"]).map(|one| ("Service", one));
-        for (kind, named) in middlewares.chain(services).chain(spec["tls"].get("options").map(|it| ("TLSOption", it))) {
-            let (name, namespace) = (text(&named["name"]), named["namespace"].as_str().or(object.namespace()));
-            let is_near = may_be_one_namespace(namespace, object.namespace())
-                || namespace.into_iter().chain(object.namespace()).any(is_placeholder);
-            match kind {
-                "Service" if name.contains('@') => {}
-                _ if name.contains('@') => self.by_id(kind, name)?,
-                _ if !is_near && !self.checks.crosses_namespaces => {
-                    let why = format!("it names the {kind} {}, in another namespace", qualified(namespace, name));
-                    let fix = "set providers.kubernetesCRD.allowCrossNamespace, or put both objects in one namespace";
-                    return Err(Dropped::Surely(RouteMismatch(why, fix.to_owned())));
-                }
-                "Service" => {}
-                _ => self.by_name(kind, namespace, name)?,
+        let others = middlewares.chain(spec["tls"].get("options").map(|it| ("TLSOption", it)));
+        let others = others.map(|(kind, one)| Backend::written_as(one, kind, Vec::new()));
+        self.references(object, others.chain(self.route.backends.iter().cloned()).collect())
+    }
+
+    fn with_references(&self, kind: &'a str, id: &str) -> Result<(), Dropped> {
+        self.by_id(kind, id)?.map_or(Ok(()), |found| self.references(found, named_by(found)))
+    }
+
+    fn references(&self, user: &'a Manifest, named: Vec<Backend<'a>>) -> Result<(), Dropped> {
+        worst(follow(user, named, self.context.index).iter().map(|one| self.reference(one)))
+    }
+
+    fn reference(&self, Reference { user, named, leads }: &Reference<'a>) -> Result<(), Dropped> {
+        let (kind, name, namespace) = (named.kind, named.name, named.namespace.or(user.namespace()));
+        let is_near = may_be_one_namespace(namespace, user.namespace())
+            || namespace.into_iter().chain(user.namespace()).any(is_placeholder);
+        let dropped = |how: &str, fix: &str| {
+            let who = if user.kind() == "IngressRoute" { "it".to_owned() } else { format!("the {}", user.title()) };
+            let why = format!("{who} names the {kind} {}, {how}", qualified(namespace, name));
+            Err(Dropped::Surely(RouteMismatch(why, fix.to_owned())))
+        };
+        match kind {
+            "TraefikService" if name.contains('@') => Ok(()),
+            _ if name.contains('@') => self.by_id(kind, name).map(drop),
+            _ if !is_near && !self.checks.crosses_namespaces => dropped(
+                "in another namespace",
+                "set providers.kubernetesCRD.allowCrossNamespace, or put both objects in one namespace",
+            ),
+            _ if *leads == Leads::InACircle => dropped("which leads back to it", "remove one reference of the circle"),
+            "Service" if user.kind() == "Middleware" && self.lacks_port(named, namespace) => {
+                dropped("with a port that the Service lacks", "name a port of the Service")
             }
+            "Service" if user.kind() == "Middleware" => self.by_name(kind, namespace, name),
+            // A running cluster is not asked for this kind.
+            "TraefikService" if self.context.observed.snapshot.is_none() => self.by_name(kind, namespace, name),
+            "Middleware" | "TLSOption" => self.by_name(kind, namespace, name),
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    fn lacks_port(&self, named: &Backend<'a>, namespace: Option<&'a str>) -> bool {
+        let is_written = !matches!(&named.port, Some(IntOrString::String(port)) if is_placeholder(port));
+        let service = self.context.index.object("Service", namespace, named.name).and_then(Object::service);
+        service
+            .filter(|one| is_written && one.service_type() != "ExternalName" && one.unfilled().is_none())
+            .is_some_and(|one| !one.spec.ports.iter().flatten().any(|port| named.means(port)))
     }
 
     fn by_name(&self, kind: &'a str, namespace: Option<&'a str>, name: &str) -> Result<(), Dropped> {
@@ -87,24 +120,28 @@ impl<'a> TraefikRoute<'_, 'a> {
     }
 
     /// An id is `NAME@PROVIDER`. The name of an object is `NAMESPACE-NAME` there, with a dash for each dot.
-    fn by_id(&self, kind: &'a str, id: &str) -> Result<(), Dropped> {
+    fn by_id(&self, kind: &'a str, id: &str) -> Result<Option<&'a Manifest>, Dropped> {
         let (name, provider) = id.split_once('@').unwrap_or((id, ""));
-        let is_it = |object: &Manifest| {
+        let is_it = |object: &&Manifest| {
             let start = name.strip_suffix(&object.name().replace('.', "-")).and_then(|start| start.strip_suffix('-'));
             start.is_some_and(|start| object.namespace().is_none_or(|own| own == start || is_placeholder(own)))
         };
+        let mut found = None;
         let is_there = match (provider, &self.checks.in_files) {
-            ("kubernetescrd", _) => self.context.indexes().any(|index| {
-                let mut splits = name.match_indices('-').map(|(at, _)| (&name[..at], &name[at + 1..]));
-                splits.any(|(namespace, name)| index.find(kind, Some(namespace), name).is_some())
-                    || index.all(kind).any(is_it)
-            }),
+            ("kubernetescrd", _) => {
+                found = self.context.indexes().find_map(|index| {
+                    let mut splits = name.match_indices('-').map(|(at, _)| (&name[..at], &name[at + 1..]));
+                    let exact = splits.find_map(|(namespace, name)| index.find(kind, Some(namespace), name));
+                    exact.or_else(|| index.all(kind).find(is_it))
+                });
+                found.is_some()
+            }
             ("file", Some(names)) if names.iter().any(|own| own.eq_ignore_ascii_case(name)) => true,
             ("", _) => kind == "TLSOption" && name == "default",
             ("internal", _) => true,
             _ => return Err(Dropped::Perhaps(format!("the {kind} {} was not seen", shortened(id)))),
         };
-        self.expect(is_there, kind, None, id)
+        self.expect(is_there, kind, None, id).map(|()| found)
     }
 
     fn expect(&self, is_there: bool, kind: &'a str, namespace: Option<&'a str>, named: &str) -> Result<(), Dropped> {
@@ -120,6 +157,15 @@ impl<'a> TraefikRoute<'_, 'a> {
             Err(Dropped::Perhaps(format!("the {kind} {} was not seen", shortened(named))))
         }
     }
+}
+
+/// A doubt about one reference must not hide that another is broken.
+fn worst(verdicts: impl IntoIterator<Item = Result<(), Dropped>>) -> Result<(), Dropped> {
+    verdicts
+        .into_iter()
+        .filter_map(Result::err)
+        .min_by_key(|one| matches!(one, Dropped::Perhaps(_)))
+        .map_or(Ok(()), Err)
 }
 
 /// Why Traefik cannot parse the rule.

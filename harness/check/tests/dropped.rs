@@ -80,6 +80,62 @@ fn what_a_route_of_traefiks_names_must_be_there() {
     annotated(Cluster::sound(), "traefik.ingress.kubernetes.io/router.tls.options: a-b@kubernetescrd").is(DROPPED);
 }
 
+fn of_traefik(kind: &str, name: &str, spec: &str) -> String {
+    format!(
+        "{{apiVersion: traefik.io/v1alpha1, kind: {kind}, metadata: {{name: {name}, namespace: shop, uid: {name}}}, \
+         spec: {{{spec}}}}}"
+    )
+}
+
+#[test]
+fn a_traefik_service_is_followed_to_its_services() {
+    let route = with_rule("match: 'Host(`shop.example.test`)'").edit(
+        "IngressRoute shop",
+        "spec: {routes: [{match: 'Host(`shop.example.test`)', services: [{kind: TraefikService, name: outer}]}]}",
+    );
+    // A running cluster is not asked for TraefikServices, and a dump that has one has all.
+    route.clone().is("unknown");
+    route.as_files().add(&of_traefik("TraefikService", "other", "")).says("TraefikService shop/outer does not exist");
+    let outer = of_traefik("TraefikService", "outer", "weighted: {services: [{kind: TraefikService, name: inner}]}");
+    for place in [
+        "weighted: {services: [{name: shop, port: 80}, {HERE}]}",
+        "highestRandomWeight: {services: [{HERE}]}",
+        "mirroring: {HERE}",
+        "mirroring: {name: shop, port: 80, mirrors: [{HERE}]}",
+        "failover: {service: {HERE}, fallback: {name: shop, port: 80}}",
+        "failover: {service: {name: shop, port: 80}, fallback: {HERE}}",
+    ] {
+        let naming = |named: &str| {
+            route.clone().add(&outer).add(&of_traefik("TraefikService", "inner", &place.replace("HERE", named)))
+        };
+        naming("name: shop, port: 80").is("sound");
+        naming("name: gone, port: 80").is("broken, error missing-backend at service");
+        naming("name: shop, port: 81").is("broken, error missing-port at service");
+        naming("name: traefik, namespace: edge, port: 80").says("inner names the Service edge/traefik, in another");
+        naming("kind: TraefikService, name: outer").is(DROPPED).says("leads back");
+    }
+}
+
+#[test]
+fn a_middleware_is_followed_to_what_it_names() {
+    let by_name = with_rule("match: 'Host(`shop.example.test`)', middlewares: [{name: all}]");
+    let by_id = annotated(Cluster::sound(), "traefik.ingress.kubernetes.io/router.middlewares: shop-all@kubernetescrd");
+    for route in [by_name, by_id] {
+        let chain = route.add(&of_traefik("Middleware", "all", "chain: {middlewares: [{name: pages}]}"));
+        let with = |spec: &str| chain.clone().add(&of_traefik("Middleware", "pages", spec));
+        chain.clone().is(DROPPED).says("Middleware shop/pages does not exist");
+        with("errors: {service: {name: shop, port: 80}}").is("sound");
+        with("errors: {service: {name: gone, port: 80}}").is(DROPPED).says("Service shop/gone does not exist");
+        with("errors: {service: {name: shop, port: 81}}").is(DROPPED).says("a port that the Service lacks");
+        with("chain: {middlewares: [{name: all}]}").is(DROPPED).says("leads back");
+    }
+}
+
+#[test]
+fn a_middleware_that_was_not_seen_hides_no_missing_one() {
+    with_rule("match: 'Host(`shop.example.test`)', middlewares: [{name: auth@file}, {name: gone}]").is(DROPPED);
+}
+
 #[test]
 fn ingress_nginx_drops_some_of_its_class() {
     let snippet = "nginx.ingress.kubernetes.io/server-snippet: a";

@@ -33,7 +33,7 @@ pub fn trimmed(mut object: Value, is_program: IsProgram) -> Option<Value> {
         "SecurityPolicy" | "BackendTrafficPolicy" | "EnvoyExtensionPolicy" => {
             keep(&mut object["spec"], "targetRef targetRefs")
         }
-        "Middleware" => keep(&mut object["spec"], "ipAllowList ipWhiteList"),
+        "Middleware" => keep(&mut object["spec"], "ipAllowList ipWhiteList chain"),
         _ => object.get_mut("spec").into_iter().for_each(redact::spec),
     }
     if let Some(Value::Object(status)) = object.get_mut("status") {

@@ -1,0 +1,99 @@
+//! Follows a TraefikService or a Middleware to the objects that it names.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::routes::Backend;
+use crate::objects::{Index, Manifest};
+use crate::support::json::items;
+
+/// Past this many objects in a row, a reference is not followed.
+const MAX_DEPTH: usize = 32;
+
+/// Where each kind names another object, and the kind of that object unless the reference says otherwise.
+const PLACES: [(&str, &str, &str); 8] = [
+    ("TraefikService", "/spec/weighted/services", "Service"),
+    ("TraefikService", "/spec/highestRandomWeight/services", "Service"),
+    ("TraefikService", "/spec/mirroring", "Service"),
+    ("TraefikService", "/spec/mirroring/mirrors", "Service"),
+    ("TraefikService", "/spec/failover/service", "Service"),
+    ("TraefikService", "/spec/failover/fallback", "Service"),
+    ("Middleware", "/spec/chain/middlewares", "Middleware"),
+    ("Middleware", "/spec/errors/service", "Service"),
+];
+
+pub struct Reference<'a> {
+    pub user: &'a Manifest,
+    pub named: Backend<'a>,
+    pub leads: Leads,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leads {
+    /// To a Service, or to something that was not followed.
+    NoFurther,
+    /// To an object whose own references are listed too.
+    Further,
+    /// Back to an object that it came from.
+    InACircle,
+}
+
+/// The references in `named`, and all that they lead to.
+pub fn follow<'a>(user: &'a Manifest, named: Vec<Backend<'a>>, index: &Index<'a>) -> Vec<Reference<'a>> {
+    let mut walk = Walk { index, trail: Vec::new(), seen: HashSet::new(), found: Vec::new() };
+    walk.visit(user, named);
+    walk.found
+}
+
+pub fn named_by(user: &Manifest) -> Vec<Backend<'_>> {
+    let mut named = Vec::new();
+    for (_, pointer, kind) in PLACES.into_iter().filter(|(own, ..)| *own == user.kind()) {
+        let keys = || pointer.split('/').skip(1).map(str::to_owned);
+        match user.object.pointer(pointer) {
+            Some(one @ Value::Object(_)) => named.push(Backend::written_as(one, kind, keys().collect())),
+            Some(list) => named.extend(
+                items(list)
+                    .enumerate()
+                    .map(|(at, one)| Backend::written_as(one, kind, keys().chain([at.to_string()]).collect())),
+            ),
+            None => {}
+        }
+    }
+    named
+}
+
+struct Walk<'i, 'a> {
+    index: &'i Index<'a>,
+    trail: Vec<String>,
+    seen: HashSet<String>,
+    found: Vec<Reference<'a>>,
+}
+
+impl<'a> Walk<'_, 'a> {
+    fn visit(&mut self, user: &'a Manifest, all: Vec<Backend<'a>>) {
+        for named in all {
+            let may_follow = self.trail.len() < MAX_DEPTH && PLACES.iter().any(|(kind, ..)| *kind == named.kind);
+            let namespace = named.namespace.or(user.namespace());
+            let target = may_follow.then(|| self.index.find(named.kind, namespace, named.name)).flatten();
+            let leads = target.map_or(Leads::NoFurther, |target| self.enter(target));
+            self.found.push(Reference { user, named, leads });
+        }
+    }
+
+    fn enter(&mut self, target: &'a Manifest) -> Leads {
+        let (title, named) = (target.title(), named_by(target));
+        if self.trail.contains(&title) {
+            return Leads::InACircle;
+        }
+        if named.is_empty() {
+            return Leads::NoFurther;
+        }
+        if self.seen.insert(title.clone()) {
+            self.trail.push(title);
+            self.visit(target, named);
+            self.trail.pop();
+        }
+        Leads::Further
+    }
+}
