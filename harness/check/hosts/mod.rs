@@ -23,6 +23,7 @@ mod supply;
 mod trace;
 mod traefik_references;
 mod traefik_route;
+mod traefik_rule;
 mod walk;
 
 pub use assemble::assemble;
