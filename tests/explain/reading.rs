@@ -120,6 +120,8 @@ fn a_saved_file_gives_the_same_report() {
     let ended = json!({"containerStatuses": [{"name": "a", "lastState": {"terminated": {"exitCode": 1, "message": "hunter2"}}}]});
     for (version, kind, part, content) in [
         ("traefik.io/v1alpha1", "Middleware", "spec", json!({"plugin": {"a": {"b": "hunter2"}}})),
+        ("traefik.io/v1alpha1", "Middleware", "spec", json!({"errors": {"query": "/?key=hunter2", "service": {}}})),
+        ("traefik.io/v1alpha1", "Middleware", "spec", json!({"basicAuth": {"secret": "a", "realm": "hunter2"}})),
         ("traefik.io/v1alpha1", "IngressRoute", "spec", json!({"routes": [{"match": "Header(`X-A`, `hunter2`)"}]})),
         (
             "cert-manager.io/v1",

@@ -27,8 +27,10 @@ pub fn judge<'a>(
     if route.object.kind() != "IngressRoute" && references.iter().any(|one| one.leads == Leads::Further) {
         trace.doubt(Hop::Service, "lblab does not check that this kind of route may use the TraefikService");
     }
-    for Reference { user, named: backend, .. } in references.iter().filter(|one| one.leads != Leads::Further) {
-        let namespace = backend.namespace.or(user.namespace());
+    for reference @ Reference { user, named: backend, .. } in
+        references.iter().filter(|one| one.leads != Leads::Further)
+    {
+        let namespace = reference.namespace();
         let found = Lookup { route: user, backend, namespace, context };
         let mut findings = Vec::new();
         match found.service(raised) {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::routes::Backend;
 use crate::objects::{Index, Manifest};
-use crate::support::json::items;
+use crate::support::json::{is_placeholder, items};
 
 /// Past this many objects in a row, a reference is not followed.
 const MAX_DEPTH: usize = 32;
@@ -27,6 +27,12 @@ pub struct Reference<'a> {
     pub user: &'a Manifest,
     pub named: Backend<'a>,
     pub leads: Leads,
+}
+
+impl<'a> Reference<'a> {
+    pub fn namespace(&self) -> Option<&'a str> {
+        self.named.namespace.or(self.user.namespace())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,6 +69,17 @@ pub fn named_by(user: &Manifest) -> Vec<Backend<'_>> {
     named
 }
 
+/// Traefik calls an object `NAMESPACE-NAME@kubernetescrd`, with a dash for each dot. `name` is the part before the `@`.
+pub fn find_by_id<'a>(index: &Index<'a>, kind: &str, name: &str) -> Option<&'a Manifest> {
+    let is_it = |object: &&Manifest| {
+        let start = name.strip_suffix(&object.name().replace('.', "-")).and_then(|start| start.strip_suffix('-'));
+        start.is_some_and(|start| object.namespace().is_none_or(|own| own == start || is_placeholder(own)))
+    };
+    let mut splits = name.match_indices('-').map(|(at, _)| (&name[..at], &name[at + 1..]));
+    let exact = splits.find_map(|(namespace, name)| index.find(kind, Some(namespace), name));
+    exact.or_else(|| index.all(kind).find(is_it))
+}
+
 struct Walk<'i, 'a> {
     index: &'i Index<'a>,
     trail: Vec<String>,
@@ -74,10 +91,17 @@ impl<'a> Walk<'_, 'a> {
     fn visit(&mut self, user: &'a Manifest, all: Vec<Backend<'a>>) {
         for named in all {
             let may_follow = self.trail.len() < MAX_DEPTH && PLACES.iter().any(|(kind, ..)| *kind == named.kind);
-            let namespace = named.namespace.or(user.namespace());
-            let target = may_follow.then(|| self.index.find(named.kind, namespace, named.name)).flatten();
+            let target = may_follow.then(|| self.target(user, &named)).flatten();
             let leads = target.map_or(Leads::NoFurther, |target| self.enter(target));
             self.found.push(Reference { user, named, leads });
+        }
+    }
+
+    fn target(&self, user: &'a Manifest, named: &Backend<'a>) -> Option<&'a Manifest> {
+        // Traefik's versions differ in the namespace that they put before such a name of a TraefikService.
+        match named.name.strip_suffix("@kubernetescrd").filter(|_| named.kind == "Middleware") {
+            Some(name) => find_by_id(self.index, named.kind, name),
+            None => self.index.find(named.kind, named.namespace.or(user.namespace()), named.name),
         }
     }
 

@@ -3,7 +3,8 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::routes::{Backend, Dropped, HostRoute};
-use super::traefik_references::{Leads, Reference, follow, named_by};
+use super::traefik_middleware;
+use super::traefik_references::{Leads, Reference, find_by_id, follow, named_by};
 use super::traefik_rule::flaw;
 use crate::check::ingress::{RouteOptions, TraefikChecks};
 use crate::check::rules::{CheckContext, RouteMismatch};
@@ -25,15 +26,36 @@ impl<'a> TraefikRoute<'_, 'a> {
         let mut verdicts = Vec::new();
         if object.kind() == "IngressRoute" {
             verdicts.extend([self.group(), self.own_kind()]);
-        }
-        for (kind, key) in [("Middleware", "middlewares"), ("TLSOption", "tls.options")] {
-            let list = object.annotation(&format!("traefik.ingress.kubernetes.io/router.{key}")).unwrap_or_default();
-            let ids = list.split(',').map(str::trim).filter(|id| !id.is_empty());
-            verdicts.extend(ids.map(|id| self.with_references(kind, id)));
+        } else if object.kind() == "Ingress" {
+            let router = [("Middleware", "router.middlewares"), ("TLSOption", "router.tls.options")];
+            verdicts.push(self.annotations(object, router));
+            let service = [("Middleware", "service.middlewares"), ("ServersTransport", "service.serverstransport")];
+            let backends = self.route.backends.iter();
+            let services = backends.filter_map(|one| self.context.index.find(one.kind, object.namespace(), one.name));
+            verdicts.extend(services.map(|one| self.annotations(one, service)));
         }
         let shared = self.checks.middlewares.iter().filter(|(entry_point, _)| options.is_on(entry_point, true));
         verdicts.extend(shared.map(|(_, id)| self.with_references("Middleware", id)));
         worst(verdicts)
+    }
+
+    /// Each of `keys` is a kind, and the annotation that names objects of that kind.
+    fn annotations(&self, object: &'a Manifest, keys: [(&'a str, &str); 2]) -> Result<(), Dropped> {
+        let mut verdicts = Vec::new();
+        for (kind, key) in keys {
+            let list = object.annotation(&format!("traefik.ingress.kubernetes.io/{key}")).unwrap_or_default();
+            for id in list.split(',').map(str::trim).filter(|id| !id.is_empty()) {
+                verdicts.extend([self.with_references(kind, id), self.may_name_a_provider(id)]);
+            }
+        }
+        worst(verdicts)
+    }
+
+    fn may_name_a_provider(&self, name: &str) -> Result<(), Dropped> {
+        if !self.checks.limits_providers || !name.contains('@') {
+            return Ok(());
+        }
+        Err(Dropped::Perhaps(format!("lblab does not check that crossProviderNamespaces allows {}", shortened(name))))
     }
 
     /// While someone migrates, a route may be there in both groups.
@@ -64,43 +86,104 @@ impl<'a> TraefikRoute<'_, 'a> {
         let middlewares = items(&rule["middlewares"]).map(|one| ("Middleware", one));
         let others = middlewares.chain(spec["tls"].get("options").map(|it| ("TLSOption", it)));
         let others = others.map(|(kind, one)| Backend::written_as(one, kind, Vec::new()));
-        self.references(object, others.chain(self.route.backends.iter().cloned()).collect())
+        let named = self.references(object, others.chain(self.route.backends.iter().cloned()).collect());
+        let parents = items(&spec["parentRefs"])
+            .map(|_| Err(Dropped::Perhaps("lblab does not follow its parentRefs".to_owned())));
+        worst(parents.chain([named]))
     }
 
     fn with_references(&self, kind: &'a str, id: &str) -> Result<(), Dropped> {
-        self.by_id(kind, id)?.map_or(Ok(()), |found| self.references(found, named_by(found)))
+        let Some(found) = self.by_id(kind, id)? else { return Ok(()) };
+        worst([self.can_build(found), self.references(found, named_by(found))])
     }
 
     fn references(&self, user: &'a Manifest, named: Vec<Backend<'a>>) -> Result<(), Dropped> {
-        worst(follow(user, named, self.context.index).iter().map(|one| self.reference(one)))
+        let judge = |one: &Reference<'a>| {
+            [self.is_allowed(one), self.may_name_a_provider(one.named.name), self.target(one), self.settings(one)]
+        };
+        worst(follow(user, named, self.context.index).iter().flat_map(judge))
     }
 
-    fn reference(&self, Reference { user, named, leads }: &Reference<'a>) -> Result<(), Dropped> {
-        let (kind, name, namespace) = (named.kind, named.name, named.namespace.or(user.namespace()));
+    fn is_allowed(&self, reference @ Reference { user, named, leads }: &Reference<'a>) -> Result<(), Dropped> {
+        if *leads == Leads::InACircle {
+            return broken(reference, "which leads back to it", "remove one reference of the circle");
+        }
+        let namespace = reference.namespace();
         let is_near = may_be_one_namespace(namespace, user.namespace())
             || namespace.into_iter().chain(user.namespace()).any(is_placeholder);
-        let dropped = |how: &str, fix: &str| {
-            let who = if user.kind() == "IngressRoute" { "it".to_owned() } else { format!("the {}", user.title()) };
-            let why = format!("{who} names the {kind} {}, {how}", qualified(namespace, name));
-            Err(Dropped::Surely(RouteMismatch(why, fix.to_owned())))
-        };
-        match kind {
-            "TraefikService" if name.contains('@') => Ok(()),
-            _ if name.contains('@') => self.by_id(kind, name).map(drop),
-            _ if !is_near && !self.checks.crosses_namespaces => dropped(
-                "in another namespace",
-                "set providers.kubernetesCRD.allowCrossNamespace, or put both objects in one namespace",
+        let (how, fix) = match named.name.split_once('@') {
+            _ if self.checks.crosses_namespaces => return Ok(()),
+            Some((_, "kubernetescrd")) if named.kind != "TraefikService" => (
+                "in a form that may lead to another namespace",
+                "name the object without its namespace and @kubernetescrd",
             ),
-            _ if *leads == Leads::InACircle => dropped("which leads back to it", "remove one reference of the circle"),
-            "Service" if user.kind() == "Middleware" && self.lacks_port(named, namespace) => {
-                dropped("with a port that the Service lacks", "name a port of the Service")
-            }
-            "Service" if user.kind() == "Middleware" => self.by_name(kind, namespace, name),
-            // A running cluster is not asked for this kind.
-            "TraefikService" if self.context.observed.snapshot.is_none() => self.by_name(kind, namespace, name),
-            "Middleware" | "TLSOption" => self.by_name(kind, namespace, name),
-            _ => Ok(()),
+            None if !is_near => ("in another namespace", "put both objects in one namespace"),
+            _ => return Ok(()),
+        };
+        // Traefik has not always applied the rule to these two.
+        let is_new_rule = (user.kind() == "Middleware" && named.kind == "Middleware")
+            || (named.kind == "TLSOption" && named.name.contains('@'));
+        if is_new_rule && self.checks.version.is_some_and(|version| version < Version(3, 7, 1)) {
+            return Err(Dropped::Perhaps(format!(
+                "{}, {how}, which only some releases of Traefik allow",
+                naming(reference)
+            )));
         }
+        broken(reference, how, &format!("set providers.kubernetesCRD.allowCrossNamespace, or {fix}"))
+    }
+
+    fn target(&self, reference @ Reference { user, named, .. }: &Reference<'a>) -> Result<(), Dropped> {
+        let (kind, name, namespace) = (named.kind, named.name, reference.namespace());
+        // The Services that get a route's own requests are judged as the next hop.
+        let is_aside = user.kind() == "Middleware";
+        // A running cluster is not asked for TraefikServices.
+        let is_out_of_sight =
+            kind == "TraefikService" && (name.contains('@') || self.context.observed.snapshot.is_some());
+        let found = match kind {
+            _ if is_out_of_sight && is_aside => return Err(not_seen(kind, name)),
+            _ if is_out_of_sight => return Ok(()),
+            _ if name.contains('@') => self.by_id(kind, name)?,
+            "Service" if !is_aside => return Ok(()),
+            "Service" if self.lacks_port(named, namespace) => {
+                return broken(reference, "with a port that the Service lacks", "name a port of the Service");
+            }
+            "Service" | "TraefikService" | "Middleware" | "TLSOption" | "ServersTransport" => {
+                self.by_name(kind, namespace, name)?
+            }
+            _ => None,
+        };
+        found.map_or(Ok(()), |found| self.can_build(found))
+    }
+
+    fn can_build(&self, object: &'a Manifest) -> Result<(), Dropped> {
+        if object.kind() == "Middleware" { traefik_middleware::judge(object, self.context) } else { Ok(()) }
+    }
+
+    /// What a reference to a Service says about how to reach that Service.
+    fn settings(&self, reference @ Reference { user, named, .. }: &Reference<'a>) -> Result<(), Dropped> {
+        let path: Vec<&str> = named.path.iter().map(String::as_str).collect();
+        let Some(written) = user.at(&path).filter(|_| named.kind == "Service") else { return Ok(()) };
+        for (key, known) in [("scheme", "http https h2c"), ("strategy", "wrr p2c hrw leasttime RoundRobin")] {
+            let value = text(&written[key]);
+            if !value.is_empty() && !is_placeholder(value) && !known.split(' ').any(|one| one == value) {
+                let fix = format!("use one of {}", known.replace(' ', ", "));
+                return broken(reference, &format!("with the unknown {key} {}", shortened(value)), &fix);
+            }
+        }
+        let service = self.context.index.object("Service", reference.namespace(), named.name).and_then(Object::service);
+        if written["healthCheck"].is_object() && service.is_some_and(|one| one.service_type() != "ExternalName") {
+            let how = "with a healthCheck, which Traefik takes only for the type ExternalName";
+            return broken(reference, how, "remove the healthCheck, and give the pods a readiness probe");
+        }
+        // To follow these could lead back to the same object without end.
+        if user.kind() != "IngressRoute" && !written["middlewares"].is_null() {
+            return Err(Dropped::Perhaps(format!("lblab does not follow the middlewares of the {}", user.title())));
+        }
+        let transport = written["serversTransport"].as_str().filter(|name| !name.is_empty());
+        let transport = transport.map(|name| Backend { kind: "ServersTransport", name, port: None, ..named.clone() });
+        let middlewares = items(&written["middlewares"]).map(|one| Backend::written_as(one, "Middleware", Vec::new()));
+        let middlewares = middlewares.map(|one| Backend { namespace: one.namespace.or(named.namespace), ..one });
+        self.references(user, middlewares.chain(transport).collect())
     }
 
     fn lacks_port(&self, named: &Backend<'a>, namespace: Option<&'a str>) -> bool {
@@ -111,50 +194,58 @@ impl<'a> TraefikRoute<'_, 'a> {
             .is_some_and(|one| !one.spec.ports.iter().flatten().any(|port| named.means(port)))
     }
 
-    fn by_name(&self, kind: &'a str, namespace: Option<&'a str>, name: &str) -> Result<(), Dropped> {
+    fn by_name(&self, kind: &'a str, namespace: Option<&'a str>, name: &str) -> Result<Option<&'a Manifest>, Dropped> {
         let is_built_in = kind == "TLSOption" && ["", "default"].contains(&name);
-        let is_there = is_built_in || self.context.indexes().any(|it| it.find(kind, namespace, name).is_some());
-        self.expect(is_there, kind, namespace, &qualified(namespace, name))
+        let found = self.context.indexes().find_map(|index| index.find(kind, namespace, name));
+        self.expect(is_built_in || found.is_some(), kind, namespace, &qualified(namespace, name)).map(|()| found)
     }
 
-    /// An id is `NAME@PROVIDER`. The name of an object is `NAMESPACE-NAME` there, with a dash for each dot.
+    /// An id is `NAME@PROVIDER`.
     fn by_id(&self, kind: &'a str, id: &str) -> Result<Option<&'a Manifest>, Dropped> {
         let (name, provider) = id.split_once('@').unwrap_or((id, ""));
-        let is_it = |object: &&Manifest| {
-            let start = name.strip_suffix(&object.name().replace('.', "-")).and_then(|start| start.strip_suffix('-'));
-            start.is_some_and(|start| object.namespace().is_none_or(|own| own == start || is_placeholder(own)))
-        };
         let mut found = None;
         let is_there = match (provider, &self.checks.in_files) {
             ("kubernetescrd", _) => {
-                found = self.context.indexes().find_map(|index| {
-                    let mut splits = name.match_indices('-').map(|(at, _)| (&name[..at], &name[at + 1..]));
-                    let exact = splits.find_map(|(namespace, name)| index.find(kind, Some(namespace), name));
-                    exact.or_else(|| index.all(kind).find(is_it))
-                });
+                found = self.context.indexes().find_map(|index| find_by_id(index, kind, name));
                 found.is_some()
             }
             ("file", Some(names)) if names.iter().any(|own| own.eq_ignore_ascii_case(name)) => true,
             ("", _) => kind == "TLSOption" && name == "default",
             ("internal", _) => true,
-            _ => return Err(Dropped::Perhaps(format!("the {kind} {} was not seen", shortened(id)))),
+            _ => return Err(not_seen(kind, id)),
         };
         self.expect(is_there, kind, None, id).map(|()| found)
     }
 
     fn expect(&self, is_there: bool, kind: &'a str, namespace: Option<&'a str>, named: &str) -> Result<(), Dropped> {
+        // A running cluster is not asked for this kind.
+        let was_asked = kind != "ServersTransport" || self.context.observed.snapshot.is_none();
         if is_there {
             Ok(())
-        } else if self.context.has_all(kind, namespace) && !is_placeholder(named) {
+        } else if was_asked && self.context.has_all(kind, namespace) && !is_placeholder(named) {
             let fix = format!(
                 "deploy the {kind}, or correct its name. In an annotation, write the name as \
                  NAMESPACE-NAME@kubernetescrd"
             );
             Err(Dropped::Surely(RouteMismatch(format!("the {kind} {} does not exist", shortened(named)), fix)))
         } else {
-            Err(Dropped::Perhaps(format!("the {kind} {} was not seen", shortened(named))))
+            Err(not_seen(kind, named))
         }
     }
+}
+
+fn naming(reference @ Reference { user, named, .. }: &Reference<'_>) -> String {
+    let who = if user.kind() == "IngressRoute" { "it".to_owned() } else { format!("the {}", user.title()) };
+    let namespace = reference.namespace().filter(|_| !named.name.contains('@'));
+    format!("{who} names the {} {}", named.kind, qualified(namespace, named.name))
+}
+
+fn broken(reference: &Reference<'_>, how: &str, fix: &str) -> Result<(), Dropped> {
+    Err(Dropped::Surely(RouteMismatch(format!("{}, {how}", naming(reference)), fix.to_owned())))
+}
+
+fn not_seen(kind: &str, name: &str) -> Dropped {
+    Dropped::Perhaps(format!("the {kind} {} was not seen", shortened(name)))
 }
 
 /// A doubt about one reference must not hide that another is broken.

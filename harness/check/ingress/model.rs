@@ -56,6 +56,8 @@ pub struct TraefikChecks {
     pub has_v2_rules: bool,
     /// An IngressRoute may name objects of other namespaces.
     pub crosses_namespaces: bool,
+    /// Only some namespaces may name an object as `NAME@PROVIDER`.
+    pub limits_providers: bool,
     /// The names of the file provider's middlewares and TLS options. `None` if its files were not read.
     pub in_files: Option<Vec<String>>,
     /// Each middleware that an entry point gives all its routes, after the name of that entry point.

@@ -74,6 +74,9 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
             has_v2_rules: settings.text("core.defaultrulesyntax") == Some("v2"),
             crosses_namespaces: settings.is_on("providers.kubernetescrd.allowcrossnamespace")
                 || container.version().is_some_and(|version| version < Version(2, 4, 9)),
+            limits_providers: ["kubernetescrd", "kubernetesingress"].iter().any(|provider| {
+                settings.sections(&format!("providers.{provider}")).contains(&"crossprovidernamespaces")
+            }),
             in_files: dynamic.names(),
             middlewares: entry_points.iter().flat_map(EntryPoint::middlewares).collect(),
         }),

@@ -41,6 +41,12 @@ impl Cluster {
         self
     }
 
+    pub fn traefik(mut self, version: &str) -> Self {
+        let at = self.position("Deployment traefik");
+        self.0[at]["spec"]["template"]["spec"]["containers"][0]["image"] = format!("traefik:{version}").into();
+        self
+    }
+
     /// Gives Traefik one more flag.
     pub fn flag(mut self, flag: &str) -> Self {
         let at = self.position("Deployment traefik");

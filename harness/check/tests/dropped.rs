@@ -4,6 +4,7 @@ use super::cluster::Cluster;
 use super::paths::with_a_gateway;
 
 const DROPPED: &str = "broken, error route-not-served at route";
+const ACROSS: &str = "--providers.kubernetesCRD.allowCrossNamespace";
 
 fn with_rule(rule: &str) -> Cluster {
     Cluster::sound().remove("Ingress shop").flag("--providers.kubernetesCRD").add(&format!(
@@ -14,7 +15,8 @@ fn with_rule(rule: &str) -> Cluster {
 
 fn middleware(namespace: &str) -> String {
     format!(
-        "{{apiVersion: traefik.io/v1alpha1, kind: Middleware, metadata: {{name: to.https, namespace: {namespace}}}}}"
+        "{{apiVersion: traefik.io/v1alpha1, kind: Middleware, metadata: {{name: to.https, namespace: {namespace}}}, \
+         spec: {{redirectScheme: {{}}}}}}"
     )
 }
 
@@ -70,7 +72,7 @@ fn what_a_route_of_traefiks_names_must_be_there() {
     missing.as_files().is("unknown");
     missing.add(&middleware("shop")).is("sound");
     let across = naming("{name: to.https, namespace: edge}").add(&middleware("edge")).is(DROPPED);
-    across.flag("--providers.kubernetesCRD.allowCrossNamespace").is("sound");
+    across.flag(ACROSS).is("sound");
     naming("{name: auth@file}").is("unknown");
     for (id, verdict) in [("edge-to-https@kubernetescrd", "sound"), ("to-https@kubernetescrd", DROPPED)] {
         let cluster = Cluster::sound().add(&middleware("edge"));
@@ -119,8 +121,10 @@ fn a_traefik_service_is_followed_to_its_services() {
 #[test]
 fn a_middleware_is_followed_to_what_it_names() {
     let by_name = with_rule("match: 'Host(`shop.example.test`)', middlewares: [{name: all}]");
-    let by_id = annotated(Cluster::sound(), "traefik.ingress.kubernetes.io/router.middlewares: shop-all@kubernetescrd");
-    for route in [by_name, by_id] {
+    let by_id =
+        with_rule("match: 'Host(`shop.example.test`)', middlewares: [{name: shop-all@kubernetescrd}]").flag(ACROSS);
+    let annotation = "traefik.ingress.kubernetes.io/router.middlewares: shop-all@kubernetescrd";
+    for route in [by_name, by_id, annotated(Cluster::sound(), annotation)] {
         let chain = route.add(&of_traefik("Middleware", "all", "chain: {middlewares: [{name: pages}]}"));
         let with = |spec: &str| chain.clone().add(&of_traefik("Middleware", "pages", spec));
         chain.clone().is(DROPPED).says("Middleware shop/pages does not exist");
@@ -128,7 +132,67 @@ fn a_middleware_is_followed_to_what_it_names() {
         with("errors: {service: {name: gone, port: 80}}").is(DROPPED).says("Service shop/gone does not exist");
         with("errors: {service: {name: shop, port: 81}}").is(DROPPED).says("a port that the Service lacks");
         with("chain: {middlewares: [{name: all}]}").is(DROPPED).says("leads back");
+        with("chain: {middlewares: [{name: shop-all@kubernetescrd}]}").flag(ACROSS).is(DROPPED).says("leads back");
     }
+}
+
+#[test]
+fn an_object_of_traefiks_needs_leave_to_name_another_by_its_id() {
+    let route = with_rule("match: 'Host(`shop.example.test`)', middlewares: [{name: shop-to-https@kubernetescrd}]");
+    let allowed = route.add(&middleware("shop")).is(DROPPED).says("allowCrossNamespace").flag(ACROSS).is("sound");
+    allowed.flag("--providers.kubernetesCRD.crossProviderNamespaces=edge").is("unknown").says("crossProvider");
+}
+
+#[test]
+fn a_chain_may_cross_namespaces_in_an_older_traefik() {
+    let chain = of_traefik("Middleware", "all", "chain: {middlewares: [{name: to.https, namespace: edge}]}");
+    let route = with_rule("match: 'Host(`shop.example.test`)', middlewares: [{name: all}]");
+    let route = route.add(&chain).add(&middleware("edge"));
+    route.clone().traefik("v3.7.1").is(DROPPED).says("in another namespace");
+    route.traefik("v3.5.0").is("unknown").says("only some releases");
+}
+
+#[test]
+fn traefik_must_be_able_to_build_a_middleware() {
+    let by_name = with_rule("match: 'Host(`shop.example.test`)', middlewares: [{name: m}]");
+    let by_id = annotated(Cluster::sound(), "traefik.ingress.kubernetes.io/router.middlewares: shop-m@kubernetescrd");
+    for route in [by_name, by_id] {
+        let with = |spec: &str| route.clone().add(&of_traefik("Middleware", "m", spec));
+        with("compress: {}").is("sound");
+        with("compress: {}, headers: {}").is(DROPPED).says("two types");
+        with("").is("unknown").says("no type");
+        with("basicAuth: {realm: a}").is(DROPPED).says("names no Secret");
+        let secret = "{apiVersion: v1, kind: Secret, metadata: {name: users, namespace: shop}}";
+        with("basicAuth: {secret: users}").is("unknown").says("Secret shop/users").add(secret).is("sound");
+        with("errors: {service: {name: pages@file}}").is("unknown").says("pages@file was not seen");
+        for spec in ["forwardAuth: {}", "plugin: {}", "compres: {}", "rateLimit: {redis: {}}"] {
+            with(spec).is("unknown").says("lblab does not check");
+        }
+    }
+}
+
+#[test]
+fn the_settings_of_a_routes_service_must_work() {
+    let with = |settings: &str| {
+        let route = format!("{{match: 'Host(`shop.example.test`)', services: [{{name: shop, port: 80, {settings}}}]}}");
+        with_rule("match: 'Host(`shop.example.test`)'")
+            .edit("IngressRoute shop", &format!("spec: {{routes: [{route}]}}"))
+    };
+    with("scheme: h2c, strategy: p2c").is("sound");
+    with("scheme: HTTP").is(DROPPED).says("unknown scheme HTTP");
+    with("strategy: random").is(DROPPED).says("unknown strategy");
+    with("healthCheck: {path: /}").is(DROPPED).says("ExternalName");
+    with("middlewares: [{name: to.https}]").is(DROPPED).says("does not exist").add(&middleware("shop")).is("sound");
+    with("").edit("IngressRoute shop", "spec: {parentRefs: [{name: a}]}").is("unknown").says("parentRefs");
+
+    let annotation = "traefik.ingress.kubernetes.io/service.serverstransport: shop-own@kubernetescrd";
+    let by_id = Cluster::sound().edit("Service shop", &format!("metadata: {{annotations: {{{annotation}}}}}"));
+    let transport = |name: &str| of_traefik("ServersTransport", name, "");
+    // A running cluster is not asked for this kind.
+    for route in [with("serversTransport: own"), by_id] {
+        route.is("unknown").says("was not seen").add(&transport("own")).is("sound");
+    }
+    with("serversTransport: own").as_files().add(&transport("other")).says("ServersTransport shop/own does not exist");
 }
 
 #[test]

@@ -33,7 +33,7 @@ pub fn trimmed(mut object: Value, is_program: IsProgram) -> Option<Value> {
         "SecurityPolicy" | "BackendTrafficPolicy" | "EnvoyExtensionPolicy" => {
             keep(&mut object["spec"], "targetRef targetRefs")
         }
-        "Middleware" => keep(&mut object["spec"], "ipAllowList ipWhiteList chain"),
+        "Middleware" => middleware(&mut object["spec"]),
         _ => object.get_mut("spec").into_iter().for_each(redact::spec),
     }
     if let Some(Value::Object(status)) = object.get_mut("status") {
@@ -63,6 +63,23 @@ fn event(mut event: Value) -> Option<Value> {
     keep(&mut event, "apiVersion kind metadata involvedObject type reason message lastTimestamp eventTime series");
     event.get_mut("message").into_iter().for_each(redact::messages);
     is_wanted.then_some(event)
+}
+
+/// Most types can hold a token, so they keep only the objects that they name.
+fn middleware(spec: &mut Value) {
+    for (name, settings) in spec.as_object_mut().into_iter().flatten().filter(|(_, settings)| !settings.is_null()) {
+        *settings = match name.as_str() {
+            "ipAllowList" | "ipWhiteList" | "chain" => continue,
+            "basicAuth" | "digestAuth" => json!({"secret": settings["secret"]}),
+            "errors" => {
+                let mut service = settings["service"].clone();
+                keep(&mut service, "kind name namespace port scheme serversTransport middlewares");
+                json!({"service": service})
+            }
+            _ if settings["redis"].is_object() => json!({"redis": {}}),
+            _ => json!({}),
+        };
+    }
 }
 
 fn node(node: &mut Value) {
