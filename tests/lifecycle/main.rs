@@ -79,6 +79,15 @@ fn inventory() -> BTreeSet<String> {
         .collect()
 }
 
+/// The next run removes the lab of a run that was killed, so such a lab must not count as part of the engine.
+fn swept_inventory() -> BTreeSet<String> {
+    let mut run = Run::start("");
+    run.lab();
+    run.signal(Signal::SIGTERM);
+    run.ended();
+    inventory()
+}
+
 /// `lblab run` of the waiting feature, with a temporary folder of its own.
 struct Run {
     folder: Folder,
@@ -132,7 +141,7 @@ impl Run {
 }
 
 fn a_signal_while_the_lab_starts_leaves_nothing() {
-    let before = inventory();
+    let before = swept_inventory();
     for (part, signal, code) in [("control-plane", Signal::SIGINT, 130), ("pebble", Signal::SIGTERM, 143)] {
         let mut run = Run::start("");
         run.until_container(part);
@@ -144,7 +153,7 @@ fn a_signal_while_the_lab_starts_leaves_nothing() {
 }
 
 fn two_runs_do_not_collide() {
-    let before = inventory();
+    let before = swept_inventory();
     let (mut first, mut second) = (Run::start(""), Run::start(""));
     for run in [&mut first, &mut second] {
         run.line_after("pass ");
@@ -167,7 +176,7 @@ fn two_runs_do_not_collide() {
 
 /// The endless scenario would wait for longer than this test does, so only the death can have ended these runs.
 fn a_dead_node_or_engine_ends_the_run() {
-    let (before, relay) = (inventory(), Relay::start());
+    let (before, relay) = (swept_inventory(), Relay::start());
     let (mut loses_node, mut loses_engine) = (Run::start(""), Run::start_with("", Some(&relay)));
     for run in [&mut loses_node, &mut loses_engine] {
         run.line_after("pass ");
@@ -186,7 +195,7 @@ fn a_dead_node_or_engine_ends_the_run() {
 }
 
 fn a_frozen_engine_ends_the_run() {
-    let (before, relay) = (inventory(), Relay::start());
+    let (before, relay) = (swept_inventory(), Relay::start());
     let mut run = Run::start_with("", Some(&relay));
     run.line_after("pass ");
     let _frozen = relay.freeze();
@@ -202,7 +211,7 @@ fn orphans_are_cleared() {
     let folder = Folder::new();
     let stranger = format!("lblab-lookalike-{}", std::process::id());
     folder.run("docker", &format!("network create {stranger}")).exits(0);
-    let before = inventory();
+    let before = swept_inventory();
     for by_next_run in [false, true] {
         let mut killed = Run::start("");
         ["control-plane", "worker$", "worker2", "agent"].into_iter().for_each(|part| killed.until_container(part));
@@ -225,7 +234,7 @@ fn orphans_are_cleared() {
 }
 
 fn a_dual_stack_lab_puts_forwarding_back() {
-    let (folder, before) = (Folder::new(), inventory());
+    let (folder, before) = (Folder::new(), swept_inventory());
     let up = folder.write("dual.yaml", "cluster: {ipFamily: dual}").lblab("up --topology dual.yaml --format json");
     let lab = Warm(up.exits(0).json()["name"].as_str().unwrap().to_owned());
     assert!(inventory().contains("net/ipv6/conf/all/forwarding 1\n"));
@@ -234,7 +243,7 @@ fn a_dual_stack_lab_puts_forwarding_back() {
 }
 
 fn a_warm_lab_serves() {
-    let (folder, before) = (Folder::new(), inventory());
+    let (folder, before) = (Folder::new(), swept_inventory());
     let up = folder.lblab("up --provider digitalocean --format json").exits(0).json();
     let lab = Warm(up["name"].as_str().unwrap().to_owned());
     let (name, kubeconfig) = (&lab.0, &up["kubeconfig"]);
