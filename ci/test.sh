@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# What `ci/lab test` runs when it has no arguments: all the tests of `cargo test`, in an order that overlaps their
-# waiting. docs/ci.md has the schedule.
+# What `ci/lab test` runs when it has no arguments: the tests of `cargo test`, in an order that overlaps their waiting.
+# The catalogue's scenarios on custom clusters are left to `ci/lab nightly networks`. docs/ci.md has the schedule.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=ci/images/common.sh
@@ -39,19 +39,11 @@ with_own_cache() {
 # A warm lab serves only the program that is its agent, so these targets name the same program.
 assertions_and_charts() {
   LBLAB_AGENT=$(command -v lblab)
-  export LBLAB_AGENT
+  # Another run and Clippy keep the pressure high here, and these scenarios expect timeouts.
+  export LBLAB_AGENT LBLAB_MAX_CPU_PRESSURE=100
   lab=$(lblab up --format json | jq --raw-output .name)
   trap 'lblab down "$lab"' EXIT
   cargo_test --test assertions --test charts --test explain
-}
-
-small_labs() {
-  # Another run and Clippy keep the pressure high here, and these scenarios expect timeouts.
-  export LBLAB_MAX_CPU_PRESSURE=100
-  # Both parts of the catalogue would write to the same folder.
-  LBLAB_OUT=${LBLAB_OUT:-lblab-out}/custom-clusters \
-    phase "the catalogue on custom clusters" cargo_test --test features -- '[custom cluster]'
-  phase "tests/assertions, tests/charts and tests/explain" assertions_and_charts
 }
 
 # In a job, so that a signal is not held back until the command has ended.
@@ -93,7 +85,7 @@ alone phase "tests/lifecycle" cargo_test --test lifecycle
 
 # Each side has one lab at a time, and mostly waits.
 beside phase "tests/verdicts" with_own_cache verdicts
-alone small_labs
+alone phase "tests/assertions, tests/charts and tests/explain" assertions_and_charts
 alone phase "tests/rehearse" with_own_cache rehearse
 collect
 

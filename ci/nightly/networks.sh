@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# The scenarios that tests/features.rs ignores, but for MetalLB's: those on nftables and on IPv6 alone.
+# The catalogue's scenarios whose cluster is not the default one, but for MetalLB's.
 # Usage: networks.sh OUT
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-LBLAB_OUT=$1 LBLAB_REQUIRE_ALL=1 exec cargo test --locked --offline --test features -- --ignored --skip metallb/
+export LBLAB_OUT=$1 LBLAB_REQUIRE_ALL=1
+exec cargo test --locked --offline --test features -- '[custom cluster]' --include-ignored --skip metallb/
