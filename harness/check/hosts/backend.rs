@@ -7,7 +7,7 @@ use super::pods;
 use super::routes::{Backend, HostRoute};
 use super::secret::missing_grant;
 use super::trace::{Raised, Trace};
-use super::traefik_references::{Leads, Reference, follow};
+use super::traefik::{Leads, Reference, follow};
 use crate::check::hop::Hop;
 use crate::check::located::{Anchor, Located};
 use crate::check::rules::{CheckContext, Flow, Pods, Way};

@@ -3,7 +3,7 @@
 use super::nginx_route;
 use super::routes::{Dropped, HostRoute, Tls};
 use super::trace::Raised;
-use super::traefik_route::TraefikRoute;
+use super::traefik::TraefikRoute;
 use crate::check::ingress::RouteChecks;
 use crate::check::ingress::{Class, Program, RouteOptions, Routing, Speaks};
 use crate::check::located::Located;

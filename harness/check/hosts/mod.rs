@@ -21,10 +21,7 @@ mod routes;
 mod secret;
 mod supply;
 mod trace;
-mod traefik_middleware;
-mod traefik_references;
-mod traefik_route;
-mod traefik_rule;
+mod traefik;
 mod walk;
 
 pub use assemble::assemble;

@@ -1,6 +1,6 @@
 //! Whether Traefik can build a Middleware. Traefik drops each route that names one which it cannot build.
 
-use super::routes::Dropped;
+use crate::check::hosts::routes::Dropped;
 use crate::check::rules::{CheckContext, RouteMismatch};
 use crate::objects::Manifest;
 use crate::objects::names::qualified;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::routes::Backend;
+use crate::check::hosts::routes::Backend;
 use crate::objects::{Index, Manifest};
 use crate::support::json::{is_placeholder, items};
 

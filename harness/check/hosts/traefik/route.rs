@@ -2,10 +2,10 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::routes::{Backend, Dropped, HostRoute};
-use super::traefik_middleware;
-use super::traefik_references::{Leads, Reference, find_by_id, follow, named_by};
-use super::traefik_rule::flaw;
+use super::middleware;
+use super::references::{Leads, Reference, find_by_id, follow, named_by};
+use super::rule::flaw;
+use crate::check::hosts::routes::{Backend, Dropped, HostRoute};
 use crate::check::ingress::{RouteOptions, TraefikChecks};
 use crate::check::rules::{CheckContext, RouteMismatch};
 use crate::objects::names::qualified;
@@ -156,7 +156,7 @@ impl<'a> TraefikRoute<'_, 'a> {
     }
 
     fn can_build(&self, object: &'a Manifest) -> Result<(), Dropped> {
-        if object.kind() == "Middleware" { traefik_middleware::judge(object, self.context) } else { Ok(()) }
+        if object.kind() == "Middleware" { middleware::judge(object, self.context) } else { Ok(()) }
     }
 
     /// What a reference to a Service says about how to reach that Service.
