@@ -1,5 +1,6 @@
 //! The last two lines of a report: the totals, and what to do next.
 
+use crate::check::host_path::HostState;
 use crate::check::reports::Reports;
 use crate::objects::{Gap, Remedy};
 use crate::provider::Severity;
@@ -7,7 +8,13 @@ use crate::provider::Severity;
 impl Reports {
     pub fn closing(&self) -> String {
         let counts = format!("errors: {}, warnings: {}", self.count(Severity::Error), self.count(Severity::Warning));
-        format!("{}\nNext: {}", self.totals(&counts), self.next_step("nothing; the edge has no error and no gap"))
+        let mut hosts = self.0.iter().flat_map(|report| &report.hosts);
+        let if_clean = if hosts.any(|host| host.state == HostState::Unknown) {
+            "check the unknown hosts by hand. --verbose says why each is unknown, and none of them fails the check"
+        } else {
+            "nothing; the edge has no error and no gap"
+        };
+        format!("{}\nNext: {}", self.totals(&counts), self.next_step(if_clean))
     }
 
     /// Counts of what is rare appear only where there is some.
