@@ -3,6 +3,21 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use regex_syntax::ast::ErrorKind;
+use regex_syntax::ast::parse::Parser;
+
+/// `None` where Go's syntax and Rust's may differ.
+pub fn go_regex_compiles(pattern: &str) -> Option<bool> {
+    let Err(error) = Parser::new().parse(pattern) else { return Some(true) };
+    let is_refused = match error.kind() {
+        ErrorKind::UnsupportedLookAround
+        | ErrorKind::UnsupportedBackreference
+        | ErrorKind::GroupUnclosed
+        | ErrorKind::GroupUnopened => true,
+        _ => pattern.starts_with('*'),
+    };
+    is_refused.then_some(false)
+}
 
 pub fn go_bool(value: &str) -> Option<bool> {
     match value {

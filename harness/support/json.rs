@@ -38,6 +38,18 @@ pub fn scalar(value: &Value) -> Option<String> {
     }
 }
 
+/// Whether it differs from the value that a Go program has for a field which is left out.
+pub fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(is_on) => *is_on,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(list) => !list.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
+    }
+}
+
 /// Whether Flux, Kubernetes, SOPS, another tool or a reader is still to put a value here.
 pub fn is_placeholder(text: &str) -> bool {
     ["${", "$(", "{{", "ENC["].iter().any(|mark| text.contains(mark)) || (text.starts_with('<') && text.ends_with('>'))

@@ -7,7 +7,7 @@ use super::pods;
 use super::routes::{Backend, HostRoute};
 use super::secret::missing_grant;
 use super::trace::{Raised, Trace};
-use super::traefik::{Leads, Reference, follow};
+use super::traefik::{Leads, Reference, follow, may_lack_pods};
 use crate::check::hop::Hop;
 use crate::check::located::{Anchor, Located};
 use crate::check::rules::{CheckContext, Flow, Pods, Way};
@@ -46,7 +46,9 @@ pub fn judge<'a>(
                     trace.doubt(Hop::Pods, format!("the Service {} leads out of the cluster", service.name()));
                 } else {
                     findings.extend(found.through(service, ways, trace));
-                    pods::judge(service, Hop::Pods, context, trace, raised);
+                    if !may_lack_pods(reference, ways) {
+                        pods::judge(service, Hop::Pods, context, trace, raised);
+                    }
                 }
             }
             Err((why, finding)) => {
@@ -150,6 +152,8 @@ impl<'a> Lookup<'_, 'a> {
                 let known: Vec<String> = ports().map(describe).collect();
                 let fix = if known.is_empty() {
                     "give the Service a TCP port".to_owned()
+                } else if ports().any(|port| port.port.to_string() == wanted) {
+                    "remove the quotes, since a number in quotes counts as the name of a port".to_owned()
                 } else {
                     format!("name one of {}", known.join(", "))
                 };

@@ -3,7 +3,7 @@
 use super::nginx_route;
 use super::routes::{Dropped, HostRoute, Tls};
 use super::trace::Raised;
-use super::traefik::TraefikRoute;
+use super::traefik::{Traefik, TraefikRoute};
 use crate::check::ingress::RouteChecks;
 use crate::check::ingress::{Class, Program, RouteOptions, Routing, Speaks};
 use crate::check::located::Located;
@@ -37,7 +37,9 @@ impl<'a> Entry<'a, '_> {
         let object = route.object;
         for (way, ingress) in self.ways.iter().filter_map(|way| Some((way, way.ingress()?))) {
             let verdict = match (&ingress.checks, object.ingress()) {
-                (RouteChecks::Traefik(checks), _) => TraefikRoute { route, checks, context }.judge(&options_of(route)),
+                (RouteChecks::Traefik(checks), _) => {
+                    TraefikRoute { route, traefik: Traefik { checks, context } }.judge(&options_of(route))
+                }
                 (RouteChecks::Nginx(checks), Some(ingress)) => nginx_route::judge(ingress, of_host, checks, context),
                 _ => Ok(()),
             };

@@ -61,7 +61,7 @@ impl<'a> Backend<'a> {
     pub fn means(&self, port: &ServicePort) -> bool {
         match &self.port {
             Some(IntOrString::Int(number)) => port.port == *number,
-            Some(IntOrString::String(name)) => port.name.as_ref() == Some(name) || *name == port.port.to_string(),
+            Some(IntOrString::String(name)) => port.name.as_ref() == Some(name),
             None => false,
         }
     }
@@ -231,7 +231,7 @@ fn of_gateway_route<'a>(object: &'a Object, route: &'a Route, index: &Index<'a>)
 
 fn of_ingress_route(object: &Object) -> Vec<HostRoute<'_>> {
     static HOSTS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?:^|[^!\w])Host\(([^)]*)\)").expect("it is a constant"));
+        LazyLock::new(|| Regex::new(r"(?:^|[^!\w])(?:Host|host|HOST)\(([^)]*)\)").expect("it is a constant"));
     let spec = &object.object["spec"];
     let tls = match &spec["tls"] {
         tls if tls["certResolver"].is_string() => Tls::Elsewhere(OWN_RESOLVER),

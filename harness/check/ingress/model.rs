@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use ipnet::IpNet;
+use serde_json::Value;
 
 use super::classes::{Class, Classes};
 use super::watch::Watch;
@@ -58,10 +59,23 @@ pub struct TraefikChecks {
     pub crosses_namespaces: bool,
     /// Only some namespaces may name an object as `NAME@PROVIDER`.
     pub limits_providers: bool,
-    /// The names of the file provider's middlewares and TLS options. `None` if its files were not read.
-    pub in_files: Option<Vec<String>>,
-    /// Each middleware that an entry point gives all its routes, after the name of that entry point.
-    pub middlewares: Vec<(String, String)>,
+    pub allows_external_names: bool,
+    pub allows_empty_services: bool,
+    /// Which objects of its own kinds it reads, if any.
+    pub own_kinds: Option<Watch>,
+    /// The file provider's files that were read.
+    pub files: Vec<Value>,
+    pub shared: Vec<Shared>,
+    /// The names as they are spelt there.
+    pub entry_points_in_flags: Vec<String>,
+}
+
+/// A Middleware or a TLSOption that an entry point gives its routes.
+#[derive(Clone)]
+pub struct Shared {
+    pub entry_point: String,
+    pub kind: &'static str,
+    pub id: String,
 }
 
 #[derive(Clone)]

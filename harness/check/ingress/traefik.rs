@@ -6,8 +6,8 @@ use super::classes::{ByName, Classes};
 use super::container::{Container, duration, namespaces};
 use super::gateway::controller_of;
 use super::model::{
-    Expects, Ingress, PathMatch, Program, Redirect, RouteChecks, Routing, Socket, Speaks, Switch, Tls, TraefikChecks,
-    Trusted, Unknown, Wants,
+    Expects, Ingress, PathMatch, Program, Redirect, RouteChecks, Routing, Shared, Socket, Speaks, Switch, Tls,
+    TraefikChecks, Trusted, Unknown, Wants,
 };
 use super::traefik_routes::{Dynamic, has_tls_route};
 use super::traefik_settings::Settings;
@@ -57,6 +57,7 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         let labels = index.find("GatewayClass", None, gateway.class_name()).map(Manifest::labels);
         of_gateways.leaves_out(gateway.namespace(), labels.as_ref()).is_none()
     };
+    let own_kinds = settings.is_on("providers.kubernetescrd").then(|| watch(&settings, "kubernetescrd"));
     Ok(Ingress {
         classes: Some(classes(&settings)),
         gateways: gateways
@@ -64,7 +65,7 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
             .filter(is_watched)
             .collect(),
         gateway_routes: Watch::in_namespaces(of_gateways.namespaces.clone()),
-        own_routes: settings.is_on("providers.kubernetescrd").then(|| watch(&settings, "kubernetescrd")),
+        own_routes: own_kinds.clone(),
         default_secret: index.find("TLSStore", None, "default").and_then(|store| {
             Some((store.namespace().map(str::to_owned), store.text("/spec/defaultCertificate/secretName")?.to_owned()))
         }),
@@ -77,8 +78,13 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
             limits_providers: ["kubernetescrd", "kubernetesingress"].iter().any(|provider| {
                 settings.sections(&format!("providers.{provider}")).contains(&"crossprovidernamespaces")
             }),
-            in_files: dynamic.names(),
-            middlewares: entry_points.iter().flat_map(EntryPoint::middlewares).collect(),
+            allows_external_names: settings.is_on("providers.kubernetescrd.allowexternalnameservices")
+                || container.version().is_some_and(|version| version < Version(2, 4, 9)),
+            allows_empty_services: settings.is_on("providers.kubernetescrd.allowemptyservices"),
+            own_kinds,
+            files: dynamic.trees(),
+            shared: entry_points.iter().flat_map(EntryPoint::shared).collect(),
+            entry_points_in_flags: container.args.iter().filter_map(|arg| entry_point_in(arg)).collect(),
         }),
         file_routes: dynamic.routes(),
         lingers: lingers(&entry_points),
@@ -143,9 +149,13 @@ impl<'s> EntryPoint<'s> {
         })
     }
 
-    fn middlewares(&self) -> impl Iterator<Item = (String, String)> {
-        let ids = self.text("http.middlewares").into_iter().flat_map(|list| list.split(','));
-        ids.map(|id| (self.name.to_owned(), id.trim().to_owned()))
+    fn shared(&self) -> impl Iterator<Item = Shared> {
+        [("Middleware", "http.middlewares"), ("TLSOption", "http.tls.options")].into_iter().flat_map(
+            move |(kind, key)| {
+                let ids = self.text(key).into_iter().flat_map(|list| list.split(','));
+                ids.map(move |id| Shared { entry_point: self.name.to_owned(), kind, id: id.trim().to_owned() })
+            },
+        )
     }
 
     fn reachable_port(&self) -> Option<u16> {
@@ -227,6 +237,11 @@ fn watch(settings: &Settings, provider: &str) -> Watch {
 fn lingers(entry_points: &[EntryPoint<'_>]) -> Duration {
     let timeouts = entry_points.iter().filter_map(|one| one.text("transport.lifecycle.requestacceptgracetimeout"));
     timeouts.map(duration).max().unwrap_or_default()
+}
+
+fn entry_point_in(flag: &str) -> Option<String> {
+    let mut parts = flag.split('.');
+    parts.next().filter(|first| first.eq_ignore_ascii_case("--entrypoints")).and(parts.next()).map(str::to_owned)
 }
 
 /// Of `[HOST]:PORT[/tcp]`.

@@ -9,7 +9,13 @@ use crate::objects::{Index, Manifest, Metadata};
 use crate::support::json::{items, strings, text};
 
 /// What the file provider reads, by file.
-pub struct Dynamic(Result<Vec<(String, Settings)>, Unknown>);
+pub struct Dynamic(Result<Vec<File>, Unknown>);
+
+struct File {
+    path: String,
+    tree: Value,
+    settings: Settings,
+}
 
 /// What annotations say of the route that Traefik makes from an Ingress object.
 pub struct RouteOptions {
@@ -24,8 +30,10 @@ impl Dynamic {
         let Some(path) = settings.text("providers.file.directory").or(settings.text("providers.file.filename")) else {
             return Self(Ok(Vec::new()));
         };
-        let read =
-            |(path, content): (String, String)| Ok((path.clone(), Settings::from_tree(&parse(&path, &content)?)));
+        let read = |(path, content): (String, String)| {
+            let tree = parse(&path, &content)?;
+            Ok(File { path, settings: Settings::from_tree(&tree), tree })
+        };
         let is_configuration =
             |(path, _): &(String, String)| [".toml", ".yaml", ".yml"].iter().any(|end| path.ends_with(end));
         Self(container.files_at(path).and_then(|files| match files.is_empty() {
@@ -49,7 +57,7 @@ impl Dynamic {
             }
         };
         let mut routes = Vec::new();
-        for (file, settings) in files {
+        for File { path: file, settings, .. } in files {
             for router in settings.sections("http.routers") {
                 let setting = |name: &str| settings.text(&format!("http.routers.{router}.{name}"));
                 let is_ping = setting("service") == Some(PING) && setting("middlewares").is_none();
@@ -65,15 +73,12 @@ impl Dynamic {
         routes
     }
 
-    /// Of its middlewares and its TLS options. `None` if a file was not read.
-    pub fn names(&self) -> Option<Vec<String>> {
-        let files = self.0.as_ref().ok()?.iter();
-        let sections = files.flat_map(|(_, file)| ["http.middlewares", "tls.options"].map(|key| file.sections(key)));
-        Some(sections.flatten().map(str::to_owned).collect())
+    pub fn trees(&self) -> Vec<Value> {
+        self.0.iter().flatten().map(|file| file.tree.clone()).collect()
     }
 
     pub fn may_have_tls_route(&self) -> bool {
-        let has_one = |(_, settings): &(String, Settings)| {
+        let has_one = |File { settings, .. }: &File| {
             let is_tls = |section: &str| {
                 settings.sections(section).iter().any(|name| settings.is_on(&format!("{section}.{name}.tls")))
             };
@@ -87,8 +92,8 @@ impl Dynamic {
         if let Some(option) = index.find("TLSOption", None, "default") {
             return demands(&Settings::from_tree(&option.object), "spec", "the TLSOption default");
         }
-        let in_file = self.0.iter().flatten().find(|(_, settings)| settings.is_on(DEFAULT_OPTIONS));
-        in_file.map(|(file, settings)| demands(settings, DEFAULT_OPTIONS, file)).unwrap_or_default()
+        let in_file = self.0.iter().flatten().find(|file| file.settings.is_on(DEFAULT_OPTIONS));
+        in_file.map(|file| demands(&file.settings, DEFAULT_OPTIONS, &file.path)).unwrap_or_default()
     }
 }
 

@@ -47,6 +47,13 @@ impl Cluster {
         self
     }
 
+    /// Mounts a volume in Traefik's container.
+    pub fn mount(mut self, mount: &str) -> Self {
+        let at = self.position("Deployment traefik");
+        self.0[at]["spec"]["template"]["spec"]["containers"][0]["volumeMounts"] = vec![yaml(mount)].into();
+        self
+    }
+
     /// Gives Traefik one more flag.
     pub fn flag(mut self, flag: &str) -> Self {
         let at = self.position("Deployment traefik");

@@ -17,5 +17,6 @@ mod ports;
 mod samples;
 mod solvers;
 mod support;
+mod traefik_routes;
 mod validation;
 mod verdicts;

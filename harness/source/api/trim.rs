@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 use super::redact;
 use crate::objects::snapshot::CLUSTER;
 use crate::objects::{Manifest, Object, Workload};
-use crate::support::json::{items, text};
+use crate::support::REDACTED;
+use crate::support::json::{is_set, items, text};
 
 /// Whether the rules read the flags, variables and files of a workload.
 pub type IsProgram = fn(&Workload) -> bool;
@@ -65,20 +66,21 @@ fn event(mut event: Value) -> Option<Value> {
     is_wanted.then_some(event)
 }
 
-/// Most types can hold a token, so they keep only the objects that they name.
+/// Many settings can hold a token. Of those that no rule reads, only the fact that they are set is kept.
 fn middleware(spec: &mut Value) {
-    for (name, settings) in spec.as_object_mut().into_iter().flatten().filter(|(_, settings)| !settings.is_null()) {
-        *settings = match name.as_str() {
-            "ipAllowList" | "ipWhiteList" | "chain" => continue,
-            "basicAuth" | "digestAuth" => json!({"secret": settings["secret"]}),
-            "errors" => {
-                let mut service = settings["service"].clone();
-                keep(&mut service, "kind name namespace port scheme serversTransport middlewares");
-                json!({"service": service})
+    const READ: &str = "accessControlAllowOriginListRegex encodings ipStrategy middlewares regex secret sourceCriterion \
+        sourceRange status";
+    for (name, settings) in spec.as_object_mut().into_iter().flatten() {
+        for (key, value) in settings.as_object_mut().into_iter().flatten() {
+            match key.as_str() {
+                "service" if name == "errors" => {
+                    keep(value, "kind name namespace port scheme strategy nativeLB serversTransport middlewares");
+                }
+                _ if name != "plugin" && READ.split(' ').any(|read| read == key) => {}
+                _ if is_set(value) => *value = REDACTED.into(),
+                _ => {}
             }
-            _ if settings["redis"].is_object() => json!({"redis": {}}),
-            _ => json!({}),
-        };
+        }
     }
 }
 

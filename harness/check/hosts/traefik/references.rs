@@ -1,10 +1,13 @@
 //! Follows a TraefikService or a Middleware to the objects that it names.
 
 use std::collections::HashSet;
+use std::fmt;
 
 use serde_json::Value;
 
-use crate::check::hosts::routes::Backend;
+use super::dropped;
+use crate::check::hosts::routes::{Backend, Dropped};
+use crate::objects::names::qualified;
 use crate::objects::{Index, Manifest};
 use crate::support::json::{is_placeholder, items};
 
@@ -32,6 +35,29 @@ pub struct Reference<'a> {
 impl<'a> Reference<'a> {
     pub fn namespace(&self) -> Option<&'a str> {
         self.named.namespace.or(self.user.namespace())
+    }
+
+    /// Whether it is off the way that a route's own requests take. The Services on that way are judged as the next hop.
+    pub fn is_aside(&self) -> bool {
+        self.user.kind() == "Middleware"
+    }
+
+    pub fn written(&self) -> &'a Value {
+        self.user.at(&Vec::from_iter(self.named.path.iter().map(String::as_str))).unwrap_or(&Value::Null)
+    }
+
+    pub fn is_dropped(&self, how: &str, fix: &str) -> Result<(), Dropped> {
+        dropped(format!("{self}, {how}"), fix)
+    }
+}
+
+/// As a part of a sentence about the route.
+impl fmt::Display for Reference<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let who =
+            if self.user.kind() == "IngressRoute" { "it".to_owned() } else { format!("the {}", self.user.title()) };
+        let namespace = self.namespace().filter(|_| !self.named.name.contains('@'));
+        write!(out, "{who} names the {} {}", self.named.kind, qualified(namespace, self.named.name))
     }
 }
 
@@ -69,11 +95,17 @@ pub fn named_by(user: &Manifest) -> Vec<Backend<'_>> {
     named
 }
 
-/// Traefik calls an object `NAMESPACE-NAME@kubernetescrd`, with a dash for each dot. `name` is the part before the `@`.
+/// Traefik calls an object `NAMESPACE-NAME@kubernetescrd`, with one dash for each run of dots and dashes. `name` is
+/// the part before the `@`.
 pub fn find_by_id<'a>(index: &Index<'a>, kind: &str, name: &str) -> Option<&'a Manifest> {
+    let plain = |name: &str| Vec::from_iter(name.split(['.', '-']).filter(|part| !part.is_empty())).join("-");
+    // Most releases leave the name of a TLSOption as it is.
+    if kind != "TLSOption" && plain(name) != name {
+        return None;
+    }
     let is_it = |object: &&Manifest| {
-        let start = name.strip_suffix(&object.name().replace('.', "-")).and_then(|start| start.strip_suffix('-'));
-        start.is_some_and(|start| object.namespace().is_none_or(|own| own == start || is_placeholder(own)))
+        let start = name.strip_suffix(&plain(object.name())).and_then(|start| start.strip_suffix('-'));
+        start.is_some_and(|start| object.namespace().is_none_or(|own| plain(own) == start || is_placeholder(own)))
     };
     let mut splits = name.match_indices('-').map(|(at, _)| (&name[..at], &name[at + 1..]));
     let exact = splits.find_map(|(namespace, name)| index.find(kind, Some(namespace), name));
