@@ -37,7 +37,8 @@ pub fn steps() -> Vec<Step> {
             .on_cluster()
             .means(
                 "The balancer has passed a challenge request from cert-manager, or from Pebble, on to a backend \
-                 since the scenario's last change began.",
+                 since the scenario's last change began. Pebble's connection also counts if it ended before Pebble sent \
+                 the request.",
                 "Then the self check went through the load balancer",
             ),
         Step::assertion("the self check bypassed {balancer}", bypassed).on_cluster().means(
@@ -98,8 +99,10 @@ async fn request_url(world: &mut World, (client, name): (Client, String)) -> Res
 async fn went_through(world: &mut World, (sender, balancer): (Sender, BalancerWords)) -> Result<()> {
     let look = async || {
         let snapshot = reading_requests(world, &balancer).await?;
-        let mut passed_on = snapshot.challenges.iter().filter(|request| sender.sent(request) && request.was_delivered);
-        let newest = passed_on.next_back().context("it has no record of one")?;
+        let read = snapshot.challenges.iter().filter(|request| sender.sent(request));
+        let cut_short = snapshot.connections.iter().filter(|connection| sender.was_cut_short(connection));
+        let passed_on = read.chain(cut_short).filter(|request| request.was_delivered);
+        let newest = passed_on.max_by_key(|request| request.at_ms).context("it has no record of one")?;
         require!(last_change::has_begun_since(world, newest), "it has no record of one since the last change")
     };
     eventually(&format!("{sender} went through {balancer}"), world.timeout, look).await
@@ -229,11 +232,42 @@ impl Sender {
         self.may_have_opened(request) && (self == Self::AcmeServer || is_cert_manager)
     }
 
+    /// A backend may answer the PROXY header with an error at once, and Go's client then sends no request. The ACME
+    /// server connects to port 80 only to validate, so its connection is enough.
+    fn was_cut_short(self, connection: &Connection) -> bool {
+        let has_no_request = connection.request_line.is_empty() && connection.ended_at_ms.is_some();
+        self == Self::AcmeServer && self.may_have_opened(connection) && connection.port == 80 && has_no_request
+    }
+
     fn may_have_opened(self, connection: &Connection) -> bool {
         match self {
             // A step's request from a pod has the self check's address, and may have any header, but not its port.
             Self::SelfCheck => !is_outside(connection.client.ip()) && !CLIENT_PORTS.contains(&connection.client.port()),
             Self::AcmeServer => is_acme_server(connection.client.ip()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_validation_counts_if_the_backend_answered_before_the_request() {
+        let counts = |sender: Sender, key: &str, value: serde_json::Value| {
+            let mut connection = json!({"atMs": 1, "client": "198.51.100.3:55258", "port": 80, "preamble": "v1",
+                "requestLine": "", "end": "closed", "endedAtMs": 5});
+            connection[key] = value;
+            sender.was_cut_short(&serde_json::from_value(connection).unwrap())
+        };
+        assert!(counts(Sender::AcmeServer, "port", json!(80)));
+        assert!(!counts(Sender::AcmeServer, "port", json!(443)));
+        assert!(!counts(Sender::AcmeServer, "endedAtMs", json!(null)));
+        assert!(!counts(Sender::AcmeServer, "requestLine", json!("GET /")));
+        for sender in [Sender::AcmeServer, Sender::SelfCheck] {
+            assert!(!counts(sender, "client", json!("10.244.0.5:55258")));
         }
     }
 }
