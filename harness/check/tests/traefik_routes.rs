@@ -329,6 +329,7 @@ fn traefiks_annotations_must_parse() {
     on("Ingress shop", "router.priority: '10'").is("sound");
     on("Ingress shop", "router.priority: high").is(DROPPED).says("whole number");
     on("Service shop", "service.passHostHeader: 'no'").is(DROPPED);
+    on("Service shop", "service.sticky.cookie.secure: 'yes'").is(DROPPED);
     on("Service shop", "service.serversscheme: grpc").is(DROPPED).says("unknown scheme");
     for unsure in ["router.tls: 'yes'", "router.pathmatcher: PathPrefixStrip", "router.middleware: a"] {
         on("Ingress shop", unsure).is("unknown");

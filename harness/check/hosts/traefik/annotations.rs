@@ -32,10 +32,8 @@ pub fn judge(object: &Manifest, syntax: Option<Syntax>) -> Result<(), Dropped> {
         let has = format!("{owner} has {} as Traefik's {}", shortened(value), shortened(&key));
         match key.as_str() {
             _ if is_variable(value) => Ok(()),
-            "priority" if value.parse::<i64>().is_err() => dropped(has, "give a whole number"),
-            "passhostheader" | "nativelb" | "nodeportlb" if go_bool(value).is_none() => {
-                dropped(has, "write \"true\" or \"false\"")
-            }
+            "priority" | "sticky.cookie.maxage" if value.parse::<i64>().is_err() => dropped(has, "give a whole number"),
+            key if is_among(SWITCHES, key) && go_bool(value).is_none() => dropped(has, "write \"true\" or \"false\""),
             "nativelb" if go_bool(value) == Some(true) && object.text("/spec/clusterIP") == Some("None") => {
                 dropped(format!("{owner} has nativelb, and no cluster IP"), "remove the annotation")
             }
@@ -60,6 +58,8 @@ pub fn judge(object: &Manifest, syntax: Option<Syntax>) -> Result<(), Dropped> {
     worst(all(object).map(one))
 }
 
+const SWITCHES: &str = "nativelb nodeportlb observability.accesslogs observability.metrics observability.tracing \
+    passhostheader sticky.cookie.httponly sticky.cookie.secure";
 const KNOWN: &str = "entrypoints middlewares nativelb nodeportlb observability passhostheader pathmatcher priority \
     rulesyntax serverstransport sticky tls";
 
