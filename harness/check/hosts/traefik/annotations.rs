@@ -2,7 +2,7 @@
 
 use super::rule::Syntax;
 use super::values::{is_among, one_of, pattern};
-use super::{doubt, dropped, worst};
+use super::verdict::{doubt, dropped, worst};
 use crate::check::hosts::routes::Dropped;
 use crate::objects::Manifest;
 use crate::support::go::go_bool;

@@ -1,7 +1,9 @@
 //! Finds an object that a route names, and asks whether Traefik reads it and can build it.
 
+use super::controller::Traefik;
 use super::references::find_by_id;
-use super::{Traefik, doubt, dropped, middleware, service, tls_option, worst};
+use super::verdict::{doubt, dropped, worst};
+use super::{middleware, service, tls_option};
 use crate::check::hosts::routes::Dropped;
 use crate::objects::Manifest;
 use crate::objects::names::qualified;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::dropped;
+use super::verdict::dropped;
 use crate::check::hosts::routes::{Backend, Dropped};
 use crate::objects::names::qualified;
 use crate::objects::{Index, Manifest};

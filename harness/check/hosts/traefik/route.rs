@@ -1,8 +1,10 @@
 //! Judges a route for its API group, its rule and its annotations, and then each thing that it names.
 
+use super::controller::Traefik;
 use super::references::{Leads, Reference, follow, named_by};
 use super::rule::{self, Syntax};
-use super::{Traefik, annotations, doubt, dropped, lookup, service, worst};
+use super::verdict::{doubt, dropped, worst};
+use super::{annotations, lookup, service};
 use crate::check::hosts::routes::{Backend, Dropped, HostRoute, Tls};
 use crate::check::ingress::RouteOptions;
 use crate::objects::{Manifest, may_be_one_namespace};

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::values::{is_among, pattern, range};
-use super::{doubt, dropped, worst};
+use super::verdict::{doubt, dropped, worst};
 use crate::check::hosts::routes::Dropped;
 use crate::support::json::{is_placeholder, is_variable};
 use crate::support::{REDACTED, shortened};

@@ -3,9 +3,10 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
+use super::controller::Traefik;
 use super::references::Reference;
 use super::values::{is_among, one_of};
-use super::{Traefik, doubt, dropped, worst};
+use super::verdict::{doubt, dropped, worst};
 use crate::check::hosts::routes::Dropped;
 use crate::check::ingress::RouteChecks;
 use crate::check::rules::Way;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::values::{is_among, one_of};
-use super::{dropped, worst};
+use super::verdict::{dropped, worst};
 use crate::check::hosts::routes::Dropped;
 use crate::support::json::{is_set, is_variable, strings, text};
 use crate::support::shortened;

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{doubt, dropped};
+use super::verdict::{doubt, dropped};
 use crate::check::hosts::routes::Dropped;
 use crate::support::go::go_regex_compiles;
 use crate::support::json::{is_placeholder, is_variable};
