@@ -9,6 +9,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::check::ingress::TraefikAnnotations;
 use crate::check::rules::RouteMismatch;
 use crate::objects::cert_manager::SOLVER_LABEL;
 use crate::objects::gateway::{Gateway, ObjectRef, ParentRef, Route};
@@ -177,14 +178,17 @@ fn ingress_tls<'a>(ingress: &'a IngressObject, host: &str) -> Tls<'a> {
     let lists = |entry: &IngressTLS| {
         entry.hosts.as_ref().is_none_or(|hosts| hosts.is_empty() || hosts.iter().any(|name| name_covers(name, host)))
     };
-    let has_annotation =
-        |end: &str| ingress.metadata.annotations.iter().any(|(key, value)| key.ends_with(end) && value != "false");
+    let passes_on = |(key, value): (&String, &String)| key.ends_with("/ssl-passthrough") && value != "false";
+    let traefik = TraefikAnnotations::of_ingress(&ingress.metadata);
+    let has_resolver = traefik.has_tls() && traefik.get("tls.certresolver").is_some_and(|name| !name.is_empty());
     match entries.find(|(_, entry)| lists(entry)) {
-        _ if has_annotation("/ssl-passthrough") => Tls::Elsewhere("the ingress passes TLS on to the pods"),
-        _ if has_annotation("/router.tls.certresolver") => Tls::Elsewhere(OWN_RESOLVER),
+        _ if ingress.metadata.annotations.iter().any(passes_on) => {
+            Tls::Elsewhere("the ingress passes TLS on to the pods")
+        }
+        _ if has_resolver => Tls::Elsewhere(OWN_RESOLVER),
         Some(entry) => SecretUse::of_ingress(ingress, entry).map_or(Tls::Default, Tls::Secret),
         None if ingress.tls_hosts().next().is_some() && host != ANY_HOST => Tls::Unlisted,
-        None if has_annotation("/router.tls") => Tls::Default,
+        None if traefik.has_tls() => Tls::Default,
         None => Tls::Off,
     }
 }

@@ -18,6 +18,7 @@ mod nginx_gateway_fabric;
 mod recognise;
 mod reload;
 mod traefik;
+mod traefik_annotations;
 mod traefik_routes;
 mod traefik_settings;
 mod traefik_start;
@@ -36,4 +37,5 @@ pub use model::{
 };
 pub use recognise::{ServiceBackend, backends_of, runs_an_ingress, shutdown_delay, start_failures};
 pub use reload::{UNKNOWN_RELOAD_DELAY, reload_delay};
+pub use traefik_annotations::TraefikAnnotations;
 pub use traefik_routes::{RouteOptions, allow_list};

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::container::Container;
 use super::model::{PathMatch, Route, Tls, Unknown};
+use super::traefik_annotations::TraefikAnnotations;
 use super::traefik_settings::{Settings, parse};
 use crate::objects::{Index, Manifest, Metadata};
 use crate::support::json::{items, strings, text};
@@ -99,11 +100,11 @@ impl Dynamic {
 
 impl RouteOptions {
     pub fn of(metadata: &Metadata) -> Self {
-        let option = |name: &str| metadata.annotation(&format!("traefik.ingress.kubernetes.io/router.{name}"));
+        let annotations = TraefikAnnotations::of_ingress(metadata);
         Self {
-            entry_points: names(option("entrypoints").unwrap_or_default()),
-            is_tls: option("tls").is_some_and(|value| value != "false"),
-            priority: option("priority").and_then(|priority| priority.parse().ok()),
+            entry_points: names(annotations.get("entrypoints").unwrap_or_default()),
+            is_tls: annotations.has_tls(),
+            priority: annotations.get("priority").and_then(|priority| priority.parse().ok()),
         }
     }
 

@@ -52,6 +52,16 @@ fn a_solver_is_followed_through_entry_points_and_redirects() {
 }
 
 #[test]
+fn a_tls_setting_takes_the_solver_off_plain_http() {
+    for (key, value, expected) in [("tls", "false", ""), ("TLS", "true", UNSERVED), ("tls.certResolver", "a", UNSERVED)]
+    {
+        let template = annotated(json!({}), json!({format!("traefik.ingress.kubernetes.io/router.{key}"): value}));
+        let solver = ingress_solver(json!({"ingressClassName": "traefik", "ingressTemplate": template}));
+        assert_eq!(behind_traefik("", &[solver]), expected, "{key}");
+    }
+}
+
+#[test]
 fn a_solver_needs_a_class_that_is_served_and_port_80() {
     let [old, own, unset] =
         [json!({"ingressClassName": "nginx"}), json!({"class": "traefik"}), json!({})].map(ingress_solver);

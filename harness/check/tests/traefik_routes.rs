@@ -336,3 +336,13 @@ fn traefiks_annotations_must_parse() {
     }
     on("Ingress shop", "router.entrypoints: 'web,webSecure'").is("unknown").says("spell it websecure");
 }
+
+#[test]
+fn the_case_of_an_annotations_key_does_not_matter() {
+    let on = |annotation: &str| annotated(Cluster::sound(), &format!("traefik.ingress.kubernetes.io/{annotation}"));
+    let on_no_entry_point = on("router.entrypoints: none").verdict();
+    assert!(on_no_entry_point.starts_with("broken"), "{on_no_entry_point}");
+    for key in ["router.entryPoints", "Router.EntryPoints"] {
+        on(&format!("{key}: none")).is(&on_no_entry_point);
+    }
+}

@@ -4,9 +4,10 @@ use super::rule::Syntax;
 use super::values::{is_among, one_of, pattern};
 use super::verdict::{doubt, dropped, worst};
 use crate::check::hosts::routes::Dropped;
+use crate::check::ingress::TraefikAnnotations;
 use crate::objects::Manifest;
 use crate::support::go::go_bool;
-use crate::support::json::{is_variable, items, pairs, text};
+use crate::support::json::{is_variable, items, text};
 use crate::support::shortened;
 
 /// The kind and the id of each object that the annotations name.
@@ -17,13 +18,8 @@ pub fn named_by(object: &Manifest) -> impl Iterator<Item = (&'static str, &str)>
         "serverstransport" => Some("ServersTransport"),
         _ => None,
     };
-    let lists = all(object).filter_map(move |(key, list)| Some((kind_of(&key)?, list)));
+    let lists = TraefikAnnotations::of(object).into_pairs().filter_map(move |(key, list)| Some((kind_of(&key)?, list)));
     lists.flat_map(|(kind, list)| list.split(',').map(str::trim).filter(|id| !id.is_empty()).map(move |id| (kind, id)))
-}
-
-/// Whether the route has TLS settings of its own, in place of its entry point's.
-pub fn has_tls(ingress: &Manifest) -> bool {
-    all(ingress).any(|(key, value)| key.starts_with("tls") && value != "false")
 }
 
 pub fn judge(object: &Manifest, syntax: Option<Syntax>) -> Result<(), Dropped> {
@@ -55,19 +51,10 @@ pub fn judge(object: &Manifest, syntax: Option<Syntax>) -> Result<(), Dropped> {
             }
         }
     };
-    worst(all(object).map(one))
+    worst(TraefikAnnotations::of(object).into_pairs().map(one))
 }
 
 const SWITCHES: &str = "nativelb nodeportlb observability.accesslogs observability.metrics observability.tracing \
     passhostheader sticky.cookie.httponly sticky.cookie.secure";
 const KNOWN: &str = "entrypoints middlewares nativelb nodeportlb observability passhostheader pathmatcher priority \
     rulesyntax serverstransport sticky tls";
-
-/// Each key is in lowercase, and lacks the start that all keys on this kind of object have.
-fn all(object: &Manifest) -> impl Iterator<Item = (String, &str)> {
-    let section = if object.kind() == "Service" { "service." } else { "router." };
-    pairs(&object.object["metadata"]["annotations"]).filter_map(move |(key, value)| {
-        let key = key.strip_prefix("traefik.ingress.kubernetes.io/")?.to_lowercase();
-        Some((key.strip_prefix(section)?.to_owned(), value))
-    })
-}

@@ -6,7 +6,7 @@ use super::rule::{self, Syntax};
 use super::verdict::{doubt, dropped, worst};
 use super::{annotations, lookup, service};
 use crate::check::hosts::routes::{Backend, Dropped, HostRoute, Tls};
-use crate::check::ingress::RouteOptions;
+use crate::check::ingress::{RouteOptions, TraefikAnnotations};
 use crate::objects::{Manifest, may_be_one_namespace};
 use crate::provider::settings::Version;
 use crate::support::json::{is_placeholder, is_set, items, text};
@@ -33,7 +33,7 @@ impl<'a> TraefikRoute<'_, 'a> {
     fn inherited(&self, options: &RouteOptions) -> Result<(), Dropped> {
         let object = self.route.object;
         let tls = &object.object["spec"]["tls"];
-        let has_tls = tls.is_object() || annotations::has_tls(object);
+        let has_tls = tls.is_object() || TraefikAnnotations::of(object).has_tls();
         let is_inherited = |kind: &str| kind != "TLSOption" || !has_tls;
         let shared = self.traefik.checks.shared.iter();
         let shared: Vec<_> =
@@ -66,7 +66,7 @@ impl<'a> TraefikRoute<'_, 'a> {
 
     fn ingress(&self) -> Result<(), Dropped> {
         let object: &'a Manifest = self.route.object;
-        let syntax = self.syntax(object.annotation("traefik.ingress.kubernetes.io/router.rulesyntax"));
+        let syntax = self.syntax(TraefikAnnotations::of(object).get("rulesyntax"));
         let index = self.traefik.context.index;
         let services = self.route.backends.iter().filter_map(|one| index.find(one.kind, object.namespace(), one.name));
         let mut verdicts = Vec::new();
