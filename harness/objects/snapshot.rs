@@ -87,7 +87,7 @@ impl Snapshot {
     /// Whether an object of this kind would be here if the cluster had it. `None` stands for every namespace.
     pub fn has_all(&self, kind: &str, namespace: Option<&str>) -> bool {
         let is_listed = |unread: &Unread| unread.except_in.iter().any(|listed| Some(listed.as_str()) == namespace);
-        self.unread.iter().all(|unread| unread.kind != kind || is_listed(unread))
+        !NEVER_LISTED.contains(&kind) && self.unread.iter().all(|unread| unread.kind != kind || is_listed(unread))
     }
 
     /// One for each kind that is missing. A log only adds evidence, so it is not in the edge.
@@ -120,4 +120,6 @@ impl Note for HostProbe {
 
 /// The name in the place of a file's, for objects that come from an API server.
 pub const CLUSTER: &str = "(the cluster)";
+/// Kinds that a route can name, and that a cluster is not asked for.
+const NEVER_LISTED: [&str; 2] = ["ServersTransport", "TraefikService"];
 const API_VERSION: &str = "lblab.test/v1";

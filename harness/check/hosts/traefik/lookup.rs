@@ -115,9 +115,7 @@ fn absent<'a, T>(
     namespace: Option<&'a str>,
     named: &str,
 ) -> Result<T, Dropped> {
-    // A running cluster is not asked for this kind.
-    let was_asked = kind != "ServersTransport" || traefik.context.observed.snapshot.is_none();
-    if !was_asked || !traefik.context.has_all(kind, namespace) || is_placeholder(named) {
+    if !traefik.context.has_all(kind, namespace) || is_placeholder(named) {
         return not_seen(kind, named);
     }
     let fix = format!(
