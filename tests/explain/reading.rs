@@ -122,6 +122,7 @@ fn a_saved_file_gives_the_same_report() {
         ("traefik.io/v1alpha1", "Middleware", "spec", json!({"plugin": {"a": {"b": "hunter2"}}})),
         ("traefik.io/v1alpha1", "Middleware", "spec", json!({"errors": {"query": "/?key=hunter2", "service": {}}})),
         ("traefik.io/v1alpha1", "Middleware", "spec", json!({"basicAuth": {"secret": "a", "realm": "hunter2"}})),
+        ("traefik.io/v1alpha1", "Middleware", "spec", json!({"basicAuth": "hunter2"})),
         ("traefik.io/v1alpha1", "IngressRoute", "spec", json!({"routes": [{"match": "Header(`X-A`, `hunter2`)"}]})),
         (
             "cert-manager.io/v1",

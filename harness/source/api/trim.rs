@@ -71,6 +71,9 @@ fn middleware(spec: &mut Value) {
     const READ: &str = "accessControlAllowOriginListRegex encodings ipStrategy middlewares regex secret sourceCriterion \
         sourceRange status";
     for (name, settings) in spec.as_object_mut().into_iter().flatten() {
+        if !settings.is_object() && is_set(settings) {
+            *settings = REDACTED.into();
+        }
         for (key, value) in settings.as_object_mut().into_iter().flatten() {
             match key.as_str() {
                 "service" if name == "errors" => {
