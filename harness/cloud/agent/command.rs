@@ -108,6 +108,8 @@ commands! {
     Hold { scope: String, from: Vantage, request: Request, keepalive: Option<Duration> } -> Exchange;
     /// Sends a request over the held connection.
     Reuse { scope: String, request: Request } -> Exchange;
+    /// Ends the request that waits on the held connection, as its time limit would.
+    GiveUp { scope: String } -> ();
     /// Asks whether the held connection was closed or reset.
     HasEnded { scope: String } -> bool;
 

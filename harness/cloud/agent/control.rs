@@ -15,6 +15,7 @@ use kube::config::Kubeconfig;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::time::MissedTickBehavior;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::account::Accounts;
@@ -54,6 +55,8 @@ struct Agent {
     pod_logs: PodLogs,
     vips: Vips,
     held: Mutex<HashMap<String, Session>>,
+    /// Each ends the request that waits on a held connection.
+    give_ups: Mutex<HashMap<String, CancellationToken>>,
     challenge_proxies: Mutex<HashMap<String, Vec<AbortOnDropHandle<()>>>>,
 }
 
@@ -67,7 +70,7 @@ pub async fn serve(token: String) -> Result<()> {
     let network = router::set_up().await?;
     let (hosts, cloud) = (Arc::new(Hosts::new(network)), Arc::new(Cloud::new(network)));
     let dns = Arc::new(Dns::new(cloud.clone(), hosts.clone()));
-    let (accounts, admission, progress, pod_history, pod_logs, held, challenge_proxies) = Default::default();
+    let (accounts, admission, progress, pod_history, pod_logs, held, give_ups, challenge_proxies) = Default::default();
     let agent = Arc::new(Agent {
         token,
         hosts,
@@ -80,6 +83,7 @@ pub async fn serve(token: String) -> Result<()> {
         pod_logs,
         vips: Vips::new(network),
         held,
+        give_ups,
         challenge_proxies,
     });
     let control = async {
@@ -216,6 +220,7 @@ impl Agent {
             Command::Fetch(call) => reply(call, async |call| self.fetch(call).await).await,
             Command::Hold(call) => reply(call, async |call| self.hold(call).await).await,
             Command::Reuse(call) => reply(call, async |call| self.reuse(call).await).await,
+            Command::GiveUp(call) => reply(call, async |call| self.give_up(&call.scope)).await,
             Command::HasEnded(call) => reply(call, async |call| self.has_ended(&call.scope)).await,
 
             Command::PastPods(call) => {
@@ -299,9 +304,15 @@ impl Agent {
 
     async fn reuse(&self, call: Reuse) -> Result<Exchange> {
         let mut session = self.held.lock().unwrap().remove(&call.scope).context(NOT_HELD)?;
-        let exchange = session.again(&call.request).await;
+        let give_up = CancellationToken::new();
+        self.give_ups.lock().unwrap().insert(call.scope.clone(), give_up.clone());
+        let exchange = session.again_until(&call.request, give_up.cancelled()).await;
         self.held.lock().unwrap().insert(call.scope, session);
         Ok(exchange)
+    }
+
+    fn give_up(&self, scope: &str) -> Result<()> {
+        self.give_ups.lock().unwrap().get(scope).context(NOT_HELD).map(CancellationToken::cancel)
     }
 
     fn has_ended(&self, scope: &str) -> Result<bool> {
@@ -332,6 +343,7 @@ impl Agent {
 
     async fn release(&self, scope: &str) -> Result<()> {
         self.held.lock().unwrap().remove(scope);
+        self.give_ups.lock().unwrap().remove(scope);
         self.challenge_proxies.lock().unwrap().remove(scope);
         self.accounts.release(scope).await;
         self.admission.release(scope);

@@ -68,11 +68,21 @@ impl Session {
     }
 
     pub async fn again(&mut self, request: &Request) -> Exchange {
+        self.again_until(request, std::future::pending()).await
+    }
+
+    /// `give_up` ends the request as its time limit does.
+    pub async fn again_until(&mut self, request: &Request, give_up: impl Future<Output = ()>) -> Exchange {
         // The connection leads to where the first request's redirects have ended.
         let (started_ms, url) = (now_ms(), self.first.redirects.last().unwrap_or(&request.url));
         let attempt = async { self.channel.send(request, &parse(url)?).await };
-        let late = |_| Err(Failure::new(FailureKind::Timeout, "no answer on the open connection"));
-        let result = tokio::time::timeout(request.timeout, attempt).await.unwrap_or_else(late);
+        let result = tokio::select! {
+            biased;
+            result = tokio::time::timeout(request.timeout, attempt) => result.ok(),
+            () = give_up => None,
+        };
+        let late = || Err(Failure::new(FailureKind::Timeout, "no answer on the open connection"));
+        let result = result.unwrap_or_else(late);
         Exchange { result, started_ms, ended_ms: now_ms(), ..self.first.clone() }
     }
 

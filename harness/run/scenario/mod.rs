@@ -55,6 +55,7 @@ pub mod real_client;
 pub mod requests;
 pub mod settle;
 mod shipping;
+mod silence;
 pub mod steady;
 pub mod timeline;
 pub mod traffic;

@@ -1,6 +1,6 @@
 //! Sends a scenario's requests, and holds them to what its steps expect.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::try_join_all;
@@ -8,12 +8,12 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::dead_end::DeadEnd;
 use super::real_client::{self, Answer, Outcome};
-use super::settle;
 use super::steady::Stream;
 use super::traffic::{Expectation, Needs, Sending};
 use super::trust::Roots;
 use super::wire::Client;
 use super::world::World;
+use super::{settle, silence};
 use crate::cloud::agent::command::Vantage;
 use crate::net::addresses::Family;
 use crate::net::client::{Exchange, Protocol, Request};
@@ -269,6 +269,23 @@ pub async fn reuse(world: &mut World) -> Result<Outcome> {
     let exchange = sending.note(from.clone(), held.send(&sending.request).await?);
     // Its certificate was verified when it was opened.
     Ok(world.traffic.real_client.borrow().judge(&sending.client, exchange, Roots::Unverified))
+}
+
+/// For a step that a timeout would pass. The scenario gets no verdict if starvation may be behind the timeout.
+pub async fn reuse_expecting_failure(world: &mut World) -> Result<Outcome> {
+    settle::for_traffic(world).await?;
+    let (sending, from, held) = world.traffic.held.as_mut().context(NOT_HELD)?;
+    let is_starved = || {
+        let now = SystemTime::now();
+        world.pressure.starvation(now - sending.request.timeout, now).is_some()
+    };
+    let heard = silence::listen(held, &sending.request, world.timeout, is_starved).await?;
+    let exchange = sending.note(from.clone(), heard.exchange);
+    let outcome = world.traffic.real_client.borrow().judge(&sending.client, exchange, Roots::Unverified);
+    if outcome.exchange.was_late() && !heard.is_sure_silence {
+        world.ensure_not_lost_to_starvation([&outcome])?;
+    }
+    Ok(outcome)
 }
 
 /// Over the open connection, which must be a WebSocket.

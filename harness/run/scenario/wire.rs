@@ -1,5 +1,6 @@
 //! Sends requests from one vantage point: through a lab's agent, or on loopback.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -75,11 +76,22 @@ impl Wire {
 
 impl Held {
     pub async fn send(&mut self, request: &Request) -> Result<Exchange> {
+        self.send_until(request, std::future::pending()).await
+    }
+
+    /// `give_up` ends the request as its time limit does.
+    pub async fn send_until(&mut self, request: &Request, give_up: impl Future<Output = ()>) -> Result<Exchange> {
         match self {
             Self::Lab { agent, scope } => {
-                agent.call(command::Reuse { scope: scope.clone(), request: request.clone() }).await
+                let mut sent = pin!(agent.call(command::Reuse { scope: scope.clone(), request: request.clone() }));
+                tokio::select! {
+                    exchange = &mut sent => return exchange,
+                    () = give_up => {}
+                }
+                agent.call(command::GiveUp { scope: scope.clone() }).await?;
+                sent.await
             }
-            Self::Loopback(session) => Ok(session.again(request).await),
+            Self::Loopback(session) => Ok(session.again_until(request, give_up).await),
         }
     }
 

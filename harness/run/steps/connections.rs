@@ -92,20 +92,26 @@ async fn is_ended(world: &mut World, polarity: Polarity) -> Result<()> {
 }
 
 async fn succeeds(world: &mut World, polarity: Polarity) -> Result<()> {
-    let outcome = requests::reuse(world).await?;
-    if !polarity.is_negative() || outcome.exchange.was_late() {
+    let outcome = if polarity.is_negative() {
+        requests::reuse_expecting_failure(world).await?
+    } else {
+        let outcome = requests::reuse(world).await?;
         world.ensure_not_lost_to_starvation([&outcome])?;
-    }
+        outcome
+    };
     let verdict =
         outcome.verdict().and_then(|is_success| Seen::new(is_success, &outcome).ensure_agrees_with(&polarity));
     at_once(&format!("a request on the open connection {polarity}"), verdict)
 }
 
 async fn fails(world: &mut World, (polarity, kind): (Polarity, FailureKind)) -> Result<()> {
-    let outcome = requests::reuse(world).await?;
-    if outcome.exchange.has_timed_out() {
-        world.ensure_not_lost_to_starvation([&outcome])?;
-    }
+    let outcome = if kind == FailureKind::Timeout && !polarity.is_negative() {
+        requests::reuse_expecting_failure(world).await?
+    } else {
+        let outcome = requests::reuse(world).await?;
+        world.ensure_not_lost_to_starvation([&outcome].into_iter().filter(|one| one.exchange.has_timed_out()))?;
+        outcome
+    };
     let verdict = look_for_failure(&outcome, kind).and_then(|seen| seen.ensure_agrees_with(&polarity));
     at_once(&format!("a request on the open connection {polarity} with {kind}"), verdict)
 }
