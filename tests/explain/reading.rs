@@ -145,7 +145,7 @@ fn a_saved_file_gives_the_same_report() {
     assert_eq!(server.folder.lblab("explain --file cluster.json").exits(1).out, live.out);
     server.folder.lblab("check cluster.json").exits(1).says("error[missing-port]");
     let saved = server.folder.read("cluster.json");
-    assert!(!saved.contains("hunter2") && saved.matches("planted").count() == 7, "{saved}");
+    assert!(!saved.contains("hunter2") && saved.matches("planted").count() == 8, "{saved}");
     server
         .folder
         .write("cut.json", saved.lines().take(9).collect::<Vec<_>>().join("\n"))
