@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What `ci/lab test` runs when it has no arguments: the tests of `cargo test`, in an order that overlaps their waiting.
-# The catalogue's scenarios on custom clusters are left to `ci/lab nightly networks`. docs/ci.md has the schedule.
+# It leaves a few of the catalogue's scenarios to `ci/lab nightly`. docs/ci.md says which, and has the schedule.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=ci/images/common.sh
@@ -90,6 +90,7 @@ alone phase "tests/rehearse" with_own_cache rehearse
 collect
 
 # This keeps two labs and the cores busy. More load would fail sound scenarios with timeouts.
-alone phase "the catalogue on the default cluster and on loopback" cargo_test --test features -- --skip '[custom cluster]'
+alone phase "the catalogue on the default cluster and on loopback" \
+  cargo_test --test features -- --skip '[custom cluster]' --skip own/grace-period::
 
 report_phases
