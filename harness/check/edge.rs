@@ -1,5 +1,7 @@
 //! Decides which gaps lie in a cluster's edge, and adds one where an ingress is unknown or was not seen.
 
+use std::collections::HashSet;
+
 use super::exposed::ExposedService;
 use super::report::{Checked, Report};
 use crate::objects::{Gap, Inventory, Object, Set, Subject, edge};
@@ -78,6 +80,21 @@ pub fn mark(report: &mut Report, unread: usize, inventory: &Inventory) {
         // Where nothing at all was judged, any part that was not read may be the edge.
         report.skipped[..unread].iter_mut().for_each(|gap| gap.is_in_edge |= may_be_anything(gap));
     }
+}
+
+/// Adds a gap for each host that depends on an object which the rules cannot judge, unless that object has a gap already.
+pub fn add_hosts(report: &mut Report) {
+    let in_edge = || report.skipped.iter().filter(|gap| gap.is_in_edge);
+    let listed: HashSet<_> = in_edge().map(|gap| (&gap.object, &gap.file)).collect();
+    let (mut gaps, mut seen) = (Vec::new(), HashSet::new());
+    for path in &report.hosts {
+        let own = path.unjudged.iter().filter(|gap| !listed.contains(&(&gap.object, &gap.file)));
+        gaps.extend(
+            own.map(|gap| Gap { name: path.host.clone(), ..gap.clone() }).filter(|gap| seen.insert(gap.clone())),
+        );
+    }
+    let end = in_edge().count();
+    report.skipped.splice(end..end, gaps);
 }
 
 fn may_be_anything(gap: &Gap) -> bool {

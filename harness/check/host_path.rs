@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::hop::Hop;
 use super::located::Located;
+use crate::objects::Gap;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +32,9 @@ pub struct HostPath {
     /// The titles of the objects that lie on it.
     #[serde(skip)]
     pub objects: Vec<String>,
+    /// The objects on it that the rules have read, and cannot judge.
+    #[serde(skip)]
+    pub unjudged: Vec<Gap>,
 }
 
 /// The worst first.

@@ -19,18 +19,25 @@ use crate::objects::snapshot::Snapshot;
 use crate::objects::{Gap, Index, Inventory, Object, Service, Set, Standing};
 use crate::support::Problem;
 
+/// For a cluster that runs, or that a lab will run. The programs there show what an unjudged object does, so such an
+/// object only leaves its hosts unknown.
 pub fn check(inventory: &Inventory, options: &Options) -> Result<Report, Problem> {
-    Ok(check_all(std::slice::from_ref(inventory), options)?.remove(0))
+    Ok(check_each(std::slice::from_ref(inventory), options, Keep::Report)?.remove(0).report)
 }
 
-/// One report for each of the inventories of one repository.
+/// One report for each of the inventories of one repository. An unjudged object on a host's path is a gap here.
 pub fn check_all(inventories: &[Inventory], options: &Options) -> Result<Vec<Report>, Problem> {
-    Ok(check_each(inventories, options, Keep::Report)?.into_iter().map(|state| state.report).collect())
+    Ok(with_host_gaps(check_each(inventories, options, Keep::Report)?).into_iter().map(|state| state.report).collect())
 }
 
 /// The same, with what a comparison needs.
 pub fn check_states(inventories: &[Inventory], options: &Options) -> Result<Vec<ClusterState>, Problem> {
-    check_each(inventories, options, Keep::Sets)
+    check_each(inventories, options, Keep::Sets).map(with_host_gaps)
+}
+
+fn with_host_gaps(mut states: Vec<ClusterState>) -> Vec<ClusterState> {
+    states.iter_mut().for_each(|state| edge::add_hosts(&mut state.report));
+    states
 }
 
 /// What a check keeps of a cluster.
@@ -220,8 +227,8 @@ fn assumptions(inventory: &Inventory, report: &Report, options: &Options) -> Vec
     let assumptions = [
         (has_hosts, "DNS leads each host to the balancer"),
         (has_hosts && !has(|object| object.kind() == "Node"), "the nodes are ready"),
-        (is_open(Hop::Service), "the backends that were not seen exist"),
-        (is_open(Hop::Secret), "the TLS Secrets that no Certificate makes are valid"),
+        (is_open(Hop::Service) || is_open(Hop::Pods), "the backends that were not seen exist"),
+        (is_open(Hop::Secret), "the certificates that do not come from cert-manager are valid"),
         (has_hosts && options.node_subnets.is_empty(), "the nodes are within the ranges that the ingress trusts"),
         (uses_certificates && !mentions_cert_manager, "cert-manager is installed"),
         (

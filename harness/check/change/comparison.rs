@@ -175,11 +175,13 @@ fn of_cluster(before: &[SetState], after: &mut ClusterState) -> Vec<Located> {
 
 /// Whether a gap of the earlier revision still matters once the change has closed it.
 ///
-/// No transition depends on a solver or on the order of releases. An object whose class did not exist served nothing.
+/// No transition depends on a solver or on the order of releases. A host with a gap is compared like any other host. An
+/// object whose class did not exist served nothing.
 fn may_hide_a_transition(gap: &Gap, earlier: &Report) -> bool {
     let had_no_class =
         |one: &Located| one.code == Code::MissingClass && one.breaks() && gap.object.as_ref() == Some(&one.object);
-    ![Subject::Solver, Subject::Dependency].contains(&gap.subject) && !earlier.findings().any(had_no_class)
+    ![Subject::Solver, Subject::Dependency, Subject::Host].contains(&gap.subject)
+        && !earlier.findings().any(had_no_class)
 }
 
 /// Whether a gap of the working tree stands for an earlier one. Its waiver then holds for both.

@@ -158,7 +158,7 @@ fn path(host: String, mut trace: Trace, placed: &[Placed], findings: &[Arc<Locat
         .anchors
         .into_iter()
         .filter_map(|(anchor, _)| if let Anchor::Object(title) = anchor { Some(title) } else { None });
-    let Trace { namespaces, days_left, waiver, has_tls, .. } = trace;
+    let Trace { namespaces, days_left, waiver, has_tls, unjudged, .. } = trace;
     let needs_self_check = trace.needs_self_check == Some(true);
     let mut path = HostPath {
         host,
@@ -170,6 +170,7 @@ fn path(host: String, mut trace: Trace, placed: &[Placed], findings: &[Arc<Locat
         has_tls,
         needs_self_check,
         objects: objects.collect(),
+        unjudged,
     };
     let spares_requests = |(hop, error): (&HopVerdict, &Located)| {
         (hop.hop >= Hop::Certificate && error.code != Code::HostNotCovered) || error.code == Code::ProxyHairpin

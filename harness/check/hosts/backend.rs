@@ -7,7 +7,7 @@ use super::pods;
 use super::routes::{Backend, HostRoute};
 use super::secret::missing_grant;
 use super::trace::{Raised, Trace};
-use super::traefik::{Leads, Reference, follow, may_lack_pods};
+use super::traefik::{Leads, Reference, follow, is_traefiks_own, may_lack_pods};
 use crate::check::hop::Hop;
 use crate::check::located::{Anchor, Located};
 use crate::check::rules::{CheckContext, Flow, Pods, Way};
@@ -25,12 +25,23 @@ pub fn judge<'a>(
 ) {
     let references = follow(route.object, route.backends.clone(), context.index);
     if route.object.kind() != "IngressRoute" && references.iter().any(|one| one.leads == Leads::Further) {
-        trace.doubt(Hop::Service, "lblab does not check that this kind of route may use the TraefikService");
+        let why = "lblab does not check that this kind of route may use the TraefikService";
+        trace.give_up(Hop::Service, route.object, why);
     }
     for reference @ Reference { user, named: backend, .. } in
         references.iter().filter(|one| one.leads != Leads::Further)
     {
         let namespace = reference.namespace();
+        if !is_followed(backend) {
+            let why = format!("lblab does not follow the backend {}", backend.name);
+            trace.doubt(Hop::Pods, &why);
+            if is_traefiks_own(backend) {
+                trace.doubt(Hop::Service, why);
+            } else {
+                trace.give_up(Hop::Service, route.object, why);
+            }
+            continue;
+        }
         let found = Lookup { route: user, backend, namespace, context };
         let mut findings = Vec::new();
         match found.service(raised) {
@@ -60,6 +71,11 @@ pub fn judge<'a>(
     }
 }
 
+/// A misspelt kind is followed as far as its finding.
+fn is_followed(Backend { kind, name, .. }: &Backend<'_>) -> bool {
+    is_misspelling(kind, "Service") || (*kind == "Service" && !is_variable(name))
+}
+
 struct Lookup<'r, 'a> {
     /// Or a TraefikService on the way from the route.
     route: &'a Manifest,
@@ -78,9 +94,6 @@ impl<'a> Lookup<'_, 'a> {
                 why.clone(),
                 Some(self.locate(Finding::error(Code::MissingBackend, why, "did you mean Service?")).into()),
             ));
-        }
-        if *kind != "Service" || is_variable(name) {
-            return Err((format!("lblab does not follow the backend {name}"), None));
         }
         let own = context.index.object("Service", self.namespace, name).and_then(Object::service);
         own.ok_or_else(|| {
@@ -140,10 +153,11 @@ impl<'a> Lookup<'_, 'a> {
                 .as_ref()
                 .map(written)
                 .filter(|port| !is_variable(port) && service.unfilled().is_none());
-            trace.doubt(
-                Hop::Service,
-                format!("lblab cannot tell which port of the Service {} is meant", service.name()),
-            );
+            let why = format!("lblab cannot tell which port of the Service {} is meant", service.name());
+            match wanted {
+                Some(_) => trace.doubt(Hop::Service, why),
+                None => trace.give_up(Hop::Service, self.route, why),
+            }
             let describe = |port: &ServicePort| {
                 port.name.iter().fold(port.port.to_string(), |number, name| format!("{name} ({number})"))
             };

@@ -1,7 +1,7 @@
 //! Which ingress takes an Ingress object or an IngressRoute, and whether it serves that over HTTPS.
 
 use super::nginx_route;
-use super::routes::{Dropped, HostRoute, Tls};
+use super::routes::{ANY_HOST, Dropped, HostRoute, Tls};
 use super::trace::Raised;
 use super::traefik::{Traefik, TraefikRoute};
 use crate::check::ingress::RouteChecks;
@@ -21,7 +21,10 @@ pub struct Entry<'a, 'f> {
     /// The Gateways on those ways.
     pub gateways: Vec<&'a Manifest>,
     pub tls: Vec<Tls<'a>>,
+    /// Why no way is known, where a finding or a gap says so too.
     pub doubt: Option<String>,
+    /// The objects that cannot be judged, each with the reason.
+    pub unjudged: Vec<(&'a Manifest, String)>,
     /// Why the route is not served over HTTPS, although it has TLS. Another route of the host may be.
     pub https_miss: Option<Located>,
 }
@@ -50,7 +53,7 @@ impl<'a> Entry<'a, '_> {
                     let workload = way.behind.workload.map(|it| &**it);
                     return Some(unserved(object, &["metadata", "name"], mismatch).related_to(workload));
                 }
-                Some(Dropped::Perhaps(why)) => _ = self.doubt.get_or_insert(why),
+                Some(Dropped::Perhaps(why)) => self.unjudged.push((object, why)),
                 None => {}
             }
         }
@@ -87,7 +90,9 @@ pub fn of_ingress<'a, 'f>(
     if let Some(way) = Way::all(fronts).find(|way| way.front.balanced.port(80).is_some() && takes(*way).is_none()) {
         let why = format!("lblab cannot tell which ingress classes the Service {} serves", way.front.service.name());
         if way.ingress().is_some() || Way::all(fronts).all(|way| way.ingress().is_none()) {
-            return Entry { ways: vec![way], ..entry(why) };
+            // An unknown ingress has a gap of its own.
+            let unjudged = Vec::from_iter(way.ingress().map(|_| (&**route.object, why.clone())));
+            return Entry { ways: vec![way], unjudged, ..entry(why) };
         }
     }
     let reason = format!("no ingress that was judged takes {}", class.describe(namespace));
@@ -177,7 +182,7 @@ fn on_entry_points<'a, 'f>(
             .is_none_or(|it| it.sockets.iter().any(|socket| options.is_on(&socket.name, true)))
     };
     if is_placeholder(&wanted) {
-        entry.doubt = Some(format!("its entry point is {wanted}, to be filled in later"));
+        entry.unjudged.push((route.object, format!("its entry point is {wanted}, to be filled in later")));
     } else if !wanted.is_empty() && !ways.iter().any(has_it) {
         let names: Vec<&str> =
             first.ingress().iter().flat_map(|it| &it.sockets).map(|socket| socket.name.as_str()).collect();
@@ -214,10 +219,16 @@ fn on_entry_points<'a, 'f>(
         ports.all(|port| is_on(way, port.number).is_some_and(|(is_on, ..)| !is_on))
     };
     if ways.iter().all(is_elsewhere) {
-        entry.doubt.get_or_insert("no port of a balancer leads to its entry points".to_owned());
+        let why = "no port of a balancer leads to its entry points".to_owned();
+        // A route without a host is often meant for the cluster's inside, as Traefik's dashboard is.
+        if route.host == ANY_HOST {
+            entry.doubt = Some(why);
+        } else if entry.unjudged.is_empty() && ways.iter().any(has_it) {
+            entry.unjudged.push((route.object, why));
+        }
     }
     if ways.len() == MOST_WAYS {
-        entry.doubt.get_or_insert(format!("only the first {MOST_WAYS} of its balancers were followed"));
+        entry.unjudged.push((route.object, format!("only the first {MOST_WAYS} of its balancers were followed")));
     }
     Entry { ways, ..entry }
 }

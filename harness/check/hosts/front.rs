@@ -75,7 +75,11 @@ pub fn without_https(ways: &[Way<'_, '_>], trace: &mut Trace) -> Option<Located>
     let (service, has_no_tls) =
         (&*first.front.service, ways.iter().all(is_plain) && first.front.service.unfilled().is_none());
     let lack = format!("the Service {} has no port 443", service.name());
-    trace.doubt(Hop::Balancer, &lack);
+    if has_no_tls {
+        trace.doubt(Hop::Balancer, &lack);
+    } else {
+        trace.give_up(Hop::Balancer, service, &lack);
+    }
     let finding =
         Finding::error(Code::PortNotServed, format!("{lack}, so nothing answers HTTPS"), "add port 443 to the Service");
     has_no_tls.then(|| Located::new(finding, service, &["spec", "ports"]).at(Hop::Balancer))

@@ -8,6 +8,7 @@ use crate::check::located::{Anchor, Located};
 use crate::check::rules::{
     Absence, BalancedService, CheckContext, RouteMismatch, Way, absence, describe_listeners, refuses,
 };
+use crate::objects::Manifest;
 use crate::objects::gateway::{Gateway, Listener, ParentRef, Route};
 use crate::objects::names::is_misspelling;
 use crate::provider::Severity;
@@ -15,13 +16,16 @@ use crate::support::json::is_placeholder;
 use crate::support::shortened;
 
 /// Why one parent does not serve the route.
-enum Miss {
+enum Miss<'a> {
     /// A mistake, whatever the other parents do.
     Wrong(Box<Located>),
     /// Another parent may be meant for this host.
     Refused(Box<Located>),
     Absent,
-    Unknown(String),
+    /// This object cannot be judged.
+    Unknown(&'a Manifest, String),
+    /// The cluster has one gap for all routes, since no ingress was judged.
+    NoIngress(String),
 }
 
 pub fn of_route<'a, 'f>(
@@ -38,7 +42,8 @@ pub fn of_route<'a, 'f>(
             Ok(()) => {}
             Err(Miss::Wrong(finding)) => raised.findings.add(finding.on(Anchor::Host(of_host.host.clone()))),
             Err(Miss::Refused(finding)) => refusals.push(finding.on(Anchor::Host(of_host.host.clone()))),
-            Err(Miss::Unknown(why)) => entry.doubt = Some(why),
+            Err(Miss::Unknown(object, why)) => entry.unjudged.push((object, why)),
+            Err(Miss::NoIngress(why)) => entry.doubt = Some(why),
             Err(Miss::Absent) => {
                 absent += 1;
                 entry.doubt = Some(format!(
@@ -48,10 +53,12 @@ pub fn of_route<'a, 'f>(
             }
         }
     }
-    if let Some(reason) = entry.doubt.as_ref().filter(|_| absent == route.spec.parent_refs.len()) {
-        gap(route, reason, fronts, raised);
+    match &entry.doubt {
+        Some(reason) if absent == route.spec.parent_refs.len() => gap(route, reason, fronts, raised),
+        Some(reason) if absent > 0 => entry.unjudged.push((route, reason.clone())),
+        _ => {}
     }
-    if entry.tls.is_empty() && entry.doubt.is_none() {
+    if entry.tls.is_empty() && entry.doubt.is_none() && entry.unjudged.is_empty() {
         raised.findings.extend(refusals);
         entry.doubt = Some("no listener accepts the route".to_owned());
     }
@@ -69,7 +76,7 @@ struct Attachment<'r, 'a, 'f> {
 }
 
 impl<'a, 'f> Attachment<'_, 'a, 'f> {
-    fn add_to(&self, entry: &mut Entry<'a, 'f>) -> Result<(), Miss> {
+    fn add_to(&self, entry: &mut Entry<'a, 'f>) -> Result<(), Miss<'a>> {
         let holder = self.holder()?;
         let gateway = match &holder.spec.parent_ref {
             Some(parent) => parent_of(holder, parent, self.context.index).ok_or(Miss::Absent)?,
@@ -115,7 +122,7 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
     }
 
     /// The Gateway or the ListenerSet that has the listeners.
-    fn holder(&self) -> Result<&'a Gateway, Miss> {
+    fn holder(&self) -> Result<&'a Gateway, Miss<'a>> {
         let (parent, context) = (self.parent, self.context);
         if is_misspelling(parent.kind(), "Gateway") {
             return Err(Miss::Wrong(
@@ -123,16 +130,15 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
             ));
         }
         if parent.kind() != "Gateway" && parent.kind() != "ListenerSet" {
-            return Err(Miss::Unknown(format!("lblab does not follow a parent of the kind {}", parent.kind())));
+            let why = format!("lblab does not follow a parent of the kind {}", parent.kind());
+            return Err(Miss::Unknown(self.route, why));
         }
         if let Some(holder) = parent_of(self.route, parent, context.index) {
-            return holder.unfilled().map_or(Ok(holder), |reason| Err(Miss::Unknown(reason)));
+            return holder.unfilled().map_or(Ok(holder), |reason| Err(Miss::Unknown(holder, reason)));
         }
         if context.index.apart().is_some_and(|apart| parent_of(self.route, parent, apart).is_some()) {
-            return Err(Miss::Unknown(format!(
-                "its Gateway {} is in a part of the input that is checked separately",
-                parent.name
-            )));
+            let why = format!("its Gateway {} is in a part of the input that is checked separately", parent.name);
+            return Err(Miss::Unknown(self.route, why));
         }
         let namespace = parent.namespace.as_deref().or(self.route.namespace());
         match absence("Gateway", namespace, &parent.name, context) {
@@ -149,16 +155,18 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
     }
 
     /// Those that take the route for the host, each with its position. Never none.
-    fn listeners(&self, holder: &'a Gateway) -> Result<Vec<(usize, &'a Listener)>, Miss> {
+    fn listeners(&self, holder: &'a Gateway) -> Result<Vec<(usize, &'a Listener)>, Miss<'a>> {
         let miss = |RouteMismatch(why, fix)| Box::new(self.unserved(why, &fix).related_to([&**holder]));
         if self.parent.section_name.as_deref().is_some_and(is_placeholder) {
-            return Err(Miss::Unknown("its sectionName is still to be filled in".to_owned()));
+            return Err(Miss::Unknown(self.route, "its sectionName is still to be filled in".to_owned()));
         }
         let (mut taking, mut refusal) = (Vec::new(), None);
         for (at, listener) in holder.listeners().enumerate().filter(|(_, one)| self.parent.chooses(one)) {
             let asked = (self.route.kind(), self.route.namespace(), Some(self.host));
             let is_a_slip = listener.hostname.as_ref().is_some_and(|name| is_misspelling(name, self.host));
-            match refuses(listener, holder, asked, self.context).map_err(|Unknown(why)| Miss::Unknown(why))? {
+            match refuses(listener, holder, asked, self.context)
+                .map_err(|Unknown(why)| Miss::Unknown(self.route, why))?
+            {
                 None => taking.push((at, listener)),
                 Some(why) if is_a_slip && listener.protocol == "HTTPS" => refusal = Some((why, true)),
                 Some(why) => refusal = refusal.or(Some((why, false))),
@@ -203,7 +211,7 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
         })
     }
 
-    fn without_a_way(&self, gateway: &Gateway) -> Miss {
+    fn without_a_way(&self, gateway: &'a Gateway) -> Miss<'a> {
         let is_traefik = |way: &Way<'_, '_>| way.ingress().is_some_and(|it| it.program == Program::Traefik);
         let is_sure = controller_of(gateway, self.context.index) == Ok(Program::Traefik)
             && self.context.has_all("Deployment", None)
@@ -217,7 +225,11 @@ impl<'a, 'f> Attachment<'_, 'a, 'f> {
                 );
                 Miss::Wrong(finding.related_to(way.behind.workload.map(|it| &**it)).into())
             }
-            None => Miss::Unknown(format!("no Service that was judged serves the Gateway {}", gateway.name())),
+            None => {
+                let why = format!("no Service that was judged serves the Gateway {}", gateway.name());
+                let has_ingress = Way::all(self.fronts).any(|way| way.ingress().is_some());
+                if has_ingress { Miss::Unknown(gateway, why) } else { Miss::NoIngress(why) }
+            }
         }
     }
 
@@ -231,7 +243,7 @@ fn tls_of<'a>(holder: &'a Gateway, at: usize, listener: &'a Listener) -> Tls<'a>
         return if listener.protocol == "HTTP" { Tls::Off } else { Tls::Default };
     };
     match tls.certificate_refs.first() {
-        _ if tls.mode.as_deref() == Some("Passthrough") => Tls::Elsewhere("the listener passes TLS on to the pods"),
+        _ if tls.mode.as_deref() == Some("Passthrough") => Tls::Passthrough,
         Some(secret) if tls.certificate_refs.len() == 1 && secret.kind.as_ref().is_none_or(|kind| kind == "Secret") => {
             Tls::Secret(SecretUse {
                 user: holder,
@@ -240,6 +252,6 @@ fn tls_of<'a>(holder: &'a Gateway, at: usize, listener: &'a Listener) -> Tls<'a>
                 path: path(&[&"spec", &"listeners", &at, &"tls", &"certificateRefs", &0]),
             })
         }
-        _ => Tls::Elsewhere("the listener names several certificates, or none in a Secret"),
+        _ => Tls::Elsewhere(holder, "the listener names several certificates, or none in a Secret"),
     }
 }

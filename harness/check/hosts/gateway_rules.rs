@@ -21,7 +21,7 @@ pub fn judge(route: &HostRoute<'_>, tls: &[Tls<'_>], is_alone: bool, trace: &mut
         return None;
     }
     if rules().next().is_none() {
-        trace.doubt(Hop::Service, format!("the {} has no rule", route.object.title()));
+        trace.give_up(Hop::Service, route.object, format!("the {} has no rule", route.object.title()));
         return None;
     }
     if route.backends.is_empty() && rules().all(|rule| items(&rule["filters"]).all(only_edits)) {

@@ -12,6 +12,8 @@ use crate::objects::names::is_misspelling;
 use crate::objects::{Manifest, Workload};
 use crate::provider::{Code, Finding};
 
+const UNSEEN: &str = "its issuer was not seen";
+
 /// Raises what is wrong with cert-manager and its issuers, whether or not a certificate uses them.
 pub fn judge_all(context: &CheckContext<'_, '_>, raised: &mut Raised) {
     for issuer in context.index.issuers() {
@@ -40,7 +42,8 @@ pub fn judge<'a>(
     stopped_webhooks(context).filter(|one| is_cert_managers_own(one)).for_each(|one| trace.pass(Hop::Issuer, one));
     raised.findings.extend(unwatched(supply, context));
     if supply.certificate.is_some() && supplies.writing(request.object.namespace(), supply.secret).len() > 1 {
-        trace.doubt(Hop::Certificate, format!("several certificates ask for the Secret {}", supply.secret));
+        let why = format!("several certificates ask for the Secret {}", supply.secret);
+        trace.give_up(Hop::Certificate, supply.object(), why);
     }
     let has_gateway_api = context.cert_manager.as_ref().and_then(|it| it.has_gateway_api());
     if request.object.with_listeners().is_some() && supply.certificate.is_none() && has_gateway_api == Some(false) {
@@ -61,12 +64,12 @@ pub fn judge<'a>(
             let finding = Finding::error(Code::MissingIssuer, cause, "did you mean cert-manager.io?");
             raised.findings.add(Located::new(finding, request.object, &["spec", "issuerRef", "group"]));
         }
-        let why = if group.is_empty() {
-            "its issuer was not seen".to_owned()
-        } else {
-            format!("lblab does not know the kind {kind} of {group}")
+        return match (group, request.issuer) {
+            // An issuer that is named and missing has its own finding or gap.
+            ("", Some(_)) => trace.doubt(Hop::Issuer, UNSEEN),
+            ("", None) => trace.give_up(Hop::Issuer, request.object, UNSEEN),
+            _ => trace.give_up(Hop::Issuer, request.object, format!("lblab does not know the kind {kind} of {group}")),
         };
-        return trace.doubt(Hop::Issuer, why);
     };
     trace.pass(Hop::Issuer, issuer);
     raised.findings.extend(fitness::unissuable(supply, issuer));

@@ -76,8 +76,10 @@ pub enum Tls<'a> {
     Default,
     /// An Ingress object has TLS for other hosts.
     Unlisted,
-    /// Something that lblab does not follow ends TLS.
-    Elsewhere(&'static str),
+    /// The pods end TLS.
+    Passthrough,
+    /// This object gets its certificate in a way that lblab does not follow.
+    Elsewhere(&'a Manifest, &'static str),
 }
 
 #[derive(Clone)]
@@ -182,10 +184,8 @@ fn ingress_tls<'a>(ingress: &'a IngressObject, host: &str) -> Tls<'a> {
     let traefik = TraefikAnnotations::of_ingress(&ingress.metadata);
     let has_resolver = traefik.has_tls() && traefik.get("tls.certresolver").is_some_and(|name| !name.is_empty());
     match entries.find(|(_, entry)| lists(entry)) {
-        _ if ingress.metadata.annotations.iter().any(passes_on) => {
-            Tls::Elsewhere("the ingress passes TLS on to the pods")
-        }
-        _ if has_resolver => Tls::Elsewhere(OWN_RESOLVER),
+        _ if ingress.metadata.annotations.iter().any(passes_on) => Tls::Passthrough,
+        _ if has_resolver => Tls::Elsewhere(ingress, OWN_RESOLVER),
         Some(entry) => SecretUse::of_ingress(ingress, entry).map_or(Tls::Default, Tls::Secret),
         None if ingress.tls_hosts().next().is_some() && host != ANY_HOST => Tls::Unlisted,
         None if traefik.has_tls() => Tls::Default,
@@ -238,7 +238,7 @@ fn of_ingress_route(object: &Object) -> Vec<HostRoute<'_>> {
         LazyLock::new(|| Regex::new(r"(?:^|[^!\w])(?:Host|host|HOST)\(([^)]*)\)").expect("it is a constant"));
     let spec = &object.object["spec"];
     let tls = match &spec["tls"] {
-        tls if tls["certResolver"].is_string() => Tls::Elsewhere(OWN_RESOLVER),
+        tls if tls["certResolver"].is_string() => Tls::Elsewhere(object, OWN_RESOLVER),
         tls if tls.is_object() => secret_at(object, &["spec", "tls", "secretName"]).unwrap_or(Tls::Default),
         _ => Tls::Off,
     };
@@ -269,8 +269,11 @@ fn of_other(object: &Object) -> Vec<HostRoute<'_>> {
     let has_gateway = strings(&spec["gateways"]).any(|name| name != "mesh");
     let hosts = spec["virtualhost"]["fqdn"].as_str().into_iter().chain(strings(&spec["hosts"]).filter(|_| has_gateway));
     let backends: Vec<_> = items(&spec["routes"]).enumerate().flat_map(|(at, route)| services_of(route, at)).collect();
-    let otherwise =
-        if has_gateway { Tls::Elsewhere("lblab does not follow the servers of Istio's own Gateway") } else { Tls::Off };
+    let otherwise = if has_gateway {
+        Tls::Elsewhere(object, "lblab does not follow the servers of Istio's own Gateway")
+    } else {
+        Tls::Off
+    };
     let tls = secret_at(object, &["spec", "virtualhost", "tls", "secretName"]).unwrap_or(otherwise);
     hosts
         .map(|host| HostRoute {

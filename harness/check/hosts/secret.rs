@@ -36,7 +36,7 @@ impl<'a> SecretRules<'_, 'a> {
             routes.iter().filter_map(|(_, tls)| if let Tls::Secret(it) = tls { Some(it) } else { None }).collect();
         let rank = |tls: &Tls<'_>| match tls {
             Tls::Secret(_) => 4,
-            Tls::Elsewhere(_) => 3,
+            Tls::Passthrough | Tls::Elsewhere(..) => 3,
             Tls::Default => 2,
             Tls::Unlisted => 1,
             Tls::Off => 0,
@@ -46,13 +46,13 @@ impl<'a> SecretRules<'_, 'a> {
                 trace.doubt(Hop::Secret, "TLS ends at the balancer, with a certificate of the provider's");
             }
             Some((_, Tls::Secret(_))) => uses.into_iter().for_each(|one| self.of_secret(one, trace, &mut served)),
-            Some((_, Tls::Elsewhere(why))) => trace.doubt(Hop::Secret, *why),
+            Some((_, Tls::Passthrough)) => trace.doubt(Hop::Secret, "the ingress passes TLS on to the pods"),
+            Some((_, Tls::Elsewhere(object, why))) => trace.give_up(Hop::Secret, object, *why),
             Some((route, Tls::Unlisted)) => self.unlisted(route, trace, &mut served),
-            Some((_, Tls::Default)) => self.by_default(trace, &mut served),
             Some((_, Tls::Off)) if self.supplies.covering(self.host, None).is_empty() => {
                 trace.note(Hop::Secret, "none, since no route asks for TLS")
             }
-            Some((_, Tls::Off)) => self.by_default(trace, &mut served),
+            Some((route, Tls::Default | Tls::Off)) => self.by_default(route, trace, &mut served),
             None => trace.doubt(Hop::Secret, "no listener accepts the host's route"),
         }
         served
@@ -200,7 +200,7 @@ impl<'a> SecretRules<'_, 'a> {
         if let Some(secret) = secrets.find(is_valid) {
             return self.of_secret(&secret, trace, served);
         }
-        self.by_default(trace, served);
+        self.by_default(route, trace, served);
         if served.supplies.is_empty() && !ingress.tls_hosts().chain([self.host]).any(is_placeholder) {
             let alike = ingress
                 .tls_hosts()
@@ -221,20 +221,22 @@ impl<'a> SecretRules<'_, 'a> {
         }
     }
 
-    fn by_default(&self, trace: &mut Trace, served: &mut Served) {
+    fn by_default(&self, route: &Manifest, trace: &mut Trace, served: &mut Served) {
         let default = self.ways.iter().find_map(|way| way.ingress()?.default_secret.as_ref());
         let writers =
             default.map(|(namespace, name)| self.supplies.writing(namespace.as_deref(), name)).unwrap_or_default();
+        // An ingress that was not judged has its own gap. A Secret that no Certificate makes is assumed to be valid.
+        let is_told_elsewhere =
+            self.ways.iter().all(|way| way.ingress().is_none()) || (default.is_some() && writers.is_empty());
+        let why = "no route names a Secret for the host, and lblab cannot tell whether the ingress's default \
+                   certificate covers the host";
         match writers.into_iter().find(|at| self.may_cover(&self.supplies.all[*at])) {
             Some(at) => {
                 trace.note(Hop::Secret, format!("the ingress's default, the Secret {}", self.supplies.all[at].secret));
                 served.supplies.push(at);
             }
-            None => trace.doubt(
-                Hop::Secret,
-                "no route names a Secret for the host, and lblab cannot tell whether the ingress's default \
-                 certificate covers the host",
-            ),
+            None if is_told_elsewhere || self.host == ANY_HOST => trace.doubt(Hop::Secret, why),
+            None => trace.give_up(Hop::Secret, route, why),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::check::hop::Hop;
 use crate::check::located::{Anchor, Findings};
-use crate::objects::{Gap, Manifest};
+use crate::objects::{Gap, Manifest, Subject};
 
 #[derive(Default)]
 pub struct Trace {
@@ -18,6 +18,8 @@ pub struct Trace {
     pub needs_self_check: Option<bool>,
     pub has_tls: bool,
     pub waiver: Option<String>,
+    /// The objects on the path that the rules have read, and cannot judge.
+    pub unjudged: Vec<Gap>,
 }
 
 #[derive(Clone, Default)]
@@ -66,9 +68,21 @@ impl Trace {
         self.hops.entry(hop).or_default().is_waiting = true;
     }
 
-    /// Says why the hop cannot be called sound.
+    /// Says why the hop cannot be called sound. The report must give the reason in another place too: as a finding, a
+    /// gap or an assumption. If it does not, use `give_up`.
     pub fn doubt(&mut self, hop: Hop, why: impl Into<String>) {
         self.hops.entry(hop).or_default().doubt.get_or_insert(why.into());
+    }
+
+    /// Says why the rules cannot judge an object at this hop. `check` reports that as a gap in the edge.
+    pub fn give_up(&mut self, hop: Hop, object: &Manifest, why: impl Into<String>) {
+        let why = why.into();
+        let advice = format!(
+            "test the host by hand or in a scenario. Then annotate the {} with `waive.lblab.test/unchecked: REASON`",
+            object.kind()
+        );
+        self.unjudged.push(Gap::object(Subject::Host, object, &why).in_edge(true).with_advice(advice));
+        self.doubt(hop, why);
     }
 
     pub fn pass(&mut self, hop: Hop, object: &Manifest) {
@@ -90,6 +104,7 @@ impl Trace {
             own.is_waiting |= noted.is_waiting;
         }
         self.anchors.extend(other.anchors.iter().cloned());
+        self.unjudged.extend(other.unjudged.iter().cloned());
         self.is_issued = self.is_issued.into_iter().chain(other.is_issued).min();
         self.days_left = self.days_left.into_iter().chain(other.days_left).min();
     }

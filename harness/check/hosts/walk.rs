@@ -156,7 +156,7 @@ impl<'a, 'f> Walk<'_, 'a, 'f> {
             }
             _ if object.kind() == "IngressRoute" => entry::of_ingress_route(route, around, raised),
             _ => Entry {
-                doubt: Some(format!("lblab does not follow the kind {}", object.kind())),
+                unjudged: vec![(object, format!("lblab does not follow the kind {}", object.kind()))],
                 tls: vec![route.tls.clone()],
                 ..Entry::default()
             },
@@ -167,6 +167,7 @@ impl<'a, 'f> Walk<'_, 'a, 'f> {
         };
         raised.findings.extend(finding.map(|finding| finding.on(Anchor::Host(route.host.clone()))));
         entry.doubt.iter().for_each(|why| trace.doubt(Hop::Route, why));
+        entry.unjudged.iter().for_each(|(object, why)| trace.give_up(Hop::Route, object, why));
         entry.gateways.iter().for_each(|gateway| trace.pass(Hop::Route, gateway));
         if !entry.spares_backends(object) {
             backend::judge(route, &entry.ways, self.context, trace, raised);

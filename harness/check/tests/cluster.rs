@@ -69,6 +69,7 @@ impl Cluster {
     pub fn verdict(&self) -> String {
         let report = check(&stream(&self.0), "--format json").json();
         let path = report["hosts"].as_array().unwrap().iter().find(|one| one["host"] == "shop.example.test").unwrap();
+        assert_unknown_hops_are_reported(path, &report);
         let of_hop = |hop: &Value| -> Vec<String> {
             let describe = |one: &Value| format!("{} {} at {}", one["severity"], one["code"], hop["hop"]);
             hop["findings"].as_array().unwrap().iter().map(describe).collect()
@@ -84,6 +85,12 @@ impl Cluster {
     }
 
     #[track_caller]
+    pub fn exits(self, code: u8) -> Self {
+        check(&stream(&self.0), "--verbose").exits(code);
+        self
+    }
+
+    #[track_caller]
     pub fn says(self, words: &str) -> Self {
         assert!(self.text().contains(words), "`{words}` is not in:\n{}", self.text());
         self
@@ -93,6 +100,17 @@ impl Cluster {
         let (kind, name) = title.split_once(' ').unwrap();
         self.0.iter().position(|one| one["kind"] == kind && one["metadata"]["name"] == name).expect(title)
     }
+}
+
+/// An unknown hop needs a gap, a finding or an assumption, or else the host would pass in silence.
+fn assert_unknown_hops_are_reported(path: &Value, report: &Value) {
+    let items = |list: &Value| list.as_array().unwrap().clone();
+    let hops = items(&path["hops"]);
+    let is_assumed = |hop: &Value| ["dns", "service", "pods", "secret"].contains(&hop["hop"].as_str().unwrap());
+    let is_open = hops.iter().any(|hop| hop["state"] == "unknown" && !is_assumed(hop));
+    let is_reported = items(&report["skipped"]).iter().any(|gap| gap["edge"] == true)
+        || hops.iter().any(|hop| !items(&hop["findings"]).is_empty());
+    assert!(!is_open || is_reported, "an unknown hop fails nothing: {path:#}");
 }
 
 fn yaml(text: &str) -> Value {

@@ -18,5 +18,6 @@ mod samples;
 mod solvers;
 mod support;
 mod traefik_routes;
+mod unjudged;
 mod validation;
 mod verdicts;

@@ -152,7 +152,7 @@ fn traefik_must_be_able_to_build_a_middleware() {
         with("basicAuth: {secret: users}").is("unknown").says("Secret shop/users").add(secret).is("sound");
         with("errors: {service: {name: pages@file}}").is("unknown").says("pages@file was not seen");
         for spec in ["forwardAuth: {}", "plugin: {}", "compres: {}", "rateLimit: {redis: {}}"] {
-            with(spec).is("unknown").says("lblab does not check").says("Next: check the unknown hosts by hand");
+            with(spec).is("unknown").says("lblab does not check").exits(4);
         }
     }
 }

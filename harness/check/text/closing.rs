@@ -8,13 +8,7 @@ use crate::provider::Severity;
 impl Reports {
     pub fn closing(&self) -> String {
         let counts = format!("errors: {}, warnings: {}", self.count(Severity::Error), self.count(Severity::Warning));
-        let mut hosts = self.0.iter().flat_map(|report| &report.hosts);
-        let if_clean = if hosts.any(|host| host.state == HostState::Unknown) {
-            "check the unknown hosts by hand. --verbose says why each is unknown, and none of them fails the check"
-        } else {
-            "nothing; the edge has no error and no gap"
-        };
-        format!("{}\nNext: {}", self.totals(&counts), self.next_step(if_clean))
+        format!("{}\nNext: {}", self.totals(&counts), self.next_step("nothing; the edge has no error and no gap"))
     }
 
     /// Counts of what is rare appear only where there is some.
@@ -41,6 +35,8 @@ impl Reports {
             Some(Remedy::Advice(advice)) => Some(advice.clone()),
             _ => None,
         });
+        let mut hosts = self.0.iter().flat_map(|report| &report.hosts);
+        let has_unknown_host = hosts.any(|host| host.state == HostState::Unknown);
         let step = match () {
             () if self.damaged().next().is_some() => "repair the damaged files",
             () if self.count(Severity::Error) > 0 && self.edge_gaps().any(needs_fetch) => {
@@ -62,6 +58,9 @@ impl Reports {
             }
             () if self.count(Severity::Warning) > 0 => {
                 "read the warnings. They fail the check only with --deny warnings"
+            }
+            () if has_unknown_host => {
+                "confirm what is assumed or waived for the unknown hosts. --verbose says why each host is unknown"
             }
             () => if_clean,
         };

@@ -15,4 +15,4 @@ mod verdict;
 pub use controller::Traefik;
 pub use references::{Leads, Reference, follow};
 pub use route::TraefikRoute;
-pub use service::may_lack_pods;
+pub use service::{is_traefiks_own, may_lack_pods};

@@ -7,7 +7,7 @@ use super::controller::Traefik;
 use super::references::Reference;
 use super::values::{is_among, one_of};
 use super::verdict::{doubt, dropped, worst};
-use crate::check::hosts::routes::Dropped;
+use crate::check::hosts::routes::{Backend, Dropped};
 use crate::check::ingress::RouteChecks;
 use crate::check::rules::Way;
 use crate::objects::{Object, Service};
@@ -46,6 +46,12 @@ pub fn has_weight(owner: &str, services: &Value) -> Result<(), Dropped> {
         return Ok(());
     }
     dropped(format!("{owner} gives each Service the weight 0"), "give a Service a weight above 0")
+}
+
+/// Whether Traefik itself answers, as it does for its dashboard.
+pub fn is_traefiks_own(backend: &Backend<'_>) -> bool {
+    let name = backend.name.strip_suffix("@internal");
+    name.is_some_and(|name| is_among("acme-http api dashboard noop ping prometheus rest", name))
 }
 
 /// Whether requests succeed although the Service has no pods. It is a mirror then, or it has the weight 0.
