@@ -22,6 +22,8 @@ mod secret;
 mod supply;
 mod trace;
 mod traefik;
+mod values;
+mod verdict;
 mod walk;
 
 pub use assemble::assemble;

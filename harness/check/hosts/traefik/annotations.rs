@@ -1,9 +1,9 @@
 //! Traefik's annotations on an Ingress object and on its Services. Traefik skips an object if one does not parse.
 
 use super::rule::Syntax;
-use super::values::{is_among, one_of, pattern};
-use super::verdict::{doubt, dropped, worst};
 use crate::check::hosts::routes::Dropped;
+use crate::check::hosts::values::{is_among, one_of, pattern};
+use crate::check::hosts::verdict::{doubt, dropped, worst};
 use crate::check::ingress::TraefikAnnotations;
 use crate::objects::Manifest;
 use crate::support::go::go_bool;

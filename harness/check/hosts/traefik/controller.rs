@@ -1,7 +1,7 @@
 //! The Traefik that has taken a route.
 
-use super::verdict::doubt;
 use crate::check::hosts::routes::Dropped;
+use crate::check::hosts::verdict::doubt;
 use crate::check::ingress::TraefikChecks;
 use crate::check::rules::CheckContext;
 use crate::provider::settings::Version;

@@ -2,9 +2,9 @@
 
 use super::controller::Traefik;
 use super::references::find_by_id;
-use super::verdict::{doubt, dropped, worst};
 use super::{middleware, service, tls_option};
 use crate::check::hosts::routes::Dropped;
+use crate::check::hosts::verdict::{doubt, dropped, worst};
 use crate::objects::Manifest;
 use crate::objects::names::qualified;
 use crate::provider::settings::Version;

@@ -4,9 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::controller::Traefik;
-use super::values::{is_among, one_of, pattern, range};
-use super::verdict::{doubt, dropped, worst};
 use crate::check::hosts::routes::Dropped;
+use crate::check::hosts::values::{is_among, one_of, pattern, range};
+use crate::check::hosts::verdict::{doubt, dropped, worst};
 use crate::objects::Manifest;
 use crate::objects::names::qualified;
 use crate::provider::settings::Version;

@@ -9,8 +9,6 @@ mod route;
 mod rule;
 mod service;
 mod tls_option;
-mod values;
-mod verdict;
 
 pub use controller::Traefik;
 pub use references::{Leads, Reference, follow};

@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::verdict::dropped;
 use crate::check::hosts::routes::{Backend, Dropped};
+use crate::check::hosts::verdict::dropped;
 use crate::objects::names::qualified;
 use crate::objects::{Index, Manifest};
 use crate::support::json::{is_placeholder, items};

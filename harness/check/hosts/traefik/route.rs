@@ -3,9 +3,9 @@
 use super::controller::Traefik;
 use super::references::{Leads, Reference, follow, named_by};
 use super::rule::{self, Syntax};
-use super::verdict::{doubt, dropped, worst};
 use super::{annotations, lookup, service};
 use crate::check::hosts::routes::{Backend, Dropped, HostRoute, Tls};
+use crate::check::hosts::verdict::{doubt, dropped, worst};
 use crate::check::ingress::{RouteOptions, TraefikAnnotations};
 use crate::objects::{Manifest, may_be_one_namespace};
 use crate::provider::settings::Version;

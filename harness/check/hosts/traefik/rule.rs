@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::values::{is_among, pattern, range};
-use super::verdict::{doubt, dropped, worst};
 use crate::check::hosts::routes::Dropped;
+use crate::check::hosts::values::{is_among, pattern, range};
+use crate::check::hosts::verdict::{doubt, dropped, worst};
 use crate::support::json::{is_placeholder, is_variable};
 use crate::support::{REDACTED, shortened};
 

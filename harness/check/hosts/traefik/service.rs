@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::controller::Traefik;
 use super::references::Reference;
-use super::values::{is_among, one_of};
-use super::verdict::{doubt, dropped, worst};
 use crate::check::hosts::routes::{Backend, Dropped};
+use crate::check::hosts::values::{is_among, one_of};
+use crate::check::hosts::verdict::{doubt, dropped, worst};
 use crate::check::ingress::RouteChecks;
 use crate::check::rules::Way;
 use crate::objects::{Object, Service};

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::values::{is_among, one_of};
-use super::verdict::{dropped, worst};
 use crate::check::hosts::routes::Dropped;
+use crate::check::hosts::values::{is_among, one_of};
+use crate::check::hosts::verdict::{dropped, worst};
 use crate::support::json::{is_set, is_variable, strings, text};
 use crate::support::shortened;
 

@@ -1,4 +1,4 @@
-//! Values that several of Traefik's objects hold. In each function, `owner` names the object in a message.
+//! Values that several objects of an ingress hold. In each function, `owner` names the object in a message.
 
 use std::net::IpAddr;
 
