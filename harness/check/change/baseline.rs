@@ -80,6 +80,14 @@ impl Verdicts {
     }
 }
 
+/// Whether the finding's waiver was written for other findings, and covers this one only by its code.
+pub fn is_beyond_its_waiver(finding: &Located, waived_before: &[Located]) -> bool {
+    let has_the_waiver =
+        |one: &&Located| (one.code, &one.object, &one.waiver) == (finding.code, &finding.object, &finding.waiver);
+    let covered: Vec<Identity> = waived_before.iter().filter(has_the_waiver).map(Identity::of).collect();
+    !covered.is_empty() && !covered.contains(&Identity::of(finding))
+}
+
 impl Identity {
     fn of(finding: &Located) -> Self {
         static COUNTED: LazyLock<Regex> = LazyLock::new(|| regex(r" \(named in \d+ places\)$"));

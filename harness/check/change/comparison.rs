@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::baseline::Verdicts;
+use super::baseline::{Verdicts, is_beyond_its_waiver};
 use super::transition::Transition;
 use super::{address, hosts, pairs, policy, proxy, pruning, rollout};
 use crate::check::judge::check_states;
@@ -109,6 +109,13 @@ fn compare(before: ClusterState, mut after: ClusterState, origin: &Origin, shown
         let (file, cause, fix) = (shown(&finding.file), shown(&finding.cause), shown(&finding.fix));
         Located { file, cause, fix, baseline, ..finding }
     };
+    for finding in report.waived.extract_if(.., |one| is_beyond_its_waiver(one, &before.report.waived)) {
+        let fix = format!(
+            "{}. The waiver was written for another finding. To accept this one too, change the waiver's reason",
+            finding.fix
+        );
+        report.findings.push(Located { fix, waiver: None, baseline: Some(Baseline::New), ..finding });
+    }
     for finding in transitions {
         match finding.waiver {
             Some(_) => report.waived.push(with_baseline(finding, None)),

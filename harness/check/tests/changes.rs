@@ -55,6 +55,27 @@ fn is_safe(before: &[Value], after: &[Value]) {
     assert_eq!(warnings(before, after), [""; 0]);
 }
 
+#[test]
+fn an_old_waiver_does_not_cover_a_new_finding() {
+    let with_ports = |reason: &str, ports: &[u16]| {
+        let path = |port: &u16| {
+            let backend = json!({"service": {"name": "edge", "port": {"number": port}}});
+            json!({"path": format!("/{port}"), "pathType": "Prefix", "backend": backend})
+        };
+        let route = json!({
+            "apiVersion": "networking.k8s.io/v1",
+            "kind": "Ingress",
+            "metadata": {"name": "a", "namespace": "edge", "annotations": {"waive.lblab.test/missing-port": reason}},
+            "spec": {"rules": [{"host": "a.test", "http": {"paths": Vec::from_iter(ports.iter().map(path))}}]},
+        });
+        [with_traefik(false, false), vec![route]].concat()
+    };
+    let before = with_ports("port 1 is retired", &[80, 1]);
+    assert_eq!(sorted(&compare(&before, &with_ports("port 1 is retired", &[1, 80]))), "");
+    assert_eq!(sorted(&compare(&before, &with_ports("port 1 is retired", &[2, 1]))), "new missing-port");
+    assert_eq!(sorted(&compare(&before, &with_ports("both are retired", &[2, 1]))), "");
+}
+
 fn with_traefik(sends: bool, reads: bool) -> Vec<Value> {
     let flags = "--entryPoints.web.proxyProtocol.trustedIPs=10.0.0.0/8 \
         --entryPoints.websecure.proxyProtocol.trustedIPs=10.0.0.0/8";
