@@ -43,7 +43,9 @@ impl<'a> Entry<'a, '_> {
                 (RouteChecks::Traefik(checks), _) => {
                     TraefikRoute { route, traefik: Traefik { checks, context } }.judge(&options_of(route))
                 }
-                (RouteChecks::Nginx(checks), Some(ingress)) => nginx_route::judge(ingress, of_host, checks, context),
+                (RouteChecks::Nginx(checks), Some(ingress)) => {
+                    nginx_route::judge((route, ingress), of_host, checks, context)
+                }
                 _ => Ok(()),
             };
             let warning =

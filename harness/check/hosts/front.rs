@@ -8,7 +8,8 @@ use crate::check::hop::Hop;
 use crate::check::ingress::{Program, Speaks, Unknown, start_failures};
 use crate::check::located::{Anchor, Located};
 use crate::check::providers::Server;
-use crate::check::rules::{BalancedService, CheckContext, Flow, Pods, Way};
+use crate::check::rules::{BalancedService, CheckContext, Flow, ListenerPath, Pods, Way, blind_filter};
+use crate::check::waiver;
 use crate::objects::{Object, Workload};
 use crate::provider::{Code, Finding, Provider};
 use crate::support::json::items;
@@ -45,8 +46,20 @@ pub fn judge<'a>(front: &BalancedService<'a>, context: &CheckContext<'a, '_>, ra
         findings.extend(way.behind.workload.into_iter().flat_map(|workload| cannot_start(workload, context)));
         findings.extend(shut_out(way, context));
         findings.extend(controller_down(way, context));
+        let paths = front.balanced.used_listeners().map(|listener| ListenerPath {
+            balanced: &front.balanced,
+            listener,
+            behind: way.behind,
+            context,
+        });
+        let is_accepted = waiver::reason(service, Code::ClientAddressLost).is_some();
+        if let Some(filter) = paths.filter(|_| !is_accepted).find_map(|path| blind_filter(&path)) {
+            let why =
+                format!("{filter} admits clients by an address that does not arrive, so it may refuse all of them");
+            trace.give_up(Hop::Ingress, service, why);
+        }
         let reloads = way.pods(context).flat_map(|pod| context.observed.warnings(pod, "RELOAD"));
-        reloads.filter(|event| event.contains("RELOAD")).for_each(|event| trace.doubt(Hop::Ingress, event));
+        reloads.filter(|event| event.contains("RELOAD")).for_each(|event| trace.give_up(Hop::Ingress, service, event));
     }
     findings
         .into_iter()

@@ -11,6 +11,8 @@ use crate::objects::cert_manager::Issuer;
 use crate::objects::names::is_misspelling;
 use crate::objects::{Manifest, Workload};
 use crate::provider::{Code, Finding};
+use crate::support::json::text;
+use crate::support::shortened;
 
 const UNSEEN: &str = "its issuer was not seen";
 
@@ -40,7 +42,7 @@ pub fn judge<'a>(
     let request = supply.request;
     context.cert_manager_pods.iter().for_each(|workload| trace.pass(Hop::Issuer, workload));
     stopped_webhooks(context).filter(|one| is_cert_managers_own(one)).for_each(|one| trace.pass(Hop::Issuer, one));
-    raised.findings.extend(unwatched(supply, context));
+    raised.findings.extend(unwatched(supply, context).into_iter().chain(fitness::unreadable_lifetime(supply)));
     if supply.certificate.is_some() && supplies.writing(request.object.namespace(), supply.secret).len() > 1 {
         let why = format!("several certificates ask for the Secret {}", supply.secret);
         trace.give_up(Hop::Certificate, supply.object(), why);
@@ -82,13 +84,17 @@ pub fn judge<'a>(
     match context.observed.condition(issuer, &issuer.object["status"]["conditions"], "Ready") {
         Some(_) => trace.observe(Hop::Issuer, detail),
         None if context.observed.is_running(issuer) => {
-            trace.doubt(Hop::Issuer, format!("cert-manager has not processed the {detail}"))
+            trace.give_up(Hop::Issuer, issuer, format!("cert-manager has not processed the {detail}"))
         }
         None => trace.note(Hop::Issuer, detail),
     }
     if context.observed.snapshot.is_some() && context.cert_manager_pods.is_none() {
-        trace.doubt(Hop::Issuer, "no controller of cert-manager was seen");
+        trace.give_up(Hop::Issuer, issuer, "no controller of cert-manager was seen");
     }
+}
+
+fn is_served(group: &str, context: &CheckContext<'_, '_>) -> bool {
+    context.indexes().flat_map(|index| index.all("APIService")).any(|one| one.text("/spec/group") == Some(group))
 }
 
 /// Notes how the certificate's name for this host is proved. Answers with the way that a challenge takes.
@@ -118,10 +124,18 @@ pub fn prove<'a, 'f>(
         None => {
             trace.note(Hop::Solver, "DNS-01, with credentials that lblab does not read");
             let pointer = format!("/spec/acme/solvers/{}/dns01/webhook", proof.solver);
-            let has_webhook = issuer.is_some_and(|issuer| issuer.object.pointer(&pointer).is_some());
+            let group = issuer.and_then(|issuer| issuer.object.pointer(&pointer)).map(|it| text(&it["groupName"]));
+            let has_webhook = group.is_some();
+            if let Some((issuer, group)) =
+                issuer.zip(group).filter(|(it, group)| !it.is_live() && !is_served(group, context))
+            {
+                let why = format!("no APIService was seen for the DNS-01 webhook of the group {}", shortened(group));
+                trace.give_up(Hop::Solver, issuer, why);
+            }
             for webhook in stopped_webhooks(context).filter(|one| has_webhook && !is_cert_managers_own(one)) {
-                trace.doubt(
+                trace.give_up(
                     Hop::Solver,
+                    webhook,
                     format!("the {}, which may serve this solver, has no ready pod", webhook.title()),
                 );
             }

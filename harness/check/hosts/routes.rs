@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::ServicePort;
-use k8s_openapi::api::networking::v1::{IngressBackend, IngressTLS};
+use k8s_openapi::api::networking::v1::{HTTPIngressPath, IngressBackend, IngressTLS};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use regex::Regex;
 use serde::Deserialize;
@@ -43,6 +43,16 @@ pub struct Backend<'a> {
     pub port: Option<IntOrString>,
     /// Where the route names it.
     pub path: Vec<String>,
+}
+
+impl<'a> HostRoute<'a> {
+    /// Those that an Ingress object has for this host.
+    pub fn ingress_paths(&self) -> impl Iterator<Item = &'a HTTPIngressPath> {
+        let is_own = |host: &str| host.to_lowercase() == self.host || (host.is_empty() && self.host == ANY_HOST);
+        let rules = self.object.ingress().into_iter().flat_map(IngressObject::rules);
+        let own = rules.filter(move |rule| is_own(rule.host.as_deref().unwrap_or_default()));
+        own.flat_map(|rule| &rule.http).flat_map(|http| &http.paths)
+    }
 }
 
 impl<'a> Backend<'a> {
@@ -302,6 +312,6 @@ fn secret_at<'a>(user: &'a Manifest, keys: &[&str]) -> Option<Tls<'a>> {
     Some(Tls::Secret(SecretUse { user, namespace, name, path: keys.iter().map(ToString::to_string).collect() }))
 }
 
-const KINDS: [&str; 7] =
+pub const KINDS: [&str; 7] =
     ["Ingress", "HTTPRoute", "GRPCRoute", "TLSRoute", "IngressRoute", "HTTPProxy", "VirtualService"];
 const OWN_RESOLVER: &str = "Traefik gets the certificate by itself";

@@ -82,6 +82,7 @@ impl Trace {
             object.kind()
         );
         self.unjudged.push(Gap::object(Subject::Host, object, &why).in_edge(true).with_advice(advice));
+        self.waiver = self.waiver.take().or_else(|| Gap::waiver_of(object));
         self.doubt(hop, why);
     }
 

@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::entry::{self, Entry};
+use super::extensions::{Policies, note_filters};
 use super::routes::{self, HostRoute, Tls};
 use super::secret::SecretRules;
 use super::supply::Supplies;
 use super::trace::{Raised, Role, Trace};
-use super::{backend, fitness, front, gateway_entry, gateway_rules, gateway_status, issuance, issuer, probe};
+use super::{
+    backend, fitness, front, gateway_entry, gateway_rules, gateway_status, issuance, issuer, probe, unfollowed,
+};
 use crate::check::hop::Hop;
 use crate::check::located::{Anchor, Located};
 use crate::check::rules::{BalancedService, CheckContext, Proofs, Way, solvers};
@@ -29,7 +32,8 @@ pub fn walk<'a>(fronts: &[BalancedService<'a>], context: &CheckContext<'a, '_>, 
         trace
     };
     let of_supplies = supplies.all.iter().map(of_supply).collect();
-    let walk = Walk { fronts, context, proofs: &proofs, supplies: &supplies, of_fronts, of_supplies };
+    let policies = Policies::of(context.index);
+    let walk = Walk { fronts, context, proofs: &proofs, supplies: &supplies, policies, of_fronts, of_supplies };
     hosts(&supplies, context)
         .into_iter()
         .map(|(host, named)| (host.clone(), walk.host(&host, &named, raised)))
@@ -47,6 +51,7 @@ fn hosts<'a>(supplies: &Supplies<'a>, context: &CheckContext<'a, '_>) -> BTreeMa
     let mut hosts = BTreeMap::<String, Named<'a>>::new();
     routes::all(context.index)
         .into_iter()
+        .chain(unfollowed::routes(context.index))
         .for_each(|route| hosts.entry(route.host.clone()).or_default().routes.push(route));
     let wildcards: Vec<String> = hosts.keys().filter(|host| host.starts_with('*')).cloned().collect();
     for (at, supply) in supplies.all.iter().enumerate() {
@@ -72,6 +77,7 @@ struct Walk<'w, 'a, 'f> {
     context: &'w CheckContext<'a, 'w>,
     proofs: &'w Proofs<'a, 'f>,
     supplies: &'w Supplies<'a>,
+    policies: Policies<'a>,
     /// What all hosts of one balancer share, and all hosts of one certificate.
     of_fronts: HashMap<*const BalancedService<'a>, Trace>,
     of_supplies: Vec<Trace>,
@@ -169,6 +175,9 @@ impl<'a, 'f> Walk<'_, 'a, 'f> {
         entry.doubt.iter().for_each(|why| trace.doubt(Hop::Route, why));
         entry.unjudged.iter().for_each(|(object, why)| trace.give_up(Hop::Route, object, why));
         entry.gateways.iter().for_each(|gateway| trace.pass(Hop::Route, gateway));
+        if object.route().is_some() {
+            self.note_extensions(route, &entry.gateways, trace);
+        }
         if !entry.spares_backends(object) {
             backend::judge(route, &entry.ways, self.context, trace, raised);
         }
@@ -179,6 +188,16 @@ impl<'a, 'f> Walk<'_, 'a, 'f> {
             if entries.ways.iter().all(|known| !std::ptr::eq(known.behind, way.behind)) {
                 entries.ways.push(way);
             }
+        }
+    }
+
+    fn note_extensions(&self, route: &HostRoute<'a>, gateways: &[&'a Manifest], trace: &mut Trace) {
+        note_filters(route.object, trace);
+        gateways.iter().chain([&&**route.object]).for_each(|target| self.policies.note(Hop::Route, target, trace));
+        for backend in &route.backends {
+            let service =
+                self.context.index.find(backend.kind, backend.namespace.or(route.object.namespace()), backend.name);
+            service.into_iter().for_each(|service| self.policies.note(Hop::Service, service, trace));
         }
     }
 }

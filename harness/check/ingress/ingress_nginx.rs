@@ -43,11 +43,16 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
             container.setting("ingress-class").unwrap_or("nginx"),
         )
     };
+    let path_marks = path_marks(container, keys);
+    let dotless_version = container.version().filter(|_| path_marks.is_some_and(|marks| !marks.contains('.')));
     Ok(Ingress {
         checks: RouteChecks::Nginx(NginxChecks {
             allow_snippets: allow_snippets(container, keys),
             takes_unset: classes.takes_unset,
             writes_status: container.flag("update-status") != Some("false"),
+            has_webhook: container.setting("validating-webhook").is_some(),
+            path_marks,
+            global_auth: keys.first_set(&["global-auth-url"]),
         }),
         // The labels of a namespace are often set outside the input.
         classes: container.setting("watch-namespace-selector").is_none().then(|| vec![classes]),
@@ -55,7 +60,7 @@ pub fn read<'a>(container: &Container<'a, '_>) -> Result<Ingress<'a>, Unknown> {
         config_maps: keys.0.into_iter().chain(streams.0).collect(),
         default_secret: container.reference("default-ssl-certificate"),
         has_all_sockets: container.keys_from("tcp-services-configmap").is_ok(),
-        refuses_dotted_paths: refuses_dotted_paths(container, keys),
+        refuses_dotted_paths: dotless_version.map(|version| version.to_string()),
         ..Ingress::new(Program::IngressNginx, sockets.collect())
     })
 }
@@ -90,11 +95,11 @@ pub fn lacks_version_12(protocols: &str) -> bool {
 }
 
 /// The check of paths is on by default from 1.12.0. It takes a dot from 1.12.6 and 1.13.2.
-fn refuses_dotted_paths(container: &Container<'_, '_>, keys: Keys<'_>) -> Option<String> {
+fn path_marks(container: &Container<'_, '_>, keys: Keys<'_>) -> Option<&'static str> {
     let version = container.version().filter(|_| container.setting("validating-webhook").is_some())?;
     let is_on = keys.text("strict-validate-path-type").map_or(version >= Version(1, 12, 0), |value| value == "true");
     let takes_dots = version >= Version(1, 13, 2) || (Version(1, 12, 6)..Version(1, 13, 0)).contains(&version);
-    (is_on && !takes_dots).then(|| version.to_string())
+    is_on.then_some(if takes_dots { "/-_." } else { "/-_" })
 }
 
 /// From 1.9.0 its webhook refuses snippets by default. From 1.12.0 the controller drops them as too risky.

@@ -84,6 +84,11 @@ pub struct NginxChecks {
     pub allow_snippets: Option<String>,
     pub takes_unset: bool,
     pub writes_status: bool,
+    pub has_webhook: bool,
+    /// What an Exact or a Prefix path may have beside letters and digits, if the webhook checks that.
+    pub path_marks: Option<&'static str>,
+    /// The setting that sends each request to a server for authentication first.
+    pub global_auth: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]

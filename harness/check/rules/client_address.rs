@@ -42,6 +42,16 @@ pub fn lost(way: &ListenerPath<'_, '_>) -> Option<Finding> {
     Some(Finding::warning(Code::ClientAddressLost, cause, fix))
 }
 
+/// What admits clients by their address, where that address does not arrive. It then admits all of them, or none.
+pub fn blind_filter(way: &ListenerPath<'_, '_>) -> Option<String> {
+    let (ingress, socket) = lost(way).and(way.receiver())?;
+    match &socket.wants {
+        Some(Wants::Filter(setting)) => Some(setting.clone()),
+        Some(Wants::Forwarded(_)) => None,
+        None => filter(way, ingress),
+    }
+}
+
 /// Whether a setting of the ingress or of a route is of use only if the client's address arrives.
 pub fn needs_client_address(way: &ListenerPath<'_, '_>) -> bool {
     way.receiver().is_some_and(|(ingress, socket)| socket.wants.is_some() || filter(way, ingress).is_some())

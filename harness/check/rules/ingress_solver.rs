@@ -2,6 +2,7 @@
 
 use super::balancer::{BalancedService, Way};
 use super::context::CheckContext;
+use super::outranked::outranked;
 use super::port_80::{RouteMismatch, follow};
 use super::solver::{Followed, Solver};
 use super::solver_reach::obstacles;
@@ -39,6 +40,7 @@ pub fn follow_challenge<'a, 'f>(
         match followed {
             Ok(None) => {
                 let own = ingress.into_iter().flat_map(|ingress| refusals(solver, ingress, way, context));
+                let own = own.chain(outranked(solver, &route, way, context));
                 let findings: Vec<Located> = own.chain(obstacles(solver, way, context)).collect();
                 let followed = Followed { way: Some(way), findings };
                 if followed.findings.is_empty() {
@@ -99,24 +101,36 @@ fn refusals<'a>(
     context: &CheckContext<'a, '_>,
 ) -> Vec<Located> {
     let dotted = dotted_path(solver, ingress, context).map(|finding| finding.related_to(way.objects()));
-    [collision(solver, ingress.program), dotted, redirect(solver, ingress, context)].into_iter().flatten().collect()
+    [collision(solver, ingress, context), dotted, redirect(solver, ingress, context)].into_iter().flatten().collect()
 }
 
 /// F5 NGINX gives each host to one Ingress, the oldest.
-fn collision(solver: &Solver<'_>, program: Program) -> Option<Located> {
+fn collision(solver: &Solver<'_>, own: &Ingress<'_>, context: &CheckContext<'_, '_>) -> Option<Located> {
     let is_single = |ingress: &IngressObject| {
         ingress.annotation("nginx.org/mergeable-ingress-type").is_none()
             && ingress.annotation("acme.cert-manager.io/http01-edit-in-place") != Some("true")
     };
-    let (request, host) = solver
-        .proves
-        .filter(|(request, _)| program == Program::F5Nginx && request.object.ingress().is_some_and(is_single))?;
+    let program = own.program;
+    let (request, host) = solver.proves.filter(|_| program == Program::F5Nginx)?;
+    let has_the_host = |one: &&IngressObject| {
+        one.rule_hosts().any(|ruled| ruled == host)
+            && one.label(SOLVER_LABEL).is_none()
+            && own.takes(Class::of(one), one.namespace(), context.index) != Some(false)
+    };
+    // A Certificate's solver may add its path to an Ingress that it names.
+    let has_own_ingress = solver.http01.ingress.name.is_none()
+        && request.object.annotation("acme.cert-manager.io/http01-override-ingress-name").is_none();
+    let other = || context.index.ingresses().find(has_the_host).filter(|_| has_own_ingress);
+    let holder = request.object.ingress().or_else(other).filter(|holder| is_single(holder))?;
     let cause = format!(
         "{program} rejects the Ingress of {}, since the Ingress {} has the host {host} already",
         solver.describe(),
-        request.object.name()
+        holder.name()
     );
-    let fix = "annotate that Ingress with acme.cert-manager.io/http01-edit-in-place: \"true\"";
+    let fix = match request.object.ingress() {
+        Some(_) => "annotate that Ingress with acme.cert-manager.io/http01-edit-in-place: \"true\"",
+        None => "name that Ingress in the Certificate's annotation acme.cert-manager.io/http01-override-ingress-name",
+    };
     Some(solver.locate(Finding::warning(Code::SolverNotServed, cause, fix)))
 }
 

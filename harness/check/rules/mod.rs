@@ -12,6 +12,7 @@ mod ingress_solver;
 mod listener;
 mod listener_path;
 mod network_policy;
+mod outranked;
 mod port;
 mod port_80;
 mod port_finding;
@@ -26,7 +27,7 @@ mod udp;
 mod untaken;
 
 pub use balancer::{BalancedService, Balancer, Way};
-pub use client_address::needs_client_address;
+pub use client_address::{blind_filter, needs_client_address};
 pub use context::{CheckContext, Elsewhere};
 pub use defects::{defects, unquoted_keys};
 pub use doubt::{weigh, weigh_unread};

@@ -9,7 +9,7 @@ pub fn annotated(cluster: Cluster, annotations: &str) -> Cluster {
     cluster.edit("Ingress shop", &format!("metadata: {{annotations: {{{annotations}}}}}"))
 }
 
-fn with_nginx(version: &str, settings: &str) -> Cluster {
+pub fn with_nginx(version: &str, settings: &str) -> Cluster {
     let container = format!(
         "{{name: c, image: 'ingress-nginx/controller:{version}', args: [--http-port=8000, --https-port=8443, --configmap=edge/c]}}"
     );
@@ -26,8 +26,8 @@ fn with_nginx(version: &str, settings: &str) -> Cluster {
 fn ingress_nginx_drops_some_of_its_class() {
     let snippet = "nginx.ingress.kubernetes.io/server-snippet: a";
     annotated(with_nginx("v1.13.3", ""), snippet).is(DROPPED).says("annotations-risk-level: Critical");
-    annotated(with_nginx("v1.13.3", "annotations-risk-level: Critical"), snippet).is("sound");
-    annotated(with_nginx("v1.11.2", ""), snippet).is("sound");
+    annotated(with_nginx("v1.13.3", "annotations-risk-level: Critical"), snippet).is("unknown");
+    annotated(with_nginx("v1.11.2", ""), snippet).is("unknown");
     let sound = with_nginx("v1.13.3", "").is("sound");
     annotated(sound.clone(), "nginx.ingress.kubernetes.io/canary: 'true'").is(DROPPED).says("no main Ingress");
     sound.clone().edit("Ingress shop", "status: null").is("unknown").says("has written no address");
@@ -35,6 +35,42 @@ fn ingress_nginx_drops_some_of_its_class() {
     let unset = sound.edit("IngressClass traefik", default).edit("Ingress shop", "spec: {ingressClassName: null}");
     unset.as_files().is("sound");
     unset.is(DROPPED);
+}
+
+#[test]
+fn the_webhook_of_ingress_nginx_refuses_some_paths() {
+    let with_webhook = |settings: &str| with_nginx("v1.13.3", settings).flag("--validating-webhook=:8444").as_files();
+    let rules = |path: &str| {
+        format!(
+            "rules: [{{host: shop.example.test, http: {{paths: [{{{path}, \
+             backend: {{service: {{name: shop, port: {{number: 80}}}}}}}}]}}}}]"
+        )
+    };
+    let with_path = |cluster: Cluster, path: &str| cluster.edit("Ingress shop", &format!("spec: {{{}}}", rules(path)));
+    let pattern = "path: '/api(/|$)(.*)', pathType: Prefix";
+    with_path(with_webhook(""), pattern).is(DROPPED).says("ImplementationSpecific");
+    with_path(with_webhook(""), &pattern.replace("Prefix", "ImplementationSpecific")).is("sound");
+    with_path(with_webhook("strict-validate-path-type: 'false'"), pattern).is("sound");
+    let second = |path: &str| {
+        format!(
+            "{{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {{name: twin, namespace: shop}}, \
+             spec: {{ingressClassName: traefik, {}}}}}",
+            rules(&format!("path: {path}, pathType: Prefix"))
+        )
+    };
+    with_webhook("").add(&second("/api")).is("sound");
+    let twice = with_webhook("").add(&second("/")).is(DROPPED).says("the same host and the same path");
+    twice.edit("Ingress twin", "metadata: {annotations: {nginx.ingress.kubernetes.io/canary: 'true'}}").is("sound");
+    with_nginx("v1.13.3", "").as_files().add(&second("/")).is("sound");
+}
+
+#[test]
+fn ingress_nginx_must_parse_a_list_of_ranges() {
+    let denying = |ranges: &str| {
+        annotated(with_nginx("v1.13.3", ""), &format!("nginx.ingress.kubernetes.io/denylist-source-range: '{ranges}'"))
+    };
+    denying("10.0.0.0/8, 192.0.2.1").is("sound");
+    denying("10.0.0.0/33").is(DROPPED);
 }
 
 #[test]

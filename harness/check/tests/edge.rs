@@ -87,7 +87,8 @@ fn a_service_without_annotations_has_the_provider_of_its_cluster() {
 /// Traefik, its class, an issuer with these solvers, and a route with these annotations for the host.
 fn with_route(solvers: Value, annotations: Value, host: &str) -> Vec<Value> {
     let class = object("IngressClass", "traefik", json!({"controller": "traefik.io/ingress-controller"}));
-    let route = ingress("shop", json!({"ingressClassName": "traefik", "tls": [{"hosts": [host]}]}));
+    let route =
+        ingress("shop", json!({"ingressClassName": "traefik", "tls": [{"hosts": [host], "secretName": "shop"}]}));
     let issuer = acme_issuer(solvers);
     vec![service(hetzner(false), &WEB), traefik(""), class, issuer, annotated(route, annotations)]
 }

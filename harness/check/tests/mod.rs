@@ -10,6 +10,7 @@ mod edge;
 mod fields;
 mod gateways;
 mod ingresses;
+mod issuance;
 mod networks;
 mod observed;
 mod paths;

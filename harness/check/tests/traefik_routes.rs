@@ -281,6 +281,8 @@ fn tls_options_must_be_found_and_valid() {
         ("cipherSuites: [TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256], curvePreferences: [CurveP256]", "sound"),
         ("cipherSuites: [ECDHE-RSA-AES128-GCM-SHA256]", DROPPED),
         ("curvePreferences: [P-256]", DROPPED),
+        ("minVersion: VersionTLS12, maxVersion: VersionTLS12", "sound"),
+        ("minVersion: VersionTLS13, maxVersion: VersionTLS12", DROPPED),
         ("clientAuth: {clientAuthType: VerifyClientCertIfGiven}", DROPPED),
     ] {
         naming("own").add(&of_traefik("TLSOption", "own", spec)).is(verdict);

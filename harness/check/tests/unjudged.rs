@@ -1,7 +1,8 @@
 //! A host that depends on an object which the rules cannot judge does not pass.
 
 use super::cluster::Cluster;
-use super::dropped::annotated;
+use super::dropped::{annotated, with_nginx};
+use super::paths::with_a_gateway;
 
 const WAIVER: &str = "metadata: {annotations: {waive.lblab.test/unchecked: a scenario covers it}}";
 
@@ -56,6 +57,81 @@ fn an_unjudged_object_is_a_gap_until_that_object_waives_it() {
         cluster.clone().edit("Service shop", WAIVER).exits(4);
         cluster.edit(object, WAIVER).exits(0).says("waived: a scenario covers it");
     }
+}
+
+#[test]
+fn a_route_of_another_kind_is_listed_with_its_host() {
+    for (version, kind, spec) in [
+        ("traefik.io/v1alpha1", "IngressRouteTCP", "routes: [{match: 'HostSNI(`shop.example.test`)'}]"),
+        ("traefik.io/v1alpha1", "IngressRoutes", "routes: [{match: 'Host(`shop.example.test`)'}]"),
+        ("k8s.nginx.org/v1", "VirtualServer", "host: shop.example.test"),
+        ("route.openshift.io/v1", "Route", "host: shop.example.test"),
+    ] {
+        let route = format!("{{apiVersion: {version}, kind: {kind}, metadata: {{name: a}}, spec: {{{spec}}}}}");
+        let cluster = files().remove("Ingress shop").add(&route).is("unknown").exits(4);
+        cluster.says(&format!("does not follow the kind {kind}")).edit(&format!("{kind} a"), WAIVER).exits(0);
+    }
+    files().add("{apiVersion: ec2.aws.upbound.io/v1beta1, kind: Route, metadata: {name: a}}").exits(0);
+}
+
+#[test]
+fn only_the_harmless_annotations_of_ingress_nginx_pass() {
+    let with = |annotation: &str| {
+        annotated(with_nginx("v1.13.3", "").as_files(), &format!("nginx.ingress.kubernetes.io/{annotation}"))
+    };
+    for annotation in ["proxy-body-size: 8m", "ssl-redirect: 'false'", "permanent-redirect: 'https://a.test/'"] {
+        with(annotation).is("sound").exits(0);
+    }
+    for annotation in [
+        "auth-url: 'http://auth.shop'",
+        "auth-type: basic",
+        "proxy-ssl-secret: a/b",
+        "server-alias: a.test",
+        "from-to-www-redirect: 'true'",
+        "permanent-redirect: 'https://shop.example.test$request_uri'",
+    ] {
+        with(annotation).is("unknown").exits(4);
+    }
+    let for_all = with_nginx("v1.13.3", "global-auth-url: 'http://auth.shop'").as_files().is("unknown").exits(4);
+    annotated(for_all, "nginx.ingress.kubernetes.io/enable-global-auth: 'false'").is("sound");
+    annotated(files(), "nginx.ingress.kubernetes.io/use-regex: 'true'").is("unknown").says("which Traefik ignores");
+}
+
+#[test]
+fn a_filter_or_a_policy_of_gateway_api_is_a_gap() {
+    let sound = with_a_gateway().as_files().is("sound").exits(0);
+    let filter = "spec: {rules: [{backendRefs: [{name: shop, port: 80}], filters: [{type: ExtensionRef, \
+        extensionRef: {group: traefik.io, kind: Middleware, name: auth}}]}]}";
+    sound.clone().edit("HTTPRoute shop", filter).is("unknown").exits(4).says("the filter Middleware auth");
+    let with_policy = |group: &str, kind: &str, target: &str| {
+        sound.clone().add(&format!(
+            "{{apiVersion: {group}/v1, kind: {kind}, metadata: {{name: p, namespace: shop}}, \
+             spec: {{targetRefs: [{{{target}}}]}}}}"
+        ))
+    };
+    for (group, kind, target) in [
+        ("gateway.envoyproxy.io", "SecurityPolicy", "kind: HTTPRoute, name: shop"),
+        ("gateway.envoyproxy.io", "EnvoyExtensionPolicy", "kind: Gateway, name: g"),
+        ("gateway.networking.k8s.io", "BackendTLSPolicy", "kind: Service, name: shop"),
+    ] {
+        with_policy(group, kind, target).is("unknown").exits(4).edit(&format!("{kind} p"), WAIVER).exits(0);
+    }
+    with_policy("gateway.envoyproxy.io", "SecurityPolicy", "kind: HTTPRoute, name: other").is("sound");
+}
+
+#[test]
+fn an_allow_list_without_the_clients_address_is_a_gap() {
+    let list = "{apiVersion: traefik.io/v1alpha1, kind: Middleware, metadata: {name: a, namespace: shop}, \
+        spec: {ipAllowList: {sourceRange: [203.0.113.0/24]}}}";
+    let blind = files().add(list).is("unknown, warning client-address-lost at ingress").exits(4);
+    blind.edit("Service traefik", "metadata: {annotations: {waive.lblab.test/client-address-lost: a}}").exits(0);
+}
+
+#[test]
+fn a_wildcard_host_needs_a_traefik_that_knows_it() {
+    let rule = "spec: {routes: [{match: 'Host(`*.example.test`)', services: [{name: shop, port: 80}]}]}";
+    let wide = with_ingress_route("null", "").remove("Certificate shop").edit("IngressRoute shop", rule);
+    wide.exits(0).traefik("v3.5.0").exits(4).says("a wildcard in Host needs Traefik");
 }
 
 #[test]

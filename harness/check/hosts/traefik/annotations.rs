@@ -1,6 +1,7 @@
 //! Traefik's annotations on an Ingress object and on its Services. Traefik skips an object if one does not parse.
 
 use super::rule::Syntax;
+use crate::check::hosts::nginx_annotations;
 use crate::check::hosts::routes::Dropped;
 use crate::check::hosts::values::{is_among, one_of, pattern};
 use crate::check::hosts::verdict::{doubt, dropped, worst};
@@ -51,7 +52,11 @@ pub fn judge(object: &Manifest, syntax: Option<Syntax>) -> Result<(), Dropped> {
             }
         }
     };
-    worst(TraefikAnnotations::of(object).into_pairs().map(one))
+    let is_relied_on = |key: &str| key.starts_with("auth-") || is_among("rewrite-target use-regex", key);
+    let left_over = nginx_annotations::all(object).filter(|(key, _)| is_relied_on(key)).map(|(key, _)| {
+        doubt(format!("{owner} relies on ingress-nginx's annotation {}, which Traefik ignores", shortened(key)))
+    });
+    worst(TraefikAnnotations::of(object).into_pairs().map(one).chain(left_over))
 }
 
 const SWITCHES: &str = "nativelb nodeportlb observability.accesslogs observability.metrics observability.tracing \

@@ -92,12 +92,15 @@ impl<'a> TraefikRoute<'_, 'a> {
             1 => Ok(()),
             _ => service::has_weight("it", &rule["services"]),
         };
+        let is_wildcard = self.route.host.starts_with("*.");
+        let wildcard = if is_wildcard { self.traefik.needs(Version(3, 7, 0), "a wildcard in Host") } else { Ok(()) };
         let middlewares = items(&rule["middlewares"]).map(|one| ("Middleware", one));
         let options = spec["tls"].get("options").filter(|it| is_set(&it["name"])).map(|it| ("TLSOption", it));
         let others = middlewares.chain(options).map(|(kind, one)| Backend::written_as(one, kind, Vec::new()));
         worst([
             rule::judge(text(&rule["match"]), self.syntax(rule["syntax"].as_str())),
             served,
+            wildcard,
             self.references(object, others.chain(self.route.backends.iter().cloned()).collect()),
         ])
     }

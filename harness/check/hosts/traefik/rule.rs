@@ -1,5 +1,6 @@
 //! The `match` of an IngressRoute's route. Traefik parses it as an expression of Go.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -41,10 +42,19 @@ pub fn judge(rule: &str, syntax: Option<Syntax>) -> Result<(), Dropped> {
             "put each value in backticks, and join the matchers with && or ||. A line must end with that operator";
         return dropped(why, fix);
     }
+    if !rule.contains('!') && rule.split("||").any(wants_two_hosts) {
+        return dropped("its rule wants two hosts at once, so it takes no request", "join the hosts with ||");
+    }
     worst(CALL.captures_iter(rule).map(|call| {
         let (_, [name, arguments]) = call.extract();
         matcher(name, arguments, syntax)
     }))
+}
+
+fn wants_two_hosts(conjunction: &str) -> bool {
+    static HOST: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bHost\(`([\w.-]+)`\)").expect("it is a constant"));
+    let hosts = HOST.captures_iter(conjunction).map(|found| found[1].to_lowercase());
+    hosts.collect::<HashSet<_>>().len() > 1
 }
 
 fn is_expression(outline: &str) -> bool {
@@ -139,7 +149,9 @@ mod tests {
             ["Path(/a)", "Path('/a')", "Path(`a`)", "Path()", "Host(``)", "ClientIP(`10/8`)", "pathPrefix(`/`)", ""]
                 .map(str::to_owned),
         );
-        rules.extend(["Header(`a`)", "PathRegexp(`^/(?!a)`)", "Headers(`a`)"].map(str::to_owned));
+        rules.extend(
+            ["Host(`a`) && Host(`b`)", "Header(`a`)", "PathRegexp(`^/(?!a)`)", "Headers(`a`)"].map(str::to_owned),
+        );
         for rule in rules {
             assert!(is_refused(&rule, None), "{rule}");
         }

@@ -29,6 +29,10 @@ pub fn judge(owner: &str, spec: &Value) -> Result<(), Dropped> {
         let fix = "use Go's name for it, such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256";
         return dropped(format!("{owner} has the unknown cipher suite {}", shortened(name)), fix);
     }
+    let [least, most] = ["minVersion", "maxVersion"].map(|key| text(&spec[key]).strip_prefix("VersionTLS"));
+    if least.zip(most).is_some_and(|(least, most)| least > most) {
+        return dropped(format!("{owner} has a minVersion above its maxVersion"), "raise or remove the maxVersion");
+    }
     let clients = &spec["clientAuth"];
     let demand = text(&clients["clientAuthType"]);
     if demand.contains("Verify") && !is_set(&clients["secretNames"]) && !is_set(&clients["caFiles"]) {
