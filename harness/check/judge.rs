@@ -14,6 +14,7 @@ use super::service::{self, Judged};
 use super::state::{ClusterState, SetState};
 use super::tidy::tidy;
 use super::{edge, undeployed, waiver};
+use crate::objects::cert_manager::Issuer;
 use crate::objects::edge::{is_entry_point, is_for_deployment};
 use crate::objects::snapshot::Snapshot;
 use crate::objects::{Gap, Index, Inventory, Object, Service, Set, Standing};
@@ -230,6 +231,10 @@ fn assumptions(inventory: &Inventory, report: &Report, options: &Options) -> Vec
         (is_open(Hop::Service) || is_open(Hop::Pods), "the backends that were not seen exist"),
         (is_open(Hop::Secret), "the certificates that do not come from cert-manager are valid"),
         (has_hosts && options.node_subnets.is_empty(), "the nodes are within the ranges that the ingress trusts"),
+        (
+            has(|object| object.issuer().is_some_and(Issuer::needs_secrets)),
+            "the Secrets that the issuers name are valid",
+        ),
         (uses_certificates && !mentions_cert_manager, "cert-manager is installed"),
         (
             has(|object| is_entry_point(object)),

@@ -115,6 +115,12 @@ impl Issuer {
     pub fn solvers(&self) -> &[Solver] {
         self.spec.acme.as_ref().map_or(&[], |acme| &acme.solvers)
     }
+
+    /// Whether it signs or proves with a key or a token that the user supplies.
+    pub fn needs_secrets(&self) -> bool {
+        let is_own_ca = self.spec.acme.is_none() && self.at(&["spec", "selfSigned"]).is_none();
+        is_own_ca || self.solvers().iter().any(|solver| solver.dns01.is_some())
+    }
 }
 
 impl IssuerRef {

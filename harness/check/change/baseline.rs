@@ -7,6 +7,7 @@ use regex::Regex;
 
 use crate::check::located::Located;
 use crate::check::state::{PortState, SetState};
+use crate::objects::{Gap, Subject};
 use crate::provider::plan::Mode;
 use crate::provider::{Code, Severity};
 
@@ -86,6 +87,14 @@ pub fn is_beyond_its_waiver(finding: &Located, waived_before: &[Located]) -> boo
         |one: &&Located| (one.code, &one.object, &one.waiver) == (finding.code, &finding.object, &finding.waiver);
     let covered: Vec<Identity> = waived_before.iter().filter(has_the_waiver).map(Identity::of).collect();
     !covered.is_empty() && !covered.contains(&Identity::of(finding))
+}
+
+/// The same for a host's gap.
+pub fn gap_is_beyond_its_waiver(gap: &Gap, earlier: &[Gap]) -> bool {
+    let is_waived = |one: &Gap| one.subject == Subject::Host && one.waiver.is_some();
+    let covered =
+        || earlier.iter().filter(|one| is_waived(one) && (&one.object, &one.waiver) == (&gap.object, &gap.waiver));
+    is_waived(gap) && covered().next().is_some() && covered().all(|one| one.reason != gap.reason)
 }
 
 impl Identity {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::baseline::{Verdicts, is_beyond_its_waiver};
+use super::baseline::{Verdicts, gap_is_beyond_its_waiver, is_beyond_its_waiver};
 use super::transition::Transition;
 use super::{address, hosts, pairs, policy, proxy, pruning, rollout};
 use crate::check::judge::check_states;
@@ -115,6 +115,10 @@ fn compare(before: ClusterState, mut after: ClusterState, origin: &Origin, shown
             finding.fix
         );
         report.findings.push(Located { fix, waiver: None, baseline: Some(Baseline::New), ..finding });
+    }
+    for gap in report.skipped.iter_mut().filter(|gap| gap_is_beyond_its_waiver(gap, &before.report.skipped)) {
+        let advice = "test the host again, and change the reason of its waiver, which was written for another gap";
+        *gap = Gap { waiver: None, ..gap.clone() }.with_advice(advice);
     }
     for finding in transitions {
         match finding.waiver {

@@ -1,9 +1,9 @@
 //! Which ingress takes an Ingress object or an IngressRoute, and whether it serves that over HTTPS.
 
-use super::nginx_route;
 use super::routes::{ANY_HOST, Dropped, HostRoute, Tls};
 use super::trace::Raised;
 use super::traefik::{Traefik, TraefikRoute};
+use super::{nginx_route, other_annotations};
 use crate::check::ingress::RouteChecks;
 use crate::check::ingress::{Class, Program, RouteOptions, Routing, Speaks};
 use crate::check::located::Located;
@@ -46,16 +46,19 @@ impl<'a> Entry<'a, '_> {
                 (RouteChecks::Nginx(checks), Some(ingress)) => {
                     nginx_route::judge((route, ingress), of_host, checks, context)
                 }
-                _ => Ok(()),
+                _ => other_annotations::judge(object, of_host),
             };
-            let warning =
-                || Some(Dropped::Perhaps(context.observed.warnings(object, "CreateCertificate").into_iter().next()?));
+            let warning = || {
+                Some(Dropped::Perhaps(vec![context.observed.warnings(object, "CreateCertificate").into_iter().next()?]))
+            };
             match verdict.err().or_else(warning) {
                 Some(Dropped::Surely(mismatch)) => {
                     let workload = way.behind.workload.map(|it| &**it);
                     return Some(unserved(object, &["metadata", "name"], mismatch).related_to(workload));
                 }
-                Some(Dropped::Perhaps(why)) => self.unjudged.push((object, why)),
+                Some(Dropped::Perhaps(reasons)) => {
+                    self.unjudged.extend(reasons.into_iter().map(|why| (&**object, why)))
+                }
                 None => {}
             }
         }

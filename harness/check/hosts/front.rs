@@ -12,7 +12,7 @@ use crate::check::rules::{BalancedService, CheckContext, Flow, ListenerPath, Pod
 use crate::check::waiver;
 use crate::objects::{Object, Workload};
 use crate::provider::{Code, Finding, Provider};
-use crate::support::json::items;
+use crate::support::json::{items, pairs};
 
 pub fn judge<'a>(front: &BalancedService<'a>, context: &CheckContext<'a, '_>, raised: &mut Raised) -> Trace {
     let (mut trace, service) = (Trace::default(), &*front.service);
@@ -46,18 +46,7 @@ pub fn judge<'a>(front: &BalancedService<'a>, context: &CheckContext<'a, '_>, ra
         findings.extend(way.behind.workload.into_iter().flat_map(|workload| cannot_start(workload, context)));
         findings.extend(shut_out(way, context));
         findings.extend(controller_down(way, context));
-        let paths = front.balanced.used_listeners().map(|listener| ListenerPath {
-            balanced: &front.balanced,
-            listener,
-            behind: way.behind,
-            context,
-        });
-        let is_accepted = waiver::reason(service, Code::ClientAddressLost).is_some();
-        if let Some(filter) = paths.filter(|_| !is_accepted).find_map(|path| blind_filter(&path)) {
-            let why =
-                format!("{filter} admits clients by an address that does not arrive, so it may refuse all of them");
-            trace.give_up(Hop::Ingress, service, why);
-        }
+        note_settings(way, context, &mut trace);
         let reloads = way.pods(context).flat_map(|pod| context.observed.warnings(pod, "RELOAD"));
         reloads.filter(|event| event.contains("RELOAD")).for_each(|event| trace.give_up(Hop::Ingress, service, event));
     }
@@ -76,6 +65,25 @@ pub fn judge<'a>(front: &BalancedService<'a>, context: &CheckContext<'a, '_>, ra
         trace.join(&of_pods);
     }
     trace
+}
+
+/// The settings that hold for all hosts of an ingress, and that may fail their requests.
+fn note_settings<'a>(way: Way<'a, '_>, context: &CheckContext<'a, '_>, trace: &mut Trace) {
+    let (service, balanced) = (&*way.front.service, &way.front.balanced);
+    let is_accepted = waiver::reason(service, Code::ClientAddressLost).is_some();
+    let paths =
+        balanced.used_listeners().map(|listener| ListenerPath { balanced, listener, behind: way.behind, context });
+    if let Some(filter) = paths.filter(|_| !is_accepted).find_map(|path| blind_filter(&path)) {
+        let why = format!("{filter} admits clients by an address that does not arrive, so it may refuse all of them");
+        trace.give_up(Hop::Ingress, service, why);
+    }
+    for settings in way.ingress().iter().flat_map(|ingress| &ingress.config_maps) {
+        let is_snippet = |key: &str| key.contains("-snippet") && !key.starts_with("allow-");
+        for (key, _) in pairs(&settings.object["data"]).filter(|(key, value)| is_snippet(key) && !value.is_empty()) {
+            let why = format!("lblab does not check the {key} of the {}", settings.title());
+            trace.give_up(Hop::Ingress, settings, why);
+        }
+    }
 }
 
 /// For a host whose route has TLS.

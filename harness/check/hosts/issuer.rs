@@ -2,7 +2,7 @@
 
 use super::supply::{Supplies, Supply};
 use super::trace::{Raised, Role, Trace};
-use super::{fitness, pods};
+use super::{pods, unissuable};
 use crate::check::hop::Hop;
 use crate::check::ingress::Unknown;
 use crate::check::located::{Anchor, Located};
@@ -42,7 +42,7 @@ pub fn judge<'a>(
     let request = supply.request;
     context.cert_manager_pods.iter().for_each(|workload| trace.pass(Hop::Issuer, workload));
     stopped_webhooks(context).filter(|one| is_cert_managers_own(one)).for_each(|one| trace.pass(Hop::Issuer, one));
-    raised.findings.extend(unwatched(supply, context).into_iter().chain(fitness::unreadable_lifetime(supply)));
+    raised.findings.extend(unwatched(supply, context).into_iter().chain(unissuable::wrong_lifetime(supply)));
     if supply.certificate.is_some() && supplies.writing(request.object.namespace(), supply.secret).len() > 1 {
         let why = format!("several certificates ask for the Secret {}", supply.secret);
         trace.give_up(Hop::Certificate, supply.object(), why);
@@ -74,7 +74,7 @@ pub fn judge<'a>(
         };
     };
     trace.pass(Hop::Issuer, issuer);
-    raised.findings.extend(fitness::unissuable(supply, issuer));
+    raised.findings.extend(unissuable::refused(supply, issuer));
     // A CA's own certificate may be cert-manager's too.
     let of_ca = issuer.text("/spec/ca/secretName").map(|secret| supplies.writing(issuer.scope(), secret));
     for at in of_ca.into_iter().flatten() {

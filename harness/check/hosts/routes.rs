@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::ServicePort;
-use k8s_openapi::api::networking::v1::{HTTPIngressPath, IngressBackend, IngressTLS};
+use k8s_openapi::api::networking::v1::{HTTPIngressPath, IngressBackend, IngressRule, IngressTLS};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use regex::Regex;
 use serde::Deserialize;
@@ -48,9 +48,11 @@ pub struct Backend<'a> {
 impl<'a> HostRoute<'a> {
     /// Those that an Ingress object has for this host.
     pub fn ingress_paths(&self) -> impl Iterator<Item = &'a HTTPIngressPath> {
-        let is_own = |host: &str| host.to_lowercase() == self.host || (host.is_empty() && self.host == ANY_HOST);
-        let rules = self.object.ingress().into_iter().flat_map(IngressObject::rules);
-        let own = rules.filter(move |rule| is_own(rule.host.as_deref().unwrap_or_default()));
+        let rules = || self.object.ingress().into_iter().flat_map(IngressObject::rules);
+        let host_of = |rule: &IngressRule| rule.host.as_deref().unwrap_or_default().to_lowercase();
+        // A host without a rule of its own is served by the rules for any host.
+        let wanted = if rules().any(|rule| host_of(rule) == self.host) { self.host.as_str() } else { "" };
+        let own = rules().filter(move |rule| host_of(rule) == wanted);
         own.flat_map(|rule| &rule.http).flat_map(|http| &http.paths)
     }
 }
@@ -103,7 +105,8 @@ pub struct SecretUse<'a> {
 /// What becomes of a route that an ingress has taken.
 pub enum Dropped {
     Surely(RouteMismatch),
-    Perhaps(String),
+    /// Each part of it that lblab cannot judge.
+    Perhaps(Vec<String>),
 }
 
 pub fn all<'a>(index: &Index<'a>) -> Vec<HostRoute<'a>> {

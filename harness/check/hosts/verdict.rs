@@ -8,14 +8,17 @@ pub fn dropped<T>(why: impl Into<String>, fix: impl Into<String>) -> Result<T, D
 }
 
 pub fn doubt<T>(why: impl Into<String>) -> Result<T, Dropped> {
-    Err(Dropped::Perhaps(why.into()))
+    Err(Dropped::Perhaps(vec![why.into()]))
 }
 
-/// A doubt about one part must not hide that another is broken.
+/// A doubt about one part must hide neither that another is broken, nor a doubt about another.
 pub fn worst(verdicts: impl IntoIterator<Item = Result<(), Dropped>>) -> Result<(), Dropped> {
-    verdicts
-        .into_iter()
-        .filter_map(Result::err)
-        .min_by_key(|one| matches!(one, Dropped::Perhaps(_)))
-        .map_or(Ok(()), Err)
+    let mut doubts = Vec::new();
+    for verdict in verdicts.into_iter().filter_map(Result::err) {
+        match verdict {
+            Dropped::Surely(_) => return Err(verdict),
+            Dropped::Perhaps(reasons) => doubts.extend(reasons),
+        }
+    }
+    if doubts.is_empty() { Ok(()) } else { Err(Dropped::Perhaps(doubts)) }
 }

@@ -131,7 +131,7 @@ fn collision(solver: &Solver<'_>, own: &Ingress<'_>, context: &CheckContext<'_, 
         Some(_) => "annotate that Ingress with acme.cert-manager.io/http01-edit-in-place: \"true\"",
         None => "name that Ingress in the Certificate's annotation acme.cert-manager.io/http01-override-ingress-name",
     };
-    Some(solver.locate(Finding::warning(Code::SolverNotServed, cause, fix)))
+    Some(solver.locate(Finding::error(Code::SolverNotServed, cause, fix)))
 }
 
 /// <https://github.com/cert-manager/cert-manager/issues/7791>

@@ -76,6 +76,22 @@ fn an_old_waiver_does_not_cover_a_new_finding() {
     assert_eq!(sorted(&compare(&before, &with_ports("both are retired", &[2, 1]))), "");
 }
 
+#[test]
+fn an_old_waiver_does_not_cover_a_new_gap() {
+    let with = |reason: &str, keys: &[&str]| {
+        let mut route = ingress("shop", json!({"rules": [{"host": "a.test"}]}));
+        route["metadata"]["annotations"] = json!({"waive.lblab.test/unchecked": reason});
+        keys.iter().for_each(|key| {
+            route["metadata"]["annotations"][format!("nginx.ingress.kubernetes.io/{key}")] = "a".into()
+        });
+        [with_traefik(false, false), vec![route]].concat()
+    };
+    let open = |after: &[Value]| compare(&with("tested", &["auth-url"]), after).reports.edge_gaps().count();
+    assert_eq!(open(&with("tested", &["auth-url"])), 0);
+    assert_eq!(open(&with("tested", &["auth-url", "use-regex"])), 1);
+    assert_eq!(open(&with("tested again", &["auth-url", "use-regex"])), 0);
+}
+
 fn with_traefik(sends: bool, reads: bool) -> Vec<Value> {
     let flags = "--entryPoints.web.proxyProtocol.trustedIPs=10.0.0.0/8 \
         --entryPoints.websecure.proxyProtocol.trustedIPs=10.0.0.0/8";

@@ -148,12 +148,13 @@ fn a_route_needs_its_gateway_or_its_entry_point() {
         gateway("class", hetzner(false)),
         gateway_class(ENVOY, ""),
     ];
+    let routes = json!([{"match": "Host(`shop.test`)", "services": [{"name": "shop", "port": 80}]}]);
     for (route, code) in [
         (object("HTTPRoute", "shop", json!({"parentRefs": [{"name": "public"}]})), 0),
         (object("HTTPRoute", "shop", json!({"parentRefs": [{"name": "pubilc"}]})), 4),
         (object("HTTPRoute", "shop", json!({"parentRefs": [{"name": "shop", "kind": "Service"}]})), 0),
-        (object("IngressRoute", "shop", json!({"entryPoints": ["websecure"]})), 0),
-        (object("IngressRoute", "shop", json!({"entryPoints": ["websecrue"]})), 1),
+        (object("IngressRoute", "shop", json!({"entryPoints": ["websecure"], "routes": routes})), 0),
+        (object("IngressRoute", "shop", json!({"entryPoints": ["websecrue"], "routes": routes})), 1),
     ] {
         check(&stream(&[&edge[..], &[route]].concat()), "").exits(code);
     }

@@ -2,6 +2,7 @@
 
 use super::cluster::Cluster;
 use super::dropped::{annotated, with_nginx};
+use super::issuance::with_f5;
 use super::paths::with_a_gateway;
 
 const WAIVER: &str = "metadata: {annotations: {waive.lblab.test/unchecked: a scenario covers it}}";
@@ -40,9 +41,11 @@ fn an_unjudged_object_is_a_gap_until_that_object_waives_it() {
         .flag("--entryPoints.metrics.address=:9100")
         .remove("Certificate shop")
         .edit("Ingress shop", "spec: {tls: null}");
+    let to_http = "spec: {forwardAuth: null, redirectScheme: {scheme: http}}";
     let only_8443 = "spec: {ports: [{name: http, port: 80, targetPort: 8000}, {name: tls, port: 8443}]}";
     for (cluster, object, reason) in [
         (behind_forward_auth(), "Ingress shop", "lblab does not check"),
+        (behind_forward_auth().edit("Middleware auth", to_http), "Ingress shop", "redirects to plain HTTP"),
         (annotated(files(), "traefik.ingress.kubernetes.io/router.middlewares: a@file"), "Ingress shop", "not seen"),
         (on_metrics, "Ingress shop", "no port of a balancer leads to its entry points"),
         (with_backend("{resource: {kind: Bucket, name: assets}}"), "Ingress shop", "does not follow the backend"),
@@ -94,7 +97,43 @@ fn only_the_harmless_annotations_of_ingress_nginx_pass() {
     }
     let for_all = with_nginx("v1.13.3", "global-auth-url: 'http://auth.shop'").as_files().is("unknown").exits(4);
     annotated(for_all, "nginx.ingress.kubernetes.io/enable-global-auth: 'false'").is("sound");
-    annotated(files(), "nginx.ingress.kubernetes.io/use-regex: 'true'").is("unknown").says("which Traefik ignores");
+    annotated(files(), "nginx.ingress.kubernetes.io/use-regex: 'true'").is("unknown").says("another ingress serves it");
+}
+
+#[test]
+fn each_part_that_was_not_checked_is_named() {
+    let both = "nginx.ingress.kubernetes.io/auth-type: basic, nginx.ingress.kubernetes.io/server-alias: a.test";
+    annotated(with_nginx("v1.13.3", "").as_files(), both).says("auth-type").says("server-alias");
+    let with_snippet = with_nginx("v1.13.3", "server-snippet: 'return 503;'").as_files().is("unknown").exits(4);
+    with_snippet.edit("ConfigMap c", WAIVER).exits(0);
+    with_nginx("v1.13.3", "allow-snippet-annotations: 'true'").as_files().is("sound");
+    let path =
+        "{path: '/a(/|$(.*)', pathType: ImplementationSpecific, backend: {service: {name: shop, port: {number: 80}}}}";
+    let unclosed = format!("spec: {{rules: [{{host: shop.example.test, http: {{paths: [{path}]}}}}]}}");
+    let literal = with_nginx("v1.13.3", "").as_files().edit("Ingress shop", &unclosed).is("sound");
+    annotated(literal, "nginx.ingress.kubernetes.io/use-regex: 'true'").is("unknown").exits(4);
+}
+
+#[test]
+fn the_risky_annotations_of_other_ingresses_are_gaps() {
+    let with = |annotation: &str| annotated(with_f5().remove("Certificate shop"), annotation);
+    with("nginx.org/proxy-read-timeout: 30s").exits(0);
+    with("nginx.org/mergeable-ingress-type: master").exits(0);
+    for annotation in [
+        "nginx.org/server-snippets: a",
+        "nginx.org/basic-auth-secret: a",
+        "nginx.org/proxy-read-timeout: long",
+        "nginx.org/mergeable-ingress-type: minion",
+        "nginx.ingress.kubernetes.io/rewrite-target: /",
+    ] {
+        with(annotation).exits(4);
+    }
+}
+
+#[test]
+fn an_ingress_route_without_routes_is_an_error() {
+    let sound = with_ingress_route("{secretName: shop-tls}", "{name: shop, port: 80}").exits(0);
+    sound.edit("IngressRoute shop", "spec: {routes: null}").exits(1).says("it has no routes");
 }
 
 #[test]

@@ -39,8 +39,13 @@ fn line(gap: &Gap, others: &[&Gap]) -> String {
 }
 
 /// The first plain words of a reason tell its kind. The names in it have other characters, or come later.
+///
+/// Hosts share a line only for the same reason, since a waiver accepts all gaps of its object.
 fn kind(gap: &Gap) -> String {
     let words = gap.reason.split(' ').map(|word| word.trim_end_matches([':', ',', ';']));
-    let plain: Vec<&str> = words.filter(|word| word.chars().all(char::is_alphabetic)).take(4).collect();
+    let plain: Vec<&str> = match gap.subject {
+        Subject::Host => words.collect(),
+        _ => words.filter(|word| word.chars().all(char::is_alphabetic)).take(4).collect(),
+    };
     format!("{:?}", (gap.subject, gap.is_in_edge, &gap.waiver, gap.remedy.as_ref().filter(|_| gap.is_in_edge), plain))
 }

@@ -52,11 +52,7 @@ pub fn judge(object: &Manifest, syntax: Option<Syntax>) -> Result<(), Dropped> {
             }
         }
     };
-    let is_relied_on = |key: &str| key.starts_with("auth-") || is_among("rewrite-target use-regex", key);
-    let left_over = nginx_annotations::all(object).filter(|(key, _)| is_relied_on(key)).map(|(key, _)| {
-        doubt(format!("{owner} relies on ingress-nginx's annotation {}, which Traefik ignores", shortened(key)))
-    });
-    worst(TraefikAnnotations::of(object).into_pairs().map(one).chain(left_over))
+    worst(TraefikAnnotations::of(object).into_pairs().map(one).chain([nginx_annotations::left_over(object)]))
 }
 
 const SWITCHES: &str = "nativelb nodeportlb observability.accesslogs observability.metrics observability.tracing \

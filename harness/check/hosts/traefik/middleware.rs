@@ -38,6 +38,9 @@ pub fn judge<'a>(
     let ranges = || strings(&settings["sourceRange"]).map(|one| range(owner, one)).chain([required("sourceRange")]);
     match (name, object) {
         ("addPrefix", _) => required("prefix"),
+        ("redirectScheme", _) if settings["scheme"] == "http" => {
+            doubt(format!("{owner} redirects to plain HTTP, so clients may loop"))
+        }
         ("redirectScheme", _) => required("scheme"),
         ("retry", _) => required("attempts"),
         ("redirectRegex" | "replacePathRegex" | "stripPrefixRegex", _) => patterns("regex"),

@@ -81,7 +81,13 @@ impl<'a> TraefikRoute<'_, 'a> {
 
     fn own_kind(&self) -> Result<(), Dropped> {
         let (object, spec) = (self.route.object, &self.route.object.object["spec"]);
-        let Some(rule) = self.route.rule.map(|at| &spec["routes"][at]) else { return Ok(()) };
+        let Some(rule) = self.route.rule.map(|at| &spec["routes"][at]) else {
+            return if spec["routes"].is_string() {
+                doubt("its routes are to be filled in later")
+            } else {
+                dropped("it has no routes", "list them under spec.routes")
+            };
+        };
         let has_parents = |one: &Manifest| is_set(&one.object["spec"]["parentRefs"]);
         let served = match self.route.backends.len() {
             _ if has_parents(object) => doubt("lblab does not follow its parentRefs"),
